@@ -1,0 +1,84 @@
+//! The groups of flags that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::values;
+use crate::engine::Config;
+use crate::source::Input;
+use crate::tune::Learning;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Input")]
+pub struct Traces {
+    /// A pcap, pcapng or text trace, compressed or not, or - for standard input. Several merge by time
+    #[arg(short, long, value_name = "PATH", num_args = 1..)]
+    pub read: Vec<PathBuf>,
+    /// How far out of order packets may be [default: 10s, or 100ms when live]
+    #[arg(long, value_name = "SPAN", value_parser = values::span, hide_short_help = true)]
+    lateness: Option<Duration>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tuning")]
+pub struct Tuning {
+    /// The p99 response time to stay under, when paced or live
+    #[arg(long, value_name = "SPAN", default_value = "50ms", value_parser = values::positive_span)]
+    pub target_latency: Duration,
+    /// Hold the number of workers fixed
+    #[arg(long, value_name = "N", value_parser = values::count, hide_short_help = true)]
+    workers: Option<u64>,
+    /// Hold the round-robin quantum fixed
+    #[arg(long, value_name = "SPAN", value_parser = values::positive_span, hide_short_help = true)]
+    quantum: Option<Duration>,
+    /// Hold each query's buffer fixed, in packets
+    #[arg(long, value_name = "N", value_parser = values::count, hide_short_help = true)]
+    buffer: Option<u64>,
+    /// Where the tuner starts, as in quantum=500ms,buffer=500,workers=4
+    #[arg(long, value_name = "SETTINGS", value_parser = values::start, hide_short_help = true)]
+    start: Option<[Option<u64>; 3]>,
+    /// A fixed tuning period
+    #[arg(long, value_name = "SPAN", value_parser = values::positive_span, hide_short_help = true)]
+    period: Option<Duration>,
+    /// The constants of the paper and random tuners, as in a=0.1,b=0.05,gamma=0.8,step=1.25
+    #[arg(long, value_name = "CONSTANTS", value_parser = values::learning, hide_short_help = true)]
+    learning: Option<Learning>,
+    /// The seed of every random choice
+    #[arg(long, value_name = "N", default_value_t = 1, hide_short_help = true)]
+    seed: u64,
+    /// The ceiling on buffers and query state [default: half of the memory]
+    #[arg(long, value_name = "SIZE", value_parser = values::bytes, hide_short_help = true)]
+    max_memory: Option<u64>,
+    /// Forget a key of lag or of a running aggregate after this much idle event time [default: never]
+    #[arg(long, value_name = "SPAN", value_parser = values::positive_span, hide_short_help = true)]
+    state_ttl: Option<Duration>,
+}
+
+impl Traces {
+    pub fn apply(&self, config: Config) -> Config {
+        let input = |path: &PathBuf| {
+            if path.as_os_str() == "-" {
+                Input::stream("standard input", std::io::stdin())
+            } else {
+                Input::Path(path.clone())
+            }
+        };
+        Config { inputs: self.read.iter().map(input).collect(), lateness: self.lateness, ..config }
+    }
+}
+
+impl Tuning {
+    pub fn config(&self) -> Config {
+        Config {
+            held: [self.quantum.map(|quantum| quantum.as_nanos() as u64), self.buffer, self.workers],
+            start: self.start.unwrap_or_default(),
+            learning: self.learning.unwrap_or_default(),
+            target: self.target_latency,
+            period: self.period,
+            seed: self.seed,
+            max_memory: self.max_memory,
+            state_ttl: self.state_ttl,
+            ..Config::default()
+        }
+    }
+}

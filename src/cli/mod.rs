@@ -1,0 +1,95 @@
+//! Flags to calls, and outcomes to exit statuses.
+
+mod bench;
+mod console;
+mod demo;
+mod explain;
+mod files;
+mod flags;
+mod generate;
+mod queries;
+mod run;
+mod session;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::error::{ErrorKind, Result};
+
+#[derive(Parser)]
+#[command(name = "weirq", version, max_term_width = 110)]
+#[command(
+    before_help = "Examples:\n  weirq demo\n  weirq run -r trace.pcap -e \"SELECT src, count(*) FROM packets GROUP BY src\""
+)]
+/// Continuous SQL over network packets, in one binary that tunes itself
+enum Command {
+    /// Run queries over trace files or live traffic
+    Run(Box<run::Flags>),
+    /// Show the tuner at work on a synthetic load that shifts
+    Demo(demo::Flags),
+    /// Compare the tuners' response times and losses
+    Bench(Box<bench::Flags>),
+    /// Write a synthetic trace
+    Gen(generate::Flags),
+    /// Show a query's plan, or list the columns, functions and ready questions
+    Explain(explain::Flags),
+    /// Print a shell's completions
+    #[command(before_help = "Example:\n  weirq completions bash > ~/.local/share/bash-completion/completions/weirq")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    #[command(before_help = "Example:\n  weirq man > weirq.1 && man ./weirq.1")]
+    Man,
+}
+
+/// How a command that did not fail ended.
+pub enum Ending {
+    Done,
+    /// An input was cut short or damaged. The results of the readable part were written.
+    Damaged,
+}
+
+/// Runs the command line.
+pub fn main() -> ExitCode {
+    console::start();
+    let result = match Command::parse() {
+        Command::Run(flags) => run::run(*flags),
+        Command::Demo(flags) => demo::run(flags),
+        Command::Bench(flags) => bench::run(*flags),
+        Command::Gen(flags) => generate::run(&flags),
+        Command::Explain(flags) => explain::run(&flags),
+        Command::Completions { shell } => {
+            print_bytes(|out| clap_complete::generate(shell, &mut Command::command(), "weirq", out))
+        }
+        Command::Man => print_bytes(manual),
+    };
+    match result {
+        Ok(Ending::Done) => ExitCode::SUCCESS,
+        Ok(Ending::Damaged) => ExitCode::from(3),
+        Err(error) => {
+            console::say(&format!("error: {error}"));
+            ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
+        }
+    }
+}
+
+fn print_bytes(write: impl FnOnce(&mut Vec<u8>)) -> Result<Ending> {
+    let mut bytes = Vec::new();
+    write(&mut bytes);
+    files::print(String::from_utf8_lossy(&bytes).trim_end())
+}
+
+/// One page, with a part for each command.
+fn manual(out: &mut Vec<u8>) {
+    let whole = Command::command().disable_help_subcommand(true);
+    clap_mangen::Man::new(whole.clone()).render(out).expect("a vector takes any write");
+    for command in whole.get_subcommands() {
+        let mut options = Vec::new();
+        clap_mangen::Man::new(command.clone()).render_options_section(&mut options).expect("a vector takes any write");
+        let title = format!(".SH \"WEIRQ {}\"", command.get_name().to_uppercase());
+        out.extend(
+            String::from_utf8_lossy(&options).replace(".SH ", ".SS ").replacen(".SS OPTIONS", &title, 1).bytes(),
+        );
+    }
+}

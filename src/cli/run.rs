@@ -1,0 +1,129 @@
+//! `weirq run`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::flags::{Traces, Tuning};
+use super::queries::Queries;
+use super::session::{Session, Watching};
+use super::{Ending, values};
+use crate::engine::{Config, Mode};
+use crate::error::{Error, Result};
+use crate::plan::Query;
+use crate::sink::{self, Format, Sinks};
+use crate::source::{Input, Pace};
+use crate::tune::Name;
+
+const EXAMPLES: &str = "Examples:
+  weirq run -r trace.pcap -q top_talkers
+  weirq run -r trace.pcap -e \"SELECT window_start, sum(len) FROM TUMBLE(packets, ts, INTERVAL '1' SECOND) GROUP BY 1\"
+  weirq run -i eth0 -q alerts --target-latency 20ms --dashboard";
+
+#[derive(clap::Args)]
+#[command(before_help = EXAMPLES, allow_negative_numbers = true)]
+pub struct Flags {
+    #[command(flatten)]
+    traces: Traces,
+    /// Capture from an interface, or from `any` (Linux)
+    #[arg(short, long, value_name = "NAME")]
+    interface: Vec<String>,
+    /// Also capture frames that are meant for other hosts
+    #[arg(long, requires = "interface", hide_short_help = true)]
+    promiscuous: bool,
+    /// Treat a pipe as live input
+    #[arg(long)]
+    live: bool,
+    /// Stop after this many packets
+    #[arg(short, long, value_name = "N", value_parser = values::count)]
+    count: Option<u64>,
+    /// Stop after this much clock time
+    #[arg(long, value_name = "SPAN", value_parser = values::positive_span)]
+    duration: Option<Duration>,
+    /// Replay at this multiple of the recorded pace
+    #[arg(long, value_name = "X", value_parser = values::amount, conflicts_with_all = ["pps", "live", "interface"])]
+    speed: Option<f64>,
+    /// Replay at this mean rate, such as 2M, or by a schedule, such as 1M:4s,9M:4s
+    #[arg(long, value_name = "RATE", value_parser = values::rates, conflicts_with_all = ["live", "interface"])]
+    pps: Option<Pace>,
+    /// Repeat the input; timestamps keep rising
+    #[arg(long = "loop", conflicts_with_all = ["live", "interface"])]
+    looping: bool,
+    #[command(flatten)]
+    queries: Queries,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    watching: Watching,
+    #[command(flatten)]
+    tuning: Tuning,
+    /// What adjusts the settings, when paced or live
+    #[arg(long, value_name = "NAME", default_value = "pursuit", ignore_case = true, hide_short_help = true)]
+    tuner: Name,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// [default: table on a terminal, json in a pipe, csv with -o]
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    format: Option<Format>,
+    /// Write one file for each query in this folder
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+impl Output {
+    /// Whether rows will appear on the terminal.
+    pub fn is_on_screen(&self) -> bool {
+        self.output.is_none() && self.format != Some(Format::Null) && std::io::stdout().is_terminal()
+    }
+
+    pub fn sinks(&self, queries: &[Query]) -> Result<Sinks> {
+        match &self.output {
+            Some(folder) => Ok(sink::to_folder(self.format.unwrap_or(Format::Csv), folder.clone())),
+            None => sink::to_stdout(
+                self.format.unwrap_or(if self.is_on_screen() { Format::Table } else { Format::Json }),
+                queries.len() > 1,
+            ),
+        }
+    }
+}
+
+pub fn run(flags: Flags) -> Result<Ending> {
+    let Flags {
+        traces,
+        interface,
+        promiscuous,
+        live,
+        count,
+        duration,
+        speed,
+        pps,
+        looping,
+        queries,
+        output,
+        watching,
+        tuning,
+        tuner,
+    } = flags;
+    let stdin_uses = traces.read.iter().filter(|path| path.as_os_str() == "-").count();
+    if stdin_uses > 1 || (stdin_uses == 1 && std::io::stdin().is_terminal()) {
+        return Err(Error::usage(
+            "`-r -` reads one trace from a pipe, as in `tcpdump -U -w - | weirq run -r - --live …`",
+        ));
+    } else if !interface.is_empty() && !traces.read.is_empty() && !live {
+        return Err(Error::usage("-i is live and -r is not; give one of them, or add --live if -r names a pipe"));
+    }
+    let mode = if live || !interface.is_empty() {
+        Mode::Live
+    } else {
+        speed.map(Pace::Speed).or(pps).map_or(Mode::TopSpeed, Mode::Paced)
+    };
+    let mut config = traces.apply(Config { mode, looping, count, duration, tuner, ..tuning.config() });
+    config.inputs.extend(interface.into_iter().map(|name| Input::Interface { name, promiscuous }));
+    let (config, compiled) = (config.checked()?, queries.compile()?);
+    let sinks = if watching.dashboard && output.is_on_screen() { sink::discard() } else { output.sinks(&compiled)? };
+    Session { watching, reread: Some(queries), is_screen_busy: output.is_on_screen(), is_narrated: false }
+        .run(config, compiled, sinks)
+}

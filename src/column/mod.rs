@@ -1,0 +1,19 @@
+//! Values, columns and tables.
+//!
+//! Every value is a 64-bit word or a string of bytes, encoded so that the encoding sorts as the value does.
+//! Grouping, sorting, comparing and joining therefore never ask for a type; only arithmetic and printing do.
+
+mod address;
+mod array;
+mod buffer;
+mod cell;
+mod sort;
+mod table;
+pub mod text;
+pub mod time;
+
+pub use address::Address;
+pub use array::{Builder, Column, NO_ROW};
+pub use cell::{Cell, Type, Value, float_of, word_of};
+pub use sort::{Direction, sort};
+pub use table::{Table, rows_where};

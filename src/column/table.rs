@@ -1,0 +1,65 @@
+//! Columns of equal length. A table may have rows and no columns, as `count(*)` needs.
+
+use std::ops::Range;
+
+use super::Column;
+
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    pub rows: usize,
+    pub columns: Vec<Column>,
+}
+
+impl Table {
+    pub fn new(rows: usize, columns: Vec<Column>) -> Self {
+        debug_assert!(columns.iter().all(|column| column.len() == rows));
+        Self { rows, columns }
+    }
+
+    pub fn empty(width: usize) -> Self {
+        Self::new(0, vec![Column::default(); width])
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        Self::new(rows.len(), self.columns.iter().map(|column| column.slice(rows.clone())).collect())
+    }
+
+    pub fn take(&self, rows: &[u32]) -> Self {
+        Self::new(rows.len(), self.columns.iter().map(|column| column.take(rows)).collect())
+    }
+
+    pub fn pick(&self, columns: &[usize]) -> Self {
+        Self::new(self.rows, columns.iter().map(|&column| self.columns[column].clone()).collect())
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        if self.rows == 0 {
+            *self = other.clone();
+        } else if other.rows > 0 {
+            self.columns.iter_mut().zip(&other.columns).for_each(|(column, more)| column.append(more));
+            self.rows += other.rows;
+        }
+    }
+
+    /// Removes and returns the first `rows` rows.
+    pub fn split_front(&mut self, rows: usize) -> Self {
+        let front = self.slice(0..rows);
+        *self = if rows == self.rows { Self::empty(self.columns.len()) } else { self.slice(rows..self.rows) };
+        front
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.columns.iter().map(Column::heap_bytes).sum()
+    }
+}
+
+/// The places of the verdicts that are true. Every place is written, so no branch depends on the data.
+pub fn rows_where(verdicts: impl ExactSizeIterator<Item = bool>) -> Vec<u32> {
+    let (mut rows, mut count) = (vec![0; verdicts.len()], 0);
+    for (row, verdict) in verdicts.enumerate() {
+        rows[count] = row as u32;
+        count += usize::from(verdict);
+    }
+    rows.truncate(count);
+    rows
+}

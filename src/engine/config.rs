@@ -1,0 +1,185 @@
+//! What a run is to do, and the checks and defaults that go with it.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use crate::error::{Error, Result};
+use crate::plan::Query;
+use crate::qos::{Knob, Range, Settings};
+use crate::source::{Input, Pace};
+use crate::sql::{Script, compile};
+use crate::tune::{Learning, Name};
+
+pub const MOST_QUERIES: usize = 1_000;
+const MOST_INPUTS: usize = 256;
+const MOST_WORKERS: u64 = 256;
+
+/// What a buffered packet takes at the least, with its decoded columns.
+const PACKET_BYTES: u64 = 128;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    TopSpeed,
+    Paced(Pace),
+    Live,
+}
+
+#[derive(Clone)]
+pub struct Config {
+    pub inputs: Vec<Input>,
+    pub mode: Mode,
+    pub looping: bool,
+    pub count: Option<u64>,
+    pub duration: Option<Duration>,
+    pub lateness: Option<Duration>,
+    pub state_ttl: Option<Duration>,
+    /// For quantum, buffer and workers: the value that is held, and where the tuner starts.
+    pub held: [Option<u64>; 3],
+    pub start: [Option<u64>; 3],
+    pub tuner: Name,
+    pub learning: Learning,
+    pub target: Duration,
+    pub period: Option<Duration>,
+    pub seed: u64,
+    pub max_memory: Option<u64>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            inputs: Vec::new(),
+            mode: Mode::TopSpeed,
+            looping: false,
+            count: None,
+            duration: None,
+            lateness: None,
+            state_ttl: None,
+            held: [None; 3],
+            start: [None; 3],
+            tuner: Name::default(),
+            learning: Learning::default(),
+            target: Duration::from_millis(50),
+            period: None,
+            seed: 1,
+            max_memory: None,
+        }
+    }
+}
+
+pub fn cores() -> u64 {
+    static CORES: LazyLock<u64> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64));
+    CORES.min(MOST_WORKERS)
+}
+
+pub fn nanos(span: Duration) -> u64 {
+    span.as_nanos().min(1 << 62) as u64
+}
+
+/// Half of what the machine, the control group and the limit on address space allow.
+fn default_memory() -> u64 {
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram())).ok();
+    let group = system.as_ref().and_then(System::cgroup_limits).map(|limits| limits.total_memory);
+    let limits = [system.as_ref().map(System::total_memory), group, address_space()];
+    limits.into_iter().flatten().filter(|&bytes| bytes > 0).min().map_or(2 << 30, |bytes| bytes / 2)
+}
+
+/// Threads and the allocator reserve much that they never touch, so only half of it counts.
+fn address_space() -> Option<u64> {
+    #[cfg(unix)]
+    return rlimit::Resource::AS.get_soft().ok().map(|bytes| bytes / 2);
+    #[cfg(not(unix))]
+    None
+}
+
+impl Config {
+    /// Refuses what makes no sense, and settles the ceiling on memory.
+    pub fn checked(mut self) -> Result<Self> {
+        let max_memory = *self.max_memory.get_or_insert_with(default_memory);
+        let ranges = [Range::QUANTUM_NS, 1..=max_memory / PACKET_BYTES, 1..=MOST_WORKERS];
+        let allowed = [
+            "from 10us to 10s".into(),
+            format!("from 1 to {} packets within {} of memory (--max-memory)", ranges[1].end(), ByteSize(max_memory)),
+            format!("from 1 to {MOST_WORKERS}"),
+        ];
+        let fault = |is_wrong: bool, message: &str| if is_wrong { Err(Error::usage(message)) } else { Ok(()) };
+        fault(max_memory < 1 << 20, "--max-memory must be at least 1MiB")?;
+        for (at, name) in Knob::ALL.map(Knob::name).into_iter().enumerate().take(3) {
+            let (held, start) = (self.held[at], self.start[at]);
+            fault(
+                held.or(start).is_some_and(|value| !ranges[at].contains(&value)),
+                &format!("{name} must be {}", allowed[at]),
+            )?;
+            fault(
+                held.zip(start).is_some_and(|(held, start)| held != start),
+                &format!("--{name} holds the setting that --start would tune; give only one"),
+            )?;
+        }
+        fault(self.inputs.is_empty(), "there is no input; give -r FILE, -r - for standard input, or -i INTERFACE")?;
+        fault(
+            self.inputs.len() > MOST_INPUTS,
+            &format!("there are more than the limit of {MOST_INPUTS} inputs; join some with mergecap"),
+        )?;
+        fault(self.target.is_zero(), "the target latency must be above zero")?;
+        fault(self.period.is_some_and(|period| period < Duration::from_millis(1)), "--period must be at least 1ms")?;
+        fault(self.looping && self.mode == Mode::Live, "live input can't loop")?;
+        Ok(self)
+    }
+
+    pub fn lateness_ns(&self) -> i64 {
+        nanos(self.lateness.unwrap_or(Duration::from_millis(if self.mode == Mode::Live { 100 } else { 10_000 }))) as i64
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        self.max_memory.unwrap_or(u64::MAX)
+    }
+
+    pub fn range(&self, priorities: &[i64]) -> Range {
+        let most_workers = (2 * cores()).max(self.start[Knob::Workers as usize].unwrap_or(0)).min(MOST_WORKERS);
+        let mut range = Range::new(self.memory_bytes() / PACKET_BYTES, most_workers, priorities);
+        Knob::ALL
+            .into_iter()
+            .zip(self.held)
+            .for_each(|(knob, held)| held.into_iter().for_each(|value| range.hold(knob, value)));
+        range
+    }
+
+    pub fn first_settings(&self, priorities: &[i64]) -> Settings {
+        let given = |knob: Knob, usual| self.start[knob as usize].unwrap_or(usual);
+        let settings =
+            [given(Knob::Quantum, 1_000_000), given(Knob::Buffer, 1 << 17), given(Knob::Workers, cores()), u64::MAX];
+        self.range(priorities).clamp(Settings(settings))
+    }
+}
+
+/// Every query of these scripts. Their names must differ, since they name files and rows.
+pub fn compile_all(scripts: &[Script]) -> Result<Vec<Query>> {
+    let mut all: Vec<(Query, &str)> = Vec::new();
+    for script in scripts {
+        for query in compile(script)? {
+            if let Some((_, origin)) = all.iter().find(|(known, _)| known.name.eq_ignore_ascii_case(&query.name)) {
+                let hint = "rename a file, or write CREATE VIEW name AS SELECT …";
+                return Err(Error::usage(format!(
+                    "{origin} and {} both have a query named {}; {hint}",
+                    script.origin, query.name
+                )));
+            } else if all.len() == MOST_QUERIES {
+                return Err(Error::usage(format!(
+                    "there are more than the limit of {MOST_QUERIES} queries; split them over several runs"
+                )));
+            }
+            all.push((query, &script.origin));
+        }
+    }
+    if all.is_empty() {
+        return Err(Error::usage(
+            "there is no query; give -e \"SELECT count(*) FROM packets\" or -q FILE, or see `weirq explain` for ready ones",
+        ));
+    }
+    Ok(all.into_iter().map(|(query, _)| query).collect())
+}

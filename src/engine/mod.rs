@@ -1,0 +1,16 @@
+//! Threads. Here the data wing, which knows nothing of scheduling, meets the control wing, which never sees a row.
+//!
+//! Locks are taken in this order: the shared state, then a feed's or a lane's.
+
+mod config;
+mod control;
+mod lane;
+mod replay;
+mod run;
+mod shared;
+mod state;
+mod worker;
+
+pub use config::{Config, Mode, compile_all, cores};
+pub use control::OnPeriod;
+pub use run::{Outcome, Run};

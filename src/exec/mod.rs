@@ -1,0 +1,26 @@
+//! Expressions and operators. They know nothing of threads, clocks or input formats.
+//!
+//! A query runs in two parts. Its [`Fold`] takes batches in any order, on any number of workers at once. Its
+//! [`Tail`] then takes their results in order, with the watermark, on one worker at a time.
+
+mod aggregate;
+mod expr;
+mod fold;
+mod index;
+mod keys;
+mod ledger;
+mod tail;
+
+pub use expr::constant;
+pub use fold::{Fold, Folded};
+pub use ledger::Ledger;
+pub use tail::Tail;
+
+use crate::column::Table;
+use crate::error::Result;
+
+/// Where an operator sends its rows.
+pub type Emit<'a> = &'a mut dyn FnMut(Table) -> Result<()>;
+
+/// An operator that can multiply rows sends them on in tables of about this many.
+const EMIT_ROWS: usize = 1 << 15;

@@ -1,0 +1,22 @@
+//! Continuous SQL over network packets.
+
+mod bench;
+mod cli;
+mod column;
+mod engine;
+mod error;
+mod exec;
+mod packet;
+mod plan;
+mod qos;
+mod sched;
+mod sim;
+mod sink;
+mod source;
+mod sql;
+mod tune;
+mod view;
+
+#[doc(hidden)]
+pub use cli::main as command_line;
+pub use error::{Error, ErrorKind};

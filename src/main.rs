@@ -1,0 +1,9 @@
+//! The `weirq` command.
+
+// Workers make and free a few hundred columns for each batch, which this allocator does without system calls.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    weirq::command_line()
+}

@@ -1,0 +1,56 @@
+//! What the inputs have to tell: counts by cause, and notices.
+
+use std::collections::HashSet;
+use std::sync::atomic::AtomicUsize;
+
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+
+/// Past this many, notices are not shown; what they tell of is still counted.
+const MOST_NOTICES: usize = 30;
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Counts {
+    pub read: u64,
+    /// Frames whose headers make no sense, and bad lines. The frames are among those read; the lines are not.
+    pub malformed: u64,
+    pub late: u64,
+    pub untimed: u64,
+    pub kernel_dropped: u64,
+    pub bad_lines: u64,
+    /// Frames of a link type that can't be decoded.
+    pub unknown_link: u64,
+    /// The lateness that would have kept every late packet.
+    pub lateness_needed_ns: u64,
+    /// An input was cut short or damaged, or had a bad line.
+    pub damaged: bool,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    counts: Mutex<Counts>,
+    /// The memory in chunks that are still in use.
+    pub bytes_held: AtomicUsize,
+    notices: Mutex<HashSet<String>>,
+    is_silent: bool,
+}
+
+impl Tally {
+    /// For a first pass, whose notices the real one will give.
+    pub fn silent() -> Self {
+        Self { is_silent: true, ..Self::default() }
+    }
+
+    pub fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.counts.lock()
+    }
+
+    /// Warns, unless the same has been said before.
+    pub fn notice(&self, message: String) {
+        let mut notices = self.notices.lock();
+        if !self.is_silent && notices.len() < MOST_NOTICES && !notices.contains(&message) {
+            tracing::warn!("{message}");
+            notices.insert(message);
+        }
+    }
+}

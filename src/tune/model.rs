@@ -1,0 +1,166 @@
+//! What a tuner has measured of the load and of the machine.
+
+use std::collections::VecDeque;
+
+use crate::qos::{Knob, Load, Observation, Range, Settings};
+
+/// The most slices of arrivals that are remembered, for all queries together. It bounds the cost of an estimate.
+const MOST_STEPS: usize = 8_000;
+
+/// The weight of the newest measurement of a cost.
+const FRESH: f64 = 0.3;
+
+/// A full buffer should drain within this share of the target. The rest is for batching, turns and noise.
+const DRAIN_SHARE: f64 = 0.6;
+
+/// How long it takes to believe that a core which was taken may be back.
+const HOPE_NS: f64 = 8e9;
+
+#[derive(Clone, Copy)]
+pub struct Query {
+    pub load: Load,
+    /// Processor time for a packet; 0 until it is known.
+    pub cost_ns: f64,
+    /// Shrinks the buffer for as long as the query is slow although the buffer should drain in time.
+    caution: f64,
+}
+
+pub struct Model {
+    machine_cores: f64,
+    pub queries: Vec<Query>,
+    pub arrivals: VecDeque<f64>,
+    pub slice_ns: f64,
+    pub target_ns: f64,
+    pub switch_ns: f64,
+    /// The cores that the workers can get between them.
+    pub cores: f64,
+    /// Whether the last period's load or machine was unlike those before.
+    pub has_shifted: bool,
+}
+
+impl Model {
+    pub fn new(cores: f64) -> Self {
+        let (queries, arrivals) = Default::default();
+        Self {
+            machine_cores: cores,
+            queries,
+            arrivals,
+            slice_ns: 1.0,
+            target_ns: 1.0,
+            switch_ns: 0.0,
+            cores,
+            has_shifted: false,
+        }
+    }
+
+    /// Packets a nanosecond.
+    pub fn rate(&self) -> f64 {
+        self.arrivals.iter().sum::<f64>() / (self.arrivals.len().max(1) as f64 * self.slice_ns)
+    }
+
+    /// Whether the load has doubled or halved. A few packets more or fewer are no shift.
+    pub fn is_unlike(&self, seen: &Observation) -> bool {
+        let (expected, got) = (self.rate() * seen.span_ns(), seen.rate() * seen.span_ns());
+        expected.max(got) > 2.0 * expected.min(got) + 100.0
+    }
+
+    pub fn learn(&mut self, seen: &Observation) {
+        // A load that the history has seen before is a burst, and worth remembering with the rest.
+        self.has_shifted = self.is_unlike(seen) && !self.has_seen(seen) || self.slice_ns != seen.slice_ns as f64;
+        if self.has_shifted {
+            self.arrivals.clear();
+        }
+        (self.slice_ns, self.target_ns) = (seen.slice_ns as f64, seen.target_ns as f64);
+        let slices = ((seen.span_ns() / self.slice_ns).round() as usize).clamp(1, MOST_STEPS);
+        let slice = |at: usize| {
+            if at + 1 < slices {
+                seen.arrivals.get(at).copied().unwrap_or(0)
+            } else {
+                seen.arrivals.iter().skip(at).sum()
+            }
+        };
+        self.arrivals.extend((0..slices).map(|at| slice(at) as f64));
+        self.arrivals.drain(..self.arrivals.len().saturating_sub((MOST_STEPS / seen.queries.len().max(8)).max(50)));
+
+        // Busy time is clock time, of which workers that were kept off a core used only a part.
+        let busy_ns = seen.sum(|load| load.busy_ns).max(1) as f64;
+        let on_core = (seen.worker_cpu_ns as f64 / busy_ns).clamp(0.05, 1.0);
+        self.learn_cores(seen, busy_ns, on_core);
+        let blend = |old: f64, new: f64| if old == 0.0 { new } else { old + FRESH * (new - old) };
+        if seen.turns > 0 {
+            self.switch_ns = blend(self.switch_ns, seen.switch_ns as f64 * on_core / seen.turns as f64);
+        }
+        self.queries.resize(seen.queries.len(), Query { load: Load::default(), cost_ns: 0.0, caution: 1.0 });
+        for (query, &load) in self.queries.iter_mut().zip(&seen.queries) {
+            if load.processed > 0 {
+                let cost_ns = load.busy_ns as f64 * on_core / load.processed as f64;
+                query.cost_ns = blend(if self.has_shifted { 0.0 } else { query.cost_ns }, cost_ns);
+            }
+            let was_slow = load.slow * 200 > load.processed && load.lost_by.buffer > 0;
+            query.caution = (query.caution * if was_slow { 0.7 } else { 1.0 + seen.span_ns() / 4e9 }).clamp(0.1, 1.0);
+            query.load = load;
+        }
+    }
+
+    fn has_seen(&self, seen: &Observation) -> bool {
+        let (slices, got) = (((seen.span_ns() / self.slice_ns) as usize).max(1), seen.rate() * self.slice_ns);
+        let history = Vec::from_iter(self.arrivals.iter().copied());
+        history.chunks_exact(slices).any(|chunk| (chunk.iter().sum::<f64>() / slices as f64 / got).ln().abs() < 0.4)
+    }
+
+    fn learn_cores(&mut self, seen: &Observation, busy_ns: f64, on_core: f64) {
+        let workers = seen.settings[Knob::Workers] as f64;
+        let free = (self.machine_cores - seen.reader_cpu_ns as f64 / seen.span_ns()).max(0.1);
+        let (is_busy, got) = (busy_ns / seen.span_ns() > 0.6 * workers, workers * on_core);
+        let before = self.cores;
+        if is_busy && on_core < 0.9 {
+            self.cores = got;
+        } else {
+            self.cores += (free - self.cores) * (seen.span_ns() / HOPE_NS).min(1.0);
+            self.cores = self.cores.max(if is_busy { got } else { 0.0 });
+        }
+        self.cores = self.cores.min(free);
+        self.has_shifted |= self.cores < 0.75 * before;
+    }
+
+    pub fn most_workers(&self) -> u64 {
+        self.machine_cores.ceil() as u64
+    }
+
+    /// The cores' worth of work that gets done.
+    pub fn capacity(&self, settings: Settings) -> f64 {
+        let quantum_ns = settings[Knob::Quantum] as f64;
+        self.cores.min(settings[Knob::Workers] as f64) * quantum_ns / (quantum_ns + self.switch_ns)
+    }
+
+    /// The cores that the queries above a priority need.
+    pub fn demand_above(&self, priority: i64) -> f64 {
+        let above = self.queries.iter().filter(|query| query.load.is_present && query.load.priority > priority);
+        self.rate() * above.map(|query| query.cost_ns).sum::<f64>()
+    }
+
+    /// For each query, the packets that it can drain within the target even when all its peers are busy.
+    pub fn drainable(&self, settings: Settings) -> Vec<u64> {
+        let (capacity, rate) = (self.capacity(settings), self.rate());
+        let present = || self.queries.iter().filter(|query| query.load.is_present);
+        let drainable = |query: &Query| {
+            let priority = query.load.priority;
+            let above =
+                rate * present().filter(|other| other.load.priority > priority).map(|other| other.cost_ns).sum::<f64>();
+            let peers = present().filter(|other| other.load.priority == priority).count().max(1) as f64;
+            // No target, however short, is worth a buffer too small to keep a worker fed.
+            let drain_ns = (DRAIN_SHARE * self.target_ns * query.caution).max(1e6);
+            (drain_ns * (capacity - above).max(0.02) / peers / query.cost_ns) as u64
+        };
+        self.queries.iter().map(drainable).collect()
+    }
+
+    /// The caps that go with some settings. A buffer that the user holds has none.
+    pub fn caps(&self, settings: Settings, range: &Range) -> Vec<u64> {
+        if range.is_held(Knob::Buffer) { Vec::new() } else { self.drainable(settings) }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.queries.iter().any(|query| query.cost_ns > 0.0)
+    }
+}

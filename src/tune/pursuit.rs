@@ -1,0 +1,196 @@
+//! The default tuner: a pursuit automaton over the 81 actions, which estimates each move before it makes it.
+//!
+//! An action's probability is the product of four three-way vectors, one for each knob. Each vector pursues the move
+//! that the estimates rank best, and the draw is among the moves that they don't rule out.
+
+use rand::RngExt;
+use rand::distr::weighted::WeightedIndex;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::action::{DOWN, KEEP, UP, step};
+use super::estimate::estimate;
+use super::model::Model;
+use super::{Decision, Tuner};
+use crate::qos::{Knob, Observation, Range, Settings};
+
+/// By how much a move of each knob must beat keeping it.
+const MARGINS: [f64; 4] = [0.003, 0.005, 0.01, 0.1];
+
+/// A gain this large is taken at once and in full, with no draw.
+const LARGE_GAIN: f64 = 0.05;
+
+const PURSUIT_RATE: f64 = 0.5;
+const FLOOR: f64 = 0.02;
+
+const SHORTEST_PERIOD_NS: u64 = 50_000_000;
+const LONGEST_PERIOD_NS: u64 = 800_000_000;
+
+/// A query is suspended when higher priorities leave less than the first share of the cores, and resumed when they
+/// leave more than the second. The gap keeps it from flapping.
+const STARVED: (f64, f64) = (0.03, 0.15);
+
+pub struct Pursuit {
+    rng: Xoshiro256PlusPlus,
+    model: Model,
+    odds: [[f64; 3]; 4],
+    period_ns: u64,
+    was_losing: bool,
+}
+
+impl Pursuit {
+    pub fn new(rng: Xoshiro256PlusPlus, cores: f64) -> Self {
+        Self {
+            rng,
+            model: Model::new(cores),
+            odds: [[1.0 / 3.0; 3]; 4],
+            period_ns: SHORTEST_PERIOD_NS,
+            was_losing: false,
+        }
+    }
+
+    /// Moves one knob, and says why if it did.
+    fn turn(&mut self, settings: &mut Settings, here: &mut f64, knob: Knob, range: &Range) -> Option<&'static str> {
+        let (model, margin) = (&self.model, MARGINS[knob as usize]);
+        let options = [DOWN, KEEP, UP].map(|direction| step(*settings, knob, direction, range));
+        let costs = options.map(|option| if option == *settings { *here } else { estimate(model, option, range) });
+        let gains = costs.map(|cost| *here - cost);
+        // Where it costs nothing, a short quantum and a long buffer are insurance against the next burst.
+        let insurance = match knob {
+            Knob::Quantum if settings[knob] as f64 > model.target_ns / 50.0 => DOWN,
+            Knob::Buffer => UP,
+            Knob::Active => UP,
+            _ => KEEP,
+        };
+        let better = if gains[DOWN] > gains[UP] { DOWN } else { UP };
+        let best = match () {
+            () if gains[better] > margin => better,
+            () if options[insurance] != *settings && gains[insurance] > -margin / 5.0 => insurance,
+            () => KEEP,
+        };
+        let odds = &mut self.odds[knob as usize];
+        for (direction, p) in odds.iter_mut().enumerate() {
+            *p += PURSUIT_RATE * (if direction == best { 1.0 - 2.0 * FLOOR } else { FLOOR } - *p);
+        }
+        let allowed = [DOWN, KEEP, UP]
+            .map(|direction| if direction == best || direction == KEEP { odds[direction] } else { 0.0 });
+        let is_forced = model.has_shifted || gains[best] > LARGE_GAIN;
+        let direction =
+            if is_forced { best } else { self.rng.sample(WeightedIndex::new(allowed).expect("each has its floor")) };
+        if direction == KEEP {
+            return None;
+        }
+        // Steps of √2 are too slow after a shift, so a move goes on for as long as each further step would be made.
+        let is_insurance = gains[direction] <= margin;
+        (*settings, *here) = (options[direction], costs[direction]);
+        for _ in 0..40 {
+            let next = step(*settings, knob, direction, range);
+            let is_free =
+                direction == insurance && (knob != Knob::Quantum || settings[knob] as f64 > model.target_ns / 50.0);
+            let cost = if next == *settings { break } else { estimate(model, next, range) };
+            if *here - cost <= if is_free { -margin / 5.0 } else { margin } {
+                break;
+            }
+            (*settings, *here) = (next, cost);
+        }
+        Some(match (knob, direction) {
+            (Knob::Quantum, DOWN) => "quantum down for shorter turns",
+            (Knob::Quantum, _) => "quantum up to switch less",
+            (Knob::Buffer, DOWN) => "buffer down to cut waiting",
+            (Knob::Buffer, _) if is_insurance => "buffer up as room for bursts",
+            (Knob::Buffer, _) => "buffer up to lose less",
+            (Knob::Workers, DOWN) => "workers down as fewer will do",
+            (Knob::Workers, _) => "workers up to meet the load",
+            (Knob::Active, DOWN) => "queries suspended to spare higher priorities",
+            (Knob::Active, _) => "queries resumed",
+        })
+    }
+}
+
+/// The settings that no estimate may overrule: no more workers than cores, no quantum that switching would eat, no
+/// buffer that can't drain within the target, and no query that higher priorities starve.
+pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
+    let mut priorities =
+        Vec::from_iter(model.queries.iter().filter(|query| query.load.is_present).map(|query| query.load.priority));
+    priorities.sort_by(|a, b| b.cmp(a));
+    let is_fed = |&(rank, &priority): &(usize, &i64)| {
+        let needed = if (rank as u64) < settings[Knob::Active] { STARVED.0 } else { STARVED.1 };
+        model.demand_above(priority) <= (1.0 - needed) * model.cores.min(range.most[Knob::Workers] as f64)
+    };
+    let fed = priorities.iter().enumerate().take_while(is_fed).count() as u64;
+    let known = model
+        .drainable(settings)
+        .into_iter()
+        .zip(&model.queries)
+        .filter(|(_, query)| query.load.is_present && query.cost_ns > 0.0);
+    let buffer = known.map(|(packets, _)| packets).max().unwrap_or(u64::MAX);
+    let most = range.clamp(Settings([model.target_ns.max(1e6) as u64, buffer, model.most_workers(), fed]));
+    Range { least: range.clamp(Settings([((100.0 * model.switch_ns) as u64).min(most[Knob::Quantum]), 0, 0, 0])), most }
+}
+
+impl Tuner for Pursuit {
+    fn decide(&mut self, seen: &Observation, range: &Range) -> Decision {
+        let cores = self.model.cores;
+        self.model.learn(seen);
+        let (mut settings, mut reasons) = (seen.settings, Vec::new());
+        if self.model.is_ready() && seen.rate() > 0.0 {
+            reasons.extend(self.model.has_shifted.then_some(if self.model.cores < 0.75 * cores {
+                "fewer cores are free"
+            } else {
+                "the load shifted"
+            }));
+            let mut here = None;
+            for knob in [Knob::Workers, Knob::Active, Knob::Quantum, Knob::Buffer] {
+                let mut allowed = masked(&self.model, settings, range);
+                let forced = allowed.clamp(settings)[knob];
+                if forced != settings[knob] {
+                    let is_notable = knob != Knob::Buffer || forced < settings[knob] / 10 * 7;
+                    let why = [
+                        "quantum brought within bounds",
+                        "buffer cut to drain within the target",
+                        "workers cut to the cores",
+                        "starved queries suspended",
+                    ];
+                    reasons.extend(is_notable.then_some(why[knob as usize]));
+                    (settings[knob], here) = (forced, None);
+                }
+                for other in Knob::ALL.into_iter().filter(|&other| other != knob) {
+                    allowed.hold(other, settings[other]);
+                }
+                // Only the user's hold on the buffer lifts the caps.
+                allowed.least[Knob::Buffer] = range.least[Knob::Buffer].min(settings[Knob::Buffer]);
+                let here = here.get_or_insert_with(|| estimate(&self.model, settings, &allowed));
+                reasons.extend(self.turn(&mut settings, here, knob, &allowed));
+            }
+        }
+        self.was_losing = is_losing(seen);
+        let is_calm = !self.model.has_shifted && !is_slow(seen);
+        self.period_ns = if is_calm { (self.period_ns * 3 / 2).min(LONGEST_PERIOD_NS) } else { SHORTEST_PERIOD_NS };
+        let reason = if reasons.is_empty() { "steady".into() } else { reasons.join("; ") };
+        let keep_all = Knob::ALL
+            .into_iter()
+            .filter(|&knob| !range.is_held(knob))
+            .map(|knob| self.odds[knob as usize][KEEP])
+            .product();
+        Decision { settings, caps: self.model.caps(settings, range), reason, odds: Some(self.odds), keep_all }
+    }
+
+    /// A period lengthens in calm, and is cut short by the first sign of trouble.
+    fn is_due(&self, seen: &Observation) -> bool {
+        let span_ns = seen.end_ns - seen.start_ns;
+        let is_troubled = || is_slow(seen) || is_losing(seen) != self.was_losing || self.model.is_unlike(seen);
+        span_ns >= self.period_ns || span_ns >= SHORTEST_PERIOD_NS && is_troubled()
+    }
+
+    fn holds_target(&self) -> bool {
+        true
+    }
+}
+
+fn is_losing(seen: &Observation) -> bool {
+    seen.sum(|load| load.lost_by.buffer) > 0
+}
+
+/// A target below a batch's length can't be met, and is no news.
+fn is_slow(seen: &Observation) -> bool {
+    seen.target_ns >= 1_000_000 && seen.sum(|load| load.slow) * 200 > seen.sum(|load| load.processed)
+}
