@@ -1,0 +1,13 @@
+-- Services left with 200 unfinished handshakes in ten seconds, and at least half of all attempts.
+WITH attempts AS (
+    SELECT window_start, dst, dst_port, src, count(*) FILTER (WHERE ack AND NOT syn) > 0 AS finished
+    FROM TUMBLE(tcp, ts, INTERVAL '10' SECOND)
+    WHERE NOT rst
+    GROUP BY window_start, dst, dst_port, src, src_port
+    HAVING count(*) FILTER (WHERE syn AND NOT ack) > 0
+)
+SELECT window_start, dst AS victim, dst_port AS port, count(*) AS attempts,
+    count(*) FILTER (WHERE NOT finished) AS unfinished, count(DISTINCT src) AS sources
+FROM attempts
+GROUP BY window_start, dst, dst_port
+HAVING unfinished >= 200 AND unfinished >= 0.5 * attempts

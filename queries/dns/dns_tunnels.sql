@@ -1,0 +1,11 @@
+-- Clients that ask one domain for 100 names in a minute, or for 5 names of 100 characters or more.
+-- Data that is carried in DNS makes names long and never the same. Reverse lookups are left out.
+-- A domain is a name's last two labels, so everything under co.uk counts as one.
+SELECT window_start, src AS client, domain(dns_name, 2) AS domain,
+    count(DISTINCT dns_name) AS names,
+    count(DISTINCT dns_name) FILTER (WHERE length(dns_name) >= 100) AS long_names,
+    max(length(dns_name)) AS longest
+FROM TUMBLE(udp, ts, INTERVAL '1' MINUTE)
+WHERE dst_port = 53 AND NOT dns_response AND dns_name NOT LIKE '%.arpa'
+GROUP BY window_start, client, domain
+HAVING names >= 100 OR long_names >= 5

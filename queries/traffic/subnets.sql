@@ -1,0 +1,10 @@
+-- The twenty busiest pairs of subnets (/24, or /64 for IPv6), by the minute.
+SELECT window_start,
+    CASE ip_version WHEN 4 THEN prefix(src, 24) ELSE prefix(src, 64) END AS src_net,
+    CASE ip_version WHEN 4 THEN prefix(dst, 24) ELSE prefix(dst, 64) END AS dst_net,
+    count(DISTINCT src) AS senders, count(*) AS packets, sum(len) AS bytes
+FROM TUMBLE(packets, ts, INTERVAL '1' MINUTE)
+WHERE ip_version IS NOT NULL
+GROUP BY window_start, src_net, dst_net
+ORDER BY bytes DESC, src_net, dst_net
+LIMIT 20
