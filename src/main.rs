@@ -1,6 +1,6 @@
 //! The `weirq` command.
 
-// Workers make and free a few hundred columns for each batch, which this allocator does without system calls.
+// Workers make and free a few hundred columns for each batch, often on different threads.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -35,7 +35,7 @@ pub struct Flags {
 pub fn run(Flags { duration, tuner, watching, tuning }: Flags) -> Result<Ending> {
     let (config, mut bytes) = (tuning.config(), Vec::new());
     let packets =
-        Synthetic::new(Recipe { seed: config.seed, hosts: 10_000, pps: 1_000.0, gaps_ns: Vec::new() }).take(PACKETS);
+        Synthetic::new(Recipe { seed: config.seed, hosts: 10_000, pps: 10_000.0, gaps_ns: Vec::new() }).take(PACKETS);
     write_pcap(packets, false, false, &mut bytes).expect("a vector takes any write");
     let config =
         Config { inputs: vec![Input::Memory { name: "the demo's trace".into(), bytes: bytes.into() }], ..config }

@@ -15,5 +15,5 @@ pub mod time;
 pub use address::Address;
 pub use array::{Builder, Column, NO_ROW};
 pub use cell::{Cell, Type, Value, float_of, word_of};
-pub use sort::{Direction, sort};
+pub use sort::{Direction, is_rising, sort};
 pub use table::{Table, rows_where};

@@ -58,6 +58,14 @@ pub fn sort<'a>(rows: usize, keys: impl IntoIterator<Item = (&'a Column, Directi
     sort_digits(rows, &round, row_bits)
 }
 
+/// As `is_sorted`, in a form that the compiler can vectorise: with no overflow, a fall shows as a sign bit.
+pub fn is_rising(words: &[i64]) -> bool {
+    let (Some(first), Some(last)) = (words.first(), words.last()) else { return true };
+    let signs =
+        words.iter().zip(&words[1..]).fold(0, |signs, (a, b)| signs | b.wrapping_sub(*a) | b.wrapping_sub(*first));
+    signs >= 0 && first <= last || words.is_sorted()
+}
+
 fn bits(largest: u128) -> u32 {
     128 - largest.leading_zeros()
 }

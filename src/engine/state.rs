@@ -10,8 +10,8 @@ use crate::qos::{Arrival, Knob, Latencies, Periods, QueryReport};
 use crate::sched::{Item, Scheduler};
 use crate::source::Batch;
 
-/// Wholly lost windows past this many for a query are counted, and not named.
-const MOST_NAMED_WINDOWS: u64 = 20;
+/// Wholly lost windows past this many in a run are counted, and not named.
+const MOST_NAMED_WINDOWS: u64 = 10;
 
 pub struct State {
     pub scheduler: Scheduler<Job>,
@@ -29,6 +29,7 @@ pub struct State {
     /// Why the input ended early. Open windows are still flushed.
     pub input_fault: Option<crate::Error>,
     pub workers_started: u64,
+    missed_windows: u64,
 }
 
 #[derive(Default)]
@@ -69,6 +70,7 @@ impl State {
             halt: None,
             input_fault: None,
             workers_started: 0,
+            missed_windows: 0,
         }
     }
 
@@ -169,7 +171,8 @@ impl State {
         }
         for window in &receipt.missed {
             slot.missed_windows += 1;
-            if slot.missed_windows <= MOST_NAMED_WINDOWS {
+            self.missed_windows += 1;
+            if self.missed_windows <= MOST_NAMED_WINDOWS {
                 let [start, end] = [window.start, window.end].map(|time| to_string(Type::Time, Cell::Word(time)));
                 tracing::warn!("query {}: the window from {start} to {end} was wholly lost, and has no row", slot.name);
             }

@@ -3,13 +3,10 @@
 //! While the keys are words that together fit 64 or 128 bits, they are packed into one integer. A batch that no
 //! longer fits has the index rebuilt wider. Hashes are seeded at random, so spoofed keys can't be made to collide.
 
-use std::hash::Hash;
 use std::ops::{BitOrAssign, Shl};
 
-use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
-
 use super::keys::Keys;
+use super::slots::Slots;
 use crate::column::{Column, Table};
 
 #[derive(Default)]
@@ -26,8 +23,8 @@ pub struct Index {
 enum Map {
     #[default]
     Unused,
-    Narrow(HashMap<u64, u32>),
-    Wide(HashMap<u128, u32>),
+    Narrow(Slots<u64>),
+    Wide(Slots<u128>),
     Strings(Box<Keys>),
 }
 
@@ -42,7 +39,7 @@ impl Index {
             let needed = widths(keys);
             let fits = |needed: &Vec<u32>| needed.iter().zip(&self.widths).all(|(needed, width)| needed <= width);
             if matches!(self.map, Map::Unused) || !needed.as_ref().is_some_and(fits) {
-                self.rebuild(needed);
+                self.rebuild(needed, keys.rows);
             }
         }
         let (numbers, fresh) = self.map.assign(keys, &self.widths);
@@ -50,17 +47,17 @@ impl Index {
         numbers
     }
 
-    fn rebuild(&mut self, needed: Option<Vec<u32>>) {
+    fn rebuild(&mut self, needed: Option<Vec<u32>>, rows: usize) {
         let both = needed.zip(widths(&self.keys));
         self.widths = both.map_or(vec![u32::MAX], |(mut needed, held)| {
             needed.iter_mut().zip(held).for_each(|(needed, held)| *needed = held.max(*needed));
             needed
         });
-        let (total, capacity) = (self.widths.iter().sum::<u32>(), self.expected.max(self.keys.rows));
+        let (total, capacity) = (self.widths.iter().sum::<u32>(), self.expected.max(self.keys.rows).max(rows / 4));
         let room;
         (self.map, room) = match total {
-            ..=64 => (Map::Narrow(HashMap::with_capacity(capacity)), 64),
-            65..=128 => (Map::Wide(HashMap::with_capacity(capacity)), 128),
+            ..=64 => (Map::Narrow(Slots::expecting(capacity)), 64),
+            65..=128 => (Map::Wide(Slots::expecting(capacity)), 128),
             _ => (Map::Strings(Box::default()), total),
         };
         let spare = (room - total) / self.widths.len().max(1) as u32;
@@ -72,8 +69,8 @@ impl Index {
         self.keys.heap_bytes()
             + match &self.map {
                 Map::Unused => 0,
-                Map::Narrow(map) => map.allocation_size(),
-                Map::Wide(map) => map.allocation_size(),
+                Map::Narrow(map) => map.heap_bytes(),
+                Map::Wide(map) => map.heap_bytes(),
                 Map::Strings(keys) => keys.heap_bytes(),
             }
     }
@@ -91,8 +88,8 @@ impl Map {
         let mut fresh = Vec::new();
         let numbers = match self {
             Self::Unused => unreachable!("the index is built before it is used"),
-            Self::Narrow(map) => look_up(map, pack(keys, widths), &mut fresh),
-            Self::Wide(map) => look_up(map, pack(keys, widths), &mut fresh),
+            Self::Narrow(map) => map.assign(&pack(keys, widths), &mut fresh),
+            Self::Wide(map) => map.assign(&pack(keys, widths), &mut fresh),
             Self::Strings(map) => (0..keys.rows)
                 .map(|row| {
                     let (number, is_new) = map.insert(&keys.columns, row);
@@ -115,21 +112,6 @@ fn pack<K: Copy + From<u64> + BitOrAssign + Shl<u32, Output = K>>(keys: &Table, 
         }
     }
     packed
-}
-
-fn look_up<K: Eq + Hash>(map: &mut HashMap<K, u32>, packed: Vec<K>, fresh: &mut Vec<u32>) -> Vec<u32> {
-    let mut numbers = vec![0; packed.len()];
-    for (row, (number, key)) in numbers.iter_mut().zip(packed).enumerate() {
-        let next = map.len() as u32;
-        *number = match map.entry(key) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(new) => {
-                fresh.push(row as u32);
-                *new.insert(next)
-            }
-        };
-    }
-    numbers
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ mod fold;
 mod index;
 mod keys;
 mod ledger;
+mod slots;
 mod tail;
 
 pub use expr::constant;

@@ -67,7 +67,7 @@ impl<T> Scheduler<T> {
         self.meter.period.queries[query].is_present = false;
     }
 
-    /// Takes new settings, and for each query a cap on its buffer; a query with none has the whole setting. Packets
+    /// Takes new settings, and for each query its own buffer; a query with none has the setting's. Packets
     /// that are waiting stay. The lowest priority is suspended first, and the last query among equals.
     pub fn apply(&mut self, settings: Settings, caps: &[u64]) {
         if settings[Knob::Quantum] != self.settings()[Knob::Quantum] {
@@ -79,7 +79,7 @@ impl<T> Scheduler<T> {
         loads.sort_by_key(|(_, load)| Reverse(load.priority));
         for ((query, load), rank) in loads.into_iter().zip(0..) {
             load.is_suspended = rank >= settings[Knob::Active];
-            load.buffer = caps.get(query).map_or(settings[Knob::Buffer], |&cap| cap.clamp(1, settings[Knob::Buffer]));
+            load.buffer = caps.get(query).map_or(settings[Knob::Buffer], |&cap| cap.max(1));
         }
     }
 

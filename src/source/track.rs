@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::Tally;
 use super::chunk::{Body, Chunk, Fault, FaultKind, UNTIMED};
 use super::part::{Part, Shared};
+use crate::column::is_rising;
 use crate::column::time::{SECOND_NS, START};
 use crate::error::{Error, Result};
 
@@ -124,7 +125,7 @@ impl Track {
             let is_plain = times[0] >= self.position
                 && last != UNTIMED
                 && ahead.iter().all(|&time| time >= last)
-                && times.is_sorted();
+                && is_rising(&times);
             let positions = (!is_plain).then(|| self.positions(&times, &ahead));
             self.position = positions.as_ref().map_or(last, |positions| positions[positions.len() - 1]);
             self.ready.push_back(Part::new(times, positions, body, first_row, self.lateness_ns));

@@ -9,6 +9,9 @@ use crate::qos::{Knob, Range, Settings, cost};
 /// A rough length of a batch. Half of it passes before a packet is seen.
 const BATCH_NS: f64 = 1e6;
 
+/// A reader that is kept off its core for a time slice then brings this much at once.
+const CLUMP_NS: f64 = 3.5e6;
+
 /// One query, with its amounts in nanoseconds of work.
 struct Fluid {
     priority: i64,
@@ -26,7 +29,7 @@ pub fn estimate(model: &Model, settings: Settings, range: &Range) -> f64 {
     let present = model.queries.iter().enumerate().filter(|(_, query)| query.load.is_present);
     let fluid = |(at, query): (usize, &super::model::Query)| {
         let (cost_ns, buffer) =
-            (query.cost_ns.max(0.01), caps.get(at).map_or(u64::MAX, |&cap| cap.max(1)).min(settings[Knob::Buffer]));
+            (query.cost_ns.max(0.01), caps.get(at).map_or(settings[Knob::Buffer], |&cap| cap.max(1)));
         Fluid {
             priority: query.load.priority,
             weight: query.load.weight(),
@@ -55,9 +58,8 @@ pub fn estimate(model: &Model, settings: Settings, range: &Range) -> f64 {
             };
             let round_ns = level.iter().map(turn).sum::<f64>() / capacity;
             for (fluid, done) in level.iter_mut().zip(0u32..) {
-                // Packets come in batches, and a buffer holds only so much of each.
-                let come =
-                    (packets * fluid.cost_ns).min(fluid.room * batches.min(slice_ns / round_ns.max(1.0)).max(0.1));
+                // Packets come in clumps, and a buffer holds only so much of each.
+                let come = (packets * fluid.cost_ns).min(fluid.room * slice_ns / round_ns.max(CLUMP_NS));
                 let served = (fluid.backlog + come).min(time_left / (peers - f64::from(done)));
                 let backlog = (fluid.backlog + come - served).min((fluid.room - served / batches).max(0.0));
                 fluid.waited += served * (ahead_ns + round_ns / 2.0) + (fluid.backlog + backlog) / 2.0 * slice_ns;

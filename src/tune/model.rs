@@ -13,6 +13,9 @@ const FRESH: f64 = 0.3;
 /// A full buffer should drain within this share of the target. The rest is for batching, turns and noise.
 const DRAIN_SHARE: f64 = 0.6;
 
+/// In short bursts a query gets more than its even share, and so can drain up to this many times as much.
+const MOST_TRUST: f64 = 3.0;
+
 /// How long it takes to believe that a core which was taken may be back.
 const HOPE_NS: f64 = 8e9;
 
@@ -21,8 +24,8 @@ pub struct Query {
     pub load: Load,
     /// Processor time for a packet; 0 until it is known.
     pub cost_ns: f64,
-    /// Shrinks the buffer for as long as the query is slow although the buffer should drain in time.
-    caution: f64,
+    /// A factor on what it can drain. It falls while a full buffer is slow, and rises while one is in time.
+    trust: f64,
 }
 
 pub struct Model {
@@ -90,14 +93,20 @@ impl Model {
         if seen.turns > 0 {
             self.switch_ns = blend(self.switch_ns, seen.switch_ns as f64 * on_core / seen.turns as f64);
         }
-        self.queries.resize(seen.queries.len(), Query { load: Load::default(), cost_ns: 0.0, caution: 1.0 });
-        for (query, &load) in self.queries.iter_mut().zip(&seen.queries) {
+        self.queries.resize(seen.queries.len(), Query { load: Load::default(), cost_ns: 0.0, trust: 1.0 });
+        let drainable = self.drainable(seen.settings);
+        for ((query, &load), drainable) in self.queries.iter_mut().zip(&seen.queries).zip(drainable) {
             if load.processed > 0 {
                 let cost_ns = load.busy_ns as f64 * on_core / load.processed as f64;
                 query.cost_ns = blend(if self.has_shifted { 0.0 } else { query.cost_ns }, cost_ns);
             }
-            let was_slow = load.slow * 200 > load.processed && load.lost_by.buffer > 0;
-            query.caution = (query.caution * if was_slow { 0.7 } else { 1.0 + seen.span_ns() / 4e9 }).clamp(0.1, 1.0);
+            let is_held_back = load.lost_by.buffer > 0 && load.buffer as f64 > 0.8 * drainable as f64;
+            query.trust = match query.trust {
+                trust if load.lost_by.buffer > 0 && load.slow * 100 > load.processed => (trust * 0.8).max(0.1),
+                trust if self.has_shifted => trust.min(1.0),
+                trust if trust < 1.0 || is_held_back => (trust * (1.0 + seen.span_ns() / 1.5e9)).min(MOST_TRUST),
+                trust => trust,
+            };
             query.load = load;
         }
     }
@@ -149,15 +158,43 @@ impl Model {
                 rate * present().filter(|other| other.load.priority > priority).map(|other| other.cost_ns).sum::<f64>();
             let peers = present().filter(|other| other.load.priority == priority).count().max(1) as f64;
             // No target, however short, is worth a buffer too small to keep a worker fed.
-            let drain_ns = (DRAIN_SHARE * self.target_ns * query.caution).max(1e6);
+            let drain_ns = (DRAIN_SHARE * self.target_ns * query.trust).max(1e6);
             (drain_ns * (capacity - above).max(0.02) / peers / query.cost_ns) as u64
         };
         self.queries.iter().map(drainable).collect()
     }
 
-    /// The caps that go with some settings. A buffer that the user holds has none.
+    /// Each query's own buffer, unless the user holds them all. The setting is the largest buffer of the lowest
+    /// priority, and its peers get as much less as they are dearer, so all take equally long to drain. A higher
+    /// priority is spared: it gets all that it can drain.
     pub fn caps(&self, settings: Settings, range: &Range) -> Vec<u64> {
-        if range.is_held(Knob::Buffer) { Vec::new() } else { self.drainable(settings) }
+        if range.is_held(Knob::Buffer) {
+            return Vec::new();
+        }
+        let share = (settings[Knob::Buffer] as f64 / self.most_buffer(settings) as f64).min(1.0);
+        let cap = |(packets, query): (u64, &Query)| match packets {
+            _ if query.cost_ns == 0.0 => settings[Knob::Buffer],
+            _ if Some(query.load.priority) == self.lowest_priority() => (packets as f64 * share) as u64,
+            _ => packets,
+        };
+        self.drainable(settings)
+            .into_iter()
+            .zip(&self.queries)
+            .map(|pair| cap(pair).min(range.most[Knob::Buffer]))
+            .collect()
+    }
+
+    fn lowest_priority(&self) -> Option<i64> {
+        self.queries.iter().filter(|query| query.load.is_present).map(|query| query.load.priority).min()
+    }
+
+    /// The setting at which every buffer is as large as can drain within the target.
+    pub fn most_buffer(&self, settings: Settings) -> u64 {
+        let lowest = self.lowest_priority();
+        let is_counted =
+            |query: &Query| query.load.is_present && query.cost_ns > 0.0 && Some(query.load.priority) == lowest;
+        let known = self.drainable(settings).into_iter().zip(&self.queries).filter(|(_, query)| is_counted(query));
+        known.map(|(packets, _)| packets.max(1)).max().unwrap_or(u64::MAX)
     }
 
     pub fn is_ready(&self) -> bool {

@@ -22,7 +22,7 @@ const LARGE_GAIN: f64 = 0.05;
 const PURSUIT_RATE: f64 = 0.5;
 const FLOOR: f64 = 0.02;
 
-const SHORTEST_PERIOD_NS: u64 = 50_000_000;
+const SHORTEST_PERIOD_NS: u64 = 40_000_000;
 const LONGEST_PERIOD_NS: u64 = 800_000_000;
 
 /// A query is suspended when higher priorities leave less than the first share of the cores, and resumed when they
@@ -43,15 +43,23 @@ impl Pursuit {
             rng,
             model: Model::new(cores),
             odds: [[1.0 / 3.0; 3]; 4],
-            period_ns: SHORTEST_PERIOD_NS,
+            period_ns: SHORTEST_PERIOD_NS / 2,
             was_losing: false,
         }
     }
 
     /// Moves one knob, and says why if it did.
-    fn turn(&mut self, settings: &mut Settings, here: &mut f64, knob: Knob, range: &Range) -> Option<&'static str> {
+    fn turn(
+        &mut self,
+        settings: &mut Settings,
+        here: &mut f64,
+        knob: Knob,
+        allowed: &Range,
+        range: &Range,
+    ) -> Option<&'static str> {
         let (model, margin) = (&self.model, MARGINS[knob as usize]);
-        let options = [DOWN, KEEP, UP].map(|direction| step(*settings, knob, direction, range));
+        let options =
+            [DOWN, KEEP, UP].map(|direction| settings.with(knob, step(*settings, knob, direction, allowed)[knob]));
         let costs = options.map(|option| if option == *settings { *here } else { estimate(model, option, range) });
         let gains = costs.map(|cost| *here - cost);
         // Where it costs nothing, a short quantum and a long buffer are insurance against the next burst.
@@ -71,11 +79,11 @@ impl Pursuit {
         for (direction, p) in odds.iter_mut().enumerate() {
             *p += PURSUIT_RATE * (if direction == best { 1.0 - 2.0 * FLOOR } else { FLOOR } - *p);
         }
-        let allowed = [DOWN, KEEP, UP]
+        let weights = [DOWN, KEEP, UP]
             .map(|direction| if direction == best || direction == KEEP { odds[direction] } else { 0.0 });
         let is_forced = model.has_shifted || gains[best] > LARGE_GAIN;
         let direction =
-            if is_forced { best } else { self.rng.sample(WeightedIndex::new(allowed).expect("each has its floor")) };
+            if is_forced { best } else { self.rng.sample(WeightedIndex::new(weights).expect("each has its floor")) };
         if direction == KEEP {
             return None;
         }
@@ -83,7 +91,7 @@ impl Pursuit {
         let is_insurance = gains[direction] <= margin;
         (*settings, *here) = (options[direction], costs[direction]);
         for _ in 0..40 {
-            let next = step(*settings, knob, direction, range);
+            let next = settings.with(knob, step(*settings, knob, direction, allowed)[knob]);
             let is_free =
                 direction == insurance && (knob != Knob::Quantum || settings[knob] as f64 > model.target_ns / 50.0);
             let cost = if next == *settings { break } else { estimate(model, next, range) };
@@ -106,7 +114,7 @@ impl Pursuit {
     }
 }
 
-/// The settings that no estimate may overrule: no more workers than cores, no quantum that switching would eat, no
+/// The settings that no estimate may overrule: no more workers than cores, no quantum that is too long or short, no
 /// buffer that can't drain within the target, and no query that higher priorities starve.
 pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
     let mut priorities =
@@ -117,13 +125,13 @@ pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
         model.demand_above(priority) <= (1.0 - needed) * model.cores.min(range.most[Knob::Workers] as f64)
     };
     let fed = priorities.iter().enumerate().take_while(is_fed).count() as u64;
-    let known = model
-        .drainable(settings)
-        .into_iter()
-        .zip(&model.queries)
-        .filter(|(_, query)| query.load.is_present && query.cost_ns > 0.0);
-    let buffer = known.map(|(packets, _)| packets).max().unwrap_or(u64::MAX);
-    let most = range.clamp(Settings([model.target_ns.max(1e6) as u64, buffer, model.most_workers(), fed]));
+    let buffer = model.most_buffer(settings);
+    let most = range.clamp(Settings([
+        (model.target_ns / 25.0).max(200.0 * model.switch_ns) as u64,
+        buffer,
+        model.most_workers(),
+        fed,
+    ]));
     Range { least: range.clamp(Settings([((100.0 * model.switch_ns) as u64).min(most[Knob::Quantum]), 0, 0, 0])), most }
 }
 
@@ -140,7 +148,7 @@ impl Tuner for Pursuit {
             }));
             let mut here = None;
             for knob in [Knob::Workers, Knob::Active, Knob::Quantum, Knob::Buffer] {
-                let mut allowed = masked(&self.model, settings, range);
+                let allowed = masked(&self.model, settings, range);
                 let forced = allowed.clamp(settings)[knob];
                 if forced != settings[knob] {
                     let is_notable = knob != Knob::Buffer || forced < settings[knob] / 10 * 7;
@@ -153,13 +161,12 @@ impl Tuner for Pursuit {
                     reasons.extend(is_notable.then_some(why[knob as usize]));
                     (settings[knob], here) = (forced, None);
                 }
-                for other in Knob::ALL.into_iter().filter(|&other| other != knob) {
-                    allowed.hold(other, settings[other]);
-                }
-                // Only the user's hold on the buffer lifts the caps.
-                allowed.least[Knob::Buffer] = range.least[Knob::Buffer].min(settings[Knob::Buffer]);
-                let here = here.get_or_insert_with(|| estimate(&self.model, settings, &allowed));
-                reasons.extend(self.turn(&mut settings, here, knob, &allowed));
+                let here = here.get_or_insert_with(|| estimate(&self.model, settings, range));
+                let reason = self.turn(&mut settings, here, knob, &allowed, range);
+                // A buffer that only follows its bound is not worth telling of.
+                reasons.extend(reason.filter(|_| {
+                    settings[knob].abs_diff(forced) * 5 >= forced || knob == Knob::Workers || knob == Knob::Active
+                }));
             }
         }
         self.was_losing = is_losing(seen);

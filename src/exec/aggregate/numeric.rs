@@ -70,7 +70,7 @@ impl Accumulate for IntegerSum {
         total.add(*other);
     }
 
-    #[inline]
+    #[inline(always)]
     fn result(self, total: &Wide) -> Result<Cell<'_>> {
         let (sum, count) = (i128::from(total.high) << 64 | i128::from(total.low), i128::from(total.count));
         match self {

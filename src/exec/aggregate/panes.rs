@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::piece::{Piece, combine};
 use super::state::Groups;
 use crate::column::time::END;
-use crate::column::{Column, Direction, Table, sort};
+use crate::column::{Column, Direction, Table, is_rising, sort};
 use crate::error::Result;
 use crate::exec::Ledger;
 use crate::exec::expr::Rows;
@@ -81,7 +81,7 @@ impl Panes {
             return self.fold_pane(END - 1, table, ledger);
         };
         let times = table.columns[time].words();
-        if times.is_sorted() {
+        if is_rising(times) {
             return self.fold_in_order(table, times, pane_ns, ledger);
         }
         let panes = Column::from(times.iter().map(|&time| pane_of(time, pane_ns)).collect::<Vec<_>>());

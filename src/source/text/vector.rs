@@ -13,7 +13,7 @@ use crate::column::time::SECOND_NS;
 const BEFORE: usize = 16;
 type Window = [u8; BEFORE + 72];
 
-const BLOCK_LINES: usize = 128;
+const BLOCK_LINES: usize = 64;
 
 /// Takes lines from `at` for as long as they are tidy, and returns where it stopped.
 pub fn parse(bytes: &[u8], at: usize, layout: Layout, out: &mut Builder) -> usize {
@@ -33,16 +33,12 @@ pub fn parse(bytes: &[u8], at: usize, layout: Layout, out: &mut Builder) -> usiz
 #[target_feature(enable = "avx2,bmi1,bmi2")]
 fn lines<const COLUMNS: usize>(bytes: &[u8], mut at: usize, layout: Layout, out: &mut Builder) -> usize {
     let window = |at: usize| bytes.get(at.checked_sub(BEFORE)?..)?.first_chunk();
-    if window(at).and_then(|window| line::<COLUMNS>(window, layout.separator)).is_none() {
-        return at;
-    }
     let mut block = [[0; BLOCK_LINES]; 6];
     loop {
         let mut count = 0;
         while count < BLOCK_LINES {
-            let Some((values, length)) = window(at).and_then(|window| line::<COLUMNS>(window, layout.separator)) else {
-                break;
-            };
+            let Some(window) = window(at) else { break };
+            let Some((values, length)) = line::<COLUMNS>(window, layout.separator) else { break };
             block.iter_mut().zip(values).for_each(|(column, value)| column[count] = value);
             (at, count) = (at + length, count + 1);
         }
@@ -58,8 +54,9 @@ fn lines<const COLUMNS: usize>(bytes: &[u8], mut at: usize, layout: Layout, out:
 #[target_feature(enable = "avx2,bmi1,bmi2")]
 fn line<const COLUMNS: usize>(window: &Window, separator: u8) -> Option<([i64; 6], usize)> {
     let word = |at: usize| i64::from_le_bytes(*window[at..].first_chunk().expect("the window is long enough"));
-    let halves =
-        [BEFORE, BEFORE + 32].map(|at| _mm256_setr_epi64x(word(at), word(at + 8), word(at + 16), word(at + 24)));
+    // `array::map` is compiled without these features, so a closure given to it would not be inlined.
+    let half = |at: usize| _mm256_setr_epi64x(word(at), word(at + 8), word(at + 16), word(at + 24));
+    let halves = [half(BEFORE), half(BEFORE + 32)];
     let bits =
         |low, high| u64::from(_mm256_movemask_epi8(low) as u32) | u64::from(_mm256_movemask_epi8(high) as u32) << 32;
     let equal = |byte: u8| {
@@ -103,8 +100,9 @@ fn line<const COLUMNS: usize>(window: &Window, separator: u8) -> Option<([i64; 6
         _mm256_extract_epi64::<1>(numbers),
         _mm256_extract_epi64::<3>(numbers),
     ];
+    let split = |pair: i64| [pair & 0xffff_ffff, pair >> 32];
     let [[upper, lower], [fraction, src], [dst, src_port], [dst_port, length]] =
-        pairs.map(|pair| [pair & 0xffff_ffff, pair >> 32]);
+        [split(pairs[0]), split(pairs[1]), split(pairs[2]), split(pairs[3])];
     let seconds = upper * 100_000_000 + lower;
     if seconds > MOST_SECONDS || src_port | dst_port > MOST_PORT {
         return None;
