@@ -8,7 +8,8 @@ use super::Ending;
 use crate::column::time::scale_decimal;
 use crate::error::{Error, Result};
 
-/// A text file of at most `most_bytes`, compressed or not, in UTF-8 or in what its byte-order mark says.
+/// A text file of at most `most_bytes`, compressed or not, in UTF-8 or in what its byte-order mark says. Its lines
+/// end in LF, however they were saved.
 pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
     let read = || {
         let mut bytes = Vec::new();
@@ -16,7 +17,7 @@ pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
         if bytes.len() as u64 > most_bytes {
             return Err(io::Error::other(format!("it is larger than the limit of {}", bytesize::ByteSize(most_bytes))));
         }
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
     };
     read().map_err(|error: io::Error| Error::failure(format!("can't read {}: {error}", path.display())))
 }
@@ -24,7 +25,7 @@ pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
 /// A file of gaps in microseconds, one to a line, as nanoseconds. A title or header may come first.
 pub fn read_gaps(path: &Path) -> Result<Vec<i64>> {
     let (text, mut gaps) = (read_text(path, 256 << 20)?, Vec::new());
-    for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
+    for (line, number) in text.lines().zip(1..) {
         let cell =
             line.split('#').next().unwrap_or(line).trim_matches(|c: char| c.is_whitespace() || "\",;".contains(c));
         match scale_decimal(cell, 1_000) {

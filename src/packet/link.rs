@@ -120,11 +120,14 @@ impl Link {
                     _ => ether(protocol, end),
                 }
             }
-            // The family is in the writer's byte order, and each BSD has its own number for IPv6.
-            Next::Link(NULL | LOOP) => match bytes.first()? | bytes.get(3)? {
-                2 => Some((Next::Ip(4), 4)),
-                10 | 23 | 24 | 28 | 30 => Some((Next::Ip(6), 4)),
-                _ => None,
+            // The family is in the writer's byte order, and each BSD has its own number for IPv6. Some drivers write
+            // an EtherType, a PPP header or a 16-bit family instead, and then the packet's own version decides.
+            Next::Link(NULL | LOOP) => match bytes.first_chunk()? {
+                [2, 0, 0, 0] | [0, 0, 0, 2] => Some((Next::Ip(4), 4)),
+                [10 | 24 | 28 | 30, 0, 0, 0] | [0, 0, 0, 10 | 24 | 28 | 30] => Some((Next::Ip(6), 4)),
+                [0xff, 3, ..] => Some((Next::Ppp, 2)),
+                [_, _, 8 | 0x80..=0xff, _] => ether(2, 4),
+                _ => ip(4),
             },
             Next::Link(PFLOG) => ip(usize::from(*bytes.first()?).next_multiple_of(4)),
             Next::Link(PPP | PPP_HDLC | CISCO_HDLC) => match bytes {

@@ -113,12 +113,15 @@ fn pump(mut reader: Reader, sender: &Sender<io::Result<Vec<u8>>>) -> io::Result<
 pub fn decode(mut raw: Reader) -> io::Result<Reader> {
     let mut head = Vec::new();
     raw.by_ref().take(5).read_to_end(&mut head)?;
-    let format = niffler::sniff(Box::new(&head[..])).map_or(niffler::Format::No, |(_, format)| format);
-    let is_utf16 = matches!(head[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-    let raw: Reader = Box::new(Cursor::new(head).chain(raw));
-    Ok(match format {
-        niffler::Format::No if is_utf16 => Box::new(encoding_rs_io::DecodeReaderBytes::new(raw)),
-        niffler::Format::No => raw,
-        _ => niffler::send::get_reader(raw).map_err(io::Error::other)?.0,
+    let raw = Cursor::new(head.clone()).chain(raw);
+    // Each decoder reads on past the end of a stream: `cat` and parallel compressors put several in one file.
+    Ok(match head[..] {
+        [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(raw)),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::read::MultiBzDecoder::new(raw)),
+        [0xfd, b'7', b'z', b'X', b'Z'] => Box::new(liblzma::read::XzDecoder::new_multi_decoder(raw)),
+        // A zstd file may open with a frame that is to be skipped, as those of pzstd do.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Box::new(zstd::Decoder::new(raw)?),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Box::new(encoding_rs_io::DecodeReaderBytes::new(raw)),
+        _ => Box::new(raw),
     })
 }
