@@ -7,13 +7,16 @@ use std::path::{Path, PathBuf};
 use super::Ending;
 use crate::column::time::scale_decimal;
 use crate::error::{Error, Result};
+use crate::source::{decode, without_comment};
+
+const MOST_NAMED_TITLES: usize = 10;
 
 /// A text file of at most `most_bytes`, compressed or not, in UTF-8 or in what its byte-order mark says. Its lines
 /// end in LF, however they were saved.
 pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
     let read = || {
         let mut bytes = Vec::new();
-        crate::source::decode(Box::new(File::open(path)?))?.take(most_bytes + 1).read_to_end(&mut bytes)?;
+        decode(Box::new(File::open(path)?))?.take(most_bytes + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > most_bytes {
             return Err(io::Error::other(format!("it is larger than the limit of {}", bytesize::ByteSize(most_bytes))));
         }
@@ -26,11 +29,16 @@ pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
 pub fn read_gaps(path: &Path) -> Result<Vec<i64>> {
     let (text, mut gaps) = (read_text(path, 256 << 20)?, Vec::new());
     for (line, number) in text.lines().zip(1..) {
-        let cell =
-            line.split('#').next().unwrap_or(line).trim_matches(|c: char| c.is_whitespace() || "\",;".contains(c));
+        let cell = without_comment(line).trim_matches(|c: char| c.is_whitespace() || "\",;".contains(c));
         match scale_decimal(cell, 1_000) {
             Some(Some(gap @ 0..)) => gaps.push(gap),
-            None if cell.is_empty() || (gaps.is_empty() && cell.contains(char::is_alphabetic)) => {}
+            None if cell.is_empty() => {}
+            // A title can't be told from a first gap that is spoilt, such as `n/a`.
+            None if gaps.is_empty() && cell.contains(char::is_alphabetic) && !cell.starts_with('#') => {
+                if number <= MOST_NAMED_TITLES {
+                    tracing::warn!("{}, line {number}: skipped as a title or header", path.display());
+                }
+            }
             _ => {
                 return Err(Error::failure(format!(
                     "{}, line {number}: expected one gap in microseconds, 0 or more",
@@ -39,10 +47,12 @@ pub fn read_gaps(path: &Path) -> Result<Vec<i64>> {
             }
         }
     }
-    gaps.iter()
-        .any(|&gap| gap > 0)
-        .then_some(gaps)
-        .ok_or_else(|| Error::failure(format!("{} has no gap above zero", path.display())))
+    gaps.iter().any(|&gap| gap > 0).then_some(gaps).ok_or_else(|| {
+        Error::failure(format!(
+            "{} has no gap above zero; give one number of microseconds on each line",
+            path.display()
+        ))
+    })
 }
 
 /// A file that is made before the work starts, so that a wrong path shows at once.

@@ -28,3 +28,4 @@ pub use live::{Delivery, Live};
 pub use pace::{Pace, Pacer, Stretch, Survey};
 pub use synthetic::{Recipe, Synthetic, write_pcap};
 pub use tally::{Counts, Tally};
+pub use text::without_comment;

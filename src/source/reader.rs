@@ -4,7 +4,7 @@ use super::Input;
 use super::bytes::{Bytes, Fill};
 use super::capture::{Framed, Pcap, Pcapng, Stop};
 use super::chunk::{Body, Chunk, Fault, FaultKind};
-use super::text::{self, Head, Layout, MOST_LINE_BYTES};
+use super::text::{self, Head, Layout};
 use crate::error::{Error, Result};
 use crate::packet::is_known_link;
 
@@ -23,6 +23,7 @@ const FOREIGN: &[(usize, &[u8], &str)] = &[
     (0, b"PK\x03\x04", "it is a zip archive or a workbook; unpack it with `unzip FILE`, or save it as CSV"),
     (0, b"\x04\x22\x4d\x18", "it is an lz4 file; unpack it with `lz4 -d FILE`"),
     (0, b"\x1f\x8b", "it is compressed twice, or cut short; unpack it with `gzip -d`"),
+    (0, b"\xa1\xb2\xcd\x34", "it is a big-endian modified pcap; convert it with `editcap -F pcap FILE out.pcap`"),
     (0, b"snoop\0", "it is a snoop capture; convert it with `editcap -F pcapng FILE out.pcapng`"),
     (0, b"GMBU", "it is a Network Monitor capture; convert it with `editcap -F pcapng FILE out.pcapng`"),
 ];
@@ -184,8 +185,10 @@ impl Reader {
             Format::Pcapng(pcapng) => pcapng.frame(&self.buffer, &mut framed),
             Format::Text(_, skipped) => {
                 (chunk.lines, framed.used) = (std::mem::take(skipped), whole_lines.unwrap_or(0));
-                let limit = || Stop::Limit("a line is longer than the limit of 64 KiB".into());
-                framed.stop = (framed.used == 0 && self.buffer.len() > MOST_LINE_BYTES).then(limit);
+                if let Some(start) = text::find_long_line(&self.buffer) {
+                    framed.used = start;
+                    framed.stop = Some(Stop::Limit("a line is longer than the limit of 64 KiB".into()));
+                }
             }
         }
         self.offset += framed.used as u64;

@@ -73,7 +73,7 @@ pub fn read_head(bytes: &[u8]) -> Head {
 }
 
 fn foreign(fault: Option<String>) -> String {
-    let example = "a text trace's lines look like `0.010445 2 1 2436 23 512`";
+    let example = "no line is a packet such as `0.010445 2 1 2436 23 512`";
     format!("it is no pcap, pcapng or text trace; {}", fault.unwrap_or(example.into()))
 }
 

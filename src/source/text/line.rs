@@ -33,12 +33,21 @@ pub const MOST_NUMBER: i64 = u32::MAX as i64;
 
 pub type Cells<'a> = SmallVec<[&'a str; 10]>;
 
+/// What comes before a `#`, unless that starts a spreadsheet's error value, which stands where a number should.
+pub fn without_comment(text: &str) -> &str {
+    const ERRORS: [&str; 7] = ["N/A", "DIV/0!", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!"];
+    match text.split_once('#') {
+        Some((before, after)) if !ERRORS.iter().any(|error| after.starts_with(error)) => before,
+        _ => text,
+    }
+}
+
 /// A line's cells, less empty ones at either end. A comment or a blank line has none.
 pub fn cells(text: &str) -> Cells<'_> {
     fn clean(cell: &str) -> &str {
         cell.trim_matches(|c: char| c.is_whitespace() || "\"'\u{feff}\u{1a}".contains(c))
     }
-    let text = text.split('#').next().unwrap_or(text);
+    let text = without_comment(text);
     // One comma is a decimal comma.
     let separator =
         [';', '|'].into_iter().find(|&c| text.contains(c)).or((text.matches(',').count() > 1).then_some(','));

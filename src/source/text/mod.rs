@@ -11,13 +11,14 @@ mod usual;
 mod vector;
 
 pub use head::{Head, read_head};
+pub use line::without_comment;
 pub use lines::Lines;
 
 use self::line::Kind;
 use super::chunk::{Body, Chunk, Fault, FaultKind};
 use crate::column::text::printable;
 
-pub const MOST_LINE_BYTES: usize = 1 << 16;
+const MOST_LINE_BYTES: usize = 1 << 16;
 
 /// Bad lines past this many in a chunk are counted with the last one that is named.
 const MOST_NAMED: usize = 5;
@@ -33,6 +34,16 @@ pub struct Layout {
 fn split_line(bytes: &[u8]) -> (&[u8], &[u8]) {
     let (line, rest) = bytes.split_at(memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len()));
     (line, rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or(rest))
+}
+
+/// Where the first line that is over the limit starts. It leaps by the limit, so it reads only a few bytes.
+pub fn find_long_line(bytes: &[u8]) -> Option<usize> {
+    let mut start = 0;
+    while let Some(leap) = bytes.get(start..=start + MOST_LINE_BYTES) {
+        let Some(end) = memchr::memrchr2(b'\n', b'\r', leap) else { return Some(start) };
+        start += end + 1;
+    }
+    None
 }
 
 /// Parses whole lines; only the input's last line may lack its end.
@@ -68,6 +79,9 @@ fn parse_with(bytes: &[u8], layout: Layout, quickly: bool) -> Chunk {
             Ok(None) => None,
             Ok(Some(line)) if line.kind < layout.kind && is_unfinished => {
                 Some("the file ends in the middle of it".into())
+            }
+            Ok(Some(line)) if line.kind < layout.kind && matches!(text, [b',' | b';' | b'\t', ..]) => {
+                Some("column 1 is empty".into())
             }
             Ok(Some(line)) if line.kind != layout.kind && (line.kind == Kind::Time || layout.kind == Kind::Time) => {
                 Some(format!("it has {} columns where others have {}", line.kind as u8, layout.kind as u8))
