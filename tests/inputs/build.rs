@@ -1,0 +1,148 @@
+//! Builds packets and capture files. Packets go from 10.0.0.1 or 2001:db8::1, port 1000, to 10.0.0.2 or 2001:db8::2.
+
+use std::io::Write;
+
+/// Spaces are ignored.
+pub fn hex(text: &str) -> Vec<u8> {
+    let digits = text.replace(' ', "");
+    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
+}
+
+pub fn before(header: &str, rest: &[u8]) -> Vec<u8> {
+    [&hex(header), rest].concat()
+}
+
+pub fn patched(mut bytes: Vec<u8>, at: usize, patch: &str) -> Vec<u8> {
+    let patch = hex(patch);
+    bytes[at..at + patch.len()].copy_from_slice(&patch);
+    bytes
+}
+
+pub const MACS: &str = "0200000000bb 0200000000aa";
+
+pub fn ethernet(ip: &[u8]) -> Vec<u8> {
+    before(&format!("{MACS} {}", if ip[0] >> 4 == 6 { "86dd" } else { "0800" }), ip)
+}
+
+pub fn ipv4(proto: u8, body: &[u8]) -> Vec<u8> {
+    before(&format!("4500 {:04x} 0001 0000 40 {proto:02x} 0000 0a000001 0a000002", 20 + body.len()), body)
+}
+
+pub fn ipv6(next: u8, body: &[u8]) -> Vec<u8> {
+    let net = "20010db8 00000000 00000000 000000";
+    before(&format!("60000000 {:04x} {next:02x} 3f {net}01 {net}02", body.len()), body)
+}
+
+/// A SYN-ACK to port 80.
+pub fn tcp(data: &[u8]) -> Vec<u8> {
+    before("03e8 0050 fffffffe 00000007 5012 2000 0000 0000", data)
+}
+
+pub fn udp(port: u16, data: &[u8]) -> Vec<u8> {
+    before(&format!("03e8 {port:04x} {:04x} 0000", 8 + data.len()), data)
+}
+
+/// A frame of 57 bytes.
+pub fn frame() -> Vec<u8> {
+    ethernet(&ipv4(6, &tcp(b"abc")))
+}
+
+/// A byte order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    Little,
+    Big,
+}
+
+pub const MICRO: u32 = 0xa1b2_c3d4;
+pub const NANO: u32 = 0xa1b2_3c4d;
+pub const MODIFIED: u32 = 0xa1b2_cd34;
+
+impl Order {
+    fn number(self, value: u64, width: usize) -> Vec<u8> {
+        if self == Self::Big { value.to_be_bytes()[8 - width..].into() } else { value.to_le_bytes()[..width].into() }
+    }
+
+    pub fn words(self, words: &[u32]) -> Vec<u8> {
+        words.iter().flat_map(|&word| self.number(word.into(), 4)).collect()
+    }
+
+    fn halves(self, one: u16, other: u16) -> Vec<u8> {
+        [self.number(one.into(), 2), self.number(other.into(), 2)].concat()
+    }
+
+    /// The snap length is less than most frames' lengths.
+    pub fn header(self, magic: u32, link: u32) -> Vec<u8> {
+        [self.words(&[magic]), self.halves(2, 4), self.words(&[0, 0, 32, link])].concat()
+    }
+
+    pub fn block(self, kind: u32, body: &[&[u8]]) -> Vec<u8> {
+        let body = padded(&body.concat());
+        let length = body.len() as u32 + 12;
+        [self.words(&[kind, length]), body, self.words(&[length])].concat()
+    }
+
+    pub fn section(self) -> Vec<u8> {
+        self.block(0x0a0d_0d0a, &[&self.words(&[0x1a2b_3c4d]), &self.halves(1, 0), &[0xff; 8]])
+    }
+
+    pub fn interface(self, link: u16, snap_len: u32, resolution: Option<u8>, offset_s: Option<i64>) -> Vec<u8> {
+        let option = |code, value: &[u8]| [self.halves(code, value.len() as u16), padded(value)].concat();
+        let resolution = resolution.map(|value| option(9, &[value])).unwrap_or_default();
+        let offset = offset_s.map(|value| option(14, &self.number(value as u64, 8))).unwrap_or_default();
+        let start = [self.halves(link, 0), self.words(&[snap_len])].concat();
+        self.block(1, &[&start, &option(2, b"wlan0"), &resolution, &offset, &option(0, &[])])
+    }
+
+    /// A section with one Ethernet interface.
+    pub fn opening(self) -> Vec<u8> {
+        [self.section(), self.interface(1, 0, None, None)].concat()
+    }
+
+    fn timed(self, ticks: u64, frame: &[u8]) -> Vec<u8> {
+        let length = frame.len() as u32;
+        [self.words(&[(ticks >> 32) as u32, ticks as u32, length, length]), padded(frame)].concat()
+    }
+
+    /// It ends with a comment.
+    pub fn enhanced(self, iface: u32, ticks: u64, frame: &[u8]) -> Vec<u8> {
+        self.block(6, &[&self.words(&[iface]), &self.timed(ticks, frame), &self.halves(1, 4), b"note", &[0; 4]])
+    }
+
+    pub fn obsolete(self, iface: u16, ticks: u64, frame: &[u8]) -> Vec<u8> {
+        self.block(2, &[&self.halves(iface, 9), &self.timed(ticks, frame)])
+    }
+
+    pub fn simple(self, wire_len: u32, frame: &[u8]) -> Vec<u8> {
+        self.block(3, &[&self.words(&[wire_len]), frame])
+    }
+}
+
+fn padded(bytes: &[u8]) -> Vec<u8> {
+    [bytes, &[0; 3][..bytes.len().wrapping_neg() % 4]].concat()
+}
+
+/// A pcap file of one frame, of which `captured` bytes are kept.
+pub fn snapped(link: u32, frame: &[u8], captured: usize) -> Vec<u8> {
+    let record = Order::Little.words(&[1, 0, captured as u32, frame.len() as u32]);
+    [&Order::Little.header(MICRO, link), &record, &frame[..captured]].concat()
+}
+
+pub fn capture(link: u32, frame: &[u8]) -> Vec<u8> {
+    snapped(link, frame, frame.len())
+}
+
+pub const COMPRESSIONS: [&str; 4] = ["gzip", "bzip2", "xz", "zstd"];
+
+pub fn compress(format: &str, bytes: &[u8]) -> Vec<u8> {
+    let mut out = Vec::new();
+    let mut encoder: Box<dyn Write> = match format {
+        "gzip" => Box::new(flate2::write::GzEncoder::new(&mut out, flate2::Compression::fast())),
+        "bzip2" => Box::new(bzip2::write::BzEncoder::new(&mut out, bzip2::Compression::fast())),
+        "xz" => Box::new(liblzma::write::XzEncoder::new(&mut out, 0)),
+        _ => Box::new(zstd::Encoder::new(&mut out, 1).unwrap().auto_finish()),
+    };
+    encoder.write_all(bytes).unwrap();
+    drop(encoder);
+    out
+}

@@ -1,0 +1,52 @@
+//! Every kind of input, built byte by byte and read by the binary.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod build;
+mod columns;
+mod containers;
+mod damage;
+mod links;
+mod text;
+mod time;
+
+use common::Ran;
+
+/// One query over a trace on standard input, as CSV.
+fn run(trace: &[u8], sql: &str, flags: &[&str]) -> Ran {
+    common::weirq(&[&["run", "-r", "-", "--format", "csv", "-e", sql], flags].concat(), trace)
+}
+
+/// One query over files, which are named 0, 1 and so on.
+fn run_files(traces: &[&[u8]], sql: &str) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = Vec::from_iter((0..traces.len()).map(|at| folder.path().join(at.to_string())));
+    let mut args = vec!["run", "--format", "csv", "-e", sql];
+    for (path, trace) in paths.iter().zip(traces) {
+        std::fs::write(path, trace).unwrap();
+        args.extend(["-r", path.to_str().unwrap()]);
+    }
+    common::weirq(&args, b"")
+}
+
+impl Ran {
+    /// The rows without their header.
+    fn rows(&self) -> Vec<&str> {
+        self.stdout.lines().skip(1).collect()
+    }
+
+    /// Checks the exit status, the rows, and that standard error has `message` in it.
+    #[track_caller]
+    fn expect(&self, status: i32, rows: &[&str], message: &str) {
+        assert_eq!((self.status, &self.rows()[..]), (status, rows), "{}", self.stderr);
+        assert!(self.stderr.contains(message), "no `{message}` in:\n{}", self.stderr);
+    }
+
+    /// Checks the rows of a run that has nothing to warn of.
+    #[track_caller]
+    fn expect_clean(&self, case: &str, rows: &[&str]) {
+        assert_eq!((self.status, &self.rows()[..]), (0, rows), "{case}\n{}", self.stderr);
+        assert!(!self.stderr.contains("warning"), "{case}\n{}", self.stderr);
+    }
+}
