@@ -123,7 +123,7 @@ impl Expr {
         Self::apply(Function::Not, [self])
     }
 
-    pub fn is_not_null(self) -> Self {
+    pub fn present(self) -> Self {
         Self::apply(Function::IsNull, [self]).negated()
     }
 

@@ -97,7 +97,7 @@ impl<T> Scheduler<T> {
     /// then pushes. The rest are lost. It takes none if memory `is_short`, unless it has nothing to do.
     pub fn offer(&mut self, query: usize, packets: usize, is_short: bool) -> usize {
         let (load, packets) = (&mut self.meter.period.queries[query], packets as u64);
-        let has_room = !load.is_suspended && !(is_short && load.waiting > 0);
+        let has_room = !load.is_suspended && (!is_short || load.waiting == 0);
         let taken = if has_room { packets.min(load.buffer.saturating_sub(load.waiting)) } else { 0 };
         load.offered += packets;
         *(if load.is_suspended { &mut load.lost_by.suspended } else { &mut load.lost_by.buffer }) += packets - taken;

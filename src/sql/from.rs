@@ -173,7 +173,7 @@ impl Planner<'_> {
             }
             _ => 0,
         };
-        let input = if input.timing.is_final { input.filter(bound.is_not_null()) } else { input.on_time() };
+        let input = if input.timing.is_final { input.filter(bound.present()) } else { input.on_time() };
         Ok(unassigned(input, at, window, (lag_ns - slack_ns).max(0)))
     }
 }

@@ -200,7 +200,7 @@ impl Relation {
 
     /// Leaves out late and untimed packets, as every operator that waits for time needs.
     pub fn on_time(mut self) -> Self {
-        if std::mem::take(&mut self.timing.has_late) { self.filter(Expr::Column(MARK).is_not_null()) } else { self }
+        if std::mem::take(&mut self.timing.has_late) { self.filter(Expr::Column(MARK).present()) } else { self }
     }
 
     /// Holds each row until the watermark has passed its mark.

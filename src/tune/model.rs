@@ -16,6 +16,8 @@ const DRAIN_SHARE: f64 = 0.6;
 /// In short bursts a query gets more than its even share, and so can drain up to this many times as much.
 const MOST_TRUST: f64 = 3.0;
 
+const LONGEST_BURST_NS: f64 = 150e6;
+
 /// How long it takes to believe that a core which was taken may be back.
 const HOPE_NS: f64 = 8e9;
 
@@ -39,6 +41,8 @@ pub struct Model {
     pub cores: f64,
     /// Whether the last period's load or machine was unlike those before.
     pub has_shifted: bool,
+    /// For how long the load has been unlike the remembered mean.
+    unlike_ns: f64,
 }
 
 impl Model {
@@ -53,6 +57,7 @@ impl Model {
             switch_ns: 0.0,
             cores,
             has_shifted: false,
+            unlike_ns: 0.0,
         }
     }
 
@@ -68,10 +73,14 @@ impl Model {
     }
 
     pub fn learn(&mut self, seen: &Observation) {
-        // A load that the history has seen before is a burst, and worth remembering with the rest.
-        self.has_shifted = self.is_unlike(seen) && !self.has_seen(seen) || self.slice_ns != seen.slice_ns as f64;
+        // A load that the history has seen before is a burst, and worth remembering with the rest, unless it lasts.
+        self.unlike_ns = if self.is_unlike(seen) { self.unlike_ns + seen.span_ns() } else { 0.0 };
+        self.has_shifted = self.unlike_ns > LONGEST_BURST_NS
+            || self.unlike_ns > 0.0 && !self.has_seen(seen)
+            || self.slice_ns != seen.slice_ns as f64;
         if self.has_shifted {
             self.arrivals.clear();
+            self.unlike_ns = 0.0;
         }
         (self.slice_ns, self.target_ns) = (seen.slice_ns as f64, seen.target_ns as f64);
         let slices = ((seen.span_ns() / self.slice_ns).round() as usize).clamp(1, MOST_STEPS);
@@ -102,9 +111,9 @@ impl Model {
             }
             let is_held_back = load.lost_by.buffer > 0 && load.buffer as f64 > 0.8 * drainable as f64;
             query.trust = match query.trust {
-                trust if load.lost_by.buffer > 0 && load.slow * 100 > load.processed => (trust * 0.8).max(0.1),
+                trust if load.lost_by.buffer > 0 && load.slow * 100 > load.processed => (trust * 0.85).max(0.1),
                 trust if self.has_shifted => trust.min(1.0),
-                trust if trust < 1.0 || is_held_back => (trust * (1.0 + seen.span_ns() / 1.5e9)).min(MOST_TRUST),
+                trust if trust < 1.0 || is_held_back => (trust * (1.0 + seen.span_ns() / 1e9)).min(MOST_TRUST),
                 trust => trust,
             };
             query.load = load;
@@ -123,7 +132,8 @@ impl Model {
         let (is_busy, got) = (busy_ns / seen.span_ns() > 0.6 * workers, workers * on_core);
         let before = self.cores;
         if is_busy && on_core < 0.9 {
-            self.cores = got;
+            // A worker that is not running might fare as well as those that are.
+            self.cores = on_core * workers.max(self.machine_cores);
         } else {
             self.cores += (free - self.cores) * (seen.span_ns() / HOPE_NS).min(1.0);
             self.cores = self.cores.max(if is_busy { got } else { 0.0 });

@@ -19,6 +19,9 @@ const MARGINS: [f64; 4] = [0.003, 0.005, 0.01, 0.1];
 /// A gain this large is taken at once and in full, with no draw.
 const LARGE_GAIN: f64 = 0.05;
 
+/// Below this share of capacity, buffers are as large as can drain in time.
+const LIGHT: f64 = 0.7;
+
 const PURSUIT_RATE: f64 = 0.5;
 const FLOOR: f64 = 0.02;
 
@@ -116,7 +119,7 @@ impl Pursuit {
 
 /// The settings that no estimate may overrule: no more workers than cores, no quantum that is too long or short, no
 /// buffer that can't drain within the target, and no query that higher priorities starve.
-pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
+fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
     let mut priorities =
         Vec::from_iter(model.queries.iter().filter(|query| query.load.is_present).map(|query| query.load.priority));
     priorities.sort_by(|a, b| b.cmp(a));
@@ -132,7 +135,10 @@ pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
         model.most_workers(),
         fed,
     ]));
-    Range { least: range.clamp(Settings([((100.0 * model.switch_ns) as u64).min(most[Knob::Quantum]), 0, 0, 0])), most }
+    // Where the workers have time to spare, only a stall or a burst fills a buffer, and no history foresees those.
+    let is_light = model.demand_above(i64::MIN) < LIGHT * model.capacity(settings);
+    let least_quantum = ((100.0 * model.switch_ns) as u64).min(most[Knob::Quantum]);
+    Range { least: range.clamp(Settings([least_quantum, if is_light { most[Knob::Buffer] } else { 0 }, 0, 0])), most }
 }
 
 impl Tuner for Pursuit {
@@ -151,10 +157,11 @@ impl Tuner for Pursuit {
                 let allowed = masked(&self.model, settings, range);
                 let forced = allowed.clamp(settings)[knob];
                 if forced != settings[knob] {
-                    let is_notable = knob != Knob::Buffer || forced < settings[knob] / 10 * 7;
+                    let is_notable =
+                        knob > Knob::Buffer || forced.max(settings[knob]) > forced.min(settings[knob]) / 2 * 3;
                     let why = [
                         "quantum brought within bounds",
-                        "buffer cut to drain within the target",
+                        "buffer fitted to what drains within the target",
                         "workers cut to the cores",
                         "starved queries suspended",
                     ];
@@ -164,9 +171,7 @@ impl Tuner for Pursuit {
                 let here = here.get_or_insert_with(|| estimate(&self.model, settings, range));
                 let reason = self.turn(&mut settings, here, knob, &allowed, range);
                 // A buffer that only follows its bound is not worth telling of.
-                reasons.extend(reason.filter(|_| {
-                    settings[knob].abs_diff(forced) * 5 >= forced || knob == Knob::Workers || knob == Knob::Active
-                }));
+                reasons.extend(reason.filter(|_| settings[knob].abs_diff(forced) * 5 >= forced || knob > Knob::Buffer));
             }
         }
         self.was_losing = is_losing(seen);

@@ -11,13 +11,19 @@ type Named<'a> = [(&'a str, &'a Report)];
 const MOST_REASONS: usize = 300;
 
 fn over_time(title: &str, runs: &Named<'_>, y_label: fn(f64) -> String, value: impl Fn(&Period) -> f64) -> Chart {
-    // A run's last period is only its draining, and is often too short to say anything.
+    // A run's last period can be only its draining, which says nothing.
     let steps = |report: &Report| {
-        let periods = report.periods.iter().take(report.periods.len().max(2) - 1);
+        let periods = report.periods.iter().filter(|period| period.offered > 0 || period.end_s < report.duration_s);
         periods.flat_map(|period| [(period.start_s, value(period)), (period.end_s, value(period))]).collect()
     };
     let lines = runs.iter().map(|(name, report)| ((*name).to_owned(), steps(report))).collect();
-    Chart { title: title.into(), lines, x_label: |seconds| time(seconds * 1e9), y_label, is_logarithmic: false }
+    Chart {
+        title: title.into(),
+        lines,
+        x_label: |seconds| if seconds == 0.0 { "0".into() } else { time(seconds * 1e9) },
+        y_label,
+        is_logarithmic: false,
+    }
 }
 
 fn logarithmic(chart: Chart) -> Chart {
