@@ -53,6 +53,7 @@ fn the_number_of_columns_gives_the_kind() {
     ] {
         run(line.as_bytes(), sql, &[]).expect_clean(line, &[row]);
     }
+    run(b"1,1,2,3,4,\n", "SELECT count(*) FROM udp", &[]).expect(0, &["1"], "sixth column is empty");
     let mixed = b"1 1 2 3 4 5\n2 1 2 3 4\n3 1 2 3 4 5\n";
     run(mixed, "SELECT count(*) FROM udp", &[]).expect(0, &["1"], "lines differ in their number of columns");
 }

@@ -54,7 +54,7 @@ pub fn parse(bytes: &[u8], layout: Layout) -> Chunk {
 fn parse_with(bytes: &[u8], layout: Layout, quickly: bool) -> Chunk {
     let mut out = lines::Builder::new(bytes.len() / 24);
     let (mut at, mut skipped, mut faults) = (0, 0, Vec::<Fault>::new());
-    let mut has_other_kind = false;
+    let mut has_doubted = false;
     loop {
         #[cfg(target_arch = "x86_64")]
         if quickly {
@@ -87,9 +87,13 @@ fn parse_with(bytes: &[u8], layout: Layout, quickly: bool) -> Chunk {
                 Some(format!("it has {} columns where others have {}", line.kind as u8, layout.kind as u8))
             }
             Ok(Some(line)) => {
-                if line.kind != layout.kind && !std::mem::replace(&mut has_other_kind, true) {
-                    let message =
-                        "lines differ in their number of columns: five are read as UDP, and six or eight as TCP";
+                let doubt = if line.kind != layout.kind {
+                    Some("lines differ in their number of columns: five are read as UDP, and six or eight as TCP")
+                } else {
+                    (line.kind == Kind::Udp && matches!(text, [.., b',' | b';' | b'\t']))
+                        .then_some("lines whose sixth column is empty are read as UDP")
+                };
+                if let Some(message) = doubt.filter(|_| !std::mem::replace(&mut has_doubted, true)) {
                     faults.push(Fault { row, line: None, message: message.into(), kind: FaultKind::Notice });
                 }
                 out.push(&line);
