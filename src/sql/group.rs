@@ -59,9 +59,10 @@ pub fn group(source: Source, filter: Option<Expr>, mut keys: Vec<Expr>, mut call
     Ok(Grouped { relation: Relation { plan: plan.project(exprs.collect()), scope, timing }, input, keys, edges })
 }
 
-/// Gives `first` and `last` the time and number that they go by. Rows that are no longer packets are numbered here.
+/// Gives `first` and `last` the time and number that they go by. Rows that are not one to a packet are numbered here.
 pub fn with_order<'a>(mut plan: Plan, calls: impl IntoIterator<Item = &'a mut Call>) -> Plan {
-    let mut number = plan.is_stateless().then_some(NUMBER);
+    let copies = |step: &&Plan| matches!(step, Plan::Interleave { .. } | Plan::Windows { .. });
+    let mut number = (plan.is_stateless() && !plan.walk().iter().any(copies)).then_some(NUMBER);
     for call in calls.into_iter().filter(|call| matches!(call.kind, Kind::First | Kind::Last)) {
         if number.is_none() {
             number = Some(plan.width());

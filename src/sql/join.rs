@@ -7,7 +7,7 @@ use super::expr::Binder;
 use super::from::Source;
 use super::names::single;
 use super::query::{Planner, check_size};
-use super::relation::{Column, MARK, Relation, Role, Scope, Timing};
+use super::relation::{Column, MARK, Presence, Relation, Role, Scope, TIME, Timing};
 use super::types::{Typed, compare, unify};
 use crate::column::{Type, Value};
 use crate::plan::{Arithmetic, Comparison, Expr, Function, JoinKind, Plan};
@@ -92,7 +92,7 @@ fn join(
     let filter = filter.map(|filter| Binder::new(&pair.scope).bind_as(filter, Type::Bool)).transpose()?;
     let after = pair.place_conditions(filter.map_or(Vec::new(), Expr::conjuncts), width);
 
-    let (mut relation, mark) = pair.plan()?;
+    let (mut relation, [mark, time]) = pair.plan()?;
     for (at, expr) in merged.iter().enumerate() {
         let role = relation.scope.role(expr);
         relation
@@ -102,7 +102,7 @@ fn join(
             .filter(|column| column.at == width + at)
             .for_each(|column| column.role = role);
     }
-    let hidden = [Expr::NULL, mark.clone(), mark];
+    let hidden = [Expr::NULL, mark, time];
     relation.plan =
         relation.plan.project(hidden.into_iter().chain((3..width).map(Expr::Column)).chain(merged).collect());
     Ok(after.into_iter().fold(relation, Relation::filter))
@@ -207,7 +207,7 @@ impl Pair {
     fn window_shift(&self, condition: &Expr) -> Option<i64> {
         let (terms, Comparison::Eq, ns) = self.as_difference(condition)? else { return None };
         let offset = |side: usize| match self.scope.role(&terms[side]) {
-            Role::Window(edge) | Role::OuterWindow(edge) => self.sides[side].timing.offset_ns(edge),
+            Role::Window(edge) | Role::OuterWindow(edge, _) => self.sides[side].timing.offset_ns(edge),
             _ => None,
         };
         Some(offset(0)? - offset(1)? - ns)
@@ -259,8 +259,8 @@ impl Pair {
         (keys, (!rest.is_empty()).then_some(Expr::Apply(Function::And, rest)))
     }
 
-    /// The join, still with both sides' hidden columns, and its rows' mark.
-    fn plan(mut self) -> Bound<(Relation, Expr)> {
+    /// The join, still with both sides' hidden columns, and its rows' mark and time.
+    fn plan(mut self) -> Bound<(Relation, [Expr; 2])> {
         if let Some(shift_ns) = self.conditions.iter().find_map(|condition| self.window_shift(condition)) {
             return Ok(self.window_join(shift_ns));
         }
@@ -276,15 +276,26 @@ impl Pair {
         Err(problem("this join has no bound in time, so it would keep every row").hint(hint))
     }
 
-    fn window_join(mut self, shift_ns: i64) -> (Relation, Expr) {
+    fn window_join(mut self, shift_ns: i64) -> (Relation, [Expr; 2]) {
         let (keys, residual) = self.keys([Expr::Column(MARK), Expr::Column(MARK).plus(shift_ns)]);
         let [left, right] = self.sides.each_ref().map(|side| side.timing);
         let is_nullable = [self.is_outer(1), self.is_outer(0)];
+        let counts = self.sides.each_ref().map(|side| side.scope.sides());
+        let presence = |side: usize, with: u64| match (self.kind, side) {
+            (JoinKind::Full, _) => {
+                Presence { with: with.unbounded_shl([0, counts[0]][side]), sides: counts[0] + counts[1] }
+            }
+            (JoinKind::Right, _) => Presence { with: [0, with][side], sides: counts[1] },
+            _ => Presence { with: [with, 0][side], sides: counts[0] },
+        };
         for column in &mut self.scope.columns {
             let side = usize::from(column.at >= self.border);
             column.role = match column.role {
                 _ if side == 1 && (shift_ns != 0 || left.window != right.window) => Role::Plain,
-                Role::Window(edge) if is_nullable[side] => Role::OuterWindow(edge),
+                Role::Window(edge) if is_nullable[side] => {
+                    Role::OuterWindow(edge, presence(side, Presence::always(counts[side]).with))
+                }
+                Role::OuterWindow(edge, inner) => Role::OuterWindow(edge, presence(side, inner.with)),
                 Role::Clock { .. } if is_nullable[side] => Role::Plain,
                 role => role,
             };
@@ -301,11 +312,15 @@ impl Pair {
         };
         let mark =
             Expr::apply(Function::Coalesce, [Expr::Column(MARK), Expr::Column(self.border + MARK).plus(shift_ns)]);
+        let time = Expr::apply(Function::Coalesce, [TIME, self.border + TIME].map(Expr::Column));
         let timing = Timing::settled(left.window, if is_final { 0 } else { lag_ns }, is_final);
-        (Relation { plan, scope: self.scope, timing }, if is_nullable[0] { mark } else { Expr::Column(MARK) })
+        (
+            Relation { plan, scope: self.scope, timing },
+            if is_nullable[0] { [mark, time] } else { [MARK, TIME].map(Expr::Column) },
+        )
     }
 
-    fn interval_join(mut self, times: [usize; 2], range_ns: (i64, i64)) -> Bound<(Relation, Expr)> {
+    fn interval_join(mut self, times: [usize; 2], range_ns: (i64, i64)) -> Bound<(Relation, [Expr; 2])> {
         if self.is_outer(1) {
             return Err(
                 problem("an interval join can be only inner or left").hint("swap the sides, and write LEFT JOIN")
@@ -326,6 +341,6 @@ impl Pair {
         let lag_ns = lags[0].max(lags[1]);
         let plan = Plan::IntervalJoin { sides: sides.into(), keys, kind: self.kind, residual, range_ns, lag_ns };
         let timing = Timing::settled(None, lag_ns.saturating_add(range_ns.1.max(0)), false);
-        Ok((Relation { plan, scope: self.scope, timing }, Expr::Column(times[0])))
+        Ok((Relation { plan, scope: self.scope, timing }, [times[0]; 2].map(Expr::Column)))
     }
 }

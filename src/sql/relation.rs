@@ -35,7 +35,41 @@ pub enum Role {
     /// An edge of the row's window.
     Window(Edge),
     /// An edge of the row's window, or NULL where an outer join found no match.
-    OuterWindow(Edge),
+    OuterWindow(Edge, Presence),
+}
+
+impl Role {
+    fn coalesce(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Window(_), _) => self,
+            (Self::OuterWindow(edge, _), Self::Window(same)) if edge == same => other,
+            // Between them, all the sides of a full join always have the window.
+            (Self::OuterWindow(edge, ours), Self::OuterWindow(same, theirs)) if edge == same => {
+                let either = Presence { with: ours.with | theirs.with, ..ours };
+                if either.with.count_ones() == either.sides {
+                    Self::Window(edge)
+                } else {
+                    Self::OuterWindow(edge, either)
+                }
+            }
+            _ => Self::Plain,
+        }
+    }
+}
+
+/// Each row of a full join has at least one of its sides. These are the sides that make a column not NULL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Presence {
+    /// One bit for each side.
+    pub with: u64,
+    pub sides: u32,
+}
+
+impl Presence {
+    /// Sides beyond the bits are never taken to be covered.
+    pub fn always(sides: u32) -> Self {
+        Self { with: if sides < u64::BITS { (1 << sides) - 1 } else { 0 }, sides }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +112,7 @@ impl Timing {
             _ if self.is_final => 0,
             Role::Clock { lead_ns } => lead_ns,
             Role::Window(edge) => self.offset_ns(edge)?,
-            Role::Plain | Role::OuterWindow(_) => return None,
+            Role::Plain | Role::OuterWindow(..) => return None,
         };
         Some(self.lag_ns.saturating_add(lead_ns).max(0))
     }
@@ -160,25 +194,17 @@ impl Scope {
             Expr::Column(at) => {
                 self.columns.iter().find(|column| column.at == *at).map_or(Role::Plain, |column| column.role)
             }
-            // Between them, the sides of a full join always have the window.
             Expr::Apply(Function::Coalesce, parts) => {
-                let (Role::Window(edge) | Role::OuterWindow(edge)) = self.role(&parts[0]) else { return Role::Plain };
-                let roles = Vec::from_iter(parts.iter().map(|part| self.role(part)));
-                let mut sides = self
-                    .columns
-                    .iter()
-                    .filter(|column| [Role::Window(edge), Role::OuterWindow(edge)].contains(&column.role));
-                let covers_all = parts.len() > 1 && sides.all(|column| parts.contains(&Expr::Column(column.at)));
-                match () {
-                    () if roles.iter().any(|role| ![Role::Window(edge), Role::OuterWindow(edge)].contains(role)) => {
-                        Role::Plain
-                    }
-                    () if covers_all || roles.contains(&Role::Window(edge)) => Role::Window(edge),
-                    () => Role::OuterWindow(edge),
-                }
+                parts.iter().map(|part| self.role(part)).reduce(Role::coalesce).unwrap_or(Role::Plain)
             }
             _ => Role::Plain,
         }
+    }
+
+    /// How many sides of full joins the rows may come from.
+    pub fn sides(&self) -> u32 {
+        let sides = |column: &Column| if let Role::OuterWindow(_, presence) = column.role { presence.sides } else { 1 };
+        self.columns.iter().map(sides).max().unwrap_or(1)
     }
 
     pub fn forget_roles(&mut self) {
