@@ -12,7 +12,7 @@ use super::shared::Shared;
 use super::state::State;
 use super::{Mode, worker};
 use crate::error::Result;
-use crate::qos::{Knob, Latencies, Period, Settings};
+use crate::qos::{Buffers, Knob, Latencies, Period, Settings};
 use crate::tune::{Decision, Tuner};
 
 /// Hears of each period as it ends, with its response times.
@@ -21,9 +21,12 @@ pub type OnPeriod = Box<dyn FnMut(&Period, &Latencies) -> Result<()> + Send>;
 /// How often the tuner is asked whether the period should end.
 const LOOK_NS: u64 = 25_000_000;
 
+/// The same while no packet has come in the period, so that an idle engine sleeps.
+const IDLE_LOOK_NS: u64 = 100_000_000;
+
 /// Takes new settings, and starts any worker that they call for.
-pub fn apply(shared: &Arc<Shared>, state: &mut State, settings: Settings, caps: &[u64]) {
-    state.scheduler.apply(shared.config.range(&state.priorities()).clamp(settings), caps);
+pub fn apply(shared: &Arc<Shared>, state: &mut State, settings: Settings, buffers: &Buffers) {
+    state.scheduler.apply(shared.config.range(&state.priorities()).clamp(settings), buffers);
     while state.workers_started < state.scheduler.settings()[Knob::Workers] && !state.is_over() {
         let number = state.workers_started;
         state.workers_started += 1;
@@ -61,6 +64,7 @@ impl Control {
             period.end_ns = now_ns;
             let is_due =
                 period_ns.map_or_else(|| self.tuner.is_due(period), |period_ns| now_ns - period.start_ns >= period_ns);
+            let look_ns = if period.arrivals.is_empty() && period.start_ns > 0 { IDLE_LOOK_NS } else { LOOK_NS };
             let alarms = [period_ns.map(|period_ns| period.start_ns + period_ns), deadline_ns];
             if is_due {
                 self.end_period(shared, &mut state);
@@ -69,7 +73,7 @@ impl Control {
                     .into_iter()
                     .flatten()
                     .filter(|&at_ns| at_ns > now_ns)
-                    .fold(LOOK_NS, |wait_ns, at_ns| wait_ns.min(at_ns - now_ns));
+                    .fold(look_ns, |wait_ns, at_ns| wait_ns.min(at_ns - now_ns));
                 shared.change.wait_for(&mut state, Duration::from_nanos(wait_ns));
             }
         }
@@ -112,7 +116,7 @@ impl Control {
         state.periods.push(period);
         // A decision is for the queries that it saw; a reload may have changed them since.
         if let Some(decision) = decision.filter(|_| state.priorities() == priorities) {
-            apply(shared, state, decision.settings, &decision.caps);
+            apply(shared, state, decision.settings, &decision.buffers);
         }
         if let Err(error) = told {
             shared.halt(state, error.into());

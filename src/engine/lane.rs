@@ -119,8 +119,16 @@ impl Lane {
         error.within(format_args!("query {}", self.query.name))
     }
 
-    pub fn fold(&self, job: Job, packets: usize, arrival: Arrival, now_ns: impl Fn() -> u64) -> Result<()> {
-        let folded = job.batch.map(|batch| {
+    pub fn fold(
+        &self,
+        job: Job,
+        packets: usize,
+        shed: usize,
+        arrival: Arrival,
+        now_ns: impl Fn() -> u64,
+    ) -> Result<()> {
+        job.batch.iter().for_each(|batch| self.note(batch, 0..shed, true));
+        let folded = job.batch.filter(|_| packets > 0).map(|batch| {
             self.note(&batch, 0..packets, false);
             self.fold.run(&|stream, fields, ordered| batch.scan(packets, stream, fields, ordered))
         });

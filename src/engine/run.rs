@@ -16,7 +16,7 @@ use super::{Config, Mode, replay};
 use crate::column::time::START;
 use crate::error::{Error, Result};
 use crate::plan::Query;
-use crate::qos::{Knob, Packets, Report};
+use crate::qos::{Buffers, Knob, Packets, Report};
 use crate::sink::Sinks;
 use crate::source::{Counts, Feed, Live, Pace, Pacer, Survey, Tally};
 use crate::tune::Name;
@@ -88,7 +88,7 @@ impl Run {
             reader_cpu_ns,
             threads,
         });
-        apply(&shared, &mut shared.state.lock(), settings, &[]);
+        apply(&shared, &mut shared.state.lock(), settings, &Buffers::default());
 
         let (done, over) = crossbeam_channel::bounded(0);
         let run = Self { shared: shared.clone(), sinks: sinks.into(), over };
@@ -162,11 +162,11 @@ impl Run {
             new.into_iter().map(|query| lane(config, query, &mut sinks, start)).collect::<Result<_>>()?;
 
         let (settings, started) = (state.scheduler.settings(), lanes.len());
-        let caps = Vec::from_iter(state.scheduler.loads().iter().map(|load| load.buffer));
+        let buffers = state.scheduler.buffers();
         gone.iter().for_each(|&at| state.remove(at, self.shared.now_ns()));
         kept.iter().for_each(|query| state.set_priority(&query.name, query.priority));
         lanes.into_iter().for_each(|lane| state.open(lane, settings[Knob::Workers], self.shared.now_ns()));
-        apply(&self.shared, state, settings.with(Knob::Active, u64::MAX), &caps);
+        apply(&self.shared, state, settings.with(Knob::Active, u64::MAX), &buffers);
         Ok((started, gone.len()))
     }
 

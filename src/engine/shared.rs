@@ -52,6 +52,10 @@ impl Shared {
     }
 
     pub fn end_input(&self, state: &mut State, result: Result<()>) {
+        // An input that gave nothing has no readable part, and a count of 0 would be a wrong answer.
+        if let Some(error) = result.as_ref().err().filter(|_| self.tally.counts().read == 0) {
+            return self.halt(state, error.clone().into());
+        }
         state.input_fault = state.input_fault.take().or(result.err());
         state.end_input(self.now_ns());
         self.work.notify_all();

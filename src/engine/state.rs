@@ -152,7 +152,7 @@ impl State {
             _ => {
                 let job = Job { lane: lane.clone(), ticket: *next_ticket, batch, watermark };
                 *next_ticket += 1;
-                self.scheduler.push(Item { query: at, packets, arrival, payload: job });
+                self.scheduler.push(Item { query: at, packets, shed: 0, arrival, payload: job });
             }
         }
     }

@@ -43,12 +43,12 @@ pub fn work(shared: &Shared, worker: u64) {
 
 /// Folds one job, and then closes whatever of its query is ready. Returns when the work was done.
 fn serve(shared: &Shared, state: &mut Locked<'_>, item: Item<Job>, mut since_ns: u64) -> Result<u64, Halt> {
-    let (Item { query, packets, arrival, payload: job }, now_ns) = (item, || shared.now_ns());
+    let (Item { query, packets, shed, arrival, payload: job }, now_ns) = (item, || shared.now_ns());
     let lane = job.lane.clone();
     let mut job = Some(job);
     loop {
         let (receipt, state_bytes, done_ns) = MutexGuard::unlocked(state, || {
-            job.take().map_or(Ok(()), |job| lane.fold(job, packets, arrival, now_ns))?;
+            job.take().map_or(Ok(()), |job| lane.fold(job, packets, shed, arrival, now_ns))?;
             Ok::<_, Halt>((lane.close(now_ns)?, lane.state_bytes(), now_ns()))
         })?;
         state.scheduler.meter.period.queries[query].busy_ns += done_ns - std::mem::replace(&mut since_ns, done_ns);

@@ -10,4 +10,4 @@ pub use comparison::{Comparison, Figure, Row, Unit};
 pub use histogram::{Arrival, Latencies, Percentiles};
 pub use meter::{Load, LostBy, Meter, Observation};
 pub use report::{Packets, Period, Periods, QueryReport, Report};
-pub use settings::{Knob, Range, Settings, cost};
+pub use settings::{Buffers, Knob, Range, Settings, cost};

@@ -45,6 +45,15 @@ impl IndexMut<Knob> for Settings {
     }
 }
 
+/// What a tuner may say of the buffers, beyond their one setting.
+#[derive(Clone, Debug, Default)]
+pub struct Buffers {
+    /// Each query's own size. A query with none has the setting's.
+    pub sizes: Vec<u64>,
+    /// A backlog's packets are shed once they have waited this long.
+    pub stale_ns: Option<u64>,
+}
+
 /// Where a tuner may go. A knob that the user holds has one value.
 #[derive(Clone, Copy, Debug)]
 pub struct Range {

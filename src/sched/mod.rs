@@ -7,10 +7,14 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
-use crate::qos::{Arrival, Knob, Load, Meter, Settings};
+use crate::qos::{Arrival, Buffers, Knob, Load, Meter, Settings};
+
+/// A buffer has a backlog when one part in this many is full.
+const BACKLOG_PARTS: u64 = 16;
 
 pub struct Scheduler<T> {
     queues: Vec<Queue<T>>,
+    stale_ns: Option<u64>,
     pub meter: Meter,
 }
 
@@ -26,6 +30,8 @@ struct Queue<T> {
 pub struct Item<T> {
     pub query: usize,
     pub packets: usize,
+    /// Packets that it had, and that were lost because they grew stale.
+    pub shed: usize,
     pub arrival: Arrival,
     pub payload: T,
 }
@@ -40,11 +46,15 @@ pub struct Turn {
 
 impl<T> Scheduler<T> {
     pub fn new(target_ns: u64) -> Self {
-        Self { queues: Vec::new(), meter: Meter::new(target_ns) }
+        Self { queues: Vec::new(), stale_ns: None, meter: Meter::new(target_ns) }
     }
 
     pub fn settings(&self) -> Settings {
         self.meter.period.settings
+    }
+
+    pub fn buffers(&self) -> Buffers {
+        Buffers { sizes: self.loads().iter().map(|load| load.buffer).collect(), stale_ns: self.stale_ns }
     }
 
     pub fn loads(&self) -> &[Load] {
@@ -67,9 +77,9 @@ impl<T> Scheduler<T> {
         self.meter.period.queries[query].is_present = false;
     }
 
-    /// Takes new settings, and for each query its own buffer; a query with none has the setting's. Packets
-    /// that are waiting stay. The lowest priority is suspended first, and the last query among equals.
-    pub fn apply(&mut self, settings: Settings, caps: &[u64]) {
+    /// Packets that are waiting stay. The lowest priority is suspended first, and the last query among equals.
+    pub fn apply(&mut self, settings: Settings, buffers: &Buffers) {
+        self.stale_ns = buffers.stale_ns;
         if settings[Knob::Quantum] != self.settings()[Knob::Quantum] {
             self.queues.iter_mut().for_each(|queue| queue.due_ns = 0);
         }
@@ -79,7 +89,7 @@ impl<T> Scheduler<T> {
         loads.sort_by_key(|(_, load)| Reverse(load.priority));
         for ((query, load), rank) in loads.into_iter().zip(0..) {
             load.is_suspended = rank >= settings[Knob::Active];
-            load.buffer = caps.get(query).map_or(settings[Knob::Buffer], |&cap| cap.max(1));
+            load.buffer = buffers.sizes.get(query).map_or(settings[Knob::Buffer], |&cap| cap.max(1));
         }
     }
 
@@ -147,9 +157,16 @@ impl<T> Scheduler<T> {
             *turn = Turn { query: Some(query), paid_to_ns: now_ns + quantum_ns };
         }
         let queue = &mut queues[turn.query?];
-        let item = queue.items.pop_front()?;
+        let mut item = queue.items.pop_front()?;
         queue.unfinished += 1;
-        period.queries[item.query].waiting -= item.packets as u64;
+        let load = &mut period.queries[item.query];
+        load.waiting -= item.packets as u64;
+        // A few packets that a stall has delayed will soon be through, and shedding them would gain nothing.
+        let is_backlog = load.waiting * BACKLOG_PARTS >= load.buffer;
+        if is_backlog && self.stale_ns.is_some_and(|stale_ns| now_ns > item.arrival.first_ns() + stale_ns) {
+            item.shed = std::mem::take(&mut item.packets);
+            load.lost_by.buffer += item.shed as u64;
+        }
         Some(item)
     }
 
@@ -177,9 +194,9 @@ mod tests {
     fn scheduler(priorities: &[i64], settings: [u64; 4], items: usize) -> Scheduler<()> {
         let mut scheduler = Scheduler::new(1);
         priorities.iter().enumerate().for_each(|(query, &priority)| scheduler.open(query, priority, usize::MAX));
-        scheduler.apply(Settings(settings), &[]);
+        scheduler.apply(Settings(settings), &Buffers::default());
         for query in (0..priorities.len()).cycle().take(items * priorities.len()) {
-            scheduler.push(Item { query, packets: 1, arrival: Arrival::default(), payload: () });
+            scheduler.push(Item { query, packets: 1, shed: 0, arrival: Arrival::default(), payload: () });
         }
         scheduler
     }
@@ -200,6 +217,16 @@ mod tests {
     #[test]
     fn an_overrun_is_paid_back() {
         assert_eq!(served(&mut scheduler(&[1, 1], [10, 9, 1, 2], 9), &[30, 10], 8), [0, 1, 1, 1, 0, 1, 1, 1]);
+    }
+
+    #[test]
+    fn only_a_backlog_sheds_stale_packets_and_never_its_newest() {
+        for (buffer, expected) in [(4, [1, 1, 0]), (400, [0; 3])] {
+            let mut scheduler = scheduler(&[1], [10, buffer, 1, 1], 3);
+            scheduler.apply(scheduler.settings(), &Buffers { sizes: Vec::new(), stale_ns: Some(5) });
+            assert_eq!([(); 3].map(|()| scheduler.next(&mut Turn::default(), 6).unwrap().shed), expected);
+            assert_eq!(scheduler.loads()[0].lost_by.buffer, expected.iter().sum::<usize>() as u64);
+        }
     }
 
     #[test]

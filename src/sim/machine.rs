@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::scenario::{CORES, Scenario, TICK_NS, World};
-use crate::qos::{Arrival, Knob, Latencies, Load, Observation, Period, Report, Settings, cost};
+use crate::qos::{Arrival, Buffers, Knob, Latencies, Load, Observation, Period, Report, Settings, cost};
 use crate::sched::{Item, Scheduler, Turn};
 use crate::tune::{Learning, Name};
 
@@ -61,7 +61,7 @@ impl<'a> Machine<'a> {
     pub fn new(scenario: &'a Scenario, world: &'a World, settings: Settings) -> Self {
         let mut scheduler = Scheduler::new(scenario.target_ns);
         (0..scenario.costs_ns.len()).for_each(|query| scheduler.open(query, 1, usize::MAX));
-        scheduler.apply(settings, &[]);
+        scheduler.apply(settings, &Buffers::default());
         let workers = (0..2 * CORES).map(|_| Worker::default()).collect();
         Self { scenario, world, scheduler, workers, latencies: None }
     }
@@ -73,7 +73,7 @@ impl<'a> Machine<'a> {
         self.scheduler.meter.arrive(packets, arrival);
         for query in 0..self.scenario.costs_ns.len() {
             if let packets @ 1.. = self.scheduler.offer(query, packets, false) {
-                self.scheduler.push(Item { query, packets, arrival, payload: tick });
+                self.scheduler.push(Item { query, packets, shed: 0, arrival, payload: tick });
             }
         }
         let wanted = self.scheduler.settings()[Knob::Workers] as usize;
@@ -113,7 +113,8 @@ impl<'a> Machine<'a> {
         // Workers that are woken together share the cores from the start.
         let sharing =
             running.max(wanted.min(running + self.scheduler.loads().iter().filter(|load| load.waiting > 0).count()));
-        let busy_ns = (cpu_ns * (sharing as f64 / cores).max(1.0) + f64::from(stall_ns)) as u64;
+        let busy_ns = (cpu_ns * (sharing as f64 / cores).max(1.0)
+            + if item.packets > 0 { f64::from(stall_ns) } else { 0.0 }) as u64;
         let period = &mut self.scheduler.meter.period;
         period.queries[item.query].busy_ns += busy_ns;
         period.worker_cpu_ns += cpu_ns as u64;
@@ -155,7 +156,7 @@ pub fn simulate(scenario: &Scenario, world: &World, name: Name, learning: Learni
                     machine.latencies.replace(Latencies::default()).unwrap_or_default(),
                 );
                 let decision = tuner.decide(&seen, &scenario.range);
-                machine.scheduler.apply(decision.settings, &decision.caps);
+                machine.scheduler.apply(decision.settings, &decision.buffers);
                 let period = Period::new(&seen, std::iter::repeat(""), latencies.at(0.99));
                 report.periods.push(Period {
                     reason: decision.reason,

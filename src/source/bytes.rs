@@ -10,7 +10,7 @@ use super::Input;
 use crate::error::{Error, Result};
 
 /// How long a quiet pipe or interface is waited for at a time.
-pub const PATIENCE: Duration = Duration::from_millis(25);
+pub const PATIENCE: Duration = Duration::from_millis(50);
 
 const PIECE_BYTES: usize = 1 << 16;
 

@@ -13,7 +13,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 pub use self::action::{DOWN, UP, step};
 pub use self::paper::Learning;
-use crate::qos::{Observation, Range, Settings};
+use crate::qos::{Buffers, Observation, Range, Settings};
 
 /// The period of the tuners that don't choose their own.
 const USUAL_PERIOD_NS: u64 = 500_000_000;
@@ -53,8 +53,7 @@ impl Name {
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
     pub settings: Settings,
-    /// A cap on each query's buffer, or none.
-    pub caps: Vec<u64>,
+    pub buffers: Buffers,
     pub reason: String,
     /// For each knob, the probabilities of down, keep and up.
     pub odds: Option<[[f64; 3]; 4]>,

@@ -10,12 +10,6 @@ const MOST_STEPS: usize = 8_000;
 /// The weight of the newest measurement of a cost.
 const FRESH: f64 = 0.3;
 
-/// A full buffer should drain within this share of the target. The rest is for batching, turns and noise.
-const DRAIN_SHARE: f64 = 0.6;
-
-/// In short bursts a query gets more than its even share, and so can drain up to this many times as much.
-const MOST_TRUST: f64 = 3.0;
-
 const LONGEST_BURST_NS: f64 = 150e6;
 
 /// How long it takes to believe that a core which was taken may be back.
@@ -26,12 +20,12 @@ pub struct Query {
     pub load: Load,
     /// Processor time for a packet; 0 until it is known.
     pub cost_ns: f64,
-    /// A factor on what it can drain. It falls while a full buffer is slow, and rises while one is in time.
-    trust: f64,
 }
 
 pub struct Model {
     machine_cores: f64,
+    /// A full buffer drains within this share of the target, even when all its peers are busy.
+    drain_share: f64,
     pub queries: Vec<Query>,
     pub arrivals: VecDeque<f64>,
     pub slice_ns: f64,
@@ -46,10 +40,11 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(cores: f64) -> Self {
+    pub fn new(cores: f64, drain_share: f64) -> Self {
         let (queries, arrivals) = Default::default();
         Self {
             machine_cores: cores,
+            drain_share,
             queries,
             arrivals,
             slice_ns: 1.0,
@@ -102,20 +97,13 @@ impl Model {
         if seen.turns > 0 {
             self.switch_ns = blend(self.switch_ns, seen.switch_ns as f64 * on_core / seen.turns as f64);
         }
-        self.queries.resize(seen.queries.len(), Query { load: Load::default(), cost_ns: 0.0, trust: 1.0 });
-        let drainable = self.drainable(seen.settings);
-        for ((query, &load), drainable) in self.queries.iter_mut().zip(&seen.queries).zip(drainable) {
+        self.queries.resize(seen.queries.len(), Query { load: Load::default(), cost_ns: 0.0 });
+
+        for (query, &load) in self.queries.iter_mut().zip(&seen.queries) {
             if load.processed > 0 {
                 let cost_ns = load.busy_ns as f64 * on_core / load.processed as f64;
                 query.cost_ns = blend(if self.has_shifted { 0.0 } else { query.cost_ns }, cost_ns);
             }
-            let is_held_back = load.lost_by.buffer > 0 && load.buffer as f64 > 0.8 * drainable as f64;
-            query.trust = match query.trust {
-                trust if load.lost_by.buffer > 0 && load.slow * 100 > load.processed => (trust * 0.85).max(0.1),
-                trust if self.has_shifted => trust.min(1.0),
-                trust if trust < 1.0 || is_held_back => (trust * (1.0 + seen.span_ns() / 1e9)).min(MOST_TRUST),
-                trust => trust,
-            };
             query.load = load;
         }
     }
@@ -158,7 +146,7 @@ impl Model {
         self.rate() * above.map(|query| query.cost_ns).sum::<f64>()
     }
 
-    /// For each query, the packets that it can drain within the target even when all its peers are busy.
+    /// For each query, the packets that it can drain in time.
     pub fn drainable(&self, settings: Settings) -> Vec<u64> {
         let (capacity, rate) = (self.capacity(settings), self.rate());
         let present = || self.queries.iter().filter(|query| query.load.is_present);
@@ -168,7 +156,7 @@ impl Model {
                 rate * present().filter(|other| other.load.priority > priority).map(|other| other.cost_ns).sum::<f64>();
             let peers = present().filter(|other| other.load.priority == priority).count().max(1) as f64;
             // No target, however short, is worth a buffer too small to keep a worker fed.
-            let drain_ns = (DRAIN_SHARE * self.target_ns * query.trust).max(1e6);
+            let drain_ns = (self.drain_share * self.target_ns).max(1e6);
             (drain_ns * (capacity - above).max(0.02) / peers / query.cost_ns) as u64
         };
         self.queries.iter().map(drainable).collect()

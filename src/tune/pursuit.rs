@@ -11,7 +11,7 @@ use super::action::{DOWN, KEEP, UP, step};
 use super::estimate::estimate;
 use super::model::Model;
 use super::{Decision, Tuner};
-use crate::qos::{Knob, Observation, Range, Settings};
+use crate::qos::{Buffers, Knob, Observation, Range, Settings};
 
 /// By how much a move of each knob must beat keeping it.
 const MARGINS: [f64; 4] = [0.003, 0.005, 0.01, 0.1];
@@ -21,6 +21,13 @@ const LARGE_GAIN: f64 = 0.05;
 
 /// Below this share of capacity, buffers are as large as can drain in time.
 const LIGHT: f64 = 0.7;
+
+/// In a burst a query gets more than its even share of time, so a buffer may be longer than the target allows for.
+const DRAIN_SHARE: f64 = 1.5;
+
+/// When that bet fails, a backlog's packets that have waited this share of the target are shed.
+const STALE_SHARE: f64 = 0.7;
+const LEAST_STALE_NS: f64 = 2e6;
 
 const PURSUIT_RATE: f64 = 0.5;
 const FLOOR: f64 = 0.02;
@@ -44,7 +51,7 @@ impl Pursuit {
     pub fn new(rng: Xoshiro256PlusPlus, cores: f64) -> Self {
         Self {
             rng,
-            model: Model::new(cores),
+            model: Model::new(cores, DRAIN_SHARE),
             odds: [[1.0 / 3.0; 3]; 4],
             period_ns: SHORTEST_PERIOD_NS / 2,
             was_losing: false,
@@ -161,7 +168,7 @@ impl Tuner for Pursuit {
                         knob > Knob::Buffer || forced.max(settings[knob]) > forced.min(settings[knob]) / 2 * 3;
                     let why = [
                         "quantum brought within bounds",
-                        "buffer fitted to what drains within the target",
+                        "buffer fitted to what drains in time",
                         "workers cut to the cores",
                         "starved queries suspended",
                     ];
@@ -183,7 +190,15 @@ impl Tuner for Pursuit {
             .filter(|&knob| !range.is_held(knob))
             .map(|knob| self.odds[knob as usize][KEEP])
             .product();
-        Decision { settings, caps: self.model.caps(settings, range), reason, odds: Some(self.odds), keep_all }
+        let stale_ns =
+            (!range.is_held(Knob::Buffer)).then_some((STALE_SHARE * self.model.target_ns).max(LEAST_STALE_NS) as u64);
+        Decision {
+            settings,
+            buffers: Buffers { sizes: self.model.caps(settings, range), stale_ns },
+            reason,
+            odds: Some(self.odds),
+            keep_all,
+        }
     }
 
     /// A period lengthens in calm, and is cut short by the first sign of trouble.

@@ -8,13 +8,16 @@ use crate::qos::{Knob, Observation, Range, Settings};
 /// How busy the workers should be at the peak of demand.
 const UTILISATION: f64 = 0.7;
 
+/// The rest of the target is for batching, turns and noise.
+const DRAIN_SHARE: f64 = 0.6;
+
 const PERIOD_NS: u64 = 100_000_000;
 
 pub struct Rule(Model);
 
 impl Rule {
     pub fn new(cores: f64) -> Self {
-        Self(Model::new(cores))
+        Self(Model::new(cores, DRAIN_SHARE))
     }
 }
 
