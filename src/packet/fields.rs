@@ -53,11 +53,11 @@ pub fn tcp_flag(field: Field) -> Option<u16> {
 }
 
 /// One of the columns that a frame's own bytes or record give.
-pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>>) -> Column {
-    let (mut out, mut scratch) = (Builder::with_capacity(frames.len()), Vec::new());
+pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>> + Clone) -> Column {
+    let (mut out, mut scratch) = (Builder::default(), Vec::new());
     macro_rules! words {
         (|$frame:ident| $value:expr) => {
-            frames.for_each(|$frame| out.push($value.map(i64::from).into()))
+            return words(frames, |$frame| $value.map(i64::from))
         };
     }
     match field {
@@ -88,6 +88,13 @@ pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>>) 
             let offset = if field == Field::TcpSeq { 4 } else { 8 };
             words!(|frame| frame.layers.transport32(frame.bytes, offset).filter(|_| frame.layers.carried == TCP));
         }
+        Field::Src | Field::Dst if frames.clone().all(|frame| frame.layers.version != 6) => {
+            let offset = if field == Field::Src { 12 } else { 16 };
+            words!(|frame| {
+                let bits = be32(frame.bytes, frame.layers.ip as usize + offset).filter(|_| frame.layers.is_sound);
+                bits.map(|bits| Address::v4_word(bits.to_be_bytes()))
+            });
+        }
         Field::Src | Field::Dst => frames.for_each(|Frame { bytes, layers, .. }| {
             let (ip, side) = (layers.ip as usize, usize::from(field == Field::Dst));
             match layers.version {
@@ -117,6 +124,19 @@ pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>>) 
         _ => return Column::repeat(Cell::Null, frames.len()),
     }
     out.finish()
+}
+
+/// No field is negative, so −1 marks a NULL until the column is whole. Most columns have none.
+#[inline]
+fn words<'a>(frames: impl Iterator<Item = Frame<'a>>, read: impl Fn(Frame<'a>) -> Option<i64>) -> Column {
+    const NULL: i64 = -1;
+    let mut words: Vec<i64> = frames.map(|frame| read(frame).unwrap_or(NULL)).collect();
+    let valid =
+        (words.iter().fold(0, |all, word| all | word) < 0).then(|| words.iter().map(|&word| word != NULL).collect());
+    if valid.is_some() {
+        words.iter_mut().for_each(|word| *word = (*word).max(0));
+    }
+    Column::with_nulls(words, valid)
 }
 
 /// A hash of the protocol and the two ends, lesser end first. It is NULL where an address is.
