@@ -89,8 +89,10 @@ def trace(name: str) -> Path:
     elif path.suffix == ".pcapng":
         call("editcap", "-F", "pcapng", trace(path.stem + ".pcap"), path)
     else:
-        options = {"hot": ["--hosts", "2"], "six": ["--ipv6"], "full": ["--full"]}.get(path.stem, [])
-        call(BINARY, "gen", "-c", PACKETS // 4 if path.stem == "full" else PACKETS, "-o", path, *options)
+        kind = path.stem.removesuffix("-long")
+        options = {"hot": ["--hosts", "2"], "six": ["--ipv6"], "full": ["--full"]}.get(kind, [])
+        count = PACKETS // 4 if kind == "full" else PACKETS if kind == path.stem else 10 * PACKETS
+        call(BINARY, "gen", "-c", count, "-o", path, *options)
     return path
 
 
@@ -115,8 +117,11 @@ def row(case: Case) -> str:
     command = [BINARY, "run", "-r", path, *output, *(part for sql, _ in case.questions for part in ("-e", sql))]
     is_capture = ".pcap" in path.suffix
 
-    def peer() -> object:
-        return call("tcpdump", "-nr", path, "ip host 10.255.255.254") if is_capture else duck(case)
+    def peer() -> None:
+        if is_capture:
+            call("tcpdump", "-nr", path, "ip host 10.255.255.254")
+        else:
+            duck(case)
 
     mib = int(call("/usr/bin/time", "-f", "%M", *command).split()[-1]) // 1024
     pairs = [(seconds(lambda: call(*command)), seconds(peer)) for _ in range(REPEATS)]
