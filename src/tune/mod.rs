@@ -84,6 +84,6 @@ struct Off;
 
 impl Tuner for Off {
     fn decide(&mut self, seen: &Observation, _: &Range) -> Decision {
-        Decision::plain(seen.settings, "not tuned")
+        Decision { keep_all: 1.0, ..Decision::plain(seen.settings, "not tuned") }
     }
 }

@@ -29,6 +29,9 @@ const DRAIN_SHARE: f64 = 1.5;
 const STALE_SHARE: f64 = 0.7;
 const LEAST_STALE_NS: f64 = 2e6;
 
+/// Near full use, a fluid hides the queues that noise makes. So workers are not made busier than this to save one.
+const BUSIEST: f64 = 0.8;
+
 const PURSUIT_RATE: f64 = 0.5;
 const FLOOR: f64 = 0.02;
 
@@ -145,7 +148,13 @@ fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
     // Where the workers have time to spare, only a stall or a burst fills a buffer, and no history foresees those.
     let is_light = model.demand_above(i64::MIN) < LIGHT * model.capacity(settings);
     let least_quantum = ((100.0 * model.switch_ns) as u64).min(most[Knob::Quantum]);
-    Range { least: range.clamp(Settings([least_quantum, if is_light { most[Knob::Buffer] } else { 0 }, 0, 0])), most }
+    let least_workers = ((model.demand_above(i64::MIN) / BUSIEST).ceil() as u64)
+        .min(model.cores.ceil() as u64)
+        .min(most[Knob::Workers]);
+    Range {
+        least: range.clamp(Settings([least_quantum, if is_light { most[Knob::Buffer] } else { 0 }, least_workers, 0])),
+        most,
+    }
 }
 
 impl Tuner for Pursuit {
@@ -169,7 +178,7 @@ impl Tuner for Pursuit {
                     let why = [
                         "quantum brought within bounds",
                         "buffer fitted to what drains in time",
-                        "workers cut to the cores",
+                        "workers fitted to the load and the cores",
                         "starved queries suspended",
                     ];
                     reasons.extend(is_notable.then_some(why[knob as usize]));
