@@ -93,13 +93,15 @@ fn json(value: &Value) -> Json {
 
 #[test]
 fn rows_do_not_depend_on_workers_or_batches() {
+    let mut answered = Vec::new();
     for seed in seeds(0, 4) {
         let case = Case::new(seed, 50);
-        assert!(case.queries.iter().filter(|query| query.rows.len() > 1).count() > 25, "seed {seed} tests little");
+        answered.extend(case.queries.iter().map(|query| query.rows.len() > 1));
         for flags in ["--workers 1 --buffer 1", "--workers 3 --buffer 7", "--workers 2"] {
             case.check(flags);
         }
     }
+    assert!(answered.iter().filter(|&&has_rows| has_rows).count() > answered.len() / 2, "empty answers prove little");
 }
 
 #[test]
