@@ -14,7 +14,7 @@ mod values;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::error::{ErrorKind, Result};
 
@@ -53,7 +53,7 @@ pub enum Ending {
 /// Runs the command line.
 pub fn main() -> ExitCode {
     console::start();
-    let result = match Command::parse() {
+    let result = match parse() {
         Command::Run(flags) => run::run(*flags),
         Command::Demo(flags) => demo::run(flags),
         Command::Bench(flags) => bench::run(*flags),
@@ -72,6 +72,16 @@ pub fn main() -> ExitCode {
             ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
         }
     }
+}
+
+/// A negative value with a unit, such as `-1s`, is its flag's to refuse, and is not taken for more flags.
+fn parse() -> Command {
+    let widen = |flag: clap::Arg| match flag.get_value_names() {
+        Some([name]) if ["SPAN", "RATE", "SIZE"].contains(&name.as_str()) => flag.allow_hyphen_values(true),
+        _ => flag,
+    };
+    let matches = Command::command().mut_subcommands(|command| command.mut_args(widen)).get_matches();
+    Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
 fn print_bytes(write: impl FnOnce(&mut Vec<u8>)) -> Result<Ending> {

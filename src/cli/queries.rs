@@ -28,6 +28,10 @@ impl Queries {
         self.execute.is_empty() && self.queries.is_empty()
     }
 
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.queries
+    }
+
     /// Reads the files afresh.
     pub fn scripts(&self) -> Result<Vec<Script>> {
         let inline = |(text, number): (&String, u32)| Script {

@@ -1,5 +1,6 @@
 //! `weirq run`.
 
+use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -79,6 +80,12 @@ impl Output {
         self.output.is_none() && self.format != Some(Format::Null) && std::io::stdout().is_terminal()
     }
 
+    fn files(&self, queries: &[Query]) -> Vec<PathBuf> {
+        let ending = self.format.unwrap_or(Format::Csv).ending();
+        let file = |query: &Query| Some(self.output.as_ref()?.join(format!("{}.{}", query.name, ending?)));
+        queries.iter().filter_map(file).collect()
+    }
+
     pub fn sinks(&self, queries: &[Query]) -> Result<Sinks> {
         match &self.output {
             Some(folder) => Ok(sink::to_folder(self.format.unwrap_or(Format::Csv), folder.clone())),
@@ -123,7 +130,27 @@ pub fn run(flags: Flags) -> Result<Ending> {
     let mut config = traces.apply(Config { mode, looping, count, duration, tuner, ..tuning.config() });
     config.inputs.extend(interface.into_iter().map(|name| Input::Interface { name, promiscuous }));
     let (config, compiled) = (config.checked()?, queries.compile()?);
+    refuse_overwrites(
+        traces.read.iter().chain(queries.paths()),
+        output.files(&compiled).iter().chain(watching.files()),
+    )?;
     let sinks = if watching.dashboard && output.is_on_screen() { sink::discard() } else { output.sinks(&compiled)? };
     Session { watching, reread: Some(queries), is_screen_busy: output.is_on_screen(), is_narrated: false }
         .run(config, compiled, sinks)
+}
+
+/// A slip of the hand must not cost a trace. Devices and pipes may be shared.
+fn refuse_overwrites<'a>(
+    inputs: impl Iterator<Item = &'a PathBuf>,
+    outputs: impl Iterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let resolve = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or(path.clone());
+    let mut taken: HashSet<_> = inputs.map(resolve).collect();
+    match outputs.filter(|path| path.is_file() || !path.exists()).find(|path| !taken.insert(resolve(path))) {
+        Some(path) => Err(Error::usage(format!(
+            "writing {} would overwrite an input or another output; choose another name",
+            path.display()
+        ))),
+        None => Ok(()),
+    }
 }

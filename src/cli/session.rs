@@ -18,6 +18,7 @@ use crate::engine::{Config, OnPeriod, Outcome, Run};
 use crate::error::{Error, Result};
 use crate::plan::Query;
 use crate::sink::{Latest, Sinks};
+use crate::source::Input;
 use crate::view::dashboard::{Command, Dashboard};
 use crate::view::{hdr, html, metrics, summary, units};
 
@@ -48,6 +49,12 @@ pub struct Watching {
     /// Leave out the progress bar and the closing table; losses are still told
     #[arg(long, hide_short_help = true)]
     quiet: bool,
+}
+
+impl Watching {
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.report.iter().chain(&self.hgrm).chain(&self.hlog)
+    }
 }
 
 pub struct Session {
@@ -88,7 +95,12 @@ impl Session {
             signals.register().map_err(|error| Error::failure(format!("can't handle signals: {error}")))?;
             self.on_period()
         };
+        let interface = |input: &Input| matches!(input, Input::Interface { .. }).then(|| input.name());
+        let interfaces = Vec::from_iter(config.inputs.iter().filter_map(interface));
         let run = Arc::new(Run::start(config, queries, if *dashboard { latest.watch(sinks) } else { sinks }, prepare)?);
+        if !interfaces.is_empty() && !*dashboard && !self.watching.quiet {
+            tracing::info!("capturing on {}; Ctrl-C stops", interfaces.join(", "));
+        }
         if let Some(listener) = listener {
             let (address, watched) = (listener.local_addr(), run.clone());
             let address =

@@ -58,6 +58,19 @@ pub enum Format {
     Null,
 }
 
+impl Format {
+    /// How a file of this format is named.
+    pub fn ending(self) -> Option<&'static str> {
+        match self {
+            Self::Table => Some("txt"),
+            Self::Json => Some("json"),
+            Self::Csv => Some("csv"),
+            Self::Parquet => Some("parquet"),
+            Self::Null => None,
+        }
+    }
+}
+
 pub fn discard() -> Sinks {
     Box::new(|_| Ok(Box::new(|_: &Table| {})))
 }
@@ -89,13 +102,13 @@ pub fn to_stdout(format: Format, several: bool) -> Result<Sinks> {
 pub fn to_folder(format: Format, folder: PathBuf) -> Sinks {
     let mut known: HashMap<String, (usize, Vec<Output>, Option<Out>)> = HashMap::new();
     Box::new(move |query| {
-        let ending = match format {
-            Format::Null => return discard()(query),
-            Format::Table => "txt",
-            Format::Json => "json",
-            Format::Csv => "csv",
-            Format::Parquet => "parquet",
-        };
+        let Some(ending) = format.ending() else { return discard()(query) };
+        if folder.exists() && !folder.is_dir() {
+            return Err(Error::failure(format!(
+                "{} is not a folder; -o takes one, and writes a file in it for each query",
+                folder.display()
+            )));
+        }
         let (count, outputs, out) = known.entry(query.name.clone()).or_default();
         if let Some(out) = out.clone().filter(|_| *outputs == query.outputs) {
             return Ok(open(format, query, false, false, out, &Arc::default()));

@@ -23,7 +23,11 @@ pub fn headline(report: &Report) -> String {
         format!("{} packets in {} ({})", packets.read, time(duration_s * 1e9), rate(packets.read as f64 / duration_s));
     let Some(target_ns) = report.target_ns else { return pace };
     let on_target = share(Report::on_target(&report.periods, target_ns));
-    format!("{pace}; with tuner {tuner}, p99 was under {} for {on_target} of the time", time(target_ns as f64))
+    // A target is easy to meet by losing everything, so the one is never told without the other.
+    let (lost, offered) =
+        report.queries.iter().fold((0, 0), |sums, query| (sums.0 + query.lost, sums.1 + query.offered));
+    let loss = if lost == 0 { String::new() } else { format!(", with {} lost", share(lost as f64 / offered as f64)) };
+    format!("{pace}; with tuner {tuner}, p99 was under {} for {on_target} of the time{loss}", time(target_ns as f64))
 }
 
 pub fn query_table(report: &Report) -> Vec<Vec<String>> {
