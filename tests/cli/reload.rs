@@ -1,0 +1,67 @@
+//! SIGHUP.
+
+use crate::running::Running;
+use crate::{COUNT, Scratch, assert_has};
+
+/// Windows so long that the clock closes none while a test runs.
+const HOURLY: &str = "SELECT epoch_ns(window_start) / 3600000000000 AS hour, count(*) AS n
+    FROM TUMBLE(tcp, ts, INTERVAL '1' HOUR) GROUP BY window_start";
+
+fn start(scratch: &Scratch) -> Running {
+    let (sql, out) = (scratch.path("sql"), scratch.path("out"));
+    let mut run = Running::start(&["run", "-r", "-", "--live", "--tuner", "off", "-q", &sql, "-o", &out]);
+    run.send("10 1 2 3 4 5\n11 1 2 3 4 5\n");
+    run.reaches("weirq_query_offered_total{query=\"stays\"}", 2);
+    run
+}
+
+#[test]
+fn unchanged_queries_keep_their_state_removed_ones_flush_and_new_ones_start_whole() {
+    let scratch = Scratch::new();
+    scratch.write("sql/stays.sql", HOURLY);
+    scratch.write("sql/changes.sql", COUNT);
+    let goes = scratch.write("sql/goes.sql", HOURLY);
+    let mut run = start(&scratch);
+
+    std::fs::remove_file(goes).unwrap();
+    scratch.write("sql/stays.sql", format!("-- A comment changes nothing.\n{HOURLY}"));
+    scratch.write("sql/changes.sql", "SELECT sum(payload_len) AS bytes FROM tcp");
+    scratch.write("sql/comes.sql", HOURLY);
+    run.signal(libc::SIGHUP);
+    assert_has(&run.says("reloaded"), "2 started, 1 removed");
+    crate::running::until("the flush", || (scratch.read("out/goes.csv") == "hour,n\n0,2\n").then_some(()));
+
+    run.send("3000 1 2 3 4 5\n4000 1 2 3 4 5\n");
+    run.finish();
+    assert_eq!(scratch.read("out/stays.csv"), "hour,n\n0,3\n1,1\n");
+    assert_eq!(scratch.read("out/comes.csv"), "hour,n\n1,1\n");
+    assert_eq!(scratch.read("out/changes.csv"), "n\n2\n");
+    assert_eq!(scratch.read("out/changes.2.csv"), "bytes\n10\n");
+}
+
+#[test]
+fn a_broken_file_is_reported_and_the_old_queries_go_on() {
+    let scratch = Scratch::new();
+    scratch.write("sql/stays.sql", HOURLY);
+    let mut run = start(&scratch);
+    scratch.write("sql/stays.sql", "SELECT dport FROM tcp");
+    run.signal(libc::SIGHUP);
+    run.says("the old queries go on");
+    run.says("stays.sql:1:8");
+    run.send("3000 1 2 3 4 5\n");
+    run.finish();
+    assert_eq!(scratch.read("out/stays.csv"), "hour,n\n0,3\n");
+}
+
+#[test]
+fn a_changed_query_with_the_same_columns_goes_on_in_its_file() {
+    let scratch = Scratch::new();
+    scratch.write("sql/stays.sql", "SELECT src FROM udp");
+    let mut run = start(&scratch);
+    scratch.write("sql/stays.sql", "SELECT src FROM tcp");
+    run.signal(libc::SIGHUP);
+    run.says("reloaded");
+    run.send("3000 7 2 3 4 5\n");
+    run.finish();
+    assert_eq!(scratch.read("out/stays.csv"), "src\n7\n");
+}
