@@ -7,6 +7,7 @@ mod explain;
 mod files;
 mod flags;
 mod generate;
+mod place;
 mod queries;
 mod run;
 mod session;
@@ -35,6 +36,8 @@ enum Command {
     Gen(generate::Flags),
     /// Show a query's plan, or list the columns, functions and ready questions
     Explain(explain::Flags),
+    /// Choose the hosts for a plan's operators, given the latencies between them
+    Place(Box<place::Flags>),
     /// Print a shell's completions
     #[command(before_help = "Example:\n  weirq completions bash > ~/.local/share/bash-completion/completions/weirq")]
     Completions { shell: clap_complete::Shell },
@@ -59,6 +62,7 @@ pub fn main() -> ExitCode {
         Command::Bench(flags) => bench::run(*flags),
         Command::Gen(flags) => generate::run(&flags),
         Command::Explain(flags) => explain::run(&flags),
+        Command::Place(flags) => place::run(&flags),
         Command::Completions { shell } => {
             print_bytes(|out| clap_complete::generate(shell, &mut Command::command(), "weirq", out))
         }

@@ -6,7 +6,9 @@ pub mod hdr;
 pub mod html;
 pub mod metrics;
 mod page;
+pub mod placement;
 pub mod summary;
+pub mod trials;
 pub mod units;
 
 pub use chart::Chart;
