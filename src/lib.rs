@@ -6,6 +6,7 @@ mod column;
 mod engine;
 mod error;
 mod exec;
+mod export;
 mod packet;
 mod place;
 mod plan;

@@ -4,6 +4,7 @@ mod bench;
 mod console;
 mod demo;
 mod explain;
+mod export;
 mod files;
 mod flags;
 mod generate;
@@ -38,6 +39,8 @@ enum Command {
     Explain(explain::Flags),
     /// Choose the hosts for a plan's operators, given the latencies between them
     Place(Box<place::Flags>),
+    /// Write queries and packets for another engine to run
+    Export(Box<export::Flags>),
     /// Print a shell's completions
     #[command(before_help = "Example:\n  weirq completions bash > ~/.local/share/bash-completion/completions/weirq")]
     Completions { shell: clap_complete::Shell },
@@ -63,6 +66,7 @@ pub fn main() -> ExitCode {
         Command::Gen(flags) => generate::run(&flags),
         Command::Explain(flags) => explain::run(&flags),
         Command::Place(flags) => place::run(&flags),
+        Command::Export(flags) => export::run(&flags),
         Command::Completions { shell } => {
             print_bytes(|out| clap_complete::generate(shell, &mut Command::command(), "weirq", out))
         }
