@@ -7,6 +7,9 @@ mod engine;
 mod error;
 mod exec;
 mod export;
+#[cfg(feature = "forage")]
+mod forage;
+mod hive;
 mod packet;
 mod place;
 mod plan;

@@ -5,7 +5,7 @@ use super::files::print;
 use super::queries::{BUILT_IN, Queries};
 use crate::column::text::printable;
 use crate::error::Result;
-use crate::plan::{Query, Stream};
+use crate::plan::{Field, Query, Stream};
 use crate::sql::FUNCTIONS;
 use crate::view::summary::aligned;
 
@@ -31,7 +31,7 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     if flags.queries.is_empty() {
         return print(&catalogue());
     }
-    let plans = Vec::from_iter(flags.queries.compile()?.iter().map(plan));
+    let plans = Vec::from_iter(flags.queries.compile_any()?.iter().map(plan));
     let texts = Vec::from_iter(flags.queries.scripts()?.into_iter().map(|script| script.text));
     print(if flags.sql { texts } else { plans }.join("\n").trim_end())
 }
@@ -44,10 +44,10 @@ fn plan(query: &Query) -> String {
 
 fn catalogue() -> String {
     let table = |rows: Vec<Vec<String>>| aligned(&rows, usize::MAX);
-    let columns = Stream::Packets
-        .fields()
-        .iter()
-        .map(|field| vec![field.name().into(), field.kind().to_string(), field.meaning().into()]);
+    let columns = |stream: Stream| {
+        let row = |field: &Field| vec![field.name().into(), field.kind().to_string(), field.meaning().into()];
+        table(stream.fields().iter().map(row).collect())
+    };
     let functions = FUNCTIONS.iter().map(|&(form, meaning)| vec![form.into(), meaning.into()]);
     let mut questions = Vec::from_iter(BUILT_IN.dirs().flat_map(|group| group.files()).map(|file| {
         let about =
@@ -56,9 +56,11 @@ fn catalogue() -> String {
     }));
     questions.sort_by_key(|row| (row[0].starts_with("standard"), row[0].clone()));
     format!(
-        "The streams packets, tcp and udp have these columns. What an input doesn't carry is NULL.\n{}\n\n{CLAUSES}\n\n\
+        "The streams packets, tcp and udp have these columns. What an input doesn't carry is NULL.\n{}\n\n\
+         The stream pages has a row for each request of `weirq forage`.\n{}\n\n{CLAUSES}\n\n\
          Functions:\n{}\n\nBuilt-in questions. Run one with `-q syn_flood`, or a group with `-q alerts`.\n{}",
-        table(columns.collect()),
+        columns(Stream::Packets),
+        columns(Stream::Pages),
         table(functions.collect()),
         table(questions)
     )

@@ -7,6 +7,7 @@ mod explain;
 mod export;
 mod files;
 mod flags;
+mod forage;
 mod generate;
 mod place;
 mod queries;
@@ -41,6 +42,8 @@ enum Command {
     Place(Box<place::Flags>),
     /// Write queries and packets for another engine to run
     Export(Box<export::Flags>),
+    /// Search a web site as it is now, with the bee hive
+    Forage(Box<forage::Flags>),
     /// Print a shell's completions
     #[command(before_help = "Example:\n  weirq completions bash > ~/.local/share/bash-completion/completions/weirq")]
     Completions { shell: clap_complete::Shell },
@@ -67,6 +70,7 @@ pub fn main() -> ExitCode {
         Command::Explain(flags) => explain::run(&flags),
         Command::Place(flags) => place::run(&flags),
         Command::Export(flags) => export::run(&flags),
+        Command::Forage(flags) => forage::run(&flags),
         Command::Completions { shell } => {
             print_bytes(|out| clap_complete::generate(shell, &mut Command::command(), "weirq", out))
         }

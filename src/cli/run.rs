@@ -80,7 +80,7 @@ impl Output {
         self.output.is_none() && self.format != Some(Format::Null) && std::io::stdout().is_terminal()
     }
 
-    fn files(&self, queries: &[Query]) -> Vec<PathBuf> {
+    pub fn files(&self, queries: &[Query]) -> Vec<PathBuf> {
         let ending = self.format.unwrap_or(Format::Csv).ending();
         let file = |query: &Query| Some(self.output.as_ref()?.join(format!("{}.{}", query.name, ending?)));
         queries.iter().filter_map(file).collect()
@@ -140,7 +140,7 @@ pub fn run(flags: Flags) -> Result<Ending> {
 }
 
 /// A slip of the hand must not cost a trace. Devices and pipes may be shared.
-fn refuse_overwrites<'a>(
+pub fn refuse_overwrites<'a>(
     inputs: impl Iterator<Item = &'a PathBuf>,
     outputs: impl Iterator<Item = &'a PathBuf>,
 ) -> Result<()> {

@@ -7,18 +7,24 @@ pub enum Stream {
     Packets,
     Tcp,
     Udp,
+    /// What `weirq forage` fetched.
+    Pages,
 }
 
 impl Stream {
-    pub const ALL: [Self; 3] = [Self::Packets, Self::Tcp, Self::Udp];
+    pub const ALL: [Self; 4] = [Self::Packets, Self::Tcp, Self::Udp, Self::Pages];
 
     pub fn name(self) -> &'static str {
-        ["packets", "tcp", "udp"][self as usize]
+        ["packets", "tcp", "udp", "pages"][self as usize]
     }
 
     /// The columns that SQL can name, of which `ts` is the first.
     pub fn fields(self) -> &'static [Field] {
-        &Field::ALL[Field::Ts as usize..]
+        use Field::{Bytes, Depth, Error, Quality, Status, Title, Ts, Url};
+        match self {
+            Self::Pages => &[Ts, Url, Status, Title, Quality, Depth, Bytes, Error],
+            _ => &Field::ALL[Ts as usize..Field::COUNT],
+        }
     }
 }
 
@@ -81,8 +87,16 @@ fields! {
     DnsType "dns_type" Int "the first question's type: A 1, TXT 16, AAAA 28",
     DnsRcode "dns_rcode" Int "response code: 0 is success, 3 is NXDOMAIN",
     DnsTtl "dns_ttl" Int "the least TTL among the answers",
+    Url "url" Text "the address that was asked for",
+    Status "status" Int "HTTP status; NULL if no reply came",
+    Title "title" Text "the page's title",
+    Quality "quality" Float "how well the page fits the terms, from 0 to 1; above 0.5 is relevant",
+    Depth "depth" Int "links from a start URL, by the shortest way known",
+    Bytes "bytes" Int "bytes of the body that were read, after decompression",
+    Error "error" Text "why the page was not read in full; NULL if it was",
 }
 
 impl Field {
-    pub const COUNT: usize = Self::ALL.len();
+    /// How many fields a packet has. They come first.
+    pub const COUNT: usize = Self::Url as usize;
 }

@@ -211,6 +211,15 @@ mod tests {
     }
 
     #[test]
+    fn the_hive_holds_the_target_and_costs_less_than_the_untuned_start() {
+        for scenario in [0, 2] {
+            let [(report, costs), (_, untuned)] = [Name::Hive, Name::Off].map(|name| run(scenario, name, 1));
+            assert!(Report::on_target(&report.periods, 50_000_000) > 0.8, "scenario {scenario}");
+            assert!(costs.iter().sum::<f64>() < untuned.iter().sum(), "scenario {scenario}");
+        }
+    }
+
+    #[test]
     fn pursuit_parks_workers_in_a_light_phase_and_wakes_them_after() {
         let (report, _) = run(2, Name::Pursuit, 1);
         let workers_at = |time_s: f64| report.periods.iter().find(|period| period.end_s > time_s).unwrap().workers;

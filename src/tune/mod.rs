@@ -3,6 +3,7 @@
 
 mod action;
 mod estimate;
+mod hive;
 mod model;
 mod paper;
 mod pursuit;
@@ -27,6 +28,8 @@ pub enum Name {
     Paper,
     /// A formula for each knob
     Rule,
+    /// Bees search the settings, by the estimates of pursuit
+    Hive,
     /// Uniform moves, as a control
     Random,
     /// Keeps the starting settings
@@ -35,7 +38,7 @@ pub enum Name {
 
 impl Name {
     pub fn as_str(self) -> &'static str {
-        ["pursuit", "paper", "rule", "random", "off"][self as usize]
+        ["pursuit", "paper", "rule", "hive", "random", "off"][self as usize]
     }
 
     pub fn build(self, seed: u64, cores: f64, learning: Learning) -> Box<dyn Tuner> {
@@ -44,6 +47,7 @@ impl Name {
             Self::Pursuit => Box::new(pursuit::Pursuit::new(rng, cores)),
             Self::Paper => Box::new(paper::Automaton::new(rng, learning)),
             Self::Rule => Box::new(rule::Rule::new(cores)),
+            Self::Hive => Box::new(hive::Hive::new(rng, cores)),
             Self::Random => Box::new(paper::Automaton::new(rng, Learning { reward: 0.0, penalty: 0.0, ..learning })),
             Self::Off => Box::new(Off),
         }

@@ -23,7 +23,7 @@ const LARGE_GAIN: f64 = 0.05;
 const LIGHT: f64 = 0.7;
 
 /// In a burst a query gets more than its even share of time, so a buffer may be longer than the target allows for.
-const DRAIN_SHARE: f64 = 1.5;
+pub const DRAIN_SHARE: f64 = 1.5;
 
 /// When that bet fails, a backlog's packets that have waited this share of the target are shed.
 const STALE_SHARE: f64 = 0.7;
@@ -129,7 +129,7 @@ impl Pursuit {
 
 /// The settings that no estimate may overrule: no more workers than cores, no quantum that is too long or short, no
 /// buffer that can't drain within the target, and no query that higher priorities starve.
-fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
+pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
     let mut priorities =
         Vec::from_iter(model.queries.iter().filter(|query| query.load.is_present).map(|query| query.load.priority));
     priorities.sort_by(|a, b| b.cmp(a));
@@ -155,6 +155,12 @@ fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
         least: range.clamp(Settings([least_quantum, if is_light { most[Knob::Buffer] } else { 0 }, least_workers, 0])),
         most,
     }
+}
+
+/// Each query's own buffer, and the age at which a backlog is shed.
+pub fn buffers(model: &Model, settings: Settings, range: &Range) -> Buffers {
+    let stale_ns = (!range.is_held(Knob::Buffer)).then_some((STALE_SHARE * model.target_ns).max(LEAST_STALE_NS) as u64);
+    Buffers { sizes: model.caps(settings, range), stale_ns }
 }
 
 impl Tuner for Pursuit {
@@ -199,15 +205,7 @@ impl Tuner for Pursuit {
             .filter(|&knob| !range.is_held(knob))
             .map(|knob| self.odds[knob as usize][KEEP])
             .product();
-        let stale_ns =
-            (!range.is_held(Knob::Buffer)).then_some((STALE_SHARE * self.model.target_ns).max(LEAST_STALE_NS) as u64);
-        Decision {
-            settings,
-            buffers: Buffers { sizes: self.model.caps(settings, range), stale_ns },
-            reason,
-            odds: Some(self.odds),
-            keep_all,
-        }
+        Decision { settings, buffers: buffers(&self.model, settings, range), reason, odds: Some(self.odds), keep_all }
     }
 
     /// A period lengthens in calm, and is cut short by the first sign of trouble.

@@ -1,6 +1,7 @@
 //! Summary, dashboard, HTML report and metrics. All are drawn from snapshots, and none can hold a run up.
 
 mod chart;
+pub mod dances;
 pub mod dashboard;
 pub mod hdr;
 pub mod html;
