@@ -1,5 +1,10 @@
 //! Continuous SQL over network packets.
 
+// Saving and splitting a query's state serves only the agents.
+#![cfg_attr(not(feature = "agents"), allow(dead_code))]
+
+#[cfg(feature = "agents")]
+mod agent;
 mod bench;
 mod cli;
 mod column;

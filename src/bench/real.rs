@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Progress, figures};
-use crate::engine::{Config, Mode, Run};
+use crate::engine::{Config, Mode, Run, Running};
 use crate::error::{Error, Result};
 use crate::plan::Query;
 use crate::qos::{Comparison, Report};

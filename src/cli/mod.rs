@@ -1,5 +1,6 @@
 //! Flags to calls, and outcomes to exit statuses.
 
+mod agent;
 mod bench;
 mod console;
 mod demo;
@@ -10,9 +11,11 @@ mod flags;
 mod forage;
 mod generate;
 mod place;
+mod peers;
 mod queries;
 mod run;
 mod session;
+mod signals;
 mod values;
 
 use std::process::ExitCode;
@@ -31,7 +34,7 @@ enum Command {
     /// Run queries over trace files or live traffic
     Run(Box<run::Flags>),
     /// Show the tuner at work on a synthetic load that shifts
-    Demo(demo::Flags),
+    Demo(Box<demo::Flags>),
     /// Compare the tuners' response times and losses
     Bench(Box<bench::Flags>),
     /// Write a synthetic trace
@@ -44,6 +47,8 @@ enum Command {
     Export(Box<export::Flags>),
     /// Search a web site as it is now, with the bee hive
     Forage(Box<forage::Flags>),
+    /// Offer a tap to runs on other machines, or host their operators
+    Agent(Box<agent::Flags>),
     /// Print a shell's completions
     #[command(before_help = "Example:\n  weirq completions bash > ~/.local/share/bash-completion/completions/weirq")]
     Completions { shell: clap_complete::Shell },
@@ -64,13 +69,14 @@ pub fn main() -> ExitCode {
     console::start();
     let result = match parse() {
         Command::Run(flags) => run::run(*flags),
-        Command::Demo(flags) => demo::run(flags),
+        Command::Demo(flags) => demo::run(*flags),
         Command::Bench(flags) => bench::run(*flags),
         Command::Gen(flags) => generate::run(&flags),
         Command::Explain(flags) => explain::run(&flags),
         Command::Place(flags) => place::run(&flags),
         Command::Export(flags) => export::run(&flags),
         Command::Forage(flags) => forage::run(&flags),
+        Command::Agent(flags) => agent::run(&flags),
         Command::Completions { shell } => {
             print_bytes(|out| clap_complete::generate(shell, &mut Command::command(), "weirq", out))
         }

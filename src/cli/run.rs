@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::flags::{Traces, Tuning};
+use super::peers::Taps;
 use super::queries::Queries;
 use super::session::{Session, Watching};
 use super::{Ending, values};
-use crate::engine::{Config, Mode};
+use crate::engine::{Config, Mode, compile_all};
 use crate::error::{Error, Result};
 use crate::plan::Query;
 use crate::sink::{self, Format, Sinks};
@@ -61,6 +62,8 @@ pub struct Flags {
     /// What adjusts the settings, when paced or live
     #[arg(long, value_name = "NAME", default_value = "pursuit", ignore_case = true, hide_short_help = true)]
     tuner: Name,
+    #[command(flatten)]
+    taps: Taps,
 }
 
 #[derive(clap::Args)]
@@ -113,6 +116,7 @@ pub fn run(flags: Flags) -> Result<Ending> {
         watching,
         tuning,
         tuner,
+        taps,
     } = flags;
     let stdin_uses = traces.read.iter().filter(|path| path.as_os_str() == "-").count();
     if stdin_uses > 1 || (stdin_uses == 1 && std::io::stdin().is_terminal()) {
@@ -121,6 +125,8 @@ pub fn run(flags: Flags) -> Result<Ending> {
         ));
     } else if !interface.is_empty() && !traces.read.is_empty() && !live {
         return Err(Error::usage("-i is live and -r is not; give one of them, or add --live if -r names a pipe"));
+    } else if taps.has_stray_peer() {
+        return Err(Error::usage("--peer needs --tap NAME; `weirq agent --list --peer ADDR` shows the taps"));
     }
     let mode = if live || !interface.is_empty() {
         Mode::Live
@@ -129,14 +135,24 @@ pub fn run(flags: Flags) -> Result<Ending> {
     };
     let mut config = traces.apply(Config { mode, looping, count, duration, tuner, ..tuning.config() });
     config.inputs.extend(interface.into_iter().map(|name| Input::Interface { name, promiscuous }));
-    let (config, compiled) = (config.checked()?, queries.compile()?);
+    let (config, scripts) = (config.checked()?, queries.scripts()?);
+    let compiled = compile_all(&scripts)?;
     refuse_overwrites(
         traces.read.iter().chain(queries.paths()),
         output.files(&compiled).iter().chain(watching.files()),
     )?;
     let sinks = if watching.dashboard && output.is_on_screen() { sink::discard() } else { output.sinks(&compiled)? };
-    Session { watching, reread: Some(queries), is_screen_busy: output.is_on_screen(), is_narrated: false }
-        .run(config, compiled, sinks)
+    let session =
+        Session { watching, reread: Some(queries), is_screen_busy: output.is_on_screen(), is_narrated: false };
+    if taps.tap.is_empty() {
+        return session.run(config, compiled, sinks);
+    }
+    #[cfg(not(feature = "agents"))]
+    return Err(super::peers::missing_feature());
+    #[cfg(feature = "agents")]
+    session.attend(sinks, |sinks, prepare| {
+        Ok(std::sync::Arc::new(crate::agent::Lead::start(&taps.remote()?, config, scripts, sinks, prepare)?))
+    })
 }
 
 /// A slip of the hand must not cost a trace. Devices and pipes may be shared.

@@ -4,17 +4,15 @@ use std::io::IsTerminal;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
-
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::console::{self, say};
 use super::files::Out;
 use super::queries::Queries;
+use super::signals::Signals;
 use super::{Ending, values};
-use crate::engine::{Config, OnPeriod, Outcome, Run};
+use crate::engine::{Config, OnPeriod, Outcome, Run, Running};
 use crate::error::{Error, Result};
 use crate::plan::Query;
 use crate::sink::{Latest, Sinks};
@@ -67,15 +65,26 @@ pub struct Session {
     pub is_narrated: bool,
 }
 
-#[derive(Default)]
-struct Signals {
-    stop: Arc<AtomicBool>,
-    reload: Arc<AtomicBool>,
-    stopped_at: Option<Instant>,
-}
-
 impl Session {
     pub fn run(self, config: Config, queries: Vec<Query>, sinks: Sinks) -> Result<Ending> {
+        let interface = |input: &Input| matches!(input, Input::Interface { .. }).then(|| input.name());
+        let interfaces = Vec::from_iter(config.inputs.iter().filter_map(interface));
+        let is_told = !(interfaces.is_empty() || self.watching.dashboard || self.watching.quiet);
+        self.attend(sinks, |sinks, prepare| {
+            let run = Run::start(config, queries, sinks, prepare)?;
+            if is_told {
+                tracing::info!("capturing on {}; Ctrl-C stops", interfaces.join(", "));
+            }
+            Ok(Arc::new(run))
+        })
+    }
+
+    /// `start` is to call its second argument once the inputs are open, so that a wrong one leaves no files behind.
+    pub fn attend(
+        self,
+        sinks: Sinks,
+        start: impl FnOnce(Sinks, &mut dyn FnMut() -> Result<OnPeriod>) -> Result<Arc<dyn Running>>,
+    ) -> Result<Ending> {
         let Watching { report, hgrm, dashboard, metrics, .. } = &self.watching;
         if *dashboard && !std::io::stderr().is_terminal() {
             return Err(Error::usage(
@@ -89,18 +98,13 @@ impl Session {
         };
         let (listener, latest, mut signals) = (metrics.map(listen).transpose()?, Latest::default(), Signals::default());
         let (mut reports, mut table) = (Vec::new(), None);
-        let prepare = || {
+        let mut prepare = || {
             reports = report.iter().map(|path| Out::create(path)).collect::<Result<_>>()?;
             table = hgrm.as_deref().map(Out::create).transpose()?;
-            signals.register().map_err(|error| Error::failure(format!("can't handle signals: {error}")))?;
+            signals.register()?;
             self.on_period()
         };
-        let interface = |input: &Input| matches!(input, Input::Interface { .. }).then(|| input.name());
-        let interfaces = Vec::from_iter(config.inputs.iter().filter_map(interface));
-        let run = Arc::new(Run::start(config, queries, if *dashboard { latest.watch(sinks) } else { sinks }, prepare)?);
-        if !interfaces.is_empty() && !*dashboard && !self.watching.quiet {
-            tracing::info!("capturing on {}; Ctrl-C stops", interfaces.join(", "));
-        }
+        let run = start(if *dashboard { latest.watch(sinks) } else { sinks }, &mut prepare)?;
         if let Some(listener) = listener {
             let (address, watched) = (listener.local_addr(), run.clone());
             let address =
@@ -110,11 +114,11 @@ impl Session {
                 address.map_err(|error| Error::failure(format!("can't serve metrics: {error}")))?
             );
         }
-        if *dashboard && let Err(error) = self.show_dashboard(&run, &latest, &mut signals) {
+        if *dashboard && let Err(error) = self.show_dashboard(&*run, &latest, &mut signals) {
             tracing::warn!("the dashboard has failed, so the run stops: {error}");
             run.stop();
         }
-        self.show_progress(&run, &mut signals);
+        self.show_progress(&*run, &mut signals);
 
         let Outcome { report, counts, failure, is_pipe_closed } = run.finish();
         let losses = summary::losses(&report, &counts);
@@ -146,7 +150,7 @@ impl Session {
         }))
     }
 
-    fn show_progress(&self, run: &Run, signals: &mut Signals) {
+    fn show_progress(&self, run: &dyn Running, signals: &mut Signals) {
         let is_wanted =
             !(self.is_screen_busy || self.is_narrated || self.watching.quiet) && std::io::stderr().is_terminal();
         let mut bar = None;
@@ -167,7 +171,7 @@ impl Session {
     }
 
     /// Returns when the run is over or has been told to stop.
-    fn show_dashboard(&self, run: &Run, latest: &Latest, signals: &mut Signals) -> std::io::Result<()> {
+    fn show_dashboard(&self, run: &dyn Running, latest: &Latest, signals: &mut Signals) -> std::io::Result<()> {
         let (_held, mut dashboard) = (console::hold(), Dashboard::open()?);
         while !run.wait(Duration::ZERO) && signals.stopped_at.is_none() {
             let report = run.snapshot(200);
@@ -183,7 +187,7 @@ impl Session {
         Ok(())
     }
 
-    fn obey(&self, run: &Run, signals: &mut Signals) {
+    fn obey(&self, run: &dyn Running, signals: &mut Signals) {
         if signals.stop.swap(false, Relaxed) {
             run.stop();
             if signals.stopped_at.get_or_insert_with(Instant::now).elapsed() > GRACE {
@@ -197,15 +201,5 @@ impl Session {
                 Err(error) => tracing::warn!("the reload failed, and the old queries go on: {error}"),
             }
         }
-    }
-}
-
-impl Signals {
-    fn register(&self) -> std::io::Result<()> {
-        #[cfg(unix)]
-        signal_hook::flag::register(signal_hook::consts::SIGHUP, self.reload.clone())?;
-        [SIGINT, SIGTERM]
-            .into_iter()
-            .try_for_each(|signal| signal_hook::flag::register(signal, self.stop.clone()).map(drop))
     }
 }

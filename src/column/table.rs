@@ -2,12 +2,24 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::Column;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "(u32, Vec<Column>)")]
 pub struct Table {
     pub rows: usize,
     pub columns: Vec<Column>,
+}
+
+impl TryFrom<(u32, Vec<Column>)> for Table {
+    type Error = &'static str;
+
+    fn try_from((rows, columns): (u32, Vec<Column>)) -> Result<Self, Self::Error> {
+        let is_even = columns.iter().all(|column| column.len() == rows as usize);
+        if is_even { Ok(Self::new(rows as usize, columns)) } else { Err("the columns differ in length") }
+    }
 }
 
 impl Table {

@@ -1,6 +1,6 @@
 //! What a run is to do, and the checks and defaults that go with it.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -9,7 +9,7 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 use crate::error::{Error, Result};
 use crate::plan::Query;
 use crate::qos::{Knob, Range, Settings};
-use crate::source::{Input, Pace};
+use crate::source::{Feed, Input, Live, Pace};
 use crate::sql::{Script, compile};
 use crate::tune::{Learning, Name};
 
@@ -46,7 +46,12 @@ pub struct Config {
     pub period: Option<Duration>,
     pub seed: u64,
     pub max_memory: Option<u64>,
+    /// Makes this a tap's run, whose rows are parcels.
+    pub outlet: Option<Outlet>,
 }
+
+/// Says whether a tap has as many unread parcels as it may. That holds back a file, and costs other input its packets.
+pub type Outlet = Arc<dyn Fn() -> bool + Send + Sync>;
 
 impl Default for Config {
     fn default() -> Self {
@@ -66,6 +71,7 @@ impl Default for Config {
             period: None,
             seed: 1,
             max_memory: None,
+            outlet: None,
         }
     }
 }
@@ -120,7 +126,6 @@ impl Config {
                 &format!("--{name} holds the setting that --start would tune; give only one"),
             )?;
         }
-        fault(self.inputs.is_empty(), "there is no input; give -r FILE, -r - for standard input, or -i INTERFACE")?;
         fault(
             self.inputs.len() > MOST_INPUTS,
             &format!("there are more than the limit of {MOST_INPUTS} inputs; join some with mergecap"),
@@ -133,6 +138,23 @@ impl Config {
 
     pub fn lateness_ns(&self) -> i64 {
         nanos(self.lateness.unwrap_or(Duration::from_millis(if self.mode == Mode::Live { 100 } else { 10_000 }))) as i64
+    }
+
+    /// Opens the inputs and closes them again, to show at once what would fail in every run.
+    pub fn try_inputs(&self) -> Result<()> {
+        match self.inputs.iter().find(|input| matches!(input, Input::Path(path) if path.as_os_str() == "-" || (path.exists() && input.size().is_none()))) {
+            _ if self.mode == Mode::Live => Live::open(&self.inputs, 0, 0, Arc::default()).map(drop),
+            Some(input) => Err(Error::usage(format!("{} is not a file, so it can't be read afresh for each run", input.name()))),
+            None => Feed::open(&self.inputs, 0, Arc::default()).map(drop),
+        }
+    }
+
+    pub fn is_outlet_full(&self) -> bool {
+        self.outlet.as_ref().is_some_and(|is_full| is_full())
+    }
+
+    pub fn ttl_ns(&self) -> Option<i64> {
+        self.state_ttl.map(|ttl| nanos(ttl) as i64)
     }
 
     pub fn memory_bytes(&self) -> u64 {

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
+use super::{Config, Mode};
 use crate::column::time::END;
 use crate::error::{Error, Result};
 use crate::exec::{Fold, Folded, Ledger, Tail};
@@ -21,7 +22,7 @@ use crate::source::Batch;
 pub struct Lane {
     pub query: Query,
     fold: Fold,
-    /// Only a run that can lose packets keeps one.
+    /// Only a tap, or a run that can lose packets, keeps one.
     pub ledger: Option<Ledger>,
     line: Mutex<Line>,
     back: Mutex<Back>,
@@ -79,7 +80,7 @@ impl From<Error> for Halt {
     }
 }
 
-fn write_fault(error: &io::Error, sink: &dyn Sink) -> Halt {
+pub fn write_fault(error: &io::Error, sink: &dyn Sink) -> Halt {
     match error.kind() {
         io::ErrorKind::BrokenPipe => Halt::ClosedPipe,
         _ => Error::failure(format!(
@@ -92,11 +93,14 @@ fn write_fault(error: &io::Error, sink: &dyn Sink) -> Halt {
 
 impl Lane {
     /// A query that joins a run at `start` gives only whole windows.
-    pub fn new(query: Query, sink: Box<dyn Sink>, ttl_ns: Option<i64>, can_lose: bool, start: Option<i64>) -> Self {
+    pub fn new(query: Query, sink: Box<dyn Sink>, config: &Config, start: Option<i64>) -> Self {
         let mut plan = query.plan.clone();
         start.into_iter().for_each(|time| plan.start_at(time));
-        let (fold, tail) = Tail::build(&plan, ttl_ns);
-        let (ledger, back) = (can_lose.then(|| Ledger::new(&plan)), Back { tail, sink: Some(sink) });
+        let ((fold, tail), ledger) = match config.outlet {
+            Some(_) => (Tail::at_tap(&plan), Some(Ledger::at_tap(&plan))),
+            None => (Tail::build(&plan, config.ttl_ns()), (config.mode != Mode::TopSpeed).then(|| Ledger::new(&plan))),
+        };
+        let back = Back { tail, sink: Some(sink) };
         Self { query, fold, ledger, line: Mutex::default(), back: back.into(), tail_bytes: AtomicUsize::new(0) }
     }
 

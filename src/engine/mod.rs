@@ -7,10 +7,17 @@ mod control;
 mod lane;
 mod replay;
 mod run;
+mod running;
 mod shared;
 mod state;
 mod worker;
 
 pub use config::{Config, Mode, compile_all, cores};
 pub use control::OnPeriod;
-pub use run::{Outcome, Run};
+pub use run::Run;
+pub use running::{Outcome, Running};
+#[cfg(feature = "agents")]
+pub use {
+    config::nanos,
+    lane::{Halt, write_fault},
+};

@@ -1,4 +1,4 @@
-//! A run from start to end, and the handle by which it is watched and steered.
+//! A run in this process, from start to end.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -12,13 +12,13 @@ use super::control::{Control, OnPeriod, apply};
 use super::lane::{Halt, Lane};
 use super::shared::Shared;
 use super::state::State;
-use super::{Config, Mode, replay};
+use super::{Config, Mode, Outcome, Running, replay};
 use crate::column::time::START;
 use crate::error::{Error, Result};
 use crate::plan::Query;
-use crate::qos::{Buffers, Knob, Packets, Report};
+use crate::qos::{Buffers, Knob, Report};
 use crate::sink::Sinks;
-use crate::source::{Counts, Feed, Live, Pace, Pacer, Survey, Tally};
+use crate::source::{Feed, Live, Pace, Pacer, Survey, Tally};
 use crate::tune::Name;
 
 /// No target below this can be met: it is about what waking a thread takes.
@@ -31,13 +31,6 @@ pub struct Run {
     over: Receiver<()>,
 }
 
-pub struct Outcome {
-    pub report: Report,
-    pub counts: Counts,
-    pub failure: Option<Error>,
-    pub is_pipe_closed: bool,
-}
-
 impl Run {
     /// Opens the inputs, then the outputs, and starts the threads.
     pub fn start(
@@ -47,6 +40,9 @@ impl Run {
         on_period: impl FnOnce() -> Result<OnPeriod>,
     ) -> Result<Self> {
         let (config, tally) = (config.checked()?, Arc::new(Tally::default()));
+        if config.inputs.is_empty() {
+            return Err(Error::usage("there is no input; give -r FILE, -r - for standard input, or -i INTERFACE"));
+        }
         let (most_packets, lateness_ns) = (config.count.unwrap_or(u64::MAX), config.lateness_ns());
         let needs_survey = config.looping || matches!(config.mode, Mode::Paced(Pace::Rates(_)));
         let survey = if needs_survey { Survey::take(&config.inputs)? } else { Survey::default() };
@@ -123,18 +119,27 @@ impl Run {
         })
     }
 
-    /// Ends the input. Open windows are flushed, as at the end of a file.
-    pub fn stop(&self) {
+    pub fn tally(&self) -> &Tally {
+        &self.shared.tally
+    }
+
+    /// Why the run has ended early, or its input has.
+    pub fn failure(&self) -> Option<Error> {
+        let state = self.shared.state.lock();
+        if let Some(Halt::Failure(error)) = &state.halt { Some(error.clone()) } else { state.input_fault.clone() }
+    }
+}
+
+impl Running for Run {
+    fn stop(&self) {
         self.shared.stop();
     }
 
-    pub fn set_target(&self, target: Duration) {
+    fn set_target(&self, target: Duration) {
         self.shared.state.lock().scheduler.meter.period.target_ns = nanos(target).max(1);
     }
 
-    /// Changes the queries. Unchanged ones keep their state, removed ones are flushed, and new ones start with their
-    /// first whole window. Returns how many were started and how many removed.
-    pub fn reload(&self, queries: Vec<Query>) -> Result<(usize, usize)> {
+    fn reload(&self, queries: Vec<Query>) -> Result<(usize, usize)> {
         let (config, mut sinks) = (&self.shared.config, self.sinks.lock());
         let state = &mut *self.shared.state.lock();
         let is_new_name = |query: &&Query| state.slots.iter().all(|slot| slot.name != query.name);
@@ -170,21 +175,19 @@ impl Run {
         Ok((started, gone.len()))
     }
 
-    pub fn packets_read(&self) -> u64 {
+    fn packets_read(&self) -> u64 {
         self.shared.tally.counts().read
     }
 
-    /// How far the run is through its files, count or duration, if that can be told.
-    pub fn progress(&self) -> Option<f64> {
+    fn progress(&self) -> Option<f64> {
         let config = &self.shared.config;
         let by_count = config.count.map(|count| self.packets_read() as f64 / count as f64);
         let by_time = config.duration.map(|duration| self.shared.epoch.elapsed().div_duration_f64(duration));
         [self.shared.feed.as_ref().and_then(Feed::share_read), by_count, by_time].into_iter().flatten().reduce(f64::max)
     }
 
-    /// The report so far, with only the last `periods` periods.
-    pub fn snapshot(&self, periods: usize) -> Report {
-        let Counts { read, malformed, late, untimed, kernel_dropped, .. } = *self.shared.tally.counts();
+    fn snapshot(&self, periods: usize) -> Report {
+        let packets = (*self.shared.tally.counts()).into();
         let (config, state) = (&self.shared.config, self.shared.state.lock());
         let mut latencies = state.earlier_latencies.clone();
         latencies.add(&state.latencies);
@@ -196,32 +199,24 @@ impl Run {
                 .filter(|_| state.is_over())
                 .map_or(self.shared.now_ns() as f64 / 1e9, |last| last.end_s),
             tuner: config.tuner.as_str(),
-            packets: Packets { read, malformed, late, untimed, kernel_dropped },
+            packets,
+            network: None,
             queries: state.query_reports(),
-            periods: all[all.len().saturating_sub(periods)..].to_vec(),
+            periods: state.periods.last(periods),
             target_ns: (config.mode != Mode::TopSpeed).then_some(state.scheduler.meter.period.target_ns),
             latencies,
         }
     }
 
-    /// Waits up to `patience` for the run to be over, and says whether it is.
-    pub fn wait(&self, patience: Duration) -> bool {
+    fn wait(&self, patience: Duration) -> bool {
         self.over.recv_timeout(patience) == Err(RecvTimeoutError::Disconnected)
     }
 
-    /// Waits for the run to be over.
-    pub fn finish(&self) -> Outcome {
+    fn finish(&self) -> Outcome {
         self.over.recv().ok();
         let (report, counts) = (self.snapshot(usize::MAX), *self.shared.tally.counts());
-        let state = self.shared.state.lock();
-        let failure =
-            if let Some(Halt::Failure(error)) = &state.halt { Some(error) } else { state.input_fault.as_ref() };
-        Outcome {
-            report,
-            counts,
-            failure: failure.cloned(),
-            is_pipe_closed: matches!(state.halt, Some(Halt::ClosedPipe)),
-        }
+        let is_pipe_closed = matches!(self.shared.state.lock().halt, Some(Halt::ClosedPipe));
+        Outcome { report, counts, failure: self.failure(), is_pipe_closed }
     }
 }
 
@@ -233,7 +228,7 @@ impl Drop for Run {
 
 fn lane(config: &Config, query: Query, sinks: &mut Sinks, start: Option<i64>) -> Result<Lane> {
     let sink = sinks(&query)?;
-    Ok(Lane::new(query, sink, config.state_ttl.map(|ttl| nanos(ttl) as i64), config.mode != Mode::TopSpeed, start))
+    Ok(Lane::new(query, sink, config, start))
 }
 
 /// Waits for the threads, completes the outputs, and closes the books.

@@ -69,10 +69,15 @@ impl Shared {
     }
 
     /// Buffers give way first when memory runs short.
+    pub fn is_memory_short(&self, state: &State) -> bool {
+        (self.tally.bytes_held.load(Relaxed) + state.state_bytes()) as u64 > self.config.memory_bytes()
+    }
+
     pub fn intake(&self, state: &State) -> Intake {
-        Intake::Offer {
-            is_memory_short: (self.tally.bytes_held.load(Relaxed) + state.state_bytes()) as u64
-                > self.config.memory_bytes(),
+        if self.config.is_outlet_full() {
+            Intake::Skip
+        } else {
+            Intake::Offer { is_memory_short: self.is_memory_short(state) }
         }
     }
 

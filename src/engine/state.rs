@@ -52,7 +52,7 @@ pub enum Intake {
     Offer {
         is_memory_short: bool,
     },
-    /// The reader is catching up.
+    /// The reader is catching up, or a tap's parcels are not being read.
     Skip,
 }
 

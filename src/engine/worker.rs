@@ -1,6 +1,8 @@
 //! A worker: serves the queries as the scheduler says and, at top speed, reads the input whenever they have nothing
 //! for it. So the thread that parsed a batch is usually the one that folds it, and no reader is the limit.
 
+use std::time::Duration;
+
 use bytesize::ByteSize;
 use parking_lot::MutexGuard;
 
@@ -85,9 +87,12 @@ fn check_memory(shared: &Shared, state: &State) -> Result<(), Error> {
 fn read(shared: &Shared, state: &mut Locked<'_>, feed: &Feed) -> bool {
     let (settings, room) = (state.scheduler.settings(), state.scheduler.room());
     let is_idle = room as u64 == settings[Knob::Buffer];
-    let has_memory = is_idle || shared.intake(state) == Intake::Offer { is_memory_short: false };
+    let has_memory = is_idle || !shared.is_memory_short(state);
     if state.has_input_ended || !has_memory || 2 * (room as u64) < settings[Knob::Buffer] {
         return false;
+    } else if shared.config.is_outlet_full() && !shared.is_stopping() {
+        shared.work.wait_for(state, Duration::from_millis(2));
+        return true;
     }
     let admit = |state: &mut State| {
         let Some(batch) = feed.pop(state.scheduler.room()) else { return false };
@@ -103,7 +108,7 @@ fn read(shared: &Shared, state: &mut Locked<'_>, feed: &Feed) -> bool {
     match MutexGuard::unlocked(state, || feed.read(most_ahead)) {
         Ok(Progress::Read) => _ = shared.work.notify_all(),
         // The news that would end the wait may have come while the lock was free, so it is short.
-        Ok(Progress::Busy) if !admit(state) => _ = shared.work.wait_for(state, std::time::Duration::from_micros(200)),
+        Ok(Progress::Busy) if !admit(state) => _ = shared.work.wait_for(state, Duration::from_micros(200)),
         Ok(Progress::Busy) => {}
         ending => shared.end_input(state, ending.map(drop)),
     }

@@ -5,8 +5,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
+use super::tape::{Reader, Writer};
 use crate::column::time::{END, SECOND_NS, START};
+use crate::error::Result;
 use crate::plan::{Grouping, Plan, Shape};
 
 /// How far back the account goes for sessions, whose length has no bound.
@@ -23,12 +26,13 @@ pub struct Ledger {
     books: Mutex<Books>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Tally {
     processed: u64,
     lost: u64,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Books {
     /// By the pane's start.
     panes: BTreeMap<i64, Tally>,
@@ -40,6 +44,20 @@ struct Books {
     checked_to: i64,
 }
 
+impl Default for Books {
+    fn default() -> Self {
+        let (panes, charges, total) = Default::default();
+        Self { panes, charges, total, total_is_known: true, forgotten_before: START, checked_to: START }
+    }
+}
+
+impl Tally {
+    fn add(&mut self, more: Self) {
+        self.processed += more.processed;
+        self.lost += more.lost;
+    }
+}
+
 impl Ledger {
     pub fn new(plan: &Plan) -> Self {
         let shapes = plan.shapes();
@@ -49,20 +67,38 @@ impl Ledger {
         let pane_ns = lengths.reduce(|slide_ns, size_ns| Shape { slide_ns, size_ns }.pane_ns()).unwrap_or(END);
         let history = shapes.iter().map(|shape| shape.size_ns).chain(has_sessions.then_some(SESSION_HISTORY_NS));
         let lags = plan.walk().into_iter().map(Plan::lag_ns).max();
-        let books = Books {
-            panes: BTreeMap::new(),
-            charges: VecDeque::new(),
-            total: Tally::default(),
-            total_is_known: true,
-            forgotten_before: START,
-            checked_to: START,
-        };
         Self {
             pane_ns,
             history_ns: history.chain(lags).fold(0, i64::saturating_add),
             shape: shapes.into_iter().min_by_key(|shape| shape.size_ns),
-            books: books.into(),
+            books: Mutex::default(),
         }
+    }
+
+    /// A tap's ledger, which only gathers entries for [`Self::unload`] and judges no window.
+    pub fn at_tap(plan: &Plan) -> Self {
+        Self { history_ns: END, shape: None, ..Self::new(plan) }
+    }
+
+    pub(super) fn save(&self, tape: &mut Writer) {
+        tape.put(&*self.books.lock());
+    }
+
+    /// Moves the entries onto a tape.
+    pub(super) fn unload(&self, tape: &mut Writer) {
+        tape.put(&std::mem::take(&mut *self.books.lock()));
+    }
+
+    /// Adds the entries that were saved or unloaded.
+    pub(super) fn load(&self, tape: &mut Reader<'_>) -> Result<()> {
+        let (mut books, more) = (self.books.lock(), tape.get::<Books>()?);
+        more.panes.into_iter().for_each(|(pane, tally)| books.panes.entry(pane).or_default().add(tally));
+        books.charges.extend(more.charges);
+        books.total.add(more.total);
+        books.total_is_known &= more.total_is_known;
+        books.forgotten_before = books.forgotten_before.max(more.forgotten_before);
+        books.checked_to = books.checked_to.max(more.checked_to);
+        Ok(())
     }
 
     fn pane_of(&self, time: i64) -> i64 {
@@ -114,8 +150,7 @@ impl Ledger {
     fn tally(&self, books: &Books, start: i64, end: i64) -> Option<Tally> {
         let mut sum = (start >= books.forgotten_before).then(Tally::default)?;
         for (_, tally) in books.panes.range(self.pane_of(start)..end.max(start)) {
-            sum.processed += tally.processed;
-            sum.lost += tally.lost;
+            sum.add(*tally);
         }
         for (_, packets) in books.charges.iter().filter(|(span, _)| span.start < end && start < span.end) {
             sum.lost += (*packets)?;

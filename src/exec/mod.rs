@@ -2,6 +2,8 @@
 //!
 //! A query runs in two parts. Its [`Fold`] takes batches in any order, on any number of workers at once. Its
 //! [`Tail`] then takes their results in order, with the watermark, on one worker at a time.
+//!
+//! Over several machines, taps run most of the fold and send parcels to a `Merge`, which runs the rest.
 
 mod aggregate;
 mod expr;
@@ -9,12 +11,17 @@ mod fold;
 mod index;
 mod keys;
 mod ledger;
+mod merge;
 mod slots;
+mod split;
 mod tail;
+mod tape;
 
 pub use expr::constant;
 pub use fold::{Fold, Folded};
 pub use ledger::Ledger;
+#[cfg(feature = "agents")]
+pub use merge::Merge;
 pub use tail::Tail;
 
 use crate::column::Table;

@@ -52,6 +52,7 @@ macro_rules! fields {
 }
 
 fields! {
+    Position "(position)" Time "",
     OnTime "(ts unless late)" Time "",
     Number "(packet number)" Int "",
     Ts "ts" Time "event time, in nanoseconds",

@@ -1,7 +1,7 @@
 //! Response times. A batch is recorded in a few slices, each as old as its oldest packet, so nothing is understated.
 
 use hdrhistogram::Histogram;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 const SLICES: usize = 4;
 
@@ -48,7 +48,7 @@ impl Default for Latencies {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Percentiles {
     pub mean: u64,
     pub p50: u64,
@@ -56,6 +56,17 @@ pub struct Percentiles {
     pub p99: u64,
     pub p999: u64,
     pub max: u64,
+}
+
+impl Percentiles {
+    /// Takes in those of other packets, which are `share` of the whole. Only the mean is exact; the rest never understate.
+    pub fn merge(&mut self, other: &Self, share: f64) {
+        self.mean = (self.mean as f64 * (1.0 - share) + other.mean as f64 * share) as u64;
+        let ours = [&mut self.p50, &mut self.p90, &mut self.p99, &mut self.p999, &mut self.max];
+        ours.into_iter()
+            .zip([other.p50, other.p90, other.p99, other.p999, other.max])
+            .for_each(|(ours, theirs)| *ours = theirs.max(*ours));
+    }
 }
 
 impl Latencies {

@@ -1,13 +1,13 @@
 //! What happened in a period, as a tuner sees it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Arrival, Settings};
 
 /// The most slices of arrivals that a period keeps.
 const MOST_SLICES: usize = 2_000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LostBy {
     pub buffer: u64,
     pub suspended: u64,
@@ -15,6 +15,12 @@ pub struct LostBy {
 }
 
 impl LostBy {
+    pub fn add(&mut self, more: Self) {
+        self.buffer += more.buffer;
+        self.suspended += more.suspended;
+        self.reader += more.reader;
+    }
+
     pub fn total(self) -> u64 {
         self.buffer + self.suspended + self.reader
     }
@@ -46,15 +52,11 @@ impl Load {
     }
 
     pub fn add(&mut self, later: &Self) {
-        let (LostBy { buffer, suspended, reader }, more) = (self.lost_by, later.lost_by);
+        self.lost_by.add(later.lost_by);
         *self = Self {
             offered: self.offered + later.offered,
             processed: self.processed + later.processed,
-            lost_by: LostBy {
-                buffer: buffer + more.buffer,
-                suspended: suspended + more.suspended,
-                reader: reader + more.reader,
-            },
+            lost_by: self.lost_by,
             busy_ns: self.busy_ns + later.busy_ns,
             latency_sum_ns: self.latency_sum_ns + later.latency_sum_ns,
             slow: self.slow + later.slow,

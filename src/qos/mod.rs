@@ -9,5 +9,7 @@ mod settings;
 pub use comparison::{Comparison, Figure, Row, Unit};
 pub use histogram::{Arrival, Latencies, Percentiles};
 pub use meter::{Load, LostBy, Meter, Observation};
+#[cfg(feature = "agents")]
+pub use report::Network;
 pub use report::{Packets, Period, Periods, QueryReport, Report};
 pub use settings::{Buffers, Knob, Range, Settings, cost};

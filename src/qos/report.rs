@@ -1,6 +1,6 @@
 //! The report of a run. Its serialised form is the JSON report, version 1.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Knob, Latencies, LostBy, Observation, Percentiles};
 
@@ -10,6 +10,9 @@ pub struct Report {
     pub duration_s: f64,
     pub tuner: &'static str,
     pub packets: Packets,
+    /// Only a run over taps has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<Network>,
     pub queries: Vec<QueryReport>,
     pub periods: Vec<Period>,
     /// `None` at top speed, where there is no target.
@@ -18,6 +21,11 @@ pub struct Report {
     /// Of all queries together.
     #[serde(skip)]
     pub latencies: Latencies,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Network {
+    pub bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -29,7 +37,7 @@ pub struct Packets {
     pub kernel_dropped: u64,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct QueryReport {
     pub name: String,
     pub priority: i64,
@@ -46,7 +54,7 @@ pub struct QueryReport {
     pub load: super::Load,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Period {
     pub start_s: f64,
     pub end_s: f64,
@@ -70,7 +78,7 @@ pub struct Period {
     pub keep_all: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PeriodQuery {
     pub name: String,
     pub buffer: u64,
@@ -119,7 +127,7 @@ impl Period {
     }
 
     /// Takes in the period before it. It keeps its own settings, and the greater p99, which never understates.
-    fn absorb(&mut self, earlier: Self) {
+    pub fn absorb(&mut self, earlier: Self) {
         let latency_sum = |period: &Self| period.latency_mean_ns as f64 * period.processed as f64;
         self.latency_mean_ns =
             ((latency_sum(self) + latency_sum(&earlier)) / (self.processed + earlier.processed).max(1) as f64) as u64;
@@ -142,6 +150,10 @@ impl Period {
 pub struct Periods(pub Vec<Period>);
 
 impl Periods {
+    pub fn last(&self, count: usize) -> Vec<Period> {
+        self.0[self.0.len().saturating_sub(count)..].to_vec()
+    }
+
     /// Past the limit, the shortest neighbours in the older half are merged.
     pub fn push(&mut self, period: Period) {
         let most = (50_000 / (period.queries.len() + 12)).max(100);

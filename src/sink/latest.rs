@@ -13,8 +13,11 @@ use crate::plan::Output;
 
 const KEPT_ROWS: usize = 40;
 
+/// Each query's columns and last rows, by its name.
+type Kept = HashMap<String, (Vec<Output>, Table)>;
+
 #[derive(Clone, Default)]
-pub struct Latest(Arc<Mutex<HashMap<String, (Vec<Output>, Table)>>>);
+pub struct Latest(Arc<Mutex<Kept>>);
 
 struct Tee {
     name: String,

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 /// A longer gap is paced as this long.
 const MOST_GAP_NS: i64 = 60 * SECOND_NS;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Pace {
     /// A multiple of the recorded pace.
     Speed(f64),

@@ -169,6 +169,7 @@ impl Part {
         let of_members = |column: &Column| members.map_or_else(|| column.clone(), |rows| column.take(rows));
         let read = || match (field, &self.shared.body) {
             (Field::Ts, _) => of_members(&self.ts),
+            (Field::Position, _) => of_members(&self.positions),
             (Field::OnTime, _) if self.is_plain => self.column(stream, Field::Ts).clone(),
             (Field::OnTime, _) => of_members(&self.on_time),
             (Field::FlowId, _) => packet::flow_id(

@@ -1,6 +1,5 @@
 //! What the inputs have to tell: counts by cause, and notices.
 
-use std::collections::HashSet;
 use std::sync::atomic::AtomicUsize;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -26,12 +25,28 @@ pub struct Counts {
     pub damaged: bool,
 }
 
+impl Counts {
+    pub fn plus(self, more: &Self) -> Self {
+        Self {
+            read: self.read + more.read,
+            malformed: self.malformed + more.malformed,
+            late: self.late + more.late,
+            untimed: self.untimed + more.untimed,
+            kernel_dropped: self.kernel_dropped + more.kernel_dropped,
+            bad_lines: self.bad_lines + more.bad_lines,
+            unknown_link: self.unknown_link + more.unknown_link,
+            lateness_needed_ns: self.lateness_needed_ns.max(more.lateness_needed_ns),
+            damaged: self.damaged || more.damaged,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Tally {
     counts: Mutex<Counts>,
     /// The memory in chunks that are still in use.
     pub bytes_held: AtomicUsize,
-    notices: Mutex<HashSet<String>>,
+    notices: Mutex<Vec<String>>,
     is_silent: bool,
 }
 
@@ -45,12 +60,16 @@ impl Tally {
         self.counts.lock()
     }
 
+    pub fn notices(&self) -> Vec<String> {
+        self.notices.lock().clone()
+    }
+
     /// Warns, unless the same has been said before.
     pub fn notice(&self, message: String) {
         let mut notices = self.notices.lock();
         if !self.is_silent && notices.len() < MOST_NOTICES && !notices.contains(&message) {
             tracing::warn!("{message}");
-            notices.insert(message);
+            notices.push(message);
         }
     }
 }

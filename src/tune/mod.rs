@@ -19,7 +19,7 @@ use crate::qos::{Buffers, Observation, Range, Settings};
 /// The period of the tuners that don't choose their own.
 const USUAL_PERIOD_NS: u64 = 500_000_000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
 pub enum Name {
     /// Estimates each move before it makes it
     #[default]

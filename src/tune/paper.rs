@@ -10,7 +10,7 @@ use super::{Decision, Tuner};
 use crate::qos::{Knob, Observation, Range, Settings};
 
 /// The automaton's constants. The paper gives no values.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Learning {
     /// a, b and γ.
     pub reward: f64,

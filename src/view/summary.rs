@@ -21,6 +21,9 @@ pub fn headline(report: &Report) -> String {
     let Report { packets, duration_s, tuner, .. } = report;
     let pace =
         format!("{} packets in {} ({})", packets.read, time(duration_s * 1e9), rate(packets.read as f64 / duration_s));
+    let pace = report
+        .network
+        .map_or(pace.clone(), |network| format!("{pace}, {} over the network", bytesize::ByteSize(network.bytes)));
     let Some(target_ns) = report.target_ns else { return pace };
     let on_target = share(Report::on_target(&report.periods, target_ns));
     // A target is easy to meet by losing everything, so the one is never told without the other.

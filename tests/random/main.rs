@@ -20,6 +20,7 @@ use std::fs;
 
 use serde_json::Value as Json;
 
+use self::common::agents::Agent;
 use self::dice::Dice;
 use self::query::Queries;
 use self::relation::Relation;
@@ -58,10 +59,14 @@ impl Case {
         let settings = format!("run --format json --lateness {LATENESS_MS}ms {flags}");
         let mut args = Vec::from_iter(settings.split_whitespace().map(String::from));
         args.extend(["-q".into(), path("")]);
-        for (at, file) in self.trace.files.iter().enumerate() {
-            fs::write(path(&at.to_string()), file).unwrap();
-            args.extend(["-r".into(), path(&at.to_string())]);
-        }
+        let files = Vec::from_iter((0..self.trace.files.len()).map(|at| path(&at.to_string())));
+        files.iter().zip(&self.trace.files).for_each(|(path, file)| fs::write(path, file).unwrap());
+        let taps = if flags.contains("--move-every") { Agent::taps(&files) } else { Vec::new() };
+        args.extend(if taps.is_empty() {
+            files.iter().map(|file| format!("--read={file}")).collect()
+        } else {
+            Agent::flags(&taps)
+        });
         let (report, ran) = common::report(&Vec::from_iter(args.iter().map(String::as_str)), b"");
 
         let context = format!("seed {}, {flags}", self.seed);
@@ -102,6 +107,14 @@ fn rows_do_not_depend_on_workers_or_batches() {
         }
     }
     assert!(answered.iter().filter(|&&has_rows| has_rows).count() > answered.len() / 2, "empty answers prove little");
+}
+
+#[cfg(feature = "agents")]
+#[test]
+fn rows_do_not_depend_on_taps_or_moves() {
+    for seed in seeds(2 << 32, 4) {
+        Case::new(seed, 30).check("--pps 100 --tuner off --buffer 100000 --move-every 100ms");
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ use super::state::{Groups, State, downcast};
 use crate::column::{Column, NO_ROW, Table};
 use crate::error::Result;
 use crate::exec::index::Index;
+use crate::exec::tape::{Reader, Writer, check};
 
 pub struct Distinct {
     inner: Box<dyn State>,
@@ -85,5 +86,19 @@ impl State for Distinct {
 
     fn heap_bytes(&self) -> usize {
         self.inner.heap_bytes() + self.pairs.heap_bytes() + 4 * (self.newest.capacity() + self.older.capacity())
+    }
+
+    fn save(&self, tape: &mut Writer) {
+        tape.put(&self.pairs.keys);
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        let mut pairs: Table = tape.get()?;
+        if pairs.rows > 0 {
+            let groups = Vec::from_iter(pairs.columns.remove(0).words().iter().map(|&group| group as u32));
+            check(groups.iter().all(|&group| (group as usize) < self.newest.len()))?;
+            self.update(Groups::Each(&groups), &pairs);
+        }
+        Ok(())
     }
 }

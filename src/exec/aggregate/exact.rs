@@ -3,9 +3,10 @@
 //! It is Shewchuk's expansion ("Adaptive Precision Floating-Point Arithmetic", 1997): parts that don't overlap, in
 //! rising size.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Exact(SmallVec<[f64; 3]>);
 
 impl Exact {

@@ -1,5 +1,7 @@
 //! The aggregates that do arithmetic. They add exactly and divide last.
 
+use serde::{Deserialize, Serialize};
+
 use super::exact::Exact;
 use super::state::{Accumulate, Input};
 use crate::column::{Cell, Type, float_of, word_of};
@@ -41,7 +43,7 @@ pub enum IntegerSum {
 }
 
 /// A sum in two halves, which keeps the whole at 24 bytes.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Wide {
     low: u64,
     high: i64,
@@ -109,7 +111,7 @@ impl Accumulate for FloatSum {
 #[derive(Clone, Copy)]
 pub struct Stddev(pub Type);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Moments {
     count: i64,
     sum: Exact,

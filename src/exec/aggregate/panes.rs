@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::exec::Ledger;
 use crate::exec::expr::Rows;
 use crate::exec::index::Index;
+use crate::exec::tape::{Reader, Writer};
 use crate::plan::{Call, Expr};
 
 pub struct Panes {
@@ -181,6 +182,24 @@ impl Panes {
             }
         }
         closed
+    }
+
+    /// Closes the panes that end by `watermark` onto a tape, and returns them.
+    pub fn unload(&self, watermark: i64, tape: &mut Writer) -> Piece {
+        let piece = self.close(watermark).unwrap_or_else(|| Piece::new(&self.calls));
+        piece.save(tape);
+        piece
+    }
+
+    /// Adds the panes that [`Self::unload`] wrote.
+    pub fn load(&self, tape: &mut Reader<'_>) -> Result<()> {
+        Piece::load(&self.calls, self.keys.len(), tape).map(|piece| self.reopen(piece))
+    }
+
+    pub fn reopen(&self, piece: Piece) {
+        if let Some(&pane) = piece.times().first() {
+            self.held.lock().store(pane, Stored::Run(piece, 0));
+        }
     }
 
     /// The memory held, and the room that closing it all will take.

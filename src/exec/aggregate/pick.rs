@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::state::{Accumulate, Input};
 use crate::column::{Cell, Value};
 use crate::error::Result;
@@ -78,7 +80,7 @@ impl Accumulate for Edge {
 #[derive(Clone, Copy)]
 pub struct Lag(pub usize);
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Recent {
     values: VecDeque<Value>,
     answer: Value,
@@ -116,7 +118,7 @@ pub struct Rank {
     pub dense: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Ranking {
     rows: i64,
     rank: i64,

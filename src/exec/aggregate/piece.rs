@@ -11,6 +11,7 @@ use super::state::{Groups, State, Totals};
 use crate::column::{Column, Direction, Table, Type, sort};
 use crate::error::Result;
 use crate::exec::expr::Rows;
+use crate::exec::tape::{Reader, Writer, check};
 use crate::plan::{Call, Kind};
 
 pub fn new_state(call: &Call) -> Box<dyn State> {
@@ -130,6 +131,20 @@ impl Piece {
 
     pub fn heap_bytes(&self) -> usize {
         self.keys.heap_bytes() + self.states.iter().map(|state| state.heap_bytes()).sum::<usize>()
+    }
+
+    pub fn save(&self, tape: &mut Writer) {
+        tape.put(&self.keys);
+        self.states.iter().for_each(|state| state.save(tape));
+    }
+
+    /// Reads a saved piece whose groups have this many keys.
+    pub fn load(calls: &[Call], keys: usize, tape: &mut Reader<'_>) -> Result<Self> {
+        let (mut piece, table) = (Self::new(calls), tape.get::<Table>()?);
+        check(table.rows == 0 || table.columns.len() == 1 + keys)?;
+        piece.extend(&table);
+        piece.states.iter_mut().try_for_each(|state| state.load(tape))?;
+        Ok(piece)
     }
 
     /// One group for each distinct row of `keys`, in order, and the group of each of those rows.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::state::{Accumulate, Input};
@@ -16,7 +17,7 @@ pub struct ApproxDistinct;
 const REGISTER_BITS: u32 = 12;
 const REGISTERS: usize = 1 << REGISTER_BITS;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Sketch {
     /// Sorted; empty once there are registers.
     hashes: Vec<u64>,

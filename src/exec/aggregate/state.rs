@@ -2,12 +2,16 @@
 
 use std::any::Any;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use crate::column::{Builder, Cell, Column, Table};
 use crate::error::Result;
+use crate::exec::tape::{Reader, Writer, check};
 
 /// What an aggregate does to one group. `merge` is exact, and its order changes nothing.
 pub trait Accumulate: Copy + Send + 'static {
-    type Total: Default + Send;
+    type Total: Default + Send + Serialize + DeserializeOwned;
 
     fn add(self, total: &mut Self::Total, input: Input<'_>);
     fn merge(self, total: &mut Self::Total, other: &Self::Total);
@@ -66,6 +70,11 @@ pub trait State: Any + Send {
     fn running(&mut self, groups: &[u32], arguments: &Table, counted: &[bool], peers: &[i64]) -> Result<Column>;
 
     fn heap_bytes(&self) -> usize;
+
+    fn save(&self, tape: &mut Writer);
+
+    /// Fills groups that have been grown and are still empty.
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()>;
 }
 
 pub fn downcast<T: State>(state: &dyn State) -> &T {
@@ -148,5 +157,15 @@ impl<A: Accumulate> State for Totals<A> {
 
     fn heap_bytes(&self) -> usize {
         self.totals.capacity() * size_of::<A::Total>() + self.owned_bytes
+    }
+
+    fn save(&self, tape: &mut Writer) {
+        tape.put(&self.totals);
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        let groups = std::mem::replace(&mut self.totals, tape.get()?).len();
+        self.owned_bytes = self.totals.iter().map(A::heap_bytes).sum();
+        check(self.totals.len() == groups)
     }
 }

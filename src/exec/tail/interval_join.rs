@@ -12,6 +12,7 @@ use crate::column::{Column, NO_ROW, Table};
 use crate::error::Result;
 use crate::exec::Emit;
 use crate::exec::keys::{Keys, set};
+use crate::exec::tape::{Reader, Writer};
 
 pub struct IntervalJoin {
     join: Join,
@@ -111,5 +112,14 @@ impl Operator for IntervalJoin {
     fn heap_bytes(&self) -> usize {
         let rows: usize = self.sides.iter().map(Table::heap_bytes).sum();
         3 * rows + self.reach.keys.heap_bytes() + 16 * (self.reach.lists.capacity() + self.reach.links.capacity())
+    }
+
+    fn save(&self, tape: &mut Writer) {
+        // The index is made again as the left rows call for it.
+        tape.put(&self.sides);
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        tape.fill(&mut self.sides)
     }
 }

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::exec::Emit;
 use crate::exec::aggregate::{Groups, Piece};
 use crate::exec::keys::{Keys, set};
+use crate::exec::tape::{Reader, Writer};
 use crate::plan::{Call, Expr};
 
 /// A group for each live key. A key that is silent for the gap ends its group, and starts afresh if it returns.
@@ -90,6 +91,26 @@ impl Keyed {
     fn heap_bytes(&self) -> usize {
         self.keys.heap_bytes() + 2 * self.piece.heap_bytes() + 40 * self.slots.capacity()
     }
+
+    fn save(&self, tape: &mut Writer) {
+        let (groups, ends): (Vec<u32>, Vec<i64>) = self.slots.iter().flatten().copied().unzip();
+        let mut live = Piece::new(&self.calls);
+        if !groups.is_empty() {
+            live.copy_from(&self.piece, &groups);
+        }
+        live.save(tape);
+        tape.put(&ends);
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        self.piece = Piece::load(&self.calls, self.exprs.len(), tape)?;
+        for (group, end) in tape.get::<Vec<i64>>()?.into_iter().enumerate() {
+            let (slot, _) = self.keys.insert(&self.piece.keys.columns[1..], group);
+            set(&mut self.slots, slot, Some((group as u32, end)));
+            self.ends.extend(self.gap_ns.map(|_| Reverse((end, slot))));
+        }
+        Ok(())
+    }
 }
 
 pub struct Sessions(Keyed);
@@ -123,6 +144,14 @@ impl Operator for Sessions {
 
     fn heap_bytes(&self) -> usize {
         self.0.heap_bytes()
+    }
+
+    fn save(&self, tape: &mut Writer) {
+        self.0.save(tape);
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        self.0.load(tape)
     }
 }
 
@@ -167,5 +196,13 @@ impl Operator for Running {
 
     fn heap_bytes(&self) -> usize {
         self.keyed.heap_bytes()
+    }
+
+    fn save(&self, tape: &mut Writer) {
+        self.keyed.save(tape);
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        self.keyed.load(tape)
     }
 }

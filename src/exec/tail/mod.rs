@@ -7,6 +7,7 @@ mod interval_join;
 mod keyed;
 mod operator;
 mod over;
+mod pack;
 mod pairs;
 mod simple;
 mod sort;
@@ -17,6 +18,8 @@ use std::sync::Arc;
 
 use self::operator::{Moment, Operator};
 use super::aggregate::Panes;
+use super::split::Split;
+use super::tape::{Reader, Writer};
 use super::{Emit, Fold, Folded, Ledger};
 use crate::column::time::{END, START};
 use crate::error::Result;
@@ -40,6 +43,14 @@ impl Tail {
         let mut fold = Fold::default();
         let tail = Self(Node::build(plan, ttl_ns, &mut fold));
         (fold, tail)
+    }
+
+    /// The part of a plan that runs at a tap. Each of its rows is one value: a parcel for a [`super::Merge`].
+    pub fn at_tap(plan: &Plan) -> (Fold, Self) {
+        let Split { near, .. } = Split::of(Self::build(plan, None).0);
+        let operator = Box::new(pack::Pack::new(near.grouped.iter().map(|(_, panes)| panes.clone()).collect()));
+        let inputs = (0..near.passed.len()).map(Node::Passed).collect();
+        (near, Self(Node::Operator { operator, inputs, lag_ns: 0 }))
     }
 
     /// Takes the next batch's results and the watermark after it.
@@ -68,6 +79,14 @@ impl Tail {
 
     pub fn heap_bytes(&self) -> usize {
         self.0.heap_bytes()
+    }
+
+    pub(super) fn save(&mut self, tape: &mut Writer) {
+        self.0.operators().into_iter().for_each(|operator| operator.save(tape));
+    }
+
+    pub(super) fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        self.0.operators().into_iter().try_for_each(|operator| operator.load(tape))
     }
 }
 
@@ -129,6 +148,15 @@ impl Node {
                     })?;
                 }
                 operator.advance(moment, emit)
+            }
+        }
+    }
+
+    fn operators(&mut self) -> Vec<&mut Box<dyn Operator>> {
+        match self {
+            Self::Passed(_) => Vec::new(),
+            Self::Operator { operator, inputs, .. } => {
+                inputs.iter_mut().flat_map(Self::operators).chain([operator]).collect()
             }
         }
     }

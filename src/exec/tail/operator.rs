@@ -3,6 +3,7 @@
 use crate::column::Table;
 use crate::error::Result;
 use crate::exec::expr::Rows;
+use crate::exec::tape::{Reader, Writer};
 use crate::exec::{Emit, Ledger};
 
 #[derive(Clone, Copy)]
@@ -35,4 +36,10 @@ pub trait Operator: Send {
     fn heap_bytes(&self) -> usize {
         0
     }
+
+    /// Writes its state, between an advance and the next push.
+    fn save(&self, tape: &mut Writer);
+
+    /// Reads the state into an operator that has had no rows.
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()>;
 }

@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::exec::Emit;
 use crate::exec::aggregate::{Arguments, new_state};
 use crate::exec::expr::Rows;
+use crate::exec::tape::{Reader, Writer};
 use crate::plan::{Call, Expr, Kind, SortKey};
 
 pub struct Over {
@@ -69,5 +70,13 @@ impl Operator for Over {
 
     fn heap_bytes(&self) -> usize {
         self.hold.heap_bytes()
+    }
+
+    fn save(&self, tape: &mut Writer) {
+        tape.put(&self.hold.table);
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        tape.fill(&mut self.hold.table)
     }
 }

@@ -3,6 +3,7 @@
 use super::operator::{Moment, Operator};
 use crate::column::Table;
 use crate::error::Result;
+use crate::exec::tape::{Reader, Writer};
 use crate::exec::{Emit, fold};
 use crate::plan::Plan;
 
@@ -16,6 +17,12 @@ impl Operator for Step {
 
     fn is_satisfied(&self) -> Option<bool> {
         None
+    }
+
+    fn save(&self, _: &mut Writer) {}
+
+    fn load(&mut self, _: &mut Reader<'_>) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -36,6 +43,15 @@ impl Operator for Limit {
     fn is_satisfied(&self) -> Option<bool> {
         Some(self.left == 0)
     }
+
+    fn save(&self, tape: &mut Writer) {
+        tape.put(&(self.skip, self.left));
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        (self.skip, self.left) = tape.get()?;
+        Ok(())
+    }
 }
 
 #[derive(Default)]
@@ -47,5 +63,13 @@ impl Operator for Number {
         self.0 += table.rows as i64;
         table.columns.push(Vec::from_iter(first..self.0).into());
         emit(table)
+    }
+
+    fn save(&self, tape: &mut Writer) {
+        tape.put(&self.0);
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        tape.fill(&mut self.0)
     }
 }

@@ -4,6 +4,7 @@ use super::hold::Hold;
 use super::operator::{Moment, Operator};
 use crate::column::{Direction, Table, sort};
 use crate::error::Result;
+use crate::exec::tape::{Reader, Writer};
 use crate::exec::{EMIT_ROWS, Emit};
 use crate::plan::SortKey;
 
@@ -63,5 +64,13 @@ impl Operator for Sort {
 
     fn heap_bytes(&self) -> usize {
         self.inputs.iter().map(|(hold, _)| hold.heap_bytes()).sum()
+    }
+
+    fn save(&self, tape: &mut Writer) {
+        self.inputs.iter().for_each(|(hold, _)| tape.put(&hold.table));
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        self.inputs.iter_mut().try_for_each(|(hold, _)| tape.fill(&mut hold.table))
     }
 }

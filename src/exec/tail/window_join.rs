@@ -6,6 +6,7 @@ use super::pairs::{Join, Pairs, has_null};
 use crate::column::{Direction, Table, sort};
 use crate::error::Result;
 use crate::exec::Emit;
+use crate::exec::tape::{Reader, Writer};
 
 pub struct WindowJoin {
     join: Join,
@@ -57,5 +58,13 @@ impl Operator for WindowJoin {
 
     fn heap_bytes(&self) -> usize {
         self.sides.iter().map(Hold::heap_bytes).sum()
+    }
+
+    fn save(&self, tape: &mut Writer) {
+        self.sides.iter().for_each(|hold| tape.put(&hold.table));
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        self.sides.iter_mut().try_for_each(|hold| tape.fill(&mut hold.table))
     }
 }

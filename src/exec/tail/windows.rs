@@ -7,6 +7,7 @@ use crate::column::time::{END, START};
 use crate::column::{Column, Table};
 use crate::error::Result;
 use crate::exec::aggregate::{Panes, Piece};
+use crate::exec::tape::{Reader, Writer};
 use crate::exec::{EMIT_ROWS, Emit};
 use crate::plan::Shape;
 
@@ -111,5 +112,17 @@ impl Operator for Windows {
 
     fn heap_bytes(&self) -> usize {
         3 * self.history.heap_bytes() + if self.folded_here { self.panes.heap_bytes() } else { 0 }
+    }
+
+    fn save(&self, tape: &mut Writer) {
+        self.panes.reopen(self.panes.unload(END, tape));
+        self.history.save(tape);
+        tape.put(&self.given_to);
+    }
+
+    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+        self.panes.load(tape)?;
+        self.history = Piece::load(&self.panes.calls, self.panes.keys.len(), tape)?;
+        tape.fill(&mut self.given_to)
     }
 }

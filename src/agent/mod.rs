@@ -1,0 +1,31 @@
+//! Queries over several machines, after the stream management agents of the honey-bee placement paper.
+//!
+//! Every process joins one [`Mesh`]. A run has a [`Lead`], in the process of `weirq run`, and a member in each process
+//! that takes part. A member may be a tap, which folds its input into parcels, and may host fragments, which merge
+//! the parcels of all taps into rows.
+//!
+//! A tap keeps each parcel until the lead holds a checkpoint that covers it. So a fragment can always start again
+//! elsewhere and give the same rows, and a move and a host's death are the same thing.
+
+mod books;
+mod conductor;
+mod directory;
+mod fragment;
+mod lead;
+mod link;
+mod member;
+mod mesh;
+mod message;
+mod post;
+mod reach;
+mod siting;
+mod station;
+mod survey;
+mod tap;
+
+pub use directory::Card;
+pub use lead::{Lead, Remote};
+pub use member::serve;
+pub use mesh::Mesh;
+pub use reach::{Reach, Tls};
+pub use survey::listing;
