@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::column::time::SECOND_NS;
 use crate::column::{Table, Type};
-use crate::engine::{Config, Run};
+use crate::engine::{Config, Run, Running};
 use crate::error::{Error, Result};
 use crate::place::{Graph, Operator, Source};
 use crate::plan::{Call, Expr, Field, Grouping, Kind, Plan, Query, Shape, Stream};
@@ -166,6 +166,6 @@ fn probe(inputs: Vec<Input>, probes: Vec<(Plan, impl FnMut(&Table) + Send + 'sta
     let mut sinks = sinks.into_iter();
     let sinks: Sinks = Box::new(move |_| Ok(Box::new(sinks.next().expect("each query opens one sink"))));
     let (config, queries) = (Config { inputs, ..Config::default() }, plans.into_iter().zip(1..).map(query).collect());
-    let outcome = Run::start(config, queries, sinks, || Ok(Box::new(|_, _| Ok(()))))?.finish();
+    let outcome = Run::start(config, queries, sinks)?.finish();
     outcome.failure.map_or(Ok(outcome.counts.damaged), Err)
 }

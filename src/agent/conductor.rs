@@ -170,7 +170,7 @@ impl Conductor {
     /// Places a fragment that has no host, and if it `is_due`, moves one that would be better off elsewhere.
     fn site(&mut self, query: usize, is_due: bool) -> Result<()> {
         let station = &mut self.stations[query];
-        if station.is_done || (station.host.is_some() && !is_due) {
+        if station.is_done || (station.host.is_some() && (!is_due || station.is_unsettled)) {
             return Ok(());
         }
         let (own, directory) = (self.post.mesh.node, self.post.mesh.directory().clone());
@@ -249,6 +249,7 @@ impl Conductor {
                 station.reach(watermark)?;
             }
             Step::Checkpoint(checkpoint) => {
+                station.is_unsettled = false;
                 let next = station.checkpoint.insert(checkpoint).next.clone();
                 self.tell_taps(|tap| Order::Release { query, before: next.get(tap).copied().unwrap_or(0) })?;
             }

@@ -48,6 +48,7 @@ impl Fragment {
     ) -> Result<Self> {
         let &Terms { ref taps, checkpoint_bytes, .. } = terms;
         let mut next = vec![0; taps.len()];
+        let state_bytes = checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.state.len() as u64);
         if let Some(checkpoint) = checkpoint {
             merge.restore(&checkpoint.state)?;
             next = Some(checkpoint.next).filter(|next| next.len() == taps.len()).ok_or_else(malformed)?;
@@ -60,7 +61,7 @@ impl Fragment {
             feeds: feeds.collect(),
             given_to,
             checkpoint_bytes,
-            bytes_to_checkpoint: checkpoint_bytes,
+            bytes_to_checkpoint: checkpoint_bytes.max(2 * state_bytes),
         })
     }
 

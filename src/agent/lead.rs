@@ -15,12 +15,13 @@ use super::station::Station;
 use super::survey::survey;
 use super::{Reach, member};
 use crate::column::text::printable;
-use crate::engine::{Config, Halt, Mode, OnPeriod, Outcome, Running, compile_all, nanos};
+use crate::engine::{Config, Halt, Mode, OnPeriod, Outcome, Running, nanos};
 use crate::error::{Error, Result};
 use crate::plan::Query;
 use crate::qos::Report;
 use crate::sink::Sinks;
 use crate::sql::Script;
+use crate::sql::compile_all;
 
 /// The agents that a run is to use.
 pub struct Remote {

@@ -15,10 +15,11 @@ use super::message::{Message, News, Order, Status, Terms};
 use super::post::{LOOK, Post, malformed};
 use super::tap::Tap;
 use crate::column::text::printable;
-use crate::engine::{Config, Running, compile_all};
+use crate::engine::{Config, Running};
 use crate::error::{Error, Result};
 use crate::exec::Merge;
 use crate::plan::Query;
+use crate::sql::compile_all;
 
 const MOST_RUNS: usize = 16;
 

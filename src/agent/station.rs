@@ -17,6 +17,8 @@ pub struct Station {
     pub host: Option<Node>,
     pub epoch: u32,
     pub checkpoint: Option<Checkpoint>,
+    /// It has moved, and the new host has sent no checkpoint yet. Another move would only start the same work again.
+    pub is_unsettled: bool,
     /// Every row that this watermark lets go is written.
     pub given_to: i64,
     /// Of the rows after those, how many are written, and how many the present host has sent.
@@ -40,6 +42,7 @@ impl Station {
             host,
             epoch,
             checkpoint,
+            is_unsettled: false,
             given_to: START,
             written,
             seen,
@@ -52,7 +55,7 @@ impl Station {
 
     /// The order that starts the fragment at a new host. From now on the old host's word counts for nothing.
     pub fn move_to(&mut self, host: Node, query: usize) -> Order {
-        (self.host, self.epoch, self.seen) = (Some(host), self.epoch + 1, 0);
+        (self.host, self.is_unsettled, self.epoch, self.seen) = (Some(host), self.epoch > 0, self.epoch + 1, 0);
         Order::Host { query, epoch: self.epoch, checkpoint: self.checkpoint.clone(), given_to: self.given_to }
     }
 
@@ -94,7 +97,7 @@ mod tests {
     use parking_lot::Mutex;
 
     use super::*;
-    use crate::sql::{Script, compile};
+    use crate::sql::{Script, compile_all};
 
     #[test]
     fn a_move_in_the_middle_of_a_window_doubles_no_row() {
@@ -102,7 +105,7 @@ mod tests {
         let written = Arc::new(Mutex::new(Vec::<i64>::new()));
         let all = written.clone();
         let sink = Box::new(move |rows: &Table| all.lock().extend(rows.columns[0].words()));
-        let mut station = Station::new(compile(&script).unwrap().remove(0), sink, 1);
+        let mut station = Station::new(compile_all(&[script]).unwrap().remove(0), sink, 1);
         let send = |station: &mut Station, rows: &[i64]| {
             assert!(station.write(&Table::new(rows.len(), vec![rows.to_vec().into()])).is_ok())
         };

@@ -84,7 +84,12 @@ impl Tap {
         };
         let most_bytes = config.memory_bytes();
         let config = Config { outlet: Some(Arc::new(is_full)), ..config };
-        Ok(Self { run: Run::start(config, queries, sinks, || Ok(Box::new(on_period)))?, outboxes, periods, most_bytes })
+        Ok(Self {
+            run: Run::start_watched(config, queries, sinks, || Ok(Box::new(on_period)))?,
+            outboxes,
+            periods,
+            most_bytes,
+        })
     }
 
     /// Hears which parcel a host wants next. The host of the latest epoch is the one that is served.

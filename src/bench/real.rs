@@ -25,9 +25,7 @@ pub struct Real<'a> {
 }
 
 fn run(config: Config, queries: &[Query]) -> Result<Report> {
-    let outcome =
-        Run::start(Config { looping: true, ..config }, queries.to_vec(), discard(), || Ok(Box::new(|_, _| Ok(()))))?
-            .finish();
+    let outcome = Run::start(Config { looping: true, ..config }, queries.to_vec(), discard())?.finish();
     outcome.failure.map_or(Ok(outcome.report), Err)
 }
 

@@ -76,7 +76,7 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     own.try_inputs()?;
 
     let signals = super::signals::Signals::default();
-    signals.register()?;
+    signals.register_stop()?;
     let mesh = Mesh::join(&reach, Some((name, card)))?;
     tracing::info!("agent {name} listens on {}; Ctrl-C stops", reach.listen.unwrap_or(flags.listen));
     serve(&mesh, &own, || signals.stop.load(Relaxed)).map(|()| Ending::Done)

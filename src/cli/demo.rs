@@ -8,9 +8,10 @@ use super::flags::Tuning;
 use super::session::{Session, Watching};
 use super::{Ending, queries, values};
 use crate::bench::capacity;
-use crate::engine::{Config, Mode, compile_all};
+use crate::engine::{Config, Mode};
 use crate::error::Result;
 use crate::source::{Input, Pace, Recipe, Synthetic, write_pcap};
+use crate::sql::compile_all;
 use crate::tune::Name;
 use crate::view::{summary, units};
 

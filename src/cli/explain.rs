@@ -6,7 +6,7 @@ use super::queries::{BUILT_IN, Queries};
 use crate::column::text::printable;
 use crate::error::Result;
 use crate::plan::{Field, Query, Stream};
-use crate::sql::FUNCTIONS;
+use crate::sql::{FUNCTIONS, compile_over};
 use crate::view::summary::aligned;
 
 #[derive(clap::Args)]
@@ -31,8 +31,9 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     if flags.queries.is_empty() {
         return print(&catalogue());
     }
-    let plans = Vec::from_iter(flags.queries.compile_any()?.iter().map(plan));
-    let texts = Vec::from_iter(flags.queries.scripts()?.into_iter().map(|script| script.text));
+    let scripts = flags.queries.scripts()?;
+    let plans = Vec::from_iter(compile_over(&scripts, |_| true, "")?.iter().map(plan));
+    let texts = Vec::from_iter(scripts.into_iter().map(|script| script.text));
     print(if flags.sql { texts } else { plans }.join("\n").trim_end())
 }
 

@@ -10,8 +10,8 @@ mod files;
 mod flags;
 mod forage;
 mod generate;
-mod place;
 mod peers;
+mod place;
 mod queries;
 mod run;
 mod session;
@@ -120,4 +120,11 @@ fn manual(out: &mut Vec<u8>) {
             String::from_utf8_lossy(&options).replace(".SH ", ".SS ").replacen(".SS OPTIONS", &title, 1).bytes(),
         );
     }
+}
+
+/// Reads the text as the value of each kind of flag.
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(bytes: &[u8]) {
+    let text = &String::from_utf8_lossy(bytes);
+    drop((values::rates(text), values::start(text), values::learning(text), values::count(text), values::bytes(text)));
 }

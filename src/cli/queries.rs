@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, File, include_dir};
 
 use super::files::read_text;
-use crate::engine::compile_all;
+
 use crate::error::{Error, Result};
-use crate::plan::{Plan, Query, Stream};
-use crate::sql::Script;
+use crate::plan::Query;
+use crate::sql::{Script, compile_all};
 
 pub static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/queries");
 
@@ -46,28 +46,9 @@ impl Queries {
         Ok(scripts)
     }
 
-    /// Queries over packets.
     pub fn compile(&self) -> Result<Vec<Query>> {
-        only(self.compile_any()?, |stream| stream != Stream::Pages, "that stream belongs to `weirq forage`")
-    }
-
-    pub fn compile_any(&self) -> Result<Vec<Query>> {
         compile_all(&self.scripts()?)
     }
-}
-
-/// Refuses a query that reads a stream which the command does not have.
-pub fn only(queries: Vec<Query>, is_offered: fn(Stream) -> bool, hint: &str) -> Result<Vec<Query>> {
-    for query in &queries {
-        for plan in query.plan.walk() {
-            if let Plan::Scan { stream, .. } = *plan
-                && !is_offered(stream)
-            {
-                return Err(Error::usage(format!("query {} reads {}; {hint}", query.name, stream.name())));
-            }
-        }
-    }
-    Ok(queries)
 }
 
 fn script(path: &Path, text: String) -> Script {

@@ -10,11 +10,12 @@ use super::peers::Taps;
 use super::queries::Queries;
 use super::session::{Session, Watching};
 use super::{Ending, values};
-use crate::engine::{Config, Mode, compile_all};
+use crate::engine::{Config, Mode};
 use crate::error::{Error, Result};
 use crate::plan::Query;
 use crate::sink::{self, Format, Sinks};
 use crate::source::{Input, Pace};
+use crate::sql::compile_all;
 use crate::tune::Name;
 
 const EXAMPLES: &str = "Examples:

@@ -71,7 +71,7 @@ impl Session {
         let interfaces = Vec::from_iter(config.inputs.iter().filter_map(interface));
         let is_told = !(interfaces.is_empty() || self.watching.dashboard || self.watching.quiet);
         self.attend(sinks, |sinks, prepare| {
-            let run = Run::start(config, queries, sinks, prepare)?;
+            let run = Run::start_watched(config, queries, sinks, prepare)?;
             if is_told {
                 tracing::info!("capturing on {}; Ctrl-C stops", interfaces.join(", "));
             }
@@ -101,7 +101,7 @@ impl Session {
         let mut prepare = || {
             reports = report.iter().map(|path| Out::create(path)).collect::<Result<_>>()?;
             table = hgrm.as_deref().map(Out::create).transpose()?;
-            signals.register()?;
+            signals.register_stop().and(signals.register_reload())?;
             self.on_period()
         };
         let run = start(if *dashboard { latest.watch(sinks) } else { sinks }, &mut prepare)?;

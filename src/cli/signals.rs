@@ -16,16 +16,18 @@ pub struct Signals {
 }
 
 impl Signals {
-    pub fn register(&self) -> Result<()> {
-        let flags = [
-            (SIGINT, &self.stop),
-            (SIGTERM, &self.stop),
-            #[cfg(unix)]
-            (signal_hook::consts::SIGHUP, &self.reload),
-        ];
-        flags
-            .into_iter()
-            .try_for_each(|(signal, flag)| signal_hook::flag::register(signal, flag.clone()).map(drop))
-            .map_err(|error| Error::failure(format!("can't handle signals: {error}")))
+    pub fn register_stop(&self) -> Result<()> {
+        register(SIGINT, &self.stop).and(register(SIGTERM, &self.stop))
     }
+
+    pub fn register_reload(&self) -> Result<()> {
+        #[cfg(unix)]
+        register(signal_hook::consts::SIGHUP, &self.reload)?;
+        Ok(())
+    }
+}
+
+fn register(signal: std::ffi::c_int, flag: &Arc<AtomicBool>) -> Result<()> {
+    let registered = signal_hook::flag::register(signal, flag.clone());
+    registered.map(drop).map_err(|error| Error::failure(format!("can't handle signals: {error}")))
 }

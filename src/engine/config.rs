@@ -7,13 +7,12 @@ use bytesize::ByteSize;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::error::{Error, Result};
-use crate::plan::Query;
+
 use crate::qos::{Knob, Range, Settings};
 use crate::source::{Feed, Input, Live, Pace};
-use crate::sql::{Script, compile};
+
 use crate::tune::{Learning, Name};
 
-pub const MOST_QUERIES: usize = 1_000;
 const MOST_INPUTS: usize = 256;
 const MOST_WORKERS: u64 = 256;
 
@@ -177,31 +176,4 @@ impl Config {
             [given(Knob::Quantum, 1_000_000), given(Knob::Buffer, 1 << 17), given(Knob::Workers, cores()), u64::MAX];
         self.range(priorities).clamp(Settings(settings))
     }
-}
-
-/// Every query of these scripts. Their names must differ, since they name files and rows.
-pub fn compile_all(scripts: &[Script]) -> Result<Vec<Query>> {
-    let mut all: Vec<(Query, &str)> = Vec::new();
-    for script in scripts {
-        for query in compile(script)? {
-            if let Some((_, origin)) = all.iter().find(|(known, _)| known.name.eq_ignore_ascii_case(&query.name)) {
-                let hint = "rename a file, or write CREATE VIEW name AS SELECT …";
-                return Err(Error::usage(format!(
-                    "{origin} and {} both have a query named {}; {hint}",
-                    script.origin, query.name
-                )));
-            } else if all.len() == MOST_QUERIES {
-                return Err(Error::usage(format!(
-                    "there are more than the limit of {MOST_QUERIES} queries; split them over several runs"
-                )));
-            }
-            all.push((query, &script.origin));
-        }
-    }
-    if all.is_empty() {
-        return Err(Error::usage(
-            "there is no query; give -e \"SELECT count(*) FROM packets\" or -q FILE, or see `weirq explain` for ready ones",
-        ));
-    }
-    Ok(all.into_iter().map(|(query, _)| query).collect())
 }

@@ -12,7 +12,7 @@ mod shared;
 mod state;
 mod worker;
 
-pub use config::{Config, Mode, compile_all, cores};
+pub use config::{Config, Mode, cores};
 pub use control::OnPeriod;
 pub use run::Run;
 pub use running::{Outcome, Running};

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use parking_lot::Mutex;
 
-use super::config::{MOST_QUERIES, cores, nanos};
+use super::config::{cores, nanos};
 use super::control::{Control, OnPeriod, apply};
 use super::lane::{Halt, Lane};
 use super::shared::Shared;
@@ -19,6 +19,7 @@ use crate::plan::Query;
 use crate::qos::{Buffers, Knob, Report};
 use crate::sink::Sinks;
 use crate::source::{Feed, Live, Pace, Pacer, Survey, Tally};
+use crate::sql::MOST_QUERIES;
 use crate::tune::Name;
 
 /// No target below this can be met: it is about what waking a thread takes.
@@ -32,8 +33,12 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn start(config: Config, queries: Vec<Query>, sinks: Sinks) -> Result<Self> {
+        Self::start_watched(config, queries, sinks, || Ok(Box::new(|_, _| Ok(()))))
+    }
+
     /// Opens the inputs, then the outputs, and starts the threads.
-    pub fn start(
+    pub fn start_watched(
         config: Config,
         queries: Vec<Query>,
         mut sinks: Sinks,

@@ -12,6 +12,7 @@ mod input;
 mod live;
 mod pace;
 mod part;
+mod pushed;
 mod reader;
 #[cfg(target_os = "linux")]
 mod ring;
@@ -26,6 +27,7 @@ pub use feed::{Feed, Looping, Progress};
 pub use input::Input;
 pub use live::{Delivery, Live};
 pub use pace::{Pace, Pacer, Stretch, Survey};
+pub use pushed::Pusher;
 pub use synthetic::{Recipe, Synthetic, write_pcap};
 pub use tally::{Counts, Tally};
 pub use text::without_comment;

@@ -138,7 +138,7 @@ pub fn write_pcap(
     out: &mut impl Write,
 ) -> io::Result<()> {
     let mut frame = Vec::new();
-    write_header(out)?;
+    write_header(out, pcap_parser::Linktype::ETHERNET.0 as u16)?;
     for packet in packets {
         frame.clear();
         packet.write_headers(ipv6, &mut frame)?;

@@ -12,10 +12,12 @@ mod names;
 mod over;
 mod query;
 mod relation;
+mod scripts;
 mod select;
 mod statement;
 mod tokens;
 mod types;
 
 pub use functions::FUNCTIONS;
-pub use statement::{Script, compile};
+pub use scripts::{MOST_QUERIES, compile_all, compile_over};
+pub use statement::Script;

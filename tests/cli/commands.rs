@@ -40,7 +40,9 @@ fn explain_lists_what_there_is_and_shows_plans() {
 
 #[test]
 fn each_command_s_help_opens_with_an_example() {
-    for command in ["run", "demo", "bench", "gen", "explain", "place", "export", "forage", "agent", "completions", "man"] {
+    for command in
+        ["run", "demo", "bench", "gen", "explain", "place", "export", "forage", "agent", "completions", "man"]
+    {
         assert_has(&succeeds(&[command, "--help"], b"").stdout, &format!("\n  weirq {command}"));
     }
     assert_has(&succeeds(&["completions", "bash"], b"").stdout, "--target-latency");

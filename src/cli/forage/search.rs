@@ -2,25 +2,23 @@
 //! Ctrl-C works while a server stalls.
 
 use std::collections::HashSet;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::flags::Flags;
-use crate::cli::queries::only;
 use crate::cli::run::refuse_overwrites;
+use crate::cli::signals::Signals;
 use crate::cli::{Ending, console};
 use crate::column::text::printable;
-use crate::engine::compile_all;
+
 use crate::error::{Error, Result};
 use crate::forage::{Answers, Crawl, Outcome, Page, RELEVANT, Search, Sites, Terms, start_url};
 use crate::hive::Rules;
 use crate::plan::{Query, Stream};
-use crate::sql::Script;
+use crate::sql::{Script, compile_over};
 use crate::view::units;
 
 const USUAL_BUDGET: u64 = 100;
@@ -81,11 +79,12 @@ fn plan(flags: &Flags) -> Result<Search> {
 }
 
 fn queries(flags: &Flags) -> Result<Vec<Query>> {
-    if flags.queries.is_empty() {
+    let mut scripts = flags.queries.scripts()?;
+    if scripts.is_empty() {
         let (name, text) = if flags.watch { ("changes", CHANGES) } else { ("best", BEST) };
-        return compile_all(&[Script { name: name.into(), origin: name.into(), text: text.into() }]);
+        scripts.push(Script { name: name.into(), origin: name.into(), text: text.into() });
     }
-    only(flags.queries.compile_any()?, |stream| stream == Stream::Pages, "`weirq forage` has only the stream pages")
+    compile_over(&scripts, |stream| stream == Stream::Pages, "`weirq forage` has only the stream pages")
 }
 
 /// Starts the requests. After each row they wait for a word to go on, so none is made that no query wants.
@@ -108,18 +107,15 @@ fn follow(
     answers: &mut Answers,
     (news, go_on): (Receiver<News>, Sender<()>),
 ) -> Result<Tally> {
-    let (stop, mut tally) = (Arc::<AtomicBool>::default(), Tally::default());
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, stop.clone())
-            .map_err(|error| Error::failure(format!("can't handle signals: {error}")))?;
-    }
+    let (signals, mut tally) = (Signals::default(), Tally::default());
+    signals.register_stop()?;
     // Rows that come as they are found would tear a bar.
     let is_screen_busy = flags.output.is_on_screen() && (flags.watch || !flags.queries.is_empty());
     let template = if budget == u64::MAX { "{spinner} {pos} requests  {msg}" } else { "{wide_bar} {pos}/{len}  {msg}" };
     let bar = (!is_screen_busy).then(|| console::progress(template));
     // The wall clock is read once, since it may be set back.
     let (started, epoch) = (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
-    while !stop.load(Relaxed) && flags.duration.is_none_or(|duration| started.elapsed() < duration) {
+    while !signals.stop.load(Relaxed) && flags.duration.is_none_or(|duration| started.elapsed() < duration) {
         let page = match news.recv_timeout(LOOK) {
             Ok((None, outcome)) => {
                 return Ok(Tally { is_stuck: tally.requests < budget && outcome.unread > 0, outcome, ..tally });

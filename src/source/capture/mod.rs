@@ -9,7 +9,7 @@ pub use pcapng::Pcapng;
 use super::chunk::Record;
 
 /// The largest record or block. Real frames reach 512 KiB, with segmentation offload.
-const MOST_RECORD_BYTES: usize = 16 << 20;
+pub const MOST_RECORD_BYTES: usize = 16 << 20;
 
 /// The whole records at the front of some bytes.
 #[derive(Default)]

@@ -66,9 +66,9 @@ impl Pcap {
     }
 }
 
-/// Starts a pcap file of Ethernet frames with nanosecond times.
-pub fn write_header(out: &mut impl Write) -> io::Result<()> {
-    out.write_all([0xa1b2_3c4d, 0x0004_0002, 0, 0, 1 << 18, 1].map(u32::to_le_bytes).as_flattened())
+/// Starts a pcap file with nanosecond times.
+pub fn write_header(out: &mut impl Write, link: u16) -> io::Result<()> {
+    out.write_all([0xa1b2_3c4d, 0x0004_0002, 0, 0, 1 << 18, link.into()].map(u32::to_le_bytes).as_flattened())
 }
 
 pub fn write_record(out: &mut impl Write, time_ns: i64, wire_len: usize, frame: &[u8]) -> io::Result<()> {

@@ -115,7 +115,7 @@ mod tests {
             terminal
                 .draw(|frame| draw(frame, &report, 7, &[vec!["src".into()], vec!["10.0.0.1".into()]], None))
                 .unwrap();
-            let screen = terminal.backend().to_string();
+            let screen = String::from_iter(terminal.backend().buffer().content().iter().map(|cell| cell.symbol()));
             let wanted = ["load", "p99", "quantum", "the load shifted", "q1\\u{1b}", "q8", "10.0.0.1", "q stop"];
             assert!(width < 80 || wanted.iter().all(|text| screen.contains(text)), "{screen}");
         }

@@ -1,0 +1,89 @@
+//! What the targets in fuzz/ call: one function for each parser of ours. Only a fuzzer's build and the tests have it.
+
+use std::sync::{Arc, LazyLock};
+
+use crate::column::time::END;
+use crate::exec::{Folded, Tail};
+use crate::plan::Query;
+use crate::source::{Batch, Feed, Input, Progress};
+use crate::sql::{Script, compile_all};
+
+pub use crate::cli::fuzz as flags;
+#[cfg(feature = "forage")]
+pub use crate::forage::fuzz as page;
+
+/// More than this from a few kilobytes is a bomb, which the engine's limits are for.
+const MOST_BATCHES: usize = 4;
+const MOST_ROWS: usize = 100_000;
+
+/// A capture or a text trace, with every column of it decoded.
+pub fn trace(bytes: &[u8]) {
+    static ALL: LazyLock<Vec<Query>> = LazyLock::new(|| compile("SELECT * FROM packets"));
+    answer(&ALL[0], &batches(bytes));
+}
+
+/// A script, and then its queries over a few packets.
+pub fn sql(bytes: &[u8]) {
+    static PACKETS: LazyLock<Vec<Batch>> = LazyLock::new(|| batches(&include_bytes!("../data/sample.pcap")[..2_000]));
+    compile(&String::from_utf8_lossy(bytes)).iter().for_each(|query| answer(query, &PACKETS));
+}
+
+/// A matrix of latencies.
+pub fn matrix(bytes: &[u8]) {
+    crate::place::read_matrix(&String::from_utf8_lossy(bytes)).ok();
+}
+
+fn compile(text: &str) -> Vec<Query> {
+    compile_all(&[Script { name: "q".into(), origin: "q".into(), text: text.into() }]).unwrap_or_default()
+}
+
+fn batches(bytes: &[u8]) -> Vec<Batch> {
+    let input = Input::Memory { name: "trace".into(), bytes: bytes.into() };
+    let (Ok(feed), mut batches) = (Feed::open(&[input], 1_000_000, Arc::default()), Vec::new()) else {
+        return Vec::new();
+    };
+    for _ in 0..MOST_BATCHES {
+        let has_more = feed.read(usize::MAX).is_ok_and(|progress| progress != Progress::Ended);
+        batches.extend(std::iter::from_fn(|| feed.pop(usize::MAX)));
+        if !has_more {
+            break;
+        }
+    }
+    batches
+}
+
+fn answer(query: &Query, batches: &[Batch]) {
+    let ((fold, mut tail), mut rows) = (Tail::build(&query.plan, None), 0);
+    let mut emit = |table: crate::column::Table| {
+        rows += table.rows;
+        if rows > MOST_ROWS { Err(crate::Error::failure("enough rows")) } else { Ok(()) }
+    };
+    let step = |batch: &Batch| {
+        let folded = fold.run(&|stream, fields, ordered| batch.scan(batch.len(), stream, fields, ordered))?;
+        tail.advance(folded, batch.watermark.min(END - 1), None, &mut emit)
+    };
+    if batches.iter().filter(|batch| batch.len() > 0).try_for_each(step).is_ok() {
+        tail.advance(Folded::default(), END, None, &mut emit).ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_targets_get_as_far_as_packets_and_rows() {
+        let (capture, text) = (&include_bytes!("../data/sample.pcap")[..2_000], b"1.5 1 2 80 1024 512\n");
+        assert!([capture, text].into_iter().all(|bytes| batches(bytes).iter().any(|batch| batch.len() > 0)));
+        assert_eq!(compile("SELECT * FROM packets").len(), 1);
+        let targets: [fn(&[u8]); _] = [
+            trace,
+            sql,
+            matrix,
+            flags,
+            #[cfg(feature = "forage")]
+            page,
+        ];
+        targets.iter().for_each(|target| [capture, text, b"SELECT count(*) FROM tcp"].into_iter().for_each(target));
+    }
+}

@@ -1,0 +1,11 @@
+//! The public face: a few opaque types over `engine`. Whatever is `pub` on them is promised for good.
+
+mod builder;
+mod engine;
+mod report;
+mod row;
+
+pub use builder::Builder;
+pub use engine::Engine;
+pub use report::Report;
+pub use row::{Row, Value};

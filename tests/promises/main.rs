@@ -1,0 +1,7 @@
+//! What a release has promised. The snapshots here may gain lines, and never lose or change one.
+
+mod api;
+#[path = "../common/mod.rs"]
+mod common;
+mod report;
+mod surface;
