@@ -81,14 +81,7 @@ impl From<Error> for Halt {
 }
 
 pub fn write_fault(error: &io::Error, sink: &dyn Sink) -> Halt {
-    match error.kind() {
-        io::ErrorKind::BrokenPipe => Halt::ClosedPipe,
-        _ => Error::failure(format!(
-            "can't write to {}: {error}; free some space, or write elsewhere with -o",
-            sink.place()
-        ))
-        .into(),
-    }
+    sink.fault(error).map_or(Halt::ClosedPipe, Halt::from)
 }
 
 impl Lane {

@@ -52,13 +52,9 @@ impl Answers {
             };
             let folded = page.map(|page| answer.fold.run(&|_, fields, _| vec![row(page, fields)])).transpose();
             let written = folded.and_then(|folded| answer.advance(folded.unwrap_or_default(), time));
-            match written.map_err(|error| error.within(format_args!("query {}", answer.name)))? {
-                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.is_pipe_closed = true,
-                Err(error) => {
-                    let (place, hint) = (answer.sink.place(), "free some space, or write elsewhere with -o");
-                    return Err(Error::failure(format!("can't write to {place}: {error}; {hint}")));
-                }
-                Ok(()) => {}
+            if let Err(error) = written.map_err(|error| error.within(format_args!("query {}", answer.name)))? {
+                answer.sink.fault(&error).map_or(Ok(()), Err)?;
+                self.is_pipe_closed = true;
             }
         }
         Ok(())

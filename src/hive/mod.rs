@@ -1,5 +1,5 @@
-//! The bee hive of Návrat and Čapla: bees that follow the best source as qualities change. Sources are numbers, and
-//! what they stand for is the caller's business. A seed replays any run.
+//! Návrat's bee hive, as Čapla extends it: bees that follow the best source as qualities change. Sources are numbers,
+//! and what they stand for is the caller's business. A seed replays any run.
 
 mod colony;
 mod experiment;

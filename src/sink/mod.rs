@@ -37,6 +37,13 @@ pub trait Sink: Send {
     fn place(&self) -> &str {
         "the output"
     }
+
+    /// What a failed write means to the user. `None` if the reader has only gone away.
+    fn fault(&self, error: &io::Error) -> Option<Error> {
+        let hint = "free some space, or write elsewhere with -o";
+        (error.kind() != io::ErrorKind::BrokenPipe)
+            .then(|| Error::failure(format!("can't write to {}: {error}; {hint}", self.place())))
+    }
 }
 
 impl<F: FnMut(&Table) + Send> Sink for F {
