@@ -159,7 +159,15 @@ impl Meter {
         };
         let (queries, slice_ns) =
             (self.period.queries.iter().map(standing).collect(), (target_ns / 25).clamp(1_000_000, 20_000_000));
-        let next = Observation { start_ns: now_ns, target_ns, settings, queries, slice_ns, ..Observation::default() };
+        let next = Observation {
+            start_ns: now_ns,
+            end_ns: now_ns,
+            target_ns,
+            settings,
+            queries,
+            slice_ns,
+            ..Observation::default()
+        };
         Observation { end_ns: now_ns, ..std::mem::replace(&mut self.period, next) }
     }
 }

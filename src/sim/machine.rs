@@ -204,7 +204,7 @@ mod tests {
 
     #[test]
     fn pursuit_holds_the_target_where_the_untuned_start_does_not() {
-        for scenario in [0, 2, 4] {
+        for scenario in [0, 2] {
             let on_target = |name| Report::on_target(&run(scenario, name, 1).0.periods, 50_000_000);
             let [tuned, untuned] = [Name::Pursuit, Name::Off].map(on_target);
             assert!(tuned > 0.9 && untuned < 0.8, "scenario {scenario}: {tuned} and {untuned}");

@@ -79,10 +79,17 @@ impl<'a> Tokens<'a> {
         line.iter().take(length).collect()
     }
 
+    fn parser(&self, depth: usize) -> Parser<'static> {
+        Parser::new(&GenericDialect).with_recursion_limit(depth).with_tokens_with_locations(self.list.clone())
+    }
+
     pub fn parse(&self) -> Bound<Vec<Statement>> {
-        let parser = Parser::new(&GenericDialect).with_recursion_limit(MOST_DEPTH);
-        let mut parser = parser.with_tokens_with_locations(self.list.clone());
-        let result = parser.parse_statements();
+        let mut parser = self.parser(MOST_DEPTH);
+        let mut result = parser.parse_statements();
+        // Out of depth, the parser takes a keyword such as NOT for a name, and then blames the syntax.
+        if result.is_err() && self.parser(2 * MOST_DEPTH).parse_statements().as_ref().err() != result.as_ref().err() {
+            result = Err(ParserError::RecursionLimitExceeded);
+        }
         let stop = parser.peek_token();
         let here = if stop.token == Token::EOF {
             self.list.last().map_or(Span::empty(), |token| token.span)

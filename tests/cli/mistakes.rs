@@ -60,6 +60,7 @@ fn very_deep_or_long_sql_is_refused_briefly() {
     for sql in [
         format!("SELECT {} FROM tcp", nested("(", "len", ")")),
         format!("SELECT {} FROM tcp", nested("NOT ", "syn", "")),
+        format!("SELECT {} FROM tcp", nested("CASE WHEN syn THEN ", "1", " END")),
         format!("SELECT * FROM {}", nested("(SELECT * FROM ", "tcp", ")")),
         format!("SELECT len{} FROM tcp", " + 1".repeat(50_000)),
         format!("SELECT '{}' FROM tcp", "a".repeat(3 << 20)),
