@@ -96,11 +96,12 @@ impl Translator {
                 return Ok(self.term(sql, Form::Bool));
             }
             Function::Case => {
-                let (arms, last) = (terms.chunks_exact(2), &terms[terms.len() - 1]);
-                self.alike(arms.clone().map(|arm| &arm[1]).chain([last]))?;
+                let arms = terms.chunks_exact(2);
+                self.alike(arms.clone().map(|arm| &arm[1]).chain(arms.remainder()))?;
+                let otherwise = String::from_iter(arms.remainder().iter().map(|term| format!(" ELSE {}", term.sql)));
                 arms.clone().try_for_each(|arm| self.forms.require(arm[0].form, Form::Bool))?;
                 let arms = String::from_iter(arms.map(|arm| format!(" WHEN {} THEN {}", arm[0].sql, arm[1].sql)));
-                return Ok(like_last(format!("CASE{arms} ELSE {} END", last.sql)));
+                return Ok(like_last(format!("CASE{arms}{otherwise} END")));
             }
             Function::Coalesce | Function::Least | Function::Greatest if terms.len() == 1 => {
                 return Ok(terms[0].clone());

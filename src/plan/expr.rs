@@ -66,7 +66,7 @@ pub enum Function {
     Same,
     /// Membership of a sorted list with no NULL in it.
     In(Vec<Value>),
-    /// Conditions and results in turn, then the result for when none holds.
+    /// Conditions and results in turn, then, if there is an ELSE, the result for when none holds.
     Case,
     Coalesce,
     NullIf,
