@@ -25,7 +25,8 @@ pub struct Real<'a> {
 }
 
 fn run(config: Config, queries: &[Query]) -> Result<Report> {
-    let outcome = Run::start(Config { looping: true, ..config }, queries.to_vec(), discard())?.finish();
+    let outcome =
+        Run::start(Config { looping: true, most_named_windows: 0, ..config }, queries.to_vec(), discard())?.finish();
     outcome.failure.map_or(Ok(outcome.report), Err)
 }
 

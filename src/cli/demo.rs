@@ -56,6 +56,6 @@ pub fn run(Flags { duration, tuner, watching, tuning }: Flags) -> Result<Ending>
         say(summary::PERIOD_HEADER);
     }
     let mode = Mode::Paced(Pace::Rates(LOADS.map(|load| (load * capacity, step)).into()));
-    let config = Config { mode, looping: true, duration: Some(duration), tuner, ..config };
+    let config = Config { mode, looping: true, most_named_windows: 0, duration: Some(duration), tuner, ..config };
     Session { watching, reread: None, is_screen_busy: false, is_narrated }.run(config, queries, crate::sink::discard())
 }

@@ -45,6 +45,8 @@ pub struct Config {
     pub period: Option<Duration>,
     pub seed: u64,
     pub max_memory: Option<u64>,
+    /// How many wholly lost windows get a warning of their own. All are counted.
+    pub most_named_windows: u64,
     /// Makes this a tap's run, whose rows are parcels.
     pub outlet: Option<Outlet>,
 }
@@ -70,6 +72,7 @@ impl Default for Config {
             period: None,
             seed: 1,
             max_memory: None,
+            most_named_windows: 10,
             outlet: None,
         }
     }

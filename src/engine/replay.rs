@@ -90,6 +90,10 @@ impl Replay<'_> {
             };
             let intake =
                 if self.should_skip(now_ns, lag_ns, patience_ns) { Intake::Skip } else { shared.intake(&state) };
+            // A skip costs every query, so the lower priorities give way well before it comes to that.
+            if lag_ns > patience_ns / 5 && !self.is_hopeless {
+                state.scheduler.yields_to_ns = now_ns + 2 * TICK_NS;
+            }
             state.admit(batch, arrival, intake);
             let buffers = state
                 .scheduler

@@ -65,7 +65,7 @@ impl Run {
             );
         }
 
-        let mut state = State::new(nanos(config.target));
+        let mut state = State::new(nanos(config.target), config.most_named_windows);
         let settings = config.first_settings(&Vec::from_iter(queries.iter().map(|query| query.priority)));
         for query in queries {
             state.open(lane(&config, query, &mut sinks, None)?, settings[Knob::Workers], 0);

@@ -10,9 +10,6 @@ use crate::qos::{Arrival, Knob, Latencies, Periods, QueryReport};
 use crate::sched::{Item, Scheduler};
 use crate::source::Batch;
 
-/// Wholly lost windows past this many in a run are counted, and not named.
-const MOST_NAMED_WINDOWS: u64 = 10;
-
 pub struct State {
     pub scheduler: Scheduler<Job>,
     /// One for each name that a query has had, in the scheduler's order.
@@ -29,7 +26,7 @@ pub struct State {
     /// Why the input ended early. Open windows are still flushed.
     pub input_fault: Option<crate::Error>,
     pub workers_started: u64,
-    missed_windows: u64,
+    windows_to_name: u64,
 }
 
 #[derive(Default)]
@@ -57,7 +54,7 @@ pub enum Intake {
 }
 
 impl State {
-    pub fn new(target_ns: u64) -> Self {
+    pub fn new(target_ns: u64, windows_to_name: u64) -> Self {
         Self {
             scheduler: Scheduler::new(target_ns),
             slots: Vec::new(),
@@ -70,7 +67,7 @@ impl State {
             halt: None,
             input_fault: None,
             workers_started: 0,
-            missed_windows: 0,
+            windows_to_name,
         }
     }
 
@@ -171,8 +168,8 @@ impl State {
         }
         for window in &receipt.missed {
             slot.missed_windows += 1;
-            self.missed_windows += 1;
-            if self.missed_windows <= MOST_NAMED_WINDOWS {
+            if self.windows_to_name > 0 {
+                self.windows_to_name -= 1;
                 let [start, end] = [window.start, window.end].map(|time| to_string(Type::Time, Cell::Word(time)));
                 tracing::warn!("query {}: the window from {start} to {end} was wholly lost, and has no row", slot.name);
             }

@@ -35,7 +35,9 @@ pub fn work(shared: &Shared, worker: u64) {
             }
         } else {
             free_ns = None;
-            if !feed.is_some_and(|feed| read(shared, &mut state, feed)) {
+            if let yield_ns @ 1.. = state.scheduler.yields_to_ns.saturating_sub(now_ns) {
+                shared.work.wait_for(&mut state, Duration::from_nanos(yield_ns));
+            } else if !feed.is_some_and(|feed| read(shared, &mut state, feed)) {
                 shared.work.wait(&mut state);
             }
         }

@@ -15,6 +15,8 @@ const BACKLOG_PARTS: u64 = 16;
 pub struct Scheduler<T> {
     queues: Vec<Queue<T>>,
     stale_ns: Option<u64>,
+    /// Until then only the highest priority is served, which leaves the cores to a reader that has fallen behind.
+    pub yields_to_ns: u64,
     pub meter: Meter,
 }
 
@@ -46,7 +48,7 @@ pub struct Turn {
 
 impl<T> Scheduler<T> {
     pub fn new(target_ns: u64) -> Self {
-        Self { queues: Vec::new(), stale_ns: None, meter: Meter::new(target_ns) }
+        Self { queues: Vec::new(), stale_ns: None, yields_to_ns: 0, meter: Meter::new(target_ns) }
     }
 
     pub fn settings(&self) -> Settings {
@@ -137,10 +139,13 @@ impl<T> Scheduler<T> {
             self.queues[query].due_ns += now_ns.saturating_sub(turn.paid_to_ns);
         }
         let (queues, period) = (&mut self.queues, &mut self.meter.period);
-        let is_ready = |&query: &usize| {
-            !queues[query].items.is_empty() && queues[query].unfinished < queues[query].most_unfinished
-        };
         let priority = |query: usize| period.queries[query].priority;
+        let present = period.queries.iter().filter(|load| load.is_present);
+        let least = (now_ns < self.yields_to_ns).then(|| present.map(|load| load.priority).max()).flatten();
+        let is_ready = |&query: &usize| {
+            let queue = &queues[query];
+            !queue.items.is_empty() && queue.unfinished < queue.most_unfinished && Some(priority(query)) >= least
+        };
         let best =
             (0..queues.len()).filter(is_ready).min_by_key(|&query| (Reverse(priority(query)), queues[query].due_ns));
         turn.query = turn.query.filter(|query| {
@@ -232,6 +237,14 @@ mod tests {
     #[test]
     fn a_higher_priority_goes_first() {
         assert_eq!(served(&mut scheduler(&[1, 2], [10, 9, 1, 2], 2), &[10; 2], 9), [1, 1, 0, 0]);
+    }
+
+    #[test]
+    fn lower_priorities_yield_to_the_reader_for_a_time() {
+        let mut scheduler = scheduler(&[1, 2], [10, 9, 1, 2], 2);
+        scheduler.yields_to_ns = 100;
+        assert_eq!(served(&mut scheduler, &[10; 2], 9), [1, 1]);
+        assert_eq!(scheduler.next(&mut Turn::default(), 100).unwrap().query, 0);
     }
 
     #[test]

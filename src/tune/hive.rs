@@ -13,8 +13,8 @@ use super::{Decision, Tuner};
 use crate::hive::{Colony, Land, Rng, Rules};
 use crate::qos::{Knob, Observation, Range, Settings};
 
-/// How many levels each knob has. A source's number has them as its digits.
-const LEVELS: [usize; 4] = [6, 10, 8, 4];
+/// How many levels the quantum, the buffer and the workers have. A source's number has them as its digits.
+const LEVELS: [usize; 3] = [6, 10, 8];
 
 /// What a period may spend.
 const MOST_ESTIMATES: usize = 24;
@@ -50,15 +50,15 @@ fn place(knob: usize) -> usize {
 }
 
 /// 0, 1, 2, 4 and so on, and no end at the last level.
-fn stride(level: usize, knob: Knob) -> u64 {
-    if level + 1 == LEVELS[knob as usize] { u64::MAX } else { (1 << level) / 2 }
+fn extra_workers(level: usize) -> u64 {
+    if level + 1 == LEVELS[Knob::Workers as usize] { u64::MAX } else { (1 << level) / 2 }
 }
 
 impl<'a> Meadow<'a> {
     fn new(model: &'a Model, present: Settings, range: &'a Range) -> Self {
         let bounds = |level| {
             let Range { least, most } = masked(model, present, range);
-            let workers = least[Knob::Workers].saturating_add(stride(level, Knob::Workers)).min(most[Knob::Workers]);
+            let workers = least[Knob::Workers].saturating_add(extra_workers(level)).min(most[Knob::Workers]);
             let mut bounds = masked(model, present.with(Knob::Workers, workers), range);
             bounds.hold(Knob::Workers, workers);
             bounds
@@ -70,13 +70,13 @@ impl<'a> Meadow<'a> {
     }
 
     fn settings(&self, source: usize) -> Settings {
-        let [quantum, buffer, workers, active] = std::array::from_fn(|knob| source / place(knob) % LEVELS[knob]);
+        let [quantum, buffer, workers] = std::array::from_fn(|knob| source / place(knob) % LEVELS[knob]);
         let bounds @ Range { most, .. } = &self.bounds[workers];
         bounds.clamp(Settings([
             most[Knob::Quantum] >> quantum,
             (most[Knob::Buffer] as f64 / std::f64::consts::SQRT_2.powi(buffer as i32)) as u64,
             0,
-            most[Knob::Active].saturating_sub(stride(active, Knob::Active)),
+            most[Knob::Active],
         ]))
     }
 

@@ -121,14 +121,15 @@ impl Pursuit {
             (Knob::Buffer, _) => "buffer up to lose less",
             (Knob::Workers, DOWN) => "workers down as fewer will do",
             (Knob::Workers, _) => "workers up to meet the load",
-            (Knob::Active, DOWN) => "queries suspended to spare higher priorities",
+            (Knob::Active, DOWN) => "starved queries suspended",
             (Knob::Active, _) => "queries resumed",
         })
     }
 }
 
 /// The settings that no estimate may overrule: no more workers than cores, no quantum that is too long or short, no
-/// buffer that can't drain within the target, and no query that higher priorities starve.
+/// buffer that can't drain within the target, and no query that higher priorities starve. Every other query runs, since
+/// an estimate would gain by starving the dear ones among equals.
 pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
     let mut priorities =
         Vec::from_iter(model.queries.iter().filter(|query| query.load.is_present).map(|query| query.load.priority));
@@ -152,7 +153,12 @@ pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
         .min(model.cores.ceil() as u64)
         .min(most[Knob::Workers]);
     Range {
-        least: range.clamp(Settings([least_quantum, if is_light { most[Knob::Buffer] } else { 0 }, least_workers, 0])),
+        least: range.clamp(Settings([
+            least_quantum,
+            if is_light { most[Knob::Buffer] } else { 0 },
+            least_workers,
+            fed,
+        ])),
         most,
     }
 }
@@ -185,7 +191,7 @@ impl Tuner for Pursuit {
                         "quantum brought within bounds",
                         "buffer fitted to what drains in time",
                         "workers fitted to the load and the cores",
-                        "starved queries suspended",
+                        if forced < settings[knob] { "starved queries suspended" } else { "queries resumed" },
                     ];
                     reasons.extend(is_notable.then_some(why[knob as usize]));
                     (settings[knob], here) = (forced, None);
