@@ -97,6 +97,9 @@ pub fn run(flags: Flags) -> Result<Ending> {
     if !(Duration::from_millis(100)..=MOST_DURATION).contains(&duration) {
         return Err(Error::usage("--duration must be from 100ms to 1h"));
     }
+    if !simulate && traces.read.is_empty() {
+        return Err(Error::usage("there is no trace; give -r FILE, make one with `weirq gen`, or add --simulate"));
+    }
     let config = traces.apply(tuning.config());
     let (config, queries) = if simulate { (config, Vec::new()) } else { (config.checked()?, queries.compile()?) };
     let gaps = gaps.as_deref().map(read_gaps).transpose()?;

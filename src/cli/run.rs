@@ -65,6 +65,9 @@ pub struct Flags {
     tuner: Name,
     #[command(flatten)]
     taps: Taps,
+    /// Taken only to say where it belongs.
+    #[arg(hide = true)]
+    stray: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -92,7 +95,13 @@ impl Output {
 
     pub fn sinks(&self, queries: &[Query]) -> Result<Sinks> {
         match &self.output {
-            Some(folder) => Ok(sink::to_folder(self.format.unwrap_or(Format::Csv), folder.clone())),
+            Some(folder) => {
+                let is_format = |ending: &str| <Format as clap::ValueEnum>::from_str(ending, true).is_ok();
+                if !folder.exists() && folder.extension().and_then(|ending| ending.to_str()).is_some_and(is_format) {
+                    tracing::warn!("-o makes a folder, so {} will hold one file for each query", folder.display());
+                }
+                Ok(sink::to_folder(self.format.unwrap_or(Format::Csv), folder.clone()))
+            }
             None => sink::to_stdout(
                 self.format.unwrap_or(if self.is_on_screen() { Format::Table } else { Format::Json }),
                 queries.len() > 1,
@@ -118,7 +127,11 @@ pub fn run(flags: Flags) -> Result<Ending> {
         tuning,
         tuner,
         taps,
+        stray,
     } = flags;
+    if let Some(word) = stray.first() {
+        return Err(Error::usage(format!("unexpected {word:?}; a trace goes after -r, and SQL after -e, in quotes")));
+    }
     let stdin_uses = traces.read.iter().filter(|path| path.as_os_str() == "-").count();
     if stdin_uses > 1 || (stdin_uses == 1 && std::io::stdin().is_terminal()) {
         return Err(Error::usage(

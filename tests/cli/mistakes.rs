@@ -106,10 +106,12 @@ fn wrong_flags_are_named() {
         ("--metrics nowhere", "port"),
         ("-q top_talker", "top_talkers"),
         ("-r -", "one trace"),
+        ("trace.pcap", "a trace goes after -r"),
     ] {
         fails(2, &[vec!["run", "-r", "-", "-e", COUNT], flags.split(' ').collect()].concat(), message);
     }
     fails(2, &["run", "-e", COUNT], "no input");
+    fails(2, &["bench", "-e", COUNT], "--simulate");
     fails(2, &["run", "-r", "-"], "no query");
     fails(2, &["demo", "--duration", "-1s"], "--duration");
 }
