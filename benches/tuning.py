@@ -51,10 +51,11 @@ def after(result: Report, start_s: float) -> str:
 def priorities(pcap: Path, capacity: float) -> None:
     others = [part for path in sorted(STANDARD.glob("*.sql")) if path.stem != "flows" for part in ("-q", path)]
     flows = f"CREATE VIEW flows WITH (priority = 2) AS\n{(STANDARD / 'flows.sql').read_text()}"
-    first, *rest = report("-r", pcap, "-e", flows, *others, "--pps", 1.5 * capacity, "--duration", "8s")["queries"]
-    least = min(query["processed"] / query["offered"] for query in rest)
-    print(f"flows at priority 2 and 1.5×: {first['lost'] / first['offered']:.3%} lost, "
-          f"p99 {first['latency_ns']['p99'] / 1e6:.1f} ms; the worst served other query processed {least:.0%}")
+    for _ in range(5):
+        first, *rest = report("-r", pcap, "-e", flows, *others, "--pps", 1.5 * capacity, "--duration", "8s")["queries"]
+        least = min(query["processed"] / query["offered"] for query in rest)
+        print(f"flows at priority 2 and 1.5×: {first['lost'] / first['offered']:.3%} lost, "
+              f"p99 {first['latency_ns']['p99'] / 1e6:.1f} ms; the worst served other query processed {least:.0%}")
 
 
 def take_a_core(after_s: float, for_s: float) -> threading.Timer:
@@ -95,8 +96,9 @@ def main(pcap: Path) -> None:
 
     heavy = [*base, "--pps", 1.5 * capacity, "--duration", "2s", "--workers", len(os.sched_getaffinity(0))]
     tuners = [[throughput(report(*heavy, "--buffer", int(capacity / 100), "--tuner", name)) for name in ("pursuit", "off")]
-              for _ in range(3)]
-    print(f"throughput with pursuit / with no tuner: {statistics.median(on / off for on, off in tuners):.3f}")
+              for _ in range(15)]
+    quartiles = statistics.quantiles(on / off for on, off in tuners)
+    print("throughput with pursuit / with no tuner, quartiles:", *(f"{ratio:.3f}" for ratio in quartiles))
     light = report(*base, "--pps", 0.25 * capacity, "--duration", "5s")["queries"]
     print(f"worst p99 at 0.25×: {max(query['latency_ns']['p99'] for query in light) / 1e6:.2f} ms")
     tiny = [seconds(lambda: call(BINARY, "run", "-r", ROOT / "data/sample.pcap", "-q", STANDARD)) for _ in range(21)]
