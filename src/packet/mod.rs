@@ -7,7 +7,9 @@ mod link;
 
 pub use fields::{Frame, flow_id, read, tcp_flag};
 pub use ip::{Layers, TCP, UDP};
-pub use link::{ETHERNET, RADIOTAP, RAW_IP, is_known_link};
+pub use link::{ETHERNET, is_known_link};
+#[cfg(target_os = "linux")]
+pub use link::{RADIOTAP, RAW_IP};
 
 #[inline]
 fn be16(bytes: &[u8], at: usize) -> Option<u16> {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 
+#[cfg(target_os = "linux")]
 use super::chunk::Chunk;
 use super::reader::{Reader, Step};
 use super::track::Track;
