@@ -149,8 +149,9 @@ pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
     // Where the workers have time to spare, only a stall or a burst fills a buffer, and no history foresees those.
     let is_light = model.demand_above(i64::MIN) < LIGHT * model.capacity(settings);
     let least_quantum = ((100.0 * model.switch_ns) as u64).min(most[Knob::Quantum]);
+    // Where less than a core seems free, it comes in scraps of several, and a lone worker would miss most of them.
     let least_workers = ((model.demand_above(i64::MIN) / BUSIEST).ceil() as u64)
-        .min(model.cores.ceil() as u64)
+        .min((model.cores.ceil() as u64).max(2))
         .min(most[Knob::Workers]);
     Range {
         least: range.clamp(Settings([
@@ -233,4 +234,22 @@ fn is_losing(seen: &Observation) -> bool {
 /// A target below a batch's length can't be met, and is no news.
 fn is_slow(seen: &Observation) -> bool {
     seen.target_ns >= 1_000_000 && seen.sum(|load| load.slow) * 200 > seen.sum(|load| load.processed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::qos::Load;
+    use crate::tune::model::Query;
+
+    #[test]
+    fn overload_keeps_two_workers_and_every_equal_query() {
+        let mut model = Model::new(2.0, DRAIN_SHARE);
+        let load = Load { is_present: true, priority: 1, ..Load::default() };
+        (model.cores, model.target_ns, model.arrivals) = (0.8, 50e6, [1.0].into());
+        model.queries = vec![Query { load: Load { priority: 2, ..load }, cost_ns: 0.1 }];
+        model.queries.extend([Query { load, cost_ns: 5.0 }; 2]);
+        let Range { least, .. } = masked(&model, Settings([1_000_000, 500, 1, 2]), &Range::new(1 << 20, 4, &[2, 1, 1]));
+        assert_eq!([least[Knob::Workers], least[Knob::Active]], [2, 3]);
+    }
 }
