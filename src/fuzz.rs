@@ -3,10 +3,10 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::column::time::END;
-use crate::exec::{Folded, Tail};
-use crate::plan::Query;
-use crate::source::{Batch, Feed, Input, Progress};
-use crate::sql::{Script, compile_all};
+use crate::input::source::{Batch, Feed, Input, Progress};
+use crate::query::exec::{Folded, Tail};
+use crate::query::plan::Query;
+use crate::query::sql::{Script, compile_all};
 
 pub use crate::cli::fuzz as flags;
 #[cfg(feature = "forage")]
@@ -30,7 +30,7 @@ pub fn sql(bytes: &[u8]) {
 
 /// A matrix of latencies.
 pub fn matrix(bytes: &[u8]) {
-    crate::place::read_matrix(&String::from_utf8_lossy(bytes)).ok();
+    crate::distributed::place::read_matrix(&String::from_utf8_lossy(bytes)).ok();
 }
 
 fn compile(text: &str) -> Vec<Query> {

@@ -27,34 +27,23 @@
 // Saving and splitting a query's state serves only the agents.
 #![cfg_attr(not(feature = "agents"), allow(dead_code))]
 
-#[cfg(feature = "agents")]
-mod agent;
 mod bench;
 mod cli;
 mod column;
+mod control;
+mod distributed;
 mod engine;
 mod error;
-mod exec;
-mod export;
 #[cfg(feature = "forage")]
 mod forage;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
 mod hive;
+mod input;
 mod library;
-mod packet;
-mod place;
-mod plan;
-mod qos;
-mod sample;
-mod sched;
-mod sim;
-mod sink;
-mod source;
-mod sql;
-mod tune;
-mod view;
+mod output;
+mod query;
 
 #[doc(hidden)]
 pub use cli::main as command_line;

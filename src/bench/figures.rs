@@ -1,6 +1,6 @@
 //! The figures that a comparison shows, from the reports of its repeats.
 
-use crate::qos::{Figure, Period, Report, Row, Unit};
+use crate::control::qos::{Figure, Period, Report, Row, Unit};
 
 fn total(report: &Report, count: fn(&Period) -> u64) -> f64 {
     report.periods.iter().map(count).sum::<u64>() as f64

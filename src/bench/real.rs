@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::{Progress, figures};
+use crate::control::qos::{Comparison, Report};
+use crate::control::tune::Name;
 use crate::engine::{Config, Mode, Run, Running};
 use crate::error::{Error, Result};
-use crate::plan::Query;
-use crate::qos::{Comparison, Report};
-use crate::sink::discard;
-use crate::source::Pace;
-use crate::tune::Name;
+use crate::input::source::Pace;
+use crate::output::sink::discard;
+use crate::query::plan::Query;
 
 /// The fixed buffers that `--grid` tries, as the milliseconds that the engine takes to drain them.
 const GRID_MS: [f64; 4] = [1.0, 4.0, 16.0, 64.0];

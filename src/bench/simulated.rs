@@ -5,9 +5,9 @@ use std::time::Duration;
 use rayon::prelude::*;
 
 use super::{Progress, figures};
-use crate::qos::{Comparison, Figure, Report, Unit};
-use crate::sim::{Hindsight, Scenario, simulate};
-use crate::tune::{Learning, Name};
+use crate::control::qos::{Comparison, Figure, Report, Unit};
+use crate::control::sim::{Hindsight, Scenario, simulate};
+use crate::control::tune::{Learning, Name};
 
 pub struct Simulated<'a> {
     pub tuners: Vec<Name>,

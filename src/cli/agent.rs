@@ -55,12 +55,12 @@ pub fn run(_: &Flags) -> Result<Ending> {
 pub fn run(flags: &Flags) -> Result<Ending> {
     use std::sync::atomic::Ordering::Relaxed;
 
-    use crate::agent::{Card, Mesh, listing, serve};
+    use crate::distributed::agent::{Card, Mesh, listing, serve};
     use crate::engine::{Config, Mode};
-    use crate::source::Input;
+    use crate::input::source::Input;
 
     let Some(name) = &flags.name else {
-        return super::files::print(&crate::view::summary::aligned(&listing(&flags.peers.reach(None)?)?, 2));
+        return super::files::print(&crate::output::view::summary::aligned(&listing(&flags.peers.reach(None)?)?, 2));
     };
     let interface = |name: &String| Input::Interface { name: name.clone(), promiscuous: flags.promiscuous };
     let inputs =

@@ -8,10 +8,10 @@ use super::flags::{Traces, Tuning};
 use super::queries::Queries;
 use super::{Ending, console, values};
 use crate::bench::{Real, Simulated};
+use crate::control::tune::Name;
 use crate::error::{Error, Result};
-use crate::tune::Name;
-use crate::view::html;
-use crate::view::summary::{aligned, comparison_table};
+use crate::output::view::html;
+use crate::output::view::summary::{aligned, comparison_table};
 
 const EXAMPLES: &str = "Examples:
   weirq bench -r trace.pcap -q standard --report bench.html

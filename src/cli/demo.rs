@@ -8,12 +8,12 @@ use super::flags::Tuning;
 use super::session::{Session, Watching};
 use super::{Ending, queries, values};
 use crate::bench::capacity;
+use crate::control::tune::Name;
 use crate::engine::{Config, Mode};
 use crate::error::Result;
-use crate::source::{Input, Pace, Recipe, Synthetic, write_pcap};
-use crate::sql::compile_all;
-use crate::tune::Name;
-use crate::view::{summary, units};
+use crate::input::source::{Input, Pace, Recipe, Synthetic, write_pcap};
+use crate::output::view::{summary, units};
+use crate::query::sql::compile_all;
 
 const PACKETS: usize = 200_000;
 const LOADS: [f64; 3] = [0.2, 1.4, 0.4];
@@ -57,5 +57,9 @@ pub fn run(Flags { duration, tuner, watching, tuning }: Flags) -> Result<Ending>
     }
     let mode = Mode::Paced(Pace::Rates(LOADS.map(|load| (load * capacity, step)).into()));
     let config = Config { mode, looping: true, most_named_windows: 0, duration: Some(duration), tuner, ..config };
-    Session { watching, reread: None, is_screen_busy: false, is_narrated }.run(config, queries, crate::sink::discard())
+    Session { watching, reread: None, is_screen_busy: false, is_narrated }.run(
+        config,
+        queries,
+        crate::output::sink::discard(),
+    )
 }

@@ -5,9 +5,9 @@ use super::files::print;
 use super::queries::{BUILT_IN, Queries};
 use crate::column::text::printable;
 use crate::error::Result;
-use crate::plan::{Field, Query, Stream};
-use crate::sql::{FUNCTIONS, compile_over};
-use crate::view::summary::aligned;
+use crate::output::view::summary::aligned;
+use crate::query::plan::{Field, Query, Stream};
+use crate::query::sql::{FUNCTIONS, compile_over};
 
 #[derive(clap::Args)]
 #[command(

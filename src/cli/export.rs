@@ -9,10 +9,10 @@ use super::console::say;
 use super::files::Out;
 use super::flags::Traces;
 use super::queries::Queries;
+use crate::distributed::export::{ONE_ROW, ONE_ROW_FILE, PACKETS_FILE, RUNNER, Script, write_packets};
 use crate::engine::Config;
 use crate::error::{Error, Result};
-use crate::export::{ONE_ROW, ONE_ROW_FILE, PACKETS_FILE, RUNNER, Script, write_packets};
-use crate::source::{Counts, Feed, Tally};
+use crate::input::source::{Counts, Feed, Tally};
 
 const EXAMPLE: &str = "Example:
   weirq export --to flink -r trace.pcap -q standard -o job

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Ending;
 use crate::column::time::scale_decimal;
 use crate::error::{Error, Result};
-use crate::source::{decode, without_comment};
+use crate::input::source::{decode, without_comment};
 
 const MOST_NAMED_TITLES: usize = 10;
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::values;
+use crate::control::tune::Learning;
 use crate::engine::Config;
-use crate::source::Input;
-use crate::tune::Learning;
+use crate::input::source::Input;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::files::{Out, read_gaps, to_stdout};
 use super::{Ending, values};
 use crate::error::{Error, Result};
-use crate::source::{Recipe, Synthetic, write_pcap};
+use crate::input::source::{Recipe, Synthetic, write_pcap};
 
 #[derive(clap::Args)]
 #[command(

@@ -47,18 +47,26 @@ impl Taps {
 
 #[cfg(feature = "agents")]
 impl Peers {
-    pub fn reach(&self, listen: Option<std::net::SocketAddr>) -> crate::error::Result<crate::agent::Reach> {
+    pub fn reach(
+        &self,
+        listen: Option<std::net::SocketAddr>,
+    ) -> crate::error::Result<crate::distributed::agent::Reach> {
         let files = self.tls_ca.clone().zip(self.tls_cert.clone()).zip(self.tls_key.clone());
-        let tls = files.map(|((ca, cert), key)| crate::agent::Tls { ca, cert, key });
-        crate::agent::Reach { listen, peers: self.peer.clone(), tls }.checked()
+        let tls = files.map(|((ca, cert), key)| crate::distributed::agent::Tls { ca, cert, key });
+        crate::distributed::agent::Reach { listen, peers: self.peer.clone(), tls }.checked()
     }
 }
 
 #[cfg(feature = "agents")]
 impl Taps {
-    pub fn remote(&self) -> crate::error::Result<crate::agent::Remote> {
+    pub fn remote(&self) -> crate::error::Result<crate::distributed::agent::Remote> {
         let (taps, hosts) = (self.tap.clone(), self.host.clone());
-        Ok(crate::agent::Remote { reach: self.peers.reach(None)?, taps, hosts, move_every: self.move_every })
+        Ok(crate::distributed::agent::Remote {
+            reach: self.peers.reach(None)?,
+            taps,
+            hosts,
+            move_every: self.move_every,
+        })
     }
 }
 

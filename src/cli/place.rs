@@ -7,13 +7,13 @@ use rayon::prelude::*;
 use super::files::{Out, print, read_text};
 use super::queries::Queries;
 use super::{Ending, console, values};
+use crate::distributed::place::paper::{HOSTS, SCENARIOS, SIDE_MS};
+use crate::distributed::place::trials_view::Trials;
+use crate::distributed::place::view as placement;
+use crate::distributed::place::{Algorithm, Cost, Graph, Latencies, Search, place, read_matrix};
+use crate::distributed::sample::{Sampled, Tap, measure};
 use crate::error::{Error, Result};
-use crate::place::paper::{HOSTS, SCENARIOS, SIDE_MS};
-use crate::place::{Algorithm, Cost, Graph, Latencies, Search, place, read_matrix};
-use crate::sample::{Sampled, Tap, measure};
-use crate::source::Input;
-use crate::view::placement;
-use crate::view::trials::Trials;
+use crate::input::source::Input;
 
 const EXAMPLES: &str = "Examples:
   weirq place --rtt rtt.csv --plan plan.json

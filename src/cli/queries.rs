@@ -7,8 +7,8 @@ use include_dir::{Dir, File, include_dir};
 use super::files::read_text;
 
 use crate::error::{Error, Result};
-use crate::plan::Query;
-use crate::sql::{Script, compile_all};
+use crate::query::plan::Query;
+use crate::query::sql::{Script, compile_all};
 
 pub static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/queries");
 

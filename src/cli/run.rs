@@ -10,13 +10,13 @@ use super::peers::Taps;
 use super::queries::Queries;
 use super::session::{Session, Watching};
 use super::{Ending, values};
+use crate::control::tune::Name;
 use crate::engine::{Config, Mode};
 use crate::error::{Error, Result};
-use crate::plan::Query;
-use crate::sink::{self, Format, Sinks};
-use crate::source::{Input, Pace};
-use crate::sql::compile_all;
-use crate::tune::Name;
+use crate::input::source::{Input, Pace};
+use crate::output::sink::{self, Format, Sinks};
+use crate::query::plan::Query;
+use crate::query::sql::compile_all;
 
 const EXAMPLES: &str = "Examples:
   weirq run -r trace.pcap -q top_talkers
@@ -165,7 +165,13 @@ pub fn run(flags: Flags) -> Result<Ending> {
     return Err(super::peers::missing_feature());
     #[cfg(feature = "agents")]
     session.attend(sinks, |sinks, prepare| {
-        Ok(std::sync::Arc::new(crate::agent::Lead::start(&taps.remote()?, config, scripts, sinks, prepare)?))
+        Ok(std::sync::Arc::new(crate::distributed::agent::Lead::start(
+            &taps.remote()?,
+            config,
+            scripts,
+            sinks,
+            prepare,
+        )?))
     })
 }
 

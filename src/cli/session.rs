@@ -14,11 +14,11 @@ use super::signals::Signals;
 use super::{Ending, values};
 use crate::engine::{Config, OnPeriod, Outcome, Run, Running};
 use crate::error::{Error, Result};
-use crate::plan::Query;
-use crate::sink::{Latest, Sinks};
-use crate::source::Input;
-use crate::view::dashboard::{Command, Dashboard};
-use crate::view::{hdr, html, metrics, summary, units};
+use crate::input::source::Input;
+use crate::output::sink::{Latest, Sinks};
+use crate::output::view::dashboard::{Command, Dashboard};
+use crate::output::view::{hdr, html, metrics, summary, units};
+use crate::query::plan::Query;
 
 /// How often signals and progress are looked at.
 const LOOK: Duration = Duration::from_millis(50);

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::source::Pace;
-use crate::tune::Learning;
+use crate::control::tune::Learning;
+use crate::input::source::Pace;
 
 type Parsed<T> = Result<T, String>;
 

@@ -8,10 +8,10 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::error::{Error, Result};
 
-use crate::qos::{Knob, Range, Settings};
-use crate::source::{Feed, Input, Live, Pace};
+use crate::control::qos::{Knob, Range, Settings};
+use crate::input::source::{Feed, Input, Live, Pace};
 
-use crate::tune::{Learning, Name};
+use crate::control::tune::{Learning, Name};
 
 const MOST_INPUTS: usize = 256;
 const MOST_WORKERS: u64 = 256;

@@ -11,9 +11,9 @@ use super::config::nanos;
 use super::shared::Shared;
 use super::state::State;
 use super::{Mode, worker};
+use crate::control::qos::{Buffers, Knob, Latencies, Period, Settings};
+use crate::control::tune::{Decision, Tuner};
 use crate::error::Result;
-use crate::qos::{Buffers, Knob, Latencies, Period, Settings};
-use crate::tune::{Decision, Tuner};
 
 /// Hears of each period as it ends, with its response times.
 pub type OnPeriod = Box<dyn FnMut(&Period, &Latencies) -> Result<()> + Send>;

@@ -12,12 +12,12 @@ use parking_lot::Mutex;
 
 use super::{Config, Mode};
 use crate::column::time::END;
+use crate::control::qos::Arrival;
 use crate::error::{Error, Result};
-use crate::exec::{Fold, Folded, Ledger, Tail};
-use crate::plan::Query;
-use crate::qos::Arrival;
-use crate::sink::Sink;
-use crate::source::Batch;
+use crate::input::source::Batch;
+use crate::output::sink::Sink;
+use crate::query::exec::{Fold, Folded, Ledger, Tail};
+use crate::query::plan::Query;
 
 pub struct Lane {
     pub query: Query,

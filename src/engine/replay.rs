@@ -9,9 +9,9 @@ use cpu_time::ThreadTime;
 use super::config::nanos;
 use super::shared::Shared;
 use super::state::Intake;
+use crate::control::qos::Arrival;
 use crate::error::Result;
-use crate::qos::Arrival;
-use crate::source::{Delivery, Feed, Live, Pacer, Progress, Stretch};
+use crate::input::source::{Delivery, Feed, Live, Pacer, Progress, Stretch};
 
 /// The longest that a packet waits for its batch to fill.
 const TICK_NS: u64 = 1_000_000;

@@ -14,13 +14,13 @@ use super::shared::Shared;
 use super::state::State;
 use super::{Config, Mode, Outcome, Running, replay};
 use crate::column::time::START;
+use crate::control::qos::{Buffers, Knob, Report};
+use crate::control::tune::Name;
 use crate::error::{Error, Result};
-use crate::plan::Query;
-use crate::qos::{Buffers, Knob, Report};
-use crate::sink::Sinks;
-use crate::source::{Feed, Live, Pace, Pacer, Survey, Tally};
-use crate::sql::MOST_QUERIES;
-use crate::tune::Name;
+use crate::input::source::{Feed, Live, Pace, Pacer, Survey, Tally};
+use crate::output::sink::Sinks;
+use crate::query::plan::Query;
+use crate::query::sql::MOST_QUERIES;
 
 /// No target below this can be met: it is about what waking a thread takes.
 const LEAST_TARGET: Duration = Duration::from_micros(100);

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use crate::control::qos::{Packets, Report};
 use crate::error::{Error, Result};
-use crate::plan::Query;
-use crate::qos::{Packets, Report};
-use crate::source::Counts;
+use crate::input::source::Counts;
+use crate::query::plan::Query;
 
 pub struct Outcome {
     pub report: Report,

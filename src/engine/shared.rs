@@ -13,7 +13,7 @@ use super::config::nanos;
 use super::lane::Halt;
 use super::state::{Intake, State};
 use crate::error::{Error, Result};
-use crate::source::{Feed, Tally};
+use crate::input::source::{Feed, Tally};
 
 pub struct Shared {
     pub config: Config,

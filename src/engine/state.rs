@@ -6,9 +6,9 @@ use super::lane::{Halt, Job, Lane, Receipt};
 use crate::column::text::to_string;
 use crate::column::time::{END, START};
 use crate::column::{Cell, Type};
-use crate::qos::{Arrival, Knob, Latencies, Periods, QueryReport};
-use crate::sched::{Item, Scheduler};
-use crate::source::Batch;
+use crate::control::qos::{Arrival, Knob, Latencies, Periods, QueryReport};
+use crate::control::sched::{Item, Scheduler};
+use crate::input::source::Batch;
 
 pub struct State {
     pub scheduler: Scheduler<Job>,

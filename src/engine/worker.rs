@@ -10,10 +10,10 @@ use super::Mode;
 use super::lane::{Halt, Job};
 use super::shared::Shared;
 use super::state::{Intake, State};
+use crate::control::qos::{Arrival, Knob};
+use crate::control::sched::{Item, Turn};
 use crate::error::Error;
-use crate::qos::{Arrival, Knob};
-use crate::sched::{Item, Turn};
-use crate::source::{Feed, Progress};
+use crate::input::source::{Feed, Progress};
 
 type Locked<'a> = MutexGuard<'a, State>;
 

@@ -6,9 +6,9 @@ use super::Page;
 use crate::column::time::END;
 use crate::column::{Cell, Column, Table, word_of};
 use crate::error::{Error, Result};
-use crate::exec::{Fold, Folded, Tail};
-use crate::plan::{Field, Query};
-use crate::sink::{Sink, Sinks};
+use crate::output::sink::{Sink, Sinks};
+use crate::query::exec::{Fold, Folded, Tail};
+use crate::query::plan::{Field, Query};
 
 const MOST_STATE_BYTES: usize = 1 << 30;
 

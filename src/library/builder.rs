@@ -11,9 +11,9 @@ use super::{Engine, Row};
 use crate::column::Table;
 use crate::engine::{Config, Mode, Run};
 use crate::error::Error;
-use crate::sink::Sinks;
-use crate::source::{Input, Pace, Pusher};
-use crate::sql::{Script, compile_all};
+use crate::input::source::{Input, Pace, Pusher};
+use crate::output::sink::Sinks;
+use crate::query::sql::{Script, compile_all};
 
 /// The queries, the input and the settings of an [`Engine`]. Nothing is checked or read until [`start`](Self::start).
 ///

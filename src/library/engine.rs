@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Builder, Report};
 use crate::engine::{Outcome, Run, Running};
 use crate::error::Error;
-use crate::source::Pusher;
+use crate::input::source::Pusher;
 
 /// Queries at work on their own threads. Any thread may push to it, watch it or steer it.
 ///

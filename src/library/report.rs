@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::qos;
-use crate::source::Counts;
-use crate::view::summary;
+use crate::control::qos;
+use crate::input::source::Counts;
+use crate::output::view::summary;
 
 /// What was read and lost, and how fast it was served, from the start of a run.
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use crate::column::text::shown;
 use crate::column::{Address, Cell, Table, Type, float_of};
-use crate::plan::Query;
+use crate::query::plan::Query;
 
 /// One row of a query. It displays as `name=value` for each column, with control characters spelled out.
 #[derive(Clone, Copy)]

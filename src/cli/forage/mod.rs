@@ -1,5 +1,6 @@
 //! `weirq forage`. The paper's experiment needs no HTTP, and so is in every build.
 
+mod dances;
 mod flags;
 #[cfg(feature = "forage")]
 mod search;
@@ -11,8 +12,7 @@ use super::Ending;
 use super::files::{Out, print};
 use crate::error::{Error, Result};
 use crate::hive::{Experiment, Variant};
-use crate::view::dances;
-use crate::view::summary::aligned;
+use crate::output::view::summary::aligned;
 
 pub fn run(flags: &Flags) -> Result<Ending> {
     if [Variant::Linear, Variant::Quadratic].iter().all(|variant| flags.model.contains(variant)) {

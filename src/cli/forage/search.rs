@@ -17,9 +17,9 @@ use crate::column::text::printable;
 use crate::error::{Error, Result};
 use crate::forage::{Answers, Crawl, Outcome, Page, RELEVANT, Search, Sites, Terms, start_url};
 use crate::hive::Rules;
-use crate::plan::{Query, Stream};
-use crate::sql::{Script, compile_over};
-use crate::view::units;
+use crate::output::view::units;
+use crate::query::plan::{Query, Stream};
+use crate::query::sql::{Script, compile_over};
 
 const USUAL_BUDGET: u64 = 100;
 

@@ -1,0 +1,34 @@
+//! The columns of a DNS message. A message that is cut short gives what comes before the cut.
+
+use std::io::Write;
+
+use domain::base::Message;
+
+use crate::column::Cell;
+use crate::query::plan::Field;
+
+/// DNS itself, multicast DNS and LLMNR, which share a format.
+pub const PORTS: [u16; 3] = [53, 5353, 5355];
+
+pub fn read<'a>(field: Field, data: &[u8], scratch: &'a mut Vec<u8>) -> Option<Cell<'a>> {
+    let message = Message::from_slice(data).ok()?;
+    Some(Cell::Word(match field {
+        Field::DnsId => message.header().id().into(),
+        Field::DnsResponse => message.header().qr().into(),
+        Field::DnsRcode => message.header().rcode().to_int().into(),
+        Field::DnsType => message.first_question()?.qtype().to_int().into(),
+        Field::DnsTtl => {
+            message.answer().ok()?.map_while(Result::ok).map(|record| record.ttl().as_secs()).min()?.into()
+        }
+        _ => {
+            // Bytes outside printable ASCII come out as \DDD, as in a zone file.
+            let name = message.first_question()?.into_qname();
+            scratch.clear();
+            if !name.is_root() {
+                write!(scratch, "{name}").ok()?;
+            }
+            scratch.make_ascii_lowercase();
+            return Some(Cell::Bytes(scratch));
+        }
+    }))
+}

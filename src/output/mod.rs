@@ -1,0 +1,4 @@
+//! What a run shows: `sink` writes the rows, and `view` draws the reports.
+
+pub mod sink;
+pub mod view;

@@ -1,0 +1,46 @@
+//! Several scripts to the queries of one run.
+
+use super::statement::{Script, compile};
+use crate::error::{Error, Result};
+use crate::query::plan::{Plan, Query, Stream};
+
+pub const MOST_QUERIES: usize = 1_000;
+
+/// Queries over packets.
+pub fn compile_all(scripts: &[Script]) -> Result<Vec<Query>> {
+    compile_over(scripts, |stream| stream != Stream::Pages, "that stream belongs to `weirq forage`")
+}
+
+/// Names must differ, since they name files and rows. The hint goes with a stream that is not offered.
+pub fn compile_over(scripts: &[Script], is_offered: fn(Stream) -> bool, hint: &str) -> Result<Vec<Query>> {
+    let mut all: Vec<(Query, &str)> = Vec::new();
+    for script in scripts {
+        for query in compile(script)? {
+            let refused = |plan: &Plan| match *plan {
+                Plan::Scan { stream, .. } if !is_offered(stream) => Some(stream.name()),
+                _ => None,
+            };
+            if let Some(stream) = query.plan.walk().into_iter().find_map(refused) {
+                return Err(Error::usage(format!("query {} reads {stream}; {hint}", query.name)));
+            } else if let Some((_, origin)) = all.iter().find(|(known, _)| known.name.eq_ignore_ascii_case(&query.name))
+            {
+                let hint = "rename a file, or write CREATE VIEW name AS SELECT …";
+                return Err(Error::usage(format!(
+                    "{origin} and {} both have a query named {}; {hint}",
+                    script.origin, query.name
+                )));
+            } else if all.len() == MOST_QUERIES {
+                return Err(Error::usage(format!(
+                    "there are more than the limit of {MOST_QUERIES} queries; split them over several runs"
+                )));
+            }
+            all.push((query, &script.origin));
+        }
+    }
+    if all.is_empty() {
+        return Err(Error::usage(
+            "there is no query; give -e \"SELECT count(*) FROM packets\" or -q FILE, or see `weirq explain` for ready ones",
+        ));
+    }
+    Ok(all.into_iter().map(|(query, _)| query).collect())
+}
