@@ -19,7 +19,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .sql("scanners", SCANNERS)
         .pushed_frames(BARE_IP)
         .on_row(move |row| {
-            if let (Some(Value::Address(src)), Some(Value::Int(ports))) = (row.get("src"), row.get("ports")) {
+            if let (Some(Value::Address(src)), Some(Value::Int(ports))) =
+                (row.get("src"), row.get("ports"))
+            {
                 sender.send((src, ports)).ok();
             }
         })
@@ -30,7 +32,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for step in 0..2_000 {
         for (host, port) in [(1, 443), (66, 1 + step)] {
             packet.clear();
-            let headers = PacketBuilder::ipv4([10, 0, 0, host], [10, 0, 1, 1], 64).tcp(40_000, port, 0, 1_024);
+            let headers = PacketBuilder::ipv4([10, 0, 0, host], [10, 0, 1, 1], 64)
+                .tcp(40_000, port, 0, 1_024);
             headers.syn().write(&mut packet, &[])?;
             engine.push(i64::from(step) * 1_000_000, &packet, packet.len() as u32)?;
         }

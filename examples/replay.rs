@@ -13,7 +13,11 @@ const TOP_TALKER: &str = "
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let engine = Engine::builder()
         .sql("top_talker", TOP_TALKER)
-        .read(std::env::args_os().nth(1).ok_or("give the path of a trace")?)
+        .read(
+            std::env::args_os()
+                .nth(1)
+                .ok_or("give the path of a trace")?,
+        )
         .packets_per_second(500_000.0)
         .on_row(|row| println!("{row}"))
         .start()?;
@@ -23,11 +27,22 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         if report.packets_lost("top_talker") == Some(0) {
             engine.set_target_latency(Duration::from_millis(10));
         }
-        eprintln!("{} packets so far, p99 {:?}", report.packets_read(), report.latency(0.99));
+        eprintln!(
+            "{} packets so far, p99 {:?}",
+            report.packets_read(),
+            report.latency(0.99)
+        );
     }
 
     let report = engine.finish()?;
-    eprintln!("{} packets, p99 {:?}", report.packets_read(), report.latency(0.99));
-    report.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    eprintln!(
+        "{} packets, p99 {:?}",
+        report.packets_read(),
+        report.latency(0.99)
+    );
+    report
+        .warnings()
+        .iter()
+        .for_each(|warning| eprintln!("warning: {warning}"));
     Ok(())
 }

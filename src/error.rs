@@ -23,16 +23,25 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn usage(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Usage, message: message.into() }
+        Self {
+            kind: ErrorKind::Usage,
+            message: message.into(),
+        }
     }
 
     pub(crate) fn failure(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Failure, message: message.into() }
+        Self {
+            kind: ErrorKind::Failure,
+            message: message.into(),
+        }
     }
 
     /// Puts the name of what was being worked on before the message.
     pub(crate) fn within(self, place: impl fmt::Display) -> Self {
-        Self { message: format!("{place}: {}", self.message), ..self }
+        Self {
+            message: format!("{place}: {}", self.message),
+            ..self
+        }
     }
 
     /// Whether the caller or the run was at fault.

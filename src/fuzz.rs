@@ -24,8 +24,11 @@ pub fn trace(bytes: &[u8]) {
 
 /// A script, and then its queries over a few packets.
 pub fn sql(bytes: &[u8]) {
-    static PACKETS: LazyLock<Vec<Batch>> = LazyLock::new(|| batches(&include_bytes!("../data/sample.pcap")[..2_000]));
-    compile(&String::from_utf8_lossy(bytes)).iter().for_each(|query| answer(query, &PACKETS));
+    static PACKETS: LazyLock<Vec<Batch>> =
+        LazyLock::new(|| batches(&include_bytes!("../data/sample.pcap")[..2_000]));
+    compile(&String::from_utf8_lossy(bytes))
+        .iter()
+        .for_each(|query| answer(query, &PACKETS));
 }
 
 /// A matrix of latencies.
@@ -34,16 +37,27 @@ pub fn matrix(bytes: &[u8]) {
 }
 
 fn compile(text: &str) -> Vec<Query> {
-    compile_all(&[Script { name: "q".into(), origin: "q".into(), text: text.into() }]).unwrap_or_default()
+    compile_all(&[Script {
+        name: "q".into(),
+        origin: "q".into(),
+        text: text.into(),
+    }])
+    .unwrap_or_default()
 }
 
 fn batches(bytes: &[u8]) -> Vec<Batch> {
-    let input = Input::Memory { name: "trace".into(), bytes: bytes.into() };
-    let (Ok(feed), mut batches) = (Feed::open(&[input], 1_000_000, Arc::default()), Vec::new()) else {
+    let input = Input::Memory {
+        name: "trace".into(),
+        bytes: bytes.into(),
+    };
+    let (Ok(feed), mut batches) = (Feed::open(&[input], 1_000_000, Arc::default()), Vec::new())
+    else {
         return Vec::new();
     };
     for _ in 0..MOST_BATCHES {
-        let has_more = feed.read(usize::MAX).is_ok_and(|progress| progress != Progress::Ended);
+        let has_more = feed
+            .read(usize::MAX)
+            .is_ok_and(|progress| progress != Progress::Ended);
         batches.extend(std::iter::from_fn(|| feed.pop(usize::MAX)));
         if !has_more {
             break;
@@ -56,13 +70,23 @@ fn answer(query: &Query, batches: &[Batch]) {
     let ((fold, mut tail), mut rows) = (Tail::build(&query.plan, None), 0);
     let mut emit = |table: crate::column::Table| {
         rows += table.rows;
-        if rows > MOST_ROWS { Err(crate::Error::failure("enough rows")) } else { Ok(()) }
+        if rows > MOST_ROWS {
+            Err(crate::Error::failure("enough rows"))
+        } else {
+            Ok(())
+        }
     };
     let step = |batch: &Batch| {
-        let folded = fold.run(&|stream, fields, ordered| batch.scan(batch.len(), stream, fields, ordered))?;
+        let folded =
+            fold.run(&|stream, fields, ordered| batch.scan(batch.len(), stream, fields, ordered))?;
         tail.advance(folded, batch.watermark.min(END - 1), None, &mut emit)
     };
-    if batches.iter().filter(|batch| batch.len() > 0).try_for_each(step).is_ok() {
+    if batches
+        .iter()
+        .filter(|batch| batch.len() > 0)
+        .try_for_each(step)
+        .is_ok()
+    {
         tail.advance(Folded::default(), END, None, &mut emit).ok();
     }
 }
@@ -73,8 +97,15 @@ mod tests {
 
     #[test]
     fn the_targets_get_as_far_as_packets_and_rows() {
-        let (capture, text) = (&include_bytes!("../data/sample.pcap")[..2_000], b"1.5 1 2 80 1024 512\n");
-        assert!([capture, text].into_iter().all(|bytes| batches(bytes).iter().any(|batch| batch.len() > 0)));
+        let (capture, text) = (
+            &include_bytes!("../data/sample.pcap")[..2_000],
+            b"1.5 1 2 80 1024 512\n",
+        );
+        assert!(
+            [capture, text]
+                .into_iter()
+                .all(|bytes| batches(bytes).iter().any(|batch| batch.len() > 0))
+        );
         assert_eq!(compile("SELECT * FROM packets").len(), 1);
         let targets: [fn(&[u8]); _] = [
             trace,
@@ -84,6 +115,10 @@ mod tests {
             #[cfg(feature = "forage")]
             page,
         ];
-        targets.iter().for_each(|target| [capture, text, b"SELECT count(*) FROM tcp"].into_iter().for_each(target));
+        targets.iter().for_each(|target| {
+            [capture, text, b"SELECT count(*) FROM tcp"]
+                .into_iter()
+                .for_each(target)
+        });
     }
 }

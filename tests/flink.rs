@@ -20,7 +20,11 @@ fn awkward_trace() -> String {
             500 => 4_000_000_000,
             _ => at / 10,
         };
-        let size = if at.is_multiple_of(3) { String::new() } else { (at % 5 * 400).to_string() };
+        let size = if at.is_multiple_of(3) {
+            String::new()
+        } else {
+            (at % 5 * 400).to_string()
+        };
         format!(
             "{second}.{}0000000{} {} 9 {} {} {size}\n",
             at % 10,
@@ -34,8 +38,14 @@ fn awkward_trace() -> String {
 }
 
 fn succeed(command: &mut Command) {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?}\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 fn python_with_flink() -> PathBuf {
@@ -51,26 +61,45 @@ fn python_with_flink() -> PathBuf {
 /// The rows of JSON files, sorted, with fractions cut to twelve digits.
 fn rows(files: impl IntoIterator<Item = PathBuf>) -> Vec<String> {
     let cell = |(name, value): (&String, &Value)| match value.as_f64() {
-        Some(number) if value.is_f64() || number.abs() < 1e11 => format!("{name}={:.11e} ", number + 0.0),
+        Some(number) if value.is_f64() || number.abs() < 1e11 => {
+            format!("{name}={:.11e} ", number + 0.0)
+        }
         _ => format!("{name}={value} "),
     };
-    let row = |line: &str| serde_json::from_str::<Value>(line).unwrap().as_object().unwrap().iter().map(cell).collect();
+    let row = |line: &str| {
+        serde_json::from_str::<Value>(line)
+            .unwrap()
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(cell)
+            .collect()
+    };
     let mut rows: Vec<String> = Vec::new();
-    files.into_iter().for_each(|file| rows.extend(std::fs::read_to_string(file).unwrap().lines().map(row)));
+    files
+        .into_iter()
+        .for_each(|file| rows.extend(std::fs::read_to_string(file).unwrap().lines().map(row)));
     rows.sort();
     rows
 }
 
 /// Runs the queries in both engines, and gives how many there were.
 fn compare(python: &Path, queries: &str) -> usize {
-    let folder = tempfile::Builder::new().prefix("it's a job").tempdir().unwrap();
-    let [v4, v6, text, ours, job] =
-        ["4.pcap", "6.pcap", "t.txt", "ours", "job"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+    let folder = tempfile::Builder::new()
+        .prefix("it's a job")
+        .tempdir()
+        .unwrap();
+    let [v4, v6, text, ours, job] = ["4.pcap", "6.pcap", "t.txt", "ours", "job"]
+        .map(|name| folder.path().join(name).to_str().unwrap().to_owned());
     std::fs::write(&text, awkward_trace()).unwrap();
     let common = ["-r", &v4, &v6, &text, "--lateness", "2s", "-q", queries];
     let commands = [
-        vec!["gen", "-c", "15k", "--pps", "120", "--hosts", "300", "-o", &v4],
-        vec!["gen", "-c", "3k", "--pps", "30", "--hosts", "50", "--ipv6", "--full", "-o", &v6],
+        vec![
+            "gen", "-c", "15k", "--pps", "120", "--hosts", "300", "-o", &v4,
+        ],
+        vec![
+            "gen", "-c", "3k", "--pps", "30", "--hosts", "50", "--ipv6", "--full", "-o", &v6,
+        ],
         [&["run", "--format", "json", "-o", &ours], &common[..]].concat(),
         [&["export", "--to", "flink", "-o", &job], &common[..]].concat(),
     ];
@@ -78,18 +107,35 @@ fn compare(python: &Path, queries: &str) -> usize {
         let ran = weirq(&args, b"");
         assert_eq!(ran.status, 0, "{}", ran.stderr);
     }
-    succeed(Command::new(python).arg(Path::new(&job).join("run.py")).arg("2"));
+    succeed(
+        Command::new(python)
+            .arg(Path::new(&job).join("run.py"))
+            .arg("2"),
+    );
 
-    let files =
-        |folder: &Path| Vec::from_iter(folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
+    let files = |folder: &Path| {
+        Vec::from_iter(
+            folder
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .map(|entry| entry.unwrap().path()),
+        )
+    };
     let (results, mut faults) = (files(Path::new(&ours)), String::new());
     for result in &results {
         let name = result.file_stem().unwrap();
-        let (ours, theirs) = (rows([result.clone()]), rows(files(&Path::new(&job).join("results").join(name))));
+        let (ours, theirs) = (
+            rows([result.clone()]),
+            rows(files(&Path::new(&job).join("results").join(name))),
+        );
         assert!(!ours.is_empty(), "{name:?} has no row to compare");
         if ours != theirs {
             let only = |these: &[String], those: &[String]| {
-                these.iter().find(|row| those.binary_search(row).is_err()).cloned()
+                these
+                    .iter()
+                    .find(|row| those.binary_search(row).is_err())
+                    .cloned()
             };
             let counts = format!("weirq has {} rows and Flink {}", ours.len(), theirs.len());
             faults += &format!(
@@ -114,33 +160,71 @@ fn flink_gives_weirq_s_rows() {
 #[test]
 fn what_flink_cannot_express_is_refused_by_name() {
     let cases = [
-        ("SELECT count(*) FROM SESSION(tcp, ts, INTERVAL '1' SECOND) GROUP BY window_start", "SESSION"),
+        (
+            "SELECT count(*) FROM SESSION(tcp, ts, INTERVAL '1' SECOND) GROUP BY window_start",
+            "SESSION",
+        ),
         ("SELECT lag(len) OVER (ORDER BY ts) FROM tcp", "lag()"),
-        ("SELECT sum(len) OVER (ORDER BY ts) FROM tcp", "OVER (… ORDER BY ts)"),
+        (
+            "SELECT sum(len) OVER (ORDER BY ts) FROM tcp",
+            "OVER (… ORDER BY ts)",
+        ),
         ("SELECT rank() OVER (ORDER BY len) FROM tcp", "rank()"),
-        ("SELECT sum(len) OVER (ORDER BY len) FROM tcp", "an aggregate OVER"),
+        (
+            "SELECT sum(len) OVER (ORDER BY len) FROM tcp",
+            "an aggregate OVER",
+        ),
         (
             "SELECT count(*) FROM TUMBLE(tcp, ts, INTERVAL '500 microseconds') GROUP BY window_start",
             "a window that is not",
         ),
-        ("SELECT count(*) FROM HOP(tcp, ts, INTERVAL '2' SECOND, INTERVAL '3' SECOND) GROUP BY window_start", "a HOP"),
-        ("SELECT approx_count_distinct(src) FROM tcp", "approx_count_distinct()"),
-        ("SELECT approx_percentile(len, 0.5) FROM tcp", "approx_percentile()"),
+        (
+            "SELECT count(*) FROM HOP(tcp, ts, INTERVAL '2' SECOND, INTERVAL '3' SECOND) GROUP BY window_start",
+            "a HOP",
+        ),
+        (
+            "SELECT approx_count_distinct(src) FROM tcp",
+            "approx_count_distinct()",
+        ),
+        (
+            "SELECT approx_percentile(len, 0.5) FROM tcp",
+            "approx_percentile()",
+        ),
         ("SELECT bit_or(tcp_flags) FROM tcp", "bit_or()"),
         ("SELECT hash(src) FROM tcp", "hash()"),
         ("SELECT prefix(src, 24) FROM tcp", "prefix()"),
         ("SELECT len & ttl FROM tcp", "this bit operator"),
-        ("SELECT CAST(dns_name AS BIGINT) FROM udp", "CAST from TEXT to BIGINT"),
+        (
+            "SELECT CAST(dns_name AS BIGINT) FROM udp",
+            "CAST from TEXT to BIGINT",
+        ),
     ];
     let folder = tempfile::tempdir().unwrap();
     let job = folder.path().join("job");
-    let mut args =
-        vec!["export", "--to", "flink", "-r", "data/sample.pcap", "-q", "standard", "-o", job.to_str().unwrap()];
+    let mut args = vec![
+        "export",
+        "--to",
+        "flink",
+        "-r",
+        "data/sample.pcap",
+        "-q",
+        "standard",
+        "-o",
+        job.to_str().unwrap(),
+    ];
     args.extend(cases.iter().flat_map(|(sql, _)| ["-e", sql]));
     let ran = weirq(&args, b"");
-    assert_eq!((ran.status, job.exists(), ran.stderr.lines().count()), (2, false, cases.len()), "{}", ran.stderr);
+    assert_eq!(
+        (ran.status, job.exists(), ran.stderr.lines().count()),
+        (2, false, cases.len()),
+        "{}",
+        ran.stderr
+    );
     for ((line, (_, what)), number) in ran.stderr.lines().zip(cases).zip(1..) {
-        assert!(line.starts_with(&format!("error: q{number}: {what}")), "{line}");
+        assert!(
+            line.starts_with(&format!("error: q{number}: {what}")),
+            "{line}"
+        );
     }
 }
 
@@ -164,14 +248,29 @@ fn an_export_holds_the_packets_and_overwrites_nothing() {
     assert_eq!(ran.status, 0, "{}", ran.stderr);
     let file = std::fs::File::open(folder.path().join("packets.json.gz")).unwrap();
     let lines = std::io::read_to_string(flate2::read::GzDecoder::new(file)).unwrap();
-    let packets = Vec::from_iter(lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+    let packets = Vec::from_iter(
+        lines
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap()),
+    );
     assert_eq!(packets.len(), 700);
-    assert_eq!([&packets[1]["ts"], &packets[400]["ts_unless_late"]], [100_000_001i64, 39_000_000_001]);
+    assert_eq!(
+        [&packets[1]["ts"], &packets[400]["ts_unless_late"]],
+        [100_000_001i64, 39_000_000_001]
+    );
     assert!(packets[300]["ts_unless_late"].is_null());
     for pair in packets.windows(2) {
-        assert!(pair[0]["watermark_ms"].as_i64() < pair[1]["time_ms"].as_i64(), "Flink would drop {}", pair[1]);
+        assert!(
+            pair[0]["watermark_ms"].as_i64() < pair[1]["time_ms"].as_i64(),
+            "Flink would drop {}",
+            pair[1]
+        );
     }
 
     let again = weirq(&args, b"");
-    assert!(again.status == 2 && again.stderr.contains("not an empty folder"), "{}", again.stderr);
+    assert!(
+        again.status == 2 && again.stderr.contains("not an empty folder"),
+        "{}",
+        again.stderr
+    );
 }

@@ -41,9 +41,13 @@ pub struct Flags {
 }
 
 fn name(text: &str) -> Result<String, &'static str> {
-    let is_plain =
-        (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-    is_plain.then(|| text.into()).ok_or("a name has 1 to 64 letters, digits, dots, dashes and underscores")
+    let is_plain = (1..=64).contains(&text.len())
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    is_plain
+        .then(|| text.into())
+        .ok_or("a name has 1 to 64 letters, digits, dots, dashes and underscores")
 }
 
 #[cfg(not(feature = "agents"))]
@@ -60,24 +64,49 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     use crate::input::source::Input;
 
     let Some(name) = &flags.name else {
-        return super::files::print(&crate::output::view::summary::aligned(&listing(&flags.peers.reach(None)?)?, 2));
+        return super::files::print(&crate::output::view::summary::aligned(
+            &listing(&flags.peers.reach(None)?)?,
+            2,
+        ));
     };
-    let interface = |name: &String| Input::Interface { name: name.clone(), promiscuous: flags.promiscuous };
-    let inputs =
-        Vec::from_iter(flags.read.iter().cloned().map(Input::Path).chain(flags.interface.iter().map(interface)));
+    let interface = |name: &String| Input::Interface {
+        name: name.clone(),
+        promiscuous: flags.promiscuous,
+    };
+    let inputs = Vec::from_iter(
+        flags
+            .read
+            .iter()
+            .cloned()
+            .map(Input::Path)
+            .chain(flags.interface.iter().map(interface)),
+    );
     let card = Card {
         streams: inputs.iter().map(Input::name).collect(),
         is_live: !flags.interface.is_empty(),
         ..Card::default()
     };
-    let mode = if card.is_live { Mode::Live } else { Mode::TopSpeed };
-    let own = Config { inputs, mode, max_memory: flags.max_memory, ..Config::default() }.checked()?;
+    let mode = if card.is_live {
+        Mode::Live
+    } else {
+        Mode::TopSpeed
+    };
+    let own = Config {
+        inputs,
+        mode,
+        max_memory: flags.max_memory,
+        ..Config::default()
+    }
+    .checked()?;
     let reach = flags.peers.reach(Some(flags.listen))?;
     own.try_inputs()?;
 
     let signals = super::signals::Signals::default();
     signals.register_stop()?;
     let mesh = Mesh::join(&reach, Some((name, card)))?;
-    tracing::info!("agent {name} listens on {}; Ctrl-C stops", reach.listen.unwrap_or(flags.listen));
+    tracing::info!(
+        "agent {name} listens on {}; Ctrl-C stops",
+        reach.listen.unwrap_or(flags.listen)
+    );
     serve(&mesh, &own, || signals.stop.load(Relaxed)).map(|()| Ending::Done)
 }

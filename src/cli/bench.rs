@@ -28,7 +28,13 @@ pub struct Flags {
     #[arg(long, conflicts_with_all = ["loads", "grid", "gaps", "workers", "quantum", "buffer", "start", "period"])]
     paper: bool,
     /// The tuners to compare [default: pursuit,rule,off]
-    #[arg(long, visible_alias = "tuners", value_name = "NAMES", value_delimiter = ',', ignore_case = true)]
+    #[arg(
+        long,
+        visible_alias = "tuners",
+        value_name = "NAMES",
+        value_delimiter = ',',
+        ignore_case = true
+    )]
     tuner: Vec<Name>,
     /// The loads, as multiples of capacity
     #[arg(long, value_name = "X,X", default_value = "0.25,0.7,1.5", value_delimiter = ',', value_parser = values::amount)]
@@ -98,22 +104,39 @@ pub fn run(flags: Flags) -> Result<Ending> {
         return Err(Error::usage("--duration must be from 100ms to 1h"));
     }
     if !simulate && traces.read.is_empty() {
-        return Err(Error::usage("there is no trace; give -r FILE, make one with `weirq gen`, or add --simulate"));
+        return Err(Error::usage(
+            "there is no trace; give -r FILE, make one with `weirq gen`, or add --simulate",
+        ));
     }
     let config = traces.apply(tuning.config());
-    let (config, queries) = if simulate { (config, Vec::new()) } else { (config.checked()?, queries.compile()?) };
+    let (config, queries) = if simulate {
+        (config, Vec::new())
+    } else {
+        (config.checked()?, queries.compile()?)
+    };
     let gaps = gaps.as_deref().map(read_gaps).transpose()?;
-    let mut reports: Vec<Out> = report.iter().map(|path| Out::create(path)).collect::<Result<_>>()?;
+    let mut reports: Vec<Out> = report
+        .iter()
+        .map(|path| Out::create(path))
+        .collect::<Result<_>>()?;
 
     let (bar, guard) = console::progress("{wide_bar} {pos}/{len}  {msg:24}  {eta} left");
     bar.set_length(1);
-    bar.set_message(if simulate { "searching the grid" } else { "finding the capacity" });
+    bar.set_message(if simulate {
+        "searching the grid"
+    } else {
+        "finding the capacity"
+    });
     let progress = &|steps: usize, label: &str| {
         bar.set_length(steps as u64);
         bar.set_message(label.to_owned());
         bar.inc(1);
         if bar.is_hidden() && bar.position().is_multiple_of(repeats) {
-            console::say(&format!("{}/{steps} {label}; {} s left", bar.position(), bar.eta().as_secs()));
+            console::say(&format!(
+                "{}/{steps} {label}; {} s left",
+                bar.position(),
+                bar.eta().as_secs()
+            ));
         }
     };
     let comparison = if simulate {
@@ -126,13 +149,38 @@ pub fn run(flags: Flags) -> Result<Ending> {
             target: config.target,
             progress,
         };
-        if paper { bench.paper() } else { bench.scenarios(gaps) }
+        if paper {
+            bench.paper()
+        } else {
+            bench.scenarios(gaps)
+        }
     } else {
-        let bench = Real { config, queries: &queries, tuners, repeats, duration, progress };
-        if paper { bench.paper() } else { bench.loads(&loads, grid) }?
+        let bench = Real {
+            config,
+            queries: &queries,
+            tuners,
+            repeats,
+            duration,
+            progress,
+        };
+        if paper {
+            bench.paper()
+        } else {
+            bench.loads(&loads, grid)
+        }?
     };
     drop(guard);
-    reports.iter_mut().try_for_each(|out| out.report(&comparison, || html::of_comparison(&comparison)))?;
-    let tables = [comparison_table(&comparison), comparison.published].map(|rows| aligned(&rows, 2));
-    print(format!("{}\n\n{}", comparison.method.join("\n"), tables.join("\n\n")).trim_end())
+    reports
+        .iter_mut()
+        .try_for_each(|out| out.report(&comparison, || html::of_comparison(&comparison)))?;
+    let tables =
+        [comparison_table(&comparison), comparison.published].map(|rows| aligned(&rows, 2));
+    print(
+        format!(
+            "{}\n\n{}",
+            comparison.method.join("\n"),
+            tables.join("\n\n")
+        )
+        .trim_end(),
+    )
 }

@@ -29,15 +29,25 @@ impl<S: Subscriber> Layer<S> for Console {
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let prefix = if *event.metadata().level() <= Level::WARN { "warning: " } else { "" };
-        event.record(&mut |_: &tracing::field::Field, message: &dyn fmt::Debug| say(&format!("{prefix}{message:?}")));
+        let prefix = if *event.metadata().level() <= Level::WARN {
+            "warning: "
+        } else {
+            ""
+        };
+        event.record(&mut |_: &tracing::field::Field, message: &dyn fmt::Debug| {
+            say(&format!("{prefix}{message:?}"))
+        });
     }
 }
 
 /// Sends the library's events here. `WEIRQ_LOG=debug` adds a line for each period.
 pub fn start() {
-    let level = std::env::var("WEIRQ_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(Level::INFO);
-    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Console { level })).ok();
+    let level = std::env::var("WEIRQ_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok())
+        .unwrap_or(Level::INFO);
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Console { level }))
+        .ok();
 }
 
 pub fn say(text: &str) {
@@ -58,7 +68,8 @@ pub struct Guard;
 
 /// A bar that shows only on a terminal.
 pub fn progress(template: &str) -> (ProgressBar, Guard) {
-    let bar = ProgressBar::new(1_000).with_style(ProgressStyle::with_template(template).expect("the template is ours"));
+    let bar = ProgressBar::new(1_000)
+        .with_style(ProgressStyle::with_template(template).expect("the template is ours"));
     *MODE.lock() = Mode::Bar(bar.clone());
     (bar, Guard)
 }
@@ -69,7 +80,11 @@ pub fn hold() -> Guard {
 }
 
 pub fn last_held() -> Option<String> {
-    if let Mode::Held(lines) = &*MODE.lock() { lines.last()?.lines().next().map(String::from) } else { None }
+    if let Mode::Held(lines) = &*MODE.lock() {
+        lines.last()?.lines().next().map(String::from)
+    } else {
+        None
+    }
 }
 
 impl Drop for Guard {

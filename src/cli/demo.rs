@@ -25,7 +25,12 @@ pub struct Flags {
     #[arg(long, value_name = "SPAN", default_value = "9s", value_parser = values::positive_span)]
     duration: Duration,
     /// What adjusts the settings
-    #[arg(long, value_name = "NAME", default_value = "pursuit", ignore_case = true)]
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "pursuit",
+        ignore_case = true
+    )]
     tuner: Name,
     #[command(flatten)]
     watching: Watching,
@@ -33,18 +38,38 @@ pub struct Flags {
     tuning: Tuning,
 }
 
-pub fn run(Flags { duration, tuner, watching, tuning }: Flags) -> Result<Ending> {
+pub fn run(
+    Flags {
+        duration,
+        tuner,
+        watching,
+        tuning,
+    }: Flags,
+) -> Result<Ending> {
     let (config, mut bytes) = (tuning.config(), Vec::new());
-    let packets =
-        Synthetic::new(Recipe { seed: config.seed, hosts: 10_000, pps: 10_000.0, gaps_ns: Vec::new() }).take(PACKETS);
+    let packets = Synthetic::new(Recipe {
+        seed: config.seed,
+        hosts: 10_000,
+        pps: 10_000.0,
+        gaps_ns: Vec::new(),
+    })
+    .take(PACKETS);
     write_pcap(packets, false, false, &mut bytes).expect("a vector takes any write");
-    let config =
-        Config { inputs: vec![Input::Memory { name: "the demo's trace".into(), bytes: bytes.into() }], ..config }
-            .checked()?;
+    let config = Config {
+        inputs: vec![Input::Memory {
+            name: "the demo's trace".into(),
+            bytes: bytes.into(),
+        }],
+        ..config
+    }
+    .checked()?;
     let queries = compile_all(&queries::built_in(Path::new("standard"))?)?;
     let capacity = capacity(&config, &queries, Duration::from_millis(400))?;
 
-    let (step, [low, high, middle]) = ((duration / 3).clamp(Duration::from_millis(1), Duration::from_secs(5)), LOADS);
+    let (step, [low, high, middle]) = (
+        (duration / 3).clamp(Duration::from_millis(1), Duration::from_secs(5)),
+        LOADS,
+    );
     say(&format!(
         "Eight queries take {} of synthetic packets on this machine. The load now goes from {low} to {high} to {middle} times that.\n\
          Past capacity the tuner sheds packets, and counts them, to keep p99 under {:?}.\n",
@@ -55,11 +80,22 @@ pub fn run(Flags { duration, tuner, watching, tuning }: Flags) -> Result<Ending>
     if is_narrated {
         say(summary::PERIOD_HEADER);
     }
-    let mode = Mode::Paced(Pace::Rates(LOADS.map(|load| (load * capacity, step)).into()));
-    let config = Config { mode, looping: true, most_named_windows: 0, duration: Some(duration), tuner, ..config };
-    Session { watching, reread: None, is_screen_busy: false, is_narrated }.run(
-        config,
-        queries,
-        crate::output::sink::discard(),
-    )
+    let mode = Mode::Paced(Pace::Rates(
+        LOADS.map(|load| (load * capacity, step)).into(),
+    ));
+    let config = Config {
+        mode,
+        looping: true,
+        most_named_windows: 0,
+        duration: Some(duration),
+        tuner,
+        ..config
+    };
+    Session {
+        watching,
+        reread: None,
+        is_screen_busy: false,
+        is_narrated,
+    }
+    .run(config, queries, crate::output::sink::discard())
 }

@@ -38,23 +38,48 @@ pub fn run(flags: &Flags) -> Result<Ending> {
 }
 
 fn plan(query: &Query) -> String {
-    let columns =
-        Vec::from_iter(query.outputs.iter().map(|output| format!("{} {}", printable(&output.name), output.kind)));
-    format!("{} (priority {}) gives {}\n{}", query.name, query.priority, columns.join(", "), query.plan)
+    let columns = Vec::from_iter(
+        query
+            .outputs
+            .iter()
+            .map(|output| format!("{} {}", printable(&output.name), output.kind)),
+    );
+    format!(
+        "{} (priority {}) gives {}\n{}",
+        query.name,
+        query.priority,
+        columns.join(", "),
+        query.plan
+    )
 }
 
 fn catalogue() -> String {
     let table = |rows: Vec<Vec<String>>| aligned(&rows, usize::MAX);
     let columns = |stream: Stream| {
-        let row = |field: &Field| vec![field.name().into(), field.kind().to_string(), field.meaning().into()];
+        let row = |field: &Field| {
+            vec![
+                field.name().into(),
+                field.kind().to_string(),
+                field.meaning().into(),
+            ]
+        };
         table(stream.fields().iter().map(row).collect())
     };
-    let functions = FUNCTIONS.iter().map(|&(form, meaning)| vec![form.into(), meaning.into()]);
-    let mut questions = Vec::from_iter(BUILT_IN.dirs().flat_map(|group| group.files()).map(|file| {
-        let about =
-            file.contents_utf8().and_then(|text| text.lines().next()).unwrap_or_default().trim_start_matches("-- ");
-        vec![file.path().with_extension("").display().to_string(), about.into()]
-    }));
+    let functions = FUNCTIONS
+        .iter()
+        .map(|&(form, meaning)| vec![form.into(), meaning.into()]);
+    let mut questions =
+        Vec::from_iter(BUILT_IN.dirs().flat_map(|group| group.files()).map(|file| {
+            let about = file
+                .contents_utf8()
+                .and_then(|text| text.lines().next())
+                .unwrap_or_default()
+                .trim_start_matches("-- ");
+            vec![
+                file.path().with_extension("").display().to_string(),
+                about.into(),
+            ]
+        }));
     questions.sort_by_key(|row| (row[0].starts_with("standard"), row[0].clone()));
     format!(
         "The streams packets, tcp and udp have these columns. What an input doesn't carry is NULL.\n{}\n\n\

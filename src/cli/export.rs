@@ -9,7 +9,9 @@ use super::console::say;
 use super::files::Out;
 use super::flags::Traces;
 use super::queries::Queries;
-use crate::distributed::export::{ONE_ROW, ONE_ROW_FILE, PACKETS_FILE, RUNNER, Script, write_packets};
+use crate::distributed::export::{
+    ONE_ROW, ONE_ROW_FILE, PACKETS_FILE, RUNNER, Script, write_packets,
+};
 use crate::engine::Config;
 use crate::error::{Error, Result};
 use crate::input::source::{Counts, Feed, Tally};
@@ -38,37 +40,78 @@ enum Engine {
     Flink,
 }
 
-pub fn run(Flags { to: Engine::Flink, output, traces, queries }: &Flags) -> Result<Ending> {
-    let folder = std::path::absolute(output).ok().and_then(|path| path.into_os_string().into_string().ok());
+pub fn run(
+    Flags {
+        to: Engine::Flink,
+        output,
+        traces,
+        queries,
+    }: &Flags,
+) -> Result<Ending> {
+    let folder = std::path::absolute(output)
+        .ok()
+        .and_then(|path| path.into_os_string().into_string().ok());
     let Some(folder) = folder.filter(|folder| !folder.contains(char::is_control)) else {
-        return Err(Error::usage("the script must name its folder, so give -o a path of printable UTF-8"));
+        return Err(Error::usage(
+            "the script must name its folder, so give -o a path of printable UTF-8",
+        ));
     };
     let script = Script::flink(&queries.compile()?, folder.trim_end_matches('/'))?;
     if traces.read.is_empty() {
-        return Err(Error::usage("there is no input; give -r FILE, or -r - for standard input"));
-    } else if output.exists() && !output.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+        return Err(Error::usage(
+            "there is no input; give -r FILE, or -r - for standard input",
+        ));
+    } else if output.exists()
+        && !output
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_none())
+    {
         // Flink adds its results to those that it finds.
         return Err(Error::usage(format!(
             "{} is not an empty folder; remove it, or choose another with -o",
             output.display()
         )));
     }
-    let (config, tally) = (traces.apply(Config::default()).checked()?, Arc::new(Tally::default()));
+    let (config, tally) = (
+        traces.apply(Config::default()).checked()?,
+        Arc::new(Tally::default()),
+    );
     let feed = Feed::open(&config.inputs, config.lateness_ns(), tally.clone())?;
     let (path, mut packets) = (output.join(PACKETS_FILE), Ok(()));
     let written = Out::create(&path)?.write(|file| {
         packets = write_packets(&feed, config.lateness_ns(), &script.fields, file);
         Ok(())
     });
-    packets.and(written).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
-    for (name, text) in [(ONE_ROW_FILE, ONE_ROW), ("queries.sql", &script.text), ("run.py", RUNNER)] {
+    packets
+        .and(written)
+        .inspect_err(|_| drop(std::fs::remove_file(&path)))?;
+    for (name, text) in [
+        (ONE_ROW_FILE, ONE_ROW),
+        ("queries.sql", &script.text),
+        ("run.py", RUNNER),
+    ] {
         Out::create(&output.join(name))?.write(|file| file.write_all(text.as_bytes()))?;
     }
-    let Counts { read, late, untimed, damaged, .. } = *tally.counts();
-    let [script, runner] = ["queries.sql", "run.py"].map(|name| output.join(name).display().to_string());
-    say(&format!("wrote {read} packets and {script}; run it with `python {runner}` or Flink's SQL client"));
+    let Counts {
+        read,
+        late,
+        untimed,
+        damaged,
+        ..
+    } = *tally.counts();
+    let [script, runner] =
+        ["queries.sql", "run.py"].map(|name| output.join(name).display().to_string());
+    say(&format!(
+        "wrote {read} packets and {script}; run it with `python {runner}` or Flink's SQL client"
+    ));
     if late + untimed > 0 {
-        say(&format!("packets that are in no window: {late} late, {untimed} untimed"));
+        say(&format!(
+            "packets that are in no window: {late} late, {untimed} untimed"
+        ));
     }
-    Ok(if damaged { Ending::Damaged } else { Ending::Done })
+    Ok(if damaged {
+        Ending::Damaged
+    } else {
+        Ending::Done
+    })
 }

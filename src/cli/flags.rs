@@ -63,14 +63,22 @@ impl Traces {
                 Input::Path(path.clone())
             }
         };
-        Config { inputs: self.read.iter().map(input).collect(), lateness: self.lateness, ..config }
+        Config {
+            inputs: self.read.iter().map(input).collect(),
+            lateness: self.lateness,
+            ..config
+        }
     }
 }
 
 impl Tuning {
     pub fn config(&self) -> Config {
         Config {
-            held: [self.quantum.map(|quantum| quantum.as_nanos() as u64), self.buffer, self.workers],
+            held: [
+                self.quantum.map(|quantum| quantum.as_nanos() as u64),
+                self.buffer,
+                self.workers,
+            ],
             start: self.start.unwrap_or_default(),
             learning: self.learning.unwrap_or_default(),
             target: self.target_latency,

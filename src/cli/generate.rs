@@ -48,24 +48,47 @@ enum Form {
 }
 
 pub fn run(flags: &Flags) -> Result<Ending> {
-    let form = |path: &PathBuf| match path.extension().unwrap_or(path.as_os_str()).to_ascii_lowercase().to_str() {
+    let form = |path: &PathBuf| match path
+        .extension()
+        .unwrap_or(path.as_os_str())
+        .to_ascii_lowercase()
+        .to_str()
+    {
         Some("pcap" | "-") => Ok(Form::Pcap),
-        Some(ending @ ("tcp" | "udp")) => Ok(Form::Text { is_tcp: ending == "tcp" }),
-        _ => Err(Error::usage(format!("{} must end in .pcap, .tcp or .udp", path.display()))),
+        Some(ending @ ("tcp" | "udp")) => Ok(Form::Text {
+            is_tcp: ending == "tcp",
+        }),
+        _ => Err(Error::usage(format!(
+            "{} must end in .pcap, .tcp or .udp",
+            path.display()
+        ))),
     };
     let forms: Vec<Form> = flags.output.iter().map(form).collect::<Result<_>>()?;
     if !(2..=MOST_HOSTS).contains(&flags.hosts) {
-        return Err(Error::usage(format!("--hosts must be from 2 to {MOST_HOSTS}")));
+        return Err(Error::usage(format!(
+            "--hosts must be from 2 to {MOST_HOSTS}"
+        )));
     }
     let gaps_ns = flags.gaps.as_deref().map(read_gaps).transpose()?;
-    let count = flags.count.or(gaps_ns.as_ref().map(|gaps| gaps.len() as u64 + 1)).unwrap_or(100_000);
-    let recipe =
-        Recipe { seed: flags.seed, hosts: flags.hosts as u32, pps: flags.pps, gaps_ns: gaps_ns.unwrap_or_default() };
+    let count = flags
+        .count
+        .or(gaps_ns.as_ref().map(|gaps| gaps.len() as u64 + 1))
+        .unwrap_or(100_000);
+    let recipe = Recipe {
+        seed: flags.seed,
+        hosts: flags.hosts as u32,
+        pps: flags.pps,
+        gaps_ns: gaps_ns.unwrap_or_default(),
+    };
     for (path, form) in flags.output.iter().zip(forms) {
         let write = |mut out: &mut dyn Write| -> io::Result<()> {
             let packets = Synthetic::new(recipe.clone()).take(count as usize);
-            let Form::Text { is_tcp } = form else { return write_pcap(packets, flags.ipv6, flags.full, &mut out) };
-            packets.filter(|packet| packet.is_tcp == is_tcp).try_for_each(|packet| packet.write_line(&mut out))
+            let Form::Text { is_tcp } = form else {
+                return write_pcap(packets, flags.ipv6, flags.full, &mut out);
+            };
+            packets
+                .filter(|packet| packet.is_tcp == is_tcp)
+                .try_for_each(|packet| packet.write_line(&mut out))
         };
         if path.as_os_str() == "-" {
             to_stdout(|out| write(out))?;

@@ -50,7 +50,9 @@ enum Command {
     /// Offer a tap to runs on other machines, or host their operators
     Agent(Box<agent::Flags>),
     /// Print a shell's completions
-    #[command(before_help = "Example:\n  weirq completions bash > ~/.local/share/bash-completion/completions/weirq")]
+    #[command(
+        before_help = "Example:\n  weirq completions bash > ~/.local/share/bash-completion/completions/weirq"
+    )]
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
     #[command(before_help = "Example:\n  weirq man > weirq.1 && man ./weirq.1")]
@@ -87,7 +89,11 @@ pub fn main() -> ExitCode {
         Ok(Ending::Damaged) => ExitCode::from(3),
         Err(error) => {
             console::say(&format!("error: {error}"));
-            ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
+            ExitCode::from(if error.kind() == ErrorKind::Usage {
+                2
+            } else {
+                1
+            })
         }
     }
 }
@@ -95,10 +101,14 @@ pub fn main() -> ExitCode {
 /// A negative value with a unit, such as `-1s`, is its flag's to refuse, and is not taken for more flags.
 fn parse() -> Command {
     let widen = |flag: clap::Arg| match flag.get_value_names() {
-        Some([name]) if ["SPAN", "RATE", "SIZE"].contains(&name.as_str()) => flag.allow_hyphen_values(true),
+        Some([name]) if ["SPAN", "RATE", "SIZE"].contains(&name.as_str()) => {
+            flag.allow_hyphen_values(true)
+        }
         _ => flag,
     };
-    let matches = Command::command().mut_subcommands(|command| command.mut_args(widen)).get_matches();
+    let matches = Command::command()
+        .mut_subcommands(|command| command.mut_args(widen))
+        .get_matches();
     Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
@@ -111,13 +121,20 @@ fn print_bytes(write: impl FnOnce(&mut Vec<u8>)) -> Result<Ending> {
 /// One page, with a part for each command.
 fn manual(out: &mut Vec<u8>) {
     let whole = Command::command().disable_help_subcommand(true);
-    clap_mangen::Man::new(whole.clone()).render(out).expect("a vector takes any write");
+    clap_mangen::Man::new(whole.clone())
+        .render(out)
+        .expect("a vector takes any write");
     for command in whole.get_subcommands() {
         let mut options = Vec::new();
-        clap_mangen::Man::new(command.clone()).render_options_section(&mut options).expect("a vector takes any write");
+        clap_mangen::Man::new(command.clone())
+            .render_options_section(&mut options)
+            .expect("a vector takes any write");
         let title = format!(".SH \"WEIRQ {}\"", command.get_name().to_uppercase());
         out.extend(
-            String::from_utf8_lossy(&options).replace(".SH ", ".SS ").replacen(".SS OPTIONS", &title, 1).bytes(),
+            String::from_utf8_lossy(&options)
+                .replace(".SH ", ".SS ")
+                .replacen(".SS OPTIONS", &title, 1)
+                .bytes(),
         );
     }
 }
@@ -126,5 +143,11 @@ fn manual(out: &mut Vec<u8>) {
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(bytes: &[u8]) {
     let text = &String::from_utf8_lossy(bytes);
-    drop((values::rates(text), values::start(text), values::learning(text), values::count(text), values::bytes(text)));
+    drop((
+        values::rates(text),
+        values::start(text),
+        values::learning(text),
+        values::count(text),
+        values::bytes(text),
+    ));
 }

@@ -51,9 +51,18 @@ impl Peers {
         &self,
         listen: Option<std::net::SocketAddr>,
     ) -> crate::error::Result<crate::distributed::agent::Reach> {
-        let files = self.tls_ca.clone().zip(self.tls_cert.clone()).zip(self.tls_key.clone());
+        let files = self
+            .tls_ca
+            .clone()
+            .zip(self.tls_cert.clone())
+            .zip(self.tls_key.clone());
         let tls = files.map(|((ca, cert), key)| crate::distributed::agent::Tls { ca, cert, key });
-        crate::distributed::agent::Reach { listen, peers: self.peer.clone(), tls }.checked()
+        crate::distributed::agent::Reach {
+            listen,
+            peers: self.peer.clone(),
+            tls,
+        }
+        .checked()
     }
 }
 

@@ -77,15 +77,33 @@ enum Format {
 }
 
 fn tap(text: &str) -> Result<(usize, PathBuf), &'static str> {
-    let parts = text.split_once('=').and_then(|(host, path)| Some((host.trim().parse().ok()?, path.into())));
+    let parts = text
+        .split_once('=')
+        .and_then(|(host, path)| Some((host.trim().parse().ok()?, path.into())));
     parts.ok_or("write a row number of the matrix and a trace, as in 3=east.pcap")
 }
 
 pub fn run(flags: &Flags) -> Result<Ending> {
-    let Flags { algorithm, cost, evaluations, seed, .. } = *flags;
-    let capacity = flags.capacity.map(|capacity| usize::try_from(capacity).unwrap_or(usize::MAX));
-    let search = Search { algorithm, cost, capacity, evaluations, seed };
-    let matrix = |path: &Path| read_matrix(&read_text(path, 128 << 20)?).map_err(|error| error.within(path.display()));
+    let Flags {
+        algorithm,
+        cost,
+        evaluations,
+        seed,
+        ..
+    } = *flags;
+    let capacity = flags
+        .capacity
+        .map(|capacity| usize::try_from(capacity).unwrap_or(usize::MAX));
+    let search = Search {
+        algorithm,
+        cost,
+        capacity,
+        evaluations,
+        seed,
+    };
+    let matrix = |path: &Path| {
+        read_matrix(&read_text(path, 128 << 20)?).map_err(|error| error.within(path.display()))
+    };
     let latencies = match flags.rtt.as_deref().map(matrix).transpose()? {
         Some(latencies) if !flags.paper => latencies,
         measured => return paper(measured.as_ref(), search, &flags.report),
@@ -103,45 +121,80 @@ pub fn run(flags: &Flags) -> Result<Ending> {
             answer.to_string()
         }
     })?;
-    Ok(if is_damaged { Ending::Damaged } else { Ending::Done })
+    Ok(if is_damaged {
+        Ending::Damaged
+    } else {
+        Ending::Done
+    })
 }
 
 fn graph(flags: &Flags) -> Result<Sampled> {
     match (&flags.plan, flags.sink) {
         (Some(path), _) => {
-            let graph = serde_json::from_str::<Graph>(&read_text(path, 32 << 20)?).map_err(|error| {
-                let cause = error.to_string();
-                let cause = crate::column::text::printable(&cause)
-                    .replace("usize", "a host's number")
-                    .replace("f64", "a number");
-                Error::failure(format!("{} is no JSON plan: {cause}; `weirq place --help` shows one", path.display()))
-            });
-            Ok(Sampled { graph: graph?, is_damaged: false })
+            let graph =
+                serde_json::from_str::<Graph>(&read_text(path, 32 << 20)?).map_err(|error| {
+                    let cause = error.to_string();
+                    let cause = crate::column::text::printable(&cause)
+                        .replace("usize", "a host's number")
+                        .replace("f64", "a number");
+                    Error::failure(format!(
+                        "{} is no JSON plan: {cause}; `weirq place --help` shows one",
+                        path.display()
+                    ))
+                });
+            Ok(Sampled {
+                graph: graph?,
+                is_damaged: false,
+            })
         }
-        (_, None) => Err(Error::usage("there is nothing to place; give --plan FILE, or queries with --tap and --sink")),
+        (_, None) => Err(Error::usage(
+            "there is nothing to place; give --plan FILE, or queries with --tap and --sink",
+        )),
         _ if flags.cost == Cost::Art => Err(Error::usage(
             "--cost art needs each operator's delay, which a sample does not give; take the plan from --format json, and add them",
         )),
         (_, Some(sink)) => {
-            let taps = flags.tap.iter().map(|(host, path)| Tap { host: *host, trace: Input::Path(path.clone()) });
+            let taps = flags.tap.iter().map(|(host, path)| Tap {
+                host: *host,
+                trace: Input::Path(path.clone()),
+            });
             measure(&flags.queries.compile()?, &Vec::from_iter(taps), sink)
         }
     }
 }
 
 fn paper(measured: Option<&Latencies>, search: Search, reports: &[PathBuf]) -> Result<Ending> {
-    let mut reports: Vec<Out> = reports.iter().map(|path| Out::create(path)).collect::<Result<_>>()?;
+    let mut reports: Vec<Out> = reports
+        .iter()
+        .map(|path| Out::create(path))
+        .collect::<Result<_>>()?;
     let mut draws = Vec::new();
     for scenario in SCENARIOS {
         for cost in [Cost::Net, Cost::Art] {
             let seeds = (0..PAPER_SEEDS).map(|offset| search.seed.wrapping_add(offset));
-            draws.extend(seeds.map(|seed| (scenario, Search { cost, seed, ..search })));
+            draws.extend(seeds.map(|seed| {
+                (
+                    scenario,
+                    Search {
+                        cost,
+                        seed,
+                        ..search
+                    },
+                )
+            }));
         }
     }
     let (bar, guard) = console::progress("{wide_bar} {pos}/{len}  {eta} left");
     bar.set_length(draws.len() as u64);
-    let trials = draws.par_iter().map(|(scenario, search)| scenario.trials(measured, search)).inspect(|_| bar.inc(1));
-    let trials = trials.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    let trials = draws
+        .par_iter()
+        .map(|(scenario, search)| scenario.trials(measured, search))
+        .inspect(|_| bar.inc(1));
+    let trials = trials
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .collect();
     drop(guard);
     let hosts = match measured {
         Some(all) => format!("{} hosts drawn from the matrix", all.hosts().min(HOSTS)),
@@ -152,6 +205,8 @@ fn paper(measured: Option<&Latencies>, search: Search, reports: &[PathBuf]) -> R
         search.evaluations
     );
     let trials = Trials { method, trials };
-    reports.iter_mut().try_for_each(|out| out.report(&trials, || trials.html()))?;
+    reports
+        .iter_mut()
+        .try_for_each(|out| out.report(&trials, || trials.html()))?;
     print(&trials.text())
 }

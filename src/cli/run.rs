@@ -61,7 +61,13 @@ pub struct Flags {
     #[command(flatten)]
     tuning: Tuning,
     /// What adjusts the settings, when paced or live
-    #[arg(long, value_name = "NAME", default_value = "pursuit", ignore_case = true, hide_short_help = true)]
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "pursuit",
+        ignore_case = true,
+        hide_short_help = true
+    )]
     tuner: Name,
     #[command(flatten)]
     taps: Taps,
@@ -84,26 +90,50 @@ pub struct Output {
 impl Output {
     /// Whether rows will appear on the terminal.
     pub fn is_on_screen(&self) -> bool {
-        self.output.is_none() && self.format != Some(Format::Null) && std::io::stdout().is_terminal()
+        self.output.is_none()
+            && self.format != Some(Format::Null)
+            && std::io::stdout().is_terminal()
     }
 
     pub fn files(&self, queries: &[Query]) -> Vec<PathBuf> {
         let ending = self.format.unwrap_or(Format::Csv).ending();
-        let file = |query: &Query| Some(self.output.as_ref()?.join(format!("{}.{}", query.name, ending?)));
+        let file = |query: &Query| {
+            Some(
+                self.output
+                    .as_ref()?
+                    .join(format!("{}.{}", query.name, ending?)),
+            )
+        };
         queries.iter().filter_map(file).collect()
     }
 
     pub fn sinks(&self, queries: &[Query]) -> Result<Sinks> {
         match &self.output {
             Some(folder) => {
-                let is_format = |ending: &str| <Format as clap::ValueEnum>::from_str(ending, true).is_ok();
-                if !folder.exists() && folder.extension().and_then(|ending| ending.to_str()).is_some_and(is_format) {
-                    tracing::warn!("-o makes a folder, so {} will hold one file for each query", folder.display());
+                let is_format =
+                    |ending: &str| <Format as clap::ValueEnum>::from_str(ending, true).is_ok();
+                if !folder.exists()
+                    && folder
+                        .extension()
+                        .and_then(|ending| ending.to_str())
+                        .is_some_and(is_format)
+                {
+                    tracing::warn!(
+                        "-o makes a folder, so {} will hold one file for each query",
+                        folder.display()
+                    );
                 }
-                Ok(sink::to_folder(self.format.unwrap_or(Format::Csv), folder.clone()))
+                Ok(sink::to_folder(
+                    self.format.unwrap_or(Format::Csv),
+                    folder.clone(),
+                ))
             }
             None => sink::to_stdout(
-                self.format.unwrap_or(if self.is_on_screen() { Format::Table } else { Format::Json }),
+                self.format.unwrap_or(if self.is_on_screen() {
+                    Format::Table
+                } else {
+                    Format::Json
+                }),
                 queries.len() > 1,
             ),
         }
@@ -130,34 +160,66 @@ pub fn run(flags: Flags) -> Result<Ending> {
         stray,
     } = flags;
     if let Some(word) = stray.first() {
-        return Err(Error::usage(format!("unexpected {word:?}; a trace goes after -r, and SQL after -e, in quotes")));
+        return Err(Error::usage(format!(
+            "unexpected {word:?}; a trace goes after -r, and SQL after -e, in quotes"
+        )));
     }
-    let stdin_uses = traces.read.iter().filter(|path| path.as_os_str() == "-").count();
+    let stdin_uses = traces
+        .read
+        .iter()
+        .filter(|path| path.as_os_str() == "-")
+        .count();
     if stdin_uses > 1 || (stdin_uses == 1 && std::io::stdin().is_terminal()) {
         return Err(Error::usage(
             "`-r -` reads one trace from a pipe, as in `tcpdump -U -w - | weirq run -r - --live …`",
         ));
     } else if !interface.is_empty() && !traces.read.is_empty() && !live {
-        return Err(Error::usage("-i is live and -r is not; give one of them, or add --live if -r names a pipe"));
+        return Err(Error::usage(
+            "-i is live and -r is not; give one of them, or add --live if -r names a pipe",
+        ));
     } else if taps.has_stray_peer() {
-        return Err(Error::usage("--peer needs --tap NAME; `weirq agent --list --peer ADDR` shows the taps"));
+        return Err(Error::usage(
+            "--peer needs --tap NAME; `weirq agent --list --peer ADDR` shows the taps",
+        ));
     }
     let mode = if live || !interface.is_empty() {
         Mode::Live
     } else {
-        speed.map(Pace::Speed).or(pps).map_or(Mode::TopSpeed, Mode::Paced)
+        speed
+            .map(Pace::Speed)
+            .or(pps)
+            .map_or(Mode::TopSpeed, Mode::Paced)
     };
-    let mut config = traces.apply(Config { mode, looping, count, duration, tuner, ..tuning.config() });
-    config.inputs.extend(interface.into_iter().map(|name| Input::Interface { name, promiscuous }));
+    let mut config = traces.apply(Config {
+        mode,
+        looping,
+        count,
+        duration,
+        tuner,
+        ..tuning.config()
+    });
+    config.inputs.extend(
+        interface
+            .into_iter()
+            .map(|name| Input::Interface { name, promiscuous }),
+    );
     let (config, scripts) = (config.checked()?, queries.scripts()?);
     let compiled = compile_all(&scripts)?;
     refuse_overwrites(
         traces.read.iter().chain(queries.paths()),
         output.files(&compiled).iter().chain(watching.files()),
     )?;
-    let sinks = if watching.dashboard && output.is_on_screen() { sink::discard() } else { output.sinks(&compiled)? };
-    let session =
-        Session { watching, reread: Some(queries), is_screen_busy: output.is_on_screen(), is_narrated: false };
+    let sinks = if watching.dashboard && output.is_on_screen() {
+        sink::discard()
+    } else {
+        output.sinks(&compiled)?
+    };
+    let session = Session {
+        watching,
+        reread: Some(queries),
+        is_screen_busy: output.is_on_screen(),
+        is_narrated: false,
+    };
     if taps.tap.is_empty() {
         return session.run(config, compiled, sinks);
     }
@@ -180,9 +242,16 @@ pub fn refuse_overwrites<'a>(
     inputs: impl Iterator<Item = &'a PathBuf>,
     outputs: impl Iterator<Item = &'a PathBuf>,
 ) -> Result<()> {
-    let resolve = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or(path.clone());
+    let resolve = |path: &PathBuf| {
+        path.canonicalize()
+            .or_else(|_| std::path::absolute(path))
+            .unwrap_or(path.clone())
+    };
     let mut taken: HashSet<_> = inputs.map(resolve).collect();
-    match outputs.filter(|path| path.is_file() || !path.exists()).find(|path| !taken.insert(resolve(path))) {
+    match outputs
+        .filter(|path| path.is_file() || !path.exists())
+        .find(|path| !taken.insert(resolve(path)))
+    {
         Some(path) => Err(Error::usage(format!(
             "writing {} would overwrite an input or another output; choose another name",
             path.display()

@@ -67,7 +67,8 @@ pub struct Session {
 
 impl Session {
     pub fn run(self, config: Config, queries: Vec<Query>, sinks: Sinks) -> Result<Ending> {
-        let interface = |input: &Input| matches!(input, Input::Interface { .. }).then(|| input.name());
+        let interface =
+            |input: &Input| matches!(input, Input::Interface { .. }).then(|| input.name());
         let interfaces = Vec::from_iter(config.inputs.iter().filter_map(interface));
         let is_told = !(interfaces.is_empty() || self.watching.dashboard || self.watching.quiet);
         self.attend(sinks, |sinks, prepare| {
@@ -85,7 +86,13 @@ impl Session {
         sinks: Sinks,
         start: impl FnOnce(Sinks, &mut dyn FnMut() -> Result<OnPeriod>) -> Result<Arc<dyn Running>>,
     ) -> Result<Ending> {
-        let Watching { report, hgrm, dashboard, metrics, .. } = &self.watching;
+        let Watching {
+            report,
+            hgrm,
+            dashboard,
+            metrics,
+            ..
+        } = &self.watching;
         if *dashboard && !std::io::stderr().is_terminal() {
             return Err(Error::usage(
                 "--dashboard needs a terminal on standard error; without one, try --metrics or --report",
@@ -93,22 +100,39 @@ impl Session {
         }
         let listen = |address: SocketAddr| {
             TcpListener::bind(address).map_err(|error| {
-                Error::failure(format!("can't serve metrics on {address}: {error}; choose another port"))
+                Error::failure(format!(
+                    "can't serve metrics on {address}: {error}; choose another port"
+                ))
             })
         };
-        let (listener, latest, mut signals) = (metrics.map(listen).transpose()?, Latest::default(), Signals::default());
+        let (listener, latest, mut signals) = (
+            metrics.map(listen).transpose()?,
+            Latest::default(),
+            Signals::default(),
+        );
         let (mut reports, mut table) = (Vec::new(), None);
         let mut prepare = || {
-            reports = report.iter().map(|path| Out::create(path)).collect::<Result<_>>()?;
+            reports = report
+                .iter()
+                .map(|path| Out::create(path))
+                .collect::<Result<_>>()?;
             table = hgrm.as_deref().map(Out::create).transpose()?;
             signals.register_stop().and(signals.register_reload())?;
             self.on_period()
         };
-        let run = start(if *dashboard { latest.watch(sinks) } else { sinks }, &mut prepare)?;
+        let run = start(
+            if *dashboard {
+                latest.watch(sinks)
+            } else {
+                sinks
+            },
+            &mut prepare,
+        )?;
         if let Some(listener) = listener {
             let (address, watched) = (listener.local_addr(), run.clone());
-            let address =
-                address.and_then(|address| metrics::serve(listener, move || watched.snapshot(1)).map(|()| address));
+            let address = address.and_then(|address| {
+                metrics::serve(listener, move || watched.snapshot(1)).map(|()| address)
+            });
             tracing::info!(
                 "metrics are at http://{}/metrics",
                 address.map_err(|error| Error::failure(format!("can't serve metrics: {error}")))?
@@ -120,39 +144,66 @@ impl Session {
         }
         self.show_progress(&*run, &mut signals);
 
-        let Outcome { report, counts, failure, is_pipe_closed } = run.finish();
+        let Outcome {
+            report,
+            counts,
+            failure,
+            is_pipe_closed,
+        } = run.finish();
         let losses = summary::losses(&report, &counts);
         if !is_pipe_closed && !self.watching.quiet && (failure.is_none() || counts.read > 0) {
             say(&format!(
                 "{}{}\n{}",
-                if self.is_screen_busy || self.is_narrated { "\n" } else { "" },
+                if self.is_screen_busy || self.is_narrated {
+                    "\n"
+                } else {
+                    ""
+                },
                 summary::headline(&report),
                 summary::aligned(&summary::query_table(&report), 1)
             ));
         }
-        losses.iter().filter(|_| !is_pipe_closed).for_each(|loss| tracing::warn!("{loss}"));
-        let written =
-            Vec::from_iter(reports.iter_mut().map(|out| out.report(&report, || html::of_run(&report, &losses))));
-        let hgrm = table.map(|mut out| out.write(|file| hdr::write_percentiles(&report.latencies, file)));
-        failure.map(Err).into_iter().chain(written).chain(hgrm).collect::<Result<()>>()?;
-        Ok(if counts.damaged && !is_pipe_closed { Ending::Damaged } else { Ending::Done })
+        losses
+            .iter()
+            .filter(|_| !is_pipe_closed)
+            .for_each(|loss| tracing::warn!("{loss}"));
+        let written = Vec::from_iter(
+            reports
+                .iter_mut()
+                .map(|out| out.report(&report, || html::of_run(&report, &losses))),
+        );
+        let hgrm =
+            table.map(|mut out| out.write(|file| hdr::write_percentiles(&report.latencies, file)));
+        failure
+            .map(Err)
+            .into_iter()
+            .chain(written)
+            .chain(hgrm)
+            .collect::<Result<()>>()?;
+        Ok(if counts.damaged && !is_pipe_closed {
+            Ending::Damaged
+        } else {
+            Ending::Done
+        })
     }
 
     fn on_period(&self) -> Result<OnPeriod> {
         let mut log = self.watching.hlog.as_deref().map(Out::create).transpose()?;
-        log.iter_mut().try_for_each(|out| out.write(hdr::start_log))?;
+        log.iter_mut()
+            .try_for_each(|out| out.write(hdr::start_log))?;
         let is_narrated = self.is_narrated;
         Ok(Box::new(move |period, latencies| {
             if is_narrated && period.offered > 0 {
                 say(&summary::period_line(period));
             }
-            log.iter_mut().try_for_each(|out| out.write(|file| hdr::log_interval(period, latencies, file)))
+            log.iter_mut()
+                .try_for_each(|out| out.write(|file| hdr::log_interval(period, latencies, file)))
         }))
     }
 
     fn show_progress(&self, run: &dyn Running, signals: &mut Signals) {
-        let is_wanted =
-            !(self.is_screen_busy || self.is_narrated || self.watching.quiet) && std::io::stderr().is_terminal();
+        let is_wanted = !(self.is_screen_busy || self.is_narrated || self.watching.quiet)
+            && std::io::stderr().is_terminal();
         let mut bar = None;
         while !run.wait(LOOK) {
             self.obey(run, signals);
@@ -165,17 +216,29 @@ impl Session {
                 };
                 let (bar, _) = bar.get_or_insert_with(|| console::progress(template));
                 bar.set_position((share.unwrap_or(0.0) * 1e3) as u64);
-                bar.set_message(format!("{} packets", units::count(run.packets_read() as f64)));
+                bar.set_message(format!(
+                    "{} packets",
+                    units::count(run.packets_read() as f64)
+                ));
             }
         }
     }
 
     /// Returns when the run is over or has been told to stop.
-    fn show_dashboard(&self, run: &dyn Running, latest: &Latest, signals: &mut Signals) -> std::io::Result<()> {
+    fn show_dashboard(
+        &self,
+        run: &dyn Running,
+        latest: &Latest,
+        signals: &mut Signals,
+    ) -> std::io::Result<()> {
         let (_held, mut dashboard) = (console::hold(), Dashboard::open()?);
         while !run.wait(Duration::ZERO) && signals.stopped_at.is_none() {
             let report = run.snapshot(200);
-            dashboard.draw(&report, |query| latest.of(query), console::last_held().as_deref())?;
+            dashboard.draw(
+                &report,
+                |query| latest.of(query),
+                console::last_held().as_deref(),
+            )?;
             match dashboard.listen(&report, 4 * LOOK)? {
                 Some(Command::Stop) => signals.stop.store(true, Relaxed),
                 Some(Command::SetTarget(target)) => run.set_target(target),
@@ -190,15 +253,28 @@ impl Session {
     fn obey(&self, run: &dyn Running, signals: &mut Signals) {
         if signals.stop.swap(false, Relaxed) {
             run.stop();
-            if signals.stopped_at.get_or_insert_with(Instant::now).elapsed() > GRACE {
+            if signals
+                .stopped_at
+                .get_or_insert_with(Instant::now)
+                .elapsed()
+                > GRACE
+            {
                 say("error: stopped again before the open windows were written");
                 std::process::exit(1);
             }
         }
-        if let Some(queries) = self.reread.as_ref().filter(|_| signals.reload.swap(false, Relaxed)) {
+        if let Some(queries) = self
+            .reread
+            .as_ref()
+            .filter(|_| signals.reload.swap(false, Relaxed))
+        {
             match queries.compile().and_then(|queries| run.reload(queries)) {
-                Ok((started, removed)) => tracing::info!("reloaded the queries: {started} started, {removed} removed"),
-                Err(error) => tracing::warn!("the reload failed, and the old queries go on: {error}"),
+                Ok((started, removed)) => {
+                    tracing::info!("reloaded the queries: {started} started, {removed} removed")
+                }
+                Err(error) => {
+                    tracing::warn!("the reload failed, and the old queries go on: {error}")
+                }
             }
         }
     }

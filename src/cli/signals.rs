@@ -29,5 +29,7 @@ impl Signals {
 
 fn register(signal: std::ffi::c_int, flag: &Arc<AtomicBool>) -> Result<()> {
     let registered = signal_hook::flag::register(signal, flag.clone());
-    registered.map(drop).map_err(|error| Error::failure(format!("can't handle signals: {error}")))
+    registered
+        .map(drop)
+        .map_err(|error| Error::failure(format!("can't handle signals: {error}")))
 }

@@ -39,14 +39,22 @@ impl Address {
         let (word, rest) = match cell {
             Cell::Null => return None,
             Cell::Word(word) => (word, &[][..]),
-            Cell::Bytes(bytes) => bytes.split_first_chunk().map(|(word, rest)| (i64::from_be_bytes(*word), rest))?,
+            Cell::Bytes(bytes) => bytes
+                .split_first_chunk()
+                .map(|(word, rest)| (i64::from_be_bytes(*word), rest))?,
         };
         let (ip, rest): (IpAddr, _) = match word & !0xffff_ffff {
             V4 => (Ipv4Addr::from(word as u32).into(), rest),
-            V6 => rest.split_first_chunk().map(|(octets, rest)| (Ipv6Addr::from(*octets).into(), rest))?,
+            V6 => rest
+                .split_first_chunk()
+                .map(|(octets, rest)| (Ipv6Addr::from(*octets).into(), rest))?,
             _ => return Some(Self::Host(word as u32)),
         };
-        Some(Self::Ip(rest.first().map_or(Ok(ip.into()), |&bits| IpNet::new(ip, bits)).ok()?))
+        Some(Self::Ip(
+            rest.first()
+                .map_or(Ok(ip.into()), |&bits| IpNet::new(ip, bits))
+                .ok()?,
+        ))
     }
 
     fn with_cell<R>(self, then: impl FnOnce(Cell<'_>) -> R) -> R {
@@ -93,7 +101,10 @@ impl FromStr for Address {
     type Err = ipnet::AddrParseError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let whole = text.parse().map(Self::Host).or_else(|_| text.parse::<IpAddr>().map(|ip| Self::Ip(ip.into())));
+        let whole = text
+            .parse()
+            .map(Self::Host)
+            .or_else(|_| text.parse::<IpAddr>().map(|ip| Self::Ip(ip.into())));
         whole.or_else(|_| text.parse().map(Self::Ip))
     }
 }
@@ -114,10 +125,25 @@ mod tests {
 
     #[test]
     fn the_encoding_keeps_the_address_and_its_order() {
-        let texts = ["9", "42", "0.0.0.42", "9.0.0.0/8", "10.0.0.1", "::1", "2001:db8::/32", "fe80::1"];
-        let values =
-            texts.map(|text| text.parse::<Address>().unwrap().with_cell(|cell| crate::column::Value::from(cell)));
+        let texts = [
+            "9",
+            "42",
+            "0.0.0.42",
+            "9.0.0.0/8",
+            "10.0.0.1",
+            "::1",
+            "2001:db8::/32",
+            "fe80::1",
+        ];
+        let values = texts.map(|text| {
+            text.parse::<Address>()
+                .unwrap()
+                .with_cell(|cell| crate::column::Value::from(cell))
+        });
         assert!(values.is_sorted_by(|a, b| a.cell() < b.cell()));
-        assert_eq!(values.map(|value| Address::from_cell(value.cell()).unwrap().to_string()), texts);
+        assert_eq!(
+            values.map(|value| Address::from_cell(value.cell()).unwrap().to_string()),
+            texts
+        );
     }
 }

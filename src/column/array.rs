@@ -30,7 +30,10 @@ impl Column {
     /// Words of which some may be NULL. Those must be 0.
     pub fn with_nulls(words: Vec<i64>, valid: Option<Vec<bool>>) -> Self {
         let valid = valid.filter(|valid| !valid.iter().fold(true, |all, &one| all & one));
-        Self { data: Data::Words(words.into()), valid: valid.map(Buffer::from) }
+        Self {
+            data: Data::Words(words.into()),
+            valid: valid.map(Buffer::from),
+        }
     }
 
     pub fn repeat(cell: Cell<'_>, rows: usize) -> Self {
@@ -51,12 +54,17 @@ impl Column {
     /// The words of a column whose type is stored as words.
     #[inline]
     pub fn words(&self) -> &[i64] {
-        self.try_words().expect("the plan gave this column a type that is stored as words")
+        self.try_words()
+            .expect("the plan gave this column a type that is stored as words")
     }
 
     #[inline]
     pub fn try_words(&self) -> Option<&[i64]> {
-        if let Data::Words(words) = &self.data { Some(words) } else { None }
+        if let Data::Words(words) = &self.data {
+            Some(words)
+        } else {
+            None
+        }
     }
 
     /// `None` if no row is NULL.
@@ -88,14 +96,19 @@ impl Column {
                 bytes: bytes.slice(bounds[rows.start] - bounds[0]..bounds[rows.end] - bounds[0]),
             },
         };
-        Self { data, valid: self.valid.as_ref().map(|valid| valid.slice(rows)) }
+        Self {
+            data,
+            valid: self.valid.as_ref().map(|valid| valid.slice(rows)),
+        }
     }
 
     pub fn take(&self, rows: &[u32]) -> Self {
         let Some(words) = self.try_words() else {
             return rows.iter().map(|&row| self.cell(row as usize)).collect();
         };
-        let valid = self.valid().map(|valid| rows.iter().map(|&row| valid[row as usize]).collect());
+        let valid = self
+            .valid()
+            .map(|valid| rows.iter().map(|&row| valid[row as usize]).collect());
         Self::with_nulls(rows.iter().map(|&row| words[row as usize]).collect(), valid)
     }
 
@@ -104,17 +117,35 @@ impl Column {
         if !rows.contains(&NO_ROW) {
             return self.take(rows);
         }
-        rows.iter().map(|&row| if row == NO_ROW { Cell::Null } else { self.cell(row as usize) }).collect()
+        rows.iter()
+            .map(|&row| {
+                if row == NO_ROW {
+                    Cell::Null
+                } else {
+                    self.cell(row as usize)
+                }
+            })
+            .collect()
     }
 
     pub fn append(&mut self, other: &Self) {
         let rows = self.len();
         match (&mut self.data, &other.data) {
             _ if rows == 0 => return *self = other.clone(),
-            (Data::Words(words), Data::Words(more)) => words.grow(|words| words.extend_from_slice(more)),
-            (Data::Strings { bounds, bytes }, Data::Strings { bounds: more_bounds, bytes: more }) => {
+            (Data::Words(words), Data::Words(more)) => {
+                words.grow(|words| words.extend_from_slice(more))
+            }
+            (
+                Data::Strings { bounds, bytes },
+                Data::Strings {
+                    bounds: more_bounds,
+                    bytes: more,
+                },
+            ) => {
                 let end = bounds[rows];
-                bounds.grow(|bounds| bounds.extend(more_bounds[1..].iter().map(|at| at - more_bounds[0] + end)));
+                bounds.grow(|bounds| {
+                    bounds.extend(more_bounds[1..].iter().map(|at| at - more_bounds[0] + end))
+                });
                 bytes.grow(|bytes| bytes.extend_from_slice(more));
             }
             (Data::Words(_), _) => {
@@ -124,10 +155,12 @@ impl Column {
             (_, Data::Words(_)) => return self.append(&other.as_strings()),
         }
         if self.valid.is_some() || other.valid.is_some() {
-            self.valid.get_or_insert_with(|| vec![true; rows].into()).grow(|valid| match other.valid() {
-                Some(more) => valid.extend_from_slice(more),
-                None => valid.resize(valid.len() + other.len(), true),
-            });
+            self.valid
+                .get_or_insert_with(|| vec![true; rows].into())
+                .grow(|valid| match other.valid() {
+                    Some(more) => valid.extend_from_slice(more),
+                    None => valid.resize(valid.len() + other.len(), true),
+                });
         }
     }
 
@@ -139,7 +172,11 @@ impl Column {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let strings = if let Data::Strings { bytes, .. } = &self.data { bytes.len() } else { 0 };
+        let strings = if let Data::Strings { bytes, .. } = &self.data {
+            bytes.len()
+        } else {
+            0
+        };
         self.len() * (8 + usize::from(self.valid.is_some())) + strings
     }
 }
@@ -152,7 +189,10 @@ impl Default for Column {
 
 impl From<Vec<i64>> for Column {
     fn from(words: Vec<i64>) -> Self {
-        Self { data: Data::Words(words.into()), valid: None }
+        Self {
+            data: Data::Words(words.into()),
+            valid: None,
+        }
     }
 }
 
@@ -178,7 +218,10 @@ pub struct Builder {
 
 impl Builder {
     pub fn with_capacity(rows: usize) -> Self {
-        Self { words: Vec::with_capacity(rows), ..Self::default() }
+        Self {
+            words: Vec::with_capacity(rows),
+            ..Self::default()
+        }
     }
 
     fn len(&self) -> usize {
@@ -206,7 +249,11 @@ impl Builder {
     fn push_null(&mut self) {
         self.valid.resize(self.len(), true);
         self.valid.push(false);
-        if self.bounds.is_empty() { self.words.push(0) } else { self.bounds.push(self.bytes.len()) }
+        if self.bounds.is_empty() {
+            self.words.push(0)
+        } else {
+            self.bounds.push(self.bytes.len())
+        }
     }
 
     #[cold]
@@ -230,7 +277,10 @@ impl Builder {
         let data = if self.bounds.is_empty() {
             Data::Words(self.words.into())
         } else {
-            Data::Strings { bounds: self.bounds.into(), bytes: self.bytes.into() }
+            Data::Strings {
+                bounds: self.bounds.into(),
+                bytes: self.bytes.into(),
+            }
         };
         Column { data, valid }
     }
@@ -244,7 +294,10 @@ impl Serialize for Column {
 
 impl<'de> Deserialize<'de> for Column {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Vec::<Value>::deserialize(deserializer)?.iter().map(Value::cell).collect())
+        Ok(Vec::<Value>::deserialize(deserializer)?
+            .iter()
+            .map(Value::cell)
+            .collect())
     }
 }
 
@@ -254,13 +307,28 @@ mod tests {
 
     #[test]
     fn words_and_strings_mix_in_a_queue() {
-        let cells = [Cell::Word(1), Cell::Null, Cell::Bytes(b"a long one"), Cell::Word(2), Cell::Bytes(b"")];
+        let cells = [
+            Cell::Word(1),
+            Cell::Null,
+            Cell::Bytes(b"a long one"),
+            Cell::Word(2),
+            Cell::Bytes(b""),
+        ];
         let mut queue = Column::default();
         for cell in cells {
             queue.append(&Column::repeat(cell, 2));
             queue = queue.slice(1..queue.len());
         }
-        assert!(queue.cells().eq([cells[2], cells[3], cells[3], cells[4], cells[4]]));
-        assert!(queue.take_or_null(&[1, NO_ROW]).cells().eq([Cell::Word(2), Cell::Null]));
+        assert!(
+            queue
+                .cells()
+                .eq([cells[2], cells[3], cells[3], cells[4], cells[4]])
+        );
+        assert!(
+            queue
+                .take_or_null(&[1, NO_ROW])
+                .cells()
+                .eq([Cell::Word(2), Cell::Null])
+        );
     }
 }

@@ -12,7 +12,10 @@ pub struct Buffer<T> {
 impl<T: Copy> Buffer<T> {
     pub fn slice(&self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.range.len());
-        Self { values: self.values.clone(), range: self.range.start + range.start..self.range.start + range.end }
+        Self {
+            values: self.values.clone(),
+            range: self.range.start + range.start..self.range.start + range.end,
+        }
     }
 
     /// Appends by way of `fill`. A sliced-off front is reclaimed once it is the larger part, so a buffer that is
@@ -30,7 +33,10 @@ impl<T: Copy> Buffer<T> {
 
 impl<T> From<Vec<T>> for Buffer<T> {
     fn from(values: Vec<T>) -> Self {
-        Self { range: 0..values.len(), values: Arc::new(values) }
+        Self {
+            range: 0..values.len(),
+            values: Arc::new(values),
+        }
     }
 }
 

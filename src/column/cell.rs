@@ -37,7 +37,11 @@ impl fmt::Display for Type {
 /// The word that sorts as `float` does in PostgreSQL: one zero, and one NaN above infinity.
 #[inline]
 pub fn word_of(float: f64) -> i64 {
-    flip(if float.is_nan() { 0x7ff8 << 48 } else { (float + 0.0).to_bits() as i64 })
+    flip(if float.is_nan() {
+        0x7ff8 << 48
+    } else {
+        (float + 0.0).to_bits() as i64
+    })
 }
 
 #[inline]
@@ -64,11 +68,19 @@ impl<'a> Cell<'a> {
     }
 
     pub fn word(self) -> Option<i64> {
-        if let Self::Word(word) = self { Some(word) } else { None }
+        if let Self::Word(word) = self {
+            Some(word)
+        } else {
+            None
+        }
     }
 
     pub fn bytes(self) -> Option<&'a [u8]> {
-        if let Self::Bytes(bytes) = self { Some(bytes) } else { None }
+        if let Self::Bytes(bytes) = self {
+            Some(bytes)
+        } else {
+            None
+        }
     }
 
     /// Appends an encoding that is the same for equal values, and is no prefix of any other.
@@ -167,7 +179,15 @@ mod tests {
 
     #[test]
     fn float_words_sort_as_floats_do() {
-        let floats = [f64::NEG_INFINITY, -2.5, -1e-300, 0.0, 1e-300, 3.0, f64::INFINITY];
+        let floats = [
+            f64::NEG_INFINITY,
+            -2.5,
+            -1e-300,
+            0.0,
+            1e-300,
+            3.0,
+            f64::INFINITY,
+        ];
         assert!(floats.map(word_of).is_sorted_by(|a, b| a < b));
         assert_eq!(floats.map(word_of).map(float_of), floats);
         assert_eq!(word_of(-0.0), 0);

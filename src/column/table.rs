@@ -18,7 +18,11 @@ impl TryFrom<(u32, Vec<Column>)> for Table {
 
     fn try_from((rows, columns): (u32, Vec<Column>)) -> Result<Self, Self::Error> {
         let is_even = columns.iter().all(|column| column.len() == rows as usize);
-        if is_even { Ok(Self::new(rows as usize, columns)) } else { Err("the columns differ in length") }
+        if is_even {
+            Ok(Self::new(rows as usize, columns))
+        } else {
+            Err("the columns differ in length")
+        }
     }
 }
 
@@ -33,22 +37,43 @@ impl Table {
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Self {
-        Self::new(rows.len(), self.columns.iter().map(|column| column.slice(rows.clone())).collect())
+        Self::new(
+            rows.len(),
+            self.columns
+                .iter()
+                .map(|column| column.slice(rows.clone()))
+                .collect(),
+        )
     }
 
     pub fn take(&self, rows: &[u32]) -> Self {
-        Self::new(rows.len(), self.columns.iter().map(|column| column.take(rows)).collect())
+        Self::new(
+            rows.len(),
+            self.columns
+                .iter()
+                .map(|column| column.take(rows))
+                .collect(),
+        )
     }
 
     pub fn pick(&self, columns: &[usize]) -> Self {
-        Self::new(self.rows, columns.iter().map(|&column| self.columns[column].clone()).collect())
+        Self::new(
+            self.rows,
+            columns
+                .iter()
+                .map(|&column| self.columns[column].clone())
+                .collect(),
+        )
     }
 
     pub fn append(&mut self, other: &Self) {
         if self.rows == 0 {
             *self = other.clone();
         } else if other.rows > 0 {
-            self.columns.iter_mut().zip(&other.columns).for_each(|(column, more)| column.append(more));
+            self.columns
+                .iter_mut()
+                .zip(&other.columns)
+                .for_each(|(column, more)| column.append(more));
             self.rows += other.rows;
         }
     }
@@ -56,7 +81,11 @@ impl Table {
     /// Removes and returns the first `rows` rows.
     pub fn split_front(&mut self, rows: usize) -> Self {
         let front = self.slice(0..rows);
-        *self = if rows == self.rows { Self::empty(self.columns.len()) } else { self.slice(rows..self.rows) };
+        *self = if rows == self.rows {
+            Self::empty(self.columns.len())
+        } else {
+            self.slice(rows..self.rows)
+        };
         front
     }
 

@@ -15,7 +15,11 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(kind: Type) -> Self {
-        Self { kind, second: i64::MIN, date: String::new() }
+        Self {
+            kind,
+            second: i64::MIN,
+            date: String::new(),
+        }
     }
 
     /// Appends the cell's text. NULL has none.
@@ -24,7 +28,9 @@ impl Printer {
         match (self.kind, cell) {
             (_, Cell::Null) => {}
             (Type::Address, _) => print_address(cell, out),
-            (Type::Bool, Cell::Word(word)) => out.extend_from_slice(if word == 0 { b"false" } else { b"true" }),
+            (Type::Bool, Cell::Word(word)) => {
+                out.extend_from_slice(if word == 0 { b"false" } else { b"true" })
+            }
             (Type::Float, Cell::Word(word)) => {
                 out.extend_from_slice(ryu::Buffer::new().format(float_of(word)).as_bytes())
             }
@@ -39,7 +45,9 @@ impl Printer {
     fn print_time(&mut self, ns: i64, out: &mut Vec<u8>) {
         if self.second != ns.div_euclid(SECOND_NS) {
             self.second = ns.div_euclid(SECOND_NS);
-            self.date = jiff::Timestamp::from_second(self.second).expect("within 300 years of 1970").to_string();
+            self.date = jiff::Timestamp::from_second(self.second)
+                .expect("within 300 years of 1970")
+                .to_string();
             self.date.pop();
         }
         out.extend_from_slice(self.date.as_bytes());
@@ -56,7 +64,11 @@ pub fn to_string(kind: Type, cell: Cell<'_>) -> String {
 
 /// A cell as people are shown it.
 pub fn shown(kind: Type, cell: Cell<'_>) -> String {
-    if cell.is_null() { "NULL".into() } else { printable(&to_string(kind, cell)).into_owned() }
+    if cell.is_null() {
+        "NULL".into()
+    } else {
+        printable(&to_string(kind, cell)).into_owned()
+    }
 }
 
 pub fn print_integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
@@ -64,7 +76,12 @@ pub fn print_integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
 }
 
 pub fn print_hex(bytes: &[u8], out: &mut Vec<u8>) {
-    out.extend(bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|half| b"0123456789abcdef"[usize::from(half)]));
+    out.extend(
+        bytes
+            .iter()
+            .flat_map(|byte| [byte >> 4, byte & 15])
+            .map(|half| b"0123456789abcdef"[usize::from(half)]),
+    );
 }
 
 fn print_seconds(ns: i64, out: &mut Vec<u8>) {
@@ -79,7 +96,9 @@ fn print_fraction(ns: u64, step: usize, out: &mut Vec<u8>) {
         let mut buffer = itoa::Buffer::new();
         let digits = &buffer.format(ns + SECOND_NS as u64)[1..];
         out.push(b'.');
-        out.extend_from_slice(&digits.as_bytes()[..digits.trim_end_matches('0').len().next_multiple_of(step)]);
+        out.extend_from_slice(
+            &digits.as_bytes()[..digits.trim_end_matches('0').len().next_multiple_of(step)],
+        );
     }
 }
 
@@ -109,7 +128,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_control) {
         return text.into();
     }
-    text.chars().map(|c| if is_control(c) { c.escape_default().to_string() } else { c.into() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_control(c) {
+                c.escape_default().to_string()
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }
 
 #[cfg(test)]
@@ -120,8 +147,14 @@ mod tests {
     fn times_and_intervals_print_exactly() {
         let print = |kind, word| to_string(kind, Cell::Word(word));
         assert_eq!(print(Type::Time, -50 * SECOND_NS), "1969-12-31T23:59:10Z");
-        assert_eq!(print(Type::Time, 759_103_800_010_440_000), "1994-01-20T22:10:00.010440Z");
-        assert_eq!(print(Type::Time, i64::MIN), "1677-09-21T00:12:43.145224192Z");
+        assert_eq!(
+            print(Type::Time, 759_103_800_010_440_000),
+            "1994-01-20T22:10:00.010440Z"
+        );
+        assert_eq!(
+            print(Type::Time, i64::MIN),
+            "1677-09-21T00:12:43.145224192Z"
+        );
         assert_eq!(print(Type::Interval, -1_500_000), "-0.0015");
     }
 

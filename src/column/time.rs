@@ -24,14 +24,19 @@ pub fn scale_decimal(text: &str, unit: i64) -> Option<Option<i64>> {
     let (mut mantissa, mut exponent) = (0i128, exponent.saturating_sub(fraction.len() as i32));
     for digit in whole.chars().chain(fraction.chars()) {
         let digit = i128::from(digit.to_digit(10)?);
-        if mantissa < 10i128.pow(22) { mantissa = mantissa * 10 + digit } else { exponent += 1 }
+        if mantissa < 10i128.pow(22) {
+            mantissa = mantissa * 10 + digit
+        } else {
+            exponent += 1
+        }
     }
-    let scaled =
-        mantissa.checked_mul(unit.into()).and_then(|value| match 10i128.checked_pow(exponent.unsigned_abs()) {
+    let scaled = mantissa.checked_mul(unit.into()).and_then(|value| {
+        match 10i128.checked_pow(exponent.unsigned_abs()) {
             Some(power) if exponent < 0 => Some((value + power / 2) / power),
             Some(power) => value.checked_mul(power),
             None => (exponent < 0 || value == 0).then_some(0),
-        });
+        }
+    });
     Some(scaled.and_then(|value| (sign * value).try_into().ok()))
 }
 
@@ -55,8 +60,16 @@ pub fn parse_interval(text: &str) -> Option<i64> {
     let (mut rest, mut total) = (text.trim(), None);
     while !rest.is_empty() {
         let (number, after) = rest.split_at(rest.find(char::is_alphabetic).unwrap_or(rest.len()));
-        let (unit, after) = after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
-        let unit = if unit.is_empty() { SECOND_NS } else { unit_ns(unit)? };
+        let (unit, after) = after.split_at(
+            after
+                .find(|c: char| !c.is_alphabetic())
+                .unwrap_or(after.len()),
+        );
+        let unit = if unit.is_empty() {
+            SECOND_NS
+        } else {
+            unit_ns(unit)?
+        };
         total = Some(scale_decimal(number.trim(), unit)??.checked_add(total.unwrap_or(0))?);
         rest = after.trim_start();
     }
@@ -66,7 +79,12 @@ pub fn parse_interval(text: &str) -> Option<i64> {
 /// An RFC 3339 time, or a date and time with no offset, which is taken as UTC.
 pub fn parse_time(text: &str) -> Option<i64> {
     let civil = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-    text.parse::<jiff::Timestamp>().ok().or_else(civil)?.as_nanosecond().try_into().ok()
+    text.parse::<jiff::Timestamp>()
+        .ok()
+        .or_else(civil)?
+        .as_nanosecond()
+        .try_into()
+        .ok()
 }
 
 #[cfg(test)]
@@ -81,13 +99,23 @@ mod tests {
         assert_eq!(ns("0.010444999999999999"), Some(Some(10_445_000)));
         assert_eq!(ns("-.5"), Some(Some(-500_000_000)));
         assert_eq!(ns("1e30"), Some(None));
-        assert_eq!([ns(""), ns("."), ns("1.2.3"), ns("e5"), ns("nan")], [None; 5]);
+        assert_eq!(
+            [ns(""), ns("."), ns("1.2.3"), ns("e5"), ns("nan")],
+            [None; 5]
+        );
     }
 
     #[test]
     fn intervals_add_their_parts() {
         assert_eq!(parse_interval("1 min 1.5s"), Some(61_500_000_000));
         assert_eq!(parse_interval("500 Microseconds"), Some(500_000));
-        assert_eq!([parse_interval("1 month"), parse_interval(""), parse_interval("s")], [None; 3]);
+        assert_eq!(
+            [
+                parse_interval("1 month"),
+                parse_interval(""),
+                parse_interval("s")
+            ],
+            [None; 3]
+        );
     }
 }

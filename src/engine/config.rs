@@ -79,8 +79,9 @@ impl Default for Config {
 }
 
 pub fn cores() -> u64 {
-    static CORES: LazyLock<u64> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64));
+    static CORES: LazyLock<u64> = LazyLock::new(|| {
+        std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64)
+    });
     CORES.min(MOST_WORKERS)
 }
 
@@ -90,11 +91,25 @@ pub fn nanos(span: Duration) -> u64 {
 
 /// Half of what the machine, the control group and the limit on address space allow.
 fn default_memory() -> u64 {
-    let system =
-        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram())).ok();
-    let group = system.as_ref().and_then(System::cgroup_limits).map(|limits| limits.total_memory);
-    let limits = [system.as_ref().map(System::total_memory), group, address_space()];
-    limits.into_iter().flatten().filter(|&bytes| bytes > 0).min().map_or(2 << 30, |bytes| bytes / 2)
+    let system = System::new_with_specifics(
+        RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
+    )
+    .ok();
+    let group = system
+        .as_ref()
+        .and_then(System::cgroup_limits)
+        .map(|limits| limits.total_memory);
+    let limits = [
+        system.as_ref().map(System::total_memory),
+        group,
+        address_space(),
+    ];
+    limits
+        .into_iter()
+        .flatten()
+        .filter(|&bytes| bytes > 0)
+        .min()
+        .map_or(2 << 30, |bytes| bytes / 2)
 }
 
 /// Threads and the allocator reserve much that they never touch, so only half of it counts.
@@ -109,18 +124,33 @@ impl Config {
     /// Refuses what makes no sense, and settles the ceiling on memory.
     pub fn checked(mut self) -> Result<Self> {
         let max_memory = *self.max_memory.get_or_insert_with(default_memory);
-        let ranges = [Range::QUANTUM_NS, 1..=max_memory / PACKET_BYTES, 1..=MOST_WORKERS];
+        let ranges = [
+            Range::QUANTUM_NS,
+            1..=max_memory / PACKET_BYTES,
+            1..=MOST_WORKERS,
+        ];
         let allowed = [
             "from 10us to 10s".into(),
-            format!("from 1 to {} packets within {} of memory (--max-memory)", ranges[1].end(), ByteSize(max_memory)),
+            format!(
+                "from 1 to {} packets within {} of memory (--max-memory)",
+                ranges[1].end(),
+                ByteSize(max_memory)
+            ),
             format!("from 1 to {MOST_WORKERS}"),
         ];
-        let fault = |is_wrong: bool, message: &str| if is_wrong { Err(Error::usage(message)) } else { Ok(()) };
+        let fault = |is_wrong: bool, message: &str| {
+            if is_wrong {
+                Err(Error::usage(message))
+            } else {
+                Ok(())
+            }
+        };
         fault(max_memory < 1 << 20, "--max-memory must be at least 1MiB")?;
         for (at, name) in Knob::ALL.map(Knob::name).into_iter().enumerate().take(3) {
             let (held, start) = (self.held[at], self.start[at]);
             fault(
-                held.or(start).is_some_and(|value| !ranges[at].contains(&value)),
+                held.or(start)
+                    .is_some_and(|value| !ranges[at].contains(&value)),
                 &format!("{name} must be {}", allowed[at]),
             )?;
             fault(
@@ -130,16 +160,35 @@ impl Config {
         }
         fault(
             self.inputs.len() > MOST_INPUTS,
-            &format!("there are more than the limit of {MOST_INPUTS} inputs; join some with mergecap"),
+            &format!(
+                "there are more than the limit of {MOST_INPUTS} inputs; join some with mergecap"
+            ),
         )?;
-        fault(self.target.is_zero(), "the target latency must be above zero")?;
-        fault(self.period.is_some_and(|period| period < Duration::from_millis(1)), "--period must be at least 1ms")?;
-        fault(self.looping && self.mode == Mode::Live, "live input can't loop")?;
+        fault(
+            self.target.is_zero(),
+            "the target latency must be above zero",
+        )?;
+        fault(
+            self.period
+                .is_some_and(|period| period < Duration::from_millis(1)),
+            "--period must be at least 1ms",
+        )?;
+        fault(
+            self.looping && self.mode == Mode::Live,
+            "live input can't loop",
+        )?;
         Ok(self)
     }
 
     pub fn lateness_ns(&self) -> i64 {
-        nanos(self.lateness.unwrap_or(Duration::from_millis(if self.mode == Mode::Live { 100 } else { 10_000 }))) as i64
+        nanos(
+            self.lateness
+                .unwrap_or(Duration::from_millis(if self.mode == Mode::Live {
+                    100
+                } else {
+                    10_000
+                })),
+        ) as i64
     }
 
     /// Opens the inputs and closes them again, to show at once what would fail in every run.
@@ -164,7 +213,9 @@ impl Config {
     }
 
     pub fn range(&self, priorities: &[i64]) -> Range {
-        let most_workers = (2 * cores()).max(self.start[Knob::Workers as usize].unwrap_or(0)).min(MOST_WORKERS);
+        let most_workers = (2 * cores())
+            .max(self.start[Knob::Workers as usize].unwrap_or(0))
+            .min(MOST_WORKERS);
         let mut range = Range::new(self.memory_bytes() / PACKET_BYTES, most_workers, priorities);
         Knob::ALL
             .into_iter()
@@ -175,8 +226,12 @@ impl Config {
 
     pub fn first_settings(&self, priorities: &[i64]) -> Settings {
         let given = |knob: Knob, usual| self.start[knob as usize].unwrap_or(usual);
-        let settings =
-            [given(Knob::Quantum, 1_000_000), given(Knob::Buffer, 1 << 17), given(Knob::Workers, cores()), u64::MAX];
+        let settings = [
+            given(Knob::Quantum, 1_000_000),
+            given(Knob::Buffer, 1 << 17),
+            given(Knob::Workers, cores()),
+            u64::MAX,
+        ];
         self.range(priorities).clamp(Settings(settings))
     }
 }

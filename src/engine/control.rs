@@ -26,7 +26,10 @@ const IDLE_LOOK_NS: u64 = 100_000_000;
 
 /// Takes new settings, and starts any worker that they call for.
 pub fn apply(shared: &Arc<Shared>, state: &mut State, settings: Settings, buffers: &Buffers) {
-    state.scheduler.apply(shared.config.range(&state.priorities()).clamp(settings), buffers);
+    state.scheduler.apply(
+        shared.config.range(&state.priorities()).clamp(settings),
+        buffers,
+    );
     while state.workers_started < state.scheduler.settings()[Knob::Workers] && !state.is_over() {
         let number = state.workers_started;
         state.workers_started += 1;
@@ -48,12 +51,21 @@ pub struct Control {
 
 impl Control {
     pub fn new(tuner: Box<dyn Tuner>, on_period: OnPeriod) -> Self {
-        Self { tuner, on_period, cpu: ProcessTime::now(), reader_cpu_ns: 0, own_cpu_ns: 0 }
+        Self {
+            tuner,
+            on_period,
+            cpu: ProcessTime::now(),
+            reader_cpu_ns: 0,
+            own_cpu_ns: 0,
+        }
     }
 
     /// Returns when the run is over.
     pub fn run(&mut self, shared: &Arc<Shared>) {
-        let (period_ns, deadline_ns) = (shared.config.period.map(nanos), shared.config.duration.map(nanos));
+        let (period_ns, deadline_ns) = (
+            shared.config.period.map(nanos),
+            shared.config.duration.map(nanos),
+        );
         let mut state = shared.state.lock();
         while !state.is_over() {
             let now_ns = shared.now_ns();
@@ -62,10 +74,19 @@ impl Control {
             }
             let period = &mut state.scheduler.meter.period;
             period.end_ns = now_ns;
-            let is_due =
-                period_ns.map_or_else(|| self.tuner.is_due(period), |period_ns| now_ns - period.start_ns >= period_ns);
-            let look_ns = if period.arrivals.is_empty() && period.start_ns > 0 { IDLE_LOOK_NS } else { LOOK_NS };
-            let alarms = [period_ns.map(|period_ns| period.start_ns + period_ns), deadline_ns];
+            let is_due = period_ns.map_or_else(
+                || self.tuner.is_due(period),
+                |period_ns| now_ns - period.start_ns >= period_ns,
+            );
+            let look_ns = if period.arrivals.is_empty() && period.start_ns > 0 {
+                IDLE_LOOK_NS
+            } else {
+                LOOK_NS
+            };
+            let alarms = [
+                period_ns.map(|period_ns| period.start_ns + period_ns),
+                deadline_ns,
+            ];
             if is_due {
                 self.end_period(shared, &mut state);
             } else {
@@ -74,7 +95,9 @@ impl Control {
                     .flatten()
                     .filter(|&at_ns| at_ns > now_ns)
                     .fold(look_ns, |wait_ns, at_ns| wait_ns.min(at_ns - now_ns));
-                shared.change.wait_for(&mut state, Duration::from_nanos(wait_ns));
+                shared
+                    .change
+                    .wait_for(&mut state, Duration::from_nanos(wait_ns));
             }
         }
     }
@@ -82,20 +105,35 @@ impl Control {
     pub fn end_period(&mut self, shared: &Arc<Shared>, state: &mut MutexGuard<'_, State>) {
         let mut seen = state.scheduler.meter.take(shared.now_ns());
         let latencies = std::mem::take(&mut state.latencies);
-        let (names, priorities) =
-            (Vec::from_iter(state.slots.iter().map(|slot| slot.name.clone())), state.priorities());
+        let (names, priorities) = (
+            Vec::from_iter(state.slots.iter().map(|slot| slot.name.clone())),
+            state.priorities(),
+        );
         let is_tuned = shared.config.mode != Mode::TopSpeed && !state.is_over();
         let (period, decision, told) = MutexGuard::unlocked(state, || {
             let (cpu, reader_cpu_ns) = (ProcessTime::now(), shared.reader_cpu_ns.load(Relaxed));
             let own_cpu_ns = nanos(ThreadTime::now().as_duration());
             let own_ns = own_cpu_ns - std::mem::replace(&mut self.own_cpu_ns, own_cpu_ns);
-            seen.reader_cpu_ns = reader_cpu_ns - std::mem::replace(&mut self.reader_cpu_ns, reader_cpu_ns);
+            seen.reader_cpu_ns =
+                reader_cpu_ns - std::mem::replace(&mut self.reader_cpu_ns, reader_cpu_ns);
             seen.worker_cpu_ns = nanos(cpu.duration_since(std::mem::replace(&mut self.cpu, cpu)))
                 .saturating_sub(seen.reader_cpu_ns + own_ns);
-            let decision = is_tuned.then(|| self.tuner.decide(&seen, &shared.config.range(&priorities)));
-            let untuned = if shared.config.mode == Mode::TopSpeed { "not tuned at top speed" } else { "the run ended" };
-            let Decision { reason, odds, keep_all, .. } =
-                decision.clone().unwrap_or_else(|| Decision { reason: untuned.into(), ..Decision::default() });
+            let decision =
+                is_tuned.then(|| self.tuner.decide(&seen, &shared.config.range(&priorities)));
+            let untuned = if shared.config.mode == Mode::TopSpeed {
+                "not tuned at top speed"
+            } else {
+                "the run ended"
+            };
+            let Decision {
+                reason,
+                odds,
+                keep_all,
+                ..
+            } = decision.clone().unwrap_or_else(|| Decision {
+                reason: untuned.into(),
+                ..Decision::default()
+            });
             let period = Period {
                 reason,
                 odds,

@@ -91,10 +91,23 @@ impl Lane {
         start.into_iter().for_each(|time| plan.start_at(time));
         let ((fold, tail), ledger) = match config.outlet {
             Some(_) => (Tail::at_tap(&plan), Some(Ledger::at_tap(&plan))),
-            None => (Tail::build(&plan, config.ttl_ns()), (config.mode != Mode::TopSpeed).then(|| Ledger::new(&plan))),
+            None => (
+                Tail::build(&plan, config.ttl_ns()),
+                (config.mode != Mode::TopSpeed).then(|| Ledger::new(&plan)),
+            ),
         };
-        let back = Back { tail, sink: Some(sink) };
-        Self { query, fold, ledger, line: Mutex::default(), back: back.into(), tail_bytes: AtomicUsize::new(0) }
+        let back = Back {
+            tail,
+            sink: Some(sink),
+        };
+        Self {
+            query,
+            fold,
+            ledger,
+            line: Mutex::default(),
+            back: back.into(),
+            tail_bytes: AtomicUsize::new(0),
+        }
     }
 
     /// How many batches may be folded ahead of the tail. Those that leave rows behind take more memory.
@@ -108,7 +121,9 @@ impl Lane {
 
     pub fn note(&self, batch: &Batch, packets: Range<usize>, lost: bool) {
         if let Some(ledger) = self.ledger.as_ref().filter(|_| !packets.is_empty()) {
-            batch.times(packets, |count, times, sorted| ledger.record(count, times, sorted, lost));
+            batch.times(packets, |count, times, sorted| {
+                ledger.record(count, times, sorted, lost)
+            });
         }
     }
 
@@ -124,14 +139,29 @@ impl Lane {
         arrival: Arrival,
         now_ns: impl Fn() -> u64,
     ) -> Result<()> {
-        job.batch.iter().for_each(|batch| self.note(batch, 0..shed, true));
+        job.batch
+            .iter()
+            .for_each(|batch| self.note(batch, 0..shed, true));
         let folded = job.batch.filter(|_| packets > 0).map(|batch| {
             self.note(&batch, 0..packets, false);
-            self.fold.run(&|stream, fields, ordered| batch.scan(packets, stream, fields, ordered))
+            self.fold
+                .run(&|stream, fields, ordered| batch.scan(packets, stream, fields, ordered))
         });
-        let folded = folded.transpose().map_err(|error| self.named(error))?.unwrap_or_default();
-        let receipt = Receipt { packets, arrival, watermark: job.watermark, done_ns: now_ns(), ..Receipt::default() };
-        self.line.lock().folded.insert(job.ticket, (folded, receipt));
+        let folded = folded
+            .transpose()
+            .map_err(|error| self.named(error))?
+            .unwrap_or_default();
+        let receipt = Receipt {
+            packets,
+            arrival,
+            watermark: job.watermark,
+            done_ns: now_ns(),
+            ..Receipt::default()
+        };
+        self.line
+            .lock()
+            .folded
+            .insert(job.ticket, (folded, receipt));
         Ok(())
     }
 
@@ -144,20 +174,38 @@ impl Lane {
     pub fn close(&self, now_ns: impl Fn() -> u64) -> Result<Option<Receipt>, Halt> {
         let mut line = self.line.lock();
         let ticket = line.next_ticket;
-        let Some((folded, mut receipt)) = (!line.is_served).then(|| line.folded.remove(&ticket)).flatten() else {
+        let Some((folded, mut receipt)) = (!line.is_served)
+            .then(|| line.folded.remove(&ticket))
+            .flatten()
+        else {
             return Ok(None);
         };
         (line.is_served, line.next_ticket) = (true, ticket + 1);
         drop(line);
 
         let mut back = self.back.lock();
-        let Back { tail, sink: Some(sink) } = &mut *back else { return Ok(None) };
+        let Back {
+            tail,
+            sink: Some(sink),
+        } = &mut *back
+        else {
+            return Ok(None);
+        };
         let mut fault = None;
-        let result = tail.advance(folded, receipt.watermark, self.ledger.as_ref(), &mut |rows| {
-            receipt.rows += rows.rows as u64;
-            let written = if rows.rows == 0 { Ok(()) } else { sink.write(&rows) };
-            written.map_err(|error| Error::failure(fault.insert(error).to_string()))
-        });
+        let result = tail.advance(
+            folded,
+            receipt.watermark,
+            self.ledger.as_ref(),
+            &mut |rows| {
+                receipt.rows += rows.rows as u64;
+                let written = if rows.rows == 0 {
+                    Ok(())
+                } else {
+                    sink.write(&rows)
+                };
+                written.map_err(|error| Error::failure(fault.insert(error).to_string()))
+            },
+        );
         if let Some(error) = fault.or_else(|| (receipt.rows > 0).then(|| sink.flush().err())?) {
             return Err(write_fault(&error, sink.as_ref()));
         }
@@ -166,7 +214,10 @@ impl Lane {
         receipt.is_satisfied = tail.is_satisfied();
         drop(back);
 
-        receipt.missed = self.ledger.as_ref().map_or(Vec::new(), |ledger| ledger.close(receipt.watermark));
+        receipt.missed = self
+            .ledger
+            .as_ref()
+            .map_or(Vec::new(), |ledger| ledger.close(receipt.watermark));
         if receipt.watermark == END {
             self.finish()?;
         }
@@ -180,10 +231,9 @@ impl Lane {
 
     /// Completes the output, so that the rows written so far can be read.
     pub fn finish(&self) -> Result<(), Halt> {
-        self.back
-            .lock()
-            .sink
-            .take()
-            .map_or(Ok(()), |mut sink| sink.finish().map_err(|error| write_fault(&error, sink.as_ref())))
+        self.back.lock().sink.take().map_or(Ok(()), |mut sink| {
+            sink.finish()
+                .map_err(|error| write_fault(&error, sink.as_ref()))
+        })
     }
 }

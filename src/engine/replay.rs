@@ -52,9 +52,11 @@ impl Replay<'_> {
     fn run(&mut self, feed: &Feed) -> Result<()> {
         while !self.shared.is_stopping() {
             match feed.pop(usize::MAX) {
-                Some(batch) => {
-                    self.pacer.stretches(batch, &self.shared.tally).iter().for_each(|stretch| self.play(stretch))
-                }
+                Some(batch) => self
+                    .pacer
+                    .stretches(batch, &self.shared.tally)
+                    .iter()
+                    .for_each(|stretch| self.play(stretch)),
                 None if feed.read(usize::MAX)? == Progress::Ended => break,
                 None => {}
             }
@@ -69,15 +71,24 @@ impl Replay<'_> {
             let (now_ns, first_ns) = (shared.now_ns(), due_ns(from));
             // A batch is cut by the tick, or sooner if it would take more than half of the smallest buffer.
             let most = from + self.least_buffer.div_ceil(2);
-            let wake_ns =
-                due_ns(self.pacer.due_by(stretch, Duration::from_nanos(first_ns + TICK_NS)).clamp(from + 1, most) - 1);
+            let wake_ns = due_ns(
+                self.pacer
+                    .due_by(stretch, Duration::from_nanos(first_ns + TICK_NS))
+                    .clamp(from + 1, most)
+                    - 1,
+            );
             if now_ns < wake_ns {
                 std::thread::sleep(Duration::from_nanos((wake_ns - now_ns).min(NAP_NS)));
                 continue;
             }
-            let to = self.pacer.due_by(stretch, Duration::from_nanos(now_ns)).max(from + 1);
-            let (batch, arrival) =
-                (stretch.batch.slice(from..to), Arrival::new(to - from, |packets| due_ns(from + packets.start)));
+            let to = self
+                .pacer
+                .due_by(stretch, Duration::from_nanos(now_ns))
+                .max(from + 1);
+            let (batch, arrival) = (
+                stretch.batch.slice(from..to),
+                Arrival::new(to - from, |packets| due_ns(from + packets.start)),
+            );
             let lag_ns = now_ns.saturating_sub(due_ns(to - 1));
             from = to;
 
@@ -88,8 +99,11 @@ impl Replay<'_> {
             } else {
                 1_000_000_000
             };
-            let intake =
-                if self.should_skip(now_ns, lag_ns, patience_ns) { Intake::Skip } else { shared.intake(&state) };
+            let intake = if self.should_skip(now_ns, lag_ns, patience_ns) {
+                Intake::Skip
+            } else {
+                shared.intake(&state)
+            };
             // A skip costs every query, so the lower priorities give way well before it comes to that.
             if lag_ns > patience_ns / 5 && !self.is_hopeless {
                 state.scheduler.yields_to_ns = now_ns + 2 * TICK_NS;
@@ -133,12 +147,17 @@ pub fn listen(shared: &Shared, live: &Live, input: usize, still_open: &AtomicUsi
         let now_ns = shared.now_ns();
         let arrival = match delivery.batch.len() {
             0 => Arrival::at(0, now_ns),
-            packets => Arrival::new(packets, |packets| now_ns.saturating_sub(nanos(delivery.age(packets)))),
+            packets => Arrival::new(packets, |packets| {
+                now_ns.saturating_sub(nanos(delivery.age(packets)))
+            }),
         };
         shared.charge_reader(&mut cpu);
         let mut state = shared.state.lock();
         if let Some((span, packets)) = &delivery.dropped {
-            let ledgers = state.slots.iter().filter_map(|slot| slot.lane.as_ref()?.ledger.as_ref());
+            let ledgers = state
+                .slots
+                .iter()
+                .filter_map(|slot| slot.lane.as_ref()?.ledger.as_ref());
             ledgers.for_each(|ledger| ledger.charge(span.clone(), Some(*packets)));
         }
         let intake = shared.intake(&state);

@@ -46,14 +46,25 @@ impl Run {
     ) -> Result<Self> {
         let (config, tally) = (config.checked()?, Arc::new(Tally::default()));
         if config.inputs.is_empty() {
-            return Err(Error::usage("there is no input; give -r FILE, -r - for standard input, or -i INTERFACE"));
+            return Err(Error::usage(
+                "there is no input; give -r FILE, -r - for standard input, or -i INTERFACE",
+            ));
         }
         let (most_packets, lateness_ns) = (config.count.unwrap_or(u64::MAX), config.lateness_ns());
         let needs_survey = config.looping || matches!(config.mode, Mode::Paced(Pace::Rates(_)));
-        let survey = if needs_survey { Survey::take(&config.inputs)? } else { Survey::default() };
+        let survey = if needs_survey {
+            Survey::take(&config.inputs)?
+        } else {
+            Survey::default()
+        };
         let (mut feed, mut live) = (None, None);
         if config.mode == Mode::Live {
-            live = Some(Live::open(&config.inputs, lateness_ns, most_packets, tally.clone())?);
+            live = Some(Live::open(
+                &config.inputs,
+                lateness_ns,
+                most_packets,
+                tally.clone(),
+            )?);
         } else {
             feed.insert(Feed::open(&config.inputs, lateness_ns, tally.clone())?)
                 .limit(most_packets, config.looping.then(|| survey.looping()));
@@ -66,15 +77,21 @@ impl Run {
         }
 
         let mut state = State::new(nanos(config.target), config.most_named_windows);
-        let settings = config.first_settings(&Vec::from_iter(queries.iter().map(|query| query.priority)));
+        let settings =
+            config.first_settings(&Vec::from_iter(queries.iter().map(|query| query.priority)));
         for query in queries {
-            state.open(lane(&config, query, &mut sinks, None)?, settings[Knob::Workers], 0);
+            state.open(
+                lane(&config, query, &mut sinks, None)?,
+                settings[Knob::Workers],
+                0,
+            );
         }
-        let tuner = if config.mode == Mode::TopSpeed { Name::Off } else { config.tuner }.build(
-            config.seed,
-            cores() as f64,
-            config.learning,
-        );
+        let tuner = if config.mode == Mode::TopSpeed {
+            Name::Off
+        } else {
+            config.tuner
+        }
+        .build(config.seed, cores() as f64, config.learning);
         let (holds_target, mut control) = (tuner.holds_target(), Control::new(tuner, on_period()?));
         let (work, change, is_stopping, reader_cpu_ns, threads) = Default::default();
         let shared = Arc::new(Shared {
@@ -89,10 +106,19 @@ impl Run {
             reader_cpu_ns,
             threads,
         });
-        apply(&shared, &mut shared.state.lock(), settings, &Buffers::default());
+        apply(
+            &shared,
+            &mut shared.state.lock(),
+            settings,
+            &Buffers::default(),
+        );
 
         let (done, over) = crossbeam_channel::bounded(0);
-        let run = Self { shared: shared.clone(), sinks: sinks.into(), over };
+        let run = Self {
+            shared: shared.clone(),
+            sinks: sinks.into(),
+            over,
+        };
         let controller = shared.clone();
         let finish = move || {
             control.run(&controller);
@@ -114,13 +140,22 @@ impl Run {
         if let Mode::Paced(pace) = &self.shared.config.mode {
             let pacer = Pacer::new(pace.clone(), survey);
             self.shared.spawn("reader", move |shared| {
-                replay::replay(shared, shared.feed.as_ref().expect("paced input is recorded"), pacer, holds_target)
+                replay::replay(
+                    shared,
+                    shared.feed.as_ref().expect("paced input is recorded"),
+                    pacer,
+                    holds_target,
+                )
             })?;
         }
-        let Some(live) = live.map(|live| Arc::new((AtomicUsize::new(live.inputs()), live))) else { return Ok(()) };
+        let Some(live) = live.map(|live| Arc::new((AtomicUsize::new(live.inputs()), live))) else {
+            return Ok(());
+        };
         (0..live.1.inputs()).try_for_each(|input| {
             let live = live.clone();
-            self.shared.spawn("reader", move |shared| replay::listen(shared, &live.1, input, &live.0))
+            self.shared.spawn("reader", move |shared| {
+                replay::listen(shared, &live.1, input, &live.0)
+            })
         })
     }
 
@@ -131,7 +166,11 @@ impl Run {
     /// Why the run has ended early, or its input has.
     pub fn failure(&self) -> Option<Error> {
         let state = self.shared.state.lock();
-        if let Some(Halt::Failure(error)) = &state.halt { Some(error.clone()) } else { state.input_fault.clone() }
+        if let Some(Halt::Failure(error)) = &state.halt {
+            Some(error.clone())
+        } else {
+            state.input_fault.clone()
+        }
     }
 }
 
@@ -156,7 +195,10 @@ impl Running for Run {
             )));
         }
         let is_gone = |&at: &usize| {
-            state.slots[at].lane.is_some() && queries.iter().all(|query| query.name != state.slots[at].name)
+            state.slots[at].lane.is_some()
+                && queries
+                    .iter()
+                    .all(|query| query.name != state.slots[at].name)
         };
         let gone = Vec::from_iter((0..state.slots.len()).filter(is_gone));
         let running = |query: &Query| {
@@ -164,19 +206,36 @@ impl Running for Run {
                 .slots
                 .iter()
                 .filter_map(|slot| slot.lane.as_ref())
-                .any(|lane| Query { priority: query.priority, ..lane.query.clone() } == *query)
+                .any(|lane| {
+                    Query {
+                        priority: query.priority,
+                        ..lane.query.clone()
+                    } == *query
+                })
         };
         let (kept, new): (Vec<_>, Vec<_>) = queries.into_iter().partition(running);
-        let start = (state.watermark != START).then(|| state.watermark.saturating_add(config.lateness_ns() + 1));
-        let lanes: Vec<Lane> =
-            new.into_iter().map(|query| lane(config, query, &mut sinks, start)).collect::<Result<_>>()?;
+        let start = (state.watermark != START)
+            .then(|| state.watermark.saturating_add(config.lateness_ns() + 1));
+        let lanes: Vec<Lane> = new
+            .into_iter()
+            .map(|query| lane(config, query, &mut sinks, start))
+            .collect::<Result<_>>()?;
 
         let (settings, started) = (state.scheduler.settings(), lanes.len());
         let buffers = state.scheduler.buffers();
-        gone.iter().for_each(|&at| state.remove(at, self.shared.now_ns()));
-        kept.iter().for_each(|query| state.set_priority(&query.name, query.priority));
-        lanes.into_iter().for_each(|lane| state.open(lane, settings[Knob::Workers], self.shared.now_ns()));
-        apply(&self.shared, state, settings.with(Knob::Active, u64::MAX), &buffers);
+        gone.iter()
+            .for_each(|&at| state.remove(at, self.shared.now_ns()));
+        kept.iter()
+            .for_each(|query| state.set_priority(&query.name, query.priority));
+        lanes
+            .into_iter()
+            .for_each(|lane| state.open(lane, settings[Knob::Workers], self.shared.now_ns()));
+        apply(
+            &self.shared,
+            state,
+            settings.with(Knob::Active, u64::MAX),
+            &buffers,
+        );
         Ok((started, gone.len()))
     }
 
@@ -186,9 +245,20 @@ impl Running for Run {
 
     fn progress(&self) -> Option<f64> {
         let config = &self.shared.config;
-        let by_count = config.count.map(|count| self.packets_read() as f64 / count as f64);
-        let by_time = config.duration.map(|duration| self.shared.epoch.elapsed().div_duration_f64(duration));
-        [self.shared.feed.as_ref().and_then(Feed::share_read), by_count, by_time].into_iter().flatten().reduce(f64::max)
+        let by_count = config
+            .count
+            .map(|count| self.packets_read() as f64 / count as f64);
+        let by_time = config
+            .duration
+            .map(|duration| self.shared.epoch.elapsed().div_duration_f64(duration));
+        [
+            self.shared.feed.as_ref().and_then(Feed::share_read),
+            by_count,
+            by_time,
+        ]
+        .into_iter()
+        .flatten()
+        .reduce(f64::max)
     }
 
     fn snapshot(&self, periods: usize) -> Report {
@@ -208,7 +278,8 @@ impl Running for Run {
             network: None,
             queries: state.query_reports(),
             periods: state.periods.last(periods),
-            target_ns: (config.mode != Mode::TopSpeed).then_some(state.scheduler.meter.period.target_ns),
+            target_ns: (config.mode != Mode::TopSpeed)
+                .then_some(state.scheduler.meter.period.target_ns),
             latencies,
         }
     }
@@ -221,7 +292,12 @@ impl Running for Run {
         self.over.recv().ok();
         let (report, counts) = (self.snapshot(usize::MAX), *self.shared.tally.counts());
         let is_pipe_closed = matches!(self.shared.state.lock().halt, Some(Halt::ClosedPipe));
-        Outcome { report, counts, failure: self.failure(), is_pipe_closed }
+        Outcome {
+            report,
+            counts,
+            failure: self.failure(),
+            is_pipe_closed,
+        }
     }
 }
 
@@ -240,10 +316,16 @@ fn lane(config: &Config, query: Query, sinks: &mut Sinks, start: Option<i64>) ->
 fn wind_up(shared: &Arc<Shared>, control: &mut Control) {
     shared.wake_all();
     let threads = std::mem::take(&mut *shared.threads.lock());
-    threads.into_iter().for_each(|thread| thread.join().expect("a panic is caught on its thread"));
+    threads
+        .into_iter()
+        .for_each(|thread| thread.join().expect("a panic is caught on its thread"));
     let mut state = shared.state.lock();
     // After a halt, that is the cause to tell, and not what completing the outputs then meets.
-    state.slots.iter().filter_map(|slot| slot.lane.as_ref()).for_each(|lane| drop(lane.finish()));
+    state
+        .slots
+        .iter()
+        .filter_map(|slot| slot.lane.as_ref())
+        .for_each(|lane| drop(lane.finish()));
     state.scheduler.abandon();
     control.end_period(shared, &mut state);
 }

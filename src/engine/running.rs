@@ -15,8 +15,23 @@ pub struct Outcome {
 }
 
 impl From<Counts> for Packets {
-    fn from(Counts { read, malformed, late, untimed, kernel_dropped, .. }: Counts) -> Self {
-        Self { read, malformed, late, untimed, kernel_dropped }
+    fn from(
+        Counts {
+            read,
+            malformed,
+            late,
+            untimed,
+            kernel_dropped,
+            ..
+        }: Counts,
+    ) -> Self {
+        Self {
+            read,
+            malformed,
+            late,
+            untimed,
+            kernel_dropped,
+        }
     }
 }
 

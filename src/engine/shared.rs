@@ -53,7 +53,11 @@ impl Shared {
 
     pub fn end_input(&self, state: &mut State, result: Result<()>) {
         // An input that gave nothing has no readable part, and a count of 0 would be a wrong answer.
-        if let Some(error) = result.as_ref().err().filter(|_| self.tally.counts().read == 0) {
+        if let Some(error) = result
+            .as_ref()
+            .err()
+            .filter(|_| self.tally.counts().read == 0)
+        {
             return self.halt(state, error.clone().into());
         }
         state.input_fault = state.input_fault.take().or(result.err());
@@ -70,35 +74,51 @@ impl Shared {
 
     /// Buffers give way first when memory runs short.
     pub fn is_memory_short(&self, state: &State) -> bool {
-        (self.tally.bytes_held.load(Relaxed) + state.state_bytes()) as u64 > self.config.memory_bytes()
+        (self.tally.bytes_held.load(Relaxed) + state.state_bytes()) as u64
+            > self.config.memory_bytes()
     }
 
     pub fn intake(&self, state: &State) -> Intake {
         if self.config.is_outlet_full() {
             Intake::Skip
         } else {
-            Intake::Offer { is_memory_short: self.is_memory_short(state) }
+            Intake::Offer {
+                is_memory_short: self.is_memory_short(state),
+            }
         }
     }
 
     /// Adds what the calling thread has used since `last` to the reader's processor time.
     pub fn charge_reader(&self, last: &mut cpu_time::ThreadTime) {
         let before = std::mem::replace(last, cpu_time::ThreadTime::now());
-        self.reader_cpu_ns.fetch_add(nanos(last.duration_since(before)), Relaxed);
+        self.reader_cpu_ns
+            .fetch_add(nanos(last.duration_since(before)), Relaxed);
     }
 
-    pub fn spawn(self: &Arc<Self>, name: &str, work: impl FnOnce(&Arc<Self>) + Send + 'static) -> Result<()> {
+    pub fn spawn(
+        self: &Arc<Self>,
+        name: &str,
+        work: impl FnOnce(&Arc<Self>) + Send + 'static,
+    ) -> Result<()> {
         let shared = self.clone();
         let guarded = move || {
             // A panic, such as one in a caller's own sink, must end the run and not leave it waiting.
             if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&shared))).is_err() {
-                shared.halt(&mut shared.state.lock(), Error::failure("a thread panicked").into());
+                shared.halt(
+                    &mut shared.state.lock(),
+                    Error::failure("a thread panicked").into(),
+                );
             }
         };
-        let thread = std::thread::Builder::new().name(name.into()).stack_size(8 << 20).spawn(guarded);
-        self.threads.lock().push(
-            thread.map_err(|error| Error::failure(format!("can't start a thread: {error}; try fewer --workers")))?,
-        );
+        let thread = std::thread::Builder::new()
+            .name(name.into())
+            .stack_size(8 << 20)
+            .spawn(guarded);
+        self.threads.lock().push(thread.map_err(|error| {
+            Error::failure(format!(
+                "can't start a thread: {error}; try fewer --workers"
+            ))
+        })?);
         Ok(())
     }
 }

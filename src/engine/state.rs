@@ -77,16 +77,31 @@ impl State {
 
     /// Whether every query has met its LIMIT.
     pub fn is_satisfied(&self) -> bool {
-        self.slots.iter().all(|slot| slot.lane.is_none() || slot.is_satisfied)
+        self.slots
+            .iter()
+            .all(|slot| slot.lane.is_none() || slot.is_satisfied)
     }
 
     pub fn priorities(&self) -> Vec<i64> {
-        self.scheduler.loads().iter().filter(|load| load.is_present).map(|load| load.priority).collect()
+        self.scheduler
+            .loads()
+            .iter()
+            .filter(|load| load.is_present)
+            .map(|load| load.priority)
+            .collect()
     }
 
     pub fn set_priority(&mut self, name: &str, priority: i64) {
-        let loads = self.scheduler.meter.period.queries.iter_mut().zip(&self.slots);
-        loads.filter(|(_, slot)| slot.name == name).for_each(|(load, _)| load.priority = priority);
+        let loads = self
+            .scheduler
+            .meter
+            .period
+            .queries
+            .iter_mut()
+            .zip(&self.slots);
+        loads
+            .filter(|(_, slot)| slot.name == name)
+            .for_each(|(load, _)| load.priority = priority);
     }
 
     pub fn state_bytes(&self) -> usize {
@@ -95,12 +110,20 @@ impl State {
 
     /// Starts a query. One of the same name is flushed first, and its books go on.
     pub fn open(&mut self, lane: Lane, workers: u64, now_ns: u64) {
-        let at = self.slots.iter().position(|slot| slot.name == lane.query.name).unwrap_or_else(|| {
-            self.slots.push(Slot { name: lane.query.name.clone(), ..Slot::default() });
-            self.slots.len() - 1
-        });
+        let at = self
+            .slots
+            .iter()
+            .position(|slot| slot.name == lane.query.name)
+            .unwrap_or_else(|| {
+                self.slots.push(Slot {
+                    name: lane.query.name.clone(),
+                    ..Slot::default()
+                });
+                self.slots.len() - 1
+            });
         self.remove(at, now_ns);
-        self.scheduler.open(at, lane.query.priority, lane.most_unfinished(workers));
+        self.scheduler
+            .open(at, lane.query.priority, lane.most_unfinished(workers));
         let slot = &mut self.slots[at];
         (slot.lane, slot.next_ticket, slot.is_satisfied) = (Some(lane.into()), 0, false);
         self.open_lanes += 1;
@@ -117,14 +140,18 @@ impl State {
 
     pub fn end_input(&mut self, now_ns: u64) {
         if !std::mem::replace(&mut self.has_input_ended, true) {
-            (0..self.slots.len()).for_each(|at| self.send(at, None, 0, Arrival::at(0, now_ns), END));
+            (0..self.slots.len())
+                .for_each(|at| self.send(at, None, 0, Arrival::at(0, now_ns), END));
         }
     }
 
     /// Offers a batch to every query. Whatever a query loses of it, the watermark reaches it.
     pub fn admit(&mut self, batch: Batch, arrival: Arrival, intake: Intake) {
         let (packets, watermark) = (batch.len(), batch.watermark.min(END - 1));
-        if self.has_input_ended || self.halt.is_some() || (packets == 0 && watermark <= self.watermark) {
+        if self.has_input_ended
+            || self.halt.is_some()
+            || (packets == 0 && watermark <= self.watermark)
+        {
             return;
         }
         batch.count();
@@ -132,46 +159,93 @@ impl State {
         self.scheduler.meter.arrive(packets, arrival);
         let batch = Arc::new(batch);
         for at in 0..self.slots.len() {
-            let Some(lane) = &self.slots[at].lane else { continue };
+            let Some(lane) = &self.slots[at].lane else {
+                continue;
+            };
             let taken = match intake {
-                Intake::Offer { is_memory_short } => self.scheduler.offer(at, packets, is_memory_short),
+                Intake::Offer { is_memory_short } => {
+                    self.scheduler.offer(at, packets, is_memory_short)
+                }
                 Intake::Skip => self.scheduler.skip(at, packets),
             };
             lane.note(&batch, taken..packets, true);
-            self.send(at, (taken > 0).then(|| batch.clone()), taken, arrival, watermark);
+            self.send(
+                at,
+                (taken > 0).then(|| batch.clone()),
+                taken,
+                arrival,
+                watermark,
+            );
         }
     }
 
-    fn send(&mut self, at: usize, batch: Option<Arc<Batch>>, packets: usize, arrival: Arrival, watermark: i64) {
-        let Slot { lane: Some(lane), next_ticket, .. } = &mut self.slots[at] else { return };
+    fn send(
+        &mut self,
+        at: usize,
+        batch: Option<Arc<Batch>>,
+        packets: usize,
+        arrival: Arrival,
+        watermark: i64,
+    ) {
+        let Slot {
+            lane: Some(lane),
+            next_ticket,
+            ..
+        } = &mut self.slots[at]
+        else {
+            return;
+        };
         match self.scheduler.newest(at) {
             Some(job) if packets == 0 && Arc::ptr_eq(&job.lane, lane) => job.watermark = watermark,
             _ => {
-                let job = Job { lane: lane.clone(), ticket: *next_ticket, batch, watermark };
+                let job = Job {
+                    lane: lane.clone(),
+                    ticket: *next_ticket,
+                    batch,
+                    watermark,
+                };
                 *next_ticket += 1;
-                self.scheduler.push(Item { query: at, packets, shed: 0, arrival, payload: job });
+                self.scheduler.push(Item {
+                    query: at,
+                    packets,
+                    shed: 0,
+                    arrival,
+                    payload: job,
+                });
             }
         }
     }
 
     /// Enters what became of a job.
     pub fn settle(&mut self, at: usize, receipt: &Receipt) {
-        self.scheduler.finish(at, receipt.packets, receipt.arrival, receipt.done_ns);
+        self.scheduler
+            .finish(at, receipt.packets, receipt.arrival, receipt.done_ns);
         let slot = &mut self.slots[at];
         for (due_ns, packets) in receipt.arrival.slices(receipt.packets) {
-            slot.latencies.record(receipt.done_ns.saturating_sub(due_ns), packets);
-            self.latencies.record(receipt.done_ns.saturating_sub(due_ns), packets);
+            slot.latencies
+                .record(receipt.done_ns.saturating_sub(due_ns), packets);
+            self.latencies
+                .record(receipt.done_ns.saturating_sub(due_ns), packets);
         }
         if receipt.rows > 0 {
             slot.rows += receipt.rows;
-            slot.delays.record(receipt.written_ns.saturating_sub(receipt.arrival.first_ns()), 1);
+            slot.delays.record(
+                receipt
+                    .written_ns
+                    .saturating_sub(receipt.arrival.first_ns()),
+                1,
+            );
         }
         for window in &receipt.missed {
             slot.missed_windows += 1;
             if self.windows_to_name > 0 {
                 self.windows_to_name -= 1;
-                let [start, end] = [window.start, window.end].map(|time| to_string(Type::Time, Cell::Word(time)));
-                tracing::warn!("query {}: the window from {start} to {end} was wholly lost, and has no row", slot.name);
+                let [start, end] =
+                    [window.start, window.end].map(|time| to_string(Type::Time, Cell::Word(time)));
+                tracing::warn!(
+                    "query {}: the window from {start} to {end} was wholly lost, and has no row",
+                    slot.name
+                );
             }
         }
         slot.is_satisfied = receipt.is_satisfied && receipt.watermark != END;

@@ -18,7 +18,10 @@ use crate::input::source::{Feed, Progress};
 type Locked<'a> = MutexGuard<'a, State>;
 
 pub fn work(shared: &Shared, worker: u64) {
-    let feed = shared.feed.as_ref().filter(|_| shared.config.mode == Mode::TopSpeed);
+    let feed = shared
+        .feed
+        .as_ref()
+        .filter(|_| shared.config.mode == Mode::TopSpeed);
     let (mut state, mut turn) = (shared.state.lock(), Turn::default());
     // When it last finished a job, if it has not waited since.
     let mut free_ns = None;
@@ -36,7 +39,9 @@ pub fn work(shared: &Shared, worker: u64) {
         } else {
             free_ns = None;
             if let yield_ns @ 1.. = state.scheduler.yields_to_ns.saturating_sub(now_ns) {
-                shared.work.wait_for(&mut state, Duration::from_nanos(yield_ns));
+                shared
+                    .work
+                    .wait_for(&mut state, Duration::from_nanos(yield_ns));
             } else if !feed.is_some_and(|feed| read(shared, &mut state, feed)) {
                 shared.work.wait(&mut state);
             }
@@ -46,16 +51,32 @@ pub fn work(shared: &Shared, worker: u64) {
 }
 
 /// Folds one job, and then closes whatever of its query is ready. Returns when the work was done.
-fn serve(shared: &Shared, state: &mut Locked<'_>, item: Item<Job>, mut since_ns: u64) -> Result<u64, Halt> {
-    let (Item { query, packets, shed, arrival, payload: job }, now_ns) = (item, || shared.now_ns());
+fn serve(
+    shared: &Shared,
+    state: &mut Locked<'_>,
+    item: Item<Job>,
+    mut since_ns: u64,
+) -> Result<u64, Halt> {
+    let (
+        Item {
+            query,
+            packets,
+            shed,
+            arrival,
+            payload: job,
+        },
+        now_ns,
+    ) = (item, || shared.now_ns());
     let lane = job.lane.clone();
     let mut job = Some(job);
     loop {
         let (receipt, state_bytes, done_ns) = MutexGuard::unlocked(state, || {
-            job.take().map_or(Ok(()), |job| lane.fold(job, packets, shed, arrival, now_ns))?;
+            job.take()
+                .map_or(Ok(()), |job| lane.fold(job, packets, shed, arrival, now_ns))?;
             Ok::<_, Halt>((lane.close(now_ns)?, lane.state_bytes(), now_ns()))
         })?;
-        state.scheduler.meter.period.queries[query].busy_ns += done_ns - std::mem::replace(&mut since_ns, done_ns);
+        state.scheduler.meter.period.queries[query].busy_ns +=
+            done_ns - std::mem::replace(&mut since_ns, done_ns);
         state.slots[query].state_bytes = state_bytes;
         if let Some(receipt) = &receipt {
             state.settle(query, receipt);
@@ -73,7 +94,12 @@ fn serve(shared: &Shared, state: &mut Locked<'_>, item: Item<Job>, mut since_ns:
 
 fn check_memory(shared: &Shared, state: &State) -> Result<(), Error> {
     let ceiling = shared.config.memory_bytes();
-    match state.slots.iter().max_by_key(|slot| slot.state_bytes).filter(|_| state.state_bytes() as u64 > ceiling) {
+    match state
+        .slots
+        .iter()
+        .max_by_key(|slot| slot.state_bytes)
+        .filter(|_| state.state_bytes() as u64 > ceiling)
+    {
         None => Ok(()),
         Some(largest) => Err(Error::failure(format!(
             "query {} holds {} of state, and the queries together have passed the ceiling of {}; \
@@ -97,9 +123,17 @@ fn read(shared: &Shared, state: &mut Locked<'_>, feed: &Feed) -> bool {
         return true;
     }
     let admit = |state: &mut State| {
-        let Some(batch) = feed.pop(state.scheduler.room()) else { return false };
+        let Some(batch) = feed.pop(state.scheduler.room()) else {
+            return false;
+        };
         let arrival = Arrival::at(batch.len(), shared.now_ns());
-        state.admit(batch, arrival, Intake::Offer { is_memory_short: false });
+        state.admit(
+            batch,
+            arrival,
+            Intake::Offer {
+                is_memory_short: false,
+            },
+        );
         shared.work.notify_all();
         true
     };
@@ -110,7 +144,9 @@ fn read(shared: &Shared, state: &mut Locked<'_>, feed: &Feed) -> bool {
     match MutexGuard::unlocked(state, || feed.read(most_ahead)) {
         Ok(Progress::Read) => _ = shared.work.notify_all(),
         // The news that would end the wait may have come while the lock was free, so it is short.
-        Ok(Progress::Busy) if !admit(state) => _ = shared.work.wait_for(state, Duration::from_micros(200)),
+        Ok(Progress::Busy) if !admit(state) => {
+            _ = shared.work.wait_for(state, Duration::from_micros(200))
+        }
         Ok(Progress::Busy) => {}
         ending => shared.end_input(state, ending.map(drop)),
     }

@@ -30,9 +30,18 @@ impl Answers {
     pub fn new(queries: &[Query], mut sinks: Sinks) -> Result<Self> {
         let answer = |query: &Query| {
             let (fold, tail) = Tail::build(&query.plan, None);
-            Ok(Answer { name: query.name.clone(), fold, tail, sink: sinks(query)? })
+            Ok(Answer {
+                name: query.name.clone(),
+                fold,
+                tail,
+                sink: sinks(query)?,
+            })
         };
-        Ok(Self { all: queries.iter().map(answer).collect::<Result<_>>()?, rows: 0, is_pipe_closed: false })
+        Ok(Self {
+            all: queries.iter().map(answer).collect::<Result<_>>()?,
+            rows: 0,
+            is_pipe_closed: false,
+        })
     }
 
     /// Whether another page could change what is seen.
@@ -47,12 +56,20 @@ impl Answers {
             let row = |page, fields: &[Field]| {
                 Table::new(
                     1,
-                    fields.iter().map(|&field| Column::repeat(cell(page, field, time, self.rows), 1)).collect(),
+                    fields
+                        .iter()
+                        .map(|&field| Column::repeat(cell(page, field, time, self.rows), 1))
+                        .collect(),
                 )
             };
-            let folded = page.map(|page| answer.fold.run(&|_, fields, _| vec![row(page, fields)])).transpose();
-            let written = folded.and_then(|folded| answer.advance(folded.unwrap_or_default(), time));
-            if let Err(error) = written.map_err(|error| error.within(format_args!("query {}", answer.name)))? {
+            let folded = page
+                .map(|page| answer.fold.run(&|_, fields, _| vec![row(page, fields)]))
+                .transpose();
+            let written =
+                folded.and_then(|folded| answer.advance(folded.unwrap_or_default(), time));
+            if let Err(error) =
+                written.map_err(|error| error.within(format_args!("query {}", answer.name)))?
+            {
                 answer.sink.fault(&error).map_or(Ok(()), Err)?;
                 self.is_pipe_closed = true;
             }
@@ -67,7 +84,9 @@ impl Answers {
 
     /// Completes the outputs after a failure, so that the rows so far can be read.
     pub fn abandon(&mut self) {
-        self.all.iter_mut().for_each(|answer| _ = answer.sink.finish());
+        self.all
+            .iter_mut()
+            .for_each(|answer| _ = answer.sink.finish());
     }
 }
 
@@ -82,7 +101,9 @@ impl Answer {
             Ok(())
         })?;
         if self.fold.heap_bytes() + self.tail.heap_bytes() > MOST_STATE_BYTES {
-            return Err(Error::failure("its state has passed the limit of 1 GiB; use windows, or a --budget"));
+            return Err(Error::failure(
+                "its state has passed the limit of 1 GiB; use windows, or a --budget",
+            ));
         }
         Ok(match written {
             Some(Err(error)) => Err(error),
@@ -99,11 +120,17 @@ fn cell(page: &Page, field: Field, time: i64, row: i64) -> Cell<'_> {
         Field::Ts | Field::OnTime => Cell::Word(time),
         Field::Url => Cell::Bytes(page.url.as_bytes()),
         Field::Status => page.status.map(i64::from).into(),
-        Field::Title => page.title.as_ref().map_or(Cell::Null, |title| Cell::Bytes(title.as_bytes())),
+        Field::Title => page
+            .title
+            .as_ref()
+            .map_or(Cell::Null, |title| Cell::Bytes(title.as_bytes())),
         Field::Quality => Cell::Word(word_of(page.quality)),
         Field::Depth => Cell::Word(page.depth.into()),
         Field::Bytes => Cell::Word(page.bytes as i64),
-        Field::Error => page.error.as_ref().map_or(Cell::Null, |error| Cell::Bytes(error.as_bytes())),
+        Field::Error => page
+            .error
+            .as_ref()
+            .map_or(Cell::Null, |error| Cell::Bytes(error.as_bytes())),
         _ => Cell::Null,
     }
 }

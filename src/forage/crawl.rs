@@ -69,16 +69,37 @@ pub struct Crawl<'a> {
 
 impl<'a> Crawl<'a> {
     pub fn run(search: Search, emit: &'a mut dyn FnMut(Page, &Outcome) -> bool) -> Outcome {
-        let Search { starts, sites, terms, budget, strategy, rules, seed, is_watching, delay, timeout } = search;
+        let Search {
+            starts,
+            sites,
+            terms,
+            budget,
+            strategy,
+            rules,
+            seed,
+            is_watching,
+            delay,
+            timeout,
+        } = search;
         let (guest, mut links) = (Guest::new(sites.clone(), delay, timeout), Links::new(sites));
         starts.into_iter().for_each(|url| _ = links.number(url, 0));
         let starts = links.known.len();
         let scouting = Scouting::new(strategy, rules, seed, starts, is_watching);
-        let mut crawl =
-            Self { guest, links, scouting, terms, requests_left: budget, outcome: Outcome::default(), emit };
+        let mut crawl = Self {
+            guest,
+            links,
+            scouting,
+            terms,
+            requests_left: budget,
+            outcome: Outcome::default(),
+            emit,
+        };
         for start in 0..starts {
             if let Err(cause) = crawl.visit(start) {
-                crawl.outcome.failures.push(format!("can't read {}: {cause}", crawl.links.known[start].url));
+                crawl.outcome.failures.push(format!(
+                    "can't read {}: {cause}",
+                    crawl.links.known[start].url
+                ));
             }
         }
         let mut passed_in_a_row = 0;
@@ -88,12 +109,19 @@ impl<'a> Crawl<'a> {
         {
             let before = crawl.requests_left;
             crawl.visit(page).ok();
-            passed_in_a_row = if crawl.requests_left == before { passed_in_a_row + 1 } else { 0 };
+            passed_in_a_row = if crawl.requests_left == before {
+                passed_in_a_row + 1
+            } else {
+                0
+            };
             if passed_in_a_row > crawl.links.known.len() {
                 std::thread::sleep(IDLE_PAUSE);
             }
         }
-        Outcome { unread: crawl.scouting.unread(), ..crawl.outcome }
+        Outcome {
+            unread: crawl.scouting.unread(),
+            ..crawl.outcome
+        }
     }
 
     /// Asks for a page, and for wherever it redirects. An error says why no page came of it.
@@ -102,10 +130,21 @@ impl<'a> Crawl<'a> {
         while self.requests_left > 0 && !self.scouting.is_fresh(number) {
             let Known { url, depth, .. } = &self.links.known[number];
             let (url, depth) = (url.clone(), *depth);
-            let reply = self.guest.get(&url).inspect_err(|reason| self.pass(number, reason))?;
+            let reply = self
+                .guest
+                .get(&url)
+                .inspect_err(|reason| self.pass(number, reason))?;
             let (status, bytes) = (reply.status, reply.body.len());
-            let mut page =
-                Page { number, url: url.to_string(), status, title: None, quality: 0.0, depth, bytes, error: None };
+            let mut page = Page {
+                number,
+                url: url.to_string(),
+                status,
+                title: None,
+                quality: 0.0,
+                depth,
+                bytes,
+                error: None,
+            };
             self.requests_left -= 1;
             chain.push(number);
             let (next, leads) = match &reply.location {
@@ -121,7 +160,8 @@ impl<'a> Crawl<'a> {
                 self.scouting.learn(number, page.quality, leads);
             }
             page.error = page.error.or(next.clone().err());
-            (self.outcome.unread, self.outcome.has_overflowed) = (self.scouting.unread(), self.links.has_overflowed);
+            (self.outcome.unread, self.outcome.has_overflowed) =
+                (self.scouting.unread(), self.links.has_overflowed);
             if !(self.emit)(page, &self.outcome) {
                 self.requests_left = 0;
             }
@@ -136,23 +176,43 @@ impl<'a> Crawl<'a> {
 
     fn pass(&mut self, number: usize, reason: &str) {
         self.scouting.learn(number, 0.0, Vec::new());
-        let is_counted = self.outcome.passed.len() < MOST_REASONS || self.outcome.passed.contains_key(reason);
-        *self.outcome.passed.entry(if is_counted { reason } else { "other reasons" }.into()).or_default() += 1;
+        let is_counted =
+            self.outcome.passed.len() < MOST_REASONS || self.outcome.passed.contains_key(reason);
+        *self
+            .outcome
+            .passed
+            .entry(if is_counted { reason } else { "other reasons" }.into())
+            .or_default() += 1;
     }
 
-    fn target(&mut self, from: &Url, location: &str, depth: u32, chain: &[usize]) -> Result<usize, String> {
+    fn target(
+        &mut self,
+        from: &Url,
+        location: &str,
+        depth: u32,
+        chain: &[usize],
+    ) -> Result<usize, String> {
         if chain.len() > MOST_REDIRECTS {
             return Err(format!("more than {MOST_REDIRECTS} redirects"));
         }
         let url = self.links.sites.redirect(from, location)?;
-        let to = self.links.number(url, depth).ok_or("redirect with no room left for another address")?;
-        if chain.contains(&to) { Err("redirect loop".into()) } else { Ok(to) }
+        let to = self
+            .links
+            .number(url, depth)
+            .ok_or("redirect with no room left for another address")?;
+        if chain.contains(&to) {
+            Err("redirect loop".into())
+        } else {
+            Ok(to)
+        }
     }
 
     fn read(&mut self, url: &Url, reply: &Reply, page: &mut Page) -> Vec<Lead> {
         let document = Document::read(&reply.body, reply.charset.as_deref(), reply.is_html);
         page.quality = self.terms.quality(url, &document);
-        page.error = reply.is_cut.then(|| format!("cut at the limit of {} MiB", MOST_PAGE_BYTES >> 20));
+        page.error = reply
+            .is_cut
+            .then(|| format!("cut at the limit of {} MiB", MOST_PAGE_BYTES >> 20));
         let leads = self.links.leads(page.number, &document, &self.terms);
         page.title = document.title;
         leads

@@ -11,7 +11,9 @@ const MOST_TITLE_CHARS: usize = 200;
 const PRESCAN_BYTES: usize = 4_096;
 
 /// These stand inside a word without ending it.
-const INLINE: [&[u8]; 10] = [b"b", b"i", b"u", b"em", b"strong", b"span", b"code", b"mark", b"small", b"wbr"];
+const INLINE: [&[u8]; 10] = [
+    b"b", b"i", b"u", b"em", b"strong", b"span", b"code", b"mark", b"small", b"wbr",
+];
 
 #[derive(Default)]
 pub struct Document {
@@ -50,17 +52,44 @@ impl Document {
     /// The character set is that of the byte-order mark, the header or the page's own tag. With none it is UTF-8 if
     /// that fits, and otherwise Windows-1252.
     pub fn read(body: &[u8], charset: Option<&str>, is_html: bool) -> Self {
-        let declared = || Reader::read(&body[..body.len().min(PRESCAN_BYTES)]).charset.filter(|_| is_html);
+        let declared = || {
+            Reader::read(&body[..body.len().min(PRESCAN_BYTES)])
+                .charset
+                .filter(|_| is_html)
+        };
         // A body that was cut short may end inside a character.
-        let guess =
-            || if str::from_utf8(body).is_err_and(|error| error.error_len().is_some()) { WINDOWS_1252 } else { UTF_8 };
-        let encoding = charset.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
-        let (text, ..) = encoding.or_else(declared).unwrap_or_else(guess).decode(body);
+        let guess = || {
+            if str::from_utf8(body).is_err_and(|error| error.error_len().is_some()) {
+                WINDOWS_1252
+            } else {
+                UTF_8
+            }
+        };
+        let encoding =
+            charset.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
+        let (text, ..) = encoding
+            .or_else(declared)
+            .unwrap_or_else(guess)
+            .decode(body);
         if !is_html {
-            return Self { text: text.into_owned(), ..Self::default() };
+            return Self {
+                text: text.into_owned(),
+                ..Self::default()
+            };
         }
-        let Reader { document, is_nofollow, .. } = Reader::read(text.as_bytes());
-        if is_nofollow { Self { links: Vec::new(), ..document } } else { document }
+        let Reader {
+            document,
+            is_nofollow,
+            ..
+        } = Reader::read(text.as_bytes());
+        if is_nofollow {
+            Self {
+                links: Vec::new(),
+                ..document
+            }
+        } else {
+            document
+        }
     }
 }
 
@@ -78,7 +107,12 @@ impl Reader {
 
     fn take(&mut self, event: CallbackEvent<'_>) {
         match event {
-            CallbackEvent::OpenStartTag { name } => self.tag = Tag { name: name.into(), ..Tag::default() },
+            CallbackEvent::OpenStartTag { name } => {
+                self.tag = Tag {
+                    name: name.into(),
+                    ..Tag::default()
+                }
+            }
             CallbackEvent::AttributeName { name } => name.clone_into(&mut self.tag.attribute),
             CallbackEvent::AttributeValue { value } => self.tag.take(value),
             CallbackEvent::CloseStartTag { .. } => self.open(),
@@ -92,10 +126,19 @@ impl Reader {
     }
 
     fn open(&mut self) {
-        let Tag { name, href, is_nofollow, is_for_robots, charset, .. } = std::mem::take(&mut self.tag);
+        let Tag {
+            name,
+            href,
+            is_nofollow,
+            is_for_robots,
+            charset,
+            ..
+        } = std::mem::take(&mut self.tag);
         self.edge(&name, true);
         match (&name[..], href) {
-            (b"a" | b"area" | b"frame" | b"iframe", Some(href)) if !is_nofollow && !href.is_empty() => {
+            (b"a" | b"area" | b"frame" | b"iframe", Some(href))
+                if !is_nofollow && !href.is_empty() =>
+            {
                 self.document.links.push((href, String::new()));
                 self.is_in_link = name == b"a";
             }
@@ -125,7 +168,8 @@ impl Reader {
             b"script" | b"style" | b"noscript" | b"iframe" => return,
             b"title" if self.document.title.is_none() => {
                 let words = Vec::from_iter(text.split_ascii_whitespace().take(MOST_TITLE_CHARS));
-                self.document.title = Some(words.join(" ").chars().take(MOST_TITLE_CHARS).collect());
+                self.document.title =
+                    Some(words.join(" ").chars().take(MOST_TITLE_CHARS).collect());
             }
             _ => {}
         }
@@ -133,9 +177,20 @@ impl Reader {
     }
 
     fn write(&mut self, text: &str) {
-        let Document { text: all, headings, links, .. } = &mut self.document;
-        let link = links.last_mut().filter(|_| self.is_in_link).map(|(_, text)| text);
-        for place in [Some(all), self.is_in_heading.then_some(headings), link].into_iter().flatten() {
+        let Document {
+            text: all,
+            headings,
+            links,
+            ..
+        } = &mut self.document;
+        let link = links
+            .last_mut()
+            .filter(|_| self.is_in_link)
+            .map(|(_, text)| text);
+        for place in [Some(all), self.is_in_heading.then_some(headings), link]
+            .into_iter()
+            .flatten()
+        {
             place.push_str(text);
         }
     }
@@ -149,14 +204,19 @@ impl Tag {
         let encoding = |label: &[u8]| Encoding::for_label(label).map(Encoding::output_encoding);
         match (&self.name[..], &self.attribute[..]) {
             (_, b"href") | (b"frame" | b"iframe", b"src") => {
-                self.href = String::from_utf8_lossy(value).split('#').next().map(String::from);
+                self.href = String::from_utf8_lossy(value)
+                    .split('#')
+                    .next()
+                    .map(String::from);
             }
             (b"a" | b"area", b"rel") => self.is_nofollow = has("nofollow"),
             (b"meta", b"name") => self.is_for_robots = has("robots") || has("weirq"),
             (b"meta", b"charset") => self.charset = encoding(value),
             (b"meta", b"content") => {
                 self.is_nofollow = has("nofollow") || has("none");
-                self.charset = lower().split_once("charset=").and_then(|(_, label)| encoding(label.as_bytes()));
+                self.charset = lower()
+                    .split_once("charset=")
+                    .and_then(|(_, label)| encoding(label.as_bytes()));
             }
             _ => {}
         }
@@ -173,21 +233,36 @@ mod tests {
 
     #[test]
     fn text_is_what_a_reader_would_see() {
-        let page = read("<title> A &amp;\n B </title><script>x<y</script><H1>vol<b>ca</b>no</H1><p>a</p>sh<!-- no -->");
+        let page = read(
+            "<title> A &amp;\n B </title><script>x<y</script><H1>vol<b>ca</b>no</H1><p>a</p>sh<!-- no -->",
+        );
         assert_eq!(page.title.as_deref(), Some("A & B"));
         assert_eq!(page.headings.trim(), "volcano");
-        assert_eq!(Vec::from_iter(page.text.split_whitespace()), ["A", "&", "B", "volcano", "a", "sh"]);
+        assert_eq!(
+            Vec::from_iter(page.text.split_whitespace()),
+            ["A", "&", "B", "volcano", "a", "sh"]
+        );
     }
 
     #[test]
     fn links_keep_their_text_unless_they_are_not_to_be_followed() {
-        let links = "<a href='a?x=1&amp;y#top'>one<a href=b rel='me nofollow'>two</a><a href='#top'>up</a>";
+        let links =
+            "<a href='a?x=1&amp;y#top'>one<a href=b rel='me nofollow'>two</a><a href='#top'>up</a>";
         assert_eq!(read(links).links, [("a?x=1&y".into(), "one ".into())]);
-        assert!(read(&format!("<meta name=ROBOTS content='index,nofollow'>{links}")).links.is_empty());
+        assert!(
+            read(&format!(
+                "<meta name=ROBOTS content='index,nofollow'>{links}"
+            ))
+            .links
+            .is_empty()
+        );
     }
 
     #[test]
     fn deep_nesting_is_no_trouble() {
-        assert_eq!(read(&("<div>".repeat(200_000) + "<a href=x>")).links.len(), 1);
+        assert_eq!(
+            read(&("<div>".repeat(200_000) + "<a href=x>")).links.len(),
+            1
+        );
     }
 }

@@ -46,21 +46,42 @@ pub struct Guest {
 
 impl Guest {
     pub fn new(sites: Sites, delay: Duration, timeout: Duration) -> Self {
-        Self { client: Client::new(timeout), sites, delay, pauses: HashMap::new(), robots: HashMap::new() }
+        Self {
+            client: Client::new(timeout),
+            sites,
+            delay,
+            pauses: HashMap::new(),
+            robots: HashMap::new(),
+        }
     }
 
     /// Asks for a page, or says why it may not be asked for.
     pub fn get(&mut self, url: &Url) -> Result<Reply, String> {
-        if self.robots.get(&url.origin()).is_none_or(|(life, _)| life.left().is_zero()) {
+        if self
+            .robots
+            .get(&url.origin())
+            .is_none_or(|(life, _)| life.left().is_zero())
+        {
             let robots = self.fetch_robots(url);
-            if let Some((Pause(_, length), robots)) = self.pauses.get_mut(host(url)).zip(robots.as_ref().ok()) {
+            if let Some((Pause(_, length), robots)) =
+                self.pauses.get_mut(host(url)).zip(robots.as_ref().ok())
+            {
                 *length = robots.delay().max(*length);
             }
-            let life = Pause(Instant::now(), if robots.is_ok() { ROBOTS_LIFE } else { FAILURE_LIFE });
+            let life = Pause(
+                Instant::now(),
+                if robots.is_ok() {
+                    ROBOTS_LIFE
+                } else {
+                    FAILURE_LIFE
+                },
+            );
             self.robots.insert(url.origin(), (life, robots));
         }
         match &self.robots[&url.origin()].1 {
-            Ok(robots) if robots.allows(url) => self.request(url, robots.delay(), MOST_PAGE_BYTES, true),
+            Ok(robots) if robots.allows(url) => {
+                self.request(url, robots.delay(), MOST_PAGE_BYTES, true)
+            }
             Ok(_) => Err("robots.txt forbids it".into()),
             Err(cause) => Err(format!("{cause}, on asking for robots.txt")),
         }
@@ -68,7 +89,8 @@ impl Guest {
 
     /// The RFC would have a redirect followed to any host. We stay on ours, and so take all to be forbidden.
     fn fetch_robots(&mut self, page: &Url) -> Result<Robots, String> {
-        let (mut url, mut redirects, mut retries) = (self.sites.redirect(page, "/robots.txt")?, 0, 0);
+        let (mut url, mut redirects, mut retries) =
+            (self.sites.redirect(page, "/robots.txt")?, 0, 0);
         loop {
             let reply = self.request(&url, Duration::ZERO, robots::MOST_BYTES, false)?;
             match &reply.location {
@@ -81,9 +103,16 @@ impl Guest {
         }
     }
 
-    fn request(&mut self, url: &Url, crawl_delay: Duration, most_bytes: usize, is_page: bool) -> Result<Reply, String> {
-        let (host, shown) =
-            (host(url), |span: Duration| humantime::format_duration(Duration::from_secs(span.as_secs())));
+    fn request(
+        &mut self,
+        url: &Url,
+        crawl_delay: Duration,
+        most_bytes: usize,
+        is_page: bool,
+    ) -> Result<Reply, String> {
+        let (host, shown) = (host(url), |span: Duration| {
+            humantime::format_duration(Duration::from_secs(span.as_secs()))
+        });
         if let Some(pause @ Pause(_, length)) = self.pauses.get(host) {
             if pause.left() > MOST_WAIT.max(self.delay) {
                 return Err(format!(
@@ -97,8 +126,14 @@ impl Guest {
             std::thread::sleep(pause.left());
         }
         let reply = self.client.get(url, most_bytes, is_page);
-        let asked = reply.retry_after.or(reply.is_busy().then_some(BUSY_PAUSE)).unwrap_or_default();
-        self.pauses.insert(host.into(), Pause(Instant::now(), self.delay.max(crawl_delay).max(asked)));
+        let asked = reply
+            .retry_after
+            .or(reply.is_busy().then_some(BUSY_PAUSE))
+            .unwrap_or_default();
+        self.pauses.insert(
+            host.into(),
+            Pause(Instant::now(), self.delay.max(crawl_delay).max(asked)),
+        );
         Ok(reply)
     }
 }

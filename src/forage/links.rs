@@ -23,18 +23,28 @@ const NOT_PAGES: &str = "7z avi bz2 css deb dmg epub exe gif gz ico iso jar jpeg
 /// A URL as it was typed. With no scheme, it is HTTPS.
 pub fn start_url(text: &str) -> Result<Url> {
     let wrong = |why: &dyn std::fmt::Display| {
-        Error::usage(format!("{} won't do as a URL: {why}; write one such as https://example.org/", printable(text)))
+        Error::usage(format!(
+            "{} won't do as a URL: {why}; write one such as https://example.org/",
+            printable(text)
+        ))
     };
-    let whole =
-        if text.contains("://") || text.starts_with(['/', '.']) { text.into() } else { format!("https://{text}") };
+    let whole = if text.contains("://") || text.starts_with(['/', '.']) {
+        text.into()
+    } else {
+        format!("https://{text}")
+    };
     plain(Url::parse(&whole).map_err(|error| wrong(&error))?).map_err(|why| wrong(&why))
 }
 
 fn plain(mut url: Url) -> Result<Url, &'static str> {
     url.set_fragment(None);
     match url.scheme() {
-        _ if !url.username().is_empty() || url.password().is_some() => Err("it has a user name or password"),
-        _ if url.as_str().len() > MOST_URL_BYTES => Err("it is longer than the limit of 2,048 bytes"),
+        _ if !url.username().is_empty() || url.password().is_some() => {
+            Err("it has a user name or password")
+        }
+        _ if url.as_str().len() > MOST_URL_BYTES => {
+            Err("it is longer than the limit of 2,048 bytes")
+        }
         "http" | "https" => Ok(url),
         _ => Err("it is not HTTP or HTTPS"),
     }
@@ -46,8 +56,17 @@ pub struct Sites(Vec<String>);
 
 impl Sites {
     pub fn new(starts: &[Url], others: &[String]) -> Result<Self> {
-        let others: Vec<Url> = others.iter().map(|host| start_url(host)).collect::<Result<_>>()?;
-        Ok(Self(starts.iter().chain(&others).map(|url| url.authority().into()).collect()))
+        let others: Vec<Url> = others
+            .iter()
+            .map(|host| start_url(host))
+            .collect::<Result<_>>()?;
+        Ok(Self(
+            starts
+                .iter()
+                .chain(&others)
+                .map(|url| url.authority().into())
+                .collect(),
+        ))
     }
 
     fn has(&self, url: &Url) -> bool {
@@ -56,12 +75,17 @@ impl Sites {
 
     /// Where a redirect leads, or why it is not followed.
     pub(super) fn redirect(&self, from: &Url, location: &str) -> Result<Url, String> {
-        let url = from.join(location).map_err(|error| format!("redirect to a bad address: {error}"))?;
+        let url = from
+            .join(location)
+            .map_err(|error| format!("redirect to a bad address: {error}"))?;
         let url = plain(url).map_err(|why| format!("redirect to a bad address: {why}"))?;
         if self.has(&url) {
             Ok(url)
         } else {
-            Err(format!("redirect to another host; --allow-host {} follows it", url.authority()))
+            Err(format!(
+                "redirect to another host; --allow-host {} follows it",
+                url.authority()
+            ))
         }
     }
 }
@@ -83,7 +107,13 @@ pub struct Links {
 
 impl Links {
     pub fn new(sites: Sites) -> Self {
-        Self { sites, known: Vec::new(), numbers: HashMap::new(), links: 0, has_overflowed: false }
+        Self {
+            sites,
+            known: Vec::new(),
+            numbers: HashMap::new(),
+            links: 0,
+            has_overflowed: false,
+        }
     }
 
     /// `None` if it is new, and there is no room.
@@ -96,7 +126,11 @@ impl Links {
             return None;
         }
         self.numbers.insert(url.as_str().into(), self.known.len());
-        self.known.push(Known { url, depth, links: 0 });
+        self.known.push(Known {
+            url,
+            depth,
+            links: 0,
+        });
         Some(self.known.len() - 1)
     }
 
@@ -116,7 +150,9 @@ impl Links {
                 break;
             }
             let number = *numbers.entry(href).or_insert_with(|| {
-                let url = plain(base.join(href).ok()?).ok().filter(|url| self.sites.has(url) && may_be_page(url))?;
+                let url = plain(base.join(href).ok()?)
+                    .ok()
+                    .filter(|url| self.sites.has(url) && may_be_page(url))?;
                 self.number(url, depth).filter(|&number| number != page)
             });
             if let Some(number) = number {
@@ -124,13 +160,22 @@ impl Links {
             }
         }
         (self.known[page].links, self.links) = (texts.len(), others + texts.len());
-        texts.into_iter().map(|(to, text)| Lead { to, hint: terms.hint(&self.known[to].url, &text) }).collect()
+        texts
+            .into_iter()
+            .map(|(to, text)| Lead {
+                to,
+                hint: terms.hint(&self.known[to].url, &text),
+            })
+            .collect()
     }
 }
 
 fn may_be_page(url: &Url) -> bool {
     let ending = url.path().rsplit_once('.').map_or("", |(_, ending)| ending);
-    url.path() != "/robots.txt" && !NOT_PAGES.split(' ').any(|other| other.eq_ignore_ascii_case(ending))
+    url.path() != "/robots.txt"
+        && !NOT_PAGES
+            .split(' ')
+            .any(|other| other.eq_ignore_ascii_case(ending))
 }
 
 #[cfg(test)]
@@ -140,18 +185,29 @@ mod tests {
     #[test]
     fn a_host_is_its_name_and_any_unusual_port() {
         let start = start_url("http://Example.org/a#b").unwrap();
-        let sites = Sites::new(std::slice::from_ref(&start), &["other.example:8080".into()]).unwrap();
+        let sites =
+            Sites::new(std::slice::from_ref(&start), &["other.example:8080".into()]).unwrap();
         let is_followed = |location| sites.redirect(&start, location).is_ok();
-        assert!(["/b", "https://example.org:443/", "//other.example:8080"].into_iter().all(is_followed));
-        let others =
-            ["//example.org:81", "//www.example.org", "//other.example", "//me@example.org", "ftp://example.org"];
+        assert!(
+            ["/b", "https://example.org:443/", "//other.example:8080"]
+                .into_iter()
+                .all(is_followed)
+        );
+        let others = [
+            "//example.org:81",
+            "//www.example.org",
+            "//other.example",
+            "//me@example.org",
+            "ftp://example.org",
+        ];
         assert!(!others.into_iter().any(is_followed));
     }
 
     #[test]
     fn the_known_addresses_have_a_limit() {
         let mut links = Links::new(Sites(Vec::new()));
-        let mut number = |at: usize| links.number(start_url(&format!("a.example/{at}")).unwrap(), 1);
+        let mut number =
+            |at: usize| links.number(start_url(&format!("a.example/{at}")).unwrap(), 1);
         assert_eq!((0..=MOST_KNOWN).filter_map(&mut number).count(), MOST_KNOWN);
         assert_eq!(number(7), Some(7));
         assert!(links.has_overflowed);

@@ -20,9 +20,22 @@ pub use terms::{RELEVANT, Terms};
 pub fn fuzz(bytes: &[u8]) {
     let url = start_url("example.org/a%2fb?c").expect("it is a URL");
     let terms = Terms::new(&["a".into()]).expect("it is a word");
-    let mut links = links::Links::new(Sites::new(std::slice::from_ref(&url), &[]).expect("it has a host"));
-    let (document, page) = (document::Document::read(bytes, None, true), links.number(url.clone(), 0));
-    drop((terms.quality(&url, &document), page.map(|page| links.leads(page, &document, &terms))));
-    let reply = http::Reply { status: Some(200), body: bytes.into(), ..http::Reply::default() };
-    robots::Robots::of(&reply).map(|robots| (robots.allows(&url), robots.delay())).ok();
+    let mut links =
+        links::Links::new(Sites::new(std::slice::from_ref(&url), &[]).expect("it has a host"));
+    let (document, page) = (
+        document::Document::read(bytes, None, true),
+        links.number(url.clone(), 0),
+    );
+    drop((
+        terms.quality(&url, &document),
+        page.map(|page| links.leads(page, &document, &terms)),
+    ));
+    let reply = http::Reply {
+        status: Some(200),
+        body: bytes.into(),
+        ..http::Reply::default()
+    };
+    robots::Robots::of(&reply)
+        .map(|robots| (robots.allows(&url), robots.delay()))
+        .ok();
 }

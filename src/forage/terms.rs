@@ -17,12 +17,16 @@ pub struct Terms(Vec<String>);
 
 impl Terms {
     pub fn new(lists: &[String]) -> Result<Self> {
-        let words = lists.iter().flat_map(|list| list.split(|c: char| c == ',' || c.is_whitespace()));
+        let words = lists
+            .iter()
+            .flat_map(|list| list.split(|c: char| c == ',' || c.is_whitespace()));
         let mut terms = Vec::from_iter(words.filter(|word| !word.is_empty()).map(folded));
         terms.sort();
         terms.dedup();
         if !(1..=MOST_TERMS).contains(&terms.len()) {
-            return Err(Error::usage(format!("--terms takes 1 to {MOST_TERMS} words, as in --terms \"volcano ash\"")));
+            return Err(Error::usage(format!(
+                "--terms takes 1 to {MOST_TERMS} words, as in --terms \"volcano ash\""
+            )));
         }
         Ok(Self(terms))
     }
@@ -32,7 +36,11 @@ impl Terms {
     }
 
     pub(super) fn quality(&self, url: &Url, document: &Document) -> f64 {
-        let (path, headings, text) = (path_of(url), folded(&document.headings), folded(&document.text));
+        let (path, headings, text) = (
+            path_of(url),
+            folded(&document.headings),
+            folded(&document.text),
+        );
         let quality = self.mean(|term| {
             let count = text.matches(term).count() as f64;
             0.15 * f64::from(path.contains(term))

@@ -49,7 +49,11 @@ struct Field {
 
 impl Land for Field {
     fn quality(&self, source: usize) -> Option<f64> {
-        Some(if source < NEW || source == NEW && self.has_changed { QUALITIES[source] } else { 0.0 })
+        Some(if source < NEW || source == NEW && self.has_changed {
+            QUALITIES[source]
+        } else {
+            0.0
+        })
     }
 
     fn dispatch(&self, rng: &mut Rng) -> usize {
@@ -61,20 +65,40 @@ impl Experiment {
     /// With no `variants`, it tries the paper's six models and one control.
     pub fn run(variants: &[Variant], seeds: Range<u64>) -> Self {
         let named = |variants: &[Variant]| {
-            let names = Vec::from_iter(variants.iter().map(|variant| format!("{variant:?}").to_lowercase()));
+            let names = Vec::from_iter(
+                variants
+                    .iter()
+                    .map(|variant| format!("{variant:?}").to_lowercase()),
+            );
             (names.join(","), Rules::of(variants))
         };
         let mut models = vec![named(variants)];
         if variants.is_empty() {
-            models = Vec::from_iter(<Variant as clap::ValueEnum>::value_variants().iter().map(|&one| named(&[one])));
+            models = Vec::from_iter(
+                <Variant as clap::ValueEnum>::value_variants()
+                    .iter()
+                    .map(|&one| named(&[one])),
+            );
             models.push(named(&Rules::BEST));
             // It tells the effect of the curve's shape from that of the crowd at which it reaches zero.
             let quadratic = Rules::of(&[Variant::Quadratic]);
             let crowding = quadratic.crowding.map(|(share, _)| (share, 1));
-            models.push(("linear, with quadratic's limit".into(), Rules { crowding, ..quadratic }));
+            models.push((
+                "linear, with quadratic's limit".into(),
+                Rules {
+                    crowding,
+                    ..quadratic
+                },
+            ));
         }
-        let models = models.into_iter().map(|(model, rules)| Trial::run(model, rules, seeds.clone())).collect();
-        Self { seeds: seeds.end - seeds.start, models }
+        let models = models
+            .into_iter()
+            .map(|(model, rules)| Trial::run(model, rules, seeds.clone()))
+            .collect();
+        Self {
+            seeds: seeds.end - seeds.start,
+            models,
+        }
     }
 
     pub fn method(&self) -> String {
@@ -89,11 +113,24 @@ impl Experiment {
 
 impl Trial {
     fn run(model: String, rules: Rules, seeds: Range<u64>) -> Self {
-        let runs: Vec<_> = seeds.into_par_iter().map(|seed| dances(rules, seed)).collect();
+        let runs: Vec<_> = seeds
+            .into_par_iter()
+            .map(|seed| dances(rules, seed))
+            .collect();
         let leads = |dancers: &[u32; 5]| dancers[..NEW].iter().all(|&other| other < dancers[NEW]);
-        let sums = |rounds: &[[u32; 5]]| std::array::from_fn(|source| rounds.iter().map(|all| all[source]).sum());
-        let lead_round = |run: &Vec<_>| run[CHANGE_ROUND..].windows(LEAD_ROUNDS).position(|span| leads(&sums(span)));
-        let mut rounds = Vec::from_iter(runs.iter().filter_map(lead_round).map(|start| start + LEAD_ROUNDS));
+        let sums = |rounds: &[[u32; 5]]| {
+            std::array::from_fn(|source| rounds.iter().map(|all| all[source]).sum())
+        };
+        let lead_round = |run: &Vec<_>| {
+            run[CHANGE_ROUND..]
+                .windows(LEAD_ROUNDS)
+                .position(|span| leads(&sums(span)))
+        };
+        let mut rounds = Vec::from_iter(
+            runs.iter()
+                .filter_map(lead_round)
+                .map(|start| start + LEAD_ROUNDS),
+        );
         rounds.sort_unstable();
         let ends = Vec::from_iter(runs.iter().map(|run| sums(&run[ROUNDS - LAST_ROUNDS..])));
         Self {
@@ -102,7 +139,8 @@ impl Trial {
             median_rounds: rounds.get(rounds.len() / 2).copied(),
             led_at_end: ends.iter().filter(|end| leads(end)).count(),
             dancers_at_end: std::array::from_fn(|source| {
-                ends.iter().map(|end| f64::from(end[source])).sum::<f64>() / (ends.len() * LAST_ROUNDS) as f64
+                ends.iter().map(|end| f64::from(end[source])).sum::<f64>()
+                    / (ends.len() * LAST_ROUNDS) as f64
             }),
             dances: runs.into_iter().next().unwrap_or_default(),
         }
@@ -112,7 +150,9 @@ impl Trial {
 fn dances(rules: Rules, seed: u64) -> Vec<[u32; 5]> {
     let mut colony = Colony::new(rules, Rng::seed_from_u64(seed));
     let round = |round| {
-        colony.fly(&Field { has_changed: round >= CHANGE_ROUND });
+        colony.fly(&Field {
+            has_changed: round >= CHANGE_ROUND,
+        });
         std::array::from_fn(|source| colony.dancers(source))
     };
     (0..ROUNDS).map(round).collect()

@@ -55,11 +55,15 @@ pub struct Room {
 
 impl Land for Room {
     fn quality(&self, source: usize) -> Option<f64> {
-        self.sources[source].expiry.and(self.sources[source].quality)
+        self.sources[source]
+            .expiry
+            .and(self.sources[source].quality)
     }
 
     fn dispatch(&self, rng: &mut Rng) -> usize {
-        self.weights.try_sample(rng).expect("the first sources are always in the room")
+        self.weights
+            .try_sample(rng)
+            .expect("the first sources are always in the room")
     }
 
     /// A lead at random. With hints, a bee takes it only as often as it is promising, and otherwise stays.
@@ -69,7 +73,8 @@ impl Land for Room {
             return source;
         }
         let to = leads[rng.random_range(0..leads.len())].to;
-        let is_worth = self.strategy != Strategy::Hinted || rng.random::<f64>() < self.promise(to).powi(2);
+        let is_worth =
+            self.strategy != Strategy::Hinted || rng.random::<f64>() < self.promise(to).powi(2);
         if is_worth { to } else { source }
     }
 }
@@ -78,7 +83,12 @@ impl Room {
     /// The first `starts` sources are in it from the outset.
     pub fn new(strategy: Strategy, starts: usize) -> Self {
         let weights = WeightedTreeIndex::new([0; 0]).expect("no weight is wrong");
-        let mut room = Self { strategy, sources: Vec::new(), weights, unread: BTreeSet::new() };
+        let mut room = Self {
+            strategy,
+            sources: Vec::new(),
+            weights,
+            unread: BTreeSet::new(),
+        };
         for source in 0..starts {
             room.reach(source).is_admitted = true;
             room.reweigh(source);
@@ -88,12 +98,17 @@ impl Room {
 
     /// The quality of a source, or a guess at it.
     fn promise(&self, source: usize) -> f64 {
-        let Source { quality, hint, referred, .. } = self.sources[source];
+        let Source {
+            quality,
+            hint,
+            referred,
+            ..
+        } = self.sources[source];
         match self.strategy {
             Strategy::BreadthFirst => 0.0,
-            Strategy::Hinted | Strategy::BestFirst => {
-                quality.unwrap_or(0.3 * referred).max(0.7 * hint + 0.3 * referred * hint)
-            }
+            Strategy::Hinted | Strategy::BestFirst => quality
+                .unwrap_or(0.3 * referred)
+                .max(0.7 * hint + 0.3 * referred * hint),
             _ => quality.unwrap_or(referred),
         }
     }
@@ -108,11 +123,19 @@ impl Room {
             Strategy::Combined | Strategy::Weighted => promise + 0.01,
             _ => 1.0,
         };
-        self.weights.update(source, (weight * 1e9) as u64).expect("the weights are far from overflow");
-        let Source { rank, expiry, read_at, .. } = &mut self.sources[source];
+        self.weights
+            .update(source, (weight * 1e9) as u64)
+            .expect("the weights are far from overflow");
+        let Source {
+            rank,
+            expiry,
+            read_at,
+            ..
+        } = &mut self.sources[source];
         rank.take().map(|rank| self.unread.remove(&rank));
         if expiry.is_none() {
-            self.unread.insert(*rank.insert((Reverse((promise * 1e9) as u64), *read_at, source)));
+            self.unread
+                .insert(*rank.insert((Reverse((promise * 1e9) as u64), *read_at, source)));
         }
     }
 

@@ -49,18 +49,34 @@ impl Rules {
     };
 
     pub fn of(variants: &[Variant]) -> Self {
-        variants.iter().fold(Self::BASIC, |rules, variant| match variant {
-            Variant::Basic => rules,
-            Variant::Inaccuracy => Self { error: 0.1, noise: 0.3, ..rules },
-            Variant::Food => Self { food: Some((0.003, 0.1)), ..rules },
-            Variant::Linear => Self { crowding: Some((1.0, 1)), ..rules },
-            Variant::Quadratic => Self { crowding: Some((0.25, 2)), ..rules },
-        })
+        variants
+            .iter()
+            .fold(Self::BASIC, |rules, variant| match variant {
+                Variant::Basic => rules,
+                Variant::Inaccuracy => Self {
+                    error: 0.1,
+                    noise: 0.3,
+                    ..rules
+                },
+                Variant::Food => Self {
+                    food: Some((0.003, 0.1)),
+                    ..rules
+                },
+                Variant::Linear => Self {
+                    crowding: Some((1.0, 1)),
+                    ..rules
+                },
+                Variant::Quadratic => Self {
+                    crowding: Some((0.25, 2)),
+                    ..rules
+                },
+            })
     }
 
     /// What is left of a source's appeal when it has this many bees.
     pub(super) fn desirability(&self, bees: u32) -> f64 {
-        let left = |(share, power)| 1.0 - f64::powi(f64::from(bees) / (share * self.bees as f64), power);
+        let left =
+            |(share, power)| 1.0 - f64::powi(f64::from(bees) / (share * self.bees as f64), power);
         self.crowding.map_or(1.0, left).max(0.0)
     }
 }

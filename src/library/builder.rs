@@ -30,12 +30,21 @@ pub struct Builder {
 
 impl Builder {
     pub(super) fn new() -> Self {
-        Self { config: Config::default(), scripts: Vec::new(), pushed_link: None, on_row: Box::new(|_| {}) }
+        Self {
+            config: Config::default(),
+            scripts: Vec::new(),
+            pushed_link: None,
+            on_row: Box::new(|_| {}),
+        }
     }
 
     /// Adds the queries in `sql`. A bare SELECT is called `name`; `CREATE VIEW other AS SELECT …` names itself.
     pub fn sql(mut self, name: &str, sql: &str) -> Self {
-        self.scripts.push(Script { name: name.into(), origin: name.into(), text: sql.into() });
+        self.scripts.push(Script {
+            name: name.into(),
+            origin: name.into(),
+            text: sql.into(),
+        });
         self
     }
 
@@ -96,16 +105,25 @@ impl Builder {
     ///
     /// Wrong SQL or settings, or a file that can't be read. A message calls a setting by its command-line flag.
     pub fn start(self) -> Result<Engine, Error> {
-        let Self { mut config, scripts, pushed_link, on_row } = self;
+        let Self {
+            mut config,
+            scripts,
+            pushed_link,
+            on_row,
+        } = self;
         let is_rate_wrong = |(rate, _): &(f64, Duration)| !(1e-3..=1e12).contains(rate);
         if pushed_link.is_some() != config.inputs.is_empty() {
-            return Err(Error::usage("an engine needs one kind of input; call either `read` or `pushed_frames`"));
+            return Err(Error::usage(
+                "an engine needs one kind of input; call either `read` or `pushed_frames`",
+            ));
         } else if scripts.is_empty() {
             return Err(Error::usage("there is no query; call `sql`"));
         } else if let Mode::Paced(Pace::Rates(rates)) = &config.mode
             && (pushed_link.is_some() || rates.iter().any(is_rate_wrong))
         {
-            return Err(Error::usage("`packets_per_second` paces files, at a rate from 0.001 to 1e12"));
+            return Err(Error::usage(
+                "`packets_per_second` paces files, at a rate from 0.001 to 1e12",
+            ));
         }
         let (pusher, input) = pushed_link.map(Pusher::new).unzip();
         config.inputs.extend(input);
@@ -125,6 +143,8 @@ impl Builder {
 
 impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder").field("scripts", &self.scripts).finish_non_exhaustive()
+        f.debug_struct("Builder")
+            .field("scripts", &self.scripts)
+            .finish_non_exhaustive()
     }
 }

@@ -35,7 +35,10 @@ impl Engine {
     /// zero or less than the frame's length; or the engine has stopped, and [`finish`](Self::finish) will say why.
     pub fn push(&self, time_ns: i64, frame: &[u8], wire_len: u32) -> Result<(), Error> {
         let no_pusher = || Error::usage("this engine reads files; build one with `pushed_frames`");
-        self.pusher.as_ref().ok_or_else(no_pusher)?.push(time_ns, frame, wire_len, || self.wait(Duration::ZERO))
+        self.pusher
+            .as_ref()
+            .ok_or_else(no_pusher)?
+            .push(time_ns, frame, wire_len, || self.wait(Duration::ZERO))
     }
 
     /// Changes the p99 response time that the tuner keeps under.
@@ -46,7 +49,11 @@ impl Engine {
     /// The run so far.
     pub fn report(&self) -> Report {
         let counts = *self.run.tally().counts();
-        Report::new(self.run.snapshot(usize::MAX), counts, self.run.tally().notices())
+        Report::new(
+            self.run.snapshot(usize::MAX),
+            counts,
+            self.run.tally().notices(),
+        )
     }
 
     /// Waits up to `patience` for the run to end, and says whether it has.
@@ -56,7 +63,9 @@ impl Engine {
 
     /// Ends the input, and returns at once. Frames already pushed are still read, and open windows give their rows.
     pub fn stop(&self) {
-        self.pusher.as_ref().map_or_else(|| self.run.stop(), Pusher::close);
+        self.pusher
+            .as_ref()
+            .map_or_else(|| self.run.stop(), Pusher::close);
     }
 
     /// Waits for the end of the files, or of the frames pushed so far, and for the last row.
@@ -67,8 +76,16 @@ impl Engine {
     /// error: see [`Report::is_damaged`].
     pub fn finish(self) -> Result<Report, Error> {
         self.pusher.iter().for_each(Pusher::close);
-        let Outcome { report, counts, failure, .. } = self.run.finish();
-        failure.map_or_else(|| Ok(Report::new(report, counts, self.run.tally().notices())), Err)
+        let Outcome {
+            report,
+            counts,
+            failure,
+            ..
+        } = self.run.finish();
+        failure.map_or_else(
+            || Ok(Report::new(report, counts, self.run.tally().notices())),
+            Err,
+        )
     }
 }
 
@@ -81,6 +98,8 @@ impl Drop for Engine {
 
 impl fmt::Debug for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Engine").field("packets_read", &self.run.packets_read()).finish_non_exhaustive()
+        f.debug_struct("Engine")
+            .field("packets_read", &self.run.packets_read())
+            .finish_non_exhaustive()
     }
 }

@@ -16,7 +16,11 @@ pub struct Report {
 
 impl Report {
     pub(super) fn new(whole: qos::Report, counts: Counts, notices: Vec<String>) -> Self {
-        Self { whole, counts, notices }
+        Self {
+            whole,
+            counts,
+            notices,
+        }
     }
 
     /// Each of these was offered to every query.
@@ -26,7 +30,11 @@ impl Report {
 
     /// The packets that a query has lost, or `None` if no query has this name.
     pub fn packets_lost(&self, query: &str) -> Option<u64> {
-        self.whole.queries.iter().find(|known| known.name.eq_ignore_ascii_case(query)).map(|query| query.lost)
+        self.whole
+            .queries
+            .iter()
+            .find(|known| known.name.eq_ignore_ascii_case(query))
+            .map(|query| query.lost)
     }
 
     /// A quantile, such as 0.99, of the time from a packet's arrival until a query has dealt with it, over all queries.
@@ -41,7 +49,11 @@ impl Report {
 
     /// What was damaged, lost, late or malformed, by cause, in words for people.
     pub fn warnings(&self) -> Vec<String> {
-        [self.notices.clone(), summary::losses(&self.whole, &self.counts)].concat()
+        [
+            self.notices.clone(),
+            summary::losses(&self.whole, &self.counts),
+        ]
+        .concat()
     }
 
     /// The whole report, as `--report FILE.json` writes it: each query's latencies, and each tuning period.

@@ -56,18 +56,23 @@ impl<'a> Row<'a> {
     /// The value of a column, or `None` if no column has this name in any letter case.
     pub fn get(&self, column: &str) -> Option<Value> {
         let exact = self.cells().find(|(name, ..)| *name == column);
-        let found = exact.or_else(|| self.cells().find(|(name, ..)| name.eq_ignore_ascii_case(column)));
+        let found = exact.or_else(|| {
+            self.cells()
+                .find(|(name, ..)| name.eq_ignore_ascii_case(column))
+        });
         found.map(|(_, kind, cell)| value(kind, cell))
     }
 
     /// Each column's name and value, in order.
     pub fn columns(&self) -> impl Iterator<Item = (&'a str, Value)> + use<'a> {
-        self.cells().map(|(name, kind, cell)| (name, value(kind, cell)))
+        self.cells()
+            .map(|(name, kind, cell)| (name, value(kind, cell)))
     }
 
     fn cells(self) -> impl Iterator<Item = (&'a str, Type, Cell<'a>)> {
         let columns = self.query.outputs.iter().zip(&self.table.columns);
-        columns.map(move |(output, column)| (output.name.as_str(), output.kind, column.cell(self.at)))
+        columns
+            .map(move |(output, column)| (output.name.as_str(), output.kind, column.cell(self.at)))
     }
 }
 
@@ -76,7 +81,9 @@ fn value(kind: Type, cell: Cell<'_>) -> Value {
         (_, Cell::Null) => Value::Null,
         (Type::Address, _) => match Address::from_cell(cell) {
             Some(Address::Host(host)) => Value::Host(host),
-            Some(Address::Ip(net)) if net.prefix_len() == net.max_prefix_len() => Value::Address(net.addr()),
+            Some(Address::Ip(net)) if net.prefix_len() == net.max_prefix_len() => {
+                Value::Address(net.addr())
+            }
             Some(Address::Ip(net)) => Value::Network(net.addr(), net.prefix_len()),
             None => Value::Null,
         },
@@ -92,7 +99,9 @@ fn value(kind: Type, cell: Cell<'_>) -> Value {
 
 impl fmt::Display for Row<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let pairs = self.cells().map(|(name, kind, cell)| format!("{name}={}", shown(kind, cell)));
+        let pairs = self
+            .cells()
+            .map(|(name, kind, cell)| format!("{name}={}", shown(kind, cell)));
         f.write_str(&Vec::from_iter(pairs).join(" "))
     }
 }

@@ -9,7 +9,16 @@ use crate::{COUNT, EACH_SECOND, assert_has, trace};
 
 #[test]
 fn a_quiet_window_closes_by_the_clock() {
-    let mut run = Running::start(&["run", "-r", "-", "--live", "--tuner", "off", "-e", EACH_SECOND]);
+    let mut run = Running::start(&[
+        "run",
+        "-r",
+        "-",
+        "--live",
+        "--tuner",
+        "off",
+        "-e",
+        EACH_SECOND,
+    ]);
     run.send("7.8 1 2 3 4 5\n7.9 1 2 3 4 5\n");
     assert_eq!(run.prints("\"s\""), r#"{"s":7,"n":2,"kept":1.0}"#);
     assert_eq!(run.finish().stdout.lines().count(), 1);
@@ -28,7 +37,11 @@ fn metrics_are_served_while_other_clients_stall() {
     assert_has(head, "200 OK");
     assert_has(body, "weirq_packets_read_total 100\n");
     assert_has(body, "weirq_query_processed_total{query=\"q1\"} 100\n");
-    assert!(body.lines().all(|line| line.starts_with("weirq_") || line.starts_with("# ")), "{body}");
+    assert!(
+        body.lines()
+            .all(|line| line.starts_with("weirq_") || line.starts_with("# ")),
+        "{body}"
+    );
     assert_has(&run.ask("GET / HTTP/1.1\r\n\r\n"), "404");
     assert_has(&run.ask("\0\r\n\r\n"), "400");
     assert_eq!(run.finish().stdout, "{\"n\":100}\n");
@@ -37,7 +50,18 @@ fn metrics_are_served_while_other_clients_stall() {
 #[test]
 fn a_port_in_use_is_a_failure() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
-    let ran = weirq(&["run", "-r", "-", "-e", COUNT, "--metrics", &taken.local_addr().unwrap().to_string()], b"");
+    let ran = weirq(
+        &[
+            "run",
+            "-r",
+            "-",
+            "-e",
+            COUNT,
+            "--metrics",
+            &taken.local_addr().unwrap().to_string(),
+        ],
+        b"",
+    );
     assert_eq!(ran.status, 1);
     assert_has(&ran.stderr, "another port");
 }

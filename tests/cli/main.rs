@@ -23,12 +23,22 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 const COUNT: &str = "SELECT count(*) AS n FROM packets";
-const EACH_SECOND: &str = "SELECT epoch_ns(window_start) / 1000000000 AS s, count(*) AS n, kept() AS kept
+const EACH_SECOND: &str =
+    "SELECT epoch_ns(window_start) / 1000000000 AS s, count(*) AS n, kept() AS kept
     FROM TUMBLE(packets, ts, INTERVAL '1' SECOND) GROUP BY window_start";
 
 /// A text trace of TCP packets, a thousand to the second from time zero.
 fn trace(packets: u64) -> String {
-    (0..packets).map(|at| format!("{}.{:03} {} 9 1024 80 100\n", at / 1000, at % 1000, at % 7 + 1)).collect()
+    (0..packets)
+        .map(|at| {
+            format!(
+                "{}.{:03} {} 9 1024 80 100\n",
+                at / 1000,
+                at % 1000,
+                at % 7 + 1
+            )
+        })
+        .collect()
 }
 
 /// A folder that goes when the test ends.
@@ -72,10 +82,15 @@ fn assert_has(text: &str, part: &str) {
 }
 
 fn objects(lines: &str) -> Vec<Value> {
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[track_caller]
 fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_else(|| panic!("{value} is not a count"))
+    value
+        .as_u64()
+        .unwrap_or_else(|| panic!("{value} is not a count"))
 }

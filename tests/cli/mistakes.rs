@@ -23,9 +23,17 @@ fn wrong_sql_is_marked_and_gets_a_hint() {
         ("SELECT cuont(*) FROM tcp", "cuont", "`count`"),
         ("SELEC 1", "SELEC", "SELECT"),
         ("SELECT dst, count(*) FROM tcp", "dst", "GROUP BY"),
-        ("SELECT src FROM tcp EXCEPT SELECT src FROM udp", "EXCEPT", "UNION ALL"),
+        (
+            "SELECT src FROM tcp EXCEPT SELECT src FROM udp",
+            "EXCEPT",
+            "UNION ALL",
+        ),
     ] {
-        let marks = format!("1 | {sql}\n  | {}{}\n", " ".repeat(sql.find(marked).unwrap()), "^".repeat(marked.len()));
+        let marks = format!(
+            "1 | {sql}\n  | {}{}\n",
+            " ".repeat(sql.find(marked).unwrap()),
+            "^".repeat(marked.len())
+        );
         let message = fails(2, &["run", "-r", "-", "-e", sql], &marks);
         assert_has(message.split_once("help:").unwrap().1, hint);
     }
@@ -47,25 +55,50 @@ fn what_cannot_run_is_refused_before_anything_is_read_or_written() {
         "SELECT 1 AS _query FROM tcp",
         "SELECT count(*) FROM HOP(tcp, ts, INTERVAL '1 microsecond', INTERVAL '1' DAY) GROUP BY window_start",
     ] {
-        fails(2, &["run", "-r", &scratch.path("absent"), "-o", &out, "--report", &report, "-e", sql], "^");
-        assert!(!Path::new(&out).exists() && !Path::new(&report).exists(), "{sql}");
+        fails(
+            2,
+            &[
+                "run",
+                "-r",
+                &scratch.path("absent"),
+                "-o",
+                &out,
+                "--report",
+                &report,
+                "-e",
+                sql,
+            ],
+            "^",
+        );
+        assert!(
+            !Path::new(&out).exists() && !Path::new(&report).exists(),
+            "{sql}"
+        );
     }
 }
 
 #[test]
 fn very_deep_or_long_sql_is_refused_briefly() {
     let scratch = Scratch::new();
-    let nested =
-        |open: &str, middle: &str, close: &str| format!("{}{middle}{}", open.repeat(2_000), close.repeat(2_000));
+    let nested = |open: &str, middle: &str, close: &str| {
+        format!("{}{middle}{}", open.repeat(2_000), close.repeat(2_000))
+    };
     for sql in [
         format!("SELECT {} FROM tcp", nested("(", "len", ")")),
         format!("SELECT {} FROM tcp", nested("NOT ", "syn", "")),
-        format!("SELECT {} FROM tcp", nested("CASE WHEN syn THEN ", "1", " END")),
+        format!(
+            "SELECT {} FROM tcp",
+            nested("CASE WHEN syn THEN ", "1", " END")
+        ),
         format!("SELECT * FROM {}", nested("(SELECT * FROM ", "tcp", ")")),
         format!("SELECT len{} FROM tcp", " + 1".repeat(50_000)),
         format!("SELECT '{}' FROM tcp", "a".repeat(3 << 20)),
     ] {
-        let message = fails(2, &["run", "-r", "-", "-q", &scratch.write("q.sql", sql)], " than ");
+        let message = fails(
+            2,
+            &["run", "-r", "-", "-q", &scratch.write("q.sql", sql)],
+            " than ",
+        );
         assert!(message.len() < 2_000, "{} bytes", message.len());
     }
 }
@@ -108,7 +141,15 @@ fn wrong_flags_are_named() {
         ("-r -", "one trace"),
         ("trace.pcap", "a trace goes after -r"),
     ] {
-        fails(2, &[vec!["run", "-r", "-", "-e", COUNT], flags.split(' ').collect()].concat(), message);
+        fails(
+            2,
+            &[
+                vec!["run", "-r", "-", "-e", COUNT],
+                flags.split(' ').collect(),
+            ]
+            .concat(),
+            message,
+        );
     }
     fails(2, &["run", "-e", COUNT], "no input");
     fails(2, &["bench", "-e", COUNT], "--simulate");
@@ -119,30 +160,91 @@ fn wrong_flags_are_named() {
 #[test]
 fn an_output_never_overwrites_an_input_or_another_output() {
     let scratch = Scratch::new();
-    let (input, sql, other) = (scratch.write("q1.csv", trace(10)), scratch.write("a.sql", COUNT), scratch.path("o"));
+    let (input, sql, other) = (
+        scratch.write("q1.csv", trace(10)),
+        scratch.write("a.sql", COUNT),
+        scratch.path("o"),
+    );
     let args = ["run", "-r", &input, "-e", COUNT, "-q", &sql];
-    for flags in [["--hlog", &input], ["--hgrm", &sql], ["-o", &scratch.path(".")]] {
+    for flags in [
+        ["--hlog", &input],
+        ["--hgrm", &sql],
+        ["-o", &scratch.path(".")],
+    ] {
         fails(2, &[&args[..], &flags].concat(), "overwrite");
     }
-    fails(2, &[&args[..], &["--hlog", &other, "--hgrm", &other]].concat(), "overwrite");
-    assert_eq!([scratch.read("q1.csv"), scratch.read("a.sql")], [trace(10), COUNT.into()]);
+    fails(
+        2,
+        &[&args[..], &["--hlog", &other, "--hgrm", &other]].concat(),
+        "overwrite",
+    );
+    assert_eq!(
+        [scratch.read("q1.csv"), scratch.read("a.sql")],
+        [trace(10), COUNT.into()]
+    );
 }
 
 #[test]
 fn unreadable_input_and_unwritable_output_are_failures() {
     let scratch = Scratch::new();
-    fails(1, &["run", "-r", &scratch.path("absent.pcap"), "-e", COUNT], "absent.pcap");
-    fails(1, &["run", "-r", "-", "-e", COUNT, "-o", &scratch.write("file", "")], "is not a folder");
-    fails(1, &["run", "-r", "-", "-e", COUNT, "--report", &scratch.path("file/r.json")], "r.json");
-    fails(1, &["run", "-r", "-", "-e", "SELECT 9223372036854775807 + payload_len FROM tcp"], "query q1");
+    fails(
+        1,
+        &["run", "-r", &scratch.path("absent.pcap"), "-e", COUNT],
+        "absent.pcap",
+    );
+    fails(
+        1,
+        &[
+            "run",
+            "-r",
+            "-",
+            "-e",
+            COUNT,
+            "-o",
+            &scratch.write("file", ""),
+        ],
+        "is not a folder",
+    );
+    fails(
+        1,
+        &[
+            "run",
+            "-r",
+            "-",
+            "-e",
+            COUNT,
+            "--report",
+            &scratch.path("file/r.json"),
+        ],
+        "r.json",
+    );
+    fails(
+        1,
+        &[
+            "run",
+            "-r",
+            "-",
+            "-e",
+            "SELECT 9223372036854775807 + payload_len FROM tcp",
+        ],
+        "query q1",
+    );
 }
 
 #[test]
 fn damaged_input_gives_its_readable_part() {
     let whole = pcap(&[(1, vec![0; 60]), (2, vec![0; 60]), (3, vec![0; 60])]);
-    for input in [&whole[..whole.len() - 5], b"1 1 2 3 4 5\nnonsense\n2 1 2 3 4 5\n"] {
+    for input in [
+        &whole[..whole.len() - 5],
+        b"1 1 2 3 4 5\nnonsense\n2 1 2 3 4 5\n",
+    ] {
         let ran = weirq(&["run", "-r", "-", "-e", COUNT], input);
-        assert_eq!((ran.status, ran.stdout.as_str()), (3, "{\"n\":2}\n"), "{}", ran.stderr);
+        assert_eq!(
+            (ran.status, ran.stdout.as_str()),
+            (3, "{\"n\":2}\n"),
+            "{}",
+            ran.stderr
+        );
     }
 }
 
@@ -151,8 +253,20 @@ fn state_past_the_ceiling_names_its_query_and_keeps_the_rows_written() {
     let scratch = Scratch::new();
     let (input, out) = (scratch.write("t.tcp", trace(1_000)), scratch.path("out"));
     let hog = "CREATE VIEW hog AS SELECT ts, count(*) FROM packets GROUP BY ts";
-    let args =
-        ["run", "-r", &input, "--loop", "--max-memory", "2MiB", "-o", &out, "-e", "SELECT src FROM tcp", "-e", hog];
+    let args = [
+        "run",
+        "-r",
+        &input,
+        "--loop",
+        "--max-memory",
+        "2MiB",
+        "-o",
+        &out,
+        "-e",
+        "SELECT src FROM tcp",
+        "-e",
+        hog,
+    ];
     assert_has(&fails(1, &args, "query hog"), "--max-memory");
     assert!(scratch.read("out/q1.csv").starts_with("src\n1\n2\n"));
 }
@@ -161,7 +275,10 @@ fn state_past_the_ceiling_names_its_query_and_keeps_the_rows_written() {
 #[test]
 fn a_full_disk_is_a_failure_that_outranks_damage() {
     let scratch = Scratch::new();
-    let (input, folder) = (scratch.write("t.tcp", trace(10) + "nonsense\n"), scratch.path("."));
+    let (input, folder) = (
+        scratch.write("t.tcp", trace(10) + "nonsense\n"),
+        scratch.path("."),
+    );
     for name in ["q1.csv", "q1.parquet", "r.json"] {
         std::os::unix::fs::symlink("/dev/full", scratch.path(name)).unwrap();
     }
@@ -176,7 +293,10 @@ fn a_full_disk_is_a_failure_that_outranks_damage() {
         fails(1, &[&args, flags].concat(), "No space left");
     }
     for args in [&args[..], &["explain"], &["gen", "-o", "-"]] {
-        let output = crate::common::command(args).stdout(std::fs::File::create("/dev/full").unwrap()).output().unwrap();
+        let output = crate::common::command(args)
+            .stdout(std::fs::File::create("/dev/full").unwrap())
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert_has(&String::from_utf8_lossy(&output.stderr), "standard output");
     }

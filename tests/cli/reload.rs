@@ -9,7 +9,9 @@ const HOURLY: &str = "SELECT epoch_ns(window_start) / 3600000000000 AS hour, cou
 
 fn start(scratch: &Scratch) -> Running {
     let (sql, out) = (scratch.path("sql"), scratch.path("out"));
-    let mut run = Running::start(&["run", "-r", "-", "--live", "--tuner", "off", "-q", &sql, "-o", &out]);
+    let mut run = Running::start(&[
+        "run", "-r", "-", "--live", "--tuner", "off", "-q", &sql, "-o", &out,
+    ]);
     run.send("10 1 2 3 4 5\n11 1 2 3 4 5\n");
     run.reaches("weirq_query_offered_total{query=\"stays\"}", 2);
     run
@@ -24,12 +26,20 @@ fn unchanged_queries_keep_their_state_removed_ones_flush_and_new_ones_start_whol
     let mut run = start(&scratch);
 
     std::fs::remove_file(goes).unwrap();
-    scratch.write("sql/stays.sql", format!("-- A comment changes nothing.\n{HOURLY}"));
-    scratch.write("sql/changes.sql", "SELECT sum(payload_len) AS bytes FROM tcp");
+    scratch.write(
+        "sql/stays.sql",
+        format!("-- A comment changes nothing.\n{HOURLY}"),
+    );
+    scratch.write(
+        "sql/changes.sql",
+        "SELECT sum(payload_len) AS bytes FROM tcp",
+    );
     scratch.write("sql/comes.sql", HOURLY);
     run.signal(libc::SIGHUP);
     assert_has(&run.says("reloaded"), "2 started, 1 removed");
-    crate::running::until("the flush", || (scratch.read("out/goes.csv") == "hour,n\n0,2\n").then_some(()));
+    crate::running::until("the flush", || {
+        (scratch.read("out/goes.csv") == "hour,n\n0,2\n").then_some(())
+    });
 
     run.send("3000 1 2 3 4 5\n4000 1 2 3 4 5\n");
     run.finish();

@@ -38,9 +38,15 @@ impl Heard {
     fn new(pipe: impl Read + Send + 'static) -> Self {
         let text = Arc::<Mutex<String>>::default();
         let shared = text.clone();
-        let read =
-            move || BufReader::new(pipe).lines().for_each(|line| *shared.lock().unwrap() += &(line.unwrap() + "\n"));
-        Self { text, reader: Some(std::thread::spawn(read)) }
+        let read = move || {
+            BufReader::new(pipe)
+                .lines()
+                .for_each(|line| *shared.lock().unwrap() += &(line.unwrap() + "\n"))
+        };
+        Self {
+            text,
+            reader: Some(std::thread::spawn(read)),
+        }
     }
 
     #[track_caller]
@@ -49,13 +55,19 @@ impl Heard {
             let has_ended = self.reader.as_ref().unwrap().is_finished();
             let text = self.text.lock().unwrap().clone();
             let line = text.lines().find(|line| line.contains(part));
-            assert!(line.is_some() || !has_ended, "expected {part:?} in:\n{text}");
+            assert!(
+                line.is_some() || !has_ended,
+                "expected {part:?} in:\n{text}"
+            );
             line.map(String::from)
         })
     }
 
     fn all(&mut self) -> String {
-        self.reader.take().into_iter().for_each(|reader| reader.join().unwrap());
+        self.reader
+            .take()
+            .into_iter()
+            .for_each(|reader| reader.join().unwrap());
         self.text.lock().unwrap().clone()
     }
 }
@@ -81,7 +93,11 @@ impl Running {
 
     pub fn spawn(command: &mut Command) -> Self {
         let mut child = command.spawn().unwrap();
-        Self { stdout: Heard::default(), stderr: Heard::new(child.stderr.take().unwrap()), child }
+        Self {
+            stdout: Heard::default(),
+            stderr: Heard::new(child.stderr.take().unwrap()),
+            child,
+        }
     }
 
     pub fn read_stdout(&mut self) {
@@ -89,7 +105,12 @@ impl Running {
     }
 
     pub fn send(&mut self, text: &str) {
-        self.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
+        self.child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(text.as_bytes())
+            .unwrap();
     }
 
     #[track_caller]
@@ -104,12 +125,19 @@ impl Running {
 
     pub fn signal(&self, signal: libc::c_int) {
         // SAFETY: no memory is involved, and the child has not been waited for, so the id is still its own.
-        assert_eq!(unsafe { libc::kill(self.child.id() as libc::pid_t, signal) }, 0);
+        assert_eq!(
+            unsafe { libc::kill(self.child.id() as libc::pid_t, signal) },
+            0
+        );
     }
 
     /// Where the metrics are. Once this is known, the inputs are open and signals are handled.
     pub fn address(&self) -> String {
-        self.says("metrics are at").split('/').nth(2).unwrap().into()
+        self.says("metrics are at")
+            .split('/')
+            .nth(2)
+            .unwrap()
+            .into()
     }
 
     pub fn ask(&self, request: &str) -> String {
@@ -123,7 +151,9 @@ impl Running {
     pub fn metric(&self, start: &str) -> u64 {
         let answer = self.ask("GET /metrics HTTP/1.1\r\n\r\n");
         let lines = answer.lines().filter(|line| line.starts_with(start));
-        lines.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+        lines
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap())
+            .sum()
     }
 
     #[track_caller]
@@ -135,7 +165,13 @@ impl Running {
     pub fn wait(mut self) -> Ran {
         let status = until("the run to end", || self.child.try_wait().unwrap());
         let (stdout, stderr) = (self.stdout.all(), self.stderr.all());
-        Ran { status: status.code().unwrap_or_else(|| panic!("killed by a signal: {stderr}")), stdout, stderr }
+        Ran {
+            status: status
+                .code()
+                .unwrap_or_else(|| panic!("killed by a signal: {stderr}")),
+            stdout,
+            stderr,
+        }
     }
 
     /// Ends the input. The run must then succeed.

@@ -11,10 +11,18 @@ pub struct Agent {
 impl Agent {
     pub fn start(name: &str, peer: Option<&Agent>, flags: &[&str]) -> Self {
         let peer = peer.map_or(Vec::new(), |peer| vec!["--peer", &peer.address]);
-        let mut child = super::command(&[&["agent", "--name", name], &peer[..], flags].concat()).spawn().unwrap();
-        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let mut child = super::command(&[&["agent", "--name", name], &peer[..], flags].concat())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(child.stderr.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
         let line = lines.next().unwrap();
-        let address = line.split_once("listens on ").and_then(|(_, rest)| rest.split(';').next()).expect(&line).into();
+        let address = line
+            .split_once("listens on ")
+            .and_then(|(_, rest)| rest.split(';').next())
+            .expect(&line)
+            .into();
         std::thread::spawn(move || lines.for_each(|line| eprintln!("{line}")));
         Self { child, address }
     }
@@ -30,7 +38,10 @@ impl Agent {
 
     /// What `run` needs to read such taps.
     pub fn flags(taps: &[Self]) -> Vec<String> {
-        (0..taps.len()).map(|at| format!("--tap=t{at}")).chain([format!("--peer={}", taps[0].address)]).collect()
+        (0..taps.len())
+            .map(|at| format!("--tap=t{at}"))
+            .chain([format!("--peer={}", taps[0].address)])
+            .collect()
     }
 }
 

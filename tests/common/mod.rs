@@ -17,7 +17,10 @@ pub struct Ran {
 pub fn command(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_weirq"));
     command.args(args).current_dir(env!("CARGO_MANIFEST_DIR"));
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     command
 }
 
@@ -30,13 +33,24 @@ pub fn weirq(args: &[&str], input: &[u8]) -> Ran {
         scope.spawn(move || stdin.write_all(input).ok());
         child.wait_with_output().unwrap()
     });
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Ran { status: output.status.code().unwrap_or_else(|| panic!("killed by a signal: {stderr}")), stdout, stderr }
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Ran {
+        status: output
+            .status
+            .code()
+            .unwrap_or_else(|| panic!("killed by a signal: {stderr}")),
+        stdout,
+        stderr,
+    }
 }
 
 /// The CSV, header first, of one query over a trace. The run must succeed.
 pub fn csv(trace: &[u8], sql: &str, flags: &[&str]) -> String {
-    let ran = weirq(&[&["run", "-r", "-", "--format", "csv", "-e", sql], flags].concat(), trace);
+    let ran = weirq(
+        &[&["run", "-r", "-", "--format", "csv", "-e", sql], flags].concat(),
+        trace,
+    );
     assert_eq!(ran.status, 0, "{sql}\n{}", ran.stderr);
     ran.stdout
 }
@@ -45,21 +59,35 @@ pub fn csv(trace: &[u8], sql: &str, flags: &[&str]) -> String {
 pub fn report(args: &[&str], input: &[u8]) -> (serde_json::Value, Ran) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("report.json");
-    let ran = weirq(&[args, &["--report", path.to_str().unwrap()]].concat(), input);
+    let ran = weirq(
+        &[args, &["--report", path.to_str().unwrap()]].concat(),
+        input,
+    );
     assert_eq!(ran.status, 0, "{}", ran.stderr);
     let report: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     for query in report["queries"].as_array().unwrap() {
         let count = |name: &str| query[name].as_u64().unwrap();
-        assert_eq!(count("offered"), count("processed") + count("lost"), "{query}");
+        assert_eq!(
+            count("offered"),
+            count("processed") + count("lost"),
+            "{query}"
+        );
     }
     (report, ran)
 }
 
 /// An Ethernet pcap file of whole frames, each with its time in nanoseconds.
 pub fn pcap(frames: &[(u64, Vec<u8>)]) -> Vec<u8> {
-    let mut file = [0xa1b2_3c4d, 0x0004_0002, 0, 0, 1 << 18, 1].map(u32::to_le_bytes).concat();
+    let mut file = [0xa1b2_3c4d, 0x0004_0002, 0, 0, 1 << 18, 1]
+        .map(u32::to_le_bytes)
+        .concat();
     for (ns, frame) in frames {
-        let header = [ns / 1_000_000_000, ns % 1_000_000_000, frame.len() as u64, frame.len() as u64];
+        let header = [
+            ns / 1_000_000_000,
+            ns % 1_000_000_000,
+            frame.len() as u64,
+            frame.len() as u64,
+        ];
         file.extend(header.map(|word| (word as u32).to_le_bytes()).concat());
         file.extend(frame);
     }

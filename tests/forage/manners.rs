@@ -18,25 +18,41 @@ fn guarded(robots: impl Fn(&str) -> Vec<u8> + Send + Sync + 'static) -> Server {
     })
 }
 
-const RULES: &str = "User-agent: *\nDisallow: /\n\nUser-agent: weirq\nDisallow: /shut\nAllow: /shut/ajar\n";
+const RULES: &str =
+    "User-agent: *\nDisallow: /\n\nUser-agent: weirq\nDisallow: /shut\nAllow: /shut/ajar\n";
 
 #[test]
 fn robots_txt_is_read_once_and_obeyed_and_costs_no_budget() {
     let server = guarded(|_| reply(200, "", RULES));
     let rows = server.rows(&["--budget", "4", "--strategy", "breadth-first"]);
-    assert_eq!(server.paths(), ["/robots.txt", "/", "/open", "/shut/ajar", "/door"]);
+    assert_eq!(
+        server.paths(),
+        ["/robots.txt", "/", "/open", "/shut/ajar", "/door"]
+    );
     assert_has(&rows.stderr, "robots.txt forbids it");
-    server.requests().iter().for_each(|request| assert_has(&request.head.to_lowercase(), "user-agent: weirq/"));
+    server
+        .requests()
+        .iter()
+        .for_each(|request| assert_has(&request.head.to_lowercase(), "user-agent: weirq/"));
 }
 
 #[test]
 fn robots_txt_is_followed_through_five_redirects_and_read_to_500_kib() {
     let server = guarded(|path| match path.len() - "/robots.txt".len() {
-        5 => reply(200, "", "# filler\n".repeat((500 << 10) / 9 - 20) + RULES + &"# filler\n".repeat(100_000)),
+        5 => reply(
+            200,
+            "",
+            "# filler\n".repeat((500 << 10) / 9 - 20) + RULES + &"# filler\n".repeat(100_000),
+        ),
         _ => redirect(&format!("{path}x")),
     });
     assert_eq!(server.rows(&[]).all.len(), 4);
-    assert!(!server.paths().iter().any(|path| ["/shut", "/shut/behind"].contains(&path.as_str())));
+    assert!(
+        !server
+            .paths()
+            .iter()
+            .any(|path| ["/shut", "/shut/behind"].contains(&path.as_str()))
+    );
 }
 
 #[test]
@@ -81,27 +97,51 @@ fn redirects_end_and_each_costs_a_request() {
     assert_eq!(rows.of("/moved")["status"], 302);
     assert_eq!(rows.of("/new")["depth"], 1);
     assert_eq!([rows.all.len(), server.paths().len()], [17, 18]);
-    assert_eq!(server.rows(&["--budget", "5", "--strategy", "breadth-first"]).all.len(), 5);
+    assert_eq!(
+        server
+            .rows(&["--budget", "5", "--strategy", "breadth-first"])
+            .all
+            .len(),
+        5
+    );
     assert_eq!(server.paths().len(), 18 + 6);
 }
 
 #[test]
 fn another_server_is_left_alone_unless_it_is_allowed() {
-    let other = Server::new(|path| if path == "/robots.txt" { missing() } else { relevant() });
+    let other = Server::new(|path| {
+        if path == "/robots.txt" {
+            missing()
+        } else {
+            relevant()
+        }
+    });
     let root = other.root.clone();
     let server = Server::new(move |path| match path {
         "/" => links(["/away".into(), format!("{root}/linked")]),
         "/away" => redirect(&format!("{root}/landing")),
         _ => missing(),
     });
-    assert_has(&server.rows(&[]).of("/away")["error"].to_string(), "redirect to another host");
+    assert_has(
+        &server.rows(&[]).of("/away")["error"].to_string(),
+        "redirect to another host",
+    );
     assert!(other.paths().is_empty());
-    server.rows(&["--allow-host", other.root.trim_start_matches("http://"), "--strategy", "breadth-first"]);
+    server.rows(&[
+        "--allow-host",
+        other.root.trim_start_matches("http://"),
+        "--strategy",
+        "breadth-first",
+    ]);
     assert_eq!(other.paths(), ["/robots.txt", "/landing", "/linked"]);
 }
 
 fn gaps(server: &Server) -> Vec<Duration> {
-    server.requests().windows(2).map(|pair| pair[1].at - pair[0].at).collect()
+    server
+        .requests()
+        .windows(2)
+        .map(|pair| pair[1].at - pair[0].at)
+        .collect()
 }
 
 #[test]
@@ -124,7 +164,10 @@ fn retry_after_is_waited_for_unless_it_is_very_long() {
     });
     let rows = server.rows(&["--strategy", "breadth-first"]);
     assert_eq!(server.paths(), ["/robots.txt", "/", "/", "/closed"]);
-    assert_eq!(Vec::from_iter(rows.all.iter().map(|row| &row["status"])), [429, 200, 503]);
+    assert_eq!(
+        Vec::from_iter(rows.all.iter().map(|row| &row["status"])),
+        [429, 200, 503]
+    );
     assert!(gaps(&server)[1] >= Duration::from_secs(1));
     assert_has(&rows.stderr, "asks for a pause of 1day");
 }
@@ -134,6 +177,14 @@ fn loopback_goes_through_no_proxy() {
     let [server, proxy] = [(); 2].map(|()| Server::new(|_| relevant()));
     let mut search = command(&["forage", &server.root, "--terms", "ash", "--delay", "0s"]);
     search.envs(["ALL_PROXY", "HTTP_PROXY", "http_proxy"].map(|name| (name, &proxy.root)));
-    assert!(search.env_remove("NO_PROXY").env_remove("no_proxy").output().unwrap().status.success());
+    assert!(
+        search
+            .env_remove("NO_PROXY")
+            .env_remove("no_proxy")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     assert_eq!([server.paths().len(), proxy.paths().len()], [2, 0]);
 }

@@ -27,7 +27,9 @@ fn rows_with(
 }
 
 fn row_of(answer: Vec<u8>) -> serde_json::Value {
-    rows_with(move |stream| stream.write_all(&answer), "60s").of("/odd").clone()
+    rows_with(move |stream| stream.write_all(&answer), "60s")
+        .of("/odd")
+        .clone()
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -51,8 +53,19 @@ fn an_endless_page_is_cut() {
 
 #[test]
 fn a_compression_bomb_is_cut() {
-    assert_eq!(row_of(reply(200, "Content-Encoding: gzip\r\n", gzip(b"<title>ash</title>")))["title"], "ash");
-    let row = row_of(reply(200, "Content-Encoding: gzip\r\n", gzip(&vec![b' '; 64 << 20])));
+    assert_eq!(
+        row_of(reply(
+            200,
+            "Content-Encoding: gzip\r\n",
+            gzip(b"<title>ash</title>")
+        ))["title"],
+        "ash"
+    );
+    let row = row_of(reply(
+        200,
+        "Content-Encoding: gzip\r\n",
+        gzip(&vec![b' '; 64 << 20]),
+    ));
     assert_eq!(row["bytes"], 8 << 20);
     assert_has(&row["error"].to_string(), "cut at the limit");
 }
@@ -81,20 +94,33 @@ fn a_failed_page_is_a_row() {
         (reply(500, "", "ash"), Some(500)),
         (reply(302, "", ""), Some(302)),
         (reply(200, "Content-Type: image/png\r\n", "ash"), Some(200)),
-        (reply(200, "Content-Encoding: gzip\r\n", "ash, and not gzip"), Some(200)),
-        (b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nash".to_vec(), Some(200)),
+        (
+            reply(200, "Content-Encoding: gzip\r\n", "ash, and not gzip"),
+            Some(200),
+        ),
+        (
+            b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nash".to_vec(),
+            Some(200),
+        ),
         (b"\x1b[2J\xff\r\n\r\n".to_vec(), None),
         (Vec::new(), None),
     ];
     for (answer, status) in cases {
         let row = row_of(answer);
-        assert!(row["status"].as_u64() == status && row["error"].is_string() && row["quality"] == 0.0, "{row}");
+        assert!(
+            row["status"].as_u64() == status && row["error"].is_string() && row["quality"] == 0.0,
+            "{row}"
+        );
     }
 }
 
 #[test]
 fn a_page_that_is_not_utf_8_is_decoded() {
-    let utf_16 = Vec::from_iter("\u{feff}<title>Čapla</title>".encode_utf16().flat_map(u16::to_le_bytes));
+    let utf_16 = Vec::from_iter(
+        "\u{feff}<title>Čapla</title>"
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes),
+    );
     let cases = [
         (reply(200, "Content-Type: text/html; charset=\"ISO-8859-2\"\r\n", b"<title>\xc8apla</title>"), "Čapla"),
         (html(b"<meta charset=shift_jis><title>\x89\xce\x8eR</title>"), "火山"),
@@ -118,7 +144,14 @@ fn a_title_stays_text_in_every_format() {
         assert!(!(ran.stdout + &ran.stderr).contains(['\x1b', '\x07', '\r', '\u{9b}', '\u{202e}']));
     }
     assert_has(&printed("csv").stdout, "title\n\"'=1+1");
-    assert_eq!(server.rows(&[]).of("/")["title"].as_str().unwrap().chars().count(), 200);
+    assert_eq!(
+        server.rows(&[]).of("/")["title"]
+            .as_str()
+            .unwrap()
+            .chars()
+            .count(),
+        200
+    );
 }
 
 #[test]

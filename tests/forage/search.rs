@@ -9,15 +9,24 @@ use crate::server::{Server, html, links, missing, relevant};
 
 /// Ten sections of ten stories. The links to the `hot` section say so, and its first three stories are relevant.
 fn news(path: &str, hot: usize) -> Vec<u8> {
-    let link = |to: String, is_hot| format!("<a href='{to}'>{}</a>", if is_hot { "ash" } else { "news" });
-    match Vec::from_iter(path.split('/').filter_map(|part| part.parse::<usize>().ok()))[..] {
+    let link =
+        |to: String, is_hot| format!("<a href='{to}'>{}</a>", if is_hot { "ash" } else { "news" });
+    match Vec::from_iter(
+        path.split('/')
+            .filter_map(|part| part.parse::<usize>().ok()),
+    )[..]
+    {
         _ if path == "/robots.txt" => missing(),
         [section, 0..3] if section == hot => relevant(),
         [_, _] => links(["/"]),
         [section] => {
-            html(String::from_iter((0..10).map(|at| link(format!("/{section}/{at}"), section == hot && at < 3))))
+            html(String::from_iter((0..10).map(|at| {
+                link(format!("/{section}/{at}"), section == hot && at < 3)
+            })))
         }
-        _ => html(String::from_iter((0..10).map(|at| link(format!("/{at}"), at == hot)))),
+        _ => html(String::from_iter(
+            (0..10).map(|at| link(format!("/{at}"), at == hot)),
+        )),
     }
 }
 
@@ -27,9 +36,15 @@ fn hints_find_what_breadth_first_does_not_reach() {
     let found = |strategy| {
         let rows = server.rows(&["--budget", "15", "--strategy", strategy]);
         assert_eq!(rows.all.len(), 15);
-        rows.all.iter().filter(|row| row["quality"] == 0.55 && row["depth"] == 2).count()
+        rows.all
+            .iter()
+            .filter(|row| row["quality"] == 0.55 && row["depth"] == 2)
+            .count()
     };
-    assert_eq!(["hinted", "best-first", "breadth-first"].map(found), [3, 3, 0]);
+    assert_eq!(
+        ["hinted", "best-first", "breadth-first"].map(found),
+        [3, 3, 0]
+    );
 }
 
 #[test]
@@ -39,24 +54,41 @@ fn each_strategy_reads_a_page_once_and_a_seed_replays_it() {
         let rows = server.rows(&["--budget", "500", "--strategy", strategy, "--seed", seed]);
         Vec::from_iter(rows.all.iter().map(|row| row["url"].to_string()))
     };
-    for strategy in
-        ["hinted", "combined", "good", "all", "breadth-first", "best-first", "leaving", "basic", "weighted", "energy"]
-    {
+    for strategy in [
+        "hinted",
+        "combined",
+        "good",
+        "all",
+        "breadth-first",
+        "best-first",
+        "leaving",
+        "basic",
+        "weighted",
+        "energy",
+    ] {
         let mut all = urls(strategy, "1");
         let count = all.len();
         all.sort();
         all.dedup();
         let may_stop = ["basic", "weighted", "energy"].contains(&strategy);
-        assert!(all.len() == count && (count == 111 || may_stop && count > 1), "{strategy} read {count}");
+        assert!(
+            all.len() == count && (count == 111 || may_stop && count > 1),
+            "{strategy} read {count}"
+        );
     }
-    assert!(urls("hinted", "2") == urls("hinted", "2") && urls("hinted", "2") != urls("hinted", "3"));
+    assert!(
+        urls("hinted", "2") == urls("hinted", "2") && urls("hinted", "2") != urls("hinted", "3")
+    );
 }
 
 #[test]
 fn leaving_and_energy_give_up_on_a_poor_trail() {
     let server = Server::new(|path| links([format!("{path}x")]));
     let read = |strategy| server.rows(&["--budget", "20", "--strategy", strategy]);
-    assert_eq!(["basic", "leaving", "all"].map(|strategy| read(strategy).all.len()), [1, 3, 20]);
+    assert_eq!(
+        ["basic", "leaving", "all"].map(|strategy| read(strategy).all.len()),
+        [1, 3, 20]
+    );
     assert_has(&read("basic").stderr, "try another --strategy");
     assert!(read("energy").all.len() >= 4);
 }
@@ -78,26 +110,65 @@ fn with_no_query_the_best_pages_come_first() {
 
 #[test]
 fn queries_and_outputs_work_as_for_packets() {
-    let (server, folder) = (Server::new(|path| news(path, 7)), tempfile::tempdir().unwrap());
+    let (server, folder) = (
+        Server::new(|path| news(path, 7)),
+        tempfile::tempdir().unwrap(),
+    );
     let by_depth = "SELECT depth, count(*) AS n FROM pages GROUP BY depth";
-    let windows =
-        "SELECT sum(n) AS n FROM (SELECT count(*) AS n FROM TUMBLE(pages, ts, INTERVAL '1 ms') GROUP BY window_start)";
-    server.forage(&["--budget", "200", "-e", by_depth, "-e", windows, "-o", folder.path().to_str().unwrap()]);
+    let windows = "SELECT sum(n) AS n FROM (SELECT count(*) AS n FROM TUMBLE(pages, ts, INTERVAL '1 ms') GROUP BY window_start)";
+    server.forage(&[
+        "--budget",
+        "200",
+        "-e",
+        by_depth,
+        "-e",
+        windows,
+        "-o",
+        folder.path().to_str().unwrap(),
+    ]);
     let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
-    assert_eq!([read("q1.csv"), read("q2.csv")], ["depth,n\n0,1\n1,10\n2,100\n", "n\n111\n"]);
+    assert_eq!(
+        [read("q1.csv"), read("q2.csv")],
+        ["depth,n\n0,1\n1,10\n2,100\n", "n\n111\n"]
+    );
 
     let before = server.paths().len();
-    assert_eq!(server.forage(&["-e", "SELECT url FROM pages LIMIT 2"]).stdout.lines().count(), 2);
+    assert_eq!(
+        server
+            .forage(&["-e", "SELECT url FROM pages LIMIT 2"])
+            .stdout
+            .lines()
+            .count(),
+        2
+    );
     assert_eq!(server.paths().len() - before, 3);
 }
 
 #[test]
 fn a_watch_tells_of_pages_that_come_and_go() {
     let requests = AtomicUsize::new(0);
-    let server = Server::new(move |path| news(path, if requests.fetch_add(1, Relaxed) < 200 { 7 } else { 2 }));
+    let server = Server::new(move |path| {
+        news(
+            path,
+            if requests.fetch_add(1, Relaxed) < 200 {
+                7
+            } else {
+                2
+            },
+        )
+    });
     let ran = server.forage(&["--watch", "--budget", "400", "--format", "csv"]);
-    let told = |part: &str| ran.stdout.matches(&part.replace("ROOT", &server.root)).count();
-    assert_eq!([",0.55,ROOT/7/", ",0.0,ROOT/7/", ",0.55,ROOT/2/", "ROOT"].map(told), [3, 3, 3, 9], "{}", ran.stdout);
+    let told = |part: &str| {
+        ran.stdout
+            .matches(&part.replace("ROOT", &server.root))
+            .count()
+    };
+    assert_eq!(
+        [",0.55,ROOT/7/", ",0.0,ROOT/7/", ",0.55,ROOT/2/", "ROOT"].map(told),
+        [3, 3, 3, 9],
+        "{}",
+        ran.stdout
+    );
     assert_eq!(server.paths().len(), 401);
 }
 
@@ -106,9 +177,16 @@ fn a_watch_finds_a_change_that_no_link_tells_of() {
     let requests = AtomicUsize::new(0);
     let server = Server::new(move |path| {
         let has_changed = requests.fetch_add(1, Relaxed) >= 200;
-        if has_changed && path == "/9/9" { relevant() } else { news(path, 99) }
+        if has_changed && path == "/9/9" {
+            relevant()
+        } else {
+            news(path, 99)
+        }
     });
-    assert_eq!(server.rows(&["--watch", "--budget", "550"]).of("/9/9")["quality"], 0.55);
+    assert_eq!(
+        server.rows(&["--watch", "--budget", "550"]).of("/9/9")["quality"],
+        0.55
+    );
 }
 
 #[cfg(unix)]
@@ -118,22 +196,48 @@ fn sigterm_ends_a_stalled_watch_with_its_answer() {
 
     let (stalled, has_stalled) = std::sync::mpsc::channel();
     let server = Server::raw(move |path, stream| match path {
-        "/slow" => stalled.send(()).map_or(Ok(()), |()| stream.read(&mut [0]).map(drop)),
+        "/slow" => stalled
+            .send(())
+            .map_or(Ok(()), |()| stream.read(&mut [0]).map(drop)),
         _ => stream.write_all(&links(["/slow"])),
     });
-    let flags =
-        ["--terms", "ash", "--watch", "--delay", "0s", "--timeout", "1h", "-e", "SELECT count(*) AS n FROM pages"];
-    let child = crate::common::command(&[&["forage", &server.root][..], &flags].concat()).spawn().unwrap();
-    has_stalled.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
-    assert!(std::process::Command::new("sh").args(["-c", &format!("kill {}", child.id())]).status().unwrap().success());
+    let flags = [
+        "--terms",
+        "ash",
+        "--watch",
+        "--delay",
+        "0s",
+        "--timeout",
+        "1h",
+        "-e",
+        "SELECT count(*) AS n FROM pages",
+    ];
+    let child = crate::common::command(&[&["forage", &server.root][..], &flags].concat())
+        .spawn()
+        .unwrap();
+    has_stalled
+        .recv_timeout(std::time::Duration::from_secs(60))
+        .unwrap();
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &format!("kill {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
     let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), &output.stdout[..]), (Some(0), &b"{\"n\":1}\n"[..]));
+    assert_eq!(
+        (output.status.code(), &output.stdout[..]),
+        (Some(0), &b"{\"n\":1}\n"[..])
+    );
 }
 
 #[test]
 fn a_start_that_fails_is_a_failure_and_the_others_go_on() {
-    let (mute, server) =
-        (Server::new(|_| Vec::new()), Server::new(|path| if path == "/" { relevant() } else { missing() }));
+    let (mute, server) = (
+        Server::new(|_| Vec::new()),
+        Server::new(|path| if path == "/" { relevant() } else { missing() }),
+    );
     let ran = server.forage(&[&mute.root, &format!("{}/gone", server.root)]);
     assert_eq!((ran.status, ran.stdout.lines().count()), (1, 1));
     assert_has(&ran.stderr, &format!("error: can't read {}/: ", mute.root));
@@ -156,6 +260,9 @@ fn a_mistake_is_refused_before_any_request() {
         assert_eq!(ran.status, 2, "{flags:?}");
         assert_has(&ran.stderr, hint);
     }
-    assert_eq!(weirq(&["forage", &server.root, "--terms", " ,"], b"").status, 2);
+    assert_eq!(
+        weirq(&["forage", &server.root, "--terms", " ,"], b"").status,
+        2
+    );
     assert!(server.paths().is_empty());
 }

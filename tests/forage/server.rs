@@ -23,16 +23,31 @@ pub struct Server {
 
 impl Server {
     /// `answer` is given the path, and writes the whole reply.
-    pub fn raw(answer: impl Fn(&str, &mut TcpStream) -> io::Result<()> + Send + Sync + 'static) -> Self {
+    pub fn raw(
+        answer: impl Fn(&str, &mut TcpStream) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { root: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let server = Self {
+            root: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
         let (requests, answer) = (server.requests.clone(), Arc::new(answer));
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+                let lines = BufReader::new(&stream)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty());
                 let head = Vec::from_iter(lines).join("\n");
-                let (path, answer) = (head.split(' ').nth(1).unwrap_or_default().to_owned(), answer.clone());
-                requests.lock().unwrap().push(Request { path: path.clone(), head, at: Instant::now() });
+                let (path, answer) = (
+                    head.split(' ').nth(1).unwrap_or_default().to_owned(),
+                    answer.clone(),
+                );
+                requests.lock().unwrap().push(Request {
+                    path: path.clone(),
+                    head,
+                    at: Instant::now(),
+                });
                 std::thread::spawn(move || answer(&path, &mut stream));
             }
         });
@@ -48,13 +63,23 @@ impl Server {
     }
 
     pub fn paths(&self) -> Vec<String> {
-        self.requests().into_iter().map(|request| request.path).collect()
+        self.requests()
+            .into_iter()
+            .map(|request| request.path)
+            .collect()
     }
 
     /// A search for `ash` from the front page, with no pause unless the flags give one.
     pub fn forage(&self, flags: &[&str]) -> Ran {
-        let delay: &[&str] = if flags.contains(&"--delay") { &[] } else { &["--delay", "0s"] };
-        weirq(&[&["forage", &self.root, "--terms", "ASH"], delay, flags].concat(), b"")
+        let delay: &[&str] = if flags.contains(&"--delay") {
+            &[]
+        } else {
+            &["--delay", "0s"]
+        };
+        weirq(
+            &[&["forage", &self.root, "--terms", "ASH"], delay, flags].concat(),
+            b"",
+        )
     }
 
     /// All rows of a search that succeeds.
@@ -62,8 +87,16 @@ impl Server {
     pub fn rows(&self, flags: &[&str]) -> Rows {
         let ran = self.forage(&[&["-e", "SELECT * FROM pages"], flags].concat());
         assert_eq!(ran.status, 0, "{}", ran.stderr);
-        let all = ran.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        Rows { all, root: self.root.clone(), stderr: ran.stderr }
+        let all = ran
+            .stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
+        Rows {
+            all,
+            root: self.root.clone(),
+            stderr: ran.stderr,
+        }
     }
 }
 
@@ -77,15 +110,20 @@ impl Rows {
     /// The last row for a path.
     #[track_caller]
     pub fn of(&self, path: &str) -> &Value {
-        let row = self.all.iter().rfind(|row| row["url"] == format!("{}{path}", self.root));
+        let row = self
+            .all
+            .iter()
+            .rfind(|row| row["url"] == format!("{}{path}", self.root));
         row.unwrap_or_else(|| panic!("no row for {path} in {:?}", self.all))
     }
 }
 
 /// Each of the `headers` ends in CR LF.
 pub fn reply(status: u16, headers: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
-    let head =
-        format!("HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n", body.as_ref().len());
+    let head = format!(
+        "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n",
+        body.as_ref().len()
+    );
     [head.as_bytes(), body.as_ref()].concat()
 }
 
@@ -94,7 +132,11 @@ pub fn html(body: impl AsRef<[u8]>) -> Vec<u8> {
 }
 
 pub fn links<T: AsRef<str>>(paths: impl IntoIterator<Item = T>) -> Vec<u8> {
-    html(String::from_iter(paths.into_iter().map(|path| format!("<a href='{}'>more</a>", path.as_ref()))))
+    html(String::from_iter(
+        paths
+            .into_iter()
+            .map(|path| format!("<a href='{}'>more</a>", path.as_ref())),
+    ))
 }
 
 pub fn redirect(to: &str) -> Vec<u8> {

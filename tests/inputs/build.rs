@@ -5,7 +5,10 @@ use std::io::Write;
 /// Spaces are ignored.
 pub fn hex(text: &str) -> Vec<u8> {
     let digits = text.replace(' ', "");
-    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
+    (0..digits.len())
+        .step_by(2)
+        .map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap())
+        .collect()
 }
 
 pub fn before(header: &str, rest: &[u8]) -> Vec<u8> {
@@ -21,16 +24,28 @@ pub fn patched(mut bytes: Vec<u8>, at: usize, patch: &str) -> Vec<u8> {
 pub const MACS: &str = "0200000000bb 0200000000aa";
 
 pub fn ethernet(ip: &[u8]) -> Vec<u8> {
-    before(&format!("{MACS} {}", if ip[0] >> 4 == 6 { "86dd" } else { "0800" }), ip)
+    before(
+        &format!("{MACS} {}", if ip[0] >> 4 == 6 { "86dd" } else { "0800" }),
+        ip,
+    )
 }
 
 pub fn ipv4(proto: u8, body: &[u8]) -> Vec<u8> {
-    before(&format!("4500 {:04x} 0001 0000 40 {proto:02x} 0000 0a000001 0a000002", 20 + body.len()), body)
+    before(
+        &format!(
+            "4500 {:04x} 0001 0000 40 {proto:02x} 0000 0a000001 0a000002",
+            20 + body.len()
+        ),
+        body,
+    )
 }
 
 pub fn ipv6(next: u8, body: &[u8]) -> Vec<u8> {
     let net = "20010db8 00000000 00000000 000000";
-    before(&format!("60000000 {:04x} {next:02x} 3f {net}01 {net}02", body.len()), body)
+    before(
+        &format!("60000000 {:04x} {next:02x} 3f {net}01 {net}02", body.len()),
+        body,
+    )
 }
 
 /// A SYN-ACK to port 80.
@@ -39,7 +54,10 @@ pub fn tcp(data: &[u8]) -> Vec<u8> {
 }
 
 pub fn udp(port: u16, data: &[u8]) -> Vec<u8> {
-    before(&format!("03e8 {port:04x} {:04x} 0000", 8 + data.len()), data)
+    before(
+        &format!("03e8 {port:04x} {:04x} 0000", 8 + data.len()),
+        data,
+    )
 }
 
 /// A frame of 57 bytes.
@@ -60,11 +78,18 @@ pub const MODIFIED: u32 = 0xa1b2_cd34;
 
 impl Order {
     fn number(self, value: u64, width: usize) -> Vec<u8> {
-        if self == Self::Big { value.to_be_bytes()[8 - width..].into() } else { value.to_le_bytes()[..width].into() }
+        if self == Self::Big {
+            value.to_be_bytes()[8 - width..].into()
+        } else {
+            value.to_le_bytes()[..width].into()
+        }
     }
 
     pub fn words(self, words: &[u32]) -> Vec<u8> {
-        words.iter().flat_map(|&word| self.number(word.into(), 4)).collect()
+        words
+            .iter()
+            .flat_map(|&word| self.number(word.into(), 4))
+            .collect()
     }
 
     fn halves(self, one: u16, other: u16) -> Vec<u8> {
@@ -73,7 +98,12 @@ impl Order {
 
     /// The snap length is less than most frames' lengths.
     pub fn header(self, magic: u32, link: u32) -> Vec<u8> {
-        [self.words(&[magic]), self.halves(2, 4), self.words(&[0, 0, 32, link])].concat()
+        [
+            self.words(&[magic]),
+            self.halves(2, 4),
+            self.words(&[0, 0, 32, link]),
+        ]
+        .concat()
     }
 
     pub fn block(self, kind: u32, body: &[&[u8]]) -> Vec<u8> {
@@ -83,15 +113,38 @@ impl Order {
     }
 
     pub fn section(self) -> Vec<u8> {
-        self.block(0x0a0d_0d0a, &[&self.words(&[0x1a2b_3c4d]), &self.halves(1, 0), &[0xff; 8]])
+        self.block(
+            0x0a0d_0d0a,
+            &[&self.words(&[0x1a2b_3c4d]), &self.halves(1, 0), &[0xff; 8]],
+        )
     }
 
-    pub fn interface(self, link: u16, snap_len: u32, resolution: Option<u8>, offset_s: Option<i64>) -> Vec<u8> {
-        let option = |code, value: &[u8]| [self.halves(code, value.len() as u16), padded(value)].concat();
-        let resolution = resolution.map(|value| option(9, &[value])).unwrap_or_default();
-        let offset = offset_s.map(|value| option(14, &self.number(value as u64, 8))).unwrap_or_default();
+    pub fn interface(
+        self,
+        link: u16,
+        snap_len: u32,
+        resolution: Option<u8>,
+        offset_s: Option<i64>,
+    ) -> Vec<u8> {
+        let option =
+            |code, value: &[u8]| [self.halves(code, value.len() as u16), padded(value)].concat();
+        let resolution = resolution
+            .map(|value| option(9, &[value]))
+            .unwrap_or_default();
+        let offset = offset_s
+            .map(|value| option(14, &self.number(value as u64, 8)))
+            .unwrap_or_default();
         let start = [self.halves(link, 0), self.words(&[snap_len])].concat();
-        self.block(1, &[&start, &option(2, b"wlan0"), &resolution, &offset, &option(0, &[])])
+        self.block(
+            1,
+            &[
+                &start,
+                &option(2, b"wlan0"),
+                &resolution,
+                &offset,
+                &option(0, &[]),
+            ],
+        )
     }
 
     /// A section with one Ethernet interface.
@@ -101,12 +154,25 @@ impl Order {
 
     fn timed(self, ticks: u64, frame: &[u8]) -> Vec<u8> {
         let length = frame.len() as u32;
-        [self.words(&[(ticks >> 32) as u32, ticks as u32, length, length]), padded(frame)].concat()
+        [
+            self.words(&[(ticks >> 32) as u32, ticks as u32, length, length]),
+            padded(frame),
+        ]
+        .concat()
     }
 
     /// It ends with a comment.
     pub fn enhanced(self, iface: u32, ticks: u64, frame: &[u8]) -> Vec<u8> {
-        self.block(6, &[&self.words(&[iface]), &self.timed(ticks, frame), &self.halves(1, 4), b"note", &[0; 4]])
+        self.block(
+            6,
+            &[
+                &self.words(&[iface]),
+                &self.timed(ticks, frame),
+                &self.halves(1, 4),
+                b"note",
+                &[0; 4],
+            ],
+        )
     }
 
     pub fn obsolete(self, iface: u16, ticks: u64, frame: &[u8]) -> Vec<u8> {
@@ -125,7 +191,12 @@ fn padded(bytes: &[u8]) -> Vec<u8> {
 /// A pcap file of one frame, of which `captured` bytes are kept.
 pub fn snapped(link: u32, frame: &[u8], captured: usize) -> Vec<u8> {
     let record = Order::Little.words(&[1, 0, captured as u32, frame.len() as u32]);
-    [&Order::Little.header(MICRO, link), &record, &frame[..captured]].concat()
+    [
+        &Order::Little.header(MICRO, link),
+        &record,
+        &frame[..captured],
+    ]
+    .concat()
 }
 
 pub fn capture(link: u32, frame: &[u8]) -> Vec<u8> {
@@ -137,8 +208,14 @@ pub const COMPRESSIONS: [&str; 4] = ["gzip", "bzip2", "xz", "zstd"];
 pub fn compress(format: &str, bytes: &[u8]) -> Vec<u8> {
     let mut out = Vec::new();
     let mut encoder: Box<dyn Write> = match format {
-        "gzip" => Box::new(flate2::write::GzEncoder::new(&mut out, flate2::Compression::fast())),
-        "bzip2" => Box::new(bzip2::write::BzEncoder::new(&mut out, bzip2::Compression::fast())),
+        "gzip" => Box::new(flate2::write::GzEncoder::new(
+            &mut out,
+            flate2::Compression::fast(),
+        )),
+        "bzip2" => Box::new(bzip2::write::BzEncoder::new(
+            &mut out,
+            bzip2::Compression::fast(),
+        )),
         "xz" => Box::new(liblzma::write::XzEncoder::new(&mut out, 0)),
         _ => Box::new(zstd::Encoder::new(&mut out, 1).unwrap().auto_finish()),
     };

@@ -14,17 +14,38 @@ fn over_ethernet(ip: &[u8]) -> Vec<u8> {
 
 #[test]
 fn headers_give_their_fields() {
-    let ip = "len, ip_len, payload_len, ip_version, proto, ttl, src, dst, src_port, dst_port, payload";
+    let ip =
+        "len, ip_len, payload_len, ip_version, proto, ttl, src, dst, src_port, dst_port, payload";
     let flags = "tcp_flags, syn, ack, fin, rst, tcp_seq, tcp_ack, tcp_window";
     let icmp = "icmp_type, icmp_code, src_port, payload_len";
     let quote = ipv4(6, &tcp(b""));
     for (packet, columns, row) in [
-        (ipv4(6, &tcp(b"abc")), ip, "57,43,3,4,6,64,10.0.0.1,10.0.0.2,1000,80,616263"),
-        (ipv6(17, &udp(9, b"abc")), ip, "65,51,3,6,17,63,2001:db8::1,2001:db8::2,1000,9,616263"),
-        (ipv4(6, &tcp(b"")), flags, "18,true,true,false,false,4294967294,7,8192"),
-        (ipv4(6, &patched(tcp(b""), 13, "05")), flags, "5,false,false,true,true,4294967294,7,8192"),
+        (
+            ipv4(6, &tcp(b"abc")),
+            ip,
+            "57,43,3,4,6,64,10.0.0.1,10.0.0.2,1000,80,616263",
+        ),
+        (
+            ipv6(17, &udp(9, b"abc")),
+            ip,
+            "65,51,3,6,17,63,2001:db8::1,2001:db8::2,1000,9,616263",
+        ),
+        (
+            ipv4(6, &tcp(b"")),
+            flags,
+            "18,true,true,false,false,4294967294,7,8192",
+        ),
+        (
+            ipv4(6, &patched(tcp(b""), 13, "05")),
+            flags,
+            "5,false,false,true,true,4294967294,7,8192",
+        ),
         (ipv4(17, &udp(9, &[1; 20])), flags, ",,,,,,,"),
-        (ipv4(1, &before("0301 0000 00000000", &quote)), icmp, "3,1,,"),
+        (
+            ipv4(1, &before("0301 0000 00000000", &quote)),
+            icmp,
+            "3,1,,",
+        ),
         (ipv6(58, &hex("8000 0000 00000000")), icmp, "128,0,,"),
         (ipv4(6, &tcp(b"")), icmp, ",,1000,0"),
     ] {
@@ -38,27 +59,95 @@ fn lengths_and_streams_follow_the_outermost_header() {
     let with = |header| before(header, &segment);
     let jumbo = [ipv6(0, &[]), before("0600 c204 0001118c", &large)].concat();
     for (case, packet, row, tcp_rows) in [
-        ("padding", [ipv4(6, &segment), vec![0; 3]].concat(), "43,6,80,3", 1),
-        ("IP options", patched(ipv4(6, &with("01010100")), 0, "46"), "47,6,80,3", 1),
-        ("TCP options", ipv4(6, &patched(tcp(b"\x01\x01\x01\x01abc"), 12, "60")), "47,6,80,3", 1),
-        ("first fragment", patched(ipv4(6, &segment), 6, "2000"), "43,6,80,3", 1),
-        ("later fragment", patched(ipv4(6, &segment), 6, "0001"), "43,6,,", 0),
-        ("first UDP fragment", patched(ipv4(17, &udp(9, &[0; 99])[..16]), 6, "2000"), "36,17,9,8", 0),
-        ("first IPv6 fragment", ipv6(44, &with("0600 0001 00000001")), "71,6,80,3", 1),
-        ("later IPv6 fragment", ipv6(44, &with("0600 0008 00000001")), "71,6,,", 0),
-        ("extensions", ipv6(0, &with("2b00 000000000000 3c00 000000000000 0600 000000000000")), "87,6,80,3", 1),
-        ("AH", ipv4(51, &with("0601 0000 00000001 00000001")), "55,6,80,3", 1),
+        (
+            "padding",
+            [ipv4(6, &segment), vec![0; 3]].concat(),
+            "43,6,80,3",
+            1,
+        ),
+        (
+            "IP options",
+            patched(ipv4(6, &with("01010100")), 0, "46"),
+            "47,6,80,3",
+            1,
+        ),
+        (
+            "TCP options",
+            ipv4(6, &patched(tcp(b"\x01\x01\x01\x01abc"), 12, "60")),
+            "47,6,80,3",
+            1,
+        ),
+        (
+            "first fragment",
+            patched(ipv4(6, &segment), 6, "2000"),
+            "43,6,80,3",
+            1,
+        ),
+        (
+            "later fragment",
+            patched(ipv4(6, &segment), 6, "0001"),
+            "43,6,,",
+            0,
+        ),
+        (
+            "first UDP fragment",
+            patched(ipv4(17, &udp(9, &[0; 99])[..16]), 6, "2000"),
+            "36,17,9,8",
+            0,
+        ),
+        (
+            "first IPv6 fragment",
+            ipv6(44, &with("0600 0001 00000001")),
+            "71,6,80,3",
+            1,
+        ),
+        (
+            "later IPv6 fragment",
+            ipv6(44, &with("0600 0008 00000001")),
+            "71,6,,",
+            0,
+        ),
+        (
+            "extensions",
+            ipv6(
+                0,
+                &with("2b00 000000000000 3c00 000000000000 0600 000000000000"),
+            ),
+            "87,6,80,3",
+            1,
+        ),
+        (
+            "AH",
+            ipv4(51, &with("0601 0000 00000001 00000001")),
+            "55,6,80,3",
+            1,
+        ),
         ("ESP", ipv4(50, &segment), "43,50,,", 0),
-        ("offload", [patched(ipv4(6, &[]), 2, "0000"), large.clone()].concat(), "70040,6,80,70000", 1),
+        (
+            "offload",
+            [patched(ipv4(6, &[]), 2, "0000"), large.clone()].concat(),
+            "70040,6,80,70000",
+            1,
+        ),
         ("jumbogram", jumbo, "70068,6,80,70000", 1),
         ("tunnel", ipv4(4, &ipv4(6, &segment)), "63,4,,", 0),
-        ("quote", ipv4(1, &before("0301 0000 00000000", &ipv4(6, &segment))), "71,1,,", 0),
+        (
+            "quote",
+            ipv4(1, &before("0301 0000 00000000", &ipv4(6, &segment))),
+            "71,1,,",
+            0,
+        ),
     ] {
         let file = over_ethernet(&packet);
         check(case, &file, "ip_len, proto, dst_port, payload_len", row);
         run(&file, "SELECT count(*) FROM tcp", &[]).expect_clean(case, &[&tcp_rows.to_string()]);
     }
-    check("padding", &over_ethernet(&[ipv4(6, &segment), vec![0; 3]].concat()), "len, payload", "60,616263");
+    check(
+        "padding",
+        &over_ethernet(&[ipv4(6, &segment), vec![0; 3]].concat()),
+        "len, payload",
+        "60,616263",
+    );
 }
 
 #[test]
@@ -76,10 +165,15 @@ fn what_the_snap_length_cut_is_null() {
 
 #[test]
 fn a_frame_may_be_cut_anywhere() {
-    let tagged = before(&format!("{MACS} 8100 0005 86dd"), &ipv6(0, &before("1100 000000000000", &udp(53, &answer()))));
+    let tagged = before(
+        &format!("{MACS} 8100 0005 86dd"),
+        &ipv6(0, &before("1100 000000000000", &udp(53, &answer()))),
+    );
     let mut file = Order::Little.header(MICRO, 1);
     for frame in [&frame(), &tagged] {
-        file.extend((0..frame.len()).flat_map(|captured| snapped(1, frame, captured).split_off(24)));
+        file.extend(
+            (0..frame.len()).flat_map(|captured| snapped(1, frame, captured).split_off(24)),
+        );
     }
     let ran = run(&file, "SELECT * FROM packets", &[]);
     assert_eq!((ran.status, ran.rows().len()), (0, 57 + tagged.len()));
@@ -93,7 +187,12 @@ fn a_malformed_packet_keeps_what_makes_sense() {
         (patched(ipv4(6, &tcp(b"")), 2, "0005"), "54,,"),
         (ipv4(6, &patched(tcp(b""), 12, "10")), "54,10.0.0.1,"),
     ] {
-        run(&over_ethernet(&packet), "SELECT len, src, payload_len FROM packets", &[]).expect(0, &[row], "malformed");
+        run(
+            &over_ethernet(&packet),
+            "SELECT len, src, payload_len FROM packets",
+            &[],
+        )
+        .expect(0, &[row], "malformed");
     }
 }
 
@@ -102,22 +201,46 @@ const QUESTION: &str = "03577777 034f5247 00 001c 0001";
 
 fn answer() -> Vec<u8> {
     let record = |ttl| format!("c00c 0001 0001 {ttl:08x} 0004 0a000001");
-    hex(&format!("1234 8180 0001 0002 0000 0000 {QUESTION} {} {}", record(300), record(60)))
+    hex(&format!(
+        "1234 8180 0001 0002 0000 0000 {QUESTION} {} {}",
+        record(300),
+        record(60)
+    ))
 }
 
 #[test]
 fn dns_is_read_from_udp() {
     let message = |flags| hex(&format!("1234 {flags} 0001 0000 0000 0000 {QUESTION}"));
     for (packet, row) in [
-        (ipv4(17, &udp(53, &message("0100"))), "4660,false,www.org,28,0,"),
-        (ipv4(17, &udp(5353, &message("8183"))), "4660,true,www.org,28,3,"),
-        (ipv6(17, &patched(udp(9, &answer()), 0, "0035")), "4660,true,www.org,28,0,60"),
-        (ipv4(17, &udp(53, &hex("1234 0100 0001 0000 0000 0000 c00c 0001 0001"))), "4660,false,,,0,"),
+        (
+            ipv4(17, &udp(53, &message("0100"))),
+            "4660,false,www.org,28,0,",
+        ),
+        (
+            ipv4(17, &udp(5353, &message("8183"))),
+            "4660,true,www.org,28,3,",
+        ),
+        (
+            ipv6(17, &patched(udp(9, &answer()), 0, "0035")),
+            "4660,true,www.org,28,0,60",
+        ),
+        (
+            ipv4(
+                17,
+                &udp(53, &hex("1234 0100 0001 0000 0000 0000 c00c 0001 0001")),
+            ),
+            "4660,false,,,0,",
+        ),
         (ipv4(17, &udp(53, b"short")), ",,,,,"),
         (ipv4(17, &udp(54, &answer())), ",,,,,"),
         (ipv4(6, &patched(tcp(&answer()), 2, "0035")), ",,,,,"),
     ] {
-        check(row, &over_ethernet(&packet), "dns_id, dns_response, dns_name, dns_type, dns_rcode, dns_ttl", row);
+        check(
+            row,
+            &over_ethernet(&packet),
+            "dns_id, dns_response, dns_name, dns_type, dns_rcode, dns_ttl",
+            row,
+        );
     }
 }
 
@@ -128,7 +251,10 @@ fn hashes_are_fixed() {
     for (trace, id) in [
         (capture(1, &frame()), "8214144696292690090"),
         (over_ethernet(&reply), "8214144696292690090"),
-        (over_ethernet(&ipv6(17, &udp(9, b""))), "9004785452297957894"),
+        (
+            over_ethernet(&ipv6(17, &udp(9, b""))),
+            "9004785452297957894",
+        ),
         (b"1 1 2 1000 80 0\n".to_vec(), "8390479179538143650"),
         (b"1 2 1 80 1000 9\n".to_vec(), "8390479179538143650"),
     ] {

@@ -18,7 +18,12 @@ fn each_kind_of_pcap_is_read() {
         (Big, NANO, 0, "4000000000000000007,0,57,616263"),
         (Little, MODIFIED, 8, "4000000000000007000,0,57,616263"),
     ] {
-        let record = [order.words(&[4_000_000_000, 7, 57, 57]), vec![0; extra], frame()].concat();
+        let record = [
+            order.words(&[4_000_000_000, 7, 57, 57]),
+            vec![0; extra],
+            frame(),
+        ]
+        .concat();
         let file = [order.header(magic, 1), record.repeat(2)].concat();
         run(&file, SQL, &[]).expect_clean(&format!("{order:?} {magic:x}"), &[row, row]);
     }
@@ -37,7 +42,12 @@ fn each_interface_has_its_own_clock() {
         for (resolution, offset_s, ticks, ns) in [
             (None, None, 1_500_000, 1_500_000_000_i64),
             (Some(0), None, 2, 2_000_000_000),
-            (Some(9), None, 1_700_000_000_000_000_001, 1_700_000_000_000_000_001),
+            (
+                Some(9),
+                None,
+                1_700_000_000_000_000_001,
+                1_700_000_000_000_000_001,
+            ),
             (Some(12), None, 5_000, 5),
             (Some(0x80 | 10), None, 1_536, 1_500_000_000),
             (Some(0x80 | 32), None, 7 << 31, 3_500_000_000),
@@ -45,7 +55,12 @@ fn each_interface_has_its_own_clock() {
             (None, Some(-1), 3_000_000, 2_000_000_000),
         ] {
             let interface = order.interface(1, 0, resolution, offset_s);
-            let file = [order.opening(), interface, order.enhanced(1, ticks, &frame())].concat();
+            let file = [
+                order.opening(),
+                interface,
+                order.enhanced(1, ticks, &frame()),
+            ]
+            .concat();
             let case = format!("{order:?} {resolution:?} {offset_s:?}");
             run(&file, SQL, &[]).expect_clean(&case, &[&format!("{ns},1,57,616263")]);
         }
@@ -53,8 +68,18 @@ fn each_interface_has_its_own_clock() {
 }
 
 fn two_sections() -> Vec<u8> {
-    let (first, second) = (Little.enhanced(0, 1, &frame()), Big.enhanced(0, 2_000, &frame()[14..]));
-    [Little.opening(), first, Big.section(), Big.interface(101, 0, Some(9), None), second].concat()
+    let (first, second) = (
+        Little.enhanced(0, 1, &frame()),
+        Big.enhanced(0, 2_000, &frame()[14..]),
+    );
+    [
+        Little.opening(),
+        first,
+        Big.section(),
+        Big.interface(101, 0, Some(9), None),
+        second,
+    ]
+    .concat()
 }
 
 const TWO_SECTIONS: [&str; 2] = ["1000,0,57,616263", "2000,0,43,616263"];
@@ -67,10 +92,24 @@ fn each_section_starts_afresh() {
 #[test]
 fn only_packet_blocks_are_packets() {
     for order in [Little, Big] {
-        let mut file =
-            [order.section(), order.interface(1, 55, None, None), order.interface(1, 0, None, None)].concat();
-        file.extend([4, 5, 10, 0xbad, 0x4000_0bad].map(|kind| order.block(kind, &[&frame()])).concat());
-        file.extend([order.obsolete(1, 3, &frame()), order.simple(57, &frame()[..55])].concat());
+        let mut file = [
+            order.section(),
+            order.interface(1, 55, None, None),
+            order.interface(1, 0, None, None),
+        ]
+        .concat();
+        file.extend(
+            [4, 5, 10, 0xbad, 0x4000_0bad]
+                .map(|kind| order.block(kind, &[&frame()]))
+                .concat(),
+        );
+        file.extend(
+            [
+                order.obsolete(1, 3, &frame()),
+                order.simple(57, &frame()[..55]),
+            ]
+            .concat(),
+        );
         run(&file, SQL, &[]).expect(0, &["3000,1,57,616263", ",0,57,61"], "untimed packets");
     }
 }
@@ -79,7 +118,9 @@ fn only_packet_blocks_are_packets() {
 fn compressed_streams_are_read_to_the_last() {
     let file = two_sections();
     for format in COMPRESSIONS {
-        let joined = [&file[..50], &[], &file[50..]].map(|part| compress(format, part)).concat();
+        let joined = [&file[..50], &[], &file[50..]]
+            .map(|part| compress(format, part))
+            .concat();
         for bytes in [compress(format, &file), joined] {
             run(&bytes, SQL, &[]).expect_clean(format, &TWO_SECTIONS);
             run_files(&[&bytes], SQL).expect_clean(format, &TWO_SECTIONS);
@@ -93,10 +134,16 @@ fn compressed_streams_are_read_to_the_last() {
 
 #[test]
 fn a_pipe_may_give_one_byte_at_a_time() {
-    let text = b"\xef\xbb\xbfA title\r\n759103800.5 1 2 3 4 5\r\n0.75 1 2 3 4 5\r\n1 1 2 3 4 5".to_vec();
+    let text =
+        b"\xef\xbb\xbfA title\r\n759103800.5 1 2 3 4 5\r\n0.75 1 2 3 4 5\r\n1 1 2 3 4 5".to_vec();
     let compressed = COMPRESSIONS.map(|format| compress(format, &text));
-    for trace in [text, capture(1, &frame()), two_sections()].into_iter().chain(compressed) {
-        let mut child = common::command(&["run", "-r", "-", "--format", "csv", "-e", SQL]).spawn().unwrap();
+    for trace in [text, capture(1, &frame()), two_sections()]
+        .into_iter()
+        .chain(compressed)
+    {
+        let mut child = common::command(&["run", "-r", "-", "--format", "csv", "-e", SQL])
+            .spawn()
+            .unwrap();
         let mut stdin = child.stdin.take().unwrap();
         for byte in &trace {
             stdin.write_all(&[*byte]).unwrap();
@@ -105,7 +152,10 @@ fn a_pipe_may_give_one_byte_at_a_time() {
         }
         drop(stdin);
         let (output, whole) = (child.wait_with_output().unwrap(), run_files(&[&trace], SQL));
-        assert!(output.status.success() && !whole.rows().is_empty(), "{output:?}");
+        assert!(
+            output.status.success() && !whole.rows().is_empty(),
+            "{output:?}"
+        );
         assert_eq!(String::from_utf8_lossy(&output.stdout), whole.stdout);
     }
 }

@@ -16,9 +16,18 @@ fn a_foreign_file_is_refused_with_advice() {
         (tar, "tar -xf"),
         (b"PK\x03\x04....".to_vec(), "unzip"),
         (Big.header(MODIFIED, 1), "editcap"),
-        (compress("xz", &compress("gzip", b"1\n")), "compressed twice"),
-        (b"Dear reader,\nthese are no packets.\n".to_vec(), "no pcap, pcapng or text trace"),
-        (Vec::from_iter((0..=255).cycle().take(5_000)), "no pcap, pcapng or text trace"),
+        (
+            compress("xz", &compress("gzip", b"1\n")),
+            "compressed twice",
+        ),
+        (
+            b"Dear reader,\nthese are no packets.\n".to_vec(),
+            "no pcap, pcapng or text trace",
+        ),
+        (
+            Vec::from_iter((0..=255).cycle().take(5_000)),
+            "no pcap, pcapng or text trace",
+        ),
         (Vec::new(), "it is empty"),
     ] {
         run_files(&[&file], SQL).expect(1, &[], advice);
@@ -39,16 +48,43 @@ fn damage_ends_a_capture_at_a_named_byte() {
     for (sound, rest, reason) in [
         (&pcap, pcap[24..30].to_vec(), "the capture is cut short"),
         (&pcap, pcap[24..90].to_vec(), "the capture is cut short"),
-        (&pcap, Little.words(&[1, 0, u32::MAX, u32::MAX, 0]), "a record claims 4294967295 bytes"),
+        (
+            &pcap,
+            Little.words(&[1, 0, u32::MAX, u32::MAX, 0]),
+            "a record claims 4294967295 bytes",
+        ),
         (&pcap, vec![0; 64], "zeros stand where a record should"),
         (&pcapng, block[..40].to_vec(), "the capture is cut short"),
-        (&pcapng, patched(block.clone(), 4, "fcffffff"), "a record claims 4294967292 bytes"),
-        (&pcapng, patched(block.clone(), 4, "00"), "a block has an impossible length"),
-        (&pcapng, patched(block.clone(), 4, "40"), "a block's two lengths differ"),
-        (&pcapng, patched(block.clone(), 8, "01"), "a packet names an interface that was not described"),
-        (&pcapng, patched(block.clone(), 20, "ff"), "a packet is longer than its block"),
+        (
+            &pcapng,
+            patched(block.clone(), 4, "fcffffff"),
+            "a record claims 4294967292 bytes",
+        ),
+        (
+            &pcapng,
+            patched(block.clone(), 4, "00"),
+            "a block has an impossible length",
+        ),
+        (
+            &pcapng,
+            patched(block.clone(), 4, "40"),
+            "a block's two lengths differ",
+        ),
+        (
+            &pcapng,
+            patched(block.clone(), 8, "01"),
+            "a packet names an interface that was not described",
+        ),
+        (
+            &pcapng,
+            patched(block.clone(), 20, "ff"),
+            "a packet is longer than its block",
+        ),
     ] {
-        let (file, message) = ([&sound[..], &rest].concat(), format!("at byte {}, {reason}", sound.len()));
+        let (file, message) = (
+            [&sound[..], &rest].concat(),
+            format!("at byte {}, {reason}", sound.len()),
+        );
         run(&file, SQL, &[]).expect(3, &["1"], &message);
         run_files(&[&file], SQL).expect(3, &["1"], &message);
     }
@@ -69,11 +105,25 @@ fn a_cut_compressed_stream_is_never_taken_for_the_end() {
 #[test]
 fn an_endless_line_meets_a_limit() {
     let ended = format!("1 1 2 3 4 5\n#{}\n2 1 2 3 4 5\n", "-".repeat(1 << 16));
-    for ran in [run(ended.as_bytes(), SQL, &[]), run_files(&[ended.as_bytes()], SQL)] {
-        assert!(ran.status == 1 && ran.stderr.contains("at byte 12, a line is longer"), "{}", ran.stderr);
+    for ran in [
+        run(ended.as_bytes(), SQL, &[]),
+        run_files(&[ended.as_bytes()], SQL),
+    ] {
+        assert!(
+            ran.status == 1 && ran.stderr.contains("at byte 12, a line is longer"),
+            "{}",
+            ran.stderr
+        );
     }
-    for (start, message) in [("1 1 2 3 4 5\n", "longer than the limit of 64 KiB"), ("", "no pcap, pcapng or text")] {
+    for (start, message) in [
+        ("1 1 2 3 4 5\n", "longer than the limit of 64 KiB"),
+        ("", "no pcap, pcapng or text"),
+    ] {
         let ran = run(&[start.as_bytes(), &vec![b'7'; 3 << 20]].concat(), SQL, &[]);
-        assert!(ran.status == 1 && ran.stderr.contains(message), "{}", ran.stderr);
+        assert!(
+            ran.status == 1 && ran.stderr.contains(message),
+            "{}",
+            ran.stderr
+        );
     }
 }

@@ -9,9 +9,16 @@ const SNAP: &str = "aaaa03 000000 0800";
 fn check(packet: &[u8], row: &str, cases: &[(u32, &str)]) {
     for (link, header) in cases {
         let wifi = "0000 0200000000cc 0200000000aa 0200000000bb 0000";
-        let bytes = header.replace("MACS", MACS).replace("SNAP", SNAP).replace("WIFI", wifi);
-        run(&capture(*link, &before(&bytes, packet)), "SELECT src, dst_port, payload FROM tcp", &[])
-            .expect_clean(&format!("{link} {header}"), &[row]);
+        let bytes = header
+            .replace("MACS", MACS)
+            .replace("SNAP", SNAP)
+            .replace("WIFI", wifi);
+        run(
+            &capture(*link, &before(&bytes, packet)),
+            "SELECT src, dst_port, payload FROM tcp",
+            &[],
+        )
+        .expect_clean(&format!("{link} {header}"), &[row]);
     }
 }
 
@@ -76,22 +83,44 @@ fn ipv6_is_found_under_each_link() {
 
 #[test]
 fn link_columns_come_from_the_outermost_header() {
-    let wifi = |control| format!("{control} 0000 020000000001 020000000002 020000000003 0000 {SNAP}");
+    let wifi =
+        |control| format!("{control} 0000 020000000001 020000000002 020000000003 0000 {SNAP}");
     for (link, header, row) in [
-        (1, format!("{MACS} 88a8 e005 8100 0006 0800"), "5,02:00:00:00:00:aa,02:00:00:00:00:bb,4"),
-        (1, format!("{MACS} 0806"), ",02:00:00:00:00:aa,02:00:00:00:00:bb,"),
-        (113, "0000 0001 0006 0200000000aa0000 0800".into(), ",02:00:00:00:00:aa,,4"),
+        (
+            1,
+            format!("{MACS} 88a8 e005 8100 0006 0800"),
+            "5,02:00:00:00:00:aa,02:00:00:00:00:bb,4",
+        ),
+        (
+            1,
+            format!("{MACS} 0806"),
+            ",02:00:00:00:00:aa,02:00:00:00:00:bb,",
+        ),
+        (
+            113,
+            "0000 0001 0006 0200000000aa0000 0800".into(),
+            ",02:00:00:00:00:aa,,4",
+        ),
         (105, wifi("0801"), ",02:00:00:00:00:02,02:00:00:00:00:03,4"),
         (105, wifi("0802"), ",02:00:00:00:00:03,02:00:00:00:00:01,4"),
         (105, wifi("0841"), ",02:00:00:00:00:02,02:00:00:00:00:03,"),
         (101, String::new(), ",,,4"),
     ] {
         let file = capture(link, &before(&header, &ipv4(6, &tcp(b""))));
-        run(&file, "SELECT vlan, src_mac, dst_mac, ip_version FROM packets", &[]).expect_clean(&header, &[row]);
+        run(
+            &file,
+            "SELECT vlan, src_mac, dst_mac, ip_version FROM packets",
+            &[],
+        )
+        .expect_clean(&header, &[row]);
     }
 }
 
 #[test]
 fn an_unknown_link_type_is_named() {
-    run(&capture(220, &frame()), "SELECT len, src FROM packets", &[]).expect(0, &["57,"], "link type 220");
+    run(&capture(220, &frame()), "SELECT len, src FROM packets", &[]).expect(
+        0,
+        &["57,"],
+        "link type 220",
+    );
 }

@@ -15,7 +15,10 @@ use common::Ran;
 
 /// One query over a trace on standard input, as CSV.
 fn run(trace: &[u8], sql: &str, flags: &[&str]) -> Ran {
-    common::weirq(&[&["run", "-r", "-", "--format", "csv", "-e", sql], flags].concat(), trace)
+    common::weirq(
+        &[&["run", "-r", "-", "--format", "csv", "-e", sql], flags].concat(),
+        trace,
+    )
 }
 
 /// One query over files, which are named 0, 1 and so on.
@@ -39,14 +42,28 @@ impl Ran {
     /// Checks the exit status, the rows, and that standard error has `message` in it.
     #[track_caller]
     fn expect(&self, status: i32, rows: &[&str], message: &str) {
-        assert_eq!((self.status, &self.rows()[..]), (status, rows), "{}", self.stderr);
-        assert!(self.stderr.contains(message), "no `{message}` in:\n{}", self.stderr);
+        assert_eq!(
+            (self.status, &self.rows()[..]),
+            (status, rows),
+            "{}",
+            self.stderr
+        );
+        assert!(
+            self.stderr.contains(message),
+            "no `{message}` in:\n{}",
+            self.stderr
+        );
     }
 
     /// Checks the rows of a run that has nothing to warn of.
     #[track_caller]
     fn expect_clean(&self, case: &str, rows: &[&str]) {
-        assert_eq!((self.status, &self.rows()[..]), (0, rows), "{case}\n{}", self.stderr);
+        assert_eq!(
+            (self.status, &self.rows()[..]),
+            (0, rows),
+            "{case}\n{}",
+            self.stderr
+        );
         assert!(!self.stderr.contains("warning"), "{case}\n{}", self.stderr);
     }
 }

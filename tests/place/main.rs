@@ -20,10 +20,14 @@ fn plan() -> Value {
 
 fn place(matrix: impl AsRef<[u8]>, plan: &Value, flags: &[&str]) -> Ran {
     let folder = tempfile::tempdir().unwrap();
-    let [rtt, json] = ["rtt.csv", "plan.json"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+    let [rtt, json] =
+        ["rtt.csv", "plan.json"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
     std::fs::write(&rtt, matrix).unwrap();
     std::fs::write(&json, plan.to_string()).unwrap();
-    weirq(&[&["place", "--rtt", &rtt, "--plan", &json], flags].concat(), b"")
+    weirq(
+        &[&["place", "--rtt", &rtt, "--plan", &json], flags].concat(),
+        b"",
+    )
 }
 
 #[track_caller]

@@ -6,19 +6,39 @@ use crate::common::weirq;
 
 fn assert_matches(snapshot: &str, now: &BTreeSet<String>) {
     let promised = BTreeSet::from_iter(snapshot.lines().map(String::from));
-    let lines = |these: &BTreeSet<String>, those| Vec::from_iter(these.difference(those).cloned()).join("\n");
+    let lines = |these: &BTreeSet<String>, those| {
+        Vec::from_iter(these.difference(those).cloned()).join("\n")
+    };
     let (gone, new) = (lines(&promised, now), lines(now, &promised));
-    assert!(gone.is_empty(), "these were promised, and are gone:\n{gone}\n");
-    assert!(new.is_empty(), "these will be promised for good; if that is meant, add them to the snapshot:\n{new}\n");
+    assert!(
+        gone.is_empty(),
+        "these were promised, and are gone:\n{gone}\n"
+    );
+    assert!(
+        new.is_empty(),
+        "these will be promised for good; if that is meant, add them to the snapshot:\n{new}\n"
+    );
 }
 
 fn flags(command: &str) -> Vec<String> {
-    let (help, mut all, mut flag) = (weirq(&[command, "--help"], b"").stdout, vec![command.to_owned()], String::new());
-    for line in help.lines().skip_while(|line| !line.starts_with("Usage:")).map(str::trim) {
+    let (help, mut all, mut flag) = (
+        weirq(&[command, "--help"], b"").stdout,
+        vec![command.to_owned()],
+        String::new(),
+    );
+    for line in help
+        .lines()
+        .skip_while(|line| !line.starts_with("Usage:"))
+        .map(str::trim)
+    {
         let head = line.split("  ").next().unwrap();
-        if let Some((choice, _)) = line.strip_prefix("- ").map(|rest| rest.split_once(':').unwrap_or((rest, ""))) {
+        if let Some((choice, _)) = line
+            .strip_prefix("- ")
+            .map(|rest| rest.split_once(':').unwrap_or((rest, "")))
+        {
             all.push(format!("{command} {flag} = {choice}"));
-        } else if line.starts_with('-') && head.split(' ').all(|word| word.starts_with(['-', '<'])) {
+        } else if line.starts_with('-') && head.split(' ').all(|word| word.starts_with(['-', '<']))
+        {
             flag = head.into();
             all.push(format!("{command} {flag}"));
         }
@@ -33,21 +53,41 @@ fn flags(command: &str) -> Vec<String> {
 #[test]
 fn the_flags_are_those_promised() {
     let help = weirq(&["--help"], b"").stdout;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands = listed.filter_map(|line| line.split_whitespace().next()).filter(|command| *command != "help");
-    assert_matches(include_str!("flags.txt"), &commands.flat_map(flags).collect());
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let commands = listed
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|command| *command != "help");
+    assert_matches(
+        include_str!("flags.txt"),
+        &commands.flat_map(flags).collect(),
+    );
 }
 
 #[test]
 fn the_columns_functions_and_questions_are_those_promised() {
-    let (catalogue, mut now, mut part) = (weirq(&["explain"], b"").stdout, BTreeSet::new(), ("", 0));
+    let (catalogue, mut now, mut part) =
+        (weirq(&["explain"], b"").stdout, BTreeSet::new(), ("", 0));
     for line in catalogue.lines() {
-        let parts = [("The streams", "packets", 2), ("The stream p", "pages", 2), ("Func", "function", 1)];
-        let mut parts = parts.into_iter().chain([("Built-in", "question", 1), ("Windows", "", 0)]);
+        let parts = [
+            ("The streams", "packets", 2),
+            ("The stream p", "pages", 2),
+            ("Func", "function", 1),
+        ];
+        let mut parts = parts
+            .into_iter()
+            .chain([("Built-in", "question", 1), ("Windows", "", 0)]);
         if let Some((_, name, cells)) = parts.find(|(start, ..)| line.starts_with(start)) {
             part = (name, cells);
         } else if part.1 > 0 && !line.is_empty() {
-            let cells = line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).take(part.1);
+            let cells = line
+                .split("  ")
+                .map(str::trim)
+                .filter(|cell| !cell.is_empty())
+                .take(part.1);
             now.insert(format!("{} {}", part.0, Vec::from_iter(cells).join(" ")));
         }
     }

@@ -8,14 +8,32 @@ fn client(host: u8) -> Flow {
 fn dns_response_time() {
     let (client, name) = (client(1), "example.com");
     let mut trace = Trace::default();
-    trace.ask(0, client, 1, name).ask(5, client, 2, name).answer(15, client, 2, name, 0).answer(20, client, 1, name, 0);
+    trace
+        .ask(0, client, 1, name)
+        .ask(5, client, 2, name)
+        .answer(15, client, 2, name, 0)
+        .answer(20, client, 1, name, 0);
     // A second copy of a response, and a response to nothing.
-    trace.answer(900, client, 1, name, 0).answer(950, client, 9, name, 0);
-    trace.gives("dns_response_time", &["00:00Z,10.0.0.53,2,0,0.01,0.015,0.02"]);
+    trace
+        .answer(900, client, 1, name, 0)
+        .answer(950, client, 9, name, 0);
+    trace.gives(
+        "dns_response_time",
+        &["00:00Z,10.0.0.53,2,0,0.01,0.015,0.02"],
+    );
     // One is answered at the second try, one never, and one too late.
-    trace.ask(1000, client, 3, name).ask(2000, client, 3, name).answer(2020, client, 3, name, 0);
-    trace.ask(3000, client, 4, name).ask(4000, client, 5, name).answer(9000, client, 5, name, 0);
-    trace.gives("dns_response_time", &["00:00Z,10.0.0.53,5,2,0.01,0.35,1.02"]);
+    trace
+        .ask(1000, client, 3, name)
+        .ask(2000, client, 3, name)
+        .answer(2020, client, 3, name, 0);
+    trace
+        .ask(3000, client, 4, name)
+        .ask(4000, client, 5, name)
+        .answer(9000, client, 5, name, 0);
+    trace.gives(
+        "dns_response_time",
+        &["00:00Z,10.0.0.53,5,2,0.01,0.35,1.02"],
+    );
 }
 
 #[test]
@@ -26,10 +44,20 @@ fn nxdomain_bursts() {
     }
     // A busy client, most of whose lookups succeed.
     for id in 0..41 {
-        trace.answer(id.into(), client(2), id, "example.com", if id < 20 { 3 } else { 0 });
+        trace.answer(
+            id.into(),
+            client(2),
+            id,
+            "example.com",
+            if id < 20 { 3 } else { 0 },
+        );
     }
-    trace.answer(50, client(1), 50, "example.com", 0).gives("nxdomain_bursts", &[]);
-    trace.answer(60, client(1), 60, "n0.example", 3).gives("nxdomain_bursts", &["00:00Z,10.0.0.1,21,20,19,n0.example"]);
+    trace
+        .answer(50, client(1), 50, "example.com", 0)
+        .gives("nxdomain_bursts", &[]);
+    trace
+        .answer(60, client(1), 60, "n0.example", 3)
+        .gives("nxdomain_bursts", &["00:00Z,10.0.0.1,21,20,19,n0.example"]);
 }
 
 #[test]
@@ -37,11 +65,29 @@ fn dns_tunnels() {
     let long = |id: u16| format!("{id:044}.{id:043}.example.org");
     let mut trace = Trace::default();
     for id in 0..100 {
-        trace.ask(id.into(), client(1), id, &format!("n{}.example.com", id % 99));
+        trace.ask(
+            id.into(),
+            client(1),
+            id,
+            &format!("n{}.example.com", id % 99),
+        );
         trace.ask(id.into(), client(2), id, &long(id % 4));
-        trace.ask(id.into(), client(3), id, &format!("{id}.0.0.10.in-addr.arpa"));
+        trace.ask(
+            id.into(),
+            client(3),
+            id,
+            &format!("{id}.0.0.10.in-addr.arpa"),
+        );
     }
     trace.gives("dns_tunnels", &[]);
-    trace.ask(200, client(1), 200, "n99.example.com").ask(200, client(2), 200, &long(4));
-    trace.gives("dns_tunnels", &["00:00Z,10.0.0.1,example.com,100,0,15", "00:00Z,10.0.0.2,example.org,5,5,100"]);
+    trace
+        .ask(200, client(1), 200, "n99.example.com")
+        .ask(200, client(2), 200, &long(4));
+    trace.gives(
+        "dns_tunnels",
+        &[
+            "00:00Z,10.0.0.1,example.com,100,0,15",
+            "00:00Z,10.0.0.2,example.org,5,5,100",
+        ],
+    );
 }

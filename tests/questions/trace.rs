@@ -53,7 +53,9 @@ impl Trace {
 
     /// A handshake that takes 2 ms, after which both sides are at sequence number 1.
     pub fn connect(&mut self, ms: u64, flow: Flow) -> &mut Self {
-        self.tcp(ms, flow, "S", 0, 0).tcp(ms + 1, flow.back(), "S.", 0, 0).tcp(ms + 2, flow, ".", 1, 0)
+        self.tcp(ms, flow, "S", 0, 0)
+            .tcp(ms + 1, flow.back(), "S.", 0, 0)
+            .tcp(ms + 2, flow, ".", 1, 0)
     }
 
     /// A UDP frame of `len` bytes in all.
@@ -73,7 +75,10 @@ impl Trace {
 
     fn datagram(&mut self, ms: u64, flow: Flow, data: &[u8]) -> &mut Self {
         let mut frame = Vec::new();
-        flow.ip().udp(flow.0.port(), flow.1.port()).write(&mut frame, data).unwrap();
+        flow.ip()
+            .udp(flow.0.port(), flow.1.port())
+            .write(&mut frame, data)
+            .unwrap();
         self.add(ms, frame)
     }
 
@@ -87,7 +92,10 @@ impl Trace {
     pub fn gives(&self, question: &str, rows: &[&str]) {
         let mut frames = self.0.clone();
         frames.sort_by_key(|frame| frame.0);
-        let ran = common::weirq(&["run", "-r", "-", "--format", "csv", "-q", question], &common::pcap(&frames));
+        let ran = common::weirq(
+            &["run", "-r", "-", "--format", "csv", "-q", question],
+            &common::pcap(&frames),
+        );
         assert_eq!(ran.status, 0, "{}", ran.stderr);
         let output = ran.stdout.replace("1970-01-01T00:", "");
         assert_eq!(Vec::from_iter(output.lines().skip(1)), rows, "{question}");

@@ -30,7 +30,9 @@ use self::trace::{LATENESS_MS, Trace};
 const PACKETS: usize = 120;
 
 fn seeds(first: u64, each_round: u64) -> std::ops::Range<u64> {
-    first..first + each_round * std::env::var("WEIRQ_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
+    first
+        ..first
+            + each_round * std::env::var("WEIRQ_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
 }
 
 /// Queries, with their answers, over one input or two.
@@ -44,8 +46,20 @@ impl Case {
     fn new(seed: u64, queries: usize) -> Self {
         let dice = &mut Dice::new(seed);
         let trace = Trace::random(dice, 1 + seed as usize % 2, PACKETS);
-        let queries = (0..queries).map(|_| Queries { dice, packets: &trace.packets }.any()).collect();
-        Self { seed, trace, queries }
+        let queries = (0..queries)
+            .map(|_| {
+                Queries {
+                    dice,
+                    packets: &trace.packets,
+                }
+                .any()
+            })
+            .collect();
+        Self {
+            seed,
+            trace,
+            queries,
+        }
     }
 
     /// Runs all the queries at once, checks their rows, and gives the report.
@@ -53,15 +67,25 @@ impl Case {
         let folder = tempfile::tempdir().unwrap();
         let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
         for (at, query) in self.queries.iter().enumerate() {
-            let sql = format!("SELECT epoch_ns(t) t, epoch_ns(e) e, a, b, f, s, h FROM ({}) q", query.sql);
+            let sql = format!(
+                "SELECT epoch_ns(t) t, epoch_ns(e) e, a, b, f, s, h FROM ({}) q",
+                query.sql
+            );
             fs::write(path(&format!("v{at}.sql")), sql).unwrap();
         }
         let settings = format!("run --format json --lateness {LATENESS_MS}ms {flags}");
         let mut args = Vec::from_iter(settings.split_whitespace().map(String::from));
         args.extend(["-q".into(), path("")]);
         let files = Vec::from_iter((0..self.trace.files.len()).map(|at| path(&at.to_string())));
-        files.iter().zip(&self.trace.files).for_each(|(path, file)| fs::write(path, file).unwrap());
-        let taps = if flags.contains("--move-every") { Agent::taps(&files) } else { Vec::new() };
+        files
+            .iter()
+            .zip(&self.trace.files)
+            .for_each(|(path, file)| fs::write(path, file).unwrap());
+        let taps = if flags.contains("--move-every") {
+            Agent::taps(&files)
+        } else {
+            Vec::new()
+        };
         args.extend(if taps.is_empty() {
             files.iter().map(|file| format!("--read={file}")).collect()
         } else {
@@ -70,19 +94,48 @@ impl Case {
         let (report, ran) = common::report(&Vec::from_iter(args.iter().map(String::as_str)), b"");
 
         let context = format!("seed {}, {flags}", self.seed);
-        let late = self.trace.packets.iter().filter(|packet| packet.is_late()).count();
+        let late = self
+            .trace
+            .packets
+            .iter()
+            .filter(|packet| packet.is_late())
+            .count();
         assert_eq!(report["packets"]["late"], late, "{context}");
-        assert!(report["queries"].as_array().unwrap().iter().all(|query| query["lost"] == 0), "{context}: a loss");
-        let printed = Vec::from_iter(ran.stdout.lines().map(|line| serde_json::from_str::<Json>(line).unwrap()));
+        assert!(
+            report["queries"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|query| query["lost"] == 0),
+            "{context}: a loss"
+        );
+        let printed = Vec::from_iter(
+            ran.stdout
+                .lines()
+                .map(|line| serde_json::from_str::<Json>(line).unwrap()),
+        );
         for (at, query) in self.queries.iter().enumerate() {
             let name = format!("v{at}");
-            let mut found = printed.iter().filter(|row| row["_query"] == name).map(|row| NAMES.map(|name| &row[name]));
+            let mut found = printed
+                .iter()
+                .filter(|row| row["_query"] == name)
+                .map(|row| NAMES.map(|name| &row[name]));
             for (at, row) in query.rows.iter().enumerate() {
                 let expected = Vec::from_iter(row.values.iter().map(json));
                 let found = found.next().map(Vec::from);
-                assert_eq!(found, Some(expected.iter().collect()), "{context}, row {at} of\n{}", query.sql);
+                assert_eq!(
+                    found,
+                    Some(expected.iter().collect()),
+                    "{context}, row {at} of\n{}",
+                    query.sql
+                );
             }
-            assert_eq!(found.next(), None, "{context}, a row too many from\n{}", query.sql);
+            assert_eq!(
+                found.next(),
+                None,
+                "{context}, a row too many from\n{}",
+                query.sql
+            );
         }
         report
     }
@@ -102,11 +155,18 @@ fn rows_do_not_depend_on_workers_or_batches() {
     for seed in seeds(0, 4) {
         let case = Case::new(seed, 50);
         answered.extend(case.queries.iter().map(|query| query.rows.len() > 1));
-        for flags in ["--workers 1 --buffer 1", "--workers 3 --buffer 7", "--workers 2"] {
+        for flags in [
+            "--workers 1 --buffer 1",
+            "--workers 3 --buffer 7",
+            "--workers 2",
+        ] {
             case.check(flags);
         }
     }
-    assert!(answered.iter().filter(|&&has_rows| has_rows).count() > answered.len() / 2, "empty answers prove little");
+    assert!(
+        answered.iter().filter(|&&has_rows| has_rows).count() > answered.len() / 2,
+        "empty answers prove little"
+    );
 }
 
 #[cfg(feature = "agents")]
@@ -124,7 +184,11 @@ fn rows_do_not_depend_on_settings_that_move_during_a_run() {
         let tuning = "--tuner random --period 1ms --start quantum=20us --buffer 100000";
         let report = Case::new(seed, 15).check(&format!("--pps 400 {tuning} --seed {seed}"));
         let periods = report["periods"].as_array().unwrap();
-        let has_moved = |setting: &&str| periods.iter().any(|period| period[setting] != periods[0][setting]);
+        let has_moved = |setting: &&str| {
+            periods
+                .iter()
+                .any(|period| period[setting] != periods[0][setting])
+        };
         moved.extend(["quantum_ns", "workers"].into_iter().filter(has_moved));
     }
     assert!(moved.contains("quantum_ns"));

@@ -42,7 +42,11 @@ impl Queries<'_> {
             }
             (Some(depth), _) => self.windowed(depth, shape),
         };
-        if relation.rows.len() > MOST_ROWS { self.timed(depth) } else { relation }
+        if relation.rows.len() > MOST_ROWS {
+            self.timed(depth)
+        } else {
+            relation
+        }
     }
 
     /// A relation whose times are the edges of this shape's windows.
@@ -51,7 +55,9 @@ impl Queries<'_> {
             (_, 0 | 1) | (None, 2..5) => self.timed(depth).assign(self.dice, shape),
             (_, 2 | 3) | (None, _) => self.timed(depth).group_windows(self.dice, shape),
             (Some(depth), 4) => self.windowed(depth, shape).regroup(self.dice),
-            (Some(depth), 5) => self.windowed(depth, shape).union(self.windowed(depth, shape)),
+            (Some(depth), 5) => self
+                .windowed(depth, shape)
+                .union(self.windowed(depth, shape)),
             (Some(depth), 6) => self.windowed(depth, shape).distinct(),
             (Some(depth), 7) => self.windowed(depth, shape).top(self.dice),
             (Some(depth), 8) => self.windowed(depth, shape).over(self.dice),
@@ -61,6 +67,10 @@ impl Queries<'_> {
                 self.windowed(depth, shape).window_join(self.dice, right)
             }
         };
-        if relation.rows.len() > MOST_ROWS { self.windowed(depth, shape) } else { relation }
+        if relation.rows.len() > MOST_ROWS {
+            self.windowed(depth, shape)
+        } else {
+            relation
+        }
     }
 }

@@ -14,9 +14,20 @@ pub struct Shape {
 
 impl Shape {
     pub fn random(dice: &mut Dice) -> Self {
-        let shapes = [(500, 500), (1000, 1000), (2000, 2000), (700, 700), (500, 1000), (600, 1000), (1000, 300)];
+        let shapes = [
+            (500, 500),
+            (1000, 1000),
+            (2000, 2000),
+            (700, 700),
+            (500, 1000),
+            (600, 1000),
+            (1000, 300),
+        ];
         let (slide, size) = dice.pick(&shapes);
-        Self { slide: slide * MS, size: size * MS }
+        Self {
+            slide: slide * MS,
+            size: size * MS,
+        }
     }
 }
 
@@ -47,14 +58,20 @@ impl Relation {
             &["CAST(dst AS TEXT)", "CAST(dst_port AS TEXT)"],
             &["src", "dst"],
         ];
-        let (fields, stream) = (choices.map(|fields| dice.pick(fields)), dice.pick(&["packets", "tcp", "udp"]));
+        let (fields, stream) = (
+            choices.map(|fields| dice.pick(fields)),
+            dice.pick(&["packets", "tcp", "udp"]),
+        );
         let row = |(number, packet): (usize, &Packet)| Row {
             values: fields.map(|name| packet.field(name)).into(),
             number,
             due: (!packet.is_late()).then_some(packet.ts),
             time: packet.ts,
         };
-        let wanted = packets.iter().enumerate().filter(|(_, packet)| ["packets", packet.protocol].contains(&stream));
+        let wanted = packets
+            .iter()
+            .enumerate()
+            .filter(|(_, packet)| ["packets", packet.protocol].contains(&stream));
         let sql = format!("SELECT {} FROM {stream}", listed(fields));
         Self {
             sql,
@@ -83,13 +100,21 @@ impl Relation {
             let values = items.iter().map(|item| item.eval(&row.values));
             row.values = row.key(&[T, E]).into_iter().chain(values).collect();
         }
-        let list = listed(["t", "e"].into_iter().chain(items.iter().map(|item| &item.sql[..])));
+        let list = listed(
+            ["t", "e"]
+                .into_iter()
+                .chain(items.iter().map(|item| &item.sql[..])),
+        );
         let sql = if dice.one_in(2) {
             format!("WITH q AS ({}) SELECT {list} FROM q", self.sql)
         } else {
             format!("SELECT {list} FROM ({}) q", self.sql)
         };
-        Self { sql: sql + &test.sql("WHERE", ""), rows, ..self }
+        Self {
+            sql: sql + &test.sql("WHERE", ""),
+            rows,
+            ..self
+        }
     }
 
     /// A FROM clause, and a row for each row and window, with the window's edges in place of its times.
@@ -100,23 +125,48 @@ impl Relation {
             let starts = ((time - size) / slide..=time / slide).map(|nth| nth * slide);
             for start in starts.filter(|&start| (start..start + size).contains(&time)) {
                 let values = [&[Int(start), Int(start + size)], &row.values[2..]].concat();
-                rows.push(Row { values, due: Some(start + size - 1), ..*row });
+                rows.push(Row {
+                    values,
+                    due: Some(start + size - 1),
+                    ..*row
+                });
             }
         }
-        let (name, spans) = if slide == size { ("TUMBLE", vec![size]) } else { ("HOP", vec![slide, size]) };
+        let (name, spans) = if slide == size {
+            ("TUMBLE", vec![size])
+        } else {
+            ("HOP", vec![slide, size])
+        };
         let spans = Vec::from_iter(spans.into_iter().map(span)).join(", ");
-        (format!("{name}(({}), {}, {spans}) q", self.sql, NAMES[clock]), rows)
+        (
+            format!("{name}(({}), {}, {spans}) q", self.sql, NAMES[clock]),
+            rows,
+        )
     }
 
     pub fn assign(self, dice: &mut Dice, shape: Shape) -> Self {
         let (from, rows) = self.windows(dice, shape);
-        let sql = format!("SELECT {} FROM {from}", listed(["window_start", "window_end"].iter().chain(&NAMES[2..])));
-        Self { sql, rows, clocks: vec![T, E], shape: Some(shape), is_sessions: false, is_unordered: false, ..self }
+        let sql = format!(
+            "SELECT {} FROM {from}",
+            listed(["window_start", "window_end"].iter().chain(&NAMES[2..]))
+        );
+        Self {
+            sql,
+            rows,
+            clocks: vec![T, E],
+            shape: Some(shape),
+            is_sessions: false,
+            is_unordered: false,
+            ..self
+        }
     }
 
     /// Packets merge in input order, and other rows as they fall due. Failing both, one branch follows the other.
     pub fn union(self, other: Self) -> Self {
-        let (is_packets, is_unordered) = (self.is_packets && other.is_packets, self.is_unordered || other.is_unordered);
+        let (is_packets, is_unordered) = (
+            self.is_packets && other.is_packets,
+            self.is_unordered || other.is_unordered,
+        );
         let mut rows = [self.rows, other.rows].concat();
         if is_packets {
             rows.sort_by_key(|row| row.number);
@@ -124,23 +174,50 @@ impl Relation {
             rows.sort_by_key(|row| row.due);
         }
         let shape = self.shape.filter(|_| self.shape == other.shape);
-        let clocks =
-            if shape.is_some() || (self.is_unordered && other.is_unordered) { self.clocks } else { Vec::new() };
-        let sql =
-            [self.sql, other.sql].map(|sql| format!("SELECT {} FROM ({sql}) q", NAMES.join(", "))).join(" UNION ALL ");
-        Self { sql, rows, clocks, shape, is_sessions: false, is_packets, is_unordered }
+        let clocks = if shape.is_some() || (self.is_unordered && other.is_unordered) {
+            self.clocks
+        } else {
+            Vec::new()
+        };
+        let sql = [self.sql, other.sql]
+            .map(|sql| format!("SELECT {} FROM ({sql}) q", NAMES.join(", ")))
+            .join(" UNION ALL ");
+        Self {
+            sql,
+            rows,
+            clocks,
+            shape,
+            is_sessions: false,
+            is_packets,
+            is_unordered,
+        }
     }
 
     /// These rows, from a step that holds its input for a while: each window, or all of it if there are none.
     pub fn held(self, sql: String, rows: Vec<Row>) -> Self {
-        let clocks = if self.shape.is_some() { self.clocks } else { Vec::new() };
-        Self { sql, rows, clocks, shape: self.shape, is_unordered: self.shape.is_none(), ..Self::default() }
+        let clocks = if self.shape.is_some() {
+            self.clocks
+        } else {
+            Vec::new()
+        };
+        Self {
+            sql,
+            rows,
+            clocks,
+            shape: self.shape,
+            is_unordered: self.shape.is_none(),
+            ..Self::default()
+        }
     }
 
     /// The rows of each window in turn, or all of them if there are no windows.
     pub fn each_window(&self) -> Vec<Vec<Row>> {
         match self.shape {
-            Some(_) => self.in_order_of(E).chunk_by(|a, b| a.due == b.due).map(<[Row]>::to_vec).collect(),
+            Some(_) => self
+                .in_order_of(E)
+                .chunk_by(|a, b| a.due == b.due)
+                .map(<[Row]>::to_vec)
+                .collect(),
             None => vec![self.rows.clone()],
         }
     }

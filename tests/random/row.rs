@@ -30,11 +30,19 @@ impl Value {
     }
 
     pub fn int(&self) -> Option<i64> {
-        if let Self::Int(value) = self { Some(*value) } else { None }
+        if let Self::Int(value) = self {
+            Some(*value)
+        } else {
+            None
+        }
     }
 
     pub fn flag(&self) -> Option<bool> {
-        if let Self::Bool(value) = self { Some(*value) } else { None }
+        if let Self::Bool(value) = self {
+            Some(*value)
+        } else {
+            None
+        }
     }
 
     pub fn text(&self) -> Option<String> {
@@ -62,7 +70,12 @@ pub struct Row {
 impl Row {
     /// A row that no single packet stands behind.
     pub fn made(values: Vec<Value>, due: i64) -> Self {
-        Self { values, number: 0, due: Some(due), time: due }
+        Self {
+            values,
+            number: 0,
+            due: Some(due),
+            time: due,
+        }
     }
 
     pub fn at(&self, clock: usize) -> i64 {
@@ -70,18 +83,30 @@ impl Row {
     }
 
     pub fn key(&self, columns: &[usize]) -> Vec<Value> {
-        columns.iter().map(|&column| self.values[column].clone()).collect()
+        columns
+            .iter()
+            .map(|&column| self.values[column].clone())
+            .collect()
     }
 }
 
 /// A SELECT list that gives the items the usual names.
 pub fn listed(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
-    Vec::from_iter(items.into_iter().zip(NAMES).map(|(item, name)| format!("{item} AS {name}"))).join(", ")
+    Vec::from_iter(
+        items
+            .into_iter()
+            .zip(NAMES)
+            .map(|(item, name)| format!("{item} AS {name}")),
+    )
+    .join(", ")
 }
 
 /// The columns of the input, which is always called q.
 pub fn named(columns: &[usize]) -> Vec<String> {
-    columns.iter().map(|&column| format!("q.{}", NAMES[column])).collect()
+    columns
+        .iter()
+        .map(|&column| format!("q.{}", NAMES[column]))
+        .collect()
 }
 
 pub fn span(ns: i64) -> String {

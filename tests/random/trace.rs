@@ -25,7 +25,10 @@ pub struct Packet {
 
 impl Packet {
     fn random(dice: &mut Dice, ts: i64) -> Self {
-        let family = dice.pick(&[["10.0.0.2", "10.0.0.10", "192.168.0.1"], ["2001:db8::2", "2001:db8::10", "fe80::1"]]);
+        let family = dice.pick(&[
+            ["10.0.0.2", "10.0.0.10", "192.168.0.1"],
+            ["2001:db8::2", "2001:db8::10", "fe80::1"],
+        ]);
         Self {
             ts,
             position: ts,
@@ -73,7 +76,10 @@ impl Packet {
             "dst_port" if self.protocol != "icmp" => Value::Int(self.ports[1].into()),
             "syn" if self.protocol == "tcp" => Value::Bool(self.syn),
             "CAST(dst AS TEXT)" => Value::Text(self.hosts[1].to_string()),
-            "CAST(dst_port AS TEXT)" => self.field("dst_port").text().map_or(Value::Null, Value::Text),
+            "CAST(dst_port AS TEXT)" => self
+                .field("dst_port")
+                .text()
+                .map_or(Value::Null, Value::Text),
             _ => Value::Null,
         }
     }
@@ -88,10 +94,17 @@ pub struct Trace {
 impl Trace {
     pub fn random(dice: &mut Dice, files: usize, packets: usize) -> Self {
         let inputs = Vec::from_iter((0..files).map(|_| input(dice, packets / files)));
-        let file = |input: &Vec<Packet>| pcap(&Vec::from_iter(input.iter().map(|one| (one.ts as u64, one.frame()))));
+        let file = |input: &Vec<Packet>| {
+            pcap(&Vec::from_iter(
+                input.iter().map(|one| (one.ts as u64, one.frame())),
+            ))
+        };
         let mut packets = inputs.concat();
         packets.sort_by_key(|packet| packet.position);
-        Self { files: inputs.iter().map(file).collect(), packets }
+        Self {
+            files: inputs.iter().map(file).collect(),
+            packets,
+        }
     }
 }
 
@@ -99,14 +112,29 @@ impl Trace {
 fn input(dice: &mut Dice, count: usize) -> Vec<Packet> {
     let (mut clock_ms, mut packets) = (1_700_000_000_000, Vec::new());
     for _ in 0..count {
-        clock_ms += if dice.one_in(40) { 3_000 } else { dice.pick(&[0, 0, 50, 100, 100, 200, 300]) };
-        let behind_ms = if dice.one_in(5) { dice.pick(&[50, 100, LATENESS_MS, 400, 1_000, 2_500]) } else { 0 };
+        clock_ms += if dice.one_in(40) {
+            3_000
+        } else {
+            dice.pick(&[0, 0, 50, 100, 100, 200, 300])
+        };
+        let behind_ms = if dice.one_in(5) {
+            dice.pick(&[50, 100, LATENESS_MS, 400, 1_000, 2_500])
+        } else {
+            0
+        };
         let ts = (clock_ms - behind_ms) * MS + dice.pick(&[0, 0, 0, 0, 0, 0, -1, 1]);
         packets.push(Packet::random(dice, ts));
     }
     let mut position = i64::MIN;
     for at in 0..count {
-        position = position.max(packets[at..].iter().take(16).map(|packet| packet.ts).min().unwrap());
+        position = position.max(
+            packets[at..]
+                .iter()
+                .take(16)
+                .map(|packet| packet.ts)
+                .min()
+                .unwrap(),
+        );
         packets[at].position = position;
     }
     packets

@@ -19,14 +19,23 @@ pub fn table(experiment: &Experiment) -> Vec<Vec<String>> {
         "0.2",
     ];
     let row = |trial: &Trial| {
-        let rounds = trial.median_rounds.map_or("-".into(), |rounds| rounds.to_string());
+        let rounds = trial
+            .median_rounds
+            .map_or("-".into(), |rounds| rounds.to_string());
         let dancers = [4, 0, 1, 2, 3].map(|source| format!("{:.1}", trial.dancers_at_end[source]));
-        [trial.model.clone(), trial.led.to_string(), rounds, trial.led_at_end.to_string()]
-            .into_iter()
-            .chain(dancers)
-            .collect()
+        [
+            trial.model.clone(),
+            trial.led.to_string(),
+            rounds,
+            trial.led_at_end.to_string(),
+        ]
+        .into_iter()
+        .chain(dancers)
+        .collect()
     };
-    std::iter::once(header.map(String::from).into()).chain(experiment.models.iter().map(row)).collect()
+    std::iter::once(header.map(String::from).into())
+        .chain(experiment.models.iter().map(row))
+        .collect()
 }
 
 pub fn page(experiment: &Experiment) -> String {
@@ -41,12 +50,31 @@ pub fn page(experiment: &Experiment) -> String {
         let line = |(source, quality): (usize, &f64)| {
             let point = |(at, rounds): (usize, &[[u32; 5]])| {
                 let sum: u32 = rounds.iter().map(|dancers| dancers[source]).sum();
-                ((at * SMOOTHING) as f64, f64::from(sum) / rounds.len() as f64)
+                (
+                    (at * SMOOTHING) as f64,
+                    f64::from(sum) / rounds.len() as f64,
+                )
             };
-            (quality.to_string(), trial.dances.chunks(SMOOTHING).enumerate().map(point).collect())
+            (
+                quality.to_string(),
+                trial
+                    .dances
+                    .chunks(SMOOTHING)
+                    .enumerate()
+                    .map(point)
+                    .collect(),
+            )
         };
-        let (lines, whole) = (QUALITIES.iter().enumerate().map(line).collect(), |value| format!("{value:.0}"));
-        page.chart(&Chart { title: trial.model.clone(), lines, x_label: whole, y_label: whole, is_logarithmic: false });
+        let (lines, whole) = (QUALITIES.iter().enumerate().map(line).collect(), |value| {
+            format!("{value:.0}")
+        });
+        page.chart(&Chart {
+            title: trial.model.clone(),
+            lines,
+            x_label: whole,
+            y_label: whole,
+            is_logarithmic: false,
+        });
     }
     page.finish()
 }

@@ -49,7 +49,13 @@ pub struct Flags {
     #[arg(long, value_name = "SPAN", default_value = "1s", value_parser = values::span)]
     pub delay: Duration,
     /// How the next page is chosen
-    #[arg(long, value_name = "NAME", default_value = "hinted", ignore_case = true, hide_short_help = true)]
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "hinted",
+        ignore_case = true,
+        hide_short_help = true
+    )]
     pub strategy: Strategy,
     /// Also follow links and redirects to this host
     #[arg(long, value_name = "HOST[:PORT]", hide_short_help = true)]
@@ -61,7 +67,13 @@ pub struct Flags {
     #[arg(long, value_name = "SPAN", value_parser = values::positive_span, hide_short_help = true)]
     pub duration: Option<Duration>,
     /// The variants of the hive [default: inaccuracy,quadratic; each in turn with --paper]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', ignore_case = true, hide_short_help = true)]
+    #[arg(
+        long,
+        value_name = "NAMES",
+        value_delimiter = ',',
+        ignore_case = true,
+        hide_short_help = true
+    )]
     pub model: Vec<Variant>,
     /// The seed of every random choice
     #[arg(long, value_name = "N", default_value_t = 1, hide_short_help = true)]
@@ -70,7 +82,13 @@ pub struct Flags {
     #[arg(long, conflicts_with_all = SEARCH_ONLY)]
     pub paper: bool,
     /// How many seeds for --paper
-    #[arg(long, value_name = "N", default_value_t = 100, conflicts_with = "urls", hide_short_help = true)]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 100,
+        conflicts_with = "urls",
+        hide_short_help = true
+    )]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=1000))]
     pub seeds: u64,
     /// With --paper, write a .json report, or an .html one that draws the dances

@@ -26,7 +26,8 @@ const USUAL_BUDGET: u64 = 100;
 /// How often signals and the clock are looked at.
 const LOOK: Duration = Duration::from_millis(50);
 
-const BEST: &str = "SELECT quality, url, title FROM pages WHERE quality > 0 ORDER BY quality DESC, url LIMIT 20";
+const BEST: &str =
+    "SELECT quality, url, title FROM pages WHERE quality > 0 ORDER BY quality DESC, url LIMIT 20";
 
 /// A watch has no end at which to rank, so it tells of each page that becomes relevant or ceases to be.
 const CHANGES: &str = "SELECT ts, quality, url, title FROM pages
@@ -46,10 +47,14 @@ struct Tally {
 
 pub fn search(flags: &Flags) -> Result<Ending> {
     let (search, queries) = (plan(flags)?, queries(flags)?);
-    refuse_overwrites(flags.queries.paths().iter(), flags.output.files(&queries).iter())?;
+    refuse_overwrites(
+        flags.queries.paths().iter(),
+        flags.output.files(&queries).iter(),
+    )?;
     let mut answers = Answers::new(&queries, flags.output.sinks(&queries)?)?;
     let (budget, started) = (search.budget, Instant::now());
-    let tally = follow(flags, budget, &mut answers, start(search)?).inspect_err(|_| answers.abandon())?;
+    let tally =
+        follow(flags, budget, &mut answers, start(search)?).inspect_err(|_| answers.abandon())?;
     if tally.requests > 0 || tally.outcome.failures.is_empty() {
         answers.finish()?;
     }
@@ -63,14 +68,24 @@ pub fn search(flags: &Flags) -> Result<Ending> {
 }
 
 fn plan(flags: &Flags) -> Result<Search> {
-    let starts: Vec<_> = flags.urls.iter().map(|url| start_url(url)).collect::<Result<_>>()?;
+    let starts: Vec<_> = flags
+        .urls
+        .iter()
+        .map(|url| start_url(url))
+        .collect::<Result<_>>()?;
     Ok(Search {
         sites: Sites::new(&starts, &flags.allow_host)?,
         starts,
         terms: Terms::new(&flags.terms)?,
-        budget: flags.budget.unwrap_or(if flags.watch { u64::MAX } else { USUAL_BUDGET }),
+        budget: flags
+            .budget
+            .unwrap_or(if flags.watch { u64::MAX } else { USUAL_BUDGET }),
         strategy: flags.strategy,
-        rules: Rules::of(if flags.model.is_empty() { &Rules::BEST } else { &flags.model }),
+        rules: Rules::of(if flags.model.is_empty() {
+            &Rules::BEST
+        } else {
+            &flags.model
+        }),
         seed: flags.seed,
         is_watching: flags.watch,
         delay: flags.delay,
@@ -81,17 +96,31 @@ fn plan(flags: &Flags) -> Result<Search> {
 fn queries(flags: &Flags) -> Result<Vec<Query>> {
     let mut scripts = flags.queries.scripts()?;
     if scripts.is_empty() {
-        let (name, text) = if flags.watch { ("changes", CHANGES) } else { ("best", BEST) };
-        scripts.push(Script { name: name.into(), origin: name.into(), text: text.into() });
+        let (name, text) = if flags.watch {
+            ("changes", CHANGES)
+        } else {
+            ("best", BEST)
+        };
+        scripts.push(Script {
+            name: name.into(),
+            origin: name.into(),
+            text: text.into(),
+        });
     }
-    compile_over(&scripts, |stream| stream == Stream::Pages, "`weirq forage` has only the stream pages")
+    compile_over(
+        &scripts,
+        |stream| stream == Stream::Pages,
+        "`weirq forage` has only the stream pages",
+    )
 }
 
 /// Starts the requests. After each row they wait for a word to go on, so none is made that no query wants.
 fn start(search: Search) -> Result<(Receiver<News>, Sender<()>)> {
     let ((tell, news), (go_on, word)) = (bounded(1), bounded(1));
     let work = move || {
-        let mut emit = |page, so_far: &Outcome| tell.send((Some(page), so_far.clone())).is_ok() && word.recv().is_ok();
+        let mut emit = |page, so_far: &Outcome| {
+            tell.send((Some(page), so_far.clone())).is_ok() && word.recv().is_ok()
+        };
         let outcome = Crawl::run(search, &mut emit);
         tell.send((None, outcome)).ok();
     };
@@ -111,18 +140,35 @@ fn follow(
     signals.register_stop()?;
     // Rows that come as they are found would tear a bar.
     let is_screen_busy = flags.output.is_on_screen() && (flags.watch || !flags.queries.is_empty());
-    let template = if budget == u64::MAX { "{spinner} {pos} requests  {msg}" } else { "{wide_bar} {pos}/{len}  {msg}" };
+    let template = if budget == u64::MAX {
+        "{spinner} {pos} requests  {msg}"
+    } else {
+        "{wide_bar} {pos}/{len}  {msg}"
+    };
     let bar = (!is_screen_busy).then(|| console::progress(template));
     // The wall clock is read once, since it may be set back.
-    let (started, epoch) = (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
-    while !signals.stop.load(Relaxed) && flags.duration.is_none_or(|duration| started.elapsed() < duration) {
+    let (started, epoch) = (
+        Instant::now(),
+        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+    );
+    while !signals.stop.load(Relaxed)
+        && flags
+            .duration
+            .is_none_or(|duration| started.elapsed() < duration)
+    {
         let page = match news.recv_timeout(LOOK) {
             Ok((None, outcome)) => {
-                return Ok(Tally { is_stuck: tally.requests < budget && outcome.unread > 0, outcome, ..tally });
+                return Ok(Tally {
+                    is_stuck: tally.requests < budget && outcome.unread > 0,
+                    outcome,
+                    ..tally
+                });
             }
             Ok((Some(page), outcome)) => Some(tally.count(page, outcome)),
             Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => return Err(Error::failure("the search ended unexpectedly")),
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Error::failure("the search ended unexpectedly"));
+            }
         };
         answers.advance((epoch + started.elapsed()).as_nanos() as i64, page.as_ref())?;
         if !answers.wants_more() {
@@ -151,13 +197,25 @@ impl Tally {
     }
 
     fn tell(&self, elapsed: Duration) {
-        let Self { requests, failed, relevant, outcome, is_stuck } = self;
-        let (time, relevant, unread) = (units::time(elapsed.as_nanos() as f64), relevant.len(), outcome.unread);
+        let Self {
+            requests,
+            failed,
+            relevant,
+            outcome,
+            is_stuck,
+        } = self;
+        let (time, relevant, unread) = (
+            units::time(elapsed.as_nanos() as f64),
+            relevant.len(),
+            outcome.unread,
+        );
         console::say(&format!(
             "requests: {requests} in {time}; relevant pages: {relevant}; links left unread: {unread}"
         ));
         if *failed > 0 {
-            tracing::warn!("{failed} of the requests gave no whole page; the column `error` of `pages` says why");
+            tracing::warn!(
+                "{failed} of the requests gave no whole page; the column `error` of `pages` says why"
+            );
         }
         for (reason, count) in &outcome.passed {
             tracing::warn!("{count} of the links went unasked: {}", printable(reason));

@@ -48,6 +48,12 @@ impl Figure {
         values.sort_by(f64::total_cmp);
         let at = |place: usize| values.get(place).copied().unwrap_or(0.0);
         let last = values.len().saturating_sub(1);
-        Self { name, unit, median: at(last / 2).midpoint(at(last.div_ceil(2))), least: at(0), most: at(last) }
+        Self {
+            name,
+            unit,
+            median: at(last / 2).midpoint(at(last.div_ceil(2))),
+            least: at(0),
+            most: at(last),
+        }
     }
 }

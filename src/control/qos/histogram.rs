@@ -19,12 +19,21 @@ impl Arrival {
         let slice = |at: usize| at * slice_packets..packets.min((at + 1) * slice_packets);
         Self {
             slice_packets,
-            due_ns: std::array::from_fn(|at| if slice(at).is_empty() { 0 } else { earliest(slice(at)) }),
+            due_ns: std::array::from_fn(|at| {
+                if slice(at).is_empty() {
+                    0
+                } else {
+                    earliest(slice(at))
+                }
+            }),
         }
     }
 
     pub fn at(packets: usize, due_ns: u64) -> Self {
-        Self { slice_packets: packets, due_ns: [due_ns; SLICES] }
+        Self {
+            slice_packets: packets,
+            due_ns: [due_ns; SLICES],
+        }
     }
 
     pub fn first_ns(self) -> u64 {
@@ -33,8 +42,14 @@ impl Arrival {
 
     /// For the first `packets` packets, each slice's due time and size.
     pub fn slices(self, packets: usize) -> impl Iterator<Item = (u64, u64)> {
-        let size = move |at: usize| packets.saturating_sub(at * self.slice_packets).min(self.slice_packets) as u64;
-        (0..SLICES).map(move |at| (self.due_ns[at], size(at))).filter(|&(_, size)| size > 0)
+        let size = move |at: usize| {
+            packets
+                .saturating_sub(at * self.slice_packets)
+                .min(self.slice_packets) as u64
+        };
+        (0..SLICES)
+            .map(move |at| (self.due_ns[at], size(at)))
+            .filter(|&(_, size)| size > 0)
     }
 }
 
@@ -62,7 +77,13 @@ impl Percentiles {
     /// Takes in those of other packets, which are `share` of the whole. Only the mean is exact; the rest never understate.
     pub fn merge(&mut self, other: &Self, share: f64) {
         self.mean = (self.mean as f64 * (1.0 - share) + other.mean as f64 * share) as u64;
-        let ours = [&mut self.p50, &mut self.p90, &mut self.p99, &mut self.p999, &mut self.max];
+        let ours = [
+            &mut self.p50,
+            &mut self.p90,
+            &mut self.p99,
+            &mut self.p999,
+            &mut self.max,
+        ];
         ours.into_iter()
             .zip([other.p50, other.p90, other.p99, other.p999, other.max])
             .for_each(|(ours, theirs)| *ours = theirs.max(*ours));
@@ -71,7 +92,9 @@ impl Percentiles {
 
 impl Latencies {
     pub fn record(&mut self, ns: u64, count: u64) {
-        self.0.record_n(ns.min(1 << 60), count).expect("the histogram grows to fit");
+        self.0
+            .record_n(ns.min(1 << 60), count)
+            .expect("the histogram grows to fit");
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -79,11 +102,22 @@ impl Latencies {
     }
 
     pub fn at(&self, quantile: f64) -> u64 {
-        if self.0.is_empty() { 0 } else { self.0.value_at_quantile(quantile) }
+        if self.0.is_empty() {
+            0
+        } else {
+            self.0.value_at_quantile(quantile)
+        }
     }
 
     pub fn percentiles(&self) -> Percentiles {
         let [p50, p90, p99, p999] = [0.5, 0.9, 0.99, 0.999].map(|quantile| self.at(quantile));
-        Percentiles { mean: self.0.mean() as u64, p50, p90, p99, p999, max: self.0.max() }
+        Percentiles {
+            mean: self.0.mean() as u64,
+            p50,
+            p90,
+            p99,
+            p999,
+            max: self.0.max(),
+        }
     }
 }

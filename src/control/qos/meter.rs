@@ -98,12 +98,16 @@ impl Observation {
     }
 
     pub fn mean_latency_ns(&self) -> f64 {
-        self.queries.iter().map(|query| query.latency_sum_ns).sum::<f64>()
+        self.queries
+            .iter()
+            .map(|query| query.latency_sum_ns)
+            .sum::<f64>()
             / self.sum(|query| query.processed).max(1) as f64
     }
 
     pub fn loss(&self) -> f64 {
-        self.sum(|query| query.lost_by.total()) as f64 / self.sum(|query| query.offered).max(1) as f64
+        self.sum(|query| query.lost_by.total()) as f64
+            / self.sum(|query| query.offered).max(1) as f64
     }
 }
 
@@ -115,7 +119,13 @@ pub struct Meter {
 
 impl Meter {
     pub fn new(target_ns: u64) -> Self {
-        let mut meter = Self { period: Observation { target_ns, ..Observation::default() }, before: Vec::new() };
+        let mut meter = Self {
+            period: Observation {
+                target_ns,
+                ..Observation::default()
+            },
+            before: Vec::new(),
+        };
         meter.take(0);
         meter
     }
@@ -123,14 +133,20 @@ impl Meter {
     pub fn arrive(&mut self, packets: usize, arrival: Arrival) {
         let period = &mut self.period;
         for (due_ns, packets) in arrival.slices(packets) {
-            let slice = ((due_ns.saturating_sub(period.start_ns) / period.slice_ns) as usize).min(MOST_SLICES - 1);
-            period.arrivals.resize(period.arrivals.len().max(slice + 1), 0);
+            let slice = ((due_ns.saturating_sub(period.start_ns) / period.slice_ns) as usize)
+                .min(MOST_SLICES - 1);
+            period
+                .arrivals
+                .resize(period.arrivals.len().max(slice + 1), 0);
             period.arrivals[slice] += packets;
         }
     }
 
     pub fn complete(&mut self, query: usize, packets: usize, arrival: Arrival, now_ns: u64) {
-        let (near_ns, load) = (self.period.target_ns / 10 * 9, &mut self.period.queries[query]);
+        let (near_ns, load) = (
+            self.period.target_ns / 10 * 9,
+            &mut self.period.queries[query],
+        );
         load.processed += packets as u64;
         for (due_ns, packets) in arrival.slices(packets) {
             let latency_ns = now_ns.saturating_sub(due_ns);
@@ -147,9 +163,22 @@ impl Meter {
 
     /// Ends the period, and starts the next.
     pub fn take(&mut self, now_ns: u64) -> Observation {
-        self.before = (0..self.period.queries.len()).map(|query| self.total(query)).collect();
-        let Observation { target_ns, settings, .. } = self.period;
-        let standing = |&Load { priority, is_present, is_suspended, buffer, waiting, .. }: &Load| Load {
+        self.before = (0..self.period.queries.len())
+            .map(|query| self.total(query))
+            .collect();
+        let Observation {
+            target_ns,
+            settings,
+            ..
+        } = self.period;
+        let standing = |&Load {
+                            priority,
+                            is_present,
+                            is_suspended,
+                            buffer,
+                            waiting,
+                            ..
+                        }: &Load| Load {
             priority,
             is_present,
             is_suspended,
@@ -157,8 +186,10 @@ impl Meter {
             waiting,
             ..Load::default()
         };
-        let (queries, slice_ns) =
-            (self.period.queries.iter().map(standing).collect(), (target_ns / 25).clamp(1_000_000, 20_000_000));
+        let (queries, slice_ns) = (
+            self.period.queries.iter().map(standing).collect(),
+            (target_ns / 25).clamp(1_000_000, 20_000_000),
+        );
         let next = Observation {
             start_ns: now_ns,
             end_ns: now_ns,
@@ -168,6 +199,9 @@ impl Meter {
             slice_ns,
             ..Observation::default()
         };
-        Observation { end_ns: now_ns, ..std::mem::replace(&mut self.period, next) }
+        Observation {
+            end_ns: now_ns,
+            ..std::mem::replace(&mut self.period, next)
+        }
     }
 }

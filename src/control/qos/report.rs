@@ -87,9 +87,16 @@ pub struct PeriodQuery {
 }
 
 impl Period {
-    pub fn new<'a>(seen: &Observation, names: impl Iterator<Item = &'a str>, latency_p99_ns: u64) -> Self {
-        let loads =
-            seen.queries.iter().zip(names).filter(|(load, _)| load.is_present || load.offered + load.processed > 0);
+    pub fn new<'a>(
+        seen: &Observation,
+        names: impl Iterator<Item = &'a str>,
+        latency_p99_ns: u64,
+    ) -> Self {
+        let loads = seen
+            .queries
+            .iter()
+            .zip(names)
+            .filter(|(load, _)| load.is_present || load.offered + load.processed > 0);
         let queries = Vec::from_iter(loads.map(|(load, name)| PeriodQuery {
             name: name.into(),
             buffer: load.buffer,
@@ -129,8 +136,9 @@ impl Period {
     /// Takes in the period before it. It keeps its own settings, and the greater p99, which never understates.
     pub fn absorb(&mut self, earlier: Self) {
         let latency_sum = |period: &Self| period.latency_mean_ns as f64 * period.processed as f64;
-        self.latency_mean_ns =
-            ((latency_sum(self) + latency_sum(&earlier)) / (self.processed + earlier.processed).max(1) as f64) as u64;
+        self.latency_mean_ns = ((latency_sum(self) + latency_sum(&earlier))
+            / (self.processed + earlier.processed).max(1) as f64)
+            as u64;
         self.latency_p99_ns = self.latency_p99_ns.max(earlier.latency_p99_ns);
         self.start_s = earlier.start_s;
         self.offered += earlier.offered;
@@ -138,7 +146,10 @@ impl Period {
         self.lost += earlier.lost;
         for old in earlier.queries {
             match self.queries.iter_mut().find(|query| query.name == old.name) {
-                Some(query) => (query.processed, query.lost) = (query.processed + old.processed, query.lost + old.lost),
+                Some(query) => {
+                    (query.processed, query.lost) =
+                        (query.processed + old.processed, query.lost + old.lost)
+                }
                 None => self.queries.push(old),
             }
         }
@@ -160,7 +171,9 @@ impl Periods {
         self.0.push(period);
         while self.0.len() > most {
             let span = |at: &usize| self.0[at + 1].end_s - self.0[*at].start_s;
-            let at = (0..most / 2).min_by(|a, b| span(a).total_cmp(&span(b))).unwrap_or(0);
+            let at = (0..most / 2)
+                .min_by(|a, b| span(a).total_cmp(&span(b)))
+                .unwrap_or(0);
             let earlier = self.0.remove(at);
             self.0[at].absorb(earlier);
         }
@@ -171,7 +184,10 @@ impl Report {
     /// The share of time, among periods with packets, in which p99 met the target.
     pub fn on_target(periods: &[Period], target_ns: u64) -> f64 {
         let busy = || periods.iter().filter(|period| period.offered > 0);
-        let missed = busy().filter(|period| period.latency_p99_ns > target_ns).map(Period::seconds).sum::<f64>();
+        let missed = busy()
+            .filter(|period| period.latency_p99_ns > target_ns)
+            .map(Period::seconds)
+            .sum::<f64>();
         1.0 - missed / busy().map(Period::seconds).sum::<f64>().max(1e-9)
     }
 }
@@ -192,8 +208,20 @@ mod tests {
                 ..Period::default()
             });
         }
-        assert!(periods.0.len() < 4_400 && periods.0.windows(2).all(|pair| pair[0].end_s == pair[1].start_s));
-        assert_eq!(periods.0.iter().map(|period| period.offered).sum::<u64>(), 13_200);
-        assert_eq!(periods.0.iter().map(|period| period.latency_p99_ns).max(), Some(1));
+        assert!(
+            periods.0.len() < 4_400
+                && periods
+                    .0
+                    .windows(2)
+                    .all(|pair| pair[0].end_s == pair[1].start_s)
+        );
+        assert_eq!(
+            periods.0.iter().map(|period| period.offered).sum::<u64>(),
+            13_200
+        );
+        assert_eq!(
+            periods.0.iter().map(|period| period.latency_p99_ns).max(),
+            Some(1)
+        );
     }
 }

@@ -66,10 +66,18 @@ impl Range {
 
     /// Queries of the highest priority are never suspended.
     pub fn new(most_buffer: u64, most_workers: u64, priorities: &[i64]) -> Self {
-        let highest = priorities.iter().filter(|&priority| Some(priority) == priorities.iter().max()).count() as u64;
+        let highest = priorities
+            .iter()
+            .filter(|&priority| Some(priority) == priorities.iter().max())
+            .count() as u64;
         Self {
             least: Settings([*Self::QUANTUM_NS.start(), 1, 1, highest]),
-            most: Settings([*Self::QUANTUM_NS.end(), most_buffer, most_workers, priorities.len() as u64]),
+            most: Settings([
+                *Self::QUANTUM_NS.end(),
+                most_buffer,
+                most_workers,
+                priorities.len() as u64,
+            ]),
         }
     }
 

@@ -48,7 +48,12 @@ pub struct Turn {
 
 impl<T> Scheduler<T> {
     pub fn new(target_ns: u64) -> Self {
-        Self { queues: Vec::new(), stale_ns: None, yields_to_ns: 0, meter: Meter::new(target_ns) }
+        Self {
+            queues: Vec::new(),
+            stale_ns: None,
+            yields_to_ns: 0,
+            meter: Meter::new(target_ns),
+        }
     }
 
     pub fn settings(&self) -> Settings {
@@ -56,7 +61,10 @@ impl<T> Scheduler<T> {
     }
 
     pub fn buffers(&self) -> Buffers {
-        Buffers { sizes: self.loads().iter().map(|load| load.buffer).collect(), stale_ns: self.stale_ns }
+        Buffers {
+            sizes: self.loads().iter().map(|load| load.buffer).collect(),
+            stale_ns: self.stale_ns,
+        }
     }
 
     pub fn loads(&self) -> &[Load] {
@@ -66,7 +74,12 @@ impl<T> Scheduler<T> {
     /// Opens a query's buffer: the next one, or one that was used before. [`Self::apply`] then gives it a size.
     pub fn open(&mut self, query: usize, priority: i64, most_unfinished: usize) {
         if query == self.queues.len() {
-            self.queues.push(Queue { items: VecDeque::new(), unfinished: 0, most_unfinished, due_ns: 0 });
+            self.queues.push(Queue {
+                items: VecDeque::new(),
+                unfinished: 0,
+                most_unfinished,
+                due_ns: 0,
+            });
             self.meter.period.queries.push(Load::default());
         }
         self.queues[query].most_unfinished = most_unfinished;
@@ -86,12 +99,21 @@ impl<T> Scheduler<T> {
             self.queues.iter_mut().for_each(|queue| queue.due_ns = 0);
         }
         self.meter.period.settings = settings;
-        let mut loads =
-            Vec::from_iter(self.meter.period.queries.iter_mut().enumerate().filter(|(_, load)| load.is_present));
+        let mut loads = Vec::from_iter(
+            self.meter
+                .period
+                .queries
+                .iter_mut()
+                .enumerate()
+                .filter(|(_, load)| load.is_present),
+        );
         loads.sort_by_key(|(_, load)| Reverse(load.priority));
         for ((query, load), rank) in loads.into_iter().zip(0..) {
             load.is_suspended = rank >= settings[Knob::Active];
-            load.buffer = buffers.sizes.get(query).map_or(settings[Knob::Buffer], |&cap| cap.max(1));
+            load.buffer = buffers
+                .sizes
+                .get(query)
+                .map_or(settings[Knob::Buffer], |&cap| cap.max(1));
         }
     }
 
@@ -110,9 +132,17 @@ impl<T> Scheduler<T> {
     pub fn offer(&mut self, query: usize, packets: usize, is_short: bool) -> usize {
         let (load, packets) = (&mut self.meter.period.queries[query], packets as u64);
         let has_room = !load.is_suspended && (!is_short || load.waiting == 0);
-        let taken = if has_room { packets.min(load.buffer.saturating_sub(load.waiting)) } else { 0 };
+        let taken = if has_room {
+            packets.min(load.buffer.saturating_sub(load.waiting))
+        } else {
+            0
+        };
         load.offered += packets;
-        *(if load.is_suspended { &mut load.lost_by.suspended } else { &mut load.lost_by.buffer }) += packets - taken;
+        *(if load.is_suspended {
+            &mut load.lost_by.suspended
+        } else {
+            &mut load.lost_by.buffer
+        }) += packets - taken;
         taken as usize
     }
 
@@ -130,7 +160,10 @@ impl<T> Scheduler<T> {
     }
 
     pub fn newest(&mut self, query: usize) -> Option<&mut T> {
-        self.queues[query].items.back_mut().map(|item| &mut item.payload)
+        self.queues[query]
+            .items
+            .back_mut()
+            .map(|item| &mut item.payload)
     }
 
     /// The oldest item of the query whose turn it is: the highest priority that has work, round robin within it.
@@ -141,25 +174,38 @@ impl<T> Scheduler<T> {
         let (queues, period) = (&mut self.queues, &mut self.meter.period);
         let priority = |query: usize| period.queries[query].priority;
         let present = period.queries.iter().filter(|load| load.is_present);
-        let least = (now_ns < self.yields_to_ns).then(|| present.map(|load| load.priority).max()).flatten();
+        let least = (now_ns < self.yields_to_ns)
+            .then(|| present.map(|load| load.priority).max())
+            .flatten();
         let is_ready = |&query: &usize| {
             let queue = &queues[query];
-            !queue.items.is_empty() && queue.unfinished < queue.most_unfinished && Some(priority(query)) >= least
+            !queue.items.is_empty()
+                && queue.unfinished < queue.most_unfinished
+                && Some(priority(query)) >= least
         };
-        let best =
-            (0..queues.len()).filter(is_ready).min_by_key(|&query| (Reverse(priority(query)), queues[query].due_ns));
+        let best = (0..queues.len())
+            .filter(is_ready)
+            .min_by_key(|&query| (Reverse(priority(query)), queues[query].due_ns));
         turn.query = turn.query.filter(|query| {
-            now_ns < turn.paid_to_ns && is_ready(query) && best.map(priority) == Some(priority(*query))
+            now_ns < turn.paid_to_ns
+                && is_ready(query)
+                && best.map(priority) == Some(priority(*query))
         });
         if turn.query.is_none() {
             let (query, quantum_ns) = (best?, period.settings[Knob::Quantum]);
             // A query that was idle rejoins the present round, with no turns saved up.
             let (round_ns, level) = (queues[query].due_ns, priority(query));
-            let peers = queues.iter_mut().zip(&period.queries).filter(|(_, load)| load.priority == level);
+            let peers = queues
+                .iter_mut()
+                .zip(&period.queries)
+                .filter(|(_, load)| load.priority == level);
             peers.for_each(|(queue, _)| queue.due_ns = queue.due_ns.max(round_ns));
             queues[query].due_ns += quantum_ns;
             period.turns += 1;
-            *turn = Turn { query: Some(query), paid_to_ns: now_ns + quantum_ns };
+            *turn = Turn {
+                query: Some(query),
+                paid_to_ns: now_ns + quantum_ns,
+            };
         }
         let queue = &mut queues[turn.query?];
         let mut item = queue.items.pop_front()?;
@@ -168,7 +214,11 @@ impl<T> Scheduler<T> {
         load.waiting -= item.packets as u64;
         // A few packets that a stall has delayed will soon be through, and shedding them would gain nothing.
         let is_backlog = load.waiting * BACKLOG_PARTS >= load.buffer;
-        if is_backlog && self.stale_ns.is_some_and(|stale_ns| now_ns > item.arrival.first_ns() + stale_ns) {
+        if is_backlog
+            && self
+                .stale_ns
+                .is_some_and(|stale_ns| now_ns > item.arrival.first_ns() + stale_ns)
+        {
             item.shed = std::mem::take(&mut item.packets);
             load.lost_by.buffer += item.shed as u64;
         }
@@ -198,10 +248,19 @@ mod tests {
 
     fn scheduler(priorities: &[i64], settings: [u64; 4], items: usize) -> Scheduler<()> {
         let mut scheduler = Scheduler::new(1);
-        priorities.iter().enumerate().for_each(|(query, &priority)| scheduler.open(query, priority, usize::MAX));
+        priorities
+            .iter()
+            .enumerate()
+            .for_each(|(query, &priority)| scheduler.open(query, priority, usize::MAX));
         scheduler.apply(Settings(settings), &Buffers::default());
         for query in (0..priorities.len()).cycle().take(items * priorities.len()) {
-            scheduler.push(Item { query, packets: 1, shed: 0, arrival: Arrival::default(), payload: () });
+            scheduler.push(Item {
+                query,
+                packets: 1,
+                shed: 0,
+                arrival: Arrival::default(),
+                payload: (),
+            });
         }
         scheduler
     }
@@ -209,34 +268,59 @@ mod tests {
     /// The queries that one worker serves, when each query's items take so long.
     fn served(scheduler: &mut Scheduler<()>, costs_ns: &[u64], count: usize) -> Vec<usize> {
         let (mut turn, mut now_ns) = (Turn::default(), 0);
-        let next =
-            || scheduler.next(&mut turn, now_ns).map(|item| item.query).inspect(|&query| now_ns += costs_ns[query]);
+        let next = || {
+            scheduler
+                .next(&mut turn, now_ns)
+                .map(|item| item.query)
+                .inspect(|&query| now_ns += costs_ns[query])
+        };
         std::iter::from_fn(next).take(count).collect()
     }
 
     #[test]
     fn a_turn_lasts_one_quantum() {
-        assert_eq!(served(&mut scheduler(&[1, 1, 1], [20, 9, 1, 3], 3), &[10; 3], 9), [0, 0, 1, 1, 2, 2, 0, 1, 2]);
+        assert_eq!(
+            served(&mut scheduler(&[1, 1, 1], [20, 9, 1, 3], 3), &[10; 3], 9),
+            [0, 0, 1, 1, 2, 2, 0, 1, 2]
+        );
     }
 
     #[test]
     fn an_overrun_is_paid_back() {
-        assert_eq!(served(&mut scheduler(&[1, 1], [10, 9, 1, 2], 9), &[30, 10], 8), [0, 1, 1, 1, 0, 1, 1, 1]);
+        assert_eq!(
+            served(&mut scheduler(&[1, 1], [10, 9, 1, 2], 9), &[30, 10], 8),
+            [0, 1, 1, 1, 0, 1, 1, 1]
+        );
     }
 
     #[test]
     fn only_a_backlog_sheds_stale_packets_and_never_its_newest() {
         for (buffer, expected) in [(4, [1, 1, 0]), (400, [0; 3])] {
             let mut scheduler = scheduler(&[1], [10, buffer, 1, 1], 3);
-            scheduler.apply(scheduler.settings(), &Buffers { sizes: Vec::new(), stale_ns: Some(5) });
-            assert_eq!([(); 3].map(|()| scheduler.next(&mut Turn::default(), 6).unwrap().shed), expected);
-            assert_eq!(scheduler.loads()[0].lost_by.buffer, expected.iter().sum::<usize>() as u64);
+            scheduler.apply(
+                scheduler.settings(),
+                &Buffers {
+                    sizes: Vec::new(),
+                    stale_ns: Some(5),
+                },
+            );
+            assert_eq!(
+                [(); 3].map(|()| scheduler.next(&mut Turn::default(), 6).unwrap().shed),
+                expected
+            );
+            assert_eq!(
+                scheduler.loads()[0].lost_by.buffer,
+                expected.iter().sum::<usize>() as u64
+            );
         }
     }
 
     #[test]
     fn a_higher_priority_goes_first() {
-        assert_eq!(served(&mut scheduler(&[1, 2], [10, 9, 1, 2], 2), &[10; 2], 9), [1, 1, 0, 0]);
+        assert_eq!(
+            served(&mut scheduler(&[1, 2], [10, 9, 1, 2], 2), &[10; 2], 9),
+            [1, 1, 0, 0]
+        );
     }
 
     #[test]
@@ -250,8 +334,16 @@ mod tests {
     #[test]
     fn a_batch_is_sliced_to_fit_and_the_lowest_priority_is_suspended() {
         let mut scheduler = scheduler(&[1, 2, 1], [10, 500, 1, 2], 100);
-        assert_eq!([0, 1, 2].map(|query| scheduler.offer(query, 1_000, false)), [400, 400, 0]);
-        let lost = Vec::from_iter(scheduler.loads().iter().map(|load| (load.lost_by.buffer, load.lost_by.suspended)));
+        assert_eq!(
+            [0, 1, 2].map(|query| scheduler.offer(query, 1_000, false)),
+            [400, 400, 0]
+        );
+        let lost = Vec::from_iter(
+            scheduler
+                .loads()
+                .iter()
+                .map(|load| (load.lost_by.buffer, load.lost_by.suspended)),
+        );
         assert_eq!(lost, [(600, 0), (600, 0), (0, 1_000)]);
     }
 }

@@ -31,27 +31,42 @@ fn trial(
     bound: f64,
 ) -> (f64, bool) {
     let mut machine = Machine::new(scenario, world, settings);
-    let offered = (world.arrivals[ticks.clone()].iter().sum::<usize>() * scenario.costs_ns.len()).max(1) as f64;
+    let offered = (world.arrivals[ticks.clone()].iter().sum::<usize>() * scenario.costs_ns.len())
+        .max(1) as f64;
     let mut score = Score::default();
     machine.scheduler.meter.take(ticks.start as u64 * TICK_NS);
     for tick in ticks.clone() {
         machine.tick(tick, cores);
         if tick % 32 == 0 || tick + 1 == ticks.end {
             score.add(&machine.scheduler.meter.take((tick as u64 + 1) * TICK_NS));
-            let (latency_ns, loss) = (score.load.latency_sum_ns / offered, score.load.lost_by.total() as f64 / offered);
-            if cost(latency_ns, scenario.target_ns as f64, loss, settings[Knob::Workers] as f64) > bound {
+            let (latency_ns, loss) = (
+                score.load.latency_sum_ns / offered,
+                score.load.lost_by.total() as f64 / offered,
+            );
+            if cost(
+                latency_ns,
+                scenario.target_ns as f64,
+                loss,
+                settings[Knob::Workers] as f64,
+            ) > bound
+            {
                 return (f64::INFINITY, loss > 0.0);
             }
         }
     }
-    (score.cost(scenario.target_ns), score.load.lost_by.total() > 0)
+    (
+        score.cost(scenario.target_ns),
+        score.load.lost_by.total() > 0,
+    )
 }
 
 impl Hindsight {
     pub fn new(scenario: &Scenario, world: &World) -> Self {
         let range = &scenario.range;
         let along = |from: Settings, knob| {
-            std::iter::successors(Some(from), move |&at| Some(step(at, knob, UP, range)).filter(|&next| next != at))
+            std::iter::successors(Some(from), move |&at| {
+                Some(step(at, knob, UP, range)).filter(|&next| next != at)
+            })
         };
         let shortlist = |(ticks, cores): (Range<usize>, f64)| {
             let pilot = (ticks.start..ticks.end.min(ticks.start + PILOT_TICKS), cores);
@@ -65,9 +80,14 @@ impl Hindsight {
             lines.sort_by_key(|line| line[Knob::Workers].abs_diff(cores as u64));
             for line in lines {
                 for settings in along(line, Knob::Buffer) {
-                    let bound = best.get(SHORTLIST - 1).map_or(f64::INFINITY, |&(cost, _)| cost);
+                    let bound = best
+                        .get(SHORTLIST - 1)
+                        .map_or(f64::INFINITY, |&(cost, _)| cost);
                     let (cost, was_full) = trial(scenario, world, pilot.clone(), settings, bound);
-                    best.insert(best.partition_point(|&(known, _)| known <= cost), (cost, settings));
+                    best.insert(
+                        best.partition_point(|&(known, _)| known <= cost),
+                        (cost, settings),
+                    );
                     best.truncate(SHORTLIST);
                     // A buffer that was never full does just what any larger one would.
                     if !was_full {
@@ -77,13 +97,16 @@ impl Hindsight {
             }
             best.into_iter().map(|(_, settings)| settings).collect()
         };
-        Self { shortlists: scenario.spans().map(shortlist).collect() }
+        Self {
+            shortlists: scenario.spans().map(shortlist).collect(),
+        }
     }
 
     /// The least J of each phase.
     pub fn costs(&self, scenario: &Scenario, world: &World) -> Vec<f64> {
         let climb = |(span, shortlist): ((Range<usize>, f64), &Vec<Settings>)| {
-            let (mut best, mut tried, mut next) = (f64::INFINITY, HashSet::new(), shortlist.clone());
+            let (mut best, mut tried, mut next) =
+                (f64::INFINITY, HashSet::new(), shortlist.clone());
             while let Some(settings) = next.pop() {
                 if tried.insert(settings.0)
                     && let (cost, _) = trial(scenario, world, span.clone(), settings, best)
@@ -92,9 +115,9 @@ impl Hindsight {
                     best = cost;
                     next.splice(
                         ..0,
-                        Knob::ALL
-                            .into_iter()
-                            .flat_map(|knob| [DOWN, UP].map(|way| step(settings, knob, way, &scenario.range))),
+                        Knob::ALL.into_iter().flat_map(|knob| {
+                            [DOWN, UP].map(|way| step(settings, knob, way, &scenario.range))
+                        }),
                     );
                 }
             }

@@ -4,7 +4,9 @@
 use std::ops::Range;
 
 use super::scenario::{CORES, Scenario, TICK_NS, World};
-use crate::control::qos::{Arrival, Buffers, Knob, Latencies, Load, Observation, Period, Report, Settings, cost};
+use crate::control::qos::{
+    Arrival, Buffers, Knob, Latencies, Load, Observation, Period, Report, Settings, cost,
+};
 use crate::control::sched::{Item, Scheduler, Turn};
 use crate::control::tune::{Learning, Name};
 
@@ -47,7 +49,13 @@ impl Score {
     }
 
     pub fn cost(&self, target_ns: u64) -> f64 {
-        let Load { latency_sum_ns, processed, offered, lost_by, .. } = self.load;
+        let Load {
+            latency_sum_ns,
+            processed,
+            offered,
+            lost_by,
+            ..
+        } = self.load;
         cost(
             latency_sum_ns / processed.max(1) as f64,
             target_ns as f64,
@@ -63,30 +71,59 @@ impl<'a> Machine<'a> {
         (0..scenario.costs_ns.len()).for_each(|query| scheduler.open(query, 1, usize::MAX));
         scheduler.apply(settings, &Buffers::default());
         let workers = (0..2 * CORES).map(|_| Worker::default()).collect();
-        Self { scenario, world, scheduler, workers, latencies: None }
+        Self {
+            scenario,
+            world,
+            scheduler,
+            workers,
+            latencies: None,
+        }
     }
 
     /// Offers a tick's packets at its end, and runs the workers until the next one's.
     pub fn tick(&mut self, tick: usize, cores: f64) {
         let (packets, now_ns) = (self.world.arrivals[tick], (tick as u64 + 1) * TICK_NS);
-        let arrival = Arrival::new(packets, |slice| now_ns - TICK_NS + TICK_NS * slice.start as u64 / packets as u64);
+        let arrival = Arrival::new(packets, |slice| {
+            now_ns - TICK_NS + TICK_NS * slice.start as u64 / packets as u64
+        });
         self.scheduler.meter.arrive(packets, arrival);
         for query in 0..self.scenario.costs_ns.len() {
             if let packets @ 1.. = self.scheduler.offer(query, packets, false) {
-                self.scheduler.push(Item { query, packets, shed: 0, arrival, payload: tick });
+                self.scheduler.push(Item {
+                    query,
+                    packets,
+                    shed: 0,
+                    arrival,
+                    payload: tick,
+                });
             }
         }
         let wanted = self.scheduler.settings()[Knob::Workers] as usize;
         (0..wanted).for_each(|worker| self.start(worker, now_ns, cores));
         let next_done = |workers: &[Worker]| {
-            workers.iter().enumerate().filter_map(|(at, worker)| Some((worker.job.as_ref()?.0, at))).min()
+            workers
+                .iter()
+                .enumerate()
+                .filter_map(|(at, worker)| Some((worker.job.as_ref()?.0, at)))
+                .min()
         };
-        while let Some((done_ns, worker)) = next_done(&self.workers).filter(|&(done_ns, _)| done_ns < now_ns + TICK_NS)
+        while let Some((done_ns, worker)) =
+            next_done(&self.workers).filter(|&(done_ns, _)| done_ns < now_ns + TICK_NS)
         {
-            let (_, Item { query, packets, arrival, .. }) = self.workers[worker].job.take().expect("it has a job");
+            let (
+                _,
+                Item {
+                    query,
+                    packets,
+                    arrival,
+                    ..
+                },
+            ) = self.workers[worker].job.take().expect("it has a job");
             self.scheduler.finish(query, packets, arrival, done_ns);
             if let Some(latencies) = &mut self.latencies {
-                arrival.slices(packets).for_each(|(due_ns, packets)| latencies.record(done_ns - due_ns, packets));
+                arrival
+                    .slices(packets)
+                    .for_each(|(due_ns, packets)| latencies.record(done_ns - due_ns, packets));
             }
             if worker < wanted {
                 self.start(worker, done_ns, cores);
@@ -98,23 +135,46 @@ impl<'a> Machine<'a> {
 
     fn start(&mut self, at: usize, now_ns: u64, cores: f64) {
         let wanted = self.scheduler.settings()[Knob::Workers] as usize;
-        let running = 1 + self.workers.iter().filter(|worker| worker.job.is_some()).count();
+        let running = 1 + self
+            .workers
+            .iter()
+            .filter(|worker| worker.job.is_some())
+            .count();
         let worker = &mut self.workers[at];
         if worker.job.is_some() {
             return;
         }
-        let Some(item) = self.scheduler.next(&mut worker.turn, now_ns) else { return };
+        let Some(item) = self.scheduler.next(&mut worker.turn, now_ns) else {
+            return;
+        };
         let (noise, stall_ns) = self.world.luck[item.payload][item.query];
         let cold = 1.0 + COLD.1 * ((now_ns - item.arrival.first_ns()) as f64 / COLD.0).min(1.0);
-        let switch_ns = if worker.last_query.replace(item.query) == Some(item.query) { 0 } else { SWITCH_NS };
+        let switch_ns = if worker.last_query.replace(item.query) == Some(item.query) {
+            0
+        } else {
+            SWITCH_NS
+        };
         let cpu_ns = BATCH_NS
             + switch_ns as f64
             + item.packets as f64 * self.scenario.costs_ns[item.query] * f64::from(noise) * cold;
         // Workers that are woken together share the cores from the start.
-        let sharing =
-            running.max(wanted.min(running + self.scheduler.loads().iter().filter(|load| load.waiting > 0).count()));
+        let sharing = running.max(
+            wanted.min(
+                running
+                    + self
+                        .scheduler
+                        .loads()
+                        .iter()
+                        .filter(|load| load.waiting > 0)
+                        .count(),
+            ),
+        );
         let busy_ns = (cpu_ns * (sharing as f64 / cores).max(1.0)
-            + if item.packets > 0 { f64::from(stall_ns) } else { 0.0 }) as u64;
+            + if item.packets > 0 {
+                f64::from(stall_ns)
+            } else {
+                0.0
+            }) as u64;
         let period = &mut self.scheduler.meter.period;
         period.queries[item.query].busy_ns += busy_ns;
         period.worker_cpu_ns += cpu_ns as u64;
@@ -126,37 +186,57 @@ impl<'a> Machine<'a> {
 impl Scenario {
     /// Each phase's ticks and cores.
     pub fn spans(&self) -> impl Iterator<Item = (Range<usize>, f64)> {
-        self.phases
-            .iter()
-            .scan(0, |first, phase| Some((std::mem::replace(first, *first + phase.ticks)..*first, phase.cores)))
+        self.phases.iter().scan(0, |first, phase| {
+            Some((
+                std::mem::replace(first, *first + phase.ticks)..*first,
+                phase.cores,
+            ))
+        })
     }
 }
 
 /// A tuner's report, and its J in each phase.
-pub fn simulate(scenario: &Scenario, world: &World, name: Name, learning: Learning) -> (Report, Vec<f64>) {
+pub fn simulate(
+    scenario: &Scenario,
+    world: &World,
+    name: Name,
+    learning: Learning,
+) -> (Report, Vec<f64>) {
     let mut tuner = name.build(world.seed, CORES as f64, learning);
     let mut machine = Machine::new(scenario, world, scenario.start);
     machine.latencies = Some(Latencies::default());
-    let mut report =
-        Report { version: 1, tuner: name.as_str(), target_ns: Some(scenario.target_ns), ..Report::default() };
+    let mut report = Report {
+        version: 1,
+        tuner: name.as_str(),
+        target_ns: Some(scenario.target_ns),
+        ..Report::default()
+    };
     // The tuner is not told where phases end, so each is scored from the running totals.
     let (mut total, mut before, mut costs) = (Score::default(), Score::default(), Vec::new());
     for (ticks, cores) in scenario.spans() {
         for tick in ticks {
             machine.tick(tick, cores);
-            let (now_ns, seen) = ((tick as u64 + 1) * TICK_NS, &mut machine.scheduler.meter.period);
+            let (now_ns, seen) = (
+                (tick as u64 + 1) * TICK_NS,
+                &mut machine.scheduler.meter.period,
+            );
             seen.end_ns = now_ns;
             // The engine's control thread looks about this often.
-            if scenario
-                .period_ns
-                .map_or_else(|| tick % 12 == 0 && tuner.is_due(seen), |period_ns| now_ns - seen.start_ns >= period_ns)
-            {
+            if scenario.period_ns.map_or_else(
+                || tick % 12 == 0 && tuner.is_due(seen),
+                |period_ns| now_ns - seen.start_ns >= period_ns,
+            ) {
                 let (seen, latencies) = (
                     machine.scheduler.meter.take(now_ns),
-                    machine.latencies.replace(Latencies::default()).unwrap_or_default(),
+                    machine
+                        .latencies
+                        .replace(Latencies::default())
+                        .unwrap_or_default(),
                 );
                 let decision = tuner.decide(&seen, &scenario.range);
-                machine.scheduler.apply(decision.settings, &decision.buffers);
+                machine
+                    .scheduler
+                    .apply(decision.settings, &decision.buffers);
                 let period = Period::new(&seen, std::iter::repeat(""), latencies.at(0.99));
                 report.periods.push(Period {
                     reason: decision.reason,
@@ -171,7 +251,10 @@ pub fn simulate(scenario: &Scenario, world: &World, name: Name, learning: Learni
         }
         let mut now = total;
         now.add(&machine.scheduler.meter.period);
-        costs.push(now.since(&std::mem::replace(&mut before, now)).cost(scenario.target_ns));
+        costs.push(
+            now.since(&std::mem::replace(&mut before, now))
+                .cost(scenario.target_ns),
+        );
     }
     (report, costs)
 }
@@ -183,7 +266,11 @@ impl Score {
         self.load.lost_by.buffer -= before.load.lost_by.buffer;
         self.load.lost_by.suspended -= before.load.lost_by.suspended;
         self.load.latency_sum_ns -= before.load.latency_sum_ns;
-        Self { worker_ns: self.worker_ns - before.worker_ns, span_ns: self.span_ns - before.span_ns, ..self }
+        Self {
+            worker_ns: self.worker_ns - before.worker_ns,
+            span_ns: self.span_ns - before.span_ns,
+            ..self
+        }
     }
 }
 
@@ -207,23 +294,40 @@ mod tests {
         for scenario in [0, 2] {
             let on_target = |name| Report::on_target(&run(scenario, name, 1).0.periods, 50_000_000);
             let [tuned, untuned] = [Name::Pursuit, Name::Off].map(on_target);
-            assert!(tuned > 0.9 && untuned < 0.8, "scenario {scenario}: {tuned} and {untuned}");
+            assert!(
+                tuned > 0.9 && untuned < 0.8,
+                "scenario {scenario}: {tuned} and {untuned}"
+            );
         }
     }
 
     #[test]
     fn the_hive_holds_the_target_and_costs_less_than_the_untuned_start() {
         for scenario in [0, 2] {
-            let [(report, costs), (_, untuned)] = [Name::Hive, Name::Off].map(|name| run(scenario, name, 1));
-            assert!(Report::on_target(&report.periods, 50_000_000) > 0.8, "scenario {scenario}");
-            assert!(costs.iter().sum::<f64>() < untuned.iter().sum(), "scenario {scenario}");
+            let [(report, costs), (_, untuned)] =
+                [Name::Hive, Name::Off].map(|name| run(scenario, name, 1));
+            assert!(
+                Report::on_target(&report.periods, 50_000_000) > 0.8,
+                "scenario {scenario}"
+            );
+            assert!(
+                costs.iter().sum::<f64>() < untuned.iter().sum(),
+                "scenario {scenario}"
+            );
         }
     }
 
     #[test]
     fn pursuit_parks_workers_in_a_light_phase_and_wakes_them_after() {
         let (report, _) = run(2, Name::Pursuit, 1);
-        let workers_at = |time_s: f64| report.periods.iter().find(|period| period.end_s > time_s).unwrap().workers;
+        let workers_at = |time_s: f64| {
+            report
+                .periods
+                .iter()
+                .find(|period| period.end_s > time_s)
+                .unwrap()
+                .workers
+        };
         assert!(workers_at(1.8) <= 2 && workers_at(2.5) == 4);
     }
 }

@@ -55,11 +55,21 @@ pub struct World {
 }
 
 fn phase(seconds: f64, load: f64, cores: f64) -> Phase {
-    Phase { ticks: ((seconds * TICKS_A_SECOND as f64) as usize).max(1), load, cores }
+    Phase {
+        ticks: ((seconds * TICKS_A_SECOND as f64) as usize).max(1),
+        load,
+        cores,
+    }
 }
 
 impl Scenario {
-    fn new(name: &'static str, unit_ns: f64, arrivals: Arrivals, phases: Vec<Phase>, target_ns: u64) -> Self {
+    fn new(
+        name: &'static str,
+        unit_ns: f64,
+        arrivals: Arrivals,
+        phases: Vec<Phase>,
+        target_ns: u64,
+    ) -> Self {
         let costs_ns = [3.0, 16.0, 1.0, 8.0, 4.0, 10.0, 2.0, 6.0].map(|cost| cost * unit_ns);
         Self {
             name,
@@ -77,56 +87,102 @@ impl Scenario {
     pub fn all(seconds: f64, target_ns: u64, gaps_ns: Option<Vec<i64>>) -> Vec<Self> {
         let (steady, third) = (Arrivals::Wandering(0.1), seconds / 3.0);
         let mut all = vec![
-            Self::new("overload", 1_000.0, steady.clone(), vec![phase(seconds, 1.3, 4.0)], target_ns),
-            Self::new("bursts", 1_000.0, Arrivals::Bursts, vec![phase(seconds, 0.45, 4.0)], target_ns),
+            Self::new(
+                "overload",
+                1_000.0,
+                steady.clone(),
+                vec![phase(seconds, 1.3, 4.0)],
+                target_ns,
+            ),
+            Self::new(
+                "bursts",
+                1_000.0,
+                Arrivals::Bursts,
+                vec![phase(seconds, 0.45, 4.0)],
+                target_ns,
+            ),
             Self::new(
                 "phases",
                 1_000.0,
                 steady.clone(),
-                vec![phase(third, 0.15, 4.0), phase(third, 1.3, 4.0), phase(third, 0.55, 4.0)],
+                vec![
+                    phase(third, 0.15, 4.0),
+                    phase(third, 1.3, 4.0),
+                    phase(third, 0.55, 4.0),
+                ],
                 target_ns,
             ),
-            Self::new("fast engine", 2.0, steady.clone(), vec![phase(seconds, 0.55, 4.0)], target_ns),
+            Self::new(
+                "fast engine",
+                2.0,
+                steady.clone(),
+                vec![phase(seconds, 0.55, 4.0)],
+                target_ns,
+            ),
             Self::new(
                 "core lost",
                 1_000.0,
                 steady,
-                vec![phase(third, 0.8, 4.0), phase(third, 0.8, 3.0), phase(third, 0.8, 4.0)],
+                vec![
+                    phase(third, 0.8, 4.0),
+                    phase(third, 0.8, 3.0),
+                    phase(third, 0.8, 4.0),
+                ],
                 target_ns,
             ),
         ];
         all.extend(gaps_ns.map(|gaps| {
-            Self::new("recorded gaps", 1_000.0, Arrivals::Gaps(gaps.into()), vec![phase(seconds, 0.7, 4.0)], target_ns)
+            Self::new(
+                "recorded gaps",
+                1_000.0,
+                Arrivals::Gaps(gaps.into()),
+                vec![phase(seconds, 0.7, 4.0)],
+                target_ns,
+            )
         }));
         all
     }
 
     /// The paper's experiment, with costs that give about its 1,200 packets a second and its overload.
     pub fn paper(seconds: f64, target_ns: u64) -> Self {
-        let mut scenario =
-            Self::new("paper", 66_000.0, Arrivals::Wandering(0.3), vec![phase(seconds, 1.0, 4.0)], target_ns);
+        let mut scenario = Self::new(
+            "paper",
+            66_000.0,
+            Arrivals::Wandering(0.3),
+            vec![phase(seconds, 1.0, 4.0)],
+            target_ns,
+        );
         scenario.range.hold(Knob::Workers, CORES);
-        Self { period_ns: Some(500_000_000), ..scenario }
+        Self {
+            period_ns: Some(500_000_000),
+            ..scenario
+        }
     }
 
     pub fn draw(&self, seed: u64) -> World {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let capacity = (CORES * TICK_NS) as f64 / self.costs_ns.iter().sum::<f64>();
-        let (mut wander, mut is_bursting, mut gap_at, mut credit_ns) = (0.0, false, rng.random::<u32>() as usize, 0.0);
+        let (mut wander, mut is_bursting, mut gap_at, mut credit_ns) =
+            (0.0, false, rng.random::<u32>() as usize, 0.0);
         let mean_gap_ns = if let Arrivals::Gaps(gaps) = &self.arrivals {
             (gaps.iter().map(|&gap| gap as f64).sum::<f64>() / gaps.len() as f64).max(1.0)
         } else {
             0.0
         };
         let mut arrivals = Vec::new();
-        for mean in self.phases.iter().flat_map(|phase| std::iter::repeat_n(phase.load * capacity, phase.ticks)) {
+        for mean in self
+            .phases
+            .iter()
+            .flat_map(|phase| std::iter::repeat_n(phase.load * capacity, phase.ticks))
+        {
             let mean = match &self.arrivals {
                 Arrivals::Wandering(size) => {
                     wander = 0.98 * wander + 0.2 * size * rng.sample::<f64, _>(StandardNormal);
                     mean * (wander - size * size / 2.0).exp()
                 }
                 Arrivals::Bursts => {
-                    is_bursting ^= rng.random_bool(if is_bursting { 1.0 / 15.0 } else { 1.0 / 60.0 });
+                    is_bursting ^=
+                        rng.random_bool(if is_bursting { 1.0 / 15.0 } else { 1.0 / 60.0 });
                     mean / 1.8 * if is_bursting { 5.0 } else { 1.0 }
                 }
                 Arrivals::Gaps(gaps) => {
@@ -148,6 +204,13 @@ impl Scenario {
                 if rng.random_bool(0.002) { 3e6 } else { 0.0 },
             )
         };
-        World { seed, luck: arrivals.iter().map(|_| std::array::from_fn(|_| luck())).collect(), arrivals }
+        World {
+            seed,
+            luck: arrivals
+                .iter()
+                .map(|_| std::array::from_fn(|_| luck()))
+                .collect(),
+            arrivals,
+        }
     }
 }

@@ -29,9 +29,23 @@ pub fn scaled(value: u64, factor: f64, direction: usize) -> u64 {
 
 /// Which knobs moved which way, in a few words.
 pub fn changes(before: Settings, after: Settings) -> String {
-    let moved = Knob::ALL.into_iter().filter(|&knob| before[knob] != after[knob]);
-    let words = Vec::from_iter(
-        moved.map(|knob| format!("{} {}", knob.name(), if after[knob] > before[knob] { "up" } else { "down" })),
-    );
-    if words.is_empty() { "no change".into() } else { words.join(", ") }
+    let moved = Knob::ALL
+        .into_iter()
+        .filter(|&knob| before[knob] != after[knob]);
+    let words = Vec::from_iter(moved.map(|knob| {
+        format!(
+            "{} {}",
+            knob.name(),
+            if after[knob] > before[knob] {
+                "up"
+            } else {
+                "down"
+            }
+        )
+    }));
+    if words.is_empty() {
+        "no change".into()
+    } else {
+        words.join(", ")
+    }
 }

@@ -26,10 +26,17 @@ struct Fluid {
 
 pub fn estimate(model: &Model, settings: Settings, range: &Range) -> f64 {
     let caps = model.caps(settings, range);
-    let present = model.queries.iter().enumerate().filter(|(_, query)| query.load.is_present);
+    let present = model
+        .queries
+        .iter()
+        .enumerate()
+        .filter(|(_, query)| query.load.is_present);
     let fluid = |(at, query): (usize, &super::model::Query)| {
-        let (cost_ns, buffer) =
-            (query.cost_ns.max(0.01), caps.get(at).map_or(settings[Knob::Buffer], |&cap| cap.max(1)));
+        let (cost_ns, buffer) = (
+            query.cost_ns.max(0.01),
+            caps.get(at)
+                .map_or(settings[Knob::Buffer], |&cap| cap.max(1)),
+        );
         Fluid {
             priority: query.load.priority,
             weight: query.load.weight(),
@@ -44,7 +51,11 @@ pub fn estimate(model: &Model, settings: Settings, range: &Range) -> f64 {
     all.sort_by_key(|fluid| Reverse(fluid.priority));
     let active = (settings[Knob::Active] as usize).min(all.len());
     // With the cheap ones first, one pass shares time out nearly as filling to a level would.
-    all[..active].sort_by(|a, b| b.priority.cmp(&a.priority).then(a.cost_ns.total_cmp(&b.cost_ns)));
+    all[..active].sort_by(|a, b| {
+        b.priority
+            .cmp(&a.priority)
+            .then(a.cost_ns.total_cmp(&b.cost_ns))
+    });
 
     let (capacity, slice_ns) = (model.capacity(settings), model.slice_ns);
     let batches = (slice_ns / BATCH_NS).max(1.0);
@@ -54,16 +65,22 @@ pub fn estimate(model: &Model, settings: Settings, range: &Range) -> f64 {
             let (peers, time_before) = (level.len() as f64, time_left);
             // Between two turns of a query, each of its peers has one.
             let turn = |fluid: &Fluid| {
-                (fluid.backlog + packets * fluid.cost_ns / batches).min(fluid.room).min(settings[Knob::Quantum] as f64)
+                (fluid.backlog + packets * fluid.cost_ns / batches)
+                    .min(fluid.room)
+                    .min(settings[Knob::Quantum] as f64)
             };
             let round_ns = level.iter().map(turn).sum::<f64>() / capacity;
             for (fluid, done) in level.iter_mut().zip(0u32..) {
                 // Packets come in clumps, and a buffer holds only so much of each.
-                let come = (packets * fluid.cost_ns).min(fluid.room * slice_ns / round_ns.max(CLUMP_NS));
+                let come =
+                    (packets * fluid.cost_ns).min(fluid.room * slice_ns / round_ns.max(CLUMP_NS));
                 let served = (fluid.backlog + come).min(time_left / (peers - f64::from(done)));
-                let backlog = (fluid.backlog + come - served).min((fluid.room - served / batches).max(0.0));
-                fluid.waited += served * (ahead_ns + round_ns / 2.0) + (fluid.backlog + backlog) / 2.0 * slice_ns;
-                (fluid.backlog, fluid.served, time_left) = (backlog, fluid.served + served, time_left - served);
+                let backlog =
+                    (fluid.backlog + come - served).min((fluid.room - served / batches).max(0.0));
+                fluid.waited += served * (ahead_ns + round_ns / 2.0)
+                    + (fluid.backlog + backlog) / 2.0 * slice_ns;
+                (fluid.backlog, fluid.served, time_left) =
+                    (backlog, fluid.served + served, time_left - served);
             }
             ahead_ns += (time_before - time_left) / capacity / batches;
         }
@@ -74,6 +91,12 @@ pub fn estimate(model: &Model, settings: Settings, range: &Range) -> f64 {
     let sum = |amount: &dyn Fn(&Fluid) -> f64| all.iter().map(amount).sum::<f64>();
     let kept = sum(&|fluid| fluid.weight * (fluid.served + fluid.backlog / 2.0) / fluid.cost_ns)
         / (offered * sum(&|fluid| fluid.weight));
-    let latency_ns = sum(&|fluid| fluid.waited / fluid.cost_ns) / sum(&|fluid| fluid.served / fluid.cost_ns).max(1.0);
-    cost(latency_ns, model.target_ns, 1.0 - kept, settings[Knob::Workers] as f64)
+    let latency_ns = sum(&|fluid| fluid.waited / fluid.cost_ns)
+        / sum(&|fluid| fluid.served / fluid.cost_ns).max(1.0);
+    cost(
+        latency_ns,
+        model.target_ns,
+        1.0 - kept,
+        settings[Knob::Workers] as f64,
+    )
 }

@@ -51,14 +51,20 @@ fn place(knob: usize) -> usize {
 
 /// 0, 1, 2, 4 and so on, and no end at the last level.
 fn extra_workers(level: usize) -> u64 {
-    if level + 1 == LEVELS[Knob::Workers as usize] { u64::MAX } else { (1 << level) / 2 }
+    if level + 1 == LEVELS[Knob::Workers as usize] {
+        u64::MAX
+    } else {
+        (1 << level) / 2
+    }
 }
 
 impl<'a> Meadow<'a> {
     fn new(model: &'a Model, present: Settings, range: &'a Range) -> Self {
         let bounds = |level| {
             let Range { least, most } = masked(model, present, range);
-            let workers = least[Knob::Workers].saturating_add(extra_workers(level)).min(most[Knob::Workers]);
+            let workers = least[Knob::Workers]
+                .saturating_add(extra_workers(level))
+                .min(most[Knob::Workers]);
             let mut bounds = masked(model, present.with(Knob::Workers, workers), range);
             bounds.hold(Knob::Workers, workers);
             bounds
@@ -66,11 +72,18 @@ impl<'a> Meadow<'a> {
         let bounds = (0..LEVELS[Knob::Workers as usize]).map(bounds).collect();
         let present = masked(model, present, range).clamp(present);
         let present = masked(model, present, range).clamp(present);
-        Self { model, range, present, bounds, costs: Vec::new() }
+        Self {
+            model,
+            range,
+            present,
+            bounds,
+            costs: Vec::new(),
+        }
     }
 
     fn settings(&self, source: usize) -> Settings {
-        let [quantum, buffer, workers] = std::array::from_fn(|knob| source / place(knob) % LEVELS[knob]);
+        let [quantum, buffer, workers] =
+            std::array::from_fn(|knob| source / place(knob) % LEVELS[knob]);
         let bounds @ Range { most, .. } = &self.bounds[workers];
         bounds.clamp(Settings([
             most[Knob::Quantum] >> quantum,
@@ -81,7 +94,10 @@ impl<'a> Meadow<'a> {
     }
 
     fn known(&self, settings: Settings) -> Option<f64> {
-        self.costs.iter().find(|(known, _)| *known == settings).map(|&(_, cost)| cost)
+        self.costs
+            .iter()
+            .find(|(known, _)| *known == settings)
+            .map(|&(_, cost)| cost)
     }
 
     fn cost(&mut self, settings: Settings) -> f64 {
@@ -95,8 +111,13 @@ impl<'a> Meadow<'a> {
 
 impl Land for Meadow<'_> {
     fn quality(&self, source: usize) -> Option<f64> {
-        let least = self.costs.iter().map(|&(_, cost)| cost).fold(f64::INFINITY, f64::min);
-        self.known(self.settings(source)).map(|cost| 0.9 * ((least - cost) / SHARPNESS).exp())
+        let least = self
+            .costs
+            .iter()
+            .map(|&(_, cost)| cost)
+            .fold(f64::INFINITY, f64::min);
+        self.known(self.settings(source))
+            .map(|cost| 0.9 * ((least - cost) / SHARPNESS).exp())
     }
 
     fn dispatch(&self, rng: &mut Rng) -> usize {
@@ -116,8 +137,14 @@ impl Land for Meadow<'_> {
 
 impl Hive {
     pub fn new(rng: Rng, cores: f64) -> Self {
-        let rules = Rules { bees: BEES, ..Rules::of(&Rules::BEST) };
-        Self { model: Model::new(cores, DRAIN_SHARE), colony: Colony::new(rules, rng) }
+        let rules = Rules {
+            bees: BEES,
+            ..Rules::of(&Rules::BEST)
+        };
+        Self {
+            model: Model::new(cores, DRAIN_SHARE),
+            colony: Colony::new(rules, rng),
+        }
     }
 
     fn search(&mut self, present: Settings, range: &Range) -> Settings {
@@ -130,7 +157,9 @@ impl Hive {
             }
         }
         let leader = self.colony.leader().map(|source| meadow.settings(source));
-        leader.filter(|&leader| meadow.cost(leader) < here - MARGIN).unwrap_or(meadow.present)
+        leader
+            .filter(|&leader| meadow.cost(leader) < here - MARGIN)
+            .unwrap_or(meadow.present)
     }
 }
 
@@ -138,9 +167,16 @@ impl Tuner for Hive {
     fn decide(&mut self, seen: &Observation, range: &Range) -> Decision {
         self.model.learn(seen);
         let is_ready = self.model.is_ready() && seen.rate() > 0.0;
-        let settings = if is_ready { self.search(seen.settings, range) } else { seen.settings };
+        let settings = if is_ready {
+            self.search(seen.settings, range)
+        } else {
+            seen.settings
+        };
         let reason = format!("{} by the hive", changes(seen.settings, settings));
-        Decision { buffers: buffers(&self.model, settings, range), ..Decision::plain(settings, reason) }
+        Decision {
+            buffers: buffers(&self.model, settings, range),
+            ..Decision::plain(settings, reason)
+        }
     }
 
     fn is_due(&self, seen: &Observation) -> bool {

@@ -19,7 +19,17 @@ use crate::control::qos::{Buffers, Observation, Range, Settings};
 /// The period of the tuners that don't choose their own.
 const USUAL_PERIOD_NS: u64 = 500_000_000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    clap::ValueEnum,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub enum Name {
     /// Estimates each move before it makes it
     #[default]
@@ -48,7 +58,14 @@ impl Name {
             Self::Paper => Box::new(paper::Automaton::new(rng, learning)),
             Self::Rule => Box::new(rule::Rule::new(cores)),
             Self::Hive => Box::new(hive::Hive::new(rng, cores)),
-            Self::Random => Box::new(paper::Automaton::new(rng, Learning { reward: 0.0, penalty: 0.0, ..learning })),
+            Self::Random => Box::new(paper::Automaton::new(
+                rng,
+                Learning {
+                    reward: 0.0,
+                    penalty: 0.0,
+                    ..learning
+                },
+            )),
             Self::Off => Box::new(Off),
         }
     }
@@ -66,7 +83,11 @@ pub struct Decision {
 
 impl Decision {
     fn plain(settings: Settings, reason: impl Into<String>) -> Self {
-        Self { settings, reason: reason.into(), ..Self::default() }
+        Self {
+            settings,
+            reason: reason.into(),
+            ..Self::default()
+        }
     }
 }
 
@@ -88,6 +109,9 @@ struct Off;
 
 impl Tuner for Off {
     fn decide(&mut self, seen: &Observation, _: &Range) -> Decision {
-        Decision { keep_all: 1.0, ..Decision::plain(seen.settings, "not tuned") }
+        Decision {
+            keep_all: 1.0,
+            ..Decision::plain(seen.settings, "not tuned")
+        }
     }
 }

@@ -69,7 +69,11 @@ impl Model {
 
     pub fn learn(&mut self, seen: &Observation) {
         // A load that the history has seen before is a burst, and worth remembering with the rest, unless it lasts.
-        self.unlike_ns = if self.is_unlike(seen) { self.unlike_ns + seen.span_ns() } else { 0.0 };
+        self.unlike_ns = if self.is_unlike(seen) {
+            self.unlike_ns + seen.span_ns()
+        } else {
+            0.0
+        };
         self.has_shifted = self.unlike_ns > LONGEST_BURST_NS
             || self.unlike_ns > 0.0 && !self.has_seen(seen)
             || self.slice_ns != seen.slice_ns as f64;
@@ -87,17 +91,37 @@ impl Model {
             }
         };
         self.arrivals.extend((0..slices).map(|at| slice(at) as f64));
-        self.arrivals.drain(..self.arrivals.len().saturating_sub((MOST_STEPS / seen.queries.len().max(8)).max(50)));
+        self.arrivals.drain(
+            ..self
+                .arrivals
+                .len()
+                .saturating_sub((MOST_STEPS / seen.queries.len().max(8)).max(50)),
+        );
 
         // Busy time is clock time, of which workers that were kept off a core used only a part.
         let busy_ns = seen.sum(|load| load.busy_ns).max(1) as f64;
         let on_core = (seen.worker_cpu_ns as f64 / busy_ns).clamp(0.05, 1.0);
         self.learn_cores(seen, busy_ns, on_core);
-        let blend = |old: f64, new: f64| if old == 0.0 { new } else { old + FRESH * (new - old) };
+        let blend = |old: f64, new: f64| {
+            if old == 0.0 {
+                new
+            } else {
+                old + FRESH * (new - old)
+            }
+        };
         if seen.turns > 0 {
-            self.switch_ns = blend(self.switch_ns, seen.switch_ns as f64 * on_core / seen.turns as f64);
+            self.switch_ns = blend(
+                self.switch_ns,
+                seen.switch_ns as f64 * on_core / seen.turns as f64,
+            );
         }
-        self.queries.resize(seen.queries.len(), Query { load: Load::default(), cost_ns: 0.0 });
+        self.queries.resize(
+            seen.queries.len(),
+            Query {
+                load: Load::default(),
+                cost_ns: 0.0,
+            },
+        );
 
         for (query, &load) in self.queries.iter_mut().zip(&seen.queries) {
             if load.processed > 0 {
@@ -109,9 +133,14 @@ impl Model {
     }
 
     fn has_seen(&self, seen: &Observation) -> bool {
-        let (slices, got) = (((seen.span_ns() / self.slice_ns) as usize).max(1), seen.rate() * self.slice_ns);
+        let (slices, got) = (
+            ((seen.span_ns() / self.slice_ns) as usize).max(1),
+            seen.rate() * self.slice_ns,
+        );
         let history = Vec::from_iter(self.arrivals.iter().copied());
-        history.chunks_exact(slices).any(|chunk| (chunk.iter().sum::<f64>() / slices as f64 / got).ln().abs() < 0.4)
+        history
+            .chunks_exact(slices)
+            .any(|chunk| (chunk.iter().sum::<f64>() / slices as f64 / got).ln().abs() < 0.4)
     }
 
     fn learn_cores(&mut self, seen: &Observation, busy_ns: f64, on_core: f64) {
@@ -142,7 +171,10 @@ impl Model {
 
     /// The cores that the queries above a priority need.
     pub fn demand_above(&self, priority: i64) -> f64 {
-        let above = self.queries.iter().filter(|query| query.load.is_present && query.load.priority > priority);
+        let above = self
+            .queries
+            .iter()
+            .filter(|query| query.load.is_present && query.load.priority > priority);
         self.rate() * above.map(|query| query.cost_ns).sum::<f64>()
     }
 
@@ -152,9 +184,15 @@ impl Model {
         let present = || self.queries.iter().filter(|query| query.load.is_present);
         let drainable = |query: &Query| {
             let priority = query.load.priority;
-            let above =
-                rate * present().filter(|other| other.load.priority > priority).map(|other| other.cost_ns).sum::<f64>();
-            let peers = present().filter(|other| other.load.priority == priority).count().max(1) as f64;
+            let above = rate
+                * present()
+                    .filter(|other| other.load.priority > priority)
+                    .map(|other| other.cost_ns)
+                    .sum::<f64>();
+            let peers = present()
+                .filter(|other| other.load.priority == priority)
+                .count()
+                .max(1) as f64;
             // No target, however short, is worth a buffer too small to keep a worker fed.
             let drain_ns = (self.drain_share * self.target_ns).max(1e6);
             (drain_ns * (capacity - above).max(0.02) / peers / query.cost_ns) as u64
@@ -172,7 +210,9 @@ impl Model {
         let share = (settings[Knob::Buffer] as f64 / self.most_buffer(settings) as f64).min(1.0);
         let cap = |(packets, query): (u64, &Query)| match packets {
             _ if query.cost_ns == 0.0 => settings[Knob::Buffer],
-            _ if Some(query.load.priority) == self.lowest_priority() => (packets as f64 * share) as u64,
+            _ if Some(query.load.priority) == self.lowest_priority() => {
+                (packets as f64 * share) as u64
+            }
             _ => packets,
         };
         self.drainable(settings)
@@ -183,16 +223,28 @@ impl Model {
     }
 
     fn lowest_priority(&self) -> Option<i64> {
-        self.queries.iter().filter(|query| query.load.is_present).map(|query| query.load.priority).min()
+        self.queries
+            .iter()
+            .filter(|query| query.load.is_present)
+            .map(|query| query.load.priority)
+            .min()
     }
 
     /// The setting at which every buffer is as large as can drain within the target.
     pub fn most_buffer(&self, settings: Settings) -> u64 {
         let lowest = self.lowest_priority();
-        let is_counted =
-            |query: &Query| query.load.is_present && query.cost_ns > 0.0 && Some(query.load.priority) == lowest;
-        let known = self.drainable(settings).into_iter().zip(&self.queries).filter(|(_, query)| is_counted(query));
-        known.map(|(packets, _)| packets.max(1)).max().unwrap_or(u64::MAX)
+        let is_counted = |query: &Query| {
+            query.load.is_present && query.cost_ns > 0.0 && Some(query.load.priority) == lowest
+        };
+        let known = self
+            .drainable(settings)
+            .into_iter()
+            .zip(&self.queries)
+            .filter(|(_, query)| is_counted(query));
+        known
+            .map(|(packets, _)| packets.max(1))
+            .max()
+            .unwrap_or(u64::MAX)
     }
 
     pub fn is_ready(&self) -> bool {

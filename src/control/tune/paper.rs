@@ -65,11 +65,25 @@ impl Automaton {
 
     /// Equations 7 to 15: whether a period was desirable.
     fn judge(&mut self, [latency, loss, throughput]: [f64; 3]) -> bool {
-        let Learning { weights, memory, loss_floor, .. } = self.learning;
-        let averages = self.averages.get_or_insert([latency, loss, throughput, weights.iter().sum()]);
-        let ratios =
-            [averages[0] / latency, (averages[1] + loss_floor) / (loss + loss_floor), throughput / averages[2]];
-        let f: f64 = ratios.iter().zip(weights).map(|(ratio, weight)| ratio * weight).sum();
+        let Learning {
+            weights,
+            memory,
+            loss_floor,
+            ..
+        } = self.learning;
+        let averages =
+            self.averages
+                .get_or_insert([latency, loss, throughput, weights.iter().sum()]);
+        let ratios = [
+            averages[0] / latency,
+            (averages[1] + loss_floor) / (loss + loss_floor),
+            throughput / averages[2],
+        ];
+        let f: f64 = ratios
+            .iter()
+            .zip(weights)
+            .map(|(ratio, weight)| ratio * weight)
+            .sum();
         let is_desirable = f >= averages[3];
         averages
             .iter_mut()
@@ -92,11 +106,14 @@ impl Automaton {
     }
 
     fn moved(&self, settings: Settings, knob: Knob, direction: usize) -> u64 {
-        let Learning { step, is_additive, .. } = self.learning;
+        let Learning {
+            step, is_additive, ..
+        } = self.learning;
         match (knob, self.start) {
             (Knob::Workers | Knob::Active, _) => scaled(settings[knob], 1.0, direction),
-            (_, Some(start)) if is_additive => settings[knob]
-                .saturating_add_signed((start[knob] as f64 * (step - 1.0)).ceil() as i64 * (direction as i64 - 1)),
+            (_, Some(start)) if is_additive => settings[knob].saturating_add_signed(
+                (start[knob] as f64 * (step - 1.0)).ceil() as i64 * (direction as i64 - 1),
+            ),
             _ => scaled(settings[knob], step, direction),
         }
     }
@@ -108,26 +125,43 @@ impl Tuner for Automaton {
         let processed = seen.sum(|load| load.processed);
         let mut decision = Decision::plain(seen.settings, "no packets");
         if processed > 0 {
-            let is_desirable =
-                self.judge([seen.mean_latency_ns().max(1.0), seen.loss(), processed as f64 / seen.span_ns()]);
+            let is_desirable = self.judge([
+                seen.mean_latency_ns().max(1.0),
+                seen.loss(),
+                processed as f64 / seen.span_ns(),
+            ]);
             let verdict = match self.last_action {
                 Some(action) if self.learning.reward + self.learning.penalty > 0.0 => {
                     self.reinforce(action, is_desirable);
-                    if is_desirable { "after a reward" } else { "after a penalty" }
+                    if is_desirable {
+                        "after a reward"
+                    } else {
+                        "after a penalty"
+                    }
                 }
                 _ => "at random",
             };
-            let action = self.rng.sample(WeightedIndex::new(self.probabilities).expect("they sum to one"));
+            let action = self
+                .rng
+                .sample(WeightedIndex::new(self.probabilities).expect("they sum to one"));
             self.last_action = Some(action);
-            let settings = range
-                .clamp(Settings(Knob::ALL.map(|knob| self.moved(seen.settings, knob, moves(action)[knob as usize]))));
-            decision = Decision::plain(settings, format!("{} {verdict}", changes(seen.settings, settings)));
+            let settings =
+                range.clamp(Settings(Knob::ALL.map(|knob| {
+                    self.moved(seen.settings, knob, moves(action)[knob as usize])
+                })));
+            decision = Decision::plain(
+                settings,
+                format!("{} {verdict}", changes(seen.settings, settings)),
+            );
         }
         let odds = decision.odds.insert([[0.0; 3]; 4]);
         for (action, p) in self.probabilities.iter().enumerate() {
-            odds.iter_mut().zip(moves(action)).for_each(|(knob, direction)| knob[direction] += p);
-            let keeps_all =
-                Knob::ALL.into_iter().all(|knob| range.is_held(knob) || moves(action)[knob as usize] == KEEP);
+            odds.iter_mut()
+                .zip(moves(action))
+                .for_each(|(knob, direction)| knob[direction] += p);
+            let keeps_all = Knob::ALL
+                .into_iter()
+                .all(|knob| range.is_held(knob) || moves(action)[knob as usize] == KEEP);
             decision.keep_all += if keeps_all { *p } else { 0.0 };
         }
         decision
@@ -146,14 +180,19 @@ mod tests {
 
     fn assert_near<const N: usize>(got: [f64; N], expected: [f64; N]) {
         assert!(
-            got.iter().zip(expected).all(|(got, expected)| (got - expected).abs() < 1e-6),
+            got.iter()
+                .zip(expected)
+                .all(|(got, expected)| (got - expected).abs() < 1e-6),
             "{got:?} is not {expected:?}"
         );
     }
 
     #[test]
     fn there_are_81_distinct_actions_and_they_start_equal() {
-        assert_eq!(std::collections::BTreeSet::from_iter((0..ACTIONS).map(moves)).len(), 81);
+        assert_eq!(
+            std::collections::BTreeSet::from_iter((0..ACTIONS).map(moves)).len(),
+            81
+        );
         assert_near(automaton().probabilities, [0.012_345_7; 81]);
     }
 
@@ -161,7 +200,11 @@ mod tests {
     fn reward_and_penalty_match_worked_numbers() {
         let mut automaton = automaton();
         let state = |automaton: &Automaton| {
-            [automaton.probabilities[7], automaton.probabilities[8], automaton.probabilities.iter().sum()]
+            [
+                automaton.probabilities[7],
+                automaton.probabilities[8],
+                automaton.probabilities.iter().sum(),
+            ]
         };
         automaton.reinforce(7, true);
         assert_near(state(&automaton), [0.111_111_1, 0.011_111_1, 1.0]);
@@ -178,6 +221,9 @@ mod tests {
         assert_near(automaton.averages.unwrap(), [360.0, 0.089, 1_020.0, 1.14]);
         // k = 1.2, 1 and 1, so f = 1.0667, which is above 1 but below its average.
         assert!(!automaton.judge([300.0, 0.089, 1_020.0]));
-        assert_near(automaton.averages.unwrap(), [348.0, 0.089, 1_020.0, 1.125_333_3]);
+        assert_near(
+            automaton.averages.unwrap(),
+            [348.0, 0.089, 1_020.0, 1.125_333_3],
+        );
     }
 }

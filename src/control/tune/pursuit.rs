@@ -71,9 +71,15 @@ impl Pursuit {
         range: &Range,
     ) -> Option<&'static str> {
         let (model, margin) = (&self.model, MARGINS[knob as usize]);
-        let options =
-            [DOWN, KEEP, UP].map(|direction| settings.with(knob, step(*settings, knob, direction, allowed)[knob]));
-        let costs = options.map(|option| if option == *settings { *here } else { estimate(model, option, range) });
+        let options = [DOWN, KEEP, UP]
+            .map(|direction| settings.with(knob, step(*settings, knob, direction, allowed)[knob]));
+        let costs = options.map(|option| {
+            if option == *settings {
+                *here
+            } else {
+                estimate(model, option, range)
+            }
+        });
         let gains = costs.map(|cost| *here - cost);
         // Where it costs nothing, a short quantum and a long buffer are insurance against the next burst.
         let insurance = match knob {
@@ -90,13 +96,27 @@ impl Pursuit {
         };
         let odds = &mut self.odds[knob as usize];
         for (direction, p) in odds.iter_mut().enumerate() {
-            *p += PURSUIT_RATE * (if direction == best { 1.0 - 2.0 * FLOOR } else { FLOOR } - *p);
+            *p += PURSUIT_RATE
+                * (if direction == best {
+                    1.0 - 2.0 * FLOOR
+                } else {
+                    FLOOR
+                } - *p);
         }
-        let weights = [DOWN, KEEP, UP]
-            .map(|direction| if direction == best || direction == KEEP { odds[direction] } else { 0.0 });
+        let weights = [DOWN, KEEP, UP].map(|direction| {
+            if direction == best || direction == KEEP {
+                odds[direction]
+            } else {
+                0.0
+            }
+        });
         let is_forced = model.has_shifted || gains[best] > LARGE_GAIN;
-        let direction =
-            if is_forced { best } else { self.rng.sample(WeightedIndex::new(weights).expect("each has its floor")) };
+        let direction = if is_forced {
+            best
+        } else {
+            self.rng
+                .sample(WeightedIndex::new(weights).expect("each has its floor"))
+        };
         if direction == KEEP {
             return None;
         }
@@ -105,9 +125,13 @@ impl Pursuit {
         (*settings, *here) = (options[direction], costs[direction]);
         for _ in 0..40 {
             let next = settings.with(knob, step(*settings, knob, direction, allowed)[knob]);
-            let is_free =
-                direction == insurance && (knob != Knob::Quantum || settings[knob] as f64 > model.target_ns / 50.0);
-            let cost = if next == *settings { break } else { estimate(model, next, range) };
+            let is_free = direction == insurance
+                && (knob != Knob::Quantum || settings[knob] as f64 > model.target_ns / 50.0);
+            let cost = if next == *settings {
+                break;
+            } else {
+                estimate(model, next, range)
+            };
             if *here - cost <= if is_free { -margin / 5.0 } else { margin } {
                 break;
             }
@@ -131,12 +155,22 @@ impl Pursuit {
 /// buffer that can't drain within the target, and no query that higher priorities starve. Every other query runs, since
 /// an estimate would gain by starving the dear ones among equals.
 pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
-    let mut priorities =
-        Vec::from_iter(model.queries.iter().filter(|query| query.load.is_present).map(|query| query.load.priority));
+    let mut priorities = Vec::from_iter(
+        model
+            .queries
+            .iter()
+            .filter(|query| query.load.is_present)
+            .map(|query| query.load.priority),
+    );
     priorities.sort_by(|a, b| b.cmp(a));
     let is_fed = |&(rank, &priority): &(usize, &i64)| {
-        let needed = if (rank as u64) < settings[Knob::Active] { STARVED.0 } else { STARVED.1 };
-        model.demand_above(priority) <= (1.0 - needed) * model.cores.min(range.most[Knob::Workers] as f64)
+        let needed = if (rank as u64) < settings[Knob::Active] {
+            STARVED.0
+        } else {
+            STARVED.1
+        };
+        model.demand_above(priority)
+            <= (1.0 - needed) * model.cores.min(range.most[Knob::Workers] as f64)
     };
     let fed = priorities.iter().enumerate().take_while(is_fed).count() as u64;
     let buffer = model.most_buffer(settings);
@@ -166,8 +200,12 @@ pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
 
 /// Each query's own buffer, and the age at which a backlog is shed.
 pub fn buffers(model: &Model, settings: Settings, range: &Range) -> Buffers {
-    let stale_ns = (!range.is_held(Knob::Buffer)).then_some((STALE_SHARE * model.target_ns).max(LEAST_STALE_NS) as u64);
-    Buffers { sizes: model.caps(settings, range), stale_ns }
+    let stale_ns = (!range.is_held(Knob::Buffer))
+        .then_some((STALE_SHARE * model.target_ns).max(LEAST_STALE_NS) as u64);
+    Buffers {
+        sizes: model.caps(settings, range),
+        stale_ns,
+    }
 }
 
 impl Tuner for Pursuit {
@@ -176,23 +214,31 @@ impl Tuner for Pursuit {
         self.model.learn(seen);
         let (mut settings, mut reasons) = (seen.settings, Vec::new());
         if self.model.is_ready() && seen.rate() > 0.0 {
-            reasons.extend(self.model.has_shifted.then_some(if self.model.cores < 0.75 * cores {
-                "fewer cores are free"
-            } else {
-                "the load shifted"
-            }));
+            reasons.extend(
+                self.model
+                    .has_shifted
+                    .then_some(if self.model.cores < 0.75 * cores {
+                        "fewer cores are free"
+                    } else {
+                        "the load shifted"
+                    }),
+            );
             let mut here = None;
             for knob in [Knob::Workers, Knob::Active, Knob::Quantum, Knob::Buffer] {
                 let allowed = masked(&self.model, settings, range);
                 let forced = allowed.clamp(settings)[knob];
                 if forced != settings[knob] {
-                    let is_notable =
-                        knob > Knob::Buffer || forced.max(settings[knob]) > forced.min(settings[knob]) / 2 * 3;
+                    let is_notable = knob > Knob::Buffer
+                        || forced.max(settings[knob]) > forced.min(settings[knob]) / 2 * 3;
                     let why = [
                         "quantum brought within bounds",
                         "buffer fitted to what drains in time",
                         "workers fitted to the load and the cores",
-                        if forced < settings[knob] { "starved queries suspended" } else { "queries resumed" },
+                        if forced < settings[knob] {
+                            "starved queries suspended"
+                        } else {
+                            "queries resumed"
+                        },
                     ];
                     reasons.extend(is_notable.then_some(why[knob as usize]));
                     (settings[knob], here) = (forced, None);
@@ -200,25 +246,42 @@ impl Tuner for Pursuit {
                 let here = here.get_or_insert_with(|| estimate(&self.model, settings, range));
                 let reason = self.turn(&mut settings, here, knob, &allowed, range);
                 // A buffer that only follows its bound is not worth telling of.
-                reasons.extend(reason.filter(|_| settings[knob].abs_diff(forced) * 5 >= forced || knob > Knob::Buffer));
+                reasons.extend(reason.filter(|_| {
+                    settings[knob].abs_diff(forced) * 5 >= forced || knob > Knob::Buffer
+                }));
             }
         }
         self.was_losing = is_losing(seen);
         let is_calm = !self.model.has_shifted && !is_slow(seen);
-        self.period_ns = if is_calm { (self.period_ns * 3 / 2).min(LONGEST_PERIOD_NS) } else { SHORTEST_PERIOD_NS };
-        let reason = if reasons.is_empty() { "steady".into() } else { reasons.join("; ") };
+        self.period_ns = if is_calm {
+            (self.period_ns * 3 / 2).min(LONGEST_PERIOD_NS)
+        } else {
+            SHORTEST_PERIOD_NS
+        };
+        let reason = if reasons.is_empty() {
+            "steady".into()
+        } else {
+            reasons.join("; ")
+        };
         let keep_all = Knob::ALL
             .into_iter()
             .filter(|&knob| !range.is_held(knob))
             .map(|knob| self.odds[knob as usize][KEEP])
             .product();
-        Decision { settings, buffers: buffers(&self.model, settings, range), reason, odds: Some(self.odds), keep_all }
+        Decision {
+            settings,
+            buffers: buffers(&self.model, settings, range),
+            reason,
+            odds: Some(self.odds),
+            keep_all,
+        }
     }
 
     /// A period lengthens in calm, and is cut short by the first sign of trouble.
     fn is_due(&self, seen: &Observation) -> bool {
         let span_ns = seen.end_ns - seen.start_ns;
-        let is_troubled = || is_slow(seen) || is_losing(seen) != self.was_losing || self.model.is_unlike(seen);
+        let is_troubled =
+            || is_slow(seen) || is_losing(seen) != self.was_losing || self.model.is_unlike(seen);
         span_ns >= self.period_ns || span_ns >= SHORTEST_PERIOD_NS && is_troubled()
     }
 
@@ -233,7 +296,8 @@ fn is_losing(seen: &Observation) -> bool {
 
 /// A target below a batch's length can't be met, and is no news.
 fn is_slow(seen: &Observation) -> bool {
-    seen.target_ns >= 1_000_000 && seen.sum(|load| load.slow) * 200 > seen.sum(|load| load.processed)
+    seen.target_ns >= 1_000_000
+        && seen.sum(|load| load.slow) * 200 > seen.sum(|load| load.processed)
 }
 
 #[cfg(test)]
@@ -245,11 +309,25 @@ mod tests {
     #[test]
     fn overload_keeps_two_workers_and_every_equal_query() {
         let mut model = Model::new(2.0, DRAIN_SHARE);
-        let load = Load { is_present: true, priority: 1, ..Load::default() };
+        let load = Load {
+            is_present: true,
+            priority: 1,
+            ..Load::default()
+        };
         (model.cores, model.target_ns, model.arrivals) = (0.8, 50e6, [1.0].into());
-        model.queries = vec![Query { load: Load { priority: 2, ..load }, cost_ns: 0.1 }];
+        model.queries = vec![Query {
+            load: Load {
+                priority: 2,
+                ..load
+            },
+            cost_ns: 0.1,
+        }];
         model.queries.extend([Query { load, cost_ns: 5.0 }; 2]);
-        let Range { least, .. } = masked(&model, Settings([1_000_000, 500, 1, 2]), &Range::new(1 << 20, 4, &[2, 1, 1]));
+        let Range { least, .. } = masked(
+            &model,
+            Settings([1_000_000, 500, 1, 2]),
+            &Range::new(1 << 20, 4, &[2, 1, 1]),
+        );
         assert_eq!([least[Knob::Workers], least[Knob::Active]], [2, 3]);
     }
 }

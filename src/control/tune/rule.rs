@@ -35,11 +35,25 @@ impl Tuner for Rule {
             .fold(model.rate(), f64::max);
         let demand = model.demand_above(i64::MIN) * peak / model.rate();
         let workers = ((demand / UTILISATION).ceil() as u64).min(model.most_workers());
-        let settings = range.clamp(Settings([(100.0 * model.switch_ns) as u64, 0, workers, u64::MAX]));
-        let buffers =
-            model.drainable(settings).into_iter().zip(&model.queries).filter(|(_, query)| query.load.is_present);
-        let settings = range.clamp(settings.with(Knob::Buffer, buffers.map(|(packets, _)| packets).min().unwrap_or(1)));
-        Decision::plain(settings, format!("{} by the rule", changes(seen.settings, settings)))
+        let settings = range.clamp(Settings([
+            (100.0 * model.switch_ns) as u64,
+            0,
+            workers,
+            u64::MAX,
+        ]));
+        let buffers = model
+            .drainable(settings)
+            .into_iter()
+            .zip(&model.queries)
+            .filter(|(_, query)| query.load.is_present);
+        let settings = range.clamp(settings.with(
+            Knob::Buffer,
+            buffers.map(|(packets, _)| packets).min().unwrap_or(1),
+        ));
+        Decision::plain(
+            settings,
+            format!("{} by the rule", changes(seen.settings, settings)),
+        )
     }
 
     fn is_due(&self, seen: &Observation) -> bool {

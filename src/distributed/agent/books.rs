@@ -27,10 +27,15 @@ impl Books {
     /// Enters a member's status, and returns the one that it replaces.
     pub fn enter(&mut self, node: Node, mut status: Status) -> Status {
         if let Some(tap) = &mut status.tap {
-            tap.latencies.drain(..).for_each(|(ns, packets)| self.period_latencies.record(ns, packets));
+            tap.latencies
+                .drain(..)
+                .for_each(|(ns, packets)| self.period_latencies.record(ns, packets));
             for mut period in tap.periods.drain(..) {
                 period.reason = printable(&period.reason).into_owned();
-                self.period.take().into_iter().for_each(|earlier| period.absorb(earlier));
+                self.period
+                    .take()
+                    .into_iter()
+                    .for_each(|earlier| period.absorb(earlier));
                 self.period = Some(period);
             }
         }
@@ -39,10 +44,24 @@ impl Books {
 
     /// A period of the run holds the taps' periods that were reported during it, under the settings of the last.
     pub fn end_period(&mut self, end_s: f64) -> (Period, Latencies) {
-        let (last, latencies) =
-            (self.periods.0.last().cloned().unwrap_or_default(), std::mem::take(&mut self.period_latencies));
-        let Period { quantum_ns, buffer, workers, active_queries, .. } = last;
-        let quiet = || Period { quantum_ns, buffer, workers, active_queries, ..Period::default() };
+        let (last, latencies) = (
+            self.periods.0.last().cloned().unwrap_or_default(),
+            std::mem::take(&mut self.period_latencies),
+        );
+        let Period {
+            quantum_ns,
+            buffer,
+            workers,
+            active_queries,
+            ..
+        } = last;
+        let quiet = || Period {
+            quantum_ns,
+            buffer,
+            workers,
+            active_queries,
+            ..Period::default()
+        };
         let period = Period {
             start_s: last.end_s,
             end_s,
@@ -55,19 +74,26 @@ impl Books {
     }
 
     pub fn taps(&self) -> impl Iterator<Item = &TapStatus> {
-        self.statuses.values().filter_map(|status| status.tap.as_ref())
+        self.statuses
+            .values()
+            .filter_map(|status| status.tap.as_ref())
     }
 
     pub fn counts(&self) -> Counts {
-        let none = Counts { damaged: self.is_a_tap_lost, ..Counts::default() };
+        let none = Counts {
+            damaged: self.is_a_tap_lost,
+            ..Counts::default()
+        };
         self.taps().fold(none, |sum, tap| sum.plus(&tap.counts))
     }
 
     /// With the last `periods` periods. A percentile is the greatest of any tap, which never understates.
     pub fn report(&self, periods: usize) -> Report {
         let mut queries = self.queries.clone();
-        for (sum, query) in
-            self.taps().flat_map(|tap| tap.queries.iter().enumerate()).filter(|(at, _)| *at < self.queries.len())
+        for (sum, query) in self
+            .taps()
+            .flat_map(|tap| tap.queries.iter().enumerate())
+            .filter(|(at, _)| *at < self.queries.len())
         {
             let sum = &mut queries[sum];
             let share = query.processed as f64 / (sum.processed + query.processed).max(1) as f64;
@@ -78,7 +104,12 @@ impl Books {
             // What a tap had in its buffers when it died was never offered, as far as the run can know.
             sum.offered = sum.processed + sum.lost;
         }
-        let bytes = self.network_bytes + self.statuses.values().map(|status| status.network_bytes).sum::<u64>();
+        let bytes = self.network_bytes
+            + self
+                .statuses
+                .values()
+                .map(|status| status.network_bytes)
+                .sum::<u64>();
         Report {
             packets: self.counts().into(),
             queries,

@@ -72,7 +72,11 @@ pub struct Conductor {
 }
 
 fn time(ns: i64) -> String {
-    if ns == START { "the start".into() } else { to_string(Type::Time, Cell::Word(ns)) }
+    if ns == START {
+        "the start".into()
+    } else {
+        to_string(Type::Time, Cell::Word(ns))
+    }
 }
 
 impl Conductor {
@@ -85,18 +89,35 @@ impl Conductor {
         on_period: OnPeriod,
     ) -> Self {
         let (names, dead, awaited) = Default::default();
-        Self { shared, post, cast, terms, stations, on_period, names, dead, awaited }
+        Self {
+            shared,
+            post,
+            cast,
+            terms,
+            stations,
+            on_period,
+            names,
+            dead,
+            awaited,
+        }
     }
 
     pub fn run(mut self) {
         // Rows that decode but are of the wrong type break a sink's invariant.
-        let ending = catch_unwind(AssertUnwindSafe(|| self.conduct())).unwrap_or_else(|_| Err(malformed().into()));
-        self.stations.iter_mut().for_each(|station| drop(station.finish()));
+        let ending = catch_unwind(AssertUnwindSafe(|| self.conduct()))
+            .unwrap_or_else(|_| Err(malformed().into()));
+        self.stations
+            .iter_mut()
+            .for_each(|station| drop(station.finish()));
         *self.shared.halt.lock() = ending.and(self.end_period().map_err(Halt::from)).err();
     }
 
     fn conduct(&mut self) -> Result<(), Halt> {
-        self.cast.taps.clone().into_iter().try_for_each(|tap| self.enlist(tap))?;
+        self.cast
+            .taps
+            .clone()
+            .into_iter()
+            .try_for_each(|tap| self.enlist(tap))?;
         self.hear_awaited()?;
         let (mut period_ends, mut judged) = (Instant::now() + PERIOD, Instant::now());
         let (mut target_ns, mut has_stopped) = (self.shared.target_ns.load(Relaxed), false);
@@ -110,8 +131,13 @@ impl Conductor {
                 self.end_period()?;
                 self.ask()?;
             }
-            let is_late = self.shared.duration.is_some_and(|duration| self.shared.epoch.elapsed() > duration);
-            if (is_late || self.shared.is_stopping.load(Relaxed)) && !std::mem::replace(&mut has_stopped, true) {
+            let is_late = self
+                .shared
+                .duration
+                .is_some_and(|duration| self.shared.epoch.elapsed() > duration);
+            if (is_late || self.shared.is_stopping.load(Relaxed))
+                && !std::mem::replace(&mut has_stopped, true)
+            {
                 self.tell_taps(|_| Order::Stop)?;
             }
             if std::mem::replace(&mut target_ns, self.shared.target_ns.load(Relaxed)) != target_ns {
@@ -125,16 +151,29 @@ impl Conductor {
             self.hear_awaited()?;
             let books = self.shared.books.lock();
             let is_over = |tap: &Node| {
-                books.statuses.get(tap).and_then(|status| status.tap.as_ref()).is_some_and(|tap| tap.is_over)
+                books
+                    .statuses
+                    .get(tap)
+                    .and_then(|status| status.tap.as_ref())
+                    .is_some_and(|tap| tap.is_over)
             };
-            if self.cast.taps.iter().all(|tap| is_over(tap) || self.dead.contains(tap)) {
+            if self
+                .cast
+                .taps
+                .iter()
+                .all(|tap| is_over(tap) || self.dead.contains(tap))
+            {
                 return Ok(());
             }
         }
     }
 
     fn order(&mut self, node: Node, order: Order) -> Result<()> {
-        if self.dead.contains(&node) { Ok(()) } else { self.post.send(Party::Member(node), &Message::Order(order)) }
+        if self.dead.contains(&node) {
+            Ok(())
+        } else {
+            self.post.send(Party::Member(node), &Message::Order(order))
+        }
     }
 
     fn tell_taps(&mut self, order: impl Fn(usize) -> Order) -> Result<()> {
@@ -145,19 +184,33 @@ impl Conductor {
         if self.names.contains_key(&node) {
             return Ok(());
         }
-        let name = self.post.mesh.directory().agents.get(&node).map(|entry| entry.name.clone());
-        self.names.insert(node, name.unwrap_or("this process".into()));
+        let name = self
+            .post
+            .mesh
+            .directory()
+            .agents
+            .get(&node)
+            .map(|entry| entry.name.clone());
+        self.names
+            .insert(node, name.unwrap_or("this process".into()));
         self.awaited.insert(node);
         self.order(node, Order::Join(self.terms.clone().into()))?;
-        let lost = Vec::from_iter((0..self.cast.taps.len()).filter(|&tap| self.dead.contains(&self.cast.taps[tap])));
-        lost.into_iter().try_for_each(|tap| self.order(node, Order::Lost { tap }))
+        let lost = Vec::from_iter(
+            (0..self.cast.taps.len()).filter(|&tap| self.dead.contains(&self.cast.taps[tap])),
+        );
+        lost.into_iter()
+            .try_for_each(|tap| self.order(node, Order::Lost { tap }))
     }
 
     fn ask(&mut self) -> Result<()> {
         let idle = Vec::from_iter(
-            self.names.keys().copied().filter(|node| !self.dead.contains(node) && self.awaited.insert(*node)),
+            self.names
+                .keys()
+                .copied()
+                .filter(|node| !self.dead.contains(node) && self.awaited.insert(*node)),
         );
-        idle.into_iter().try_for_each(|node| self.order(node, Order::Report))
+        idle.into_iter()
+            .try_for_each(|node| self.order(node, Order::Report))
     }
 
     fn hear_awaited(&mut self) -> Result<(), Halt> {
@@ -175,20 +228,45 @@ impl Conductor {
         }
         let (own, directory) = (self.post.mesh.node, self.post.mesh.directory().clone());
         let distances = |&node: &Node| {
-            let to = |end: &Node| if self.dead.contains(end) { Some(0.0) } else { directory.rtt_ms(own, node, *end) };
-            Some((node, self.cast.taps.iter().chain([&own]).map(to).collect::<Option<Vec<f64>>>()?))
+            let to = |end: &Node| {
+                if self.dead.contains(end) {
+                    Some(0.0)
+                } else {
+                    directory.rtt_ms(own, node, *end)
+                }
+            };
+            Some((
+                node,
+                self.cast
+                    .taps
+                    .iter()
+                    .chain([&own])
+                    .map(to)
+                    .collect::<Option<Vec<f64>>>()?,
+            ))
         };
         let anyone = Vec::from_iter(directory.agents.keys().copied().chain([own]));
-        let allowed = if self.cast.hosts.is_empty() { &anyone } else { &self.cast.hosts };
+        let allowed = if self.cast.hosts.is_empty() {
+            &anyone
+        } else {
+            &self.cast.hosts
+        };
         let alive = allowed.iter().filter(|node| !self.dead.contains(node));
         let (mut candidates, distances): (Vec<Node>, Vec<_>) = alive.filter_map(distances).unzip();
-        let present = candidates.iter().position(|&node| Some(node) == station.host);
+        let present = candidates
+            .iter()
+            .position(|&node| Some(node) == station.host);
         let chosen = match present.filter(|_| self.cast.move_every.is_some()) {
             _ if candidates.is_empty() => 0,
             Some(present) => (present + 1) % candidates.len(),
             None => siting::choose(&distances, &station.rates, present)?,
         };
-        station.rates.inputs.iter_mut().chain([&mut station.rates.output]).for_each(|bytes| *bytes *= MEMORY);
+        station
+            .rates
+            .inputs
+            .iter_mut()
+            .chain([&mut station.rates.output])
+            .for_each(|bytes| *bytes *= MEMORY);
         candidates.push(own);
         let (host, old) = (candidates[chosen], station.host);
         if old == Some(host) {
@@ -197,7 +275,11 @@ impl Conductor {
         let order = station.move_to(host, query);
         self.enlist(host)?;
         self.order(host, order)?;
-        let Station { query: named, epoch, .. } = &self.stations[query];
+        let Station {
+            query: named,
+            epoch,
+            ..
+        } = &self.stations[query];
         if *epoch > 1 {
             tracing::info!("query {} moves to {}", named.name, self.names[&host]);
         } else {
@@ -208,18 +290,29 @@ impl Conductor {
 
     /// Takes the news that comes within a short while, and then looks for deaths.
     fn listen(&mut self) -> Result<(), Halt> {
-        let is_gone = |node: &Node| !self.dead.contains(node) && !self.post.is_present(Party::Member(*node));
+        let is_gone =
+            |node: &Node| !self.dead.contains(node) && !self.post.is_present(Party::Member(*node));
         let gone = Vec::from_iter(self.names.keys().copied().filter(is_gone));
-        self.post.exchange(if gone.is_empty() { LOOK } else { Duration::ZERO })?;
+        self.post.exchange(if gone.is_empty() {
+            LOOK
+        } else {
+            Duration::ZERO
+        })?;
         while let Some(letter) = self.post.next()? {
-            let (Party::Member(node), Message::News(news), bytes) = letter else { return Err(malformed().into()) };
+            let (Party::Member(node), Message::News(news), bytes) = letter else {
+                return Err(malformed().into());
+            };
             let name = self.names.get(&node).ok_or_else(malformed)?;
             match news {
                 News::Joined => _ = self.awaited.remove(&node),
                 News::Status(status) => self.enter(node, *status),
-                News::Failed(cause) if node == self.post.mesh.node => return Err(Error::failure(cause).into()),
+                News::Failed(cause) if node == self.post.mesh.node => {
+                    return Err(Error::failure(cause).into());
+                }
                 News::Failed(cause) => {
-                    return Err(Error::failure(format!("agent {name}: {}", printable(&cause))).into());
+                    return Err(
+                        Error::failure(format!("agent {name}: {}", printable(&cause))).into(),
+                    );
                 }
                 News::Fragment { query, epoch, step } => {
                     let station = self.stations.get_mut(query).ok_or_else(malformed)?;
@@ -251,7 +344,10 @@ impl Conductor {
             Step::Checkpoint(checkpoint) => {
                 station.is_unsettled = false;
                 let next = station.checkpoint.insert(checkpoint).next.clone();
-                self.tell_taps(|tap| Order::Release { query, before: next.get(tap).copied().unwrap_or(0) })?;
+                self.tell_taps(|tap| Order::Release {
+                    query,
+                    before: next.get(tap).copied().unwrap_or(0),
+                })?;
             }
             Step::Misses { tap, from } => {
                 let tap = &self.names[self.cast.taps.get(tap).ok_or_else(malformed)?];
@@ -263,7 +359,10 @@ impl Conductor {
             }
             Step::Done => {
                 station.finish()?;
-                self.tell_taps(|_| Order::Release { query, before: u64::MAX })?;
+                self.tell_taps(|_| Order::Release {
+                    query,
+                    before: u64::MAX,
+                })?;
             }
         }
         Ok(())
@@ -273,24 +372,35 @@ impl Conductor {
         self.awaited.remove(&node);
         let mut books = self.shared.books.lock();
         let old = books.enter(node, status).tap.unwrap_or_default();
-        let Some((new, tap)) =
-            books.statuses[&node].tap.as_ref().zip(self.cast.taps.iter().position(|&tap| tap == node))
+        let Some((new, tap)) = books.statuses[&node]
+            .tap
+            .as_ref()
+            .zip(self.cast.taps.iter().position(|&tap| tap == node))
         else {
             return;
         };
-        for notice in new.notices.iter().filter(|notice| !old.notices.contains(notice)) {
+        for notice in new
+            .notices
+            .iter()
+            .filter(|notice| !old.notices.contains(notice))
+        {
             tracing::warn!("tap {}: {}", self.names[&node], printable(notice));
         }
-        for (query, (station, bytes)) in self.stations.iter_mut().zip(&new.parcel_bytes).enumerate() {
-            station.rates.inputs[tap] += bytes.saturating_sub(old.parcel_bytes.get(query).copied().unwrap_or(0)) as f64;
+        for (query, (station, bytes)) in self.stations.iter_mut().zip(&new.parcel_bytes).enumerate()
+        {
+            station.rates.inputs[tap] +=
+                bytes.saturating_sub(old.parcel_bytes.get(query).copied().unwrap_or(0)) as f64;
         }
     }
 
     fn bury(&mut self, node: Node) -> Result<()> {
         self.dead.insert(node);
         self.awaited.remove(&node);
-        let mut orphans =
-            self.stations.iter_mut().filter(|station| station.host == Some(node) && !station.is_done).peekable();
+        let mut orphans = self
+            .stations
+            .iter_mut()
+            .filter(|station| station.host == Some(node) && !station.is_done)
+            .peekable();
         let had_fragments = orphans.peek().is_some();
         orphans.for_each(|station| station.host = None);
         let Some(tap) = self.cast.taps.iter().position(|&tap| tap == node) else {

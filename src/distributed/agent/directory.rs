@@ -57,7 +57,11 @@ impl Directory {
     pub fn enter(&mut self, node: Node, protocol: &str, name: &str) {
         if self.agents.len() < MOST_AGENTS {
             let [name, protocol] = [name, protocol].map(|text| printable(text).into_owned());
-            self.agents.entry(node).or_insert(Entry { name, protocol, ..Entry::default() });
+            self.agents.entry(node).or_insert(Entry {
+                name,
+                protocol,
+                ..Entry::default()
+            });
         }
     }
 
@@ -70,13 +74,23 @@ impl Directory {
     }
 
     pub fn rtts_ms(&self) -> BTreeMap<Node, f64> {
-        self.agents.iter().filter_map(|(&node, entry)| Some((node, entry.rtt_ms()?))).collect()
+        self.agents
+            .iter()
+            .filter_map(|(&node, entry)| Some((node, entry.rtt_ms()?)))
+            .collect()
     }
 
     /// Between two nodes, of which one may be `own`; `None` if they have no link.
     pub fn rtt_ms(&self, own: Node, one: Node, other: Node) -> Option<f64> {
         let told = |from, to| {
-            self.agents.get(&from)?.card.as_ref()?.rtts_ms.get(&to).copied().filter(|ms| (0.0..1e9).contains(ms))
+            self.agents
+                .get(&from)?
+                .card
+                .as_ref()?
+                .rtts_ms
+                .get(&to)
+                .copied()
+                .filter(|ms| (0.0..1e9).contains(ms))
         };
         match () {
             () if one == other => Some(0.0),
@@ -87,19 +101,34 @@ impl Directory {
 
     /// Whether every agent has answered, and has told of none that is not here.
     pub fn is_settled(&self) -> bool {
-        let is_known = |card: &Card| card.rtts_ms.keys().all(|node| self.agents.contains_key(node));
-        self.agents.values().all(|entry| !entry.is_compatible() || entry.card.as_ref().is_some_and(is_known))
+        let is_known = |card: &Card| {
+            card.rtts_ms
+                .keys()
+                .all(|node| self.agents.contains_key(node))
+        };
+        self.agents
+            .values()
+            .all(|entry| !entry.is_compatible() || entry.card.as_ref().is_some_and(is_known))
     }
 
     /// The agent of this name; `None` if it has not been heard from yet.
     pub fn find(&self, name: &str) -> Result<Option<(Node, &Card)>> {
-        match Vec::from_iter(self.agents.iter().filter(|(_, entry)| entry.name.eq_ignore_ascii_case(name)))[..] {
+        match Vec::from_iter(
+            self.agents
+                .iter()
+                .filter(|(_, entry)| entry.name.eq_ignore_ascii_case(name)),
+        )[..]
+        {
             [] => Ok(None),
-            [(&node, entry)] if entry.is_compatible() => Ok(entry.card.as_ref().map(|card| (node, card))),
+            [(&node, entry)] if entry.is_compatible() => {
+                Ok(entry.card.as_ref().map(|card| (node, card)))
+            }
             [(_, Entry { name, protocol, .. })] => Err(Error::failure(format!(
                 "agent {name} speaks protocol version {protocol}, and this is {PROTOCOL}; run the same release of weirq on both"
             ))),
-            _ => Err(Error::failure(format!("several agents are named {name}; give each its own --name"))),
+            _ => Err(Error::failure(format!(
+                "several agents are named {name}; give each its own --name"
+            ))),
         }
     }
 }

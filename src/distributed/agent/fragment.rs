@@ -46,14 +46,27 @@ impl Fragment {
         checkpoint: Option<Checkpoint>,
         given_to: i64,
     ) -> Result<Self> {
-        let &Terms { ref taps, checkpoint_bytes, .. } = terms;
+        let &Terms {
+            ref taps,
+            checkpoint_bytes,
+            ..
+        } = terms;
         let mut next = vec![0; taps.len()];
-        let state_bytes = checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.state.len() as u64);
+        let state_bytes = checkpoint
+            .as_ref()
+            .map_or(0, |checkpoint| checkpoint.state.len() as u64);
         if let Some(checkpoint) = checkpoint {
             merge.restore(&checkpoint.state)?;
-            next = Some(checkpoint.next).filter(|next| next.len() == taps.len()).ok_or_else(malformed)?;
+            next = Some(checkpoint.next)
+                .filter(|next| next.len() == taps.len())
+                .ok_or_else(malformed)?;
         }
-        let feeds = taps.iter().zip(next).map(|(&tap, next)| Feed { tap, parcels: VecDeque::new(), next, told: None });
+        let feeds = taps.iter().zip(next).map(|(&tap, next)| Feed {
+            tap,
+            parcels: VecDeque::new(),
+            next,
+            told: None,
+        });
         Ok(Self {
             query,
             epoch,
@@ -66,7 +79,11 @@ impl Fragment {
     }
 
     pub fn receive(&mut self, from: Party, parcel: Vec<u8>) -> Result<()> {
-        let feed = self.feeds.iter_mut().find(|feed| Party::Member(feed.tap) == from).ok_or_else(malformed)?;
+        let feed = self
+            .feeds
+            .iter_mut()
+            .find(|feed| Party::Member(feed.tap) == from)
+            .ok_or_else(malformed)?;
         feed.parcels.push_back(parcel);
         Ok(())
     }
@@ -79,22 +96,37 @@ impl Fragment {
                 Some(parcel) => {
                     self.merge.take(tap, &parcel)?;
                     self.feeds[tap].next += 1;
-                    self.bytes_to_checkpoint =
-                        self.bytes_to_checkpoint.saturating_sub(parcel.len() as u64 + PARCEL_BYTES);
+                    self.bytes_to_checkpoint = self
+                        .bytes_to_checkpoint
+                        .saturating_sub(parcel.len() as u64 + PARCEL_BYTES);
                 }
                 None if lost.contains(&tap) => {
                     self.merge.lose(tap);
-                    self.tell(post, Step::Misses { tap, from: watermark })?;
+                    self.tell(
+                        post,
+                        Step::Misses {
+                            tap,
+                            from: watermark,
+                        },
+                    )?;
                 }
                 None => break,
             }
             self.advance(post)?;
         }
-        for feed in self.feeds.iter_mut().filter(|feed| feed.told != Some(feed.next)) {
+        for feed in self
+            .feeds
+            .iter_mut()
+            .filter(|feed| feed.told != Some(feed.next))
+        {
             feed.told = Some(feed.next);
             post.send(
                 Party::Member(feed.tap),
-                &Message::Want { query: self.query, epoch: self.epoch, next: feed.next },
+                &Message::Want {
+                    query: self.query,
+                    epoch: self.epoch,
+                    next: feed.next,
+                },
             )?;
         }
         Ok(())
@@ -107,12 +139,21 @@ impl Fragment {
             has_rows |= rows.rows > 0;
             (0..rows.rows).step_by(SENT_ROWS).try_for_each(|first| {
                 let step = Step::Rows(rows.slice(first..rows.rows.min(first + SENT_ROWS)));
-                post.send(Party::Lead, &Message::News(News::Fragment { query, epoch, step }))?;
+                post.send(
+                    Party::Lead,
+                    &Message::News(News::Fragment { query, epoch, step }),
+                )?;
                 post.wait_while(Party::Lead, Link::is_backed_up)
             })
         })?;
         if self.merge.is_done() || has_rows || !missed.is_empty() {
-            self.tell(post, Step::Reached { watermark: self.merge.watermark, missed })?;
+            self.tell(
+                post,
+                Step::Reached {
+                    watermark: self.merge.watermark,
+                    missed,
+                },
+            )?;
         }
         if self.merge.is_done() {
             self.tell(post, Step::Done)?;
@@ -121,14 +162,24 @@ impl Fragment {
             self.bytes_to_checkpoint = self.checkpoint_bytes.max(2 * state.len() as u64);
             self.tell(
                 post,
-                Step::Checkpoint(Checkpoint { next: self.feeds.iter().map(|feed| feed.next).collect(), state }),
+                Step::Checkpoint(Checkpoint {
+                    next: self.feeds.iter().map(|feed| feed.next).collect(),
+                    state,
+                }),
             )?;
         }
         Ok(())
     }
 
     fn tell(&self, post: &mut Post, step: Step) -> Result<()> {
-        post.send(Party::Lead, &Message::News(News::Fragment { query: self.query, epoch: self.epoch, step }))?;
+        post.send(
+            Party::Lead,
+            &Message::News(News::Fragment {
+                query: self.query,
+                epoch: self.epoch,
+                step,
+            }),
+        )?;
         post.wait_while(Party::Lead, Link::is_backed_up)
     }
 }

@@ -42,12 +42,14 @@ pub struct Lead {
 fn cast(mesh: &Mesh, remote: &Remote) -> Result<(Cast, bool)> {
     let find = |directory: &Directory, names: &[String], are_taps: bool| {
         let one = |name: &String| match directory.find(name)? {
-            Some((_, card)) if are_taps && card.streams.is_empty() => {
-                Err(Error::usage(format!("agent {name} is not a tap; start it with -r or -i, or name it with --host")))
-            }
+            Some((_, card)) if are_taps && card.streams.is_empty() => Err(Error::usage(format!(
+                "agent {name} is not a tap; start it with -r or -i, or name it with --host"
+            ))),
             Some((node, _)) => Ok(node),
             None => {
-                let known = Vec::from_iter(directory.agents.values().map(|entry| entry.name.as_str())).join(", ");
+                let known =
+                    Vec::from_iter(directory.agents.values().map(|entry| entry.name.as_str()))
+                        .join(", ");
                 Err(Error::usage(format!(
                     "there is no {} named {}; the agents are {known}",
                     if are_taps { "tap" } else { "host" },
@@ -57,13 +59,23 @@ fn cast(mesh: &Mesh, remote: &Remote) -> Result<(Cast, bool)> {
         };
         names.iter().map(one).collect::<Result<Vec<Node>>>()
     };
-    let both =
-        |directory: &Directory| Ok((find(directory, &remote.taps, true)?, find(directory, &remote.hosts, false)?));
+    let both = |directory: &Directory| {
+        Ok((
+            find(directory, &remote.taps, true)?,
+            find(directory, &remote.hosts, false)?,
+        ))
+    };
     let directory = survey(mesh, &remote.reach, |directory, _| {
         let is_linked = |(taps, hosts): (Vec<_>, Vec<_>)| {
-            hosts.iter().all(|&host| taps.iter().all(|&tap| directory.rtt_ms(mesh.node, host, tap).is_some()))
+            hosts.iter().all(|&host| {
+                taps.iter()
+                    .all(|&tap| directory.rtt_ms(mesh.node, host, tap).is_some())
+            })
         };
-        both(directory).map_or_else(|error: Error| error.kind() != crate::ErrorKind::Usage, is_linked)
+        both(directory).map_or_else(
+            |error: Error| error.kind() != crate::ErrorKind::Usage,
+            is_linked,
+        )
     })?;
     let (taps, hosts) = both(&directory)?;
     if let Some(twice) = (0..taps.len()).find(|&at| taps[..at].contains(&taps[at])) {
@@ -72,8 +84,20 @@ fn cast(mesh: &Mesh, remote: &Remote) -> Result<(Cast, bool)> {
             remote.taps[twice]
         )));
     }
-    let are_live = taps.iter().all(|tap| directory.agents[tap].card.as_ref().is_some_and(|card| card.is_live));
-    Ok((Cast { taps, hosts, move_every: remote.move_every }, are_live))
+    let are_live = taps.iter().all(|tap| {
+        directory.agents[tap]
+            .card
+            .as_ref()
+            .is_some_and(|card| card.is_live)
+    });
+    Ok((
+        Cast {
+            taps,
+            hosts,
+            move_every: remote.move_every,
+        },
+        are_live,
+    ))
 }
 
 impl Lead {
@@ -91,23 +115,54 @@ impl Lead {
             config.mode = Mode::Live;
         }
         let open = |query: Query| Ok(Station::new(query.clone(), sinks(&query)?, cast.taps.len()));
-        let stations = compile_all(&scripts)?.into_iter().map(open).collect::<Result<_>>()?;
-        let checkpoint_bytes = if remote.move_every.is_some() { 0 } else { 1 << 20 };
-        let (terms, on_period) = (Terms::new(scripts, cast.taps.clone(), checkpoint_bytes, &config), on_period()?);
+        let stations = compile_all(&scripts)?
+            .into_iter()
+            .map(open)
+            .collect::<Result<_>>()?;
+        let checkpoint_bytes = if remote.move_every.is_some() {
+            0
+        } else {
+            1 << 20
+        };
+        let (terms, on_period) = (
+            Terms::new(scripts, cast.taps.clone(), checkpoint_bytes, &config),
+            on_period()?,
+        );
 
-        let own = Config { max_memory: config.max_memory, ..Config::default() };
-        member::start(mesh.clone(), mesh.node, mesh.mailbox(Party::Member(mesh.node)), Ok(own))?;
-        let post = Post::new(mesh.clone(), mesh.node, Party::Lead, mesh.mailbox(Party::Lead));
+        let own = Config {
+            max_memory: config.max_memory,
+            ..Config::default()
+        };
+        member::start(
+            mesh.clone(),
+            mesh.node,
+            mesh.mailbox(Party::Member(mesh.node)),
+            Ok(own),
+        )?;
+        let post = Post::new(
+            mesh.clone(),
+            mesh.node,
+            Party::Lead,
+            mesh.mailbox(Party::Lead),
+        );
         let shared = Arc::new(Shared::new(&config));
-        let (conductor, (done, over)) =
-            (Conductor::new(shared.clone(), post, cast, terms, stations, on_period), crossbeam_channel::bounded(0));
-        let thread = std::thread::Builder::new().name("lead".into()).spawn(move || {
-            conductor.run();
-            mesh.leave();
-            drop(done);
-        });
+        let (conductor, (done, over)) = (
+            Conductor::new(shared.clone(), post, cast, terms, stations, on_period),
+            crossbeam_channel::bounded(0),
+        );
+        let thread = std::thread::Builder::new()
+            .name("lead".into())
+            .spawn(move || {
+                conductor.run();
+                mesh.leave();
+                drop(done);
+            });
         thread.map_err(|error| Error::failure(format!("can't start a thread: {error}")))?;
-        Ok(Self { shared, config, over })
+        Ok(Self {
+            shared,
+            config,
+            over,
+        })
     }
 }
 
@@ -121,7 +176,9 @@ impl Running for Lead {
     }
 
     fn reload(&self, _: Vec<Query>) -> Result<(usize, usize)> {
-        Err(Error::usage("a run over taps can't change its queries; start another beside it"))
+        Err(Error::usage(
+            "a run over taps can't change its queries; start another beside it",
+        ))
     }
 
     fn packets_read(&self) -> u64 {
@@ -129,9 +186,21 @@ impl Running for Lead {
     }
 
     fn progress(&self) -> Option<f64> {
-        let by_time = self.config.duration.map(|duration| self.shared.epoch.elapsed().div_duration_f64(duration));
-        let by_bytes = self.shared.books.lock().taps().map(|tap| tap.progress).reduce(|a, b| Some(a?.min(b?)));
-        by_time.into_iter().chain(by_bytes.flatten()).reduce(f64::max)
+        let by_time = self
+            .config
+            .duration
+            .map(|duration| self.shared.epoch.elapsed().div_duration_f64(duration));
+        let by_bytes = self
+            .shared
+            .books
+            .lock()
+            .taps()
+            .map(|tap| tap.progress)
+            .reduce(|a, b| Some(a?.min(b?)));
+        by_time
+            .into_iter()
+            .chain(by_bytes.flatten())
+            .reduce(f64::max)
     }
 
     fn snapshot(&self, periods: usize) -> Report {
@@ -139,7 +208,8 @@ impl Running for Lead {
             version: 1,
             duration_s: self.shared.epoch.elapsed().as_secs_f64(),
             tuner: self.config.tuner.as_str(),
-            target_ns: (self.config.mode != Mode::TopSpeed).then(|| self.shared.target_ns.load(Relaxed)),
+            target_ns: (self.config.mode != Mode::TopSpeed)
+                .then(|| self.shared.target_ns.load(Relaxed)),
             ..self.shared.books.lock().report(periods)
         }
     }
@@ -151,7 +221,11 @@ impl Running for Lead {
     fn finish(&self) -> Outcome {
         self.over.recv().ok();
         let (report, halt) = (self.snapshot(usize::MAX), self.shared.halt.lock());
-        let failure = if let Some(Halt::Failure(error)) = &*halt { Some(error.clone()) } else { None };
+        let failure = if let Some(Halt::Failure(error)) = &*halt {
+            Some(error.clone())
+        } else {
+            None
+        };
         Outcome {
             report,
             counts: self.shared.books.lock().counts(),

@@ -54,13 +54,18 @@ impl Link {
 
     /// The next frame that is due.
     pub fn frame(&mut self, now: Instant) -> Option<Frame> {
-        let is_overdue =
-            |(since, tries): &(Instant, u32)| now - *since > (PATIENCE[0] * (1 << tries.min(&8))).min(PATIENCE[1]);
+        let is_overdue = |(since, tries): &(Instant, u32)| {
+            now - *since > (PATIENCE[0] * (1 << tries.min(&8))).min(PATIENCE[1])
+        };
         if let Some((_, tries)) = self.waiting.filter(is_overdue) {
             (self.in_flight, self.waiting) = (0, Some((now, tries + 1)));
         }
         let from = self.in_flight;
-        self.in_flight = self.outgoing.len().min(WINDOW_BYTES).min(from + FRAME_BYTES);
+        self.in_flight = self
+            .outgoing
+            .len()
+            .min(WINDOW_BYTES)
+            .min(from + FRAME_BYTES);
         if self.in_flight > from {
             self.waiting.get_or_insert((now, 0));
         }
@@ -73,8 +78,9 @@ impl Link {
 
     /// Takes a frame, and returns the messages that it completes; `None` if it is malformed.
     pub fn receive(&mut self, frame: &Frame, now: Instant) -> Option<Vec<Vec<u8>>> {
-        let newly_acked =
-            usize::try_from(frame.ack.saturating_sub(self.acked)).ok().filter(|&bytes| bytes <= self.outgoing.len())?;
+        let newly_acked = usize::try_from(frame.ack.saturating_sub(self.acked))
+            .ok()
+            .filter(|&bytes| bytes <= self.outgoing.len())?;
         if newly_acked > 0 {
             self.outgoing.drain(..newly_acked);
             (self.acked, self.in_flight) = (frame.ack, self.in_flight.saturating_sub(newly_acked));
@@ -82,7 +88,9 @@ impl Link {
         }
         self.owes_ack |= !frame.bytes.is_empty();
         let known = self.received.checked_sub(frame.offset);
-        let fresh = known.and_then(|known| frame.bytes.get(known as usize..)).unwrap_or_default();
+        let fresh = known
+            .and_then(|known| frame.bytes.get(known as usize..))
+            .unwrap_or_default();
         self.incoming.extend(fresh);
         self.received += fresh.len() as u64;
 
@@ -116,7 +124,8 @@ mod tests {
         for _ in 0..1_000 {
             now += Duration::from_secs(1);
             while let Some(frame) = sender.frame(now) {
-                (0..dice.random_range(0..3)).for_each(|_| got.extend(receiver.receive(&frame, now).unwrap()));
+                (0..dice.random_range(0..3))
+                    .for_each(|_| got.extend(receiver.receive(&frame, now).unwrap()));
             }
             if let Some(ack) = receiver.frame(now).filter(|_| dice.random()) {
                 sender.receive(&ack, now).unwrap();
@@ -128,7 +137,17 @@ mod tests {
     #[test]
     fn an_acknowledgement_of_nothing_and_a_huge_length_are_malformed() {
         for (ack, bytes) in [(1, Vec::new()), (0, vec![0xff; 4])] {
-            assert_eq!(Link::default().receive(&Frame { ack, offset: 0, bytes }, Instant::now()), None);
+            assert_eq!(
+                Link::default().receive(
+                    &Frame {
+                        ack,
+                        offset: 0,
+                        bytes
+                    },
+                    Instant::now()
+                ),
+                None
+            );
         }
     }
 }

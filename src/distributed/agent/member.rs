@@ -27,32 +27,48 @@ const MOST_RUNS: usize = 16;
 pub fn serve(mesh: &Arc<Mesh>, own: &Config, is_stopped: impl Fn() -> bool) -> Result<()> {
     let mut runs: Vec<JoinHandle<()>> = Vec::new();
     while !is_stopped() {
-        let Ok((run, mailbox)) = mesh.calls.recv_timeout(LOOK) else { continue };
+        let Ok((run, mailbox)) = mesh.calls.recv_timeout(LOOK) else {
+            continue;
+        };
         runs.retain(|run| !run.is_finished());
         let is_full = runs.len() >= MOST_RUNS;
         let own = (!is_full).then(|| own.clone()).ok_or_else(|| {
-            Error::failure(format!("it serves its limit of {MOST_RUNS} runs; try again when one has ended"))
+            Error::failure(format!(
+                "it serves its limit of {MOST_RUNS} runs; try again when one has ended"
+            ))
         });
         runs.push(start(mesh.clone(), run, mailbox, own)?);
     }
     Ok(())
 }
 
-pub(super) fn start(mesh: Arc<Mesh>, run: Node, mailbox: Mailbox, own: Result<Config>) -> Result<JoinHandle<()>> {
+pub(super) fn start(
+    mesh: Arc<Mesh>,
+    run: Node,
+    mailbox: Mailbox,
+    own: Result<Config>,
+) -> Result<JoinHandle<()>> {
     let mut post = Post::new(mesh.clone(), run, Party::Member(mesh.node), mailbox);
     let work = move || {
         // State that decodes but makes no sense breaks an operator's invariant.
-        let result =
-            catch_unwind(AssertUnwindSafe(|| Member::run(&own?, &mut post))).unwrap_or_else(|_| Err(malformed()));
+        let result = catch_unwind(AssertUnwindSafe(|| Member::run(&own?, &mut post)))
+            .unwrap_or_else(|_| Err(malformed()));
         if let Err(error) = result {
             if run != mesh.node {
                 tracing::warn!("a run has failed: {}", printable(&error.to_string()));
             }
-            post.send(Party::Lead, &Message::News(News::Failed(error.to_string()))).ok();
-            while post.wait_while(Party::Lead, |link| !link.is_idle()).is_err() {}
+            post.send(Party::Lead, &Message::News(News::Failed(error.to_string())))
+                .ok();
+            while post
+                .wait_while(Party::Lead, |link| !link.is_idle())
+                .is_err()
+            {}
         }
     };
-    let thread = std::thread::Builder::new().name("member".into()).stack_size(8 << 20).spawn(work);
+    let thread = std::thread::Builder::new()
+        .name("member".into())
+        .stack_size(8 << 20)
+        .spawn(work);
     thread.map_err(|error| Error::failure(format!("can't start a thread: {error}")))
 }
 
@@ -69,10 +85,16 @@ impl Member {
     fn run(own: &Config, post: &mut Post) -> Result<()> {
         let mut member = None;
         while post.is_present(Party::Lead) {
-            post.exchange(if post.has_messages() { Duration::ZERO } else { LOOK })?;
+            post.exchange(if post.has_messages() {
+                Duration::ZERO
+            } else {
+                LOOK
+            })?;
             while let Some((from, message, _)) = post.next()? {
                 match (&mut member, message) {
-                    (None, Message::Order(Order::Join(terms))) => member = Some(Self::join(own, *terms, post)?),
+                    (None, Message::Order(Order::Join(terms))) => {
+                        member = Some(Self::join(own, *terms, post)?)
+                    }
                     (Some(member), message) => member.hear(from, message, post)?,
                     (None, _) => return Err(malformed()),
                 }
@@ -85,9 +107,18 @@ impl Member {
     fn join(own: &Config, terms: Terms, post: &mut Post) -> Result<Self> {
         let (config, queries) = (terms.config(own).checked()?, compile_all(&terms.scripts)?);
         let is_tap = terms.taps.contains(&post.mesh.node);
-        let tap = is_tap.then(|| Tap::start(config.clone(), queries.clone(), post)).transpose()?;
+        let tap = is_tap
+            .then(|| Tap::start(config.clone(), queries.clone(), post))
+            .transpose()?;
         post.send(Party::Lead, &Message::News(News::Joined))?;
-        Ok(Self { config, queries, terms, lost: Vec::new(), tap, fragments: BTreeMap::new() })
+        Ok(Self {
+            config,
+            queries,
+            terms,
+            lost: Vec::new(),
+            tap,
+            fragments: BTreeMap::new(),
+        })
     }
 
     fn tap(&self) -> Result<&Tap> {
@@ -98,8 +129,15 @@ impl Member {
         match message {
             Message::Order(order) if from == Party::Lead => self.obey(order, post),
             Message::Want { query, epoch, next } => self.tap()?.want(query, epoch, next, from),
-            Message::Parcel { query, epoch, bytes } => {
-                let fragment = self.fragments.get_mut(&query).filter(|fragment| fragment.epoch == epoch);
+            Message::Parcel {
+                query,
+                epoch,
+                bytes,
+            } => {
+                let fragment = self
+                    .fragments
+                    .get_mut(&query)
+                    .filter(|fragment| fragment.epoch == epoch);
                 fragment.map_or(Ok(()), |fragment| fragment.receive(from, bytes))
             }
             _ => Err(malformed()),
@@ -109,10 +147,23 @@ impl Member {
     fn obey(&mut self, order: Order, post: &mut Post) -> Result<()> {
         match order {
             Order::Join(_) => return Err(malformed()),
-            Order::Host { query, epoch, checkpoint, given_to } => {
+            Order::Host {
+                query,
+                epoch,
+                checkpoint,
+                given_to,
+            } => {
                 let plan = &self.queries.get(query).ok_or_else(malformed)?.plan;
-                let merge = Merge::new(plan, self.terms.taps.len(), self.config.lateness_ns(), self.config.ttl_ns());
-                self.fragments.insert(query, Fragment::new(query, epoch, merge, &self.terms, checkpoint, given_to)?);
+                let merge = Merge::new(
+                    plan,
+                    self.terms.taps.len(),
+                    self.config.lateness_ns(),
+                    self.config.ttl_ns(),
+                );
+                self.fragments.insert(
+                    query,
+                    Fragment::new(query, epoch, merge, &self.terms, checkpoint, given_to)?,
+                );
             }
             Order::Unhost { query } => _ = self.fragments.remove(&query),
             Order::Release { query, before } => self.tap()?.release(query, before)?,
@@ -120,7 +171,10 @@ impl Member {
             Order::SetTarget(target) => self.tap()?.run.set_target(target),
             Order::Stop => self.tap()?.run.stop(),
             Order::Report => {
-                let status = Status { network_bytes: post.network_bytes, tap: self.tap.as_ref().map(Tap::status) };
+                let status = Status {
+                    network_bytes: post.network_bytes,
+                    tap: self.tap.as_ref().map(Tap::status),
+                };
                 post.send(Party::Lead, &Message::News(News::Status(status.into())))?;
             }
         }
@@ -129,14 +183,22 @@ impl Member {
 
     fn work(&mut self, post: &mut Post) -> Result<()> {
         for (&query, fragment) in &mut self.fragments {
-            fragment
-                .work(&self.lost, post)
-                .map_err(|error| error.within(format_args!("query {}", self.queries[query].name)))?;
+            fragment.work(&self.lost, post).map_err(|error| {
+                error.within(format_args!("query {}", self.queries[query].name))
+            })?;
         }
-        self.fragments.retain(|_, fragment| !fragment.merge.is_done());
-        let sizes = || self.fragments.iter().map(|(&query, fragment)| (fragment.merge.heap_bytes() as u64, query));
+        self.fragments
+            .retain(|_, fragment| !fragment.merge.is_done());
+        let sizes = || {
+            self.fragments
+                .iter()
+                .map(|(&query, fragment)| (fragment.merge.heap_bytes() as u64, query))
+        };
         let ceiling = self.config.memory_bytes();
-        if let Some((bytes, query)) = sizes().max().filter(|_| sizes().map(|(bytes, _)| bytes).sum::<u64>() > ceiling) {
+        if let Some((bytes, query)) = sizes()
+            .max()
+            .filter(|_| sizes().map(|(bytes, _)| bytes).sum::<u64>() > ceiling)
+        {
             return Err(Error::failure(format!(
                 "query {} holds {} of state, and the ceiling is {}; raise --max-memory there, or use shorter windows or fewer keys",
                 self.queries[query].name,

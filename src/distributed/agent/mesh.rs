@@ -69,33 +69,80 @@ impl Mesh {
     pub fn join(reach: &Reach, agent: Option<(&str, Card)>) -> Result<Arc<Self>> {
         Self::open(reach, agent).map_err(|error| {
             // Zenoh's errors end with a place in its source.
-            let cause = error.to_string().split(" at /").next().unwrap_or_default().to_owned();
-            Error::failure(format!("can't join the agents: {cause}; check the addresses, and any TLS files"))
+            let cause = error
+                .to_string()
+                .split(" at /")
+                .next()
+                .unwrap_or_default()
+                .to_owned();
+            Error::failure(format!(
+                "can't join the agents: {cause}; check the addresses, and any TLS files"
+            ))
         })
     }
 
     fn open(reach: &Reach, agent: Option<(&str, Card)>) -> zenoh::Result<Arc<Self>> {
         let session = zenoh::open(reach.zenoh()?).wait()?;
         let node = xxhash_rust::xxh3::xxh3_64(&session.zid().to_le_bytes());
-        let ((calls, called), (probes, probed)) = (crossbeam_channel::bounded(64), crossbeam_channel::bounded(1_024));
-        let desk = Arc::new(Desk { directory: Mutex::default(), mailboxes: Mutex::default(), calls, probes });
+        let ((calls, called), (probes, probed)) = (
+            crossbeam_channel::bounded(64),
+            crossbeam_channel::bounded(1_024),
+        );
+        let desk = Arc::new(Desk {
+            directory: Mutex::default(),
+            mailboxes: Mutex::default(),
+            calls,
+            probes,
+        });
         let hear = |take: fn(&Desk, Node, &[&str], &Sample)| {
             let desk = desk.clone();
-            move |sample: Sample| take(&desk, node, &Vec::from_iter(sample.key_expr().split('/')), &sample)
+            move |sample: Sample| {
+                take(
+                    &desk,
+                    node,
+                    &Vec::from_iter(sample.key_expr().split('/')),
+                    &sample,
+                )
+            }
         };
-        let subscribe = |key: String, take| session.declare_subscriber(key).callback(hear(take)).background().wait();
+        let subscribe = |key: String, take| {
+            session
+                .declare_subscriber(key)
+                .callback(hear(take))
+                .background()
+                .wait()
+        };
         subscribe(format!("weirq/{PROTOCOL}/to/{node}/*/*"), Desk::take_frame)?;
         subscribe(format!("weirq/{PROTOCOL}/probe/{node}"), Desk::take_probe)?;
-        let tokens = session.liveliness().declare_subscriber("weirq/**").history(true);
-        tokens.callback(hear(Desk::take_token)).background().wait()?;
+        let tokens = session
+            .liveliness()
+            .declare_subscriber("weirq/**")
+            .history(true);
+        tokens
+            .callback(hear(Desk::take_token))
+            .background()
+            .wait()?;
         let key = agent
             .as_ref()
-            .map_or(format!("weirq/runs/{node}"), |(name, _)| format!("weirq/agents/{PROTOCOL}/{node}/{name}"));
+            .map_or(format!("weirq/runs/{node}"), |(name, _)| {
+                format!("weirq/agents/{PROTOCOL}/{node}/{name}")
+            });
         let token = Some(session.liveliness().declare_token(key).wait()?).into();
 
-        let mesh = Arc::new(Self { node, session, desk, calls: called, token });
-        let (weak, card) = (Arc::downgrade(&mesh), agent.map(|(_, card)| card).unwrap_or_default());
-        std::thread::Builder::new().name("explorer".into()).spawn(move || explore(&weak, &probed, &card))?;
+        let mesh = Arc::new(Self {
+            node,
+            session,
+            desk,
+            calls: called,
+            token,
+        });
+        let (weak, card) = (
+            Arc::downgrade(&mesh),
+            agent.map(|(_, card)| card).unwrap_or_default(),
+        );
+        std::thread::Builder::new()
+            .name("explorer".into())
+            .spawn(move || explore(&weak, &probed, &card))?;
         Ok(mesh)
     }
 
@@ -106,13 +153,18 @@ impl Mesh {
     /// The mailbox of a party in this process's own run.
     pub(super) fn mailbox(&self, party: Party) -> Mailbox {
         let mailbox = crossbeam_channel::bounded(MAILBOX_FRAMES);
-        self.desk.mailboxes.lock().insert((self.node, party == Party::Lead), mailbox.0.clone());
+        self.desk
+            .mailboxes
+            .lock()
+            .insert((self.node, party == Party::Lead), mailbox.0.clone());
         mailbox
     }
 
     pub(super) fn is_present(&self, run: Node, party: Party) -> bool {
         match party {
-            Party::Member(node) if node != run => node == self.node || self.directory().agents.contains_key(&node),
+            Party::Member(node) if node != run => {
+                node == self.node || self.directory().agents.contains_key(&node)
+            }
             _ if run == self.node => self.token.lock().is_some(),
             _ => self.directory().runs.contains(&run),
         }
@@ -120,20 +172,40 @@ impl Mesh {
 
     /// Sends a frame, and returns how many bytes left the process. A frame may be lost.
     pub(super) fn put(&self, run: Node, to: Party, frame: Vec<u8>) -> usize {
-        let (node, party) = if let Party::Member(node) = to { (node, "member") } else { (run, "lead") };
+        let (node, party) = if let Party::Member(node) = to {
+            (node, "member")
+        } else {
+            (run, "lead")
+        };
         if node == self.node {
-            self.desk.mailboxes.lock().get(&(run, to == Party::Lead)).map(|mailbox| mailbox.try_send(Some(frame)));
+            self.desk
+                .mailboxes
+                .lock()
+                .get(&(run, to == Party::Lead))
+                .map(|mailbox| mailbox.try_send(Some(frame)));
             return 0;
         }
-        let (key, bytes) = (format!("weirq/{PROTOCOL}/to/{node}/{run}/{party}"), frame.len());
-        self.session.put(key, frame).congestion_control(CongestionControl::Block).wait().map_or(0, |()| bytes)
+        let (key, bytes) = (
+            format!("weirq/{PROTOCOL}/to/{node}/{run}/{party}"),
+            frame.len(),
+        );
+        self.session
+            .put(key, frame)
+            .congestion_control(CongestionControl::Block)
+            .wait()
+            .map_or(0, |()| bytes)
     }
 
     /// Probes have a queue of their own, so that a run's frames don't count in the round-trip time.
     fn probe(&self, to: Node, probe: &Probe) {
         let bytes = postcard::to_stdvec(probe).expect("a vector takes any write");
-        let put = self.session.put(format!("weirq/{PROTOCOL}/probe/{to}"), bytes);
-        put.priority(Priority::InteractiveHigh).express(true).wait().ok();
+        let put = self
+            .session
+            .put(format!("weirq/{PROTOCOL}/probe/{to}"), bytes);
+        put.priority(Priority::InteractiveHigh)
+            .express(true)
+            .wait()
+            .ok();
     }
 
     /// Withdraws the token, which ends a run's members.
@@ -146,7 +218,10 @@ impl Desk {
     fn take_frame(&self, own: Node, key: &[&str], sample: &Sample) {
         let &[.., run, party] = key else { return };
         let Ok(run) = run.parse() else { return };
-        let (is_open, mut mailboxes) = (self.directory.lock().runs.contains(&run), self.mailboxes.lock());
+        let (is_open, mut mailboxes) = (
+            self.directory.lock().runs.contains(&run),
+            self.mailboxes.lock(),
+        );
         if party == "member" && run != own && is_open && !mailboxes.contains_key(&(run, false)) {
             let mailbox = crossbeam_channel::bounded(MAILBOX_FRAMES);
             if self.calls.try_send((run, mailbox.clone())).is_ok() {
@@ -159,12 +234,18 @@ impl Desk {
     }
 
     fn take_probe(&self, _: Node, _: &[&str], sample: &Sample) {
-        self.probes.try_send(postcard::from_bytes(&sample.payload().to_bytes()).ok()).ok();
+        self.probes
+            .try_send(postcard::from_bytes(&sample.payload().to_bytes()).ok())
+            .ok();
     }
 
     fn take_token(&self, own: Node, key: &[&str], sample: &Sample) {
-        let (&[_, "agents", _, node, _] | &[_, "runs", node]) = key else { return };
-        let Some(node) = node.parse().ok().filter(|&node| node != own) else { return };
+        let (&[_, "agents", _, node, _] | &[_, "runs", node]) = key else {
+            return;
+        };
+        let Some(node) = node.parse().ok().filter(|&node| node != own) else {
+            return;
+        };
         let mut directory = self.directory.lock();
         match (sample.kind(), key) {
             (SampleKind::Put, &[_, _, protocol, _, name]) => directory.enter(node, protocol, name),
@@ -187,19 +268,48 @@ fn explore(mesh: &Weak<Mesh>, probes: &Receiver<Option<Probe>>, card: &Card) {
         let heard = probes.recv_deadline(due);
         let Some(mesh) = mesh.upgrade() else { return };
         match heard {
-            Ok(Some(Probe { from, asked_at, answer: Some(card) })) => {
-                mesh.directory().hear(from, epoch.elapsed().saturating_sub(asked_at).as_secs_f64() * 1e3, card);
+            Ok(Some(Probe {
+                from,
+                asked_at,
+                answer: Some(card),
+            })) => {
+                mesh.directory().hear(
+                    from,
+                    epoch.elapsed().saturating_sub(asked_at).as_secs_f64() * 1e3,
+                    card,
+                );
             }
-            Ok(Some(Probe { from, asked_at, answer: None })) => {
-                let answer = Some(Card { rtts_ms: mesh.directory().rtts_ms(), ..card.clone() });
-                mesh.probe(from, &Probe { from: mesh.node, asked_at, answer });
+            Ok(Some(Probe {
+                from,
+                asked_at,
+                answer: None,
+            })) => {
+                let answer = Some(Card {
+                    rtts_ms: mesh.directory().rtts_ms(),
+                    ..card.clone()
+                });
+                mesh.probe(
+                    from,
+                    &Probe {
+                        from: mesh.node,
+                        asked_at,
+                        answer,
+                    },
+                );
             }
             Ok(None) => (due, changed) = (Instant::now(), Instant::now()),
             Err(RecvTimeoutError::Timeout) => {
                 let agents = Vec::from_iter(mesh.directory().agents.keys().copied());
-                agents
-                    .into_iter()
-                    .for_each(|to| mesh.probe(to, &Probe { from: mesh.node, asked_at: epoch.elapsed(), answer: None }));
+                agents.into_iter().for_each(|to| {
+                    mesh.probe(
+                        to,
+                        &Probe {
+                            from: mesh.node,
+                            asked_at: epoch.elapsed(),
+                            answer: None,
+                        },
+                    )
+                });
                 due = Instant::now() + changed.elapsed().clamp(PROBE_EVERY / 25, PROBE_EVERY);
             }
             Err(RecvTimeoutError::Disconnected) => return,

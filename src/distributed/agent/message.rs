@@ -64,7 +64,11 @@ pub enum Order {
 #[derive(Serialize, Deserialize)]
 pub enum News {
     Joined,
-    Fragment { query: usize, epoch: u32, step: Step },
+    Fragment {
+        query: usize,
+        epoch: u32,
+        step: Step,
+    },
     Status(Box<Status>),
     Failed(String),
 }
@@ -113,9 +117,28 @@ pub struct Terms {
 }
 
 impl Terms {
-    pub fn new(scripts: Vec<Script>, taps: Vec<Node>, checkpoint_bytes: u64, config: &Config) -> Self {
-        let &Config { state_ttl, held, start, tuner, learning, target, period, seed, .. } = config;
-        let pace = if let Mode::Paced(pace) = &config.mode { Some(pace.clone()) } else { None };
+    pub fn new(
+        scripts: Vec<Script>,
+        taps: Vec<Node>,
+        checkpoint_bytes: u64,
+        config: &Config,
+    ) -> Self {
+        let &Config {
+            state_ttl,
+            held,
+            start,
+            tuner,
+            learning,
+            target,
+            period,
+            seed,
+            ..
+        } = config;
+        let pace = if let Mode::Paced(pace) = &config.mode {
+            Some(pace.clone())
+        } else {
+            None
+        };
         let lateness = Some(Duration::from_nanos(config.lateness_ns() as u64));
         Self {
             scripts,
@@ -136,9 +159,36 @@ impl Terms {
 
     /// The inputs and the ceiling on memory stay the agent's `own`.
     pub fn config(&self, own: &Config) -> Config {
-        let &Self { lateness, state_ttl, held, start, tuner, learning, target, period, seed, .. } = self;
-        let mode = self.pace.clone().filter(|_| own.mode != Mode::Live).map_or(own.mode.clone(), Mode::Paced);
-        Config { mode, lateness, state_ttl, held, start, tuner, learning, target, period, seed, ..own.clone() }
+        let &Self {
+            lateness,
+            state_ttl,
+            held,
+            start,
+            tuner,
+            learning,
+            target,
+            period,
+            seed,
+            ..
+        } = self;
+        let mode = self
+            .pace
+            .clone()
+            .filter(|_| own.mode != Mode::Live)
+            .map_or(own.mode.clone(), Mode::Paced);
+        Config {
+            mode,
+            lateness,
+            state_ttl,
+            held,
+            start,
+            tuner,
+            learning,
+            target,
+            period,
+            seed,
+            ..own.clone()
+        }
     }
 }
 

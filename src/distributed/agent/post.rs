@@ -30,7 +30,15 @@ pub fn malformed() -> Error {
 
 impl Post {
     pub fn new(mesh: Arc<Mesh>, run: Node, own: Party, mailbox: Mailbox) -> Self {
-        Self { mesh, run, own, mailbox, links: BTreeMap::new(), arrived: VecDeque::new(), network_bytes: 0 }
+        Self {
+            mesh,
+            run,
+            own,
+            mailbox,
+            links: BTreeMap::new(),
+            arrived: VecDeque::new(),
+            network_bytes: 0,
+        }
     }
 
     pub fn is_present(&self, party: Party) -> bool {
@@ -67,19 +75,35 @@ impl Post {
     pub fn exchange(&mut self, patience: Duration) -> Result<()> {
         self.flush();
         let first = self.mailbox.1.recv_timeout(patience).ok();
-        for bytes in first.into_iter().chain(self.mailbox.1.try_iter().take(self.mailbox.1.len())).flatten() {
-            let (from, frame): (Party, Frame) = postcard::from_bytes(&bytes).map_err(|_| malformed())?;
-            let messages = self.links.entry(from).or_default().receive(&frame, Instant::now()).ok_or_else(malformed)?;
-            self.arrived.extend(messages.into_iter().map(|message| (from, message)));
+        for bytes in first
+            .into_iter()
+            .chain(self.mailbox.1.try_iter().take(self.mailbox.1.len()))
+            .flatten()
+        {
+            let (from, frame): (Party, Frame) =
+                postcard::from_bytes(&bytes).map_err(|_| malformed())?;
+            let messages = self
+                .links
+                .entry(from)
+                .or_default()
+                .receive(&frame, Instant::now())
+                .ok_or_else(malformed)?;
+            self.arrived
+                .extend(messages.into_iter().map(|message| (from, message)));
         }
         self.flush();
         Ok(())
     }
 
     fn flush(&mut self) {
-        for (&to, link) in self.links.iter_mut().filter(|(to, _)| self.mesh.is_present(self.run, **to)) {
+        for (&to, link) in self
+            .links
+            .iter_mut()
+            .filter(|(to, _)| self.mesh.is_present(self.run, **to))
+        {
             while let Some(frame) = link.frame(Instant::now()) {
-                let bytes = postcard::to_stdvec(&(self.own, frame)).expect("a vector takes any write");
+                let bytes =
+                    postcard::to_stdvec(&(self.own, frame)).expect("a vector takes any write");
                 self.network_bytes += self.mesh.put(self.run, to, bytes) as u64;
             }
         }
@@ -88,7 +112,11 @@ impl Post {
     /// The next message that has come, with its sender and its size.
     pub fn next(&mut self) -> Result<Option<(Party, Message, usize)>> {
         let read = |(from, bytes): (_, Vec<u8>)| {
-            Ok((from, postcard::from_bytes(&bytes).map_err(|_| malformed())?, bytes.len()))
+            Ok((
+                from,
+                postcard::from_bytes(&bytes).map_err(|_| malformed())?,
+                bytes.len(),
+            ))
         };
         self.arrived.pop_front().map(read).transpose()
     }

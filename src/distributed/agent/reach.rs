@@ -35,7 +35,11 @@ fn needs_tls(address: impl std::fmt::Display) -> Error {
 impl Reach {
     /// Refuses what would cross a network unprotected, and settles a port of 0.
     pub fn checked(mut self) -> Result<Self> {
-        for path in self.tls.iter().flat_map(|tls| [&tls.ca, &tls.cert, &tls.key]) {
+        for path in self
+            .tls
+            .iter()
+            .flat_map(|tls| [&tls.ca, &tls.cert, &tls.key])
+        {
             std::fs::File::open(path)
                 .map_err(|error| Error::usage(format!("can't read {}: {error}", path.display())))?;
         }
@@ -48,7 +52,10 @@ impl Reach {
             };
             let addresses = Vec::from_iter(peer.to_socket_addrs().map_err(unknown)?);
             if self.tls.is_none() {
-                let local = addresses.iter().filter(|address| address.ip().is_loopback()).min();
+                let local = addresses
+                    .iter()
+                    .filter(|address| address.ip().is_loopback())
+                    .min();
                 *peer = local.ok_or_else(|| needs_tls(&peer))?.to_string();
             }
         }
@@ -58,7 +65,9 @@ impl Reach {
             }
             let bound = TcpListener::bind(*address).and_then(|listener| listener.local_addr());
             *address = bound.map_err(|error| {
-                Error::failure(format!("can't listen on {address}: {error}; choose another --listen"))
+                Error::failure(format!(
+                    "can't listen on {address}: {error}; choose another --listen"
+                ))
             })?;
         }
         Ok(self)
@@ -67,13 +76,16 @@ impl Reach {
     /// Peers hear of each other only from peers that they are linked to: nothing is multicast.
     pub(super) fn zenoh(&self) -> zenoh::Result<zenoh::Config> {
         let protocol = if self.tls.is_some() { "tls" } else { "tcp" };
-        let tls = self.tls.as_ref().map_or(json!({}), |Tls { ca, cert, key }| {
-            json!({
-                "enable_mtls": true, "root_ca_certificate": ca,
-                "listen_certificate": cert, "listen_private_key": key,
-                "connect_certificate": cert, "connect_private_key": key,
-            })
-        });
+        let tls = self
+            .tls
+            .as_ref()
+            .map_or(json!({}), |Tls { ca, cert, key }| {
+                json!({
+                    "enable_mtls": true, "root_ca_certificate": ca,
+                    "listen_certificate": cert, "listen_private_key": key,
+                    "connect_certificate": cert, "connect_private_key": key,
+                })
+            });
         let settings = json!({
             "mode": "peer",
             "listen": { "endpoints": Vec::from_iter(self.listen.map(|address| format!("{protocol}/{address}"))) },

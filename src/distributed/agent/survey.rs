@@ -13,11 +13,16 @@ const PATIENCE: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(4)]
 const LISTING: Duration = Duration::from_millis(500);
 
 /// Waits until `is_enough` holds for the directory, or until it is plain that it won't, and returns the directory.
-pub fn survey(mesh: &Mesh, reach: &Reach, is_enough: impl Fn(&Directory, Duration) -> bool) -> Result<Directory> {
+pub fn survey(
+    mesh: &Mesh,
+    reach: &Reach,
+    is_enough: impl Fn(&Directory, Duration) -> bool,
+) -> Result<Directory> {
     let start = Instant::now();
     loop {
         let (directory, waited) = (mesh.directory().clone(), start.elapsed());
-        let is_late = waited > PATIENCE[usize::from(directory.agents.is_empty() || !directory.is_settled())];
+        let is_late =
+            waited > PATIENCE[usize::from(directory.agents.is_empty() || !directory.is_settled())];
         if is_late && directory.agents.is_empty() {
             let hint = if reach.tls.is_some() {
                 "that each side's certificate is signed by the other's --tls-ca and names its address"
@@ -50,14 +55,24 @@ pub fn listing(reach: &Reach) -> Result<Vec<Vec<String>>> {
             Some(card) if card.is_live => format!("live: {}", card.streams.join(", ")),
             Some(card) => card.streams.join(", "),
         };
-        let ends = [mesh.node].into_iter().chain(agents.iter().map(|(node, _)| **node));
-        let rtts =
-            ends.map(|end| directory.rtt_ms(mesh.node, node, end).map_or("-".into(), |ms| format!("{ms:.2} ms")));
-        [entry.name.clone(), streams].into_iter().chain(rtts).collect()
+        let ends = [mesh.node]
+            .into_iter()
+            .chain(agents.iter().map(|(node, _)| **node));
+        let rtts = ends.map(|end| {
+            directory
+                .rtt_ms(mesh.node, node, end)
+                .map_or("-".into(), |ms| format!("{ms:.2} ms"))
+        });
+        [entry.name.clone(), streams]
+            .into_iter()
+            .chain(rtts)
+            .collect()
     };
     let header = ["agent", "streams", "to here"]
         .map(String::from)
         .into_iter()
         .chain(agents.iter().map(|(_, entry)| format!("to {}", entry.name)));
-    Ok(std::iter::once(header.collect()).chain(agents.iter().map(row)).collect())
+    Ok(std::iter::once(header.collect())
+        .chain(agents.iter().map(row))
+        .collect())
 }

@@ -48,7 +48,9 @@ struct Outbox {
 
 impl Outbox {
     fn bytes_before(&self, parcel: u64) -> u64 {
-        self.parcels.get(parcel.saturating_sub(self.kept) as usize).map_or(self.bytes, |(before, _)| *before)
+        self.parcels
+            .get(parcel.saturating_sub(self.kept) as usize)
+            .map_or(self.bytes, |(before, _)| *before)
     }
 
     fn end(&self) -> u64 {
@@ -60,13 +62,20 @@ impl Tap {
     pub fn start(config: Config, queries: Vec<Query>, post: &Post) -> Result<Self> {
         let outboxes = Arc::new(Mutex::new(Vec::<Outbox>::new()));
         let periods = Arc::new(Mutex::new((Vec::new(), Latencies::default())));
-        let (filled, watched, ended, wake) = (outboxes.clone(), outboxes.clone(), periods.clone(), post.waker());
+        let (filled, watched, ended, wake) = (
+            outboxes.clone(),
+            outboxes.clone(),
+            periods.clone(),
+            post.waker(),
+        );
         let sinks: Sinks = Box::new(move |_| {
             let (outboxes, wake, query) = (filled.clone(), wake.clone(), filled.lock().len());
             filled.lock().push(Outbox::default());
             Ok(Box::new(move |rows: &Table| {
-                let (outbox, parcel) =
-                    (&mut outboxes.lock()[query], rows.columns[0].cell(0).bytes().unwrap_or_default());
+                let (outbox, parcel) = (
+                    &mut outboxes.lock()[query],
+                    rows.columns[0].cell(0).bytes().unwrap_or_default(),
+                );
                 if !outbox.is_closed {
                     outbox.parcels.push_back((outbox.bytes, parcel.into()));
                     outbox.bytes += parcel.len() as u64 + PARCEL_BYTES;
@@ -74,8 +83,12 @@ impl Tap {
                 }
             }))
         });
-        let is_full =
-            move || watched.lock().iter().any(|outbox| outbox.bytes - outbox.bytes_before(outbox.taken) > UNREAD_BYTES);
+        let is_full = move || {
+            watched
+                .lock()
+                .iter()
+                .any(|outbox| outbox.bytes - outbox.bytes_before(outbox.taken) > UNREAD_BYTES)
+        };
         let on_period = move |period: &Period, latencies: &Latencies| {
             let ended = &mut *ended.lock();
             ended.0.push(period.clone());
@@ -83,7 +96,10 @@ impl Tap {
             Ok(())
         };
         let most_bytes = config.memory_bytes();
-        let config = Config { outlet: Some(Arc::new(is_full)), ..config };
+        let config = Config {
+            outlet: Some(Arc::new(is_full)),
+            ..config
+        };
         Ok(Self {
             run: Run::start_watched(config, queries, sinks, || Ok(Box::new(on_period)))?,
             outboxes,
@@ -97,7 +113,10 @@ impl Tap {
         let mut outboxes = self.outboxes.lock();
         let outbox = outboxes.get_mut(query).ok_or_else(malformed)?;
         // The lead has a later checkpoint than a host that wants what is gone, so that host's time is over.
-        if outbox.is_closed || next < outbox.kept || outbox.host.is_some_and(|(latest, _)| latest > epoch) {
+        if outbox.is_closed
+            || next < outbox.kept
+            || outbox.host.is_some_and(|(latest, _)| latest > epoch)
+        {
             return Ok(());
         } else if next > outbox.end() {
             return Err(malformed());
@@ -125,17 +144,31 @@ impl Tap {
             return Err(error);
         }
         let mut outboxes = self.outboxes.lock();
-        if outboxes.iter().map(|outbox| outbox.bytes - outbox.bytes_before(0)).sum::<u64>() > self.most_bytes {
+        if outboxes
+            .iter()
+            .map(|outbox| outbox.bytes - outbox.bytes_before(0))
+            .sum::<u64>()
+            > self.most_bytes
+        {
             return Err(Error::failure(
                 "parcels that wait to be read have passed the agent's --max-memory; raise it, or read the rows sooner",
             ));
         }
         for (query, outbox) in outboxes.iter_mut().enumerate() {
-            let Some((epoch, host)) = outbox.host else { continue };
+            let Some((epoch, host)) = outbox.host else {
+                continue;
+            };
             let most_bytes = outbox.bytes_before(outbox.taken) + CREDIT_BYTES;
             let unsent = outbox.parcels.range((outbox.sent - outbox.kept) as usize..);
             for (_, bytes) in unsent.take_while(|(before, _)| *before < most_bytes) {
-                post.send(host, &Message::Parcel { query, epoch, bytes: bytes.clone() })?;
+                post.send(
+                    host,
+                    &Message::Parcel {
+                        query,
+                        epoch,
+                        bytes: bytes.clone(),
+                    },
+                )?;
                 outbox.sent += 1;
             }
         }
@@ -145,7 +178,12 @@ impl Tap {
     pub fn status(&self) -> TapStatus {
         let is_over = self.run.wait(Duration::ZERO);
         let (periods, latencies) = std::mem::take(&mut *self.periods.lock());
-        let parcel_bytes = self.outboxes.lock().iter().map(|outbox| outbox.bytes).collect();
+        let parcel_bytes = self
+            .outboxes
+            .lock()
+            .iter()
+            .map(|outbox| outbox.bytes)
+            .collect();
         let counts = *self.run.tally().counts();
         TapStatus {
             counts,

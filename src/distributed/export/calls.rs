@@ -21,22 +21,40 @@ impl Translator {
         let first = terms[0].clone();
         // FIRST_VALUE goes by arrival and skips NULL. So the value rides behind its place in a string, for MIN or MAX.
         if let (Kind::First | Kind::Last, [value, place @ ..]) = (call.kind, &terms[..]) {
-            let digits =
-                |term: &Term| format!("LPAD(CAST(COALESCE({}, {}) AS STRING), {DIGITS}, '0')", term.sql, i64::MAX);
+            let digits = |term: &Term| {
+                format!(
+                    "LPAD(CAST(COALESCE({}, {}) AS STRING), {DIGITS}, '0')",
+                    term.sql,
+                    i64::MAX
+                )
+            };
             let place = Vec::from_iter(place.iter().map(digits)).join(", ");
-            let sql = format!("CONCAT({place}, COALESCE('=' || CAST({} AS STRING), ''))", value.sql);
+            let sql = format!(
+                "CONCAT({place}, COALESCE('=' || CAST({} AS STRING), ''))",
+                value.sql
+            );
             terms = vec![self.term(sql, Form::Text)];
         }
         // Flink counts only one column. Each part goes behind its length, and any NULL makes the whole NULL.
         if call.kind == Kind::Count && terms.len() > 1 {
             let part = |term: &Term| {
-                format!("CAST(CHAR_LENGTH(CAST({0} AS STRING)) AS STRING), ':', CAST({0} AS STRING)", term.sql)
+                format!(
+                    "CAST(CHAR_LENGTH(CAST({0} AS STRING)) AS STRING), ':', CAST({0} AS STRING)",
+                    term.sql
+                )
             };
-            let sql = format!("CONCAT({})", Vec::from_iter(terms.iter().map(part)).join(", "));
+            let sql = format!(
+                "CONCAT({})",
+                Vec::from_iter(terms.iter().map(part)).join(", ")
+            );
             terms = vec![self.term(sql, Form::Text)];
         }
         if let Some(filter) = &call.filter {
-            terms[0].sql = format!("CASE WHEN {} THEN {} END", self.condition(filter, columns)?, terms[0].sql);
+            terms[0].sql = format!(
+                "CASE WHEN {} THEN {} END",
+                self.condition(filter, columns)?,
+                terms[0].sql
+            );
         }
         Ok((terms.remove(0), first))
     }
@@ -54,10 +72,20 @@ impl Translator {
             Kind::Max(kind) => (kind, kind, of("MAX")),
             Kind::Avg(kind @ Type::Interval) => {
                 let (top, bottom) = (format!("(2 * {sum} + {count})"), format!("(2 * {count})"));
-                (kind, kind, format!("(({top} - MOD(MOD({top}, {bottom}) + {bottom}, {bottom})) / {bottom})"))
+                (
+                    kind,
+                    kind,
+                    format!(
+                        "(({top} - MOD(MOD({top}, {bottom}) + {bottom}, {bottom})) / {bottom})"
+                    ),
+                )
             }
             // Flink's AVG of integers is an integer.
-            Kind::Avg(kind) => (kind, Type::Float, format!("(CAST({sum} AS DOUBLE) / {count})")),
+            Kind::Avg(kind) => (
+                kind,
+                Type::Float,
+                format!("(CAST({sum} AS DOUBLE) / {count})"),
+            ),
             Kind::Stddev(kind) => {
                 let sql = format!("STDDEV_SAMP({distinct}CAST({x} AS DOUBLE)){over}");
                 match kind {
@@ -66,23 +94,48 @@ impl Translator {
                 }
             }
             Kind::First | Kind::Last => {
-                let (held, form) =
-                    (of(if call.kind == Kind::First { "MIN" } else { "MAX" }), self.forms.get(first.form));
+                let (held, form) = (
+                    of(if call.kind == Kind::First {
+                        "MIN"
+                    } else {
+                        "MAX"
+                    }),
+                    self.forms.get(first.form),
+                );
                 let value = format!(
                     "CASE WHEN CHAR_LENGTH({held}) > {} THEN SUBSTRING({held}, {}) END",
                     2 * DIGITS,
                     2 * DIGITS + 2
                 );
-                return Ok(Term { sql: format!("CAST({value} AS {})", form.sql()), form: first.form, clock: None });
+                return Ok(Term {
+                    sql: format!("CAST({value} AS {})", form.sql()),
+                    form: first.form,
+                    clock: None,
+                });
             }
-            Kind::BitOr => return refuse("bit_or()", "Flink has no such aggregate; take the max() of each flag"),
+            Kind::BitOr => {
+                return refuse(
+                    "bit_or()",
+                    "Flink has no such aggregate; take the max() of each flag",
+                );
+            }
             Kind::ApproxDistinct => {
-                return refuse("approx_count_distinct()", "Flink would give other estimates; use count(DISTINCT …)");
+                return refuse(
+                    "approx_count_distinct()",
+                    "Flink would give other estimates; use count(DISTINCT …)",
+                );
             }
-            Kind::Percentile(..) => return refuse("approx_percentile()", "Flink would give other estimates"),
-            Kind::Lag(_) => return refuse("lag()", "Flink's goes only by its clock of milliseconds"),
+            Kind::Percentile(..) => {
+                return refuse("approx_percentile()", "Flink would give other estimates");
+            }
+            Kind::Lag(_) => {
+                return refuse("lag()", "Flink's goes only by its clock of milliseconds");
+            }
             Kind::Rank { .. } => {
-                return refuse("rank() or dense_rank()", "within a window Flink has only row_number()");
+                return refuse(
+                    "rank() or dense_rank()",
+                    "within a window Flink has only row_number()",
+                );
             }
         };
         self.forms.require(first.form, Form::of(kind))?;

@@ -9,7 +9,8 @@ use crate::column::Direction;
 use crate::error::Result;
 use crate::query::plan::{Expr, Field, Function, Grouping, Kind, Plan, Shape, SortKey, Stream};
 
-const COARSE: &str = "Flink orders and measures time only to the millisecond, so it would give other rows";
+const COARSE: &str =
+    "Flink orders and measures time only to the millisecond, so it would give other rows";
 
 impl Translator {
     pub fn relation(&mut self, plan: &Plan) -> Result<Relation> {
@@ -24,52 +25,120 @@ impl Translator {
         let mut input = || inputs.remove(0);
         match plan {
             Plan::Scan { stream, fields } => Ok(self.scan(*stream, fields)),
-            Plan::Filter { predicate, keep, .. } => {
+            Plan::Filter {
+                predicate, keep, ..
+            } => {
                 let mut relation = self.named(input());
-                relation.conditions.push(self.condition(predicate, &relation.columns)?);
-                Ok(Relation { columns: keep.iter().map(|&at| relation.columns[at].clone()).collect(), ..relation })
+                relation
+                    .conditions
+                    .push(self.condition(predicate, &relation.columns)?);
+                Ok(Relation {
+                    columns: keep
+                        .iter()
+                        .map(|&at| relation.columns[at].clone())
+                        .collect(),
+                    ..relation
+                })
             }
             Plan::Project { exprs, .. } => self.project(input(), exprs.clone()),
             Plan::Windows { time, shape, .. } => {
                 let mut relation = self.windows(input(), *time, *shape)?;
-                relation.order.extend(relation.columns.last().map(|start| (start.clone(), Direction::default())));
+                relation.order.extend(
+                    relation
+                        .columns
+                        .last()
+                        .map(|start| (start.clone(), Direction::default())),
+                );
                 Ok(self.view(relation, ""))
             }
             Plan::Interleave { .. } => Ok(by_mark(self.union(inputs)?, Some(0), Vec::new())),
-            Plan::Number { .. } => {
-                refuse("first() or last() over rows that are not packets", "Flink can't number them")
-            }
-            Plan::Aggregate { grouping, keys, calls, .. } => match *grouping {
+            Plan::Number { .. } => refuse(
+                "first() or last() over rows that are not packets",
+                "Flink can't number them",
+            ),
+            Plan::Aggregate {
+                grouping,
+                keys,
+                calls,
+                ..
+            } => match *grouping {
                 Grouping::Whole => self.aggregate(input(), None, keys, calls),
-                Grouping::Windows { time, shape, .. } => self.aggregate(input(), Some((time, shape)), keys, calls),
+                Grouping::Windows { time, shape, .. } => {
+                    self.aggregate(input(), Some((time, shape)), keys, calls)
+                }
                 Grouping::Sessions { .. } => refuse("SESSION", COARSE),
             },
-            Plan::Sort { mark, keys, skip, limit, .. } => {
+            Plan::Sort {
+                mark,
+                keys,
+                skip,
+                limit,
+                ..
+            } => {
                 let relation = self.union(inputs)?;
                 let keys = self.sort_keys(keys, &relation.columns)?;
                 self.limit(by_mark(relation, *mark, keys), *mark, *skip, *limit)
             }
             Plan::Limit { skip, limit, .. } => self.limit(input(), None, *skip, *limit),
-            Plan::WindowJoin { keys, kind, residual, .. } => {
-                self.join([input(), input()], keys, *kind, residual.as_ref(), None)
-            }
-            Plan::IntervalJoin { keys, kind, residual, range_ns, .. } => {
-                self.join([input(), input()], keys, *kind, residual.as_ref(), Some(*range_ns))
-            }
-            Plan::Over { mark, partition, order, call, peers, .. } if is_row_number(call, *peers) => {
+            Plan::WindowJoin {
+                keys,
+                kind,
+                residual,
+                ..
+            } => self.join([input(), input()], keys, *kind, residual.as_ref(), None),
+            Plan::IntervalJoin {
+                keys,
+                kind,
+                residual,
+                range_ns,
+                ..
+            } => self.join(
+                [input(), input()],
+                keys,
+                *kind,
+                residual.as_ref(),
+                Some(*range_ns),
+            ),
+            Plan::Over {
+                mark,
+                partition,
+                order,
+                call,
+                peers,
+                ..
+            } if is_row_number(call, *peers) => {
                 let relation = by_mark(input(), Some(*mark), Vec::new());
-                let (partition, order) =
-                    (self.exprs(partition, &relation.columns)?, self.sort_keys(order, &relation.columns)?);
+                let (partition, order) = (
+                    self.exprs(partition, &relation.columns)?,
+                    self.sort_keys(order, &relation.columns)?,
+                );
                 self.number(relation, Some(*mark), partition, order, 0..MOST_ROWS)
             }
-            Plan::Over { mark, partition, order, call, peers, .. } => {
-                let relation = self.over(by_mark(input(), Some(*mark), Vec::new()), *mark, partition, call)?;
+            Plan::Over {
+                mark,
+                partition,
+                order,
+                call,
+                peers,
+                ..
+            } => {
+                let relation = self.over(
+                    by_mark(input(), Some(*mark), Vec::new()),
+                    *mark,
+                    partition,
+                    call,
+                )?;
                 match order.is_empty() && *peers {
                     true => Ok(relation),
-                    false => refuse("an aggregate OVER (… ORDER BY …)", "Flink's can be ordered only by its clock"),
+                    false => refuse(
+                        "an aggregate OVER (… ORDER BY …)",
+                        "Flink's can be ordered only by its clock",
+                    ),
                 }
             }
-            Plan::Running { call, .. } if matches!(call.kind, Kind::Lag(_)) => refuse("lag()", COARSE),
+            Plan::Running { call, .. } if matches!(call.kind, Kind::Lag(_)) => {
+                refuse("lag()", COARSE)
+            }
             Plan::Running { .. } => refuse("OVER (… ORDER BY ts)", COARSE),
         }
     }
@@ -102,23 +171,47 @@ impl Translator {
             && size_ns % MS_NS == 0
             && relation.lead_ms(&relation.columns[time]).is_some()
         {
-            let assigned = self.windows(relation, time, Shape { slide_ns: *size_ns, size_ns: *size_ns })?;
+            let assigned = self.windows(
+                relation,
+                time,
+                Shape {
+                    slide_ns: *size_ns,
+                    size_ns: *size_ns,
+                },
+            )?;
             relation = self.view(assigned, "");
-            exprs.iter_mut().for_each(|expr| replace(expr, start, relation.columns.len() - 1));
+            exprs
+                .iter_mut()
+                .for_each(|expr| replace(expr, start, relation.columns.len() - 1));
         }
-        Ok(Relation { columns: self.exprs(&exprs, &relation.columns)?, ..relation })
+        Ok(Relation {
+            columns: self.exprs(&exprs, &relation.columns)?,
+            ..relation
+        })
     }
 
     fn sort_keys(&mut self, keys: &[SortKey], columns: &[Term]) -> Result<Vec<(Term, Direction)>> {
-        keys.iter().map(|key| Ok((self.expr(&key.expr, columns)?, key.direction))).collect()
+        keys.iter()
+            .map(|key| Ok((self.expr(&key.expr, columns)?, key.direction)))
+            .collect()
     }
 
-    fn limit(&mut self, relation: Relation, mark: Option<usize>, skip: u64, limit: Option<u64>) -> Result<Relation> {
-        let places = skip..limit.map_or(MOST_ROWS, |limit| skip.saturating_add(limit).min(MOST_ROWS));
+    fn limit(
+        &mut self,
+        relation: Relation,
+        mark: Option<usize>,
+        skip: u64,
+        limit: Option<u64>,
+    ) -> Result<Relation> {
+        let places =
+            skip..limit.map_or(MOST_ROWS, |limit| skip.saturating_add(limit).min(MOST_ROWS));
         if (skip, limit) == (0, None) {
             return Ok(relation);
         } else if places.is_empty() {
-            return refuse("a LIMIT or OFFSET that leaves no row", "Flink has no such window");
+            return refuse(
+                "a LIMIT or OFFSET that leaves no row",
+                "Flink has no such window",
+            );
         }
         let mut relation = self.number(relation, mark, Vec::new(), Vec::new(), places)?;
         relation.columns.pop();
@@ -136,7 +229,9 @@ fn by_mark(mut relation: Relation, mark: Option<usize>, keys: Vec<(Term, Directi
 fn replace(expr: &mut Expr, part: &Expr, column: usize) {
     match expr {
         _ if expr == part => *expr = Expr::Column(column),
-        Expr::Apply(_, arguments) => arguments.iter_mut().for_each(|argument| replace(argument, part, column)),
+        Expr::Apply(_, arguments) => arguments
+            .iter_mut()
+            .for_each(|argument| replace(argument, part, column)),
         _ => {}
     }
 }

@@ -28,24 +28,43 @@ pub fn column(field: Field) -> &'static str {
 }
 
 /// `fields` begin with the time unless late, the number and the time.
-pub fn write_packets(feed: &Feed, lateness_ns: i64, fields: &[Field], file: impl Write) -> Result<()> {
-    let failed = |error: io::Error| Error::failure(format!("can't write the packets: {error}; check the free space"));
+pub fn write_packets(
+    feed: &Feed,
+    lateness_ns: i64,
+    fields: &[Field],
+    file: impl Write,
+) -> Result<()> {
+    let failed = |error: io::Error| {
+        Error::failure(format!(
+            "can't write the packets: {error}; check the free space"
+        ))
+    };
     let mut out = BufWriter::new(GzEncoder::new(file, Compression::fast()));
     while feed.read(usize::MAX)? != Progress::Ended {
         while let Some(batch) = feed.pop(usize::MAX) {
             batch.count();
-            out.write_all(&lines(&batch, lateness_ns, fields)?).map_err(failed)?;
+            out.write_all(&lines(&batch, lateness_ns, fields)?)
+                .map_err(failed)?;
         }
     }
-    out.into_inner().map_err(io::Error::from).and_then(GzEncoder::finish).map(drop).map_err(failed)
+    out.into_inner()
+        .map_err(io::Error::from)
+        .and_then(GzEncoder::finish)
+        .map(drop)
+        .map_err(failed)
 }
 
 fn lines(batch: &Batch, lateness_ns: i64, fields: &[Field]) -> Result<Vec<u8>> {
     let scan = |stream, fields| batch.scan(batch.len(), stream, fields, true).pop();
-    let (Some(table), mut out) = (scan(Stream::Packets, fields), Vec::new()) else { return Ok(Vec::new()) };
+    let (Some(table), mut out) = (scan(Stream::Packets, fields), Vec::new()) else {
+        return Ok(Vec::new());
+    };
     let mut streams = vec![None; table.rows];
     for stream in [Stream::Tcp, Stream::Udp] {
-        for number in scan(stream, &[Field::Number]).iter().flat_map(|members| members.columns[0].words()) {
+        for number in scan(stream, &[Field::Number])
+            .iter()
+            .flat_map(|members| members.columns[0].words())
+        {
             streams[(number - table.columns[1].words()[0]) as usize] = Some(stream.name());
         }
     }
@@ -60,14 +79,29 @@ fn lines(batch: &Batch, lateness_ns: i64, fields: &[Field]) -> Result<Vec<u8>> {
         let time_ms = on_time.unwrap_or(position).max(0) / MS_NS;
         let watermark_ms = position.saturating_sub(lateness_ns).max(0) / MS_NS - 1;
         out.extend(format!("{{\"time_ms\":{time_ms},\"watermark_ms\":{watermark_ms}").bytes());
-        out.extend(stream.iter().flat_map(|name| [",\"", STREAM, "\":\"", name, "\""]).flat_map(str::bytes));
-        for (&field, cell) in fields.iter().zip(table.columns.iter().map(|column| column.cell(row))) {
+        out.extend(
+            stream
+                .iter()
+                .flat_map(|name| [",\"", STREAM, "\":\"", name, "\""])
+                .flat_map(str::bytes),
+        );
+        for (&field, cell) in fields
+            .iter()
+            .zip(table.columns.iter().map(|column| column.cell(row)))
+        {
             if !cell.is_null() {
-                out.extend([",\"", column(field), "\":"].into_iter().flat_map(str::bytes));
+                out.extend(
+                    [",\"", column(field), "\":"]
+                        .into_iter()
+                        .flat_map(str::bytes),
+                );
                 match (Form::of(field.kind()), cell) {
                     (Form::Int, Cell::Word(word)) => print_integer(word, &mut out),
-                    (Form::Bool, Cell::Word(word)) => out.extend(if word == 0 { "false" } else { "true" }.bytes()),
-                    (form, _) => serde_json::to_writer(&mut out, &form.string(cell)).expect("a vector takes any write"),
+                    (Form::Bool, Cell::Word(word)) => {
+                        out.extend(if word == 0 { "false" } else { "true" }.bytes())
+                    }
+                    (form, _) => serde_json::to_writer(&mut out, &form.string(cell))
+                        .expect("a vector takes any write"),
                 }
             }
         }

@@ -52,12 +52,17 @@ pub struct Translator {
 
 impl Relation {
     pub fn terms_mut(&mut self) -> impl Iterator<Item = &mut Term> {
-        self.columns.iter_mut().chain(self.order.iter_mut().map(|(term, _)| term))
+        self.columns
+            .iter_mut()
+            .chain(self.order.iter_mut().map(|(term, _)| term))
     }
 
     pub fn select(&self, items: &[String]) -> String {
-        let filter =
-            if self.conditions.is_empty() { "".into() } else { format!("\nWHERE {}", self.conditions.join(" AND ")) };
+        let filter = if self.conditions.is_empty() {
+            "".into()
+        } else {
+            format!("\nWHERE {}", self.conditions.join(" AND "))
+        };
         format!("SELECT {}\nFROM {}{filter}", items.join(", "), self.from)
     }
 }
@@ -70,12 +75,17 @@ impl Term {
 
 impl Translator {
     pub fn term(&mut self, sql: String, form: Form) -> Term {
-        Term { sql, form: self.forms.fixed(form), clock: None }
+        Term {
+            sql,
+            form: self.forms.fixed(form),
+            clock: None,
+        }
     }
 
     pub fn define(&mut self, select: &str) -> String {
         let name = format!("{}_{}", self.prefix, self.views.len() + 1);
-        self.views.push(format!("CREATE TEMPORARY VIEW {name} AS\n{select}"));
+        self.views
+            .push(format!("CREATE TEMPORARY VIEW {name} AS\n{select}"));
         name
     }
 
@@ -85,28 +95,55 @@ impl Translator {
         for term in relation.terms_mut() {
             let fresh = format!("`v{}_{}`", self.views.len() + 1, items.len() + 1);
             let name = names.entry(term.sql.clone()).or_insert_with(|| {
-                items.push(if term.is_name() { term.sql.clone() } else { format!("{} AS {fresh}", term.sql) });
-                if term.is_name() { term.sql.clone() } else { fresh }
+                items.push(if term.is_name() {
+                    term.sql.clone()
+                } else {
+                    format!("{} AS {fresh}", term.sql)
+                });
+                if term.is_name() {
+                    term.sql.clone()
+                } else {
+                    fresh
+                }
             });
             term.sql.clone_from(name);
         }
         let time = relation.time.as_ref();
-        items.extend(time.map(|time| if time == ROW_TIME { time.clone() } else { format!("{time} AS {ROW_TIME}") }));
+        items.extend(time.map(|time| {
+            if time == ROW_TIME {
+                time.clone()
+            } else {
+                format!("{time} AS {ROW_TIME}")
+            }
+        }));
         if items.is_empty() {
             items.push("1 AS nothing".into());
         }
         let from = self.define(&(relation.select(&items) + last_clause));
-        Relation { from, conditions: Vec::new(), time: time.map(|_| ROW_TIME.into()), ..relation }
+        Relation {
+            from,
+            conditions: Vec::new(),
+            time: time.map(|_| ROW_TIME.into()),
+            ..relation
+        }
     }
 
     /// The same rows as plain names in one table or view.
     pub fn plain(&mut self, mut relation: Relation) -> Relation {
         let is_table = relation.conditions.is_empty() && !relation.from.contains(' ');
-        if is_table && relation.terms_mut().all(|term| term.is_name()) { relation } else { self.view(relation, "") }
+        if is_table && relation.terms_mut().all(|term| term.is_name()) {
+            relation
+        } else {
+            self.view(relation, "")
+        }
     }
 
     /// The same rows with no column computed, so that expressions over them don't repeat those below.
     pub fn named(&mut self, relation: Relation) -> Relation {
-        if relation.columns.iter().all(Term::is_name) { relation } else { self.view(relation, "") }
+        if relation.columns.iter().all(Term::is_name) {
+            relation
+        } else {
+            self.view(relation, "")
+        }
     }
 }

@@ -55,12 +55,14 @@ impl Script {
             match first.and_then(|_| translator.query(query)) {
                 Ok(select) => {
                     let sink = name(&format!("{}_result", query.name));
-                    let columns = query
-                        .outputs
-                        .iter()
-                        .map(|output| format!("{} {}", name(&output.name), shown_form(output.kind).sql()));
-                    let definition =
-                        table(&sink, &Vec::from_iter(columns), &format!("{folder}/results/{}", query.name));
+                    let columns = query.outputs.iter().map(|output| {
+                        format!("{} {}", name(&output.name), shown_form(output.kind).sql())
+                    });
+                    let definition = table(
+                        &sink,
+                        &Vec::from_iter(columns),
+                        &format!("{folder}/results/{}", query.name),
+                    );
                     statements.push(format!("-- {}\n{definition}", printable(&query.name)));
                     statements.extend(translator.views);
                     inserts.push(format!("INSERT INTO {sink}\n{select};\n"));
@@ -72,23 +74,40 @@ impl Script {
         if !refusals.is_empty() {
             return Err(Error::usage(refusals.join("\nerror: ")));
         }
-        let fields = Vec::from_iter(Field::ALL.iter().copied().filter(|field| read.contains(field)));
+        let fields = Vec::from_iter(
+            Field::ALL
+                .iter()
+                .copied()
+                .filter(|field| read.contains(field)),
+        );
         let clock = [
             "time_ms BIGINT".into(),
             "watermark_ms BIGINT".into(),
             format!("{ROW_TIME} AS TO_TIMESTAMP_LTZ(time_ms, 3)"),
             format!("WATERMARK FOR {ROW_TIME} AS TO_TIMESTAMP_LTZ(watermark_ms, 3)"),
         ];
-        let columns = fields.iter().map(|&field| format!("`{}` {}", column(field), Form::of(field.kind()).sql()));
-        let columns = Vec::from_iter(columns.chain([format!("`{STREAM}` STRING")]).chain(clock.clone()));
+        let columns = fields
+            .iter()
+            .map(|&field| format!("`{}` {}", column(field), Form::of(field.kind()).sql()));
+        let columns = Vec::from_iter(
+            columns
+                .chain([format!("`{STREAM}` STRING")])
+                .chain(clock.clone()),
+        );
         let head = [
             HEAD.into(),
             table("packets", &columns, &format!("{folder}/{PACKETS_FILE}")),
             table("one_row", &clock, &format!("{folder}/{ONE_ROW_FILE}")),
         ];
         statements.splice(..0, head);
-        statements.push(format!("EXECUTE STATEMENT SET BEGIN\n{}END;\n", inserts.concat()));
-        Ok(Self { text: statements.join(";\n\n"), fields })
+        statements.push(format!(
+            "EXECUTE STATEMENT SET BEGIN\n{}END;\n",
+            inserts.concat()
+        ));
+        Ok(Self {
+            text: statements.join(";\n\n"),
+            fields,
+        })
     }
 }
 

@@ -37,17 +37,28 @@ pub fn shown_form(kind: Type) -> Form {
 }
 
 impl Translator {
-    pub fn text(&mut self, function: &Function, arguments: &[Expr], terms: &[Term]) -> Result<Term> {
+    pub fn text(
+        &mut self,
+        function: &Function,
+        arguments: &[Expr],
+        terms: &[Term],
+    ) -> Result<Term> {
         use Form::{Bool, Int, Text};
-        let (a, b, last) = (&terms[0].sql, &terms[terms.len() - 1].sql, &arguments[arguments.len() - 1]);
+        let (a, b, last) = (
+            &terms[0].sql,
+            &terms[terms.len() - 1].sql,
+            &arguments[arguments.len() - 1],
+        );
         let width = |kind: &Type| if *kind == Type::Bytes { 3 } else { 1 };
         let (takes, gives, sql) = match function {
             Function::Lower => (vec![Text], Text, format!("LOWER({a})")),
             Function::Upper => (vec![Text], Text, format!("UPPER({a})")),
             Function::Concat => (vec![Text], Text, format!("({a} || {b})")),
-            Function::Length(kind) => {
-                (vec![Form::of(*kind)], Int, format!("CAST(CHAR_LENGTH({a}) / {} AS BIGINT)", width(kind)))
-            }
+            Function::Length(kind) => (
+                vec![Form::of(*kind)],
+                Int,
+                format!("CAST(CHAR_LENGTH({a}) / {} AS BIGINT)", width(kind)),
+            ),
             Function::Contains => {
                 self.alike(terms)?;
                 return Ok(self.term(format!("(POSITION({b} IN {a}) > 0)"), Bool));
@@ -55,11 +66,18 @@ impl Translator {
             Function::Like => {
                 self.alike(terms)?;
                 match last {
-                    Expr::Literal(Value::Bytes(pattern)) if self.forms.get(terms[0].form) != Form::Bytes => (
-                        vec![Text],
-                        Bool,
-                        format!("REGEXP({a}, {})", quoted(&regex(&String::from_utf8_lossy(pattern)))),
-                    ),
+                    Expr::Literal(Value::Bytes(pattern))
+                        if self.forms.get(terms[0].form) != Form::Bytes =>
+                    {
+                        (
+                            vec![Text],
+                            Bool,
+                            format!(
+                                "REGEXP({a}, {})",
+                                quoted(&regex(&String::from_utf8_lossy(pattern)))
+                            ),
+                        )
+                    }
                     _ => {
                         return refuse(
                             "this LIKE",
@@ -70,20 +88,33 @@ impl Translator {
             }
             Function::Substring(kind) => {
                 let Some((from, count)) = word(&arguments[1]).zip(word(last)) else {
-                    return refuse("this substring()", "its start and its count must be constants");
+                    return refuse(
+                        "this substring()",
+                        "its start and its count must be constants",
+                    );
                 };
-                let [start, end] =
-                    [from, from.saturating_add(count.max(0))].map(|at| (at.clamp(1, FAR) - 1) * width(kind));
-                (vec![Form::of(*kind), Int], Form::of(*kind), format!("SUBSTRING({a}, {}, {})", start + 1, end - start))
+                let [start, end] = [from, from.saturating_add(count.max(0))]
+                    .map(|at| (at.clamp(1, FAR) - 1) * width(kind));
+                (
+                    vec![Form::of(*kind), Int],
+                    Form::of(*kind),
+                    format!("SUBSTRING({a}, {}, {})", start + 1, end - start),
+                )
             }
             Function::Domain => {
                 let Some(labels @ 1..=128) = word(last) else {
-                    return refuse("this domain()", "its number of labels must be a constant from 1 to 128");
+                    return refuse(
+                        "this domain()",
+                        "its number of labels must be a constant from 1 to 128",
+                    );
                 };
                 (
                     vec![Text, Int],
                     Text,
-                    format!("REGEXP_EXTRACT({a}, '(?:^|[.])((?:[^.]*[.]){{0,{}}}[^.]*)\\z', 1)", labels - 1),
+                    format!(
+                        "REGEXP_EXTRACT({a}, '(?:^|[.])((?:[^.]*[.]){{0,{}}}[^.]*)\\z', 1)",
+                        labels - 1
+                    ),
                 )
             }
             Function::Within => match last {
@@ -92,8 +123,15 @@ impl Translator {
                 }
                 _ => return refuse("this <<=", "the network must be a constant"),
             },
-            Function::Prefix => return refuse("prefix()", "Flink has no type for networks; test for one with <<="),
-            Function::Hash => return refuse("hash()", "Flink has no XXH3; flow_id can be exported"),
+            Function::Prefix => {
+                return refuse(
+                    "prefix()",
+                    "Flink has no type for networks; test for one with <<=",
+                );
+            }
+            Function::Hash => {
+                return refuse("hash()", "Flink has no XXH3; flow_id can be exported");
+            }
             _ => unreachable!("{function:?} is not on text"),
         };
         self.typed(terms, &takes, gives, sql)
@@ -104,7 +142,14 @@ impl Translator {
 fn regex(pattern: &str) -> String {
     let (mut regex, mut characters) = (String::from("(?s)^"), pattern.chars());
     while let Some(c) = characters.next() {
-        regex += &match (c, if c == '\\' { characters.next().unwrap_or(c) } else { c }) {
+        regex += &match (
+            c,
+            if c == '\\' {
+                characters.next().unwrap_or(c)
+            } else {
+                c
+            },
+        ) {
             ('%', _) => ".*".into(),
             ('_', _) => ".".into(),
             (_, c) if c.is_ascii_alphanumeric() => c.to_string(),
@@ -124,5 +169,9 @@ fn within(address: &str, network: Address) -> String {
     .into_iter()
     .for_each(|end| end.push_to(&mut ends));
     let ends = ends.finish();
-    format!("({address} BETWEEN '{}' AND '{}~')", hex(ends.cell(0), ""), hex(ends.cell(1), ""))
+    format!(
+        "({address} BETWEEN '{}' AND '{}~')",
+        hex(ends.cell(0), ""),
+        hex(ends.cell(1), "")
+    )
 }

@@ -57,7 +57,9 @@ impl Form {
     pub fn literal(self, cell: Cell<'_>) -> String {
         let bare = match (self, cell) {
             (_, Cell::Null) => "NULL".into(),
-            (Self::Bool, Cell::Word(word)) => return if word == 0 { "FALSE" } else { "TRUE" }.into(),
+            (Self::Bool, Cell::Word(word)) => {
+                return if word == 0 { "FALSE" } else { "TRUE" }.into();
+            }
             (Self::Int, Cell::Word(word)) => word.to_string(),
             (Self::Float, Cell::Word(word)) => format!("'{:e}'", float_of(word)),
             _ => quoted(&self.string(cell)),
@@ -68,15 +70,20 @@ impl Form {
 
 pub fn hex(cell: Cell<'_>, gap: &str) -> String {
     let word = cell.word().unwrap_or_default().to_be_bytes();
-    cell.bytes().unwrap_or(&word).iter().fold(String::new(), |mut text, byte| {
-        write!(text, "{byte:02x}{gap}").expect("a string takes any write");
-        text
-    })
+    cell.bytes()
+        .unwrap_or(&word)
+        .iter()
+        .fold(String::new(), |mut text, byte| {
+            write!(text, "{byte:02x}{gap}").expect("a string takes any write");
+            text
+        })
 }
 
 /// A string constant in printable ASCII, so that none can break a line of the script.
 pub fn quoted(text: &str) -> String {
-    let (text, is_plain) = (text.replace('\'', "''"), |unit: u16| (0x20..0x7f).contains(&unit));
+    let (text, is_plain) = (text.replace('\'', "''"), |unit: u16| {
+        (0x20..0x7f).contains(&unit)
+    });
     if text.encode_utf16().all(is_plain) {
         return format!("'{text}'");
     }
@@ -112,7 +119,8 @@ impl Forms {
     }
 
     fn make(&mut self, known: Known) -> Variable {
-        self.known.extend((self.made == self.known.len()).then_some(known));
+        self.known
+            .extend((self.made == self.known.len()).then_some(known));
         self.made += 1;
         Variable(self.made - 1)
     }
@@ -122,7 +130,11 @@ impl Forms {
     }
 
     pub fn of_constant(&mut self, cell: Cell<'_>) -> Variable {
-        self.make(if cell.bytes().is_some() { Known::String } else { Known::Nothing })
+        self.make(if cell.bytes().is_some() {
+            Known::String
+        } else {
+            Known::Nothing
+        })
     }
 
     fn root(&self, Variable(mut at): Variable) -> usize {
@@ -145,7 +157,9 @@ impl Forms {
         let [one, other] = [one, other].map(|variable| self.root(variable));
         match (self.known[one], self.known[other]) {
             _ if one == other => {}
-            (Known::Form(a), Known::Form(b)) if a != b => return refuse("a NULL with two types", "CAST it to one"),
+            (Known::Form(a), Known::Form(b)) if a != b => {
+                return refuse("a NULL with two types", "CAST it to one");
+            }
             (Known::Form(_), _) | (_, Known::Nothing) => self.known[other] = Known::SameAs(one),
             _ => self.known[one] = Known::SameAs(other),
         }

@@ -39,10 +39,15 @@ pub fn search(
                 break;
             }
             let mut brood = problem.cross(&queen, &drone, 1.0 - QUEEN_SHARE, dice);
-            problem.shift(&mut brood, dice.random_range(0..problem.operators()), dice.random_range(0..problem.hosts()));
+            problem.shift(
+                &mut brood,
+                dice.random_range(0..problem.operators()),
+                dice.random_range(0..problem.hosts()),
+            );
             problem.spill(&mut brood, dice);
             if has_worker {
-                let changed = (0..problem.operators()).filter(|&at| brood.hosts[at] != queen.hosts[at]);
+                let changed =
+                    (0..problem.operators()).filter(|&at| brood.hosts[at] != queen.hosts[at]);
                 let changed = Vec::from_iter(changed);
                 improve(problem, &mut brood, changed, budget);
             }
@@ -61,14 +66,22 @@ pub fn search(
 }
 
 /// A mating flight. Gives the drones that the queen accepts.
-fn fly(problem: &Problem<'_>, queen: &Layout, known: Vec<Layout>, budget: &mut Budget, dice: &mut Dice) -> Vec<Layout> {
+fn fly(
+    problem: &Problem<'_>,
+    queen: &Layout,
+    known: Vec<Layout>,
+    budget: &mut Budget,
+    dice: &mut Dice,
+) -> Vec<Layout> {
     let (mut speed, mut energy) = (FIRST_SPEED, dice.random_range(0.5..1.0));
     let (mut known, mut accepted) = (known.into_iter(), Vec::new());
     for _ in 0..HIVE {
         if accepted.len() == REPOSITORY || energy < LEAST_ENERGY || !budget.lasts() {
             break;
         }
-        let drone = known.next().unwrap_or_else(|| budget.evaluate(problem.random(dice)));
+        let drone = known
+            .next()
+            .unwrap_or_else(|| budget.evaluate(problem.random(dice)));
         if (-(drone.cost - queen.cost).abs() / speed).exp() > dice.random() {
             accepted.push(drone);
             (speed, energy) = (speed * DECAY, energy * DECAY);

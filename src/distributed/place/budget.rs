@@ -21,15 +21,27 @@ pub struct Budget {
 impl Budget {
     pub fn new(problem: &Problem<'_>, evaluations: u64) -> Result<Self> {
         if !(1..=MOST_EVALUATIONS).contains(&evaluations) {
-            return Err(Error::usage(format!("the number of evaluations must be from 1 to {MOST_EVALUATIONS}")));
+            return Err(Error::usage(format!(
+                "the number of evaluations must be from 1 to {MOST_EVALUATIONS}"
+            )));
         }
         Ok(Self::of(problem, evaluations))
     }
 
     pub fn of(problem: &Problem<'_>, evaluations: u64) -> Self {
-        let edges = problem.edges.iter().flatten().filter(|edge| edge.is_outgoing || edge.neighbour().is_none());
+        let edges = problem
+            .edges
+            .iter()
+            .flatten()
+            .filter(|edge| edge.is_outgoing || edge.neighbour().is_none());
         let edges = edges.count() as u64;
-        Self { edges, most_reads: edges * evaluations, reads: 0, best_cost: f64::INFINITY, curve: Vec::new() }
+        Self {
+            edges,
+            most_reads: edges * evaluations,
+            reads: 0,
+            best_cost: f64::INFINITY,
+            curve: Vec::new(),
+        }
     }
 
     pub fn lasts(&self) -> bool {
@@ -48,12 +60,22 @@ impl Budget {
     pub fn evaluate(&mut self, layout: Layout) -> Layout {
         self.reads += self.edges;
         self.best_cost = self.best_cost.min(layout.cost);
-        self.curve.resize((self.reads * CURVE_POINTS / self.most_reads).min(CURVE_POINTS) as usize, self.best_cost);
+        self.curve.resize(
+            (self.reads * CURVE_POINTS / self.most_reads).min(CURVE_POINTS) as usize,
+            self.best_cost,
+        );
         layout
     }
 
     /// Up to `size` random layouts, and at least one.
-    pub fn populate(&mut self, problem: &Problem<'_>, size: usize, dice: &mut super::Dice) -> Vec<Layout> {
-        (0..size).map_while(|at| (at == 0 || self.lasts()).then(|| self.evaluate(problem.random(dice)))).collect()
+    pub fn populate(
+        &mut self,
+        problem: &Problem<'_>,
+        size: usize,
+        dice: &mut super::Dice,
+    ) -> Vec<Layout> {
+        (0..size)
+            .map_while(|at| (at == 0 || self.lasts()).then(|| self.evaluate(problem.random(dice))))
+            .collect()
     }
 }

@@ -22,8 +22,12 @@ pub fn search(problem: &Problem<'_>, budget: &mut Budget, dice: &mut Dice) -> La
                 population.sort_by(|a, b| a.cost.total_cmp(&b.cost));
                 return population.swap_remove(0);
             }
-            let mut child =
-                problem.cross(&population[parent], &population[dice.random_range(0..KEPT)], CROSSOVER, dice);
+            let mut child = problem.cross(
+                &population[parent],
+                &population[dice.random_range(0..KEPT)],
+                CROSSOVER,
+                dice,
+            );
             if dice.random_bool(MUTATION) {
                 let [one, other] = [(); 2].map(|()| dice.random_range(0..problem.operators()));
                 problem.swap(&mut child, one, other);

@@ -47,7 +47,11 @@ pub(super) struct Wiring {
 }
 
 fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::failure(message())) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Error::failure(message()))
+    }
 }
 
 impl Graph {
@@ -55,14 +59,33 @@ impl Graph {
         self.check_numbers(hosts)?;
         let names = self.operators.iter().map(|operator| &operator.name);
         let mut nodes = HashMap::new();
-        for (node, name) in names.chain(self.sources.iter().map(|source| &source.name)).enumerate() {
-            require(nodes.insert(name, node).is_none(), || format!("the name {name:?} is used twice in the plan"))?;
+        for (node, name) in names
+            .chain(self.sources.iter().map(|source| &source.name))
+            .enumerate()
+        {
+            require(nodes.insert(name, node).is_none(), || {
+                format!("the name {name:?} is used twice in the plan")
+            })?;
         }
-        let (mut inputs, mut readers) = (vec![Vec::new(); self.operators.len()], vec![Vec::new(); nodes.len()]);
-        for (at, Operator { name, inputs: wanted, .. }) in self.operators.iter().enumerate() {
-            require(!wanted.is_empty(), || format!("operator {name:?} has no input"))?;
+        let (mut inputs, mut readers) = (
+            vec![Vec::new(); self.operators.len()],
+            vec![Vec::new(); nodes.len()],
+        );
+        for (
+            at,
+            Operator {
+                name,
+                inputs: wanted,
+                ..
+            },
+        ) in self.operators.iter().enumerate()
+        {
+            require(!wanted.is_empty(), || {
+                format!("operator {name:?} has no input")
+            })?;
             for input in wanted {
-                let unknown = || format!("operator {name:?} reads {input:?}, which is no source or operator");
+                let unknown =
+                    || format!("operator {name:?} reads {input:?}, which is no source or operator");
                 let node = *nodes.get(input).ok_or_else(|| Error::failure(unknown()))?;
                 inputs[at].push(node);
                 readers[node].push(at);
@@ -80,8 +103,14 @@ impl Graph {
                 }
             }
         }
-        require(order.len() == inputs.len(), || format!("the plan has a cycle: {}", self.cycle(&inputs, &awaited)))?;
-        Ok(Wiring { inputs, readers, order })
+        require(order.len() == inputs.len(), || {
+            format!("the plan has a cycle: {}", self.cycle(&inputs, &awaited))
+        })?;
+        Ok(Wiring {
+            inputs,
+            readers,
+            order,
+        })
     }
 
     fn check_numbers(&self, hosts: usize) -> Result<()> {
@@ -90,22 +119,44 @@ impl Graph {
         require(operators <= most, || {
             format!("the plan has {operators} operators, and the limit on {hosts} hosts is {most}")
         })?;
-        let edges: usize = self.operators.iter().map(|operator| operator.inputs.len()).sum();
-        require(edges <= MOST_EDGES, || format!("the operators have {edges} inputs, and the limit is {MOST_EDGES}"))?;
-        let beyond = |host| format!("is on host {host}, but the matrix has only hosts 0 to {}", hosts - 1);
-        require(self.sink < hosts, || format!("the sink {}", beyond(self.sink)))?;
+        let edges: usize = self
+            .operators
+            .iter()
+            .map(|operator| operator.inputs.len())
+            .sum();
+        require(edges <= MOST_EDGES, || {
+            format!("the operators have {edges} inputs, and the limit is {MOST_EDGES}")
+        })?;
+        let beyond = |host| {
+            format!(
+                "is on host {host}, but the matrix has only hosts 0 to {}",
+                hosts - 1
+            )
+        };
+        require(self.sink < hosts, || {
+            format!("the sink {}", beyond(self.sink))
+        })?;
         let amount = |name: &str, what: &str, value: f64| {
             require((0.0..f64::INFINITY).contains(&value), || {
                 format!("the {what} of {name:?} is {value}; it can't be negative or infinite")
             })
         };
         for Source { name, host, rate } in &self.sources {
-            require(*host < hosts, || format!("source {name:?} {}", beyond(*host)))?;
+            require(*host < hosts, || {
+                format!("source {name:?} {}", beyond(*host))
+            })?;
             amount(name, "rate", *rate)?;
         }
-        self.operators.iter().try_for_each(|Operator { name, ratio, delay_ms, .. }| {
-            amount(name, "ratio", *ratio).and(amount(name, "delay_ms", *delay_ms))
-        })
+        self.operators.iter().try_for_each(
+            |Operator {
+                 name,
+                 ratio,
+                 delay_ms,
+                 ..
+             }| {
+                amount(name, "ratio", *ratio).and(amount(name, "delay_ms", *delay_ms))
+            },
+        )
     }
 
     /// An operator that still awaits an input reads another such, so going back from one must come round.
@@ -116,7 +167,10 @@ impl Graph {
             path.push(node);
             next = inputs[node].iter().copied().find(is_stuck);
         }
-        let round = path.into_iter().skip_while(|&node| Some(node) != next).chain(next);
+        let round = path
+            .into_iter()
+            .skip_while(|&node| Some(node) != next)
+            .chain(next);
         Vec::from_iter(round.map(|node| format!("{:?}", self.operators[node].name))).join(" reads ")
     }
 }

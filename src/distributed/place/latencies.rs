@@ -17,7 +17,9 @@ impl Latencies {
     pub fn new(rows: Vec<Vec<f64>>) -> Result<Self> {
         let hosts = rows.len();
         if !(1..=MOST_HOSTS).contains(&hosts) {
-            return Err(Error::failure(format!("the matrix has {hosts} hosts, and must have from 1 to {MOST_HOSTS}")));
+            return Err(Error::failure(format!(
+                "the matrix has {hosts} hosts, and must have from 1 to {MOST_HOSTS}"
+            )));
         }
         for (from, row) in rows.iter().enumerate() {
             if row.len() != hosts {
@@ -32,8 +34,14 @@ impl Latencies {
                 )));
             }
         }
-        let by_column = (0..hosts).flat_map(|to| rows.iter().map(move |row| row[to])).collect();
-        Ok(Self { hosts, by_row: rows.concat(), by_column })
+        let by_column = (0..hosts)
+            .flat_map(|to| rows.iter().map(move |row| row[to]))
+            .collect();
+        Ok(Self {
+            hosts,
+            by_row: rows.concat(),
+            by_column,
+        })
     }
 
     pub fn hosts(&self) -> usize {

@@ -14,10 +14,16 @@ pub struct Layout {
 impl Problem<'_> {
     pub fn layout(&self, hosts: Vec<usize>) -> Layout {
         let of = |(edges, &host): (&Vec<Edge>, &usize)| {
-            let once = edges.iter().filter(|edge| edge.is_outgoing || edge.neighbour().is_none());
-            once.map(|edge| self.edge_cost(edge, &hosts, host)).sum::<f64>()
+            let once = edges
+                .iter()
+                .filter(|edge| edge.is_outgoing || edge.neighbour().is_none());
+            once.map(|edge| self.edge_cost(edge, &hosts, host))
+                .sum::<f64>()
         };
-        Layout { cost: self.constant + self.edges.iter().zip(&hosts).map(of).sum::<f64>(), hosts }
+        Layout {
+            cost: self.constant + self.edges.iter().zip(&hosts).map(of).sum::<f64>(),
+            hosts,
+        }
     }
 
     fn edge_cost(&self, edge: &Edge, hosts: &[usize], host: usize) -> f64 {
@@ -27,7 +33,9 @@ impl Problem<'_> {
     pub fn shift(&self, layout: &mut Layout, operator: usize, host: usize) {
         let old = layout.hosts[operator];
         if old != host {
-            let change = |edge| self.edge_cost(edge, &layout.hosts, host) - self.edge_cost(edge, &layout.hosts, old);
+            let change = |edge| {
+                self.edge_cost(edge, &layout.hosts, host) - self.edge_cost(edge, &layout.hosts, old)
+            };
             layout.cost += self.edges[operator].iter().map(change).sum::<f64>();
             layout.hosts[operator] = host;
         }
@@ -41,7 +49,10 @@ impl Problem<'_> {
 
     /// Adds to `costs` what an edge would cost with its operator on each host, and its peer on `host`.
     pub fn add_edge(&self, edge: &Edge, host: usize, costs: &mut [f64]) {
-        costs.iter_mut().zip(edge.latencies(self.latencies, host)).for_each(|(cost, ms)| *cost += edge.weight * ms);
+        costs
+            .iter_mut()
+            .zip(edge.latencies(self.latencies, host))
+            .for_each(|(cost, ms)| *cost += edge.weight * ms);
     }
 
     /// How many operators each host holds.
@@ -52,7 +63,8 @@ impl Problem<'_> {
     }
 
     pub fn fits(&self, hosts: &[usize]) -> bool {
-        self.capacity >= self.operators() || self.loads(hosts).iter().all(|&load| load <= self.capacity)
+        self.capacity >= self.operators()
+            || self.loads(hosts).iter().all(|&load| load <= self.capacity)
     }
 
     /// Sends what a host has no room for to a random one that has. The paper has no capacities.
@@ -61,7 +73,8 @@ impl Problem<'_> {
             return;
         }
         let mut loads = self.loads(&layout.hosts);
-        let mut open = Vec::from_iter((0..self.hosts()).filter(|&host| loads[host] < self.capacity));
+        let mut open =
+            Vec::from_iter((0..self.hosts()).filter(|&host| loads[host] < self.capacity));
         let first = dice.random_range(0..self.operators());
         for operator in (first..self.operators()).chain(0..first) {
             if loads[layout.hosts[operator]] > self.capacity {
@@ -77,7 +90,11 @@ impl Problem<'_> {
     }
 
     pub fn random(&self, dice: &mut Dice) -> Layout {
-        let mut layout = self.layout((0..self.operators()).map(|_| dice.random_range(0..self.hosts())).collect());
+        let mut layout = self.layout(
+            (0..self.operators())
+                .map(|_| dice.random_range(0..self.hosts()))
+                .collect(),
+        );
         self.spill(&mut layout, dice);
         layout
     }
@@ -96,5 +113,10 @@ impl Problem<'_> {
 
 /// The place of the first of the least.
 pub fn cheapest(costs: impl IntoIterator<Item = f64>) -> usize {
-    costs.into_iter().enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is a host, and a layout").0
+    costs
+        .into_iter()
+        .enumerate()
+        .min_by(|a, b| a.1.total_cmp(&b.1))
+        .expect("there is a host, and a layout")
+        .0
 }

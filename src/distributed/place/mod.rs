@@ -97,13 +97,27 @@ pub struct Placement {
 
 impl Default for Search {
     fn default() -> Self {
-        Self { algorithm: Algorithm::Auto, cost: Cost::Net, capacity: None, evaluations: 100_000, seed: 1 }
+        Self {
+            algorithm: Algorithm::Auto,
+            cost: Cost::Net,
+            capacity: None,
+            evaluations: 100_000,
+            seed: 1,
+        }
     }
 }
 
 impl Algorithm {
     pub fn name(self) -> &'static str {
-        ["auto", "exact", "bees-local", "bees", "genetic", "swarm", "central"][self as usize]
+        [
+            "auto",
+            "exact",
+            "bees-local",
+            "bees",
+            "genetic",
+            "swarm",
+            "central",
+        ][self as usize]
     }
 }
 
@@ -116,7 +130,10 @@ impl Cost {
 /// The same arguments always give the same placement.
 pub fn place(graph: &Graph, latencies: &Latencies, search: &Search) -> Result<Placement> {
     let problem = Problem::new(graph, latencies, search)?;
-    let (forest, mut budget) = (Forest::of(&problem), Budget::new(&problem, search.evaluations)?);
+    let (forest, mut budget) = (
+        Forest::of(&problem),
+        Budget::new(&problem, search.evaluations)?,
+    );
     if search.algorithm == Algorithm::Central && problem.capacity < problem.operators() {
         return Err(Error::usage(format!(
             "central puts all {} operators on one host, so it can't meet a capacity of {}; try auto",
@@ -126,26 +143,37 @@ pub fn place(graph: &Graph, latencies: &Latencies, search: &Search) -> Result<Pl
     }
     let (relaxed, least) = forest.solve(&problem, &vec![0.0; latencies.hosts()]);
     let obstacle = match forest.dropped {
-        Some(operator) => {
-            Some(format!("the plan is no tree: branches part at {:?} and meet again", graph.operators[operator].name))
-        }
-        None if !problem.fits(&relaxed) => Some(format!("its answer exceeds the capacity of {}", problem.capacity)),
+        Some(operator) => Some(format!(
+            "the plan is no tree: branches part at {:?} and meet again",
+            graph.operators[operator].name
+        )),
+        None if !problem.fits(&relaxed) => Some(format!(
+            "its answer exceeds the capacity of {}",
+            problem.capacity
+        )),
         None => None,
     };
     let (start, bound) = match &obstacle {
         None => (problem.layout(relaxed), least),
         Some(why) if search.algorithm == Algorithm::Exact => {
-            return Err(Error::usage(format!("exact does not apply, since {why}; try auto")));
+            return Err(Error::usage(format!(
+                "exact does not apply, since {why}; try auto"
+            )));
         }
         Some(_) => prices::settle(&problem, &forest, relaxed, least),
     };
     let meets_bound = |cost: f64| cost <= bound * (1.0 + ROUNDING);
     let is_start_optimal = meets_bound(start.cost);
     let (algorithm, layout) = match search.algorithm {
-        Algorithm::Auto | Algorithm::Exact if is_start_optimal || obstacle.is_none() => (Algorithm::Exact, start),
+        Algorithm::Auto | Algorithm::Exact if is_start_optimal || obstacle.is_none() => {
+            (Algorithm::Exact, start)
+        }
         Algorithm::Auto => {
             let dice = &mut Dice::seed_from_u64(search.seed);
-            (Algorithm::BeesLocal, bees::search(&problem, Some(start), true, &mut budget, dice))
+            (
+                Algorithm::BeesLocal,
+                bees::search(&problem, Some(start), true, &mut budget, dice),
+            )
         }
         other => (other, run(other, &problem, &mut budget, search.seed)),
     };

@@ -19,7 +19,12 @@ const PATIENCE: usize = 4;
 const EVALUATIONS_PER_HOST: u64 = 50;
 
 /// Starts from the forest's answer with no prices.
-pub fn settle(problem: &Problem<'_>, forest: &Forest, mut hosts: Vec<usize>, mut value: f64) -> (Layout, f64) {
+pub fn settle(
+    problem: &Problem<'_>,
+    forest: &Forest,
+    mut hosts: Vec<usize>,
+    mut value: f64,
+) -> (Layout, f64) {
     let mend = |hosts: Vec<usize>| {
         let mut layout = problem.layout(hosts);
         evict(problem, &mut layout);
@@ -27,9 +32,11 @@ pub fn settle(problem: &Problem<'_>, forest: &Forest, mut hosts: Vec<usize>, mut
         improve(problem, &mut layout, 0..problem.operators(), budget);
         problem.layout(layout.hosts)
     };
-    let (mut best, mut bound, mut prices) = (mend(hosts.clone()), value, vec![0.0; problem.hosts()]);
+    let (mut best, mut bound, mut prices) =
+        (mend(hosts.clone()), value, vec![0.0; problem.hosts()]);
     let (mut scale, mut idle_rounds) = (1.0, 0);
-    let round_reads = problem.operators() as u64 * (problem.hosts() as u64 + problem.operators() as u64 / 8).pow(2);
+    let round_reads = problem.operators() as u64
+        * (problem.hosts() as u64 + problem.operators() as u64 / 8).pow(2);
     for _ in 0..MOST_ROUNDS.min((MOST_READS / round_reads) as usize) {
         let excess = |(load, &price): (usize, &f64)| match load as f64 - problem.capacity as f64 {
             excess if price == 0.0 => excess.max(0.0),
@@ -41,7 +48,10 @@ pub fn settle(problem: &Problem<'_>, forest: &Forest, mut hosts: Vec<usize>, mut
             break;
         }
         let step = scale * (best.cost - value) / length;
-        prices.iter_mut().zip(slopes).for_each(|(price, slope)| *price = (*price + step * slope).max(0.0));
+        prices
+            .iter_mut()
+            .zip(slopes)
+            .for_each(|(price, slope)| *price = (*price + step * slope).max(0.0));
         (hosts, value) = forest.solve(problem, &prices);
         value -= problem.capacity as f64 * prices.iter().sum::<f64>();
         idle_rounds = if value > bound { 0 } else { idle_rounds + 1 };

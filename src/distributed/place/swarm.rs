@@ -23,7 +23,11 @@ struct Particle {
 pub fn search(problem: &Problem<'_>, budget: &mut Budget, dice: &mut Dice) -> Layout {
     let starts = budget.populate(problem, PARTICLES, dice);
     let mut best = starts[cheapest(starts.iter().map(|start| start.cost))].clone();
-    let mut particles = Vec::from_iter(starts.into_iter().map(|start| Particle::new(problem, start, dice)));
+    let mut particles = Vec::from_iter(
+        starts
+            .into_iter()
+            .map(|start| Particle::new(problem, start, dice)),
+    );
     for turn in (0..particles.len()).cycle() {
         if !budget.lasts() {
             break;
@@ -46,11 +50,19 @@ pub fn search(problem: &Problem<'_>, budget: &mut Budget, dice: &mut Dice) -> La
 impl Particle {
     fn new(problem: &Problem<'_>, start: Layout, dice: &mut Dice) -> Self {
         let pairs = 0..problem.operators() * problem.hosts();
-        let mut velocities = Vec::from_iter(pairs.map(|_| dice.random_range(-MOST_VELOCITY..=MOST_VELOCITY)));
+        let mut velocities =
+            Vec::from_iter(pairs.map(|_| dice.random_range(-MOST_VELOCITY..=MOST_VELOCITY)));
         for (row, &host) in velocities.chunks_mut(problem.hosts()).zip(&start.hosts) {
-            row.swap(host, cheapest(row.iter().map(|&velocity| -f64::from(velocity))));
+            row.swap(
+                host,
+                cheapest(row.iter().map(|&velocity| -f64::from(velocity))),
+            );
         }
-        Self { velocities, position: start.clone(), best: start }
+        Self {
+            velocities,
+            position: start.clone(),
+            best: start,
+        }
     }
 
     /// Velocities only rise, so only a raised one can become the highest. It wins a tie.

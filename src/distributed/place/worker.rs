@@ -19,16 +19,29 @@ pub fn improve(
     while budget.lasts() {
         // Neighbours go first, so that they may follow a mutation before it is undone.
         for operator in changed.drain(..) {
-            for at in problem.edges[operator].iter().filter_map(Edge::neighbour).chain([operator]) {
+            for at in problem.edges[operator]
+                .iter()
+                .filter_map(Edge::neighbour)
+                .chain([operator])
+            {
                 queue.extend((!std::mem::replace(&mut is_queued[at], true)).then_some(at));
             }
         }
-        let Some(operator) = queue.pop_front() else { break };
+        let Some(operator) = queue.pop_front() else {
+            break;
+        };
         is_queued[operator] = false;
         let (costs, home) = (choices(problem, layout, operator), layout.hosts[operator]);
         budget.read(costs.len() * problem.edges[operator].len());
-        let (host, least_gain) = (best_with_room(problem, &costs, &loads), layout.cost.abs() * ROUNDING);
-        let gain = if loads[host] < problem.capacity { (costs[home] - costs[host]).max(0.0) } else { 0.0 };
+        let (host, least_gain) = (
+            best_with_room(problem, &costs, &loads),
+            layout.cost.abs() * ROUNDING,
+        );
+        let gain = if loads[host] < problem.capacity {
+            (costs[home] - costs[host]).max(0.0)
+        } else {
+            0.0
+        };
         if let Some(other) = trade(problem, layout, operator, &costs, gain + least_gain, budget) {
             changed.extend([operator, other]);
         } else if gain > least_gain {
@@ -46,10 +59,14 @@ pub fn evict(problem: &Problem<'_>, layout: &mut Layout) {
     for home in 0..problem.hosts() {
         let loss = |operator: usize| {
             let costs = choices(problem, layout, operator);
-            (costs[best_with_room(problem, &costs, &loads)] - costs[home], operator)
+            (
+                costs[best_with_room(problem, &costs, &loads)] - costs[home],
+                operator,
+            )
         };
         let excess = loads[home].saturating_sub(problem.capacity);
-        let residents = (0..problem.operators()).filter(|&at| excess > 0 && layout.hosts[at] == home);
+        let residents =
+            (0..problem.operators()).filter(|&at| excess > 0 && layout.hosts[at] == home);
         let mut losses = Vec::from_iter(residents.map(loss));
         losses.sort_by(|a, b| a.0.total_cmp(&b.0));
         for &(_, operator) in &losses[..excess] {
@@ -64,13 +81,21 @@ pub fn evict(problem: &Problem<'_>, layout: &mut Layout) {
 /// What an operator's edges would cost on each host.
 fn choices(problem: &Problem<'_>, layout: &Layout, operator: usize) -> Vec<f64> {
     let mut costs = vec![0.0; problem.hosts()];
-    problem.edges[operator].iter().for_each(|edge| problem.add_edge(edge, edge.peer_host(&layout.hosts), &mut costs));
+    problem.edges[operator]
+        .iter()
+        .for_each(|edge| problem.add_edge(edge, edge.peer_host(&layout.hosts), &mut costs));
     costs
 }
 
 /// A full host only if all are.
 fn best_with_room(problem: &Problem<'_>, costs: &[f64], loads: &[usize]) -> usize {
-    cheapest(costs.iter().zip(loads).map(|(&cost, &load)| if load < problem.capacity { cost } else { f64::INFINITY }))
+    cheapest(costs.iter().zip(loads).map(|(&cost, &load)| {
+        if load < problem.capacity {
+            cost
+        } else {
+            f64::INFINITY
+        }
+    }))
 }
 
 /// Swaps with the first operator on a better host for which that saves more than `least_gain`, and names it.

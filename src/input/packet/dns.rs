@@ -17,9 +17,13 @@ pub fn read<'a>(field: Field, data: &[u8], scratch: &'a mut Vec<u8>) -> Option<C
         Field::DnsResponse => message.header().qr().into(),
         Field::DnsRcode => message.header().rcode().to_int().into(),
         Field::DnsType => message.first_question()?.qtype().to_int().into(),
-        Field::DnsTtl => {
-            message.answer().ok()?.map_while(Result::ok).map(|record| record.ttl().as_secs()).min()?.into()
-        }
+        Field::DnsTtl => message
+            .answer()
+            .ok()?
+            .map_while(Result::ok)
+            .map(|record| record.ttl().as_secs())
+            .min()?
+            .into(),
         _ => {
             // Bytes outside printable ASCII come out as \DDD, as in a zone file.
             let name = message.first_question()?.into_qname();

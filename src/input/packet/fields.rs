@@ -21,16 +21,22 @@ pub struct Frame<'a> {
 impl<'a> Frame<'a> {
     #[inline]
     fn port(self, offset: u32) -> Option<u16> {
-        self.layers.transport16(self.bytes, offset).filter(|_| self.layers.carried == TCP || self.layers.carried == UDP)
+        self.layers
+            .transport16(self.bytes, offset)
+            .filter(|_| self.layers.carried == TCP || self.layers.carried == UDP)
     }
 
     #[inline]
     fn tcp16(self, offset: u32) -> Option<u16> {
-        self.layers.transport16(self.bytes, offset).filter(|_| self.layers.carried == TCP)
+        self.layers
+            .transport16(self.bytes, offset)
+            .filter(|_| self.layers.carried == TCP)
     }
 
     fn icmp(self) -> Option<u16> {
-        self.layers.transport16(self.bytes, 0).filter(|_| [1, 58].contains(&self.layers.carried))
+        self.layers
+            .transport16(self.bytes, 0)
+            .filter(|_| [1, 58].contains(&self.layers.carried))
     }
 
     /// The captured data, less any padding.
@@ -40,16 +46,24 @@ impl<'a> Frame<'a> {
     }
 
     fn dns(self) -> Option<&'a [u8]> {
-        let is_dns = |offset| self.port(offset).is_some_and(|port| dns::PORTS.contains(&port));
+        let is_dns = |offset| {
+            self.port(offset)
+                .is_some_and(|port| dns::PORTS.contains(&port))
+        };
         (self.layers.carried == UDP && (is_dns(0) || is_dns(2))).then(|| self.payload())?
     }
 }
 
 /// The bit of `tcp_flags` that a boolean column shows.
 pub fn tcp_flag(field: Field) -> Option<u16> {
-    [(Field::Fin, 1), (Field::Syn, 2), (Field::Rst, 4), (Field::Ack, 16)]
-        .into_iter()
-        .find_map(|(flag, bit)| (flag == field).then_some(bit))
+    [
+        (Field::Fin, 1),
+        (Field::Syn, 2),
+        (Field::Rst, 4),
+        (Field::Ack, 16),
+    ]
+    .into_iter()
+    .find_map(|(flag, bit)| (flag == field).then_some(bit))
 }
 
 /// One of the columns that a frame's own bytes or record give.
@@ -64,15 +78,25 @@ pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>> +
         Field::Iface => words!(|frame| Some(frame.iface)),
         Field::Len => words!(|frame| Some(frame.wire_len)),
         Field::Vlan => words!(|frame| frame.layers.vlan),
-        Field::IpVersion => words!(|frame| Some(frame.layers.version).filter(|&version| version != 0)),
+        Field::IpVersion => {
+            words!(|frame| Some(frame.layers.version).filter(|&version| version != 0))
+        }
         Field::IpLen => words!(|frame| frame.layers.is_sound.then_some(frame.layers.ip_len)),
         Field::Proto => words!(|frame| frame.layers.proto),
         Field::Ttl => words!(|frame| {
             let at = frame.layers.ip as usize + if frame.layers.version == 4 { 8 } else { 7 };
-            frame.bytes.get(at).copied().filter(|_| frame.layers.is_sound)
+            frame
+                .bytes
+                .get(at)
+                .copied()
+                .filter(|_| frame.layers.is_sound)
         }),
         Field::PayloadLen => {
-            words!(|frame| frame.layers.payload(frame.bytes).flatten().map(|(_, length)| length as u32))
+            words!(|frame| frame
+                .layers
+                .payload(frame.bytes)
+                .flatten()
+                .map(|(_, length)| length as u32))
         }
         Field::SrcPort => words!(|frame| frame.port(0)),
         Field::DstPort => words!(|frame| frame.port(2)),
@@ -86,12 +110,16 @@ pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>> +
         }
         Field::TcpSeq | Field::TcpAck => {
             let offset = if field == Field::TcpSeq { 4 } else { 8 };
-            words!(|frame| frame.layers.transport32(frame.bytes, offset).filter(|_| frame.layers.carried == TCP));
+            words!(|frame| frame
+                .layers
+                .transport32(frame.bytes, offset)
+                .filter(|_| frame.layers.carried == TCP));
         }
         Field::Src | Field::Dst if frames.clone().all(|frame| frame.layers.version != 6) => {
             let offset = if field == Field::Src { 12 } else { 16 };
             words!(|frame| {
-                let bits = be32(frame.bytes, frame.layers.ip as usize + offset).filter(|_| frame.layers.is_sound);
+                let bits = be32(frame.bytes, frame.layers.ip as usize + offset)
+                    .filter(|_| frame.layers.is_sound);
                 bits.map(|bits| Address::v4_word(bits.to_be_bytes()))
             });
         }
@@ -99,8 +127,15 @@ pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>> +
             let (ip, side) = (layers.ip as usize, usize::from(field == Field::Dst));
             match layers.version {
                 _ if !layers.is_sound => out.push(Cell::Null),
-                4 => out.push(be32(bytes, ip + 12 + 4 * side).map(|bits| Address::v4_word(bits.to_be_bytes())).into()),
-                _ => match bytes.get(ip + 8 + 16 * side..).and_then(<[u8]>::first_chunk) {
+                4 => out.push(
+                    be32(bytes, ip + 12 + 4 * side)
+                        .map(|bits| Address::v4_word(bits.to_be_bytes()))
+                        .into(),
+                ),
+                _ => match bytes
+                    .get(ip + 8 + 16 * side..)
+                    .and_then(<[u8]>::first_chunk)
+                {
                     Some(octets) => out.push(Cell::Bytes(&Address::v6_bytes(*octets))),
                     None => out.push(Cell::Null),
                 },
@@ -109,16 +144,35 @@ pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>> +
         Field::SrcMac | Field::DstMac => frames.for_each(|frame| {
             let at = Link::walk(frame.bytes, frame.link).macs[usize::from(field == Field::DstMac)];
             scratch.clear();
-            for byte in at.and_then(|at| frame.bytes.get(at..at + 6)).unwrap_or_default() {
+            for byte in at
+                .and_then(|at| frame.bytes.get(at..at + 6))
+                .unwrap_or_default()
+            {
                 print_hex(&[*byte], &mut scratch);
                 scratch.push(b':');
             }
-            out.push(scratch.split_last().map_or(Cell::Null, |(_, mac)| Cell::Bytes(mac)));
+            out.push(
+                scratch
+                    .split_last()
+                    .map_or(Cell::Null, |(_, mac)| Cell::Bytes(mac)),
+            );
         }),
-        Field::Payload => frames.for_each(|frame| out.push(frame.payload().map_or(Cell::Null, Cell::Bytes))),
-        Field::DnsId | Field::DnsResponse | Field::DnsName | Field::DnsType | Field::DnsRcode | Field::DnsTtl => {
+        Field::Payload => {
+            frames.for_each(|frame| out.push(frame.payload().map_or(Cell::Null, Cell::Bytes)))
+        }
+        Field::DnsId
+        | Field::DnsResponse
+        | Field::DnsName
+        | Field::DnsType
+        | Field::DnsRcode
+        | Field::DnsTtl => {
             frames.for_each(|frame| {
-                out.push(frame.dns().and_then(|data| dns::read(field, data, &mut scratch)).unwrap_or(Cell::Null))
+                out.push(
+                    frame
+                        .dns()
+                        .and_then(|data| dns::read(field, data, &mut scratch))
+                        .unwrap_or(Cell::Null),
+                )
             });
         }
         _ => return Column::repeat(Cell::Null, frames.len()),
@@ -128,11 +182,14 @@ pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>> +
 
 /// No field is negative, so −1 marks a NULL until the column is whole. Most columns have none.
 #[inline]
-fn words<'a>(frames: impl Iterator<Item = Frame<'a>>, read: impl Fn(Frame<'a>) -> Option<i64>) -> Column {
+fn words<'a>(
+    frames: impl Iterator<Item = Frame<'a>>,
+    read: impl Fn(Frame<'a>) -> Option<i64>,
+) -> Column {
     const NULL: i64 = -1;
     let mut words: Vec<i64> = frames.map(|frame| read(frame).unwrap_or(NULL)).collect();
-    let valid =
-        (words.iter().fold(0, |all, word| all | word) < 0).then(|| words.iter().map(|&word| word != NULL).collect());
+    let valid = (words.iter().fold(0, |all, word| all | word) < 0)
+        .then(|| words.iter().map(|&word| word != NULL).collect());
     if valid.is_some() {
         words.iter_mut().for_each(|word| *word = (*word).max(0));
     }
@@ -143,14 +200,19 @@ fn words<'a>(frames: impl Iterator<Item = Frame<'a>>, read: impl Fn(Frame<'a>) -
 pub fn flow_id([proto, src, src_port, dst, dst_port]: &[Column; 5]) -> Column {
     let mut bytes = Vec::new();
     let id = |row| {
-        let (one, other) = ([src.cell(row), src_port.cell(row)], [dst.cell(row), dst_port.cell(row)]);
+        let (one, other) = (
+            [src.cell(row), src_port.cell(row)],
+            [dst.cell(row), dst_port.cell(row)],
+        );
         bytes.clear();
         [proto.cell(row)]
             .into_iter()
             .chain(one.min(other))
             .chain(one.max(other))
             .for_each(|cell| cell.encode(&mut bytes));
-        Cell::from((!one[0].is_null() && !other[0].is_null()).then(|| (xxh3_64(&bytes) >> 1) as i64))
+        Cell::from(
+            (!one[0].is_null() && !other[0].is_null()).then(|| (xxh3_64(&bytes) >> 1) as i64),
+        )
     };
     (0..src.len()).map(id).collect()
 }

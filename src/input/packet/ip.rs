@@ -32,12 +32,17 @@ impl Layers {
     #[inline]
     pub fn find(frame: &[u8], wire_len: u32, link: u16) -> Self {
         let (ip, vlan) = find_ip(frame, link);
-        let mut layers = Self { vlan, ..Self::default() };
+        let mut layers = Self {
+            vlan,
+            ..Self::default()
+        };
         let wire_len = (wire_len as usize).max(frame.len());
         if let Some((version, at)) = ip {
             (layers.version, layers.ip) = (version, at as u32);
             let is_whole = frame.len() == wire_len;
-            layers.is_malformed = layers.follow(frame, at, wire_len).map_or(is_whole, |is_valid| !is_valid);
+            layers.is_malformed = layers
+                .follow(frame, at, wire_len)
+                .map_or(is_whole, |is_valid| !is_valid);
         }
         layers
     }
@@ -48,13 +53,22 @@ impl Layers {
         let ip = frame.get(at..)?;
         let on_wire = wire_len - at;
         // Some stacks send IPv6 under IPv4's EtherType.
-        self.version = if ip.first()? >> 4 == 6 { 6 } else { self.version };
+        self.version = if ip.first()? >> 4 == 6 {
+            6
+        } else {
+            self.version
+        };
         let (header, stated) = match self.version {
             4 => (usize::from(ip[0] & 15) * 4, usize::from(be16(ip, 2)?)),
             _ => (
                 40,
-                be16(ip, 4)
-                    .map(|length| if length == 0 && ip.get(6) != Some(&59) { 0 } else { usize::from(length) + 40 })?,
+                be16(ip, 4).map(|length| {
+                    if length == 0 && ip.get(6) != Some(&59) {
+                        0
+                    } else {
+                        usize::from(length) + 40
+                    }
+                })?,
             ),
         };
         // A length of 0 means segmentation offload or a jumbogram.
@@ -63,8 +77,11 @@ impl Layers {
             return Some(false);
         }
         (self.is_sound, self.ip_len) = (true, length as u32);
-        let (mut proto, mut is_first) =
-            if self.version == 4 { (*ip.get(9)?, be16(ip, 6)? & 0x1fff == 0) } else { (*ip.get(6)?, true) };
+        let (mut proto, mut is_first) = if self.version == 4 {
+            (*ip.get(9)?, be16(ip, 6)? & 0x1fff == 0)
+        } else {
+            (*ip.get(6)?, true)
+        };
         let (mut offset, end) = (header, length.min(on_wire));
         while is_first && proto != TCP && proto != UDP {
             let extension = ip.get(offset..end.min(ip.len())).unwrap_or_default();
@@ -72,10 +89,16 @@ impl Layers {
                 (_, IpNumber::AUTHENTICATION_HEADER) => (usize::from(*extension.get(1)?) + 2) * 4,
                 (
                     6,
-                    IpNumber::IPV6_HEADER_HOP_BY_HOP | IpNumber::IPV6_ROUTE_HEADER | IpNumber::IPV6_DESTINATION_OPTIONS,
+                    IpNumber::IPV6_HEADER_HOP_BY_HOP
+                    | IpNumber::IPV6_ROUTE_HEADER
+                    | IpNumber::IPV6_DESTINATION_OPTIONS,
                 ) => (usize::from(*extension.get(1)?) + 1) * 8,
                 (6, IpNumber::IPV6_FRAGMENTATION_HEADER) => {
-                    is_first = Ipv6FragmentHeaderSlice::from_slice(extension).ok()?.fragment_offset().value() == 0;
+                    is_first = Ipv6FragmentHeaderSlice::from_slice(extension)
+                        .ok()?
+                        .fragment_offset()
+                        .value()
+                        == 0;
                     8
                 }
                 _ => break,
@@ -84,7 +107,8 @@ impl Layers {
         }
         self.proto = Some(proto);
         if is_first && offset < end {
-            (self.carried, self.transport, self.transport_len) = (proto, (at + offset) as u32, (end - offset) as u32);
+            (self.carried, self.transport, self.transport_len) =
+                (proto, (at + offset) as u32, (end - offset) as u32);
         }
         let has_transport = self.carried == TCP || self.carried == UDP;
         Some(offset <= end && (!has_transport || self.payload(frame)?.is_some()))
@@ -98,10 +122,22 @@ impl Layers {
         let (header, length) = match self.carried {
             TCP => (usize::from(frame.get(at + 12)? >> 4) * 4, room),
             // The length covers every fragment, and is 0 in a jumbogram.
-            UDP => (8, be16(frame, at + 4).map(|length| if length == 0 { room } else { room.min(length.into()) })?),
+            UDP => (
+                8,
+                be16(frame, at + 4).map(|length| {
+                    if length == 0 {
+                        room
+                    } else {
+                        room.min(length.into())
+                    }
+                })?,
+            ),
             _ => return None,
         };
-        Some((header <= length && (header >= 20 || self.carried == UDP)).then(|| (at + header, length - header)))
+        Some(
+            (header <= length && (header >= 20 || self.carried == UDP))
+                .then(|| (at + header, length - header)),
+        )
     }
 
     /// Two bytes at an offset in the transport header, if the packet reaches that far.

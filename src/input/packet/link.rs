@@ -34,7 +34,8 @@ const MOST_HEADERS: usize = 32;
 
 pub fn is_known_link(link: u16) -> bool {
     let named = [
-        NULL, ETHERNET, PPP, FDDI, PPP_HDLC, PPP_ETHER, RAW_IP, CISCO_HDLC, WIFI, LOOP, SLL, PFLOG, RADIOTAP, PPI, SLL2,
+        NULL, ETHERNET, PPP, FDDI, PPP_HDLC, PPP_ETHER, RAW_IP, CISCO_HDLC, WIFI, LOOP, SLL, PFLOG,
+        RADIOTAP, PPI, SLL2,
     ];
     named.contains(&link) || OTHER_RAW.contains(&link)
 }
@@ -79,7 +80,12 @@ impl Link {
                 found.ip = Some((version, at));
                 break;
             }
-            let Some((after, length)) = frame.get(at..).and_then(|bytes| found.step(next, bytes, at)) else { break };
+            let Some((after, length)) = frame
+                .get(at..)
+                .and_then(|bytes| found.step(next, bytes, at))
+            else {
+                break;
+            };
             (next, at) = (after, at + length);
         }
         found
@@ -108,8 +114,11 @@ impl Link {
             }
             Next::Link(FDDI) => Some((Next::Llc, 13)),
             Next::Link(link @ (SLL | SLL2)) => {
-                let (protocol, hardware, length, address, end) =
-                    if link == SLL { (14, 2, 5, 6, 16) } else { (0, 8, 11, 12, 20) };
+                let (protocol, hardware, length, address, end) = if link == SLL {
+                    (14, 2, 5, 6, 16)
+                } else {
+                    (0, 8, 11, 12, 20)
+                };
                 macs((bytes.get(length) == Some(&6)).then_some(address), None);
                 match (be16(bytes, hardware)?, be16(bytes, protocol)?) {
                     (803, _) => Some((Next::Link(RADIOTAP), end)),
@@ -124,7 +133,9 @@ impl Link {
             // an EtherType, a PPP header or a 16-bit family instead, and then the packet's own version decides.
             Next::Link(NULL | LOOP) => match bytes.first_chunk()? {
                 [2, 0, 0, 0] | [0, 0, 0, 2] => Some((Next::Ip(4), 4)),
-                [10 | 24 | 28 | 30, 0, 0, 0] | [0, 0, 0, 10 | 24 | 28 | 30] => Some((Next::Ip(6), 4)),
+                [10 | 24 | 28 | 30, 0, 0, 0] | [0, 0, 0, 10 | 24 | 28 | 30] => {
+                    Some((Next::Ip(6), 4))
+                }
                 [0xff, 3, ..] => Some((Next::Ppp, 2)),
                 [_, _, 8 | 0x80..=0xff, _] => ether(2, 4),
                 _ => ip(4),
@@ -150,7 +161,9 @@ impl Link {
             Next::Ether(EtherType::IPV4) => Some((Next::Ip(4), 0)),
             Next::Ether(EtherType::IPV6) => Some((Next::Ip(6), 0)),
             Next::Ether(
-                EtherType::VLAN_TAGGED_FRAME | EtherType::PROVIDER_BRIDGING | EtherType::VLAN_DOUBLE_TAGGED_FRAME,
+                EtherType::VLAN_TAGGED_FRAME
+                | EtherType::PROVIDER_BRIDGING
+                | EtherType::VLAN_DOUBLE_TAGGED_FRAME,
             ) => {
                 let tag = SingleVlanHeaderSlice::from_slice(bytes).ok()?;
                 self.vlan.get_or_insert(tag.vlan_identifier().value());
@@ -158,7 +171,9 @@ impl Link {
             }
             Next::Ether(MPLS | MPLS_MULTICAST) if bytes.get(2)? & 1 == 0 => Some((next, 4)),
             // Past the last label, a first half-byte of 0 is a pseudowire's control word (RFC 4385).
-            Next::Ether(MPLS | MPLS_MULTICAST) if bytes.get(4)? >> 4 == 0 => Some((Next::Link(ETHERNET), 8)),
+            Next::Ether(MPLS | MPLS_MULTICAST) if bytes.get(4)? >> 4 == 0 => {
+                Some((Next::Link(ETHERNET), 8))
+            }
             Next::Ether(MPLS | MPLS_MULTICAST) => ip(4),
             Next::Ether(BACKBONE_BRIDGE) => Some((Next::Link(ETHERNET), 4)),
             Next::Ether(VN_TAG) => ether(4, 6),
@@ -182,13 +197,28 @@ impl Link {
 
 /// Where the LLC header starts in an 802.11 data frame that is not encrypted.
 fn wifi_data(bytes: &[u8], control: u8, flags: u8) -> Option<usize> {
-    let (is_data, is_protected, has_qos) = (control & 0x4f == 0x08, flags & 0x40 != 0, control & 0x80 != 0);
+    let (is_data, is_protected, has_qos) = (
+        control & 0x4f == 0x08,
+        flags & 0x40 != 0,
+        control & 0x80 != 0,
+    );
     let qos_at = if flags & 3 == 3 { 30 } else { 24 };
-    let header = qos_at + if has_qos { 2 + 4 * usize::from(flags >> 7) } else { 0 };
-    let subframe = if has_qos && bytes.get(qos_at)? & 0x80 != 0 { 14 } else { 0 };
+    let header = qos_at
+        + if has_qos {
+            2 + 4 * usize::from(flags >> 7)
+        } else {
+            0
+        };
+    let subframe = if has_qos && bytes.get(qos_at)? & 0x80 != 0 {
+        14
+    } else {
+        0
+    };
     // Some drivers pad the header to four bytes, and a mesh puts its own control field after it.
     let starts = [header, header.next_multiple_of(4)]
         .into_iter()
         .flat_map(|start| [0, 6, 12, 18].map(|mesh| start + subframe + mesh));
-    starts.take_while(|_| is_data && !is_protected).find(|&start| be16(bytes, start) == Some(0xaaaa))
+    starts
+        .take_while(|_| is_data && !is_protected)
+        .find(|&start| be16(bytes, start) == Some(0xaaaa))
 }

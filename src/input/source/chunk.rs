@@ -16,20 +16,28 @@ pub struct Chunk {
 }
 
 pub enum Body {
-    Frames { bytes: Vec<u8>, records: Vec<Record> },
+    Frames {
+        bytes: Vec<u8>,
+        records: Vec<Record>,
+    },
     Lines(Box<Lines>),
 }
 
 impl Default for Body {
     fn default() -> Self {
-        Self::Frames { bytes: Vec::new(), records: Vec::new() }
+        Self::Frames {
+            bytes: Vec::new(),
+            records: Vec::new(),
+        }
     }
 }
 
 impl Body {
     pub fn heap_bytes(&self) -> usize {
         match self {
-            Self::Frames { bytes, records } => bytes.capacity() + records.capacity() * size_of::<Record>(),
+            Self::Frames { bytes, records } => {
+                bytes.capacity() + records.capacity() * size_of::<Record>()
+            }
             Self::Lines(lines) => lines.heap_bytes(),
         }
     }

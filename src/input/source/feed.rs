@@ -59,7 +59,10 @@ pub enum Progress {
 
 impl Feed {
     pub fn open(inputs: &[Input], lateness_ns: i64, tally: Arc<Tally>) -> Result<Self> {
-        let readers = inputs.iter().map(|input| Ok(Mutex::new((Reader::open(input)?, 0)))).collect::<Result<_>>()?;
+        let readers = inputs
+            .iter()
+            .map(|input| Ok(Mutex::new((Reader::open(input)?, 0))))
+            .collect::<Result<_>>()?;
         let state = State {
             lanes: Vec::new(),
             next_number: 0,
@@ -68,7 +71,13 @@ impl Feed {
             shift_ns: 0,
             is_stopping: false,
         };
-        let feed = Self { inputs: inputs.to_vec(), readers, tally, lateness_ns, state: state.into() };
+        let feed = Self {
+            inputs: inputs.to_vec(),
+            readers,
+            tally,
+            lateness_ns,
+            state: state.into(),
+        };
         feed.state.lock().lanes = feed.lanes(0);
         Ok(feed)
     }
@@ -89,18 +98,39 @@ impl Feed {
 
     fn lanes(&self, shift_ns: i64) -> Vec<Lane> {
         let lane = |input: &Input| {
-            let track = Track::new(input.name(), self.tally.clone(), LOOKAHEAD, self.lateness_ns, shift_ns);
-            Lane { track, early: BTreeMap::new(), next_chunk: 0, being_read: 0, is_exhausted: false, span: None }
+            let track = Track::new(
+                input.name(),
+                self.tally.clone(),
+                LOOKAHEAD,
+                self.lateness_ns,
+                shift_ns,
+            );
+            Lane {
+                track,
+                early: BTreeMap::new(),
+                next_chunk: 0,
+                being_read: 0,
+                is_exhausted: false,
+                span: None,
+            }
         };
         self.inputs.iter().map(lane).collect()
     }
 
     /// How much of the files has been read, if they all are files and are read once.
     pub fn share_read(&self) -> Option<f64> {
-        let size: u64 =
-            self.inputs.iter().map(Input::size).sum::<Option<_>>().filter(|_| self.state.lock().looping.is_none())?;
+        let size: u64 = self
+            .inputs
+            .iter()
+            .map(Input::size)
+            .sum::<Option<_>>()
+            .filter(|_| self.state.lock().looping.is_none())?;
         Some(
-            self.readers.iter().map(|reader| reader.lock().0.bytes.position()).sum::<u64>() as f64 / size.max(1) as f64,
+            self.readers
+                .iter()
+                .map(|reader| reader.lock().0.bytes.position())
+                .sum::<u64>() as f64
+                / size.max(1) as f64,
         )
     }
 
@@ -110,10 +140,24 @@ impl Feed {
         if state.next_number as u64 == state.most_packets {
             return Ok(Progress::Ended);
         }
-        let open = state.lanes.iter().enumerate().filter(|(_, lane)| !lane.is_exhausted);
-        let at = match open.map(|(at, lane)| (lane.track.ready.len() + lane.early.len() + lane.being_read, at)).min() {
+        let open = state
+            .lanes
+            .iter()
+            .enumerate()
+            .filter(|(_, lane)| !lane.is_exhausted);
+        let at = match open
+            .map(|(at, lane)| {
+                (
+                    lane.track.ready.len() + lane.early.len() + lane.being_read,
+                    at,
+                )
+            })
+            .min()
+        {
             Some((ahead, at)) if ahead < most_ahead => at,
-            None if state.lanes.iter().all(|lane| lane.being_read == 0) => return self.end_pass(&mut state),
+            None if state.lanes.iter().all(|lane| lane.being_read == 0) => {
+                return self.end_pass(&mut state);
+            }
             _ => return Ok(Progress::Busy),
         };
         state.lanes[at].being_read += 1;
@@ -121,7 +165,14 @@ impl Feed {
         drop(state);
 
         let mut reader = self.readers[at].lock();
-        let (step, number) = (if is_stopping { Step::End } else { reader.0.next()? }, reader.1);
+        let (step, number) = (
+            if is_stopping {
+                Step::End
+            } else {
+                reader.0.next()?
+            },
+            reader.1,
+        );
         reader.1 += u64::from(matches!(step, Step::Chunk(_)));
         drop(reader);
         let chunk = match step {
@@ -149,10 +200,17 @@ impl Feed {
         if state.lanes.iter().any(|lane| !lane.track.ready.is_empty()) {
             return Ok(Progress::Read);
         }
-        let spans =
-            Vec::from_iter(state.lanes.iter().zip(&self.inputs).filter_map(|(lane, input)| Some((lane.span?, input))));
-        let (earliest, latest) =
-            (spans.iter().min_by_key(|((_, last), _)| last), spans.iter().max_by_key(|((first, _), _)| first));
+        let spans = Vec::from_iter(
+            state
+                .lanes
+                .iter()
+                .zip(&self.inputs)
+                .filter_map(|(lane, input)| Some((lane.span?, input))),
+        );
+        let (earliest, latest) = (
+            spans.iter().min_by_key(|((_, last), _)| last),
+            spans.iter().max_by_key(|((first, _), _)| first),
+        );
         if let Some((((_, end), one), ((start, _), other))) = earliest.zip(latest)
             && end < start
         {
@@ -177,22 +235,46 @@ impl Feed {
     pub fn pop(&self, most: usize) -> Option<Batch> {
         let state = &mut *self.state.lock();
         let most = (most as u64).min(state.most_packets - state.next_number as u64) as usize;
-        if most == 0 || state.lanes.iter().any(|lane| lane.track.ready.is_empty() && !lane.track.has_ended) {
+        if most == 0
+            || state
+                .lanes
+                .iter()
+                .any(|lane| lane.track.ready.is_empty() && !lane.track.has_ended)
+        {
             return None;
         }
-        let fronts = || state.lanes.iter().enumerate().filter_map(|(at, lane)| Some((at, lane.track.ready.front()?)));
-        let bound = fronts().map(|(at, part)| (part.positions.words()[part.len().min(most) - 1], at)).min()?;
-        let within =
-            |at: usize, positions: &[i64]| positions.partition_point(|&position| (position, at) <= bound).min(most);
+        let fronts = || {
+            state
+                .lanes
+                .iter()
+                .enumerate()
+                .filter_map(|(at, lane)| Some((at, lane.track.ready.front()?)))
+        };
+        let bound = fronts()
+            .map(|(at, part)| (part.positions.words()[part.len().min(most) - 1], at))
+            .min()?;
+        let within = |at: usize, positions: &[i64]| {
+            positions
+                .partition_point(|&position| (position, at) <= bound)
+                .min(most)
+        };
         let shares = Vec::from_iter(
-            fronts().map(|(at, part)| (at, within(at, part.positions.words()))).filter(|&(_, rows)| rows > 0),
+            fronts()
+                .map(|(at, part)| (at, within(at, part.positions.words())))
+                .filter(|&(_, rows)| rows > 0),
         );
-        let parts = shares.iter().map(|&(at, rows)| state.lanes[at].track.ready[0].slice(0..rows));
+        let parts = shares
+            .iter()
+            .map(|&(at, rows)| state.lanes[at].track.ready[0].slice(0..rows));
         let batch = Batch::new(parts.collect(), state.next_number, self.lateness_ns);
         for (part, &(at, _)) in shares.iter().enumerate() {
             state.lanes[at].give(batch.share(part, most));
         }
-        let batch = if batch.len() > most { batch.slice(0..most) } else { batch };
+        let batch = if batch.len() > most {
+            batch.slice(0..most)
+        } else {
+            batch
+        };
         state.next_number += batch.len() as i64;
         Some(batch)
     }

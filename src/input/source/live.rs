@@ -54,24 +54,34 @@ impl Delivery {
     /// How long ago the oldest of these packets was captured.
     pub fn age(&self, packets: Range<usize>) -> Duration {
         let mut oldest = self.now_ns;
-        self.batch.times(packets, |_, times, _| oldest = times.iter().copied().fold(oldest, i64::min));
-        Duration::from_nanos(Some(self.now_ns.abs_diff(oldest)).filter(|&age| age < MOST_AGE_NS as u64).unwrap_or(0))
+        self.batch.times(packets, |_, times, _| {
+            oldest = times.iter().copied().fold(oldest, i64::min)
+        });
+        Duration::from_nanos(
+            Some(self.now_ns.abs_diff(oldest))
+                .filter(|&age| age < MOST_AGE_NS as u64)
+                .unwrap_or(0),
+        )
     }
 }
 
 fn now_ns() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as i64)
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |since| since.as_nanos() as i64)
 }
 
 impl Tap {
     fn open(input: &Input) -> Result<Self> {
         match input {
             #[cfg(target_os = "linux")]
-            Input::Interface { name, promiscuous } => super::ring::Ring::open(name, *promiscuous).map(Self::Interface),
-            #[cfg(not(target_os = "linux"))]
-            Input::Interface { .. } => {
-                Err(Error::usage("-i needs Linux; use `tcpdump --immediate-mode -U -w - | weirq run -r - --live`"))
+            Input::Interface { name, promiscuous } => {
+                super::ring::Ring::open(name, *promiscuous).map(Self::Interface)
             }
+            #[cfg(not(target_os = "linux"))]
+            Input::Interface { .. } => Err(Error::usage(
+                "-i needs Linux; use `tcpdump --immediate-mode -U -w - | weirq run -r - --live`",
+            )),
             _ => Ok(Self::Pipe(Reader::open(input)?.into())),
         }
     }
@@ -82,7 +92,11 @@ impl Tap {
             Self::Pipe(reader) => Ok((reader.next()?, 0)),
             #[cfg(target_os = "linux")]
             Self::Interface(ring) => {
-                let step = ring.next()?.map_or(Step::Wait { is_idle: true }, |chunk: Chunk| Step::Chunk(chunk.into()));
+                let step = ring
+                    .next()?
+                    .map_or(Step::Wait { is_idle: true }, |chunk: Chunk| {
+                        Step::Chunk(chunk.into())
+                    });
                 Ok((step, ring.take_drops()?))
             }
         }
@@ -90,11 +104,33 @@ impl Tap {
 }
 
 impl Live {
-    pub fn open(inputs: &[Input], lateness_ns: i64, most_packets: u64, tally: Arc<Tally>) -> Result<Self> {
-        let taps = inputs.iter().map(|input| Tap::open(input).map(Mutex::new)).collect::<Result<_, Error>>()?;
-        let tracks = inputs.iter().map(|input| Track::new(input.name(), tally.clone(), 0, lateness_ns, 0)).collect();
-        let state = State { tracks, heard: vec![None; inputs.len()], next_number: 0, most_packets, watermark: START };
-        Ok(Self { taps, tally, lateness_ns, state: state.into() })
+    pub fn open(
+        inputs: &[Input],
+        lateness_ns: i64,
+        most_packets: u64,
+        tally: Arc<Tally>,
+    ) -> Result<Self> {
+        let taps = inputs
+            .iter()
+            .map(|input| Tap::open(input).map(Mutex::new))
+            .collect::<Result<_, Error>>()?;
+        let tracks = inputs
+            .iter()
+            .map(|input| Track::new(input.name(), tally.clone(), 0, lateness_ns, 0))
+            .collect();
+        let state = State {
+            tracks,
+            heard: vec![None; inputs.len()],
+            next_number: 0,
+            most_packets,
+            watermark: START,
+        };
+        Ok(Self {
+            taps,
+            tally,
+            lateness_ns,
+            state: state.into(),
+        })
     }
 
     pub fn inputs(&self) -> usize {
@@ -102,15 +138,27 @@ impl Live {
     }
 
     /// Reads one input until it ends or is stopped. Calls to `deliver` from all inputs come one at a time, in order.
-    pub fn serve(&self, input: usize, is_stopped: impl Fn() -> bool, mut deliver: impl FnMut(Delivery)) -> Result<()> {
+    pub fn serve(
+        &self,
+        input: usize,
+        is_stopped: impl Fn() -> bool,
+        mut deliver: impl FnMut(Delivery),
+    ) -> Result<()> {
         let mut tap = self.taps[input].lock();
         let is_interface = !matches!(*tap, Tap::Pipe(_));
         let (mut counted_at_ns, mut stopped_at_ns) = (now_ns(), None);
         loop {
             let before_ns = now_ns();
             let (step, drops) = tap.next()?;
-            let (has_ended, is_idle) = (matches!(step, Step::End), matches!(step, Step::Wait { is_idle: true }));
-            let chunk = if let Step::Chunk(raw) = step { Some(raw.parse()) } else { None };
+            let (has_ended, is_idle) = (
+                matches!(step, Step::End),
+                matches!(step, Step::Wait { is_idle: true }),
+            );
+            let chunk = if let Step::Chunk(raw) = step {
+                Some(raw.parse())
+            } else {
+                None
+            };
             let dropped = (drops > 0).then(|| (counted_at_ns..now_ns() + 1, drops));
             counted_at_ns = before_ns;
 
@@ -119,17 +167,26 @@ impl Live {
                 state.tracks[input].accept(chunk)?;
                 state.heard[input] = Some((state.tracks[input].position, Instant::now()));
             } else if is_idle {
-                let by_clock =
-                    if is_interface { Some(before_ns - IN_FLIGHT.as_nanos() as i64) } else { state.by_clock(input) };
-                state.tracks[input].position = state.tracks[input].position.max(by_clock.unwrap_or(START));
+                let by_clock = if is_interface {
+                    Some(before_ns - IN_FLIGHT.as_nanos() as i64)
+                } else {
+                    state.by_clock(input)
+                };
+                state.tracks[input].position =
+                    state.tracks[input].position.max(by_clock.unwrap_or(START));
             }
             // What the kernel had captured by the time of a stop is still read.
             stopped_at_ns = stopped_at_ns.or_else(|| is_stopped().then(now_ns));
-            let is_drained =
-                stopped_at_ns.is_some_and(|stop_ns| !is_interface || is_idle || state.tracks[input].position > stop_ns);
+            let is_drained = stopped_at_ns.is_some_and(|stop_ns| {
+                !is_interface || is_idle || state.tracks[input].position > stop_ns
+            });
             self.tally.counts().kernel_dropped += drops;
             let batch = state.batch(input, self.lateness_ns);
-            deliver(Delivery { batch, dropped, now_ns: now_ns() });
+            deliver(Delivery {
+                batch,
+                dropped,
+                now_ns: now_ns(),
+            });
             if has_ended || is_drained || state.next_number as u64 == state.most_packets {
                 state.tracks[input].end();
                 return Ok(());
@@ -153,13 +210,25 @@ impl State {
     }
 
     fn batch(&mut self, input: usize, lateness_ns: i64) -> Batch {
-        let room = (self.most_packets - self.next_number as u64).try_into().unwrap_or(usize::MAX);
-        let part = self.tracks[input].ready.pop_front().map(|part| part.slice(0..part.len().min(room)));
+        let room = (self.most_packets - self.next_number as u64)
+            .try_into()
+            .unwrap_or(usize::MAX);
+        let part = self.tracks[input]
+            .ready
+            .pop_front()
+            .map(|part| part.slice(0..part.len().min(room)));
         let mut batch = Batch::new(Vec::from_iter(part), self.next_number, lateness_ns);
         self.next_number += batch.len() as i64;
         self.tracks[input].tell(batch.len());
-        let lowest = self.tracks.iter().filter(|track| !track.has_ended).map(|track| track.position).min();
-        self.watermark = self.watermark.max(lowest.map_or(START, |position| position.saturating_sub(lateness_ns)));
+        let lowest = self
+            .tracks
+            .iter()
+            .filter(|track| !track.has_ended)
+            .map(|track| track.position)
+            .min();
+        self.watermark = self
+            .watermark
+            .max(lowest.map_or(START, |position| position.saturating_sub(lateness_ns)));
         batch.watermark = self.watermark;
         batch
     }

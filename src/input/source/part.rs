@@ -65,16 +65,32 @@ impl Part {
     ) -> Self {
         let (rows, is_plain) = (first_row..first_row + times.len(), positions.is_none());
         let (ts, on_time, positions) = if let Some(positions) = positions {
-            let timed = || times.iter().map(|&time| Some(time).filter(|&time| time != UNTIMED));
-            let on_time = timed()
-                .zip(&positions)
-                .map(|(time, position)| time.filter(|&time| time >= position.saturating_sub(lateness_ns)));
-            (timed().map(Cell::from).collect(), on_time.map(Cell::from).collect(), positions.into())
+            let timed = || {
+                times
+                    .iter()
+                    .map(|&time| Some(time).filter(|&time| time != UNTIMED))
+            };
+            let on_time = timed().zip(&positions).map(|(time, position)| {
+                time.filter(|&time| time >= position.saturating_sub(lateness_ns))
+            });
+            (
+                timed().map(Cell::from).collect(),
+                on_time.map(Cell::from).collect(),
+                positions.into(),
+            )
         } else {
             let times = Column::from(times);
             (times.clone(), times.clone(), times)
         };
-        Self { shared, rows, ts, on_time, positions, is_plain, decoded: OnceLock::new() }
+        Self {
+            shared,
+            rows,
+            ts,
+            on_time,
+            positions,
+            is_plain,
+            decoded: OnceLock::new(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -104,15 +120,22 @@ impl Part {
     pub fn count(&self) {
         let mut counts = self.shared.tally.counts();
         counts.read += self.len() as u64;
-        for (row, _) in
-            self.on_time.valid().unwrap_or_default().iter().enumerate().filter(|(_, is_on_time)| !**is_on_time)
+        for (row, _) in self
+            .on_time
+            .valid()
+            .unwrap_or_default()
+            .iter()
+            .enumerate()
+            .filter(|(_, is_on_time)| !**is_on_time)
         {
             let Some(time) = self.ts.cell(row).word() else {
                 counts.untimed += 1;
                 continue;
             };
             counts.late += 1;
-            counts.lateness_needed_ns = counts.lateness_needed_ns.max(self.positions.words()[row].abs_diff(time));
+            counts.lateness_needed_ns = counts
+                .lateness_needed_ns
+                .max(self.positions.words()[row].abs_diff(time));
         }
     }
 
@@ -122,14 +145,19 @@ impl Part {
             if let Body::Frames { bytes, records } = &self.shared.body {
                 let (records, mut malformed) = (&records[self.rows.clone()], 0);
                 layers.extend(records.iter().map(|record| {
-                    let found =
-                        Layers::find(&bytes[record.start as usize..record.end as usize], record.wire_len, record.link);
+                    let found = Layers::find(
+                        &bytes[record.start as usize..record.end as usize],
+                        record.wire_len,
+                        record.link,
+                    );
                     malformed += u64::from(found.is_malformed);
                     found
                 }));
                 let unknown = records
                     .iter()
-                    .filter(|record| record.link != packet::ETHERNET && !packet::is_known_link(record.link))
+                    .filter(|record| {
+                        record.link != packet::ETHERNET && !packet::is_known_link(record.link)
+                    })
                     .count();
                 let mut counts = self.shared.tally.counts();
                 counts.malformed += malformed;
@@ -152,33 +180,55 @@ impl Part {
             _ => return None,
         };
         let find = || match &self.shared.body {
-            Body::Frames { .. } => Some(rows_where(decoded.layers.iter().map(|layers| layers.carried == carried))),
+            Body::Frames { .. } => Some(rows_where(
+                decoded
+                    .layers
+                    .iter()
+                    .map(|layers| layers.carried == carried),
+            )),
             Body::Lines(lines) => match lines.all_carry(carried) {
                 Some(all) => (!all).then(Vec::new),
                 None => Some(rows_where(
-                    self.column(Stream::Packets, Field::Proto).words().iter().map(|&proto| proto == i64::from(carried)),
+                    self.column(Stream::Packets, Field::Proto)
+                        .words()
+                        .iter()
+                        .map(|&proto| proto == i64::from(carried)),
                 )),
             },
         };
-        decoded.members[stream as usize].get_or_init(|| find().filter(|rows| rows.len() < self.len())).as_deref()
+        decoded.members[stream as usize]
+            .get_or_init(|| find().filter(|rows| rows.len() < self.len()))
+            .as_deref()
     }
 
     pub fn column(&self, stream: Stream, field: Field) -> &Column {
         let (decoded, members) = (self.decoded(), self.members(stream));
-        let stream = if members.is_some() { stream } else { Stream::Packets };
-        let of_members = |column: &Column| members.map_or_else(|| column.clone(), |rows| column.take(rows));
+        let stream = if members.is_some() {
+            stream
+        } else {
+            Stream::Packets
+        };
+        let of_members =
+            |column: &Column| members.map_or_else(|| column.clone(), |rows| column.take(rows));
         let read = || match (field, &self.shared.body) {
             (Field::Ts, _) => of_members(&self.ts),
             (Field::Position, _) => of_members(&self.positions),
             (Field::OnTime, _) if self.is_plain => self.column(stream, Field::Ts).clone(),
             (Field::OnTime, _) => of_members(&self.on_time),
             (Field::FlowId, _) => packet::flow_id(
-                &[Field::Proto, Field::Src, Field::SrcPort, Field::Dst, Field::DstPort]
-                    .map(|field| self.column(stream, field).clone()),
+                &[
+                    Field::Proto,
+                    Field::Src,
+                    Field::SrcPort,
+                    Field::Dst,
+                    Field::DstPort,
+                ]
+                .map(|field| self.column(stream, field).clone()),
             ),
             (_, Body::Lines(lines)) => of_members(&lines.read(field, self.rows.clone())),
             (_, Body::Frames { bytes, records }) => {
-                let (records, bytes, layers) = (&records[self.rows.clone()], &bytes[..], &decoded.layers[..]);
+                let (records, bytes, layers) =
+                    (&records[self.rows.clone()], &bytes[..], &decoded.layers[..]);
                 let frame = |row: usize| {
                     let record = &records[row];
                     let bytes = &bytes[record.start as usize..record.end as usize];

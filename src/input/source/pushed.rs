@@ -34,11 +34,20 @@ impl Pusher {
     pub fn new(link: u16) -> (Self, Input) {
         let (queue, mut header) = (Arc::<Queue>::default(), Vec::new());
         write_header(&mut header, link).expect("a vector takes any write");
-        (Self(queue.clone()), Input::stream("the pushed frames", Taker(queue, io::Cursor::new(header))))
+        (
+            Self(queue.clone()),
+            Input::stream("the pushed frames", Taker(queue, io::Cursor::new(header))),
+        )
     }
 
     /// `is_over` says whether the run has ended, after which nothing would make room.
-    pub fn push(&self, time_ns: i64, frame: &[u8], wire_len: u32, is_over: impl Fn() -> bool) -> Result<()> {
+    pub fn push(
+        &self,
+        time_ns: i64,
+        frame: &[u8],
+        wire_len: u32,
+        is_over: impl Fn() -> bool,
+    ) -> Result<()> {
         if frame.len() > MOST_RECORD_BYTES || wire_len == 0 || frame.len() > wire_len as usize {
             return Err(Error::usage(format!(
                 "a frame of {} bytes can't have had {wire_len} on the wire; it must have had at least as many, and the limit is 16 MiB",
@@ -49,7 +58,9 @@ impl Pusher {
         loop {
             let is_full = waiting.bytes.len() >= MOST_WAITING_BYTES;
             if waiting.is_closed || ((is_full || waiting.bytes.is_empty()) && is_over()) {
-                return Err(Error::failure("the engine has stopped, and takes no more frames"));
+                return Err(Error::failure(
+                    "the engine has stopped, and takes no more frames",
+                ));
             } else if !is_full {
                 break;
             }
@@ -72,7 +83,9 @@ impl Read for Taker {
         let Self(queue, taken) = self;
         if taken.position() == taken.get_ref().len() as u64 {
             let mut waiting = queue.bytes.lock();
-            queue.change.wait_while(&mut waiting, |waiting| waiting.bytes.is_empty() && !waiting.is_closed);
+            queue.change.wait_while(&mut waiting, |waiting| {
+                waiting.bytes.is_empty() && !waiting.is_closed
+            });
             taken.get_mut().clear();
             taken.set_position(0);
             std::mem::swap(taken.get_mut(), &mut waiting.bytes);

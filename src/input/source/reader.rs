@@ -18,14 +18,46 @@ const MOST_HEAD_BYTES: usize = 1 << 20;
 
 /// Formats that are told apart only to say what to do with them: an offset, the magic there, and the advice.
 const FOREIGN: &[(usize, &[u8], &str)] = &[
-    (0, b"\x1f\x9d", "it is a .Z file; unpack it with `gzip -d FILE.Z`, or `tar -xf FILE.tar.Z` for an archive"),
-    (257, b"ustar", "it is a tar archive; unpack it with `tar -xf FILE`"),
-    (0, b"PK\x03\x04", "it is a zip archive or a workbook; unpack it with `unzip FILE`, or save it as CSV"),
-    (0, b"\x04\x22\x4d\x18", "it is an lz4 file; unpack it with `lz4 -d FILE`"),
-    (0, b"\x1f\x8b", "it is compressed twice, or cut short; unpack it with `gzip -d`"),
-    (0, b"\xa1\xb2\xcd\x34", "it is a big-endian modified pcap; convert it with `editcap -F pcap FILE out.pcap`"),
-    (0, b"snoop\0", "it is a snoop capture; convert it with `editcap -F pcapng FILE out.pcapng`"),
-    (0, b"GMBU", "it is a Network Monitor capture; convert it with `editcap -F pcapng FILE out.pcapng`"),
+    (
+        0,
+        b"\x1f\x9d",
+        "it is a .Z file; unpack it with `gzip -d FILE.Z`, or `tar -xf FILE.tar.Z` for an archive",
+    ),
+    (
+        257,
+        b"ustar",
+        "it is a tar archive; unpack it with `tar -xf FILE`",
+    ),
+    (
+        0,
+        b"PK\x03\x04",
+        "it is a zip archive or a workbook; unpack it with `unzip FILE`, or save it as CSV",
+    ),
+    (
+        0,
+        b"\x04\x22\x4d\x18",
+        "it is an lz4 file; unpack it with `lz4 -d FILE`",
+    ),
+    (
+        0,
+        b"\x1f\x8b",
+        "it is compressed twice, or cut short; unpack it with `gzip -d`",
+    ),
+    (
+        0,
+        b"\xa1\xb2\xcd\x34",
+        "it is a big-endian modified pcap; convert it with `editcap -F pcap FILE out.pcap`",
+    ),
+    (
+        0,
+        b"snoop\0",
+        "it is a snoop capture; convert it with `editcap -F pcapng FILE out.pcapng`",
+    ),
+    (
+        0,
+        b"GMBU",
+        "it is a Network Monitor capture; convert it with `editcap -F pcapng FILE out.pcapng`",
+    ),
 ];
 
 pub enum Step {
@@ -51,12 +83,21 @@ impl From<Chunk> for Raw {
 
 impl Raw {
     pub fn parse(self) -> Chunk {
-        let Some((bytes, layout)) = self.text else { return self.chunk };
+        let Some((bytes, layout)) = self.text else {
+            return self.chunk;
+        };
         let mut chunk = text::parse(&bytes, layout);
-        chunk.faults.iter_mut().filter_map(|fault| fault.line.as_mut()).for_each(|line| *line += self.chunk.lines);
         chunk
             .faults
-            .extend(self.chunk.faults.into_iter().map(|fault| Fault { row: chunk.times.len() as u64, ..fault }));
+            .iter_mut()
+            .filter_map(|fault| fault.line.as_mut())
+            .for_each(|line| *line += self.chunk.lines);
+        chunk
+            .faults
+            .extend(self.chunk.faults.into_iter().map(|fault| Fault {
+                row: chunk.times.len() as u64,
+                ..fault
+            }));
         chunk.lines += self.chunk.lines;
         chunk
     }
@@ -115,9 +156,13 @@ impl Reader {
             match self.bytes.fill(&mut self.buffer, self.chunk_bytes) {
                 Ok(Fill::End) => self.ending = Some(None),
                 Ok(fill) => return Ok(fill == Fill::Quiet),
-                Err(error) if error.raw_os_error().is_some() => return Err(self.failure(&error.to_string())),
+                Err(error) if error.raw_os_error().is_some() => {
+                    return Err(self.failure(&error.to_string()));
+                }
                 Err(error) => {
-                    self.ending = Some(Some(format!("the compressed data is cut short or damaged ({error})")))
+                    self.ending = Some(Some(format!(
+                        "the compressed data is cut short or damaged ({error})"
+                    )))
                 }
             }
         }
@@ -136,7 +181,9 @@ impl Reader {
 
     fn identify(&mut self) -> Result<()> {
         let has_magic = |(at, magic, _): &&(usize, &[u8], &str)| {
-            self.buffer.get(*at..).is_some_and(|bytes| bytes.starts_with(magic))
+            self.buffer
+                .get(*at..)
+                .is_some_and(|bytes| bytes.starts_with(magic))
         };
         self.format = match self.buffer.first_chunk() {
             Some(&magic) if Pcap::recognises(magic) => Format::Pcap(Pcap::default()),
@@ -148,14 +195,26 @@ impl Reader {
                 &self.ending,
             ) {
                 (Some((.., advice)), ..) => return Err(self.failure(advice)),
-                (_, Head::Found { layout, skipped_bytes, skipped_lines }, _) => {
+                (
+                    _,
+                    Head::Found {
+                        layout,
+                        skipped_bytes,
+                        skipped_lines,
+                    },
+                    _,
+                ) => {
                     self.buffer.drain(..skipped_bytes);
                     self.offset = skipped_bytes as u64;
                     Format::Text(layout, skipped_lines)
                 }
                 (_, _, Some(Some(damage))) => return Err(self.failure(damage)),
-                (_, _, Some(None)) if self.buffer.is_empty() => return Err(self.failure("it is empty")),
-                (_, Head::Undecided(_), None) if self.buffer.len() < MOST_HEAD_BYTES => return Ok(()),
+                (_, _, Some(None)) if self.buffer.is_empty() => {
+                    return Err(self.failure("it is empty"));
+                }
+                (_, Head::Undecided(_), None) if self.buffer.len() < MOST_HEAD_BYTES => {
+                    return Ok(());
+                }
                 (_, Head::Undecided(why) | Head::Foreign(why), _) => return Err(self.failure(&why)),
             },
         };
@@ -167,15 +226,19 @@ impl Reader {
             return Ok(Step::End);
         }
         if self.fill()? {
-            return Ok(Step::Wait { is_idle: self.buffer.is_empty() });
+            return Ok(Step::Wait {
+                is_idle: self.buffer.is_empty(),
+            });
         }
         if matches!(self.format, Format::Unknown) {
             self.identify()?;
         }
         let mut framed = Framed::default();
         let mut chunk = Chunk::default();
-        let (whole_lines, room) =
-            (matches!(self.format, Format::Text(..)).then(|| self.whole_lines()), self.buffer.len() / 56);
+        let (whole_lines, room) = (
+            matches!(self.format, Format::Text(..)).then(|| self.whole_lines()),
+            self.buffer.len() / 56,
+        );
         if whole_lines.is_none() {
             (framed.times, framed.records) = (Vec::with_capacity(room), Vec::with_capacity(room));
         }
@@ -187,7 +250,9 @@ impl Reader {
                 (chunk.lines, framed.used) = (std::mem::take(skipped), whole_lines.unwrap_or(0));
                 if let Some(start) = text::find_long_line(&self.buffer) {
                     framed.used = start;
-                    framed.stop = Some(Stop::Limit("a line is longer than the limit of 64 KiB".into()));
+                    framed.stop = Some(Stop::Limit(
+                        "a line is longer than the limit of 64 KiB".into(),
+                    ));
                 }
             }
         }
@@ -202,12 +267,23 @@ impl Reader {
             bytes.shrink_to_fit();
         }
         if let Format::Text(layout, _) = self.format {
-            return Ok(Step::Chunk(Raw { chunk, text: Some((bytes, layout)) }));
+            return Ok(Step::Chunk(Raw {
+                chunk,
+                text: Some((bytes, layout)),
+            }));
         }
-        self.chunk_bytes =
-            (CHUNK_PACKETS * bytes.len() / framed.records.len().max(1)).clamp(LEAST_CHUNK_BYTES, MOST_CHUNK_BYTES);
+        self.chunk_bytes = (CHUNK_PACKETS * bytes.len() / framed.records.len().max(1))
+            .clamp(LEAST_CHUNK_BYTES, MOST_CHUNK_BYTES);
         Ok(Step::Chunk(
-            Chunk { times: framed.times, body: Body::Frames { bytes, records: framed.records }, ..chunk }.into(),
+            Chunk {
+                times: framed.times,
+                body: Body::Frames {
+                    bytes,
+                    records: framed.records,
+                },
+                ..chunk
+            }
+            .into(),
         ))
     }
 
@@ -222,7 +298,9 @@ impl Reader {
         });
         let mut faults = Vec::from_iter(unknown);
         let damage = match (framed.stop.take(), &self.ending) {
-            (Some(Stop::Limit(what)), _) => return Err(self.failure(&format!("at byte {}, {what}", self.offset))),
+            (Some(Stop::Limit(what)), _) => {
+                return Err(self.failure(&format!("at byte {}, {what}", self.offset)));
+            }
             (Some(Stop::Damage(what)), _) => Some(what),
             (None, Some(None)) if framed.used < self.buffer.len() => {
                 Some("the capture is cut short in the middle of a record".into())
@@ -230,7 +308,12 @@ impl Reader {
             (None, ending) => ending.clone().flatten(),
         };
         self.is_done = self.ending.is_some() || damage.is_some();
-        let message = damage.map(|what| format!("at byte {}, {what}; the results cover what came before", self.offset));
+        let message = damage.map(|what| {
+            format!(
+                "at byte {}, {what}; the results cover what came before",
+                self.offset
+            )
+        });
         faults.extend(message.map(|message| Fault {
             row: framed.times.len() as u64,
             line: None,

@@ -33,21 +33,43 @@ pub struct Ring {
 }
 
 fn check(result: c_int) -> io::Result<c_int> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+    if result < 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(result)
+    }
 }
 
 fn set_option<T>(socket: &OwnedFd, level: c_int, option: c_int, value: &T) -> io::Result<c_int> {
     // SAFETY: the pointer and the length describe one live value.
     check(unsafe {
-        libc::setsockopt(socket.as_raw_fd(), level, option, std::ptr::from_ref(value).cast(), size_of::<T>() as u32)
+        libc::setsockopt(
+            socket.as_raw_fd(),
+            level,
+            option,
+            std::ptr::from_ref(value).cast(),
+            size_of::<T>() as u32,
+        )
     })
 }
 
 /// An option made of `N` 32-bit numbers.
-fn get_option<const N: usize>(socket: &OwnedFd, level: c_int, option: c_int) -> io::Result<[u32; N]> {
+fn get_option<const N: usize>(
+    socket: &OwnedFd,
+    level: c_int,
+    option: c_int,
+) -> io::Result<[u32; N]> {
     let (mut value, mut length) = ([0; N], 4 * N as u32);
     // SAFETY: the kernel writes at most `length` bytes, which is the size of `value`.
-    check(unsafe { libc::getsockopt(socket.as_raw_fd(), level, option, value.as_mut_ptr().cast(), &raw mut length) })?;
+    check(unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            level,
+            option,
+            value.as_mut_ptr().cast(),
+            &raw mut length,
+        )
+    })?;
     Ok(value)
 }
 
@@ -69,7 +91,9 @@ fn failure(name: &str, error: &io::Error) -> Error {
 impl Ring {
     pub fn open(name: &str, promiscuous: bool) -> Result<Self> {
         if promiscuous && name == "any" {
-            return Err(Error::usage("--promiscuous needs a named interface, not `any`"));
+            return Err(Error::usage(
+                "--promiscuous needs a named interface, not `any`",
+            ));
         }
         let ring = Self::bind(name, promiscuous).map_err(|error| failure(name, &error))?;
         ring.check_socket().map(|()| ring)
@@ -84,21 +108,58 @@ impl Ring {
         // With protocol 0 nothing arrives until the socket is bound, so no other interface's packets slip in.
         // SAFETY: the descriptor is new, and has no other owner.
         let socket = unsafe {
-            OwnedFd::from_raw_fd(check(libc::socket(libc::AF_PACKET, libc::SOCK_RAW | libc::SOCK_CLOEXEC, 0))?)
+            OwnedFd::from_raw_fd(check(libc::socket(
+                libc::AF_PACKET,
+                libc::SOCK_RAW | libc::SOCK_CLOEXEC,
+                0,
+            ))?)
         };
-        set_option(&socket, libc::SOL_PACKET, libc::PACKET_VERSION, &(libc::tpacket_versions::TPACKET_V3 as c_int))?;
+        set_option(
+            &socket,
+            libc::SOL_PACKET,
+            libc::PACKET_VERSION,
+            &(libc::tpacket_versions::TPACKET_V3 as c_int),
+        )?;
         // Loopback shows each packet leaving and again arriving. Dropping the first copy in the kernel keeps it out of
         // the count of drops too.
         let program = [
-            (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, (libc::SKF_AD_OFF + libc::SKF_AD_HATYPE) as u32),
-            (libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, 0, 3, libc::ARPHRD_LOOPBACK.into()),
-            (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, (libc::SKF_AD_OFF + libc::SKF_AD_PKTTYPE) as u32),
-            (libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, 0, 1, libc::PACKET_OUTGOING.into()),
+            (
+                libc::BPF_LD | libc::BPF_W | libc::BPF_ABS,
+                0,
+                0,
+                (libc::SKF_AD_OFF + libc::SKF_AD_HATYPE) as u32,
+            ),
+            (
+                libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K,
+                0,
+                3,
+                libc::ARPHRD_LOOPBACK.into(),
+            ),
+            (
+                libc::BPF_LD | libc::BPF_W | libc::BPF_ABS,
+                0,
+                0,
+                (libc::SKF_AD_OFF + libc::SKF_AD_PKTTYPE) as u32,
+            ),
+            (
+                libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K,
+                0,
+                1,
+                libc::PACKET_OUTGOING.into(),
+            ),
             (libc::BPF_RET | libc::BPF_K, 0, 0, 0),
             (libc::BPF_RET | libc::BPF_K, 0, 0, u32::MAX),
         ];
-        let mut program = program.map(|(code, jt, jf, k)| libc::sock_filter { code: code as u16, jt, jf, k });
-        let filter = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr() };
+        let mut program = program.map(|(code, jt, jf, k)| libc::sock_filter {
+            code: code as u16,
+            jt,
+            jf,
+            k,
+        });
+        let filter = libc::sock_fprog {
+            len: program.len() as u16,
+            filter: program.as_mut_ptr(),
+        };
         set_option(&socket, libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, &filter)?;
         let request = libc::tpacket_req3 {
             tp_block_size: BLOCK_BYTES as u32,
@@ -110,7 +171,9 @@ impl Ring {
             tp_feature_req_word: 0,
         };
         set_option(&socket, libc::SOL_PACKET, libc::PACKET_RX_RING, &request)?;
-        let memory = MmapOptions::new().len(BLOCK_BYTES * BLOCKS).map_raw(&socket)?;
+        let memory = MmapOptions::new()
+            .len(BLOCK_BYTES * BLOCKS)
+            .map_raw(&socket)?;
         if promiscuous {
             let membership = libc::packet_mreq {
                 mr_ifindex: index,
@@ -118,7 +181,12 @@ impl Ring {
                 mr_alen: 0,
                 mr_address: [0; 8],
             };
-            set_option(&socket, libc::SOL_PACKET, libc::PACKET_ADD_MEMBERSHIP, &membership)?;
+            set_option(
+                &socket,
+                libc::SOL_PACKET,
+                libc::PACKET_ADD_MEMBERSHIP,
+                &membership,
+            )?;
         }
         let (sll_family, sll_protocol) = (libc::AF_PACKET as u16, (libc::ETH_P_ALL as u16).to_be());
         let address = sockaddr_ll {
@@ -131,15 +199,29 @@ impl Ring {
             sll_addr: [0; 8],
         };
         // SAFETY: the pointer and the length describe `address`.
-        check(unsafe { libc::bind(socket.as_raw_fd(), (&raw const address).cast(), size_of::<sockaddr_ll>() as u32) })?;
-        Ok(Self { name: name.into(), socket, memory, next_block: 0 })
+        check(unsafe {
+            libc::bind(
+                socket.as_raw_fd(),
+                (&raw const address).cast(),
+                size_of::<sockaddr_ll>() as u32,
+            )
+        })?;
+        Ok(Self {
+            name: name.into(),
+            socket,
+            memory,
+            next_block: 0,
+        })
     }
 
     /// The kernel reports an interface that is down as an error on the socket.
     fn check_socket(&self) -> Result<()> {
         match get_option(&self.socket, libc::SOL_SOCKET, libc::SO_ERROR) {
             Ok([0]) => Ok(()),
-            Ok([code]) => Err(failure(&self.name, &io::Error::from_raw_os_error(code as c_int))),
+            Ok([code]) => Err(failure(
+                &self.name,
+                &io::Error::from_raw_os_error(code as c_int),
+            )),
             Err(error) => Err(failure(&self.name, &error)),
         }
     }
@@ -155,14 +237,28 @@ impl Ring {
     pub fn next(&mut self) -> Result<Option<Chunk>> {
         let (mut times, mut bytes, mut records) = (Vec::new(), Vec::new(), Vec::new());
         for has_waited in [false, true] {
-            while bytes.len() < CHUNK_BYTES && self.take_block(&mut times, &mut bytes, &mut records) {}
+            while bytes.len() < CHUNK_BYTES && self.take_block(&mut times, &mut bytes, &mut records)
+            {
+            }
             if !times.is_empty() {
-                return Ok(Some(Chunk { times, body: Body::Frames { bytes, records }, ..Chunk::default() }));
+                return Ok(Some(Chunk {
+                    times,
+                    body: Body::Frames { bytes, records },
+                    ..Chunk::default()
+                }));
             } else if !has_waited {
-                let mut wanted = libc::pollfd { fd: self.socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+                let mut wanted = libc::pollfd {
+                    fd: self.socket.as_raw_fd(),
+                    events: libc::POLLIN,
+                    revents: 0,
+                };
                 // SAFETY: the pointer is to one live `pollfd`.
-                match check(unsafe { libc::poll(&raw mut wanted, 1, PATIENCE.as_millis() as c_int) }) {
-                    Err(error) if error.kind() != ErrorKind::Interrupted => return Err(failure(&self.name, &error)),
+                match check(unsafe {
+                    libc::poll(&raw mut wanted, 1, PATIENCE.as_millis() as c_int)
+                }) {
+                    Err(error) if error.kind() != ErrorKind::Interrupted => {
+                        return Err(failure(&self.name, &error));
+                    }
                     _ => {}
                 }
             }
@@ -171,28 +267,51 @@ impl Ring {
     }
 
     /// Copies out the next block and hands it back, if the kernel has finished with it.
-    fn take_block(&mut self, times: &mut Vec<i64>, bytes: &mut Vec<u8>, records: &mut Vec<Record>) -> bool {
+    fn take_block(
+        &mut self,
+        times: &mut Vec<i64>,
+        bytes: &mut Vec<u8>,
+        records: &mut Vec<Record>,
+    ) -> bool {
         // SAFETY: the block lies within the mapping, is page-aligned, and opens with its descriptor. The status is
         // the one word that both sides may touch at once, so it is read and written atomically.
         let (start, status) = unsafe {
             let start = self.memory.as_mut_ptr().add(self.next_block * BLOCK_BYTES);
-            (start, AtomicU32::from_ptr(&raw mut (*start.cast::<tpacket_block_desc>()).hdr.bh1.block_status))
+            (
+                start,
+                AtomicU32::from_ptr(
+                    &raw mut (*start.cast::<tpacket_block_desc>()).hdr.bh1.block_status,
+                ),
+            )
         };
         if status.load(Ordering::Acquire) & libc::TP_STATUS_USER == 0 {
             return false;
         }
         // SAFETY: the kernel leaves the block alone until its status is set back, after the last use of these.
-        let (header, block) =
-            unsafe { ((*start.cast::<tpacket_block_desc>()).hdr.bh1, std::slice::from_raw_parts(start, BLOCK_BYTES)) };
+        let (header, block) = unsafe {
+            (
+                (*start.cast::<tpacket_block_desc>()).hdr.bh1,
+                std::slice::from_raw_parts(start, BLOCK_BYTES),
+            )
+        };
         bytes.reserve(header.blk_len as usize);
         let mut at = header.offset_to_first_pkt as usize;
         for _ in 0..header.num_pkts {
-            let address_at = at + size_of::<tpacket3_hdr>().next_multiple_of(libc::TPACKET_ALIGNMENT);
+            let address_at =
+                at + size_of::<tpacket3_hdr>().next_multiple_of(libc::TPACKET_ALIGNMENT);
             // SAFETY: both are plain data, and slicing has checked that they lie within the block.
             let (packet, address) = unsafe {
-                let address =
-                    block[address_at..][..size_of::<sockaddr_ll>()].as_ptr().cast::<sockaddr_ll>().read_unaligned();
-                (block[at..address_at].as_ptr().cast::<tpacket3_hdr>().read_unaligned(), address)
+                let address = block[address_at..][..size_of::<sockaddr_ll>()]
+                    .as_ptr()
+                    .cast::<sockaddr_ll>()
+                    .read_unaligned();
+                (
+                    block[at..address_at]
+                        .as_ptr()
+                        .cast::<tpacket3_hdr>()
+                        .read_unaligned(),
+                    address,
+                )
             };
             times.push(i64::from(packet.tp_sec) * SECOND_NS + i64::from(packet.tp_nsec));
             records.push(copy_frame(
@@ -210,26 +329,47 @@ impl Ring {
 }
 
 /// Appends the frame as it was on the wire, with any VLAN tag that the kernel stripped put back.
-fn copy_frame(packet: &tpacket3_hdr, address: &sockaddr_ll, frame: &[u8], bytes: &mut Vec<u8>) -> Record {
+fn copy_frame(
+    packet: &tpacket3_hdr,
+    address: &sockaddr_ll,
+    frame: &[u8],
+    bytes: &mut Vec<u8>,
+) -> Record {
     let (start, mut wire_len) = (bytes.len() as u32, packet.tp_len);
     let (link, skipped) = match address.sll_hatype {
         libc::ARPHRD_ETHER | libc::ARPHRD_LOOPBACK => (ETHERNET, 0),
         libc::ARPHRD_IEEE80211_RADIOTAP => (RADIOTAP, 0),
-        _ => (RAW_IP, usize::from(packet.tp_net.saturating_sub(packet.tp_mac)).min(frame.len())),
+        _ => (
+            RAW_IP,
+            usize::from(packet.tp_net.saturating_sub(packet.tp_mac)).min(frame.len()),
+        ),
     };
     match frame.split_at_checked(12) {
-        Some((macs, rest)) if link == ETHERNET && packet.tp_status & libc::TP_STATUS_VLAN_VALID != 0 => {
+        Some((macs, rest))
+            if link == ETHERNET && packet.tp_status & libc::TP_STATUS_VLAN_VALID != 0 =>
+        {
             let kind = if packet.tp_status & libc::TP_STATUS_VLAN_TPID_VALID != 0 {
                 packet.hv1.tp_vlan_tpid
             } else {
                 libc::ETH_P_8021Q as u16
             };
-            [macs, &kind.to_be_bytes(), &(packet.hv1.tp_vlan_tci as u16).to_be_bytes(), rest]
-                .iter()
-                .for_each(|piece| bytes.extend_from_slice(piece));
+            [
+                macs,
+                &kind.to_be_bytes(),
+                &(packet.hv1.tp_vlan_tci as u16).to_be_bytes(),
+                rest,
+            ]
+            .iter()
+            .for_each(|piece| bytes.extend_from_slice(piece));
             wire_len += 4;
         }
         _ => bytes.extend_from_slice(&frame[skipped..]),
     }
-    Record { start, end: bytes.len() as u32, wire_len, iface: address.sll_ifindex as u32, link }
+    Record {
+        start,
+        end: bytes.len() as u32,
+        wire_len,
+        iface: address.sll_ifindex as u32,
+        link,
+    }
 }

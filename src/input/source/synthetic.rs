@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use etherparse::{EtherType, Ethernet2Header, IpNumber, Ipv4Header, Ipv6Header, TcpHeader, UdpHeader};
+use etherparse::{
+    EtherType, Ethernet2Header, IpNumber, Ipv4Header, Ipv6Header, TcpHeader, UdpHeader,
+};
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Exp1, Pareto, StandardNormal, Zipf};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -63,7 +65,14 @@ pub struct Synthetic {
 impl Synthetic {
     pub fn new(recipe: Recipe) -> Self {
         let rng = Xoshiro256PlusPlus::seed_from_u64(recipe.seed);
-        Self { recipe, rng, flows: vec![Flow::default(); OPEN_FLOWS], time_ns: 0.0, count: 0, moods: [1.0; 3] }
+        Self {
+            recipe,
+            rng,
+            flows: vec![Flow::default(); OPEN_FLOWS],
+            time_ns: 0.0,
+            count: 0,
+            moods: [1.0; 3],
+        }
     }
 
     fn gap_ns(&mut self) -> f64 {
@@ -75,21 +84,52 @@ impl Synthetic {
                 *mood = (0.4 * self.rng.sample::<f64, _>(StandardNormal) - 0.08).exp();
             }
         }
-        self.rng.sample::<f64, _>(Exp1) * self.moods.iter().product::<f64>() * SECOND_NS as f64 / self.recipe.pps
+        self.rng.sample::<f64, _>(Exp1) * self.moods.iter().product::<f64>() * SECOND_NS as f64
+            / self.recipe.pps
     }
 
     fn new_flow(&mut self) -> Flow {
         let rng = &mut self.rng;
         let is_tcp = rng.random_bool(0.4);
         let host = Zipf::new(self.recipe.hosts.into(), 1.0).expect("there are hosts");
-        let (client, server) = (rng.sample::<f64, _>(host) as u32, rng.sample::<f64, _>(host) as u32);
-        let hosts = [client, if server == client { server % self.recipe.hosts + 1 } else { server }];
-        let (services, shape): (&[u16], _) =
-            if is_tcp { (&TCP_PORTS, Pareto::new(6.0, 1.2)) } else { (&UDP_PORTS, Pareto::new(2.0, 1.5)) };
-        let ports = [rng.random_range(1024..=u16::MAX), services[rng.random_range(0..services.len())]];
-        let next = Packet { is_tcp, hosts, ports, seq: rng.random(), ack: rng.random(), ..Packet::default() };
-        let length = rng.sample::<f64, _>(shape.expect("both are positive")).min(1e5) as u32;
-        Flow { next, sent: 0, length, segment: [512, 536, 1460][rng.random_range(0..3)] }
+        let (client, server) = (
+            rng.sample::<f64, _>(host) as u32,
+            rng.sample::<f64, _>(host) as u32,
+        );
+        let hosts = [
+            client,
+            if server == client {
+                server % self.recipe.hosts + 1
+            } else {
+                server
+            },
+        ];
+        let (services, shape): (&[u16], _) = if is_tcp {
+            (&TCP_PORTS, Pareto::new(6.0, 1.2))
+        } else {
+            (&UDP_PORTS, Pareto::new(2.0, 1.5))
+        };
+        let ports = [
+            rng.random_range(1024..=u16::MAX),
+            services[rng.random_range(0..services.len())],
+        ];
+        let next = Packet {
+            is_tcp,
+            hosts,
+            ports,
+            seq: rng.random(),
+            ack: rng.random(),
+            ..Packet::default()
+        };
+        let length = rng
+            .sample::<f64, _>(shape.expect("both are positive"))
+            .min(1e5) as u32;
+        Flow {
+            next,
+            sent: 0,
+            length,
+            segment: [512, 536, 1460][rng.random_range(0..3)],
+        }
     }
 }
 
@@ -106,7 +146,11 @@ impl Iterator for Synthetic {
             self.flows[at] = self.new_flow();
         }
         let (flow, rng) = (&mut self.flows[at], &mut self.rng);
-        let is_reply = if flow.sent < 3 { flow.sent == 1 } else { rng.random() };
+        let is_reply = if flow.sent < 3 {
+            flow.sent == 1
+        } else {
+            rng.random()
+        };
         let is_bulk = is_reply != flow.next.ports[0].is_multiple_of(4);
         let (flags, payload_len) = match flow.sent {
             _ if !flow.next.is_tcp => (0, rng.random_range(20..300)),
@@ -118,13 +162,22 @@ impl Iterator for Synthetic {
             _ => (0x10, 0),
         };
         flow.sent += 1;
-        let mut packet = Packet { time_ns, flags, payload_len, ..flow.next };
+        let mut packet = Packet {
+            time_ns,
+            flags,
+            payload_len,
+            ..flow.next
+        };
         if is_reply {
             packet.hosts.reverse();
             packet.ports.reverse();
             (packet.seq, packet.ack) = (packet.ack, packet.seq);
         }
-        let sent = if is_reply { &mut flow.next.ack } else { &mut flow.next.seq };
+        let sent = if is_reply {
+            &mut flow.next.ack
+        } else {
+            &mut flow.next.seq
+        };
         *sent = sent.wrapping_add(u32::from(payload_len) + u32::from(flags & 0x03 != 0));
         Some(packet)
     }
@@ -152,21 +205,45 @@ pub fn write_pcap(
 impl Packet {
     /// As a line of a .tcp or .udp file.
     pub fn write_line(&self, out: &mut impl Write) -> io::Result<()> {
-        let (seconds, micros, [src, dst], [src_port, dst_port]) =
-            (self.time_ns / SECOND_NS, self.time_ns % SECOND_NS / 1_000, self.hosts, self.ports);
-        write!(out, "{seconds}.{micros:06} {src} {dst} {src_port} {dst_port}")?;
-        if self.is_tcp { writeln!(out, " {}", self.payload_len) } else { writeln!(out) }
+        let (seconds, micros, [src, dst], [src_port, dst_port]) = (
+            self.time_ns / SECOND_NS,
+            self.time_ns % SECOND_NS / 1_000,
+            self.hosts,
+            self.ports,
+        );
+        write!(
+            out,
+            "{seconds}.{micros:06} {src} {dst} {src_port} {dst_port}"
+        )?;
+        if self.is_tcp {
+            writeln!(out, " {}", self.payload_len)
+        } else {
+            writeln!(out)
+        }
     }
 
     /// Host n is 10.0.0.0 + n, or fd00:: + n.
     fn write_headers(&self, ipv6: bool, out: &mut Vec<u8>) -> io::Result<()> {
         let ([src_port, dst_port], [src, dst]) = (self.ports, self.hosts);
-        let (proto, length) =
-            if self.is_tcp { (IpNumber::TCP, self.payload_len + 20) } else { (IpNumber::UDP, self.payload_len + 8) };
-        let ether_type = if ipv6 { EtherType::IPV6 } else { EtherType::IPV4 };
-        Ethernet2Header { source: [2, 0, 0, 0, 0, 1], destination: [2, 0, 0, 0, 0, 2], ether_type }.write(out)?;
+        let (proto, length) = if self.is_tcp {
+            (IpNumber::TCP, self.payload_len + 20)
+        } else {
+            (IpNumber::UDP, self.payload_len + 8)
+        };
+        let ether_type = if ipv6 {
+            EtherType::IPV6
+        } else {
+            EtherType::IPV4
+        };
+        Ethernet2Header {
+            source: [2, 0, 0, 0, 0, 1],
+            destination: [2, 0, 0, 0, 0, 2],
+            ether_type,
+        }
+        .write(out)?;
         if ipv6 {
-            let [source, destination] = [src, dst].map(|host| (0xfd << 120 | u128::from(host)).to_be_bytes());
+            let [source, destination] =
+                [src, dst].map(|host| (0xfd << 120 | u128::from(host)).to_be_bytes());
             Ipv6Header {
                 payload_length: length,
                 next_header: proto,
@@ -178,15 +255,24 @@ impl Packet {
             .write(out)?;
         } else {
             let [source, destination] = [src, dst].map(|host| ((10 << 24) + host).to_be_bytes());
-            Ipv4Header::new(length, 64, proto, source, destination).map_err(io::Error::other)?.write(out)?;
+            Ipv4Header::new(length, 64, proto, source, destination)
+                .map_err(io::Error::other)?
+                .write(out)?;
         }
         if self.is_tcp {
             let mut tcp = TcpHeader::new(src_port, dst_port, self.seq, u16::MAX);
-            [tcp.fin, tcp.syn, tcp.rst, tcp.psh, tcp.ack] = [1, 2, 4, 8, 16].map(|bit| self.flags & bit != 0);
+            [tcp.fin, tcp.syn, tcp.rst, tcp.psh, tcp.ack] =
+                [1, 2, 4, 8, 16].map(|bit| self.flags & bit != 0);
             tcp.acknowledgment_number = if tcp.ack { self.ack } else { 0 };
             tcp.write(out)?;
         } else {
-            UdpHeader { source_port: src_port, destination_port: dst_port, length, checksum: 0 }.write(out)?;
+            UdpHeader {
+                source_port: src_port,
+                destination_port: dst_port,
+                length,
+                checksum: 0,
+            }
+            .write(out)?;
         }
         Ok(())
     }

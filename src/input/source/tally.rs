@@ -53,7 +53,10 @@ pub struct Tally {
 impl Tally {
     /// For a first pass, whose notices the real one will give.
     pub fn silent() -> Self {
-        Self { is_silent: true, ..Self::default() }
+        Self {
+            is_silent: true,
+            ..Self::default()
+        }
     }
 
     pub fn counts(&self) -> MutexGuard<'_, Counts> {

@@ -39,8 +39,15 @@ pub struct Track {
 }
 
 impl Track {
-    pub fn new(name: String, tally: Arc<Tally>, lookahead: usize, lateness_ns: i64, shift_ns: i64) -> Self {
-        let (first_time, base_ns, waiting, ready, has_ended, faults, rows_in, rows_out, lines) = Default::default();
+    pub fn new(
+        name: String,
+        tally: Arc<Tally>,
+        lookahead: usize,
+        lateness_ns: i64,
+        shift_ns: i64,
+    ) -> Self {
+        let (first_time, base_ns, waiting, ready, has_ended, faults, rows_in, rows_out, lines) =
+            Default::default();
         Self {
             name,
             tally,
@@ -60,7 +67,15 @@ impl Track {
         }
     }
 
-    pub fn accept(&mut self, Chunk { mut times, body, faults, lines }: Chunk) -> Result<()> {
+    pub fn accept(
+        &mut self,
+        Chunk {
+            mut times,
+            body,
+            faults,
+            lines,
+        }: Chunk,
+    ) -> Result<()> {
         let placed = |fault: Fault| Fault {
             row: fault.row + self.rows_in,
             line: fault.line.map(|line| line + self.lines),
@@ -71,7 +86,8 @@ impl Track {
         self.rows_in += times.len() as u64;
         self.adjust(&mut times, matches!(body, Body::Lines(_)))?;
         let body = Shared::new(body, times.len(), self.tally.clone());
-        self.waiting.extend((!times.is_empty()).then_some((times, body, 0)));
+        self.waiting
+            .extend((!times.is_empty()).then_some((times, body, 0)));
         self.settle(false);
         Ok(())
     }
@@ -84,9 +100,16 @@ impl Track {
     fn adjust(&mut self, times: &mut [i64], is_text: bool) -> Result<()> {
         let has_first = usize::from(self.first_time.is_none() && !times.is_empty());
         self.first_time = self.first_time.or(times.first().copied());
-        if let (None, Some(first), Some(&second)) = (self.base_ns, self.first_time, times.get(has_first)) {
-            let are_offsets = is_text && (ABSOLUTE_NS..UNTIMED).contains(&first) && second < ABSOLUTE_NS;
-            self.base_ns = Some(if are_offsets { first - first % SECOND_NS } else { 0 });
+        if let (None, Some(first), Some(&second)) =
+            (self.base_ns, self.first_time, times.get(has_first))
+        {
+            let are_offsets =
+                is_text && (ABSOLUTE_NS..UNTIMED).contains(&first) && second < ABSOLUTE_NS;
+            self.base_ns = Some(if are_offsets {
+                first - first % SECOND_NS
+            } else {
+                0
+            });
         }
         let add = |times: &mut [i64], ns: i64| {
             let timed = times.iter_mut().filter(|time| **time != UNTIMED);
@@ -110,16 +133,26 @@ impl Track {
     /// quiet, a chunk is cut so that only its last packets wait.
     pub fn settle(&mut self, eager: bool) {
         while let Some((mut times, body, first_row)) = self.waiting.pop_front() {
-            let mut ahead =
-                Vec::from_iter(self.waiting.iter().flat_map(|(times, ..)| times).copied().take(self.lookahead));
-            let lacking = if self.has_ended { 0 } else { self.lookahead - ahead.len() };
+            let mut ahead = Vec::from_iter(
+                self.waiting
+                    .iter()
+                    .flat_map(|(times, ..)| times)
+                    .copied()
+                    .take(self.lookahead),
+            );
+            let lacking = if self.has_ended {
+                0
+            } else {
+                self.lookahead - ahead.len()
+            };
             if lacking > 0 && (!eager || lacking >= times.len()) {
                 self.waiting.push_front((times, body, first_row));
                 break;
             } else if lacking > 0 {
                 let rest = times.split_off(times.len() - lacking);
                 ahead.splice(..0, rest.iter().copied());
-                self.waiting.push_front((rest, body.clone(), first_row + times.len()));
+                self.waiting
+                    .push_front((rest, body.clone(), first_row + times.len()));
             }
             let last = times[times.len() - 1];
             let is_plain = times[0] >= self.position
@@ -127,8 +160,16 @@ impl Track {
                 && ahead.iter().all(|&time| time >= last)
                 && is_rising(&times);
             let positions = (!is_plain).then(|| self.positions(&times, &ahead));
-            self.position = positions.as_ref().map_or(last, |positions| positions[positions.len() - 1]);
-            self.ready.push_back(Part::new(times, positions, body, first_row, self.lateness_ns));
+            self.position = positions
+                .as_ref()
+                .map_or(last, |positions| positions[positions.len() - 1]);
+            self.ready.push_back(Part::new(
+                times,
+                positions,
+                body,
+                first_row,
+                self.lateness_ns,
+            ));
         }
         self.tell(0);
     }
@@ -136,12 +177,20 @@ impl Track {
     fn positions(&self, times: &[i64], ahead: &[i64]) -> Vec<i64> {
         // Each round doubles how far a least time reaches.
         let mut least = [times, ahead].concat();
-        for reach in [1, 2, 4, 8].into_iter().take_while(|&reach| reach <= self.lookahead) {
-            (reach..least.len()).for_each(|at| least[at - reach] = least[at - reach].min(least[at]));
+        for reach in [1, 2, 4, 8]
+            .into_iter()
+            .take_while(|&reach| reach <= self.lookahead)
+        {
+            (reach..least.len())
+                .for_each(|at| least[at - reach] = least[at - reach].min(least[at]));
         }
         least.truncate(times.len());
         least.iter_mut().fold(self.position, |position, least| {
-            *least = if *least == UNTIMED { position } else { position.max(*least) };
+            *least = if *least == UNTIMED {
+                position
+            } else {
+                position.max(*least)
+            };
             *least
         });
         least
@@ -150,7 +199,12 @@ impl Track {
     /// Hears that `rows` more packets were read, and tells of the faults that come before the next one.
     pub fn tell(&mut self, rows: usize) {
         self.rows_out += rows as u64;
-        while let Some(Fault { line, message, kind, .. }) = self.faults.pop_front_if(|fault| fault.row <= self.rows_out)
+        while let Some(Fault {
+            line,
+            message,
+            kind,
+            ..
+        }) = self.faults.pop_front_if(|fault| fault.row <= self.rows_out)
         {
             let mut counts = self.tally.counts();
             counts.damaged |= kind != FaultKind::Notice;

@@ -31,16 +31,29 @@ impl Latest {
     pub fn watch(&self, mut sinks: Sinks) -> Sinks {
         let latest = self.clone();
         Box::new(move |query| {
-            let (name, outputs, latest) = (query.name.clone(), query.outputs.clone(), latest.clone());
-            Ok(Box::new(Tee { name, outputs, rows: Table::default(), latest, inner: sinks(query)? }))
+            let (name, outputs, latest) =
+                (query.name.clone(), query.outputs.clone(), latest.clone());
+            Ok(Box::new(Tee {
+                name,
+                outputs,
+                rows: Table::default(),
+                latest,
+                inner: sinks(query)?,
+            }))
         })
     }
 
     /// A header, and the rows.
     pub fn of(&self, query: &str) -> Vec<Vec<String>> {
-        let Some((outputs, table)) = self.0.lock().get(query).cloned() else { return Vec::new() };
+        let Some((outputs, table)) = self.0.lock().get(query).cloned() else {
+            return Vec::new();
+        };
         let row = |row| {
-            outputs.iter().zip(&table.columns).map(|(output, column)| shown(output.kind, column.cell(row))).collect()
+            outputs
+                .iter()
+                .zip(&table.columns)
+                .map(|(output, column)| shown(output.kind, column.cell(row)))
+                .collect()
         };
         std::iter::once(outputs.iter().map(|output| output.name.clone()).collect())
             .chain((0..table.rows).map(row))
@@ -53,7 +66,10 @@ impl Sink for Tee {
         let last = |table: &Table| table.slice(table.rows.saturating_sub(KEPT_ROWS)..table.rows);
         self.rows.append(&last(rows));
         self.rows = last(&self.rows);
-        self.latest.0.lock().insert(self.name.clone(), (self.outputs.clone(), self.rows.clone()));
+        self.latest
+            .0
+            .lock()
+            .insert(self.name.clone(), (self.outputs.clone(), self.rows.clone()));
         self.inner.write(rows)
     }
 

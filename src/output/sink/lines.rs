@@ -16,7 +16,13 @@ pub struct Lines {
 
 impl Lines {
     pub fn csv(outputs: &[Output], with_header: bool, mut out: Out) -> Self {
-        let column = |(at, output): (usize, &Output)| (b",".repeat(at.min(1)), output.kind, Printer::new(output.kind));
+        let column = |(at, output): (usize, &Output)| {
+            (
+                b",".repeat(at.min(1)),
+                output.kind,
+                Printer::new(output.kind),
+            )
+        };
         let columns = Vec::from_iter(outputs.iter().enumerate().map(column));
         if with_header {
             for ((before, ..), output) in columns.iter().zip(outputs) {
@@ -25,7 +31,11 @@ impl Lines {
             }
             out.bytes.push(b'\n');
         }
-        Self { is_json: false, columns, out }
+        Self {
+            is_json: false,
+            columns,
+            out,
+        }
     }
 
     pub fn json(outputs: &[Output], query: Option<&str>, out: Out) -> Self {
@@ -41,7 +51,11 @@ impl Lines {
             before.push(b':');
             (before, output.kind, Printer::new(output.kind))
         };
-        Self { is_json: true, columns: outputs.iter().map(column).collect(), out }
+        Self {
+            is_json: true,
+            columns: outputs.iter().map(column).collect(),
+            out,
+        }
     }
 }
 
@@ -53,8 +67,12 @@ impl Sink for Lines {
                 line.extend_from_slice(before);
                 match (self.is_json, *kind, column.cell(row)) {
                     (true, _, Cell::Null) => line.extend_from_slice(b"null"),
-                    (true, Type::Text, Cell::Bytes(text)) => json_text(&String::from_utf8_lossy(text), line),
-                    (false, Type::Text, Cell::Bytes(text)) => csv_text(&String::from_utf8_lossy(text), line),
+                    (true, Type::Text, Cell::Bytes(text)) => {
+                        json_text(&String::from_utf8_lossy(text), line)
+                    }
+                    (false, Type::Text, Cell::Bytes(text)) => {
+                        csv_text(&String::from_utf8_lossy(text), line)
+                    }
                     (true, Type::Time | Type::Address | Type::Bytes, cell) => {
                         line.push(b'"');
                         printer.print(cell, line);
@@ -86,12 +104,18 @@ impl Sink for Lines {
 /// A spreadsheet would run text that starts like a formula, so an apostrophe goes before it.
 fn csv_text(text: &str, out: &mut Vec<u8>) {
     let text = printable(text);
-    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        "'"
+    } else {
+        ""
+    };
     if text.is_empty() || text.contains([',', '"', ';']) {
         // Where a semicolon separates cells, what follows one starts a cell too.
         let guarded = ["=", "+", "-", "@"]
             .iter()
-            .fold(text.replace('"', "\"\""), |text, sign| text.replace(&format!(";{sign}"), &format!(";'{sign}")));
+            .fold(text.replace('"', "\"\""), |text, sign| {
+                text.replace(&format!(";{sign}"), &format!(";'{sign}"))
+            });
         out.extend(format!("\"{guard}{guarded}\"").bytes());
     } else {
         out.extend(guard.bytes().chain(text.bytes()));

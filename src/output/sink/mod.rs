@@ -85,7 +85,11 @@ pub fn discard() -> Sinks {
 /// Rows on standard output. If there are `several` queries, each row says whose it is.
 pub fn to_stdout(format: Format, several: bool) -> Result<Sinks> {
     if format == Format::Parquet || (format == Format::Csv && several) {
-        let what = if format == Format::Csv { "CSV from several queries" } else { "Parquet" };
+        let what = if format == Format::Csv {
+            "CSV from several queries"
+        } else {
+            "Parquet"
+        };
         return Err(Error::usage(format!(
             "{what} can't go to standard output; add -o DIR for one file for each query"
         )));
@@ -96,11 +100,23 @@ pub fn to_stdout(format: Format, several: bool) -> Result<Sinks> {
         let is_same = *first.get_or_insert_with(|| (query.name.clone(), query.outputs.clone()))
             == (query.name.clone(), query.outputs.clone());
         if format == Format::Csv && !is_same {
-            return Err(Error::usage("CSV on standard output can hold only one query's columns; use -o DIR"));
+            return Err(Error::usage(
+                "CSV on standard output can hold only one query's columns; use -o DIR",
+            ));
         }
-        let out =
-            Out { writer: Arc::new(Mutex::new(io::stdout())), place: "standard output".into(), bytes: Vec::new() };
-        Ok(open(format, query, several || !is_same, is_first, out, &last_table))
+        let out = Out {
+            writer: Arc::new(Mutex::new(io::stdout())),
+            place: "standard output".into(),
+            bytes: Vec::new(),
+        };
+        Ok(open(
+            format,
+            query,
+            several || !is_same,
+            is_first,
+            out,
+            &last_table,
+        ))
     }))
 }
 
@@ -109,7 +125,9 @@ pub fn to_stdout(format: Format, several: bool) -> Result<Sinks> {
 pub fn to_folder(format: Format, folder: PathBuf) -> Sinks {
     let mut known: HashMap<String, (usize, Vec<Output>, Option<Out>)> = HashMap::new();
     Box::new(move |query| {
-        let Some(ending) = format.ending() else { return discard()(query) };
+        let Some(ending) = format.ending() else {
+            return discard()(query);
+        };
         if folder.exists() && !folder.is_dir() {
             return Err(Error::failure(format!(
                 "{} is not a folder; -o takes one, and writes a file in it for each query",
@@ -124,17 +142,39 @@ pub fn to_folder(format: Format, folder: PathBuf) -> Sinks {
         let path = folder.join(format!(
             "{}{}.{ending}",
             query.name,
-            if *count > 1 { format!(".{count}") } else { String::new() }
+            if *count > 1 {
+                format!(".{count}")
+            } else {
+                String::new()
+            }
         ));
         let place = path.display().to_string();
-        let failed =
-            |error: io::Error| Error::failure(format!("can't create {place}: {error}; choose another folder with -o"));
-        let file = std::fs::create_dir_all(&folder).and_then(|()| File::create(&path)).map_err(failed)?;
+        let failed = |error: io::Error| {
+            Error::failure(format!(
+                "can't create {place}: {error}; choose another folder with -o"
+            ))
+        };
+        let file = std::fs::create_dir_all(&folder)
+            .and_then(|()| File::create(&path))
+            .map_err(failed)?;
         if format == Format::Parquet {
-            return Ok(Box::new(parquet::Parquet::new(file, &query.outputs, place.clone()).map_err(failed)?));
+            return Ok(Box::new(
+                parquet::Parquet::new(file, &query.outputs, place.clone()).map_err(failed)?,
+            ));
         }
-        let out = out.insert(Out { writer: Arc::new(Mutex::new(file)), place, bytes: Vec::new() });
-        Ok(open(format, query, false, true, out.clone(), &Arc::default()))
+        let out = out.insert(Out {
+            writer: Arc::new(Mutex::new(file)),
+            place,
+            bytes: Vec::new(),
+        });
+        Ok(open(
+            format,
+            query,
+            false,
+            true,
+            out.clone(),
+            &Arc::default(),
+        ))
     })
 }
 
@@ -166,7 +206,11 @@ struct Out {
 impl Out {
     fn end_line(&mut self) -> io::Result<()> {
         self.bytes.push(b'\n');
-        if self.bytes.len() < 1 << 16 { Ok(()) } else { self.flush() }
+        if self.bytes.len() < 1 << 16 {
+            Ok(())
+        } else {
+            self.flush()
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -35,7 +35,10 @@ impl Parquet {
                 Type::Bool => (Physical::BOOLEAN, None),
                 Type::Int => (Physical::INT64, None),
                 Type::Float | Type::Interval => (Physical::DOUBLE, None),
-                Type::Time => (Physical::INT64, Some(LogicalType::timestamp(true, TimeUnit::NANOS))),
+                Type::Time => (
+                    Physical::INT64,
+                    Some(LogicalType::timestamp(true, TimeUnit::NANOS)),
+                ),
                 Type::Address | Type::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
                 Type::Bytes => (Physical::BYTE_ARRAY, None),
             };
@@ -48,18 +51,34 @@ impl Parquet {
         let schema = Schema::group_type_builder("schema")
             .with_fields(outputs.iter().map(field).collect::<Result<_>>()?)
             .build()?;
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .build();
         let writer = SerializedFileWriter::new(file, schema.into(), properties.into())?;
-        Ok(Self { writer, kinds: outputs.iter().map(|output| output.kind).collect(), group: Table::default(), place })
+        Ok(Self {
+            writer,
+            kinds: outputs.iter().map(|output| output.kind).collect(),
+            group: Table::default(),
+            place,
+        })
     }
 
     fn write_group(&mut self) -> Result<()> {
-        let (table, mut group) = (std::mem::take(&mut self.group), self.writer.next_row_group()?);
+        let (table, mut group) = (
+            std::mem::take(&mut self.group),
+            self.writer.next_row_group()?,
+        );
         for (column, &kind) in table.columns.iter().zip(&self.kinds) {
             let mut writer = group.next_column()?.expect("the schema has every column");
             let levels = Vec::from_iter(column.cells().map(|cell| i16::from(!cell.is_null())));
             let (levels, words) = (Some(&levels[..]), column.cells().filter_map(Cell::word));
-            let float = |word| if kind == Type::Float { float_of(word) } else { word as f64 / SECOND_NS as f64 };
+            let float = |word| {
+                if kind == Type::Float {
+                    float_of(word)
+                } else {
+                    word as f64 / SECOND_NS as f64
+                }
+            };
             let string = |cell: Cell<'_>| match cell.bytes() {
                 Some(bytes) if kind != Type::Address => ByteArray::from(bytes.to_vec()),
                 _ => to_string(kind, cell).into_bytes().into(),
@@ -68,7 +87,9 @@ impl Parquet {
                 ColumnWriter::BoolColumnWriter(out) => {
                     out.write_batch(&Vec::from_iter(words.map(|word| word != 0)), levels, None)
                 }
-                ColumnWriter::Int64ColumnWriter(out) => out.write_batch(&Vec::from_iter(words), levels, None),
+                ColumnWriter::Int64ColumnWriter(out) => {
+                    out.write_batch(&Vec::from_iter(words), levels, None)
+                }
                 ColumnWriter::DoubleColumnWriter(out) => {
                     out.write_batch(&Vec::from_iter(words.map(float)), levels, None)
                 }
@@ -88,7 +109,11 @@ impl Parquet {
 impl Sink for Parquet {
     fn write(&mut self, rows: &Table) -> io::Result<()> {
         self.group.append(rows);
-        Ok(if self.group.heap_bytes() < GROUP_BYTES { Ok(()) } else { self.write_group() }?)
+        Ok(if self.group.heap_bytes() < GROUP_BYTES {
+            Ok(())
+        } else {
+            self.write_group()
+        }?)
     }
 
     fn finish(&mut self) -> io::Result<()> {

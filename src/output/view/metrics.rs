@@ -15,8 +15,14 @@ const MOST_CLIENTS: usize = 64;
 const MOST_REQUEST_BYTES: usize = 16 << 10;
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub fn serve(listener: TcpListener, snapshot: impl Fn() -> Report + Send + Sync + 'static) -> io::Result<()> {
-    let (snapshot, mut clients) = (Arc::new(snapshot), VecDeque::<std::sync::Weak<TcpStream>>::new());
+pub fn serve(
+    listener: TcpListener,
+    snapshot: impl Fn() -> Report + Send + Sync + 'static,
+) -> io::Result<()> {
+    let (snapshot, mut clients) = (
+        Arc::new(snapshot),
+        VecDeque::<std::sync::Weak<TcpStream>>::new(),
+    );
     let accept = move || loop {
         let Ok((client, _)) = listener.accept() else {
             std::thread::sleep(Duration::from_millis(100));
@@ -25,13 +31,21 @@ pub fn serve(listener: TcpListener, snapshot: impl Fn() -> Report + Send + Sync 
         let (client, snapshot) = (Arc::new(client), snapshot.clone());
         clients.retain(|client| client.strong_count() > 0);
         clients.push_back(Arc::downgrade(&client));
-        if let Some(oldest) = (clients.len() > MOST_CLIENTS).then(|| clients.pop_front()?.upgrade()).flatten() {
+        if let Some(oldest) = (clients.len() > MOST_CLIENTS)
+            .then(|| clients.pop_front()?.upgrade())
+            .flatten()
+        {
             oldest.shutdown(Shutdown::Both).ok();
         }
         // A client that fails, or can't be given a thread, harms only itself.
-        std::thread::Builder::new().spawn(move || answer(&client, &*snapshot)).ok();
+        std::thread::Builder::new()
+            .spawn(move || answer(&client, &*snapshot))
+            .ok();
     };
-    std::thread::Builder::new().name("metrics".into()).spawn(accept).map(drop)
+    std::thread::Builder::new()
+        .name("metrics".into())
+        .spawn(accept)
+        .map(drop)
 }
 
 fn answer(mut client: &TcpStream, snapshot: &dyn Fn() -> Report) -> io::Result<()> {
@@ -74,7 +88,13 @@ fn encode(report: &Report) -> prometheus::Result<String> {
             .and_then(|family| registry.register(Box::new(family.clone())).map(|()| family))
     };
     const NO_LABELS: &[&str] = &[];
-    let Packets { read, malformed, late, untimed, kernel_dropped } = report.packets;
+    let Packets {
+        read,
+        malformed,
+        late,
+        untimed,
+        kernel_dropped,
+    } = report.packets;
     for (name, value) in [
         ("read", read),
         ("malformed", malformed),
@@ -82,48 +102,103 @@ fn encode(report: &Report) -> prometheus::Result<String> {
         ("untimed", untimed),
         ("kernel_dropped", kernel_dropped),
     ] {
-        counter(&format!("packets_{name}_total"), &format!("Packets {}.", name.replace('_', " ")), NO_LABELS)?
-            .with_label_values(NO_LABELS)
-            .inc_by(value);
+        counter(
+            &format!("packets_{name}_total"),
+            &format!("Packets {}.", name.replace('_', " ")),
+            NO_LABELS,
+        )?
+        .with_label_values(NO_LABELS)
+        .inc_by(value);
     }
     let period = report.periods.last().cloned().unwrap_or_default();
     for (name, help, value) in [
-        ("target_latency_seconds", "The p99 response time to stay under.", report.target_ns.unwrap_or(0) as f64 / 1e9),
+        (
+            "target_latency_seconds",
+            "The p99 response time to stay under.",
+            report.target_ns.unwrap_or(0) as f64 / 1e9,
+        ),
         (
             "latency_p99_seconds",
             "The p99 response time of all queries in the last period.",
             period.latency_p99_ns as f64 / 1e9,
         ),
-        ("quantum_seconds", "The round-robin quantum in the last period.", period.quantum_ns as f64 / 1e9),
-        ("workers", "Workers in the last period.", period.workers as f64),
-        ("active_queries", "Queries not suspended in the last period.", period.active_queries as f64),
+        (
+            "quantum_seconds",
+            "The round-robin quantum in the last period.",
+            period.quantum_ns as f64 / 1e9,
+        ),
+        (
+            "workers",
+            "Workers in the last period.",
+            period.workers as f64,
+        ),
+        (
+            "active_queries",
+            "Queries not suspended in the last period.",
+            period.active_queries as f64,
+        ),
     ] {
-        gauge(name, help, NO_LABELS)?.with_label_values(NO_LABELS).set(value);
+        gauge(name, help, NO_LABELS)?
+            .with_label_values(NO_LABELS)
+            .set(value);
     }
-    let offered = counter("query_offered_total", "Packets offered to the query.", &["query"])?;
-    let processed = counter("query_processed_total", "Packets that the query processed.", &["query"])?;
-    let lost = counter("query_lost_total", "Packets that the query lost, by cause.", &["query", "cause"])?;
+    let offered = counter(
+        "query_offered_total",
+        "Packets offered to the query.",
+        &["query"],
+    )?;
+    let processed = counter(
+        "query_processed_total",
+        "Packets that the query processed.",
+        &["query"],
+    )?;
+    let lost = counter(
+        "query_lost_total",
+        "Packets that the query lost, by cause.",
+        &["query", "cause"],
+    )?;
     let rows = counter("query_rows_total", "Rows that the query gave.", &["query"])?;
-    let buffer = gauge("query_buffer_packets", "The size of the query's buffer.", &["query"])?;
-    let waiting = gauge("query_waiting_packets", "Packets in the query's buffer.", &["query"])?;
-    let latency =
-        gauge("query_latency_seconds", "Response time since the start, by percentile.", &["query", "percentile"])?;
+    let buffer = gauge(
+        "query_buffer_packets",
+        "The size of the query's buffer.",
+        &["query"],
+    )?;
+    let waiting = gauge(
+        "query_waiting_packets",
+        "Packets in the query's buffer.",
+        &["query"],
+    )?;
+    let latency = gauge(
+        "query_latency_seconds",
+        "Response time since the start, by percentile.",
+        &["query", "percentile"],
+    )?;
     for query in &report.queries {
         let name = query.name.as_str();
         offered.with_label_values(&[name]).inc_by(query.offered);
         processed.with_label_values(&[name]).inc_by(query.processed);
         rows.with_label_values(&[name]).inc_by(query.rows);
-        buffer.with_label_values(&[name]).set(query.load.buffer as f64);
-        waiting.with_label_values(&[name]).set(query.load.waiting as f64);
-        for (cause, value) in
-            [("buffer", query.lost_by.buffer), ("suspended", query.lost_by.suspended), ("reader", query.lost_by.reader)]
-        {
+        buffer
+            .with_label_values(&[name])
+            .set(query.load.buffer as f64);
+        waiting
+            .with_label_values(&[name])
+            .set(query.load.waiting as f64);
+        for (cause, value) in [
+            ("buffer", query.lost_by.buffer),
+            ("suspended", query.lost_by.suspended),
+            ("reader", query.lost_by.reader),
+        ] {
             lost.with_label_values(&[name, cause]).inc_by(value);
         }
-        for (percentile, ns) in
-            [("50", query.latency_ns.p50), ("99", query.latency_ns.p99), ("99.9", query.latency_ns.p999)]
-        {
-            latency.with_label_values(&[name, percentile]).set(ns as f64 / 1e9);
+        for (percentile, ns) in [
+            ("50", query.latency_ns.p50),
+            ("99", query.latency_ns.p99),
+            ("99.9", query.latency_ns.p999),
+        ] {
+            latency
+                .with_label_values(&[name, percentile])
+                .set(ns as f64 / 1e9);
         }
     }
     TextEncoder::new().encode_to_string(&registry.gather())

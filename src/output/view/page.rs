@@ -14,7 +14,10 @@ pub struct Page(String);
 
 impl Page {
     pub fn new(title: &str) -> Self {
-        let (title, policy) = (encode_text(title), "default-src 'none'; style-src 'unsafe-inline'");
+        let (title, policy) = (
+            encode_text(title),
+            "default-src 'none'; style-src 'unsafe-inline'",
+        );
         Self(format!(
             "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\
              <meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\"><title>{title}</title><style>{STYLE}</style>\n<h1>{title}</h1>\n"
@@ -38,7 +41,8 @@ impl Page {
         self.0 += "<table>";
         for (at, row) in rows.iter().enumerate() {
             self.0 += "\n<tr>";
-            row.iter().for_each(|cell| self.element(if at == 0 { "th" } else { "td" }, cell));
+            row.iter()
+                .for_each(|cell| self.element(if at == 0 { "th" } else { "td" }, cell));
         }
         self.0 += "</table>\n";
     }
@@ -46,8 +50,16 @@ impl Page {
     pub fn chart(&mut self, chart: &Chart) {
         self.0 += "<figure><figcaption>";
         self.element("b", &chart.title);
-        for ((name, _), colour) in chart.lines.iter().zip(COLOURS.iter().cycle()).filter(|_| chart.lines.len() > 1) {
-            self.0 += &format!(" <span style=\"color:#{colour:06x}\">━ {}</span>", encode_text(name));
+        for ((name, _), colour) in chart
+            .lines
+            .iter()
+            .zip(COLOURS.iter().cycle())
+            .filter(|_| chart.lines.len() > 1)
+        {
+            self.0 += &format!(
+                " <span style=\"color:#{colour:06x}\">━ {}</span>",
+                encode_text(name)
+            );
         }
         self.0 += &format!("</figcaption>{}</figure>", chart.svg());
     }

@@ -30,7 +30,12 @@ impl Fold {
         for (plan, panes) in &self.grouped {
             run(plan, scan, false, &mut |table| panes.fold(&table, None))?;
         }
-        Ok(Folded(self.passed.iter().map(|plan| collect(plan, scan)).collect::<Result<_>>()?))
+        Ok(Folded(
+            self.passed
+                .iter()
+                .map(|plan| collect(plan, scan))
+                .collect::<Result<_>>()?,
+        ))
     }
 
     /// Whether packets still have operators ahead of them after [`Self::run`].
@@ -39,7 +44,10 @@ impl Fold {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.grouped.iter().map(|(_, panes)| panes.heap_bytes()).sum()
+        self.grouped
+            .iter()
+            .map(|(_, panes)| panes.heap_bytes())
+            .sum()
     }
 }
 
@@ -54,27 +62,39 @@ fn collect(plan: &Plan, scan: Scan<'_>) -> Result<Vec<Table>> {
 
 fn run(plan: &Plan, scan: Scan<'_>, ordered: bool, emit: Emit<'_>) -> Result<()> {
     match plan {
-        Plan::Scan { stream, fields } => scan(*stream, fields, ordered).into_iter().try_for_each(emit),
+        Plan::Scan { stream, fields } => scan(*stream, fields, ordered)
+            .into_iter()
+            .try_for_each(emit),
         Plan::Interleave { inputs } if ordered => {
             let mut all = Table::empty(plan.width());
             for input in inputs {
-                collect(input, scan)?.iter().for_each(|table| all.append(table));
+                collect(input, scan)?
+                    .iter()
+                    .for_each(|table| all.append(table));
             }
             emit(all.take(&sort(all.rows, [(&all.columns[0], Direction::default())]).order))
         }
-        _ => plan
-            .inputs()
-            .iter()
-            .try_for_each(|input| run(input, scan, ordered, &mut |table| step(plan, table, None, emit))),
+        _ => plan.inputs().iter().try_for_each(|input| {
+            run(input, scan, ordered, &mut |table| {
+                step(plan, table, None, emit)
+            })
+        }),
     }
 }
 
 /// Puts rows through one stateless operator.
-pub(super) fn step(plan: &Plan, table: Table, ledger: Option<&Ledger>, emit: Emit<'_>) -> Result<()> {
+pub(super) fn step(
+    plan: &Plan,
+    table: Table,
+    ledger: Option<&Ledger>,
+    emit: Emit<'_>,
+) -> Result<()> {
     let rows = Rows::of(&table).with_ledger(ledger);
     match plan {
         _ if table.rows == 0 => Ok(()),
-        Plan::Filter { predicate, keep, .. } => match select(rows, predicate)? {
+        Plan::Filter {
+            predicate, keep, ..
+        } => match select(rows, predicate)? {
             Some(passed) => emit(table.pick(keep).take(&passed)),
             None => emit(table.pick(keep)),
         },

@@ -30,14 +30,22 @@ enum Map {
 
 impl Index {
     pub fn expecting(keys: usize) -> Self {
-        Self { expected: keys, ..Self::default() }
+        Self {
+            expected: keys,
+            ..Self::default()
+        }
     }
 
     /// Each row's number.
     pub fn assign(&mut self, keys: &Table) -> Vec<u32> {
         if !matches!(self.map, Map::Strings(_)) {
             let needed = widths(keys);
-            let fits = |needed: &Vec<u32>| needed.iter().zip(&self.widths).all(|(needed, width)| needed <= width);
+            let fits = |needed: &Vec<u32>| {
+                needed
+                    .iter()
+                    .zip(&self.widths)
+                    .all(|(needed, width)| needed <= width)
+            };
             if matches!(self.map, Map::Unused) || !needed.as_ref().is_some_and(fits) {
                 self.rebuild(needed, keys.rows);
             }
@@ -50,10 +58,16 @@ impl Index {
     fn rebuild(&mut self, needed: Option<Vec<u32>>, rows: usize) {
         let both = needed.zip(widths(&self.keys));
         self.widths = both.map_or(vec![u32::MAX], |(mut needed, held)| {
-            needed.iter_mut().zip(held).for_each(|(needed, held)| *needed = held.max(*needed));
+            needed
+                .iter_mut()
+                .zip(held)
+                .for_each(|(needed, held)| *needed = held.max(*needed));
             needed
         });
-        let (total, capacity) = (self.widths.iter().sum::<u32>(), self.expected.max(self.keys.rows).max(rows / 4));
+        let (total, capacity) = (
+            self.widths.iter().sum::<u32>(),
+            self.expected.max(self.keys.rows).max(rows / 4),
+        );
         let room;
         (self.map, room) = match total {
             ..=64 => (Map::Narrow(Slots::expecting(capacity)), 64),
@@ -78,7 +92,15 @@ impl Index {
 
 /// The bits that each column needs; `None` if one holds strings.
 fn widths(keys: &Table) -> Option<Vec<u32>> {
-    let width = |column: &Column| Some(65 - column.try_words()?.iter().fold(0, |all, word| all | word).leading_zeros());
+    let width = |column: &Column| {
+        Some(
+            65 - column
+                .try_words()?
+                .iter()
+                .fold(0, |all, word| all | word)
+                .leading_zeros(),
+        )
+    };
     keys.columns.iter().map(width).collect()
 }
 
@@ -102,13 +124,22 @@ impl Map {
     }
 }
 
-fn pack<K: Copy + From<u64> + BitOrAssign + Shl<u32, Output = K>>(keys: &Table, widths: &[u32]) -> Vec<K> {
+fn pack<K: Copy + From<u64> + BitOrAssign + Shl<u32, Output = K>>(
+    keys: &Table,
+    widths: &[u32],
+) -> Vec<K> {
     let (mut packed, mut shift) = (vec![K::from(0); keys.rows], 0);
     for (column, width) in keys.columns.iter().zip(widths) {
-        packed.iter_mut().zip(column.words()).for_each(|(key, &word)| *key |= K::from(word as u64) << shift);
+        packed
+            .iter_mut()
+            .zip(column.words())
+            .for_each(|(key, &word)| *key |= K::from(word as u64) << shift);
         shift += width;
         if let Some(valid) = column.valid() {
-            packed.iter_mut().zip(valid).for_each(|(key, &valid)| *key |= K::from(u64::from(!valid)) << (shift - 1));
+            packed
+                .iter_mut()
+                .zip(valid)
+                .for_each(|(key, &valid)| *key |= K::from(u64::from(!valid)) << (shift - 1));
         }
     }
     packed
@@ -122,10 +153,25 @@ mod tests {
     #[test]
     fn numbers_survive_each_widening() {
         let mut index = Index::default();
-        let mut assign =
-            |cells: &[Cell<'_>]| index.assign(&Table::new(cells.len(), vec![cells.iter().copied().collect()]));
-        assert_eq!(assign(&[Cell::Word(0), Cell::Null, Cell::Word(0)]), [0, 1, 0]);
+        let mut assign = |cells: &[Cell<'_>]| {
+            index.assign(&Table::new(
+                cells.len(),
+                vec![cells.iter().copied().collect()],
+            ))
+        };
+        assert_eq!(
+            assign(&[Cell::Word(0), Cell::Null, Cell::Word(0)]),
+            [0, 1, 0]
+        );
         assert_eq!(assign(&[Cell::Word(-1), Cell::Null]), [2, 1]);
-        assert_eq!(assign(&[Cell::Bytes(b"wide"), Cell::Word(-1), Cell::Word(0), Cell::Null]), [3, 2, 0, 1]);
+        assert_eq!(
+            assign(&[
+                Cell::Bytes(b"wide"),
+                Cell::Word(-1),
+                Cell::Word(0),
+                Cell::Null
+            ]),
+            [3, 2, 0, 1]
+        );
     }
 }

@@ -29,9 +29,16 @@ impl Keys {
     #[inline]
     fn probe(&mut self, columns: &[Column], row: usize) -> Result<u32, u64> {
         self.scratch.clear();
-        columns.iter().for_each(|column| column.cell(row).encode(&mut self.scratch));
+        columns
+            .iter()
+            .for_each(|column| column.cell(row).encode(&mut self.scratch));
         let hash = self.hasher.hash_one(&self.scratch[..]);
-        self.slots.find(hash, |&slot| self.keys[slot as usize].1[..] == self.scratch[..]).copied().ok_or(hash)
+        self.slots
+            .find(hash, |&slot| {
+                self.keys[slot as usize].1[..] == self.scratch[..]
+            })
+            .copied()
+            .ok_or(hash)
     }
 
     pub fn find(&mut self, columns: &[Column], row: usize) -> Option<u32> {
@@ -49,19 +56,25 @@ impl Keys {
         let key = Key::from_slice(&self.scratch);
         self.spilled_bytes += spilled(&key);
         set(&mut self.keys, slot, (hash, key));
-        self.slots.insert_unique(hash, slot, |&slot| self.keys[slot as usize].0);
+        self.slots
+            .insert_unique(hash, slot, |&slot| self.keys[slot as usize].0);
         (slot, true)
     }
 
     pub fn remove(&mut self, slot: u32) {
         let (hash, key) = std::mem::take(&mut self.keys[slot as usize]);
         self.spilled_bytes -= spilled(&key);
-        self.slots.find_entry(hash, |&found| found == slot).expect("the slot is live").remove();
+        self.slots
+            .find_entry(hash, |&found| found == slot)
+            .expect("the slot is live")
+            .remove();
         self.free.push(slot);
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.slots.allocation_size() + self.keys.capacity() * size_of::<(u64, Key)>() + self.spilled_bytes
+        self.slots.allocation_size()
+            + self.keys.capacity() * size_of::<(u64, Key)>()
+            + self.spilled_bytes
     }
 }
 

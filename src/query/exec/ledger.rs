@@ -47,7 +47,14 @@ struct Books {
 impl Default for Books {
     fn default() -> Self {
         let (panes, charges, total) = Default::default();
-        Self { panes, charges, total, total_is_known: true, forgotten_before: START, checked_to: START }
+        Self {
+            panes,
+            charges,
+            total,
+            total_is_known: true,
+            forgotten_before: START,
+            checked_to: START,
+        }
     }
 }
 
@@ -61,11 +68,27 @@ impl Tally {
 impl Ledger {
     pub fn new(plan: &Plan) -> Self {
         let shapes = plan.shapes();
-        let is_session = |plan: &&Plan| matches!(plan, Plan::Aggregate { grouping: Grouping::Sessions { .. }, .. });
+        let is_session = |plan: &&Plan| {
+            matches!(
+                plan,
+                Plan::Aggregate {
+                    grouping: Grouping::Sessions { .. },
+                    ..
+                }
+            )
+        };
         let has_sessions = plan.walk().iter().any(is_session);
-        let lengths = shapes.iter().map(|shape| shape.pane_ns()).chain(has_sessions.then_some(SECOND_NS));
-        let pane_ns = lengths.reduce(|slide_ns, size_ns| Shape { slide_ns, size_ns }.pane_ns()).unwrap_or(END);
-        let history = shapes.iter().map(|shape| shape.size_ns).chain(has_sessions.then_some(SESSION_HISTORY_NS));
+        let lengths = shapes
+            .iter()
+            .map(|shape| shape.pane_ns())
+            .chain(has_sessions.then_some(SECOND_NS));
+        let pane_ns = lengths
+            .reduce(|slide_ns, size_ns| Shape { slide_ns, size_ns }.pane_ns())
+            .unwrap_or(END);
+        let history = shapes
+            .iter()
+            .map(|shape| shape.size_ns)
+            .chain(has_sessions.then_some(SESSION_HISTORY_NS));
         let lags = plan.walk().into_iter().map(Plan::lag_ns).max();
         Self {
             pane_ns,
@@ -77,7 +100,11 @@ impl Ledger {
 
     /// A tap's ledger, which only gathers entries for [`Self::unload`] and judges no window.
     pub fn at_tap(plan: &Plan) -> Self {
-        Self { history_ns: END, shape: None, ..Self::new(plan) }
+        Self {
+            history_ns: END,
+            shape: None,
+            ..Self::new(plan)
+        }
     }
 
     pub(super) fn save(&self, tape: &mut Writer) {
@@ -92,7 +119,9 @@ impl Ledger {
     /// Adds the entries that were saved or unloaded.
     pub(super) fn load(&self, tape: &mut Reader<'_>) -> Result<()> {
         let (mut books, more) = (self.books.lock(), tape.get::<Books>()?);
-        more.panes.into_iter().for_each(|(pane, tally)| books.panes.entry(pane).or_default().add(tally));
+        more.panes
+            .into_iter()
+            .for_each(|(pane, tally)| books.panes.entry(pane).or_default().add(tally));
         books.charges.extend(more.charges);
         books.total.add(more.total);
         books.total_is_known &= more.total_is_known;
@@ -109,7 +138,11 @@ impl Ledger {
     pub fn record(&self, packets: usize, mut times: &[i64], sorted: bool, lost: bool) {
         let mut books = self.books.lock();
         let add = |tally: &mut Tally, count: usize| {
-            *(if lost { &mut tally.lost } else { &mut tally.processed }) += count as u64
+            *(if lost {
+                &mut tally.lost
+            } else {
+                &mut tally.processed
+            }) += count as u64
         };
         add(&mut books.total, packets);
         while let Some(&time) = times.first() {
@@ -144,7 +177,11 @@ impl Ledger {
         } else {
             self.tally(&books, start, end)
         }?;
-        Some(if tally.lost == 0 { 1.0 } else { tally.processed as f64 / (tally.processed + tally.lost) as f64 })
+        Some(if tally.lost == 0 {
+            1.0
+        } else {
+            tally.processed as f64 / (tally.processed + tally.lost) as f64
+        })
     }
 
     fn tally(&self, books: &Books, start: i64, end: i64) -> Option<Tally> {
@@ -152,7 +189,11 @@ impl Ledger {
         for (_, tally) in books.panes.range(self.pane_of(start)..end.max(start)) {
             sum.add(*tally);
         }
-        for (_, packets) in books.charges.iter().filter(|(span, _)| span.start < end && start < span.end) {
+        for (_, packets) in books
+            .charges
+            .iter()
+            .filter(|(span, _)| span.start < end && start < span.end)
+        {
             sum.lost += (*packets)?;
         }
         Some(sum)
@@ -163,25 +204,46 @@ impl Ledger {
     pub fn close(&self, watermark: i64) -> Vec<Range<i64>> {
         let mut books = self.books.lock();
         let mut missed: Vec<Range<i64>> = Vec::new();
-        if let Some(shape) = self.shape.filter(|_| books.total.lost > 0 && watermark > books.checked_to) {
-            let panes = books.panes.range(books.checked_to.saturating_sub(shape.size_ns)..watermark);
-            let unseen = books.charges.iter().flat_map(|(span, _)| [span.start, span.end - 1]);
-            let suspects = panes.filter(|(_, tally)| tally.processed == 0).map(|(&pane, _)| pane).chain(unseen);
-            let newly_closed = |start: &i64| (books.checked_to..watermark).contains(&(start + shape.size_ns - 1));
-            let starts: std::collections::BTreeSet<_> =
-                suspects.flat_map(|time| shape.starts(time)).filter(newly_closed).collect();
+        if let Some(shape) = self
+            .shape
+            .filter(|_| books.total.lost > 0 && watermark > books.checked_to)
+        {
+            let panes = books
+                .panes
+                .range(books.checked_to.saturating_sub(shape.size_ns)..watermark);
+            let unseen = books
+                .charges
+                .iter()
+                .flat_map(|(span, _)| [span.start, span.end - 1]);
+            let suspects = panes
+                .filter(|(_, tally)| tally.processed == 0)
+                .map(|(&pane, _)| pane)
+                .chain(unseen);
+            let newly_closed =
+                |start: &i64| (books.checked_to..watermark).contains(&(start + shape.size_ns - 1));
+            let starts: std::collections::BTreeSet<_> = suspects
+                .flat_map(|time| shape.starts(time))
+                .filter(newly_closed)
+                .collect();
             missed.extend(starts.into_iter().map(|start| start..start + shape.size_ns));
             missed.retain(|window| {
-                self.tally(&books, window.start, window.end).is_some_and(|tally| tally.processed == 0)
+                self.tally(&books, window.start, window.end)
+                    .is_some_and(|tally| tally.processed == 0)
             });
         }
         books.checked_to = watermark;
-        let horizon = watermark.saturating_sub(self.history_ns).saturating_sub(self.pane_ns);
-        while let Some((&pane, _)) =
-            books.panes.first_key_value().filter(|&(&pane, _)| pane < horizon || books.panes.len() > MOST_ENTRIES)
+        let horizon = watermark
+            .saturating_sub(self.history_ns)
+            .saturating_sub(self.pane_ns);
+        while let Some((&pane, _)) = books
+            .panes
+            .first_key_value()
+            .filter(|&(&pane, _)| pane < horizon || books.panes.len() > MOST_ENTRIES)
         {
             books.panes.remove(&pane);
-            books.forgotten_before = books.forgotten_before.max(pane.saturating_add(self.pane_ns));
+            books.forgotten_before = books
+                .forgotten_before
+                .max(pane.saturating_add(self.pane_ns));
         }
         while let Some(end) = books
             .charges

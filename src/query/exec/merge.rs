@@ -47,15 +47,23 @@ impl Merge {
 
     /// The tap that is furthest behind, and its watermark. Taking only its parcels keeps the waiting packets few.
     pub fn slowest(&self) -> (usize, i64) {
-        let watermarks = self.taps.iter().map(|(watermark, _)| *watermark).enumerate();
-        watermarks.min_by_key(|&(_, watermark)| watermark).unwrap_or((0, END))
+        let watermarks = self
+            .taps
+            .iter()
+            .map(|(watermark, _)| *watermark)
+            .enumerate();
+        watermarks
+            .min_by_key(|&(_, watermark)| watermark)
+            .unwrap_or((0, END))
     }
 
     pub fn take(&mut self, tap: usize, parcel: &[u8]) -> Result<()> {
         let (tape, (watermark, waiting)) = (&mut Reader(parcel), &mut self.taps[tap]);
         *watermark = tape.get::<i64>()?.max(*watermark);
         self.ledger.load(tape)?;
-        self.partials.iter().try_for_each(|panes| panes.load(tape))?;
+        self.partials
+            .iter()
+            .try_for_each(|panes| panes.load(tape))?;
         let packets: Table = tape.get()?;
         check(packets.rows == 0 || packets.columns.len() == FIELDS + self.fields.len())?;
         waiting.append(&packets);
@@ -64,7 +72,8 @@ impl Merge {
 
     /// Goes on without a tap. From its watermark on, `kept()` is NULL.
     pub fn lose(&mut self, tap: usize) {
-        self.ledger.charge(std::mem::replace(&mut self.taps[tap].0, END)..END, None);
+        self.ledger
+            .charge(std::mem::replace(&mut self.taps[tap].0, END)..END, None);
     }
 
     /// Gives the rows that the slowest tap's watermark lets go, or that `most` does if it is lower. Returns the windows
@@ -76,35 +85,58 @@ impl Merge {
         }
         self.watermark = watermark;
         let packets = self.release();
-        let folded = self.fold.run(&|stream, fields, _| self.scan(&packets, stream, fields))?;
+        let folded = self
+            .fold
+            .run(&|stream, fields, _| self.scan(&packets, stream, fields))?;
         self.next_number += packets.rows as i64;
-        self.tail.advance(folded, watermark, Some(&self.ledger), emit)?;
+        self.tail
+            .advance(folded, watermark, Some(&self.ledger), emit)?;
         Ok(self.ledger.close(watermark))
     }
 
     /// Takes out, in merged order, the packets whose position every tap has passed.
     fn release(&mut self) -> Table {
-        let (bound, mut all) = (self.watermark.saturating_add(self.lateness_ns), Table::default());
+        let (bound, mut all) = (
+            self.watermark.saturating_add(self.lateness_ns),
+            Table::default(),
+        );
         for (_, waiting) in self.taps.iter_mut().filter(|(_, waiting)| waiting.rows > 0) {
             let positions = waiting.columns[POSITION].words();
             // The interfaces of a live tap take turns, so its packets need not be in order.
             if !positions.is_sorted() {
                 *waiting = by_position(waiting);
             }
-            let rows = waiting.columns[POSITION].words().partition_point(|&position| position < bound || bound == END);
+            let rows = waiting.columns[POSITION]
+                .words()
+                .partition_point(|&position| position < bound || bound == END);
             all.append(&waiting.split_front(rows));
         }
-        if all.rows == 0 { all } else { by_position(&all) }
+        if all.rows == 0 {
+            all
+        } else {
+            by_position(&all)
+        }
     }
 
     fn scan(&self, packets: &Table, stream: Stream, fields: &[Field]) -> Vec<Table> {
-        let Some(streams) = packets.columns.get(STREAMS) else { return Vec::new() };
-        let rows = rows_where(streams.words().iter().map(|streams| streams & 1 << stream as u8 != 0));
+        let Some(streams) = packets.columns.get(STREAMS) else {
+            return Vec::new();
+        };
+        let rows = rows_where(
+            streams
+                .words()
+                .iter()
+                .map(|streams| streams & 1 << stream as u8 != 0),
+        );
         let column = |field: &Field| match self.fields.iter().position(|sent| sent == field) {
             Some(at) => packets.columns[FIELDS + at].take(&rows),
-            None => Column::from(Vec::from_iter(rows.iter().map(|&row| self.next_number + i64::from(row)))),
+            None => Column::from(Vec::from_iter(
+                rows.iter().map(|&row| self.next_number + i64::from(row)),
+            )),
         };
-        Vec::from_iter((!rows.is_empty()).then(|| Table::new(rows.len(), fields.iter().map(column).collect())))
+        Vec::from_iter(
+            (!rows.is_empty()).then(|| Table::new(rows.len(), fields.iter().map(column).collect())),
+        )
     }
 
     /// Whether it has given its last row.
@@ -113,7 +145,11 @@ impl Merge {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let waiting: usize = self.taps.iter().map(|(_, waiting)| waiting.heap_bytes()).sum();
+        let waiting: usize = self
+            .taps
+            .iter()
+            .map(|(_, waiting)| waiting.heap_bytes())
+            .sum();
         let partials: usize = self.partials.iter().map(|panes| panes.heap_bytes()).sum();
         3 * waiting + partials + self.fold.heap_bytes() + self.tail.heap_bytes()
     }
@@ -137,5 +173,11 @@ impl Merge {
 }
 
 fn by_position(packets: &Table) -> Table {
-    packets.take(&sort(packets.rows, [(&packets.columns[POSITION], Direction::default())]).order)
+    packets.take(
+        &sort(
+            packets.rows,
+            [(&packets.columns[POSITION], Direction::default())],
+        )
+        .order,
+    )
 }

@@ -26,15 +26,27 @@ fn slots_for(keys: usize) -> usize {
 
 impl<K: Copy + Eq + Hash> Slots<K> {
     pub fn expecting(keys: usize) -> Self {
-        Self { slots: vec![EMPTY; slots_for(keys)], keys: Vec::with_capacity(keys), hasher: RandomState::default() }
+        Self {
+            slots: vec![EMPTY; slots_for(keys)],
+            keys: Vec::with_capacity(keys),
+            hasher: RandomState::default(),
+        }
     }
 
     /// Each key's number. The rows that bring a new key are added to `fresh`.
     pub fn assign(&mut self, packed: &[K], fresh: &mut Vec<u32>) -> Vec<u32> {
         let mut numbers = vec![0; packed.len()];
-        for (at, (block, numbers)) in packed.chunks(BLOCK_ROWS).zip(numbers.chunks_mut(BLOCK_ROWS)).enumerate() {
+        for (at, (block, numbers)) in packed
+            .chunks(BLOCK_ROWS)
+            .zip(numbers.chunks_mut(BLOCK_ROWS))
+            .enumerate()
+        {
             self.make_room(self.keys.len() + block.len());
-            let Self { slots, keys, hasher } = self;
+            let Self {
+                slots,
+                keys,
+                hasher,
+            } = self;
             let (mask, slots, hasher) = (slots.len() - 1, &mut slots[..], hasher.clone());
             let mut misses = u64::MAX >> (BLOCK_ROWS - block.len());
             if let Some(last) = keys.len().checked_sub(1) {
@@ -43,7 +55,9 @@ impl<K: Copy + Eq + Hash> Slots<K> {
                     *number = slots[hasher.hash_one(key) as usize & mask].min(last as u32);
                 }
                 let rows = block.iter().zip(numbers.iter()).rev();
-                misses = rows.fold(0, |misses, (key, &number)| misses << 1 | u64::from(keys[number as usize] != *key));
+                misses = rows.fold(0, |misses, (key, &number)| {
+                    misses << 1 | u64::from(keys[number as usize] != *key)
+                });
             }
             while misses != 0 {
                 let row = misses.trailing_zeros() as usize;

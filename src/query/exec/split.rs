@@ -27,34 +27,61 @@ impl Split {
     pub fn of(fold: Fold) -> Self {
         let is_numbered = |(plan, _): &(Plan, Arc<Panes>)| scanned(plan).contains(&Field::Number);
         let (numbered, grouped) = fold.grouped.into_iter().partition(is_numbered);
-        let far = Fold { grouped: numbered, passed: fold.passed };
+        let far = Fold {
+            grouped: numbered,
+            passed: fold.passed,
+        };
         let (mut passed, mut fields) = (Vec::new(), Vec::new());
-        for plan in far.passed.iter().chain(far.grouped.iter().map(|(plan, _)| plan)) {
+        for plan in far
+            .passed
+            .iter()
+            .chain(far.grouped.iter().map(|(plan, _)| plan))
+        {
             sieves(plan, &mut passed);
             fields.extend(scanned(plan));
         }
         let fields = Vec::from_iter(
-            Field::ALL.iter().copied().filter(|field| *field != Field::Number && fields.contains(field)),
+            Field::ALL
+                .iter()
+                .copied()
+                .filter(|field| *field != Field::Number && fields.contains(field)),
         );
         if !passed.is_empty() {
             let fields = [&[Field::Position, Field::Number], &fields[..]].concat();
-            passed.insert(0, Plan::Scan { stream: Stream::Packets, fields });
+            passed.insert(
+                0,
+                Plan::Scan {
+                    stream: Stream::Packets,
+                    fields,
+                },
+            );
         }
-        Self { near: Fold { grouped, passed }, far, fields }
+        Self {
+            near: Fold { grouped, passed },
+            far,
+            fields,
+        }
     }
 }
 
 fn scanned(plan: &Plan) -> Vec<Field> {
-    let fields = |plan: &Plan| if let Plan::Scan { fields, .. } = plan { fields.clone() } else { Vec::new() };
+    let fields = |plan: &Plan| {
+        if let Plan::Scan { fields, .. } = plan {
+            fields.clone()
+        } else {
+            Vec::new()
+        }
+    };
     plan.walk().into_iter().flat_map(fields).collect()
 }
 
 /// Adds a plan for each scan, which goes as far as the last filter that only projections part from that scan.
 fn sieves(plan: &Plan, all: &mut Vec<Plan>) {
     match with_number(plan).filter(|_| !matches!(plan, Plan::Project { .. })) {
-        Some((sieve, stream)) => {
-            all.push(sieve.project(vec![Expr::Column(plan.width()), Expr::word(1 << stream as u8)]))
-        }
+        Some((sieve, stream)) => all.push(sieve.project(vec![
+            Expr::Column(plan.width()),
+            Expr::word(1 << stream as u8),
+        ])),
         None => plan.inputs().iter().for_each(|input| sieves(input, all)),
     }
 }
@@ -62,16 +89,35 @@ fn sieves(plan: &Plan, all: &mut Vec<Plan>) {
 /// The same rows with the packet's number as one more column.
 fn with_number(plan: &Plan) -> Option<(Plan, Stream)> {
     match plan {
-        Plan::Scan { stream, fields } => {
-            Some((Plan::Scan { stream: *stream, fields: [fields, &[Field::Number][..]].concat() }, *stream))
-        }
-        Plan::Filter { input, predicate, keep } => {
-            let ((below, stream), keep) = (with_number(input)?, [keep, &[input.width()][..]].concat());
-            Some((Plan::Filter { input: below.into(), predicate: predicate.clone(), keep }, stream))
+        Plan::Scan { stream, fields } => Some((
+            Plan::Scan {
+                stream: *stream,
+                fields: [fields, &[Field::Number][..]].concat(),
+            },
+            *stream,
+        )),
+        Plan::Filter {
+            input,
+            predicate,
+            keep,
+        } => {
+            let ((below, stream), keep) =
+                (with_number(input)?, [keep, &[input.width()][..]].concat());
+            Some((
+                Plan::Filter {
+                    input: below.into(),
+                    predicate: predicate.clone(),
+                    keep,
+                },
+                stream,
+            ))
         }
         Plan::Project { input, exprs } => {
             let (below, stream) = with_number(input)?;
-            Some((below.project([exprs, &[Expr::Column(input.width())][..]].concat()), stream))
+            Some((
+                below.project([exprs, &[Expr::Column(input.width())][..]].concat()),
+                stream,
+            ))
         }
         _ => None,
     }

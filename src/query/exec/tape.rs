@@ -12,7 +12,8 @@ pub struct Reader<'a>(pub &'a [u8]);
 
 impl Writer {
     pub fn put(&mut self, value: &impl Serialize) {
-        self.0 = postcard::to_extend(value, std::mem::take(&mut self.0)).expect("a vector takes any write");
+        self.0 = postcard::to_extend(value, std::mem::take(&mut self.0))
+            .expect("a vector takes any write");
     }
 }
 

@@ -116,7 +116,11 @@ impl Expr {
     }
 
     pub fn plus(self, word: i64) -> Self {
-        if word == 0 { self } else { Self::apply(Function::Integer(Arithmetic::Add), [self, Self::word(word)]) }
+        if word == 0 {
+            self
+        } else {
+            Self::apply(Function::Integer(Arithmetic::Add), [self, Self::word(word)])
+        }
     }
 
     pub fn negated(self) -> Self {
@@ -129,7 +133,8 @@ impl Expr {
 
     /// Whether `test` holds for this expression or any part of it.
     pub fn any(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
-        test(self) || matches!(self, Self::Apply(_, arguments) if arguments.iter().any(|argument| argument.any(test)))
+        test(self)
+            || matches!(self, Self::Apply(_, arguments) if arguments.iter().any(|argument| argument.any(test)))
     }
 
     pub fn reads(&self, wanted: impl Fn(usize) -> bool) -> bool {
@@ -141,7 +146,9 @@ impl Expr {
         match self {
             Self::Column(column) => visit(column),
             Self::Literal(_) => {}
-            Self::Apply(_, arguments) => arguments.iter_mut().for_each(|argument| argument.visit_columns(visit)),
+            Self::Apply(_, arguments) => arguments
+                .iter_mut()
+                .for_each(|argument| argument.visit_columns(visit)),
         }
     }
 
@@ -157,7 +164,9 @@ impl Expr {
     /// The conditions that AND joins.
     pub fn conjuncts(self) -> Vec<Self> {
         match self {
-            Self::Apply(Function::And, parts) => parts.into_iter().flat_map(Self::conjuncts).collect(),
+            Self::Apply(Function::And, parts) => {
+                parts.into_iter().flat_map(Self::conjuncts).collect()
+            }
             other => vec![other],
         }
     }

@@ -30,7 +30,10 @@ pub struct Shape {
 
 impl Shape {
     /// One window for each value of a mark.
-    pub const EACH_MARK: Self = Self { slide_ns: 1, size_ns: 1 };
+    pub const EACH_MARK: Self = Self {
+        slide_ns: 1,
+        size_ns: 1,
+    };
 
     /// The longest span of time that no window's edge cuts.
     pub fn pane_ns(self) -> i64 {
@@ -43,9 +46,17 @@ impl Shape {
 
     /// The starts of the windows that hold `time`, rising. Windows that leave 64-bit time are left out.
     pub fn starts(self, time: i64) -> impl Iterator<Item = i64> {
-        let (slide, size, time) = (i128::from(self.slide_ns), i128::from(self.size_ns), i128::from(time));
+        let (slide, size, time) = (
+            i128::from(self.slide_ns),
+            i128::from(self.size_ns),
+            i128::from(time),
+        );
         let windows = (time - size).div_euclid(slide) + 1..=time.div_euclid(slide);
-        windows.filter_map(move |window| i64::try_from(window * slide + size).and(i64::try_from(window * slide)).ok())
+        windows.filter_map(move |window| {
+            i64::try_from(window * slide + size)
+                .and(i64::try_from(window * slide))
+                .ok()
+        })
     }
 }
 
@@ -204,19 +215,28 @@ impl Plan {
 
     /// Leaves out the windows that a query which starts at `time` would see only part of.
     pub fn start_at(&mut self, time: i64) {
-        self.inputs_mut().iter_mut().for_each(|input| input.start_at(time));
-        let from = |start, time| Expr::apply(Function::Compare(Comparison::Ge), [start, Expr::word(time)]);
+        self.inputs_mut()
+            .iter_mut()
+            .for_each(|input| input.start_at(time));
+        let from =
+            |start, time| Expr::apply(Function::Compare(Comparison::Ge), [start, Expr::word(time)]);
         let (plan, test) = match self {
-            Self::Aggregate { grouping: Grouping::Windows { .. }, .. } => (self, from(Expr::Column(1), time)),
-            &mut Self::Aggregate { grouping: Grouping::Sessions { gap_ns, .. }, .. } => {
-                (self, from(Expr::Column(1), time.saturating_add(gap_ns)))
-            }
+            Self::Aggregate {
+                grouping: Grouping::Windows { .. },
+                ..
+            } => (self, from(Expr::Column(1), time)),
+            &mut Self::Aggregate {
+                grouping: Grouping::Sessions { gap_ns, .. },
+                ..
+            } => (self, from(Expr::Column(1), time.saturating_add(gap_ns))),
             Self::Windows { input, .. } => {
                 let start = Expr::Column(input.width());
                 (self, from(start, time))
             }
             Self::Project { input, exprs } => {
-                let Some(start) = exprs.iter().find_map(Expr::window_start) else { return };
+                let Some(start) = exprs.iter().find_map(Expr::window_start) else {
+                    return;
+                };
                 (&mut **input, from(start.clone(), time))
             }
             _ => return,
@@ -231,8 +251,12 @@ impl Plan {
             Self::Filter { keep, .. } => keep.len(),
             Self::Project { exprs, .. } => exprs.len(),
             Self::Aggregate { keys, calls, .. } => 2 + keys.len() + calls.len(),
-            Self::WindowJoin { sides, .. } | Self::IntervalJoin { sides, .. } => sides[0].width() + sides[1].width(),
-            Self::Interleave { .. } | Self::Sort { .. } | Self::Limit { .. } => self.inputs()[0].width(),
+            Self::WindowJoin { sides, .. } | Self::IntervalJoin { sides, .. } => {
+                sides[0].width() + sides[1].width()
+            }
+            Self::Interleave { .. } | Self::Sort { .. } | Self::Limit { .. } => {
+                self.inputs()[0].width()
+            }
             Self::Windows { input, .. }
             | Self::Number { input }
             | Self::Over { input, .. }
@@ -244,7 +268,8 @@ impl Plan {
     pub fn lag_ns(&self) -> i64 {
         match self {
             Self::Aggregate {
-                grouping: Grouping::Windows { lag_ns, .. } | Grouping::Sessions { lag_ns, .. }, ..
+                grouping: Grouping::Windows { lag_ns, .. } | Grouping::Sessions { lag_ns, .. },
+                ..
             }
             | Self::Sort { lag_ns, .. }
             | Self::WindowJoin { lag_ns, .. }
@@ -268,16 +293,25 @@ impl Plan {
     /// The shapes of the tumbling and hopping windows in it.
     pub fn shapes(&self) -> Vec<Shape> {
         let shape = |plan: &Self| match plan {
-            Self::Windows { shape, .. } | Self::Aggregate { grouping: Grouping::Windows { shape, .. }, .. } => {
-                Some(*shape)
-            }
+            Self::Windows { shape, .. }
+            | Self::Aggregate {
+                grouping: Grouping::Windows { shape, .. },
+                ..
+            } => Some(*shape),
             Self::Project { exprs, .. } => match exprs.iter().find_map(Expr::window_start)? {
-                &Expr::Apply(Function::Align(size_ns), _) => Some(Shape { slide_ns: size_ns, size_ns }),
+                &Expr::Apply(Function::Align(size_ns), _) => Some(Shape {
+                    slide_ns: size_ns,
+                    size_ns,
+                }),
                 _ => None,
             },
             _ => None,
         };
-        self.walk().into_iter().filter_map(shape).filter(|&shape| shape != Shape::EACH_MARK).collect()
+        self.walk()
+            .into_iter()
+            .filter_map(shape)
+            .filter(|&shape| shape != Shape::EACH_MARK)
+            .collect()
     }
 
     /// Whether each batch of packets gives its rows with no help from any other.
@@ -294,19 +328,39 @@ impl Plan {
 
     pub fn filter(self, predicate: Expr) -> Self {
         match self {
-            Self::Filter { input, predicate: first, keep } if keep.iter().copied().eq(0..input.width()) => {
-                Self::Filter { input, predicate: Expr::apply(Function::And, [first, predicate]), keep }
-            }
-            input => Self::Filter { keep: (0..input.width()).collect(), input: input.into(), predicate },
+            Self::Filter {
+                input,
+                predicate: first,
+                keep,
+            } if keep.iter().copied().eq(0..input.width()) => Self::Filter {
+                input,
+                predicate: Expr::apply(Function::And, [first, predicate]),
+                keep,
+            },
+            input => Self::Filter {
+                keep: (0..input.width()).collect(),
+                input: input.into(),
+                predicate,
+            },
         }
     }
 
     pub fn project(self, exprs: Vec<Expr>) -> Self {
-        Self::Project { input: self.into(), exprs }
+        Self::Project {
+            input: self.into(),
+            exprs,
+        }
     }
 
     /// The same rows in order of `mark`.
     pub fn in_order_of(self, mark: usize, lag_ns: i64) -> Self {
-        Self::Sort { inputs: vec![self], mark: Some(mark), lag_ns, keys: Vec::new(), skip: 0, limit: None }
+        Self::Sort {
+            inputs: vec![self],
+            mark: Some(mark),
+            lag_ns,
+            keys: Vec::new(),
+            skip: 0,
+            limit: None,
+        }
     }
 }

@@ -7,21 +7,37 @@ use super::{Arithmetic, Call, Comparison, Expr, Function, Grouping, Plan, Shape,
 use crate::column::Value;
 
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn clause<T: Display>(word: &str, items: impl IntoIterator<Item = T>) -> String {
     let items = list(items);
-    if items.is_empty() { items } else { format!(" {word} {items}") }
+    if items.is_empty() {
+        items
+    } else {
+        format!(" {word} {items}")
+    }
 }
 
 fn span(ns: i64) -> String {
-    format!("{}{:?}", if ns < 0 { "-" } else { "" }, Duration::from_nanos(ns.unsigned_abs()))
+    format!(
+        "{}{:?}",
+        if ns < 0 { "-" } else { "" },
+        Duration::from_nanos(ns.unsigned_abs())
+    )
 }
 
 /// A variant's name, without its fields, in lower case.
 fn variant(value: impl fmt::Debug) -> String {
-    format!("{value:?}").chars().take_while(char::is_ascii_alphabetic).collect::<String>().to_lowercase()
+    format!("{value:?}")
+        .chars()
+        .take_while(char::is_ascii_alphabetic)
+        .collect::<String>()
+        .to_lowercase()
 }
 
 impl Display for Expr {
@@ -52,25 +68,53 @@ impl Display for Expr {
                 Arithmetic::Remainder => " % ",
             },
             Function::In(values) => {
-                return write!(f, "{} IN ({})", arguments[0], list(values.iter().cloned().map(Self::Literal)));
+                return write!(
+                    f,
+                    "{} IN ({})",
+                    arguments[0],
+                    list(values.iter().cloned().map(Self::Literal))
+                );
             }
             Function::Cast(_, to) => return write!(f, "{}::{to}", arguments[0]),
             _ => return write!(f, "{}({})", variant(function), list(arguments)),
         };
-        write!(f, "({})", arguments.iter().map(Self::to_string).collect::<Vec<_>>().join(operator))
+        write!(
+            f,
+            "({})",
+            arguments
+                .iter()
+                .map(Self::to_string)
+                .collect::<Vec<_>>()
+                .join(operator)
+        )
     }
 }
 
 impl Display for Call {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let distinct = if self.distinct { "DISTINCT " } else { "" };
-        write!(f, "{}({distinct}{}){}", variant(self.kind), list(&self.arguments), clause("where", &self.filter))
+        write!(
+            f,
+            "{}({distinct}{}){}",
+            variant(self.kind),
+            list(&self.arguments),
+            clause("where", &self.filter)
+        )
     }
 }
 
 impl Display for SortKey {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.expr, if self.direction.descending { " DESC" } else { "" })
+        write!(
+            f,
+            "{}{}",
+            self.expr,
+            if self.direction.descending {
+                " DESC"
+            } else {
+                ""
+            }
+        )
     }
 }
 
@@ -78,27 +122,47 @@ impl Display for Shape {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match *self {
             Self::EACH_MARK => f.write_str("each window"),
-            Self { slide_ns, size_ns } if slide_ns == size_ns => write!(f, "{} tumbling windows", span(size_ns)),
-            Self { slide_ns, size_ns } => write!(f, "{} windows every {}", span(size_ns), span(slide_ns)),
+            Self { slide_ns, size_ns } if slide_ns == size_ns => {
+                write!(f, "{} tumbling windows", span(size_ns))
+            }
+            Self { slide_ns, size_ns } => {
+                write!(f, "{} windows every {}", span(size_ns), span(slide_ns))
+            }
         }
     }
 }
 
 impl Plan {
     fn title(&self) -> String {
-        let rows = |skip: &u64, limit| clause("skip", (*skip > 0).then_some(skip)) + &clause("limit", limit);
+        let rows = |skip: &u64, limit| {
+            clause("skip", (*skip > 0).then_some(skip)) + &clause("limit", limit)
+        };
         match self {
             Self::Scan { stream, fields } => {
-                format!("scan {}{}", stream.name(), clause("for", fields.iter().map(|f| f.name())))
+                format!(
+                    "scan {}{}",
+                    stream.name(),
+                    clause("for", fields.iter().map(|f| f.name()))
+                )
             }
-            Self::Filter { predicate, keep, .. } => {
-                format!("filter {predicate}{}", clause("keep", keep.iter().map(|&column| Expr::Column(column))))
+            Self::Filter {
+                predicate, keep, ..
+            } => {
+                format!(
+                    "filter {predicate}{}",
+                    clause("keep", keep.iter().map(|&column| Expr::Column(column)))
+                )
             }
             Self::Project { exprs, .. } => format!("project {}", list(exprs)),
             Self::Windows { time, shape, .. } => format!("assign {shape} of #{time}"),
             Self::Interleave { .. } => "union in packet order".into(),
             Self::Number { .. } => "number the rows".into(),
-            Self::Aggregate { grouping, keys, calls, .. } => {
+            Self::Aggregate {
+                grouping,
+                keys,
+                calls,
+                ..
+            } => {
                 let over = match grouping {
                     Grouping::Whole => "the whole input".into(),
                     Grouping::Windows { time, shape, .. } => format!("{shape} of #{time}"),
@@ -106,9 +170,19 @@ impl Plan {
                         format!("sessions of #{time} with a gap of {}", span(*gap_ns))
                     }
                 };
-                format!("aggregate over {over}{}{}", clause("by", keys), clause("giving", calls))
+                format!(
+                    "aggregate over {over}{}{}",
+                    clause("by", keys),
+                    clause("giving", calls)
+                )
             }
-            Self::Sort { mark, keys, skip, limit, .. } => {
+            Self::Sort {
+                mark,
+                keys,
+                skip,
+                limit,
+                ..
+            } => {
                 format!(
                     "sort{}{}{}",
                     clause("as time passes", mark.map(Expr::Column)),
@@ -117,23 +191,61 @@ impl Plan {
                 )
             }
             Self::Limit { skip, limit, .. } => format!("take{}", rows(skip, *limit)),
-            Self::WindowJoin { keys: [left, right], kind, residual, .. } => {
-                format!("{} window join on {} = {}{}", variant(kind), list(left), list(right), clause("and", residual))
+            Self::WindowJoin {
+                keys: [left, right],
+                kind,
+                residual,
+                ..
+            } => {
+                format!(
+                    "{} window join on {} = {}{}",
+                    variant(kind),
+                    list(left),
+                    list(right),
+                    clause("and", residual)
+                )
             }
-            Self::IntervalJoin { keys: [left, right], kind, residual, range_ns: (from, to), .. } => {
-                let (on, and) = (format!("{} = {}", list(&left[1..]), list(&right[1..])), clause("and", residual));
-                format!("{} interval join from {} to {} on {on}{and}", variant(kind), span(*from), span(*to))
+            Self::IntervalJoin {
+                keys: [left, right],
+                kind,
+                residual,
+                range_ns: (from, to),
+                ..
+            } => {
+                let (on, and) = (
+                    format!("{} = {}", list(&left[1..]), list(&right[1..])),
+                    clause("and", residual),
+                );
+                format!(
+                    "{} interval join from {} to {} on {on}{and}",
+                    variant(kind),
+                    span(*from),
+                    span(*to)
+                )
             }
-            Self::Over { partition, order, call, .. } => {
-                format!("{call} over each window{}{}", clause("for each", partition), clause("by", order))
+            Self::Over {
+                partition,
+                order,
+                call,
+                ..
+            } => {
+                format!(
+                    "{call} over each window{}{}",
+                    clause("for each", partition),
+                    clause("by", order)
+                )
             }
-            Self::Running { partition, call, .. } => format!("running {call}{}", clause("for each", partition)),
+            Self::Running {
+                partition, call, ..
+            } => format!("running {call}{}", clause("for each", partition)),
         }
     }
 
     fn show(&self, depth: usize, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}{}", "  ".repeat(depth), self.title())?;
-        self.inputs().iter().try_for_each(|input| input.show(depth + 1, f))
+        self.inputs()
+            .iter()
+            .try_for_each(|input| input.show(depth + 1, f))
     }
 }
 

@@ -14,12 +14,21 @@ use crate::query::plan::{Arithmetic, Comparison, Expr, Function, JoinKind, Plan}
 
 impl Planner<'_> {
     /// The FROM clause, and what is left of the WHERE clause once a join has used what it can.
-    pub fn from(&mut self, from: &[ast::TableWithJoins], filter: Option<&ast::Expr>) -> Bound<(Source, Option<Expr>)> {
-        let first =
-            from.first().ok_or_else(|| problem("a query needs FROM").hint("add FROM packets, FROM tcp or FROM udp"))?;
+    pub fn from(
+        &mut self,
+        from: &[ast::TableWithJoins],
+        filter: Option<&ast::Expr>,
+    ) -> Bound<(Source, Option<Expr>)> {
+        let first = from.first().ok_or_else(|| {
+            problem("a query needs FROM").hint("add FROM packets, FROM tcp or FROM udp")
+        })?;
         let mut joins = Vec::new();
         for (at, item) in from.iter().enumerate() {
-            joins.extend((at > 0).then_some((&item.relation, JoinKind::Inner, &JoinConstraint::None)));
+            joins.extend((at > 0).then_some((
+                &item.relation,
+                JoinKind::Inner,
+                &JoinConstraint::None,
+            )));
             for join in &item.joins {
                 joins.push(parts(join).filter(|_| at == 0).ok_or_else(|| {
                     problem("this kind of join is not supported")
@@ -31,13 +40,25 @@ impl Planner<'_> {
         let mut source = self.source(&first.relation)?;
         let mut unused = filter;
         for (at, &(factor, kind, constraint)) in joins.iter().enumerate() {
-            let sides = source.assign().and_then(|left| Ok([left, self.source(factor)?.assign()?]));
-            let joined =
-                sides.and_then(|sides| join(sides, kind, constraint, unused.take_if(|_| at + 1 == joins.len())));
-            source = joined.and_then(check_size).map_err(|problem| problem.at(factor.span()))?.into();
+            let sides = source
+                .assign()
+                .and_then(|left| Ok([left, self.source(factor)?.assign()?]));
+            let joined = sides.and_then(|sides| {
+                join(
+                    sides,
+                    kind,
+                    constraint,
+                    unused.take_if(|_| at + 1 == joins.len()),
+                )
+            });
+            source = joined
+                .and_then(check_size)
+                .map_err(|problem| problem.at(factor.span()))?
+                .into();
         }
-        let filter =
-            unused.map(|filter| Binder::new(&source.relation.scope).bind_as(filter, Type::Bool)).transpose()?;
+        let filter = unused
+            .map(|filter| Binder::new(&source.relation.scope).bind_as(filter, Type::Bool))
+            .transpose()?;
         Ok((source, filter))
     }
 }
@@ -45,17 +66,19 @@ impl Planner<'_> {
 fn parts(join: &ast::Join) -> Option<(&ast::TableFactor, JoinKind, &JoinConstraint)> {
     let (kind, constraint) = match &join.join_operator {
         _ if join.global => return None,
-        JoinOperator::Join(on) | JoinOperator::Inner(on) | JoinOperator::CrossJoin(on) => (JoinKind::Inner, on),
+        JoinOperator::Join(on) | JoinOperator::Inner(on) | JoinOperator::CrossJoin(on) => {
+            (JoinKind::Inner, on)
+        }
         JoinOperator::Left(on) | JoinOperator::LeftOuter(on) => (JoinKind::Left, on),
         JoinOperator::Right(on) | JoinOperator::RightOuter(on) => (JoinKind::Right, on),
         JoinOperator::FullOuter(on) => (JoinKind::Full, on),
         _ => return None,
     };
-    matches!(constraint, JoinConstraint::On(_) | JoinConstraint::Using(_) | JoinConstraint::None).then_some((
-        &join.relation,
-        kind,
+    matches!(
         constraint,
-    ))
+        JoinConstraint::On(_) | JoinConstraint::Using(_) | JoinConstraint::None
+    )
+    .then_some((&join.relation, kind, constraint))
 }
 
 /// Two sides laid end to end, and the conditions on them.
@@ -75,21 +98,44 @@ fn join(
     filter: Option<&ast::Expr>,
 ) -> Bound<Relation> {
     let border = sides[0].plan.width();
-    let right = sides[1].scope.columns.iter().map(|column| Column { at: column.at + border, ..column.clone() });
-    let scope = Scope { columns: sides[0].scope.columns.iter().cloned().chain(right).collect() };
-    let mut pair = Pair { sides, border, scope, kind, conditions: Vec::new() };
+    let right = sides[1].scope.columns.iter().map(|column| Column {
+        at: column.at + border,
+        ..column.clone()
+    });
+    let scope = Scope {
+        columns: sides[0]
+            .scope
+            .columns
+            .iter()
+            .cloned()
+            .chain(right)
+            .collect(),
+    };
+    let mut pair = Pair {
+        sides,
+        border,
+        scope,
+        kind,
+        conditions: Vec::new(),
+    };
     let width = border + pair.sides[1].plan.width();
     let merged = match constraint {
         JoinConstraint::On(on) => {
-            pair.conditions = Binder::new(&pair.scope).bind_as(on, Type::Bool)?.conjuncts();
+            pair.conditions = Binder::new(&pair.scope)
+                .bind_as(on, Type::Bool)?
+                .conjuncts();
             Vec::new()
         }
-        JoinConstraint::Using(names) => {
-            names.iter().zip(width..).map(|(name, at)| pair.merge(single(name)?, at)).collect::<Bound<_>>()?
-        }
+        JoinConstraint::Using(names) => names
+            .iter()
+            .zip(width..)
+            .map(|(name, at)| pair.merge(single(name)?, at))
+            .collect::<Bound<_>>()?,
         _ => Vec::new(),
     };
-    let filter = filter.map(|filter| Binder::new(&pair.scope).bind_as(filter, Type::Bool)).transpose()?;
+    let filter = filter
+        .map(|filter| Binder::new(&pair.scope).bind_as(filter, Type::Bool))
+        .transpose()?;
     let after = pair.place_conditions(filter.map_or(Vec::new(), Expr::conjuncts), width);
 
     let (mut relation, [mark, time]) = pair.plan()?;
@@ -103,8 +149,13 @@ fn join(
             .for_each(|column| column.role = role);
     }
     let hidden = [Expr::NULL, mark, time];
-    relation.plan =
-        relation.plan.project(hidden.into_iter().chain((3..width).map(Expr::Column)).chain(merged).collect());
+    relation.plan = relation.plan.project(
+        hidden
+            .into_iter()
+            .chain((3..width).map(Expr::Column))
+            .chain(merged)
+            .collect(),
+    );
     Ok(after.into_iter().fold(relation, Relation::filter))
 }
 
@@ -116,7 +167,10 @@ impl Pair {
 
     /// The one side that an expression reads.
     fn side_of(&self, expr: &Expr) -> Option<usize> {
-        match (expr.reads(|at| at < self.border), expr.reads(|at| at >= self.border)) {
+        match (
+            expr.reads(|at| at < self.border),
+            expr.reads(|at| at >= self.border),
+        ) {
             (true, false) => Some(0),
             (false, true) => Some(1),
             _ => None,
@@ -130,9 +184,19 @@ impl Pair {
 
     /// Equates the columns of a name in USING, and puts one column, to be made at `at`, in their place.
     fn merge(&mut self, name: &ast::Ident, at: usize) -> Bound<Expr> {
-        let [left, right] = self.sides.each_ref().map(|side| side.scope.find(std::slice::from_ref(name)));
-        let twins = [left?.clone(), right.map(|right| Column { at: right.at + self.border, ..right.clone() })?];
-        self.conditions.push(compare(Comparison::Eq, twins[0].typed(), twins[1].typed())?.expr);
+        let [left, right] = self
+            .sides
+            .each_ref()
+            .map(|side| side.scope.find(std::slice::from_ref(name)));
+        let twins = [
+            left?.clone(),
+            right.map(|right| Column {
+                at: right.at + self.border,
+                ..right.clone()
+            })?,
+        ];
+        self.conditions
+            .push(compare(Comparison::Eq, twins[0].typed(), twins[1].typed())?.expr);
         self.scope
             .columns
             .iter_mut()
@@ -145,7 +209,10 @@ impl Pair {
             .iter()
             .take_while(|column| column.at >= self.border + self.sides[1].plan.width())
             .count();
-        self.scope.columns.insert(place, Column::new(&twins[0].name, Some(kind), Role::Plain, at));
+        self.scope.columns.insert(
+            place,
+            Column::new(&twins[0].name, Some(kind), Role::Plain, at),
+        );
         Ok(match self.kind {
             JoinKind::Full => Typed::apply(Function::Coalesce, both, kind).expr,
             kind => both.swap_remove(usize::from(kind == JoinKind::Right)),
@@ -178,11 +245,16 @@ impl Pair {
 
     /// Reads a condition as `right − left  comparison  ns`, for a left and a right term.
     fn as_difference(&self, condition: &Expr) -> Option<([Expr; 2], Comparison, i64)> {
-        let Expr::Apply(Function::Compare(comparison), sides) = condition else { return None };
-        let (mut terms, mut constant, mut rest) = (Vec::new(), 0i64, vec![(&sides[0], 1), (&sides[1], -1)]);
+        let Expr::Apply(Function::Compare(comparison), sides) = condition else {
+            return None;
+        };
+        let (mut terms, mut constant, mut rest) =
+            (Vec::new(), 0i64, vec![(&sides[0], 1), (&sides[1], -1)]);
         while let Some((expr, sign)) = rest.pop() {
             match expr {
-                Expr::Literal(Value::Word(word)) => constant = constant.checked_add(word.checked_mul(sign)?)?,
+                Expr::Literal(Value::Word(word)) => {
+                    constant = constant.checked_add(word.checked_mul(sign)?)?
+                }
                 Expr::Apply(Function::Integer(Arithmetic::Add), parts) => {
                     rest.extend([(&parts[0], sign), (&parts[1], sign)])
                 }
@@ -194,10 +266,16 @@ impl Pair {
         }
         terms.sort_by_key(|&(side, ..)| side);
         match terms[..] {
-            [(0, -1, left), (1, 1, right)] => {
-                Some(([left.clone(), right.clone()], *comparison, constant.checked_neg()?))
-            }
-            [(0, 1, left), (1, -1, right)] => Some(([left.clone(), right.clone()], comparison.mirrored(), constant)),
+            [(0, -1, left), (1, 1, right)] => Some((
+                [left.clone(), right.clone()],
+                *comparison,
+                constant.checked_neg()?,
+            )),
+            [(0, 1, left), (1, -1, right)] => Some((
+                [left.clone(), right.clone()],
+                comparison.mirrored(),
+                constant,
+            )),
             _ => None,
         }
         .filter(|(_, _, ns)| ns.abs() < 1 << 61)
@@ -205,9 +283,13 @@ impl Pair {
 
     /// If a condition equates windows, how far the left mark lies above the right one.
     fn window_shift(&self, condition: &Expr) -> Option<i64> {
-        let (terms, Comparison::Eq, ns) = self.as_difference(condition)? else { return None };
+        let (terms, Comparison::Eq, ns) = self.as_difference(condition)? else {
+            return None;
+        };
         let offset = |side: usize| match self.scope.role(&terms[side]) {
-            Role::Window(edge) | Role::OuterWindow(edge, _) => self.sides[side].timing.offset_ns(edge),
+            Role::Window(edge) | Role::OuterWindow(edge, _) => {
+                self.sides[side].timing.offset_ns(edge)
+            }
             _ => None,
         };
         Some(offset(0)? - offset(1)? - ns)
@@ -216,7 +298,10 @@ impl Pair {
     /// Takes out the conditions that bound one side's time by the other's, if there are bounds both ways.
     fn take_range(&mut self) -> Option<([usize; 2], (i64, i64))> {
         let lag_of = |side: usize, term: &Expr| {
-            self.sides[side].timing.lag_of(self.scope.role(term)).filter(|_| !self.sides[side].timing.is_final)
+            self.sides[side]
+                .timing
+                .lag_of(self.scope.role(term))
+                .filter(|_| !self.sides[side].timing.is_final)
         };
         let (mut times, mut from, mut to, mut rest) = (None, None, None::<i64>, Vec::new());
         for condition in &self.conditions {
@@ -230,7 +315,9 @@ impl Pair {
                         from = from.max(Some(ns + i64::from(comparison == Comparison::Gt)));
                     }
                     if !matches!(comparison, Comparison::Gt | Comparison::Ge) {
-                        to = Some((ns - i64::from(comparison == Comparison::Lt)).min(to.unwrap_or(ns)));
+                        to = Some(
+                            (ns - i64::from(comparison == Comparison::Lt)).min(to.unwrap_or(ns)),
+                        );
                     }
                 }
                 _ => rest.push(condition.clone()),
@@ -247,21 +334,32 @@ impl Pair {
         for condition in &self.conditions {
             match condition {
                 Expr::Apply(Function::Compare(Comparison::Eq), terms)
-                    if self.side_of(&terms[0]).zip(self.side_of(&terms[1])).is_some_and(|(a, b)| a != b) =>
+                    if self
+                        .side_of(&terms[0])
+                        .zip(self.side_of(&terms[1]))
+                        .is_some_and(|(a, b)| a != b) =>
                 {
                     terms.iter().for_each(|term| {
-                        keys[usize::from(self.side_of(term) == Some(1))].push(self.localised(term.clone()))
+                        keys[usize::from(self.side_of(term) == Some(1))]
+                            .push(self.localised(term.clone()))
                     });
                 }
                 other => rest.push(other.clone()),
             }
         }
-        (keys, (!rest.is_empty()).then_some(Expr::Apply(Function::And, rest)))
+        (
+            keys,
+            (!rest.is_empty()).then_some(Expr::Apply(Function::And, rest)),
+        )
     }
 
     /// The join, still with both sides' hidden columns, and its rows' mark and time.
     fn plan(mut self) -> Bound<(Relation, [Expr; 2])> {
-        if let Some(shift_ns) = self.conditions.iter().find_map(|condition| self.window_shift(condition)) {
+        if let Some(shift_ns) = self
+            .conditions
+            .iter()
+            .find_map(|condition| self.window_shift(condition))
+        {
             return Ok(self.window_join(shift_ns));
         }
         if let Some((times, range_ns)) = self.take_range() {
@@ -282,11 +380,18 @@ impl Pair {
         let is_nullable = [self.is_outer(1), self.is_outer(0)];
         let counts = self.sides.each_ref().map(|side| side.scope.sides());
         let presence = |side: usize, with: u64| match (self.kind, side) {
-            (JoinKind::Full, _) => {
-                Presence { with: with.unbounded_shl([0, counts[0]][side]), sides: counts[0] + counts[1] }
-            }
-            (JoinKind::Right, _) => Presence { with: [0, with][side], sides: counts[1] },
-            _ => Presence { with: [with, 0][side], sides: counts[0] },
+            (JoinKind::Full, _) => Presence {
+                with: with.unbounded_shl([0, counts[0]][side]),
+                sides: counts[0] + counts[1],
+            },
+            (JoinKind::Right, _) => Presence {
+                with: [0, with][side],
+                sides: counts[1],
+            },
+            _ => Presence {
+                with: [with, 0][side],
+                sides: counts[0],
+            },
         };
         for column in &mut self.scope.columns {
             let side = usize::from(column.at >= self.border);
@@ -295,14 +400,20 @@ impl Pair {
                 Role::Window(edge) if is_nullable[side] => {
                     Role::OuterWindow(edge, presence(side, Presence::always(counts[side]).with))
                 }
-                Role::OuterWindow(edge, inner) => Role::OuterWindow(edge, presence(side, inner.with)),
+                Role::OuterWindow(edge, inner) => {
+                    Role::OuterWindow(edge, presence(side, inner.with))
+                }
                 Role::Clock { .. } if is_nullable[side] => Role::Plain,
                 role => role,
             };
         }
         // A final side has no rows until the end, so the join must wait that long.
         let is_final = left.is_final || right.is_final;
-        let lag_ns = if is_final { i64::MAX } else { left.lag_ns.max(right.lag_ns.saturating_sub(shift_ns)) };
+        let lag_ns = if is_final {
+            i64::MAX
+        } else {
+            left.lag_ns.max(right.lag_ns.saturating_sub(shift_ns))
+        };
         let plan = Plan::WindowJoin {
             sides: self.sides.map(|side| side.plan).into(),
             keys,
@@ -310,37 +421,82 @@ impl Pair {
             residual,
             lag_ns,
         };
-        let mark =
-            Expr::apply(Function::Coalesce, [Expr::Column(MARK), Expr::Column(self.border + MARK).plus(shift_ns)]);
-        let time = Expr::apply(Function::Coalesce, [TIME, self.border + TIME].map(Expr::Column));
+        let mark = Expr::apply(
+            Function::Coalesce,
+            [
+                Expr::Column(MARK),
+                Expr::Column(self.border + MARK).plus(shift_ns),
+            ],
+        );
+        let time = Expr::apply(
+            Function::Coalesce,
+            [TIME, self.border + TIME].map(Expr::Column),
+        );
         let timing = Timing::settled(left.window, if is_final { 0 } else { lag_ns }, is_final);
         (
-            Relation { plan, scope: self.scope, timing },
-            if is_nullable[0] { [mark, time] } else { [MARK, TIME].map(Expr::Column) },
+            Relation {
+                plan,
+                scope: self.scope,
+                timing,
+            },
+            if is_nullable[0] {
+                [mark, time]
+            } else {
+                [MARK, TIME].map(Expr::Column)
+            },
         )
     }
 
-    fn interval_join(mut self, times: [usize; 2], range_ns: (i64, i64)) -> Bound<(Relation, [Expr; 2])> {
+    fn interval_join(
+        mut self,
+        times: [usize; 2],
+        range_ns: (i64, i64),
+    ) -> Bound<(Relation, [Expr; 2])> {
         if self.is_outer(1) {
-            return Err(
-                problem("an interval join can be only inner or left").hint("swap the sides, and write LEFT JOIN")
-            );
+            return Err(problem("an interval join can be only inner or left")
+                .hint("swap the sides, and write LEFT JOIN"));
         }
-        let lags =
-            [0, 1].map(|side| self.sides[side].timing.lag_of(self.scope.role(&Expr::Column(times[side]))).unwrap_or(0));
+        let lags = [0, 1].map(|side| {
+            self.sides[side]
+                .timing
+                .lag_of(self.scope.role(&Expr::Column(times[side])))
+                .unwrap_or(0)
+        });
         let local = [times[0], times[1] - self.border];
         let (keys, residual) = self.keys(local.map(Expr::Column));
         for column in &mut self.scope.columns {
             column.role = match column.at {
                 at if at == times[0] => Role::Clock { lead_ns: 0 },
-                at if at == times[1] && self.kind == JoinKind::Inner => Role::Clock { lead_ns: (-range_ns.0).max(0) },
+                at if at == times[1] && self.kind == JoinKind::Inner => Role::Clock {
+                    lead_ns: (-range_ns.0).max(0),
+                },
                 _ => Role::Plain,
             };
         }
-        let sides = [0, 1].map(|side| self.sides[side].clone().on_time().plan.in_order_of(local[side], lags[side]));
+        let sides = [0, 1].map(|side| {
+            self.sides[side]
+                .clone()
+                .on_time()
+                .plan
+                .in_order_of(local[side], lags[side])
+        });
         let lag_ns = lags[0].max(lags[1]);
-        let plan = Plan::IntervalJoin { sides: sides.into(), keys, kind: self.kind, residual, range_ns, lag_ns };
+        let plan = Plan::IntervalJoin {
+            sides: sides.into(),
+            keys,
+            kind: self.kind,
+            residual,
+            range_ns,
+            lag_ns,
+        };
         let timing = Timing::settled(None, lag_ns.saturating_add(range_ns.1.max(0)), false);
-        Ok((Relation { plan, scope: self.scope, timing }, [times[0]; 2].map(Expr::Column)))
+        Ok((
+            Relation {
+                plan,
+                scope: self.scope,
+                timing,
+            },
+            [times[0]; 2].map(Expr::Column),
+        ))
     }
 }

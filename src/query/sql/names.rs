@@ -6,11 +6,26 @@ use super::diagnostic::{Bound, Diagnostic, problem};
 
 /// Our name, then what tshark, tcpdump, Zeek and other databases call the same thing.
 const SYNONYMS: &[(&str, &str)] = &[
-    ("ts", "time timestamp frame.time frame.time_epoch frame.time_relative"),
-    ("src", "ip.src ipv6.src ip.addr host addr saddr source src_ip srcip sip src_addr id.orig_h"),
-    ("dst", "ip.dst ipv6.dst daddr dest destination dst_ip dstip dip dst_addr id.resp_h"),
-    ("src_port", "sport srcport tcp.srcport udp.srcport id.orig_p"),
-    ("dst_port", "dport dstport port tcp.dstport udp.dstport tcp.port udp.port id.resp_p"),
+    (
+        "ts",
+        "time timestamp frame.time frame.time_epoch frame.time_relative",
+    ),
+    (
+        "src",
+        "ip.src ipv6.src ip.addr host addr saddr source src_ip srcip sip src_addr id.orig_h",
+    ),
+    (
+        "dst",
+        "ip.dst ipv6.dst daddr dest destination dst_ip dstip dip dst_addr id.resp_h",
+    ),
+    (
+        "src_port",
+        "sport srcport tcp.srcport udp.srcport id.orig_p",
+    ),
+    (
+        "dst_port",
+        "dport dstport port tcp.dstport udp.dstport tcp.port udp.port id.resp_p",
+    ),
     ("len", "frame.len length size bytes"),
     ("ip_len", "ip.len ipv6.plen"),
     ("payload_len", "tcp.len udp.length data.len"),
@@ -40,7 +55,10 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("dns_ttl", "dns.resp.ttl"),
     ("packets", "ip ipv6 icmp frames pcap"),
     ("udp", "dns"),
-    ("approx_percentile", "median percentile percentile_cont percentile_disc quantile approx_quantile"),
+    (
+        "approx_percentile",
+        "median percentile percentile_cont percentile_disc quantile approx_quantile",
+    ),
     ("avg", "mean average"),
     ("coalesce", "ifnull nvl"),
     ("prefix", "subnet network"),
@@ -57,11 +75,23 @@ pub fn single(name: &ObjectName) -> Bound<&Ident> {
 }
 
 /// An error for an unknown name, which offers the nearest of the `known` ones.
-pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Box<Diagnostic> {
+pub fn unknown<'a>(
+    what: &str,
+    name: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Box<Diagnostic> {
     let (lower, known) = (name.to_lowercase(), Vec::from_iter(known));
-    let synonyms = SYNONYMS.iter().filter(|(_, others)| others.split(' ').any(|other| other == lower));
+    let synonyms = SYNONYMS
+        .iter()
+        .filter(|(_, others)| others.split(' ').any(|other| other == lower));
     let distance = |known: &&str| strsim::osa_distance(&lower, &known.to_lowercase());
-    let nearest = || known.iter().copied().min_by_key(distance).filter(|known| distance(known) <= 1 + lower.len() / 4);
+    let nearest = || {
+        known
+            .iter()
+            .copied()
+            .min_by_key(distance)
+            .filter(|known| distance(known) <= 1 + lower.len() / 4)
+    };
     let problem = problem(format!("there is no {what} `{name}`"));
     match synonyms
         .map(|(ours, _)| *ours)
@@ -77,5 +107,8 @@ pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a s
 /// `name`, or else the first of `name_2`, `name_3` and so on that is free.
 pub fn unique_name(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let numbered = (2..).map(|number| format!("{name}_{number}"));
-    std::iter::once(name.to_owned()).chain(numbered).find(|name| !is_taken(name)).expect("the numbers never end")
+    std::iter::once(name.to_owned())
+        .chain(numbered)
+        .find(|name| !is_taken(name))
+        .expect("the numbers never end")
 }

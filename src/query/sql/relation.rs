@@ -45,7 +45,10 @@ impl Role {
             (Self::OuterWindow(edge, _), Self::Window(same)) if edge == same => other,
             // Between them, all the sides of a full join always have the window.
             (Self::OuterWindow(edge, ours), Self::OuterWindow(same, theirs)) if edge == same => {
-                let either = Presence { with: ours.with | theirs.with, ..ours };
+                let either = Presence {
+                    with: ours.with | theirs.with,
+                    ..ours
+                };
                 if either.with.count_ones() == either.sides {
                     Self::Window(edge)
                 } else {
@@ -68,7 +71,14 @@ pub struct Presence {
 impl Presence {
     /// Sides beyond the bits are never taken to be covered.
     pub fn always(sides: u32) -> Self {
-        Self { with: if sides < u64::BITS { (1 << sides) - 1 } else { 0 }, sides }
+        Self {
+            with: if sides < u64::BITS {
+                (1 << sides) - 1
+            } else {
+                0
+            },
+            sides,
+        }
     }
 }
 
@@ -91,10 +101,22 @@ pub struct Timing {
 }
 
 impl Timing {
-    pub const FINAL: Self = Self { window: None, lag_ns: 0, is_settled: true, has_late: false, is_final: true };
+    pub const FINAL: Self = Self {
+        window: None,
+        lag_ns: 0,
+        is_settled: true,
+        has_late: false,
+        is_final: true,
+    };
 
     pub fn settled(window: Option<Window>, lag_ns: i64, is_final: bool) -> Self {
-        Self { window, lag_ns, is_settled: true, has_late: false, is_final }
+        Self {
+            window,
+            lag_ns,
+            is_settled: true,
+            has_late: false,
+            is_final,
+        }
     }
 
     /// How far below the mark an edge lies, if that is fixed.
@@ -133,16 +155,28 @@ pub struct Column {
 
 impl Column {
     pub fn new(name: &str, kind: Option<Type>, role: Role, at: usize) -> Self {
-        Self { table: None, name: name.into(), kind, role, at, is_merged: false }
+        Self {
+            table: None,
+            name: name.into(),
+            kind,
+            role,
+            at,
+            is_merged: false,
+        }
     }
 
     pub fn typed(&self) -> Typed {
-        Typed { expr: Expr::Column(self.at), kind: self.kind }
+        Typed {
+            expr: Expr::Column(self.at),
+            kind: self.kind,
+        }
     }
 
     pub fn is_in(&self, table: Option<&Ident>) -> bool {
         table.map_or(!self.is_merged, |table| {
-            self.table.as_ref().is_some_and(|ours| ours.eq_ignore_ascii_case(&table.value))
+            self.table
+                .as_ref()
+                .is_some_and(|ours| ours.eq_ignore_ascii_case(&table.value))
         })
     }
 }
@@ -155,30 +189,49 @@ pub struct Scope {
 impl Scope {
     pub fn find(&self, parts: &[Ident]) -> Bound<&Column> {
         let span = Span::union_iter(parts.iter().map(|part| part.span));
-        let (table, name) = (parts.len().checked_sub(2).map(|at| &parts[at]), &parts[parts.len() - 1].value);
-        let mut found = self
-            .columns
-            .iter()
-            .filter(|column| parts.len() <= 2 && column.is_in(table) && column.name.eq_ignore_ascii_case(name));
-        let dotted = || parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
+        let (table, name) = (
+            parts.len().checked_sub(2).map(|at| &parts[at]),
+            &parts[parts.len() - 1].value,
+        );
+        let mut found = self.columns.iter().filter(|column| {
+            parts.len() <= 2 && column.is_in(table) && column.name.eq_ignore_ascii_case(name)
+        });
+        let dotted = || {
+            parts
+                .iter()
+                .map(|part| part.value.as_str())
+                .collect::<Vec<_>>()
+                .join(".")
+        };
         let problem = match (found.next(), found.next()) {
             (Some(column), None) => return Ok(column),
             (Some(column), Some(_)) => problem(format!("more than one column is named `{name}`"))
-                .hint(format!("say which, as in {}.{name}", column.table.as_deref().unwrap_or("alias"))),
+                .hint(format!(
+                    "say which, as in {}.{name}",
+                    column.table.as_deref().unwrap_or("alias")
+                )),
             _ if name.to_lowercase().starts_with("window_")
-                && !self.columns.iter().any(|column| matches!(column.role, Role::Window(_))) =>
+                && !self
+                    .columns
+                    .iter()
+                    .any(|column| matches!(column.role, Role::Window(_))) =>
             {
-                problem(format!("there is no column `{name}`"))
-                    .hint("windows come from the FROM clause: TUMBLE(packets, ts, INTERVAL '1' SECOND)")
+                problem(format!("there is no column `{name}`")).hint(
+                    "windows come from the FROM clause: TUMBLE(packets, ts, INTERVAL '1' SECOND)",
+                )
             }
             _ if parts[0].quote_style == Some('"') && parts.len() == 1 => {
                 problem(format!("there is no column `{name}`"))
                     .hint(format!("text and addresses go in single quotes: '{name}'"))
             }
             _ => {
-                let has_table = table.is_some() && self.columns.iter().any(|column| column.is_in(table));
+                let has_table =
+                    table.is_some() && self.columns.iter().any(|column| column.is_in(table));
                 let is_foreign = !has_table || ["tcp", "udp"].contains(&parts[0].value.as_str());
-                let known = self.columns.iter().filter(|column| !has_table || column.is_in(table));
+                let known = self
+                    .columns
+                    .iter()
+                    .filter(|column| !has_table || column.is_in(table));
                 unknown(
                     "column",
                     &if is_foreign { dotted() } else { name.clone() },
@@ -191,24 +244,36 @@ impl Scope {
 
     pub fn role(&self, expr: &Expr) -> Role {
         match expr {
-            Expr::Column(at) => {
-                self.columns.iter().find(|column| column.at == *at).map_or(Role::Plain, |column| column.role)
-            }
-            Expr::Apply(Function::Coalesce, parts) => {
-                parts.iter().map(|part| self.role(part)).reduce(Role::coalesce).unwrap_or(Role::Plain)
-            }
+            Expr::Column(at) => self
+                .columns
+                .iter()
+                .find(|column| column.at == *at)
+                .map_or(Role::Plain, |column| column.role),
+            Expr::Apply(Function::Coalesce, parts) => parts
+                .iter()
+                .map(|part| self.role(part))
+                .reduce(Role::coalesce)
+                .unwrap_or(Role::Plain),
             _ => Role::Plain,
         }
     }
 
     /// How many sides of full joins the rows may come from.
     pub fn sides(&self) -> u32 {
-        let sides = |column: &Column| if let Role::OuterWindow(_, presence) = column.role { presence.sides } else { 1 };
+        let sides = |column: &Column| {
+            if let Role::OuterWindow(_, presence) = column.role {
+                presence.sides
+            } else {
+                1
+            }
+        };
         self.columns.iter().map(sides).max().unwrap_or(1)
     }
 
     pub fn forget_roles(&mut self) {
-        self.columns.iter_mut().for_each(|column| column.role = Role::Plain);
+        self.columns
+            .iter_mut()
+            .for_each(|column| column.role = Role::Plain);
     }
 }
 
@@ -221,12 +286,19 @@ pub struct Relation {
 
 impl Relation {
     pub fn filter(self, predicate: Expr) -> Self {
-        Self { plan: self.plan.filter(predicate), ..self }
+        Self {
+            plan: self.plan.filter(predicate),
+            ..self
+        }
     }
 
     /// Leaves out late and untimed packets, as every operator that waits for time needs.
     pub fn on_time(mut self) -> Self {
-        if std::mem::take(&mut self.timing.has_late) { self.filter(Expr::Column(MARK).present()) } else { self }
+        if std::mem::take(&mut self.timing.has_late) {
+            self.filter(Expr::Column(MARK).present())
+        } else {
+            self
+        }
     }
 
     /// Holds each row until the watermark has passed its mark.
@@ -242,20 +314,35 @@ impl Relation {
     pub fn with_mark(self, mark: Expr) -> Self {
         let mut exprs = Vec::from_iter((0..self.plan.width()).map(Expr::Column));
         exprs[MARK] = mark;
-        Self { plan: self.plan.project(exprs), ..self }
+        Self {
+            plan: self.plan.project(exprs),
+            ..self
+        }
     }
 
     /// Gives every row the last mark, so that the next operator to wait for time waits for the end.
     pub fn at_end(mut self) -> Self {
         self.scope.forget_roles();
-        Self { timing: Timing::FINAL, ..self.with_mark(Expr::word(END - 1)) }
+        Self {
+            timing: Timing::FINAL,
+            ..self.with_mark(Expr::word(END - 1))
+        }
     }
 
     /// The hidden columns, then these.
     pub fn project(self, items: Vec<(Column, Expr)>) -> Self {
         let (mut columns, exprs): (Vec<_>, Vec<_>) = items.into_iter().unzip();
-        columns.iter_mut().zip(HIDDEN..).for_each(|(column, at)| column.at = at);
-        let plan = self.plan.project((0..HIDDEN).map(Expr::Column).chain(exprs).collect());
-        Self { plan, scope: Scope { columns }, ..self }
+        columns
+            .iter_mut()
+            .zip(HIDDEN..)
+            .for_each(|(column, at)| column.at = at);
+        let plan = self
+            .plan
+            .project((0..HIDDEN).map(Expr::Column).chain(exprs).collect());
+        Self {
+            plan,
+            scope: Scope { columns },
+            ..self
+        }
     }
 }

@@ -8,11 +8,19 @@ pub const MOST_QUERIES: usize = 1_000;
 
 /// Queries over packets.
 pub fn compile_all(scripts: &[Script]) -> Result<Vec<Query>> {
-    compile_over(scripts, |stream| stream != Stream::Pages, "that stream belongs to `weirq forage`")
+    compile_over(
+        scripts,
+        |stream| stream != Stream::Pages,
+        "that stream belongs to `weirq forage`",
+    )
 }
 
 /// Names must differ, since they name files and rows. The hint goes with a stream that is not offered.
-pub fn compile_over(scripts: &[Script], is_offered: fn(Stream) -> bool, hint: &str) -> Result<Vec<Query>> {
+pub fn compile_over(
+    scripts: &[Script],
+    is_offered: fn(Stream) -> bool,
+    hint: &str,
+) -> Result<Vec<Query>> {
     let mut all: Vec<(Query, &str)> = Vec::new();
     for script in scripts {
         for query in compile(script)? {
@@ -21,8 +29,13 @@ pub fn compile_over(scripts: &[Script], is_offered: fn(Stream) -> bool, hint: &s
                 _ => None,
             };
             if let Some(stream) = query.plan.walk().into_iter().find_map(refused) {
-                return Err(Error::usage(format!("query {} reads {stream}; {hint}", query.name)));
-            } else if let Some((_, origin)) = all.iter().find(|(known, _)| known.name.eq_ignore_ascii_case(&query.name))
+                return Err(Error::usage(format!(
+                    "query {} reads {stream}; {hint}",
+                    query.name
+                )));
+            } else if let Some((_, origin)) = all
+                .iter()
+                .find(|(known, _)| known.name.eq_ignore_ascii_case(&query.name))
             {
                 let hint = "rename a file, or write CREATE VIEW name AS SELECT …";
                 return Err(Error::usage(format!(

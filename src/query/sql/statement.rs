@@ -28,13 +28,22 @@ pub struct Script {
 
 pub fn compile(script: &Script) -> Result<Vec<Query>> {
     if script.text.len() > MOST_BYTES {
-        return Err(Error::usage(format!("{}: the SQL is longer than the limit of 1 MiB", script.origin)));
+        return Err(Error::usage(format!(
+            "{}: the SQL is longer than the limit of 1 MiB",
+            script.origin
+        )));
     }
-    let work = || queries(script).map_err(|diagnostic| diagnostic.render(&script.origin, &script.text));
+    let work =
+        || queries(script).map_err(|diagnostic| diagnostic.render(&script.origin, &script.text));
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        let thread = thread.map_err(|error| Error::failure(format!("can't start a thread: {error}")))?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let thread = std::thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, work);
+        let thread =
+            thread.map_err(|error| Error::failure(format!("can't start a thread: {error}")))?;
+        thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
@@ -43,17 +52,22 @@ fn queries(script: &Script) -> Bound<Vec<Query>> {
     let mut planner = Planner::new(&tokens);
     let mut queries: Vec<Query> = Vec::new();
     for statement in &tokens.parse()? {
-        let place = |diagnostic: Box<super::diagnostic::Diagnostic>| diagnostic.at(statement.span());
+        let place =
+            |diagnostic: Box<super::diagnostic::Diagnostic>| diagnostic.at(statement.span());
         let (name, priority, relation) = match statement {
-            Statement::Query(query) => (script.name.clone(), 1, planner.query(query).map_err(place)?),
+            Statement::Query(query) => {
+                (script.name.clone(), 1, planner.query(query).map_err(place)?)
+            }
             Statement::CreateView(view) => self::view(&mut planner, view).map_err(place)?,
             _ => {
-                return Err(
-                    place(problem("this is not a query")).hint("write SELECT …, or CREATE VIEW name AS SELECT …")
-                );
+                return Err(place(problem("this is not a query"))
+                    .hint("write SELECT …, or CREATE VIEW name AS SELECT …"));
             }
         };
-        if queries.iter().any(|query| query.name.eq_ignore_ascii_case(&name)) {
+        if queries
+            .iter()
+            .any(|query| query.name.eq_ignore_ascii_case(&name))
+        {
             return Err(place(problem(format!("two queries are named {name}")))
                 .hint("name each one: CREATE VIEW name AS SELECT …"));
         }
@@ -85,7 +99,13 @@ fn view(planner: &mut Planner<'_>, view: &CreateView) -> Bound<(String, i64, Rel
         params,
         name_before_not_exists: _,
     } = view;
-    let (start, name) = (sqlparser::tokenizer::Location { line: name.span().start.line, column: 1 }, single(name)?);
+    let (start, name) = (
+        sqlparser::tokenizer::Location {
+            line: name.span().start.line,
+            column: 1,
+        },
+        single(name)?,
+    );
     let is_other = *secure
         || *copy_grants
         || *with_no_schema_binding
@@ -101,27 +121,37 @@ fn view(planner: &mut Planner<'_>, view: &CreateView) -> Bound<(String, i64, Rel
         (
             is_other
                 || !columns.is_empty()
-                || !matches!(options, CreateTableOptions::None | CreateTableOptions::With(_)),
+                || !matches!(
+                    options,
+                    CreateTableOptions::None | CreateTableOptions::With(_)
+                ),
             "CREATE VIEW in this form",
         ),
     ];
     planner.tokens.refuse(start, &clauses)?;
     if name.value.is_empty()
         || name.value.starts_with('.')
-        || name.value.contains(|c: char| c.is_control() || "/\\".contains(c))
+        || name
+            .value
+            .contains(|c: char| c.is_control() || "/\\".contains(c))
     {
         return Err(problem("a query's name must do as a file's name")
             .at(name.span)
             .hint("use letters, digits and underscores"));
     }
-    let options = if let CreateTableOptions::With(options) = options { &options[..] } else { &[] };
+    let options = if let CreateTableOptions::With(options) = options {
+        &options[..]
+    } else {
+        &[]
+    };
     let priority = match options {
         [] => Some(1),
-        [SqlOption::KeyValue { key, value: value @ (ast::Expr::Value(_) | ast::Expr::UnaryOp { .. }) }]
-            if single(key)?.value.eq_ignore_ascii_case("priority") =>
-        {
-            value.to_string().parse().ok()
-        }
+        [
+            SqlOption::KeyValue {
+                key,
+                value: value @ (ast::Expr::Value(_) | ast::Expr::UnaryOp { .. }),
+            },
+        ] if single(key)?.value.eq_ignore_ascii_case("priority") => value.to_string().parse().ok(),
         _ => None,
     };
     let wrong = || {
@@ -141,10 +171,26 @@ fn finish(name: String, priority: i64, relation: Relation) -> Bound<Query> {
         if column.name.eq_ignore_ascii_case("_query") {
             return Err(problem("the name _query is reserved").hint("choose another alias"));
         }
-        let name =
-            unique_name(&column.name, |name| outputs.iter().any(|output| output.name.eq_ignore_ascii_case(name)));
-        outputs.push(Output { name, kind: column.kind.unwrap_or(Type::Text) });
+        let name = unique_name(&column.name, |name| {
+            outputs
+                .iter()
+                .any(|output| output.name.eq_ignore_ascii_case(name))
+        });
+        outputs.push(Output {
+            name,
+            kind: column.kind.unwrap_or(Type::Text),
+        });
     }
-    let columns: Vec<usize> = relation.scope.columns.iter().map(|column| column.at).collect();
-    Ok(Query { name, priority, plan: prune(relation.plan, &columns), outputs })
+    let columns: Vec<usize> = relation
+        .scope
+        .columns
+        .iter()
+        .map(|column| column.at)
+        .collect();
+    Ok(Query {
+        name,
+        priority,
+        plan: prune(relation.plan, &columns),
+        outputs,
+    })
 }

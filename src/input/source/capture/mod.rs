@@ -30,6 +30,9 @@ pub enum Stop {
 }
 
 fn too_large(length: usize) -> Option<Stop> {
-    (length > MOST_RECORD_BYTES)
-        .then(|| Stop::Damage(format!("a record claims {length} bytes, and the limit is 16 MiB")))
+    (length > MOST_RECORD_BYTES).then(|| {
+        Stop::Damage(format!(
+            "a record claims {length} bytes, and the limit is 16 MiB"
+        ))
+    })
 }

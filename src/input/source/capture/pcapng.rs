@@ -4,7 +4,8 @@
 //! each, and doesn't know the obsolete kind.
 
 use pcap_parser::{
-    EPB_MAGIC, IDB_MAGIC, SHB_MAGIC, SPB_MAGIC, parse_interfacedescriptionblock_be, parse_interfacedescriptionblock_le,
+    EPB_MAGIC, IDB_MAGIC, SHB_MAGIC, SPB_MAGIC, parse_interfacedescriptionblock_be,
+    parse_interfacedescriptionblock_le,
 };
 
 use super::{Framed, Stop, too_large};
@@ -32,8 +33,11 @@ struct Interface {
 impl Interface {
     fn time(&self, ticks: u64) -> i64 {
         let ticks = i128::from(ticks);
-        let ns =
-            if self.tick_ns > 0 { ticks * self.tick_ns } else { ticks * i128::from(SECOND_NS) / self.ticks_per_second };
+        let ns = if self.tick_ns > 0 {
+            ticks * self.tick_ns
+        } else {
+            ticks * i128::from(SECOND_NS) / self.ticks_per_second
+        };
         (ns + self.offset_ns).try_into().unwrap_or(UNTIMED)
     }
 }
@@ -61,7 +65,9 @@ impl Pcapng {
     #[inline]
     fn block(&mut self, bytes: &[u8], framed: &mut Framed) -> Result<usize, Stop> {
         let (words, _) = bytes[framed.used..].as_chunks::<4>();
-        let [kind, _, order, ..] = words else { return Ok(0) };
+        let [kind, _, order, ..] = words else {
+            return Ok(0);
+        };
         if Self::recognises(*kind) {
             self.is_big_endian = match u32::from_be_bytes(*order) {
                 0x1a2b_3c4d => true,
@@ -71,8 +77,13 @@ impl Pcapng {
             self.interfaces.clear();
         }
         let is_big_endian = self.is_big_endian;
-        let word =
-            |at: usize| if is_big_endian { u32::from_be_bytes(words[at]) } else { u32::from_le_bytes(words[at]) };
+        let word = |at: usize| {
+            if is_big_endian {
+                u32::from_be_bytes(words[at])
+            } else {
+                u32::from_le_bytes(words[at])
+            }
+        };
         let length = word(1) as usize;
         too_large(length).map_or(Ok(()), Err)?;
         if length < 12 || !length.is_multiple_of(4) {
@@ -83,14 +94,29 @@ impl Pcapng {
             return Err(damage("a block's two lengths differ"));
         }
         let (iface, ticks, start, captured, wire_len) = match word(0) {
-            IDB_MAGIC => return self.add_interface(words[..length / 4].as_flattened(), framed).map(|()| length),
+            IDB_MAGIC => {
+                return self
+                    .add_interface(words[..length / 4].as_flattened(), framed)
+                    .map(|()| length);
+            }
             kind @ (EPB_MAGIC | OBSOLETE_PACKET) if length >= 32 => {
-                let iface =
-                    if kind == EPB_MAGIC { word(2) } else { word(2) >> if is_big_endian { 16 } else { 0 } & 0xffff };
-                (iface, Some(u64::from(word(3)) << 32 | u64::from(word(4))), 28, Some(word(5)), word(6))
+                let iface = if kind == EPB_MAGIC {
+                    word(2)
+                } else {
+                    word(2) >> if is_big_endian { 16 } else { 0 } & 0xffff
+                };
+                (
+                    iface,
+                    Some(u64::from(word(3)) << 32 | u64::from(word(4))),
+                    28,
+                    Some(word(5)),
+                    word(6),
+                )
             }
             SPB_MAGIC if length >= 16 => (0, None, 12, None, word(2)),
-            EPB_MAGIC | OBSOLETE_PACKET | SPB_MAGIC => return Err(damage("a packet block is too short")),
+            EPB_MAGIC | OBSOLETE_PACKET | SPB_MAGIC => {
+                return Err(damage("a packet block is too short"));
+            }
             _ => return Ok(length),
         };
         let interface = self
@@ -103,29 +129,57 @@ impl Pcapng {
             return Err(damage("a packet is longer than its block"));
         }
         let start = (framed.used + start) as u32;
-        framed.times.push(ticks.map_or(UNTIMED, |ticks| interface.time(ticks)));
-        framed.records.push(Record { start, end: start + captured, wire_len, iface, link: interface.link });
+        framed
+            .times
+            .push(ticks.map_or(UNTIMED, |ticks| interface.time(ticks)));
+        framed.records.push(Record {
+            start,
+            end: start + captured,
+            wire_len,
+            iface,
+            link: interface.link,
+        });
         Ok(length)
     }
 
     fn add_interface(&mut self, block: &[u8], framed: &mut Framed) -> Result<(), Stop> {
         if self.interfaces.len() == MOST_INTERFACES {
-            return Err(Stop::Limit(format!("a section has more than the limit of {MOST_INTERFACES} interfaces")));
+            return Err(Stop::Limit(format!(
+                "a section has more than the limit of {MOST_INTERFACES} interfaces"
+            )));
         }
-        let parse =
-            if self.is_big_endian { parse_interfacedescriptionblock_be } else { parse_interfacedescriptionblock_le };
+        let parse = if self.is_big_endian {
+            parse_interfacedescriptionblock_be
+        } else {
+            parse_interfacedescriptionblock_le
+        };
         let (_, block) = parse(block).map_err(|_| damage("an interface block can't be read"))?;
         // pcap-parser reads the offset as little-endian in any section, and has no powers of two.
-        let offset_s = if self.is_big_endian { block.if_tsoffset.swap_bytes() } else { block.if_tsoffset };
+        let offset_s = if self.is_big_endian {
+            block.if_tsoffset.swap_bytes()
+        } else {
+            block.if_tsoffset
+        };
         let base: i128 = if block.if_tsresol & 0x80 == 0 { 10 } else { 2 };
-        let (ticks_per_second, second) = (base.saturating_pow((block.if_tsresol & 0x7f).into()), i128::from(SECOND_NS));
+        let (ticks_per_second, second) = (
+            base.saturating_pow((block.if_tsresol & 0x7f).into()),
+            i128::from(SECOND_NS),
+        );
         let link = block.linktype.0 as u16;
         framed.links.push(link);
         self.interfaces.push(Interface {
             link,
-            snap_len: if block.snaplen == 0 { u32::MAX } else { block.snaplen },
+            snap_len: if block.snaplen == 0 {
+                u32::MAX
+            } else {
+                block.snaplen
+            },
             ticks_per_second,
-            tick_ns: if second % ticks_per_second == 0 { second / ticks_per_second } else { 0 },
+            tick_ns: if second % ticks_per_second == 0 {
+                second / ticks_per_second
+            } else {
+                0
+            },
             offset_ns: i128::from(offset_s) * second,
         });
         Ok(())

@@ -35,17 +35,31 @@ pub fn read_head(bytes: &[u8]) -> Head {
         match line::parse(text) {
             Ok(None) => {}
             Ok(Some(line)) => {
-                let separator = text.iter().copied().find(|byte| b" \t,;|".contains(byte)).unwrap_or(b' ');
-                votes.push(Layout { kind: line.kind, separator });
+                let separator = text
+                    .iter()
+                    .copied()
+                    .find(|byte| b" \t,;|".contains(byte))
+                    .unwrap_or(b' ');
+                votes.push(Layout {
+                    kind: line.kind,
+                    separator,
+                });
                 start.get_or_insert(here);
             }
             Err(reason) => {
                 let text_as_string = String::from_utf8_lossy(text);
                 let cells = line::cells(&text_as_string);
                 // A line that is mostly numbers is a bad packet, and no title.
-                if 2 * cells.iter().filter(|cell| scale_decimal(cell, 1).is_some()).count() > cells.len() {
+                if 2 * cells
+                    .iter()
+                    .filter(|cell| scale_decimal(cell, 1).is_some())
+                    .count()
+                    > cells.len()
+                {
                     start.get_or_insert(here);
-                    first_fault.get_or_insert_with(|| format!("line {}, `{}`: {reason}", number + 1, excerpt(text)));
+                    first_fault.get_or_insert_with(|| {
+                        format!("line {}, `{}`: {reason}", number + 1, excerpt(text))
+                    });
                 } else if start.is_none() && is_reordered(&cells) {
                     let order = "time, source, destination, source port, destination port, bytes";
                     return Head::Foreign(format!(
@@ -57,13 +71,22 @@ pub fn read_head(bytes: &[u8]) -> Head {
             }
         }
     }
-    let support = |layout: &&Layout| (votes.iter().filter(|vote| vote.kind == layout.kind).count(), layout.kind);
+    let support = |layout: &&Layout| {
+        (
+            votes.iter().filter(|vote| vote.kind == layout.kind).count(),
+            layout.kind,
+        )
+    };
     match (votes.iter().max_by_key(support), start) {
         // A few bare numbers among other text make no trace.
         (Some(&layout), Some((skipped_bytes, skipped_lines)))
             if layout.kind != Kind::Time || preamble <= votes.len() + 2 =>
         {
-            Head::Found { layout, skipped_bytes, skipped_lines }
+            Head::Found {
+                layout,
+                skipped_bytes,
+                skipped_lines,
+            }
         }
         _ if preamble > MOST_PREAMBLE_LINES || first_fault.is_some() && preamble > VOTERS => {
             Head::Foreign(foreign(first_fault))
@@ -74,7 +97,10 @@ pub fn read_head(bytes: &[u8]) -> Head {
 
 fn foreign(fault: Option<String>) -> String {
     let example = "no line is a packet such as `0.010445 2 1 2436 23 512`";
-    format!("it is no pcap, pcapng or text trace; {}", fault.unwrap_or(example.into()))
+    format!(
+        "it is no pcap, pcapng or text trace; {}",
+        fault.unwrap_or(example.into())
+    )
 }
 
 /// Whether a header row names a column that belongs elsewhere.
@@ -89,7 +115,9 @@ fn is_reordered(cells: &[&str]) -> bool {
     ];
     let place = |cell: &&str| {
         let name = cell.to_lowercase().replace(['_', ' ', '-', '.'], "");
-        NAMES.iter().position(|names| names.split(' ').any(|known| known == name))
+        NAMES
+            .iter()
+            .position(|names| names.split(' ').any(|known| known == name))
     };
     let mut places = Vec::from_iter(cells.iter().filter_map(place));
     let names_ports = places.contains(&3) || places.contains(&4);

@@ -49,8 +49,11 @@ pub fn cells(text: &str) -> Cells<'_> {
     }
     let text = without_comment(text);
     // One comma is a decimal comma.
-    let separator =
-        [';', '|'].into_iter().find(|&c| text.contains(c)).or((text.matches(',').count() > 1).then_some(','));
+    let separator = [';', '|'].into_iter().find(|&c| text.contains(c)).or((text
+        .matches(',')
+        .count()
+        > 1)
+    .then_some(','));
     let mut cells: Cells<'_> = match separator {
         Some(separator) => text.split(separator).map(clean).collect(),
         None => text.split_whitespace().map(clean).collect(),
@@ -58,7 +61,10 @@ pub fn cells(text: &str) -> Cells<'_> {
     while cells.last() == Some(&"") {
         cells.pop();
     }
-    let mut cells: Cells<'_> = cells.into_iter().skip_while(|cell| cell.is_empty()).collect();
+    let mut cells: Cells<'_> = cells
+        .into_iter()
+        .skip_while(|cell| cell.is_empty())
+        .collect();
     // A spreadsheet that took each line for one cell has saved it whole.
     if let [only] = cells[..]
         && only.contains(char::is_whitespace)
@@ -78,17 +84,35 @@ pub fn parse(bytes: &[u8]) -> Result<Option<Line>, String> {
         5 => Kind::Udp,
         6 => Kind::Tcp,
         8 => Kind::Flags,
-        count => return Err(format!("it has {count} columns, where UDP has 5, TCP has 6 and SYN/FIN/RST has 8")),
+        count => {
+            return Err(format!(
+                "it has {count} columns, where UDP has 5, TCP has 6 and SYN/FIN/RST has 8"
+            ));
+        }
     };
-    let time = scale_decimal(&cells[0].replacen(',', ".", 1), SECOND_NS).ok_or("column 1 is not a time in seconds")?;
-    let mut line = Line { kind, time: time.unwrap_or(UNTIMED), words: [0; 5], flags: [0; 3] };
+    let time = scale_decimal(&cells[0].replacen(',', ".", 1), SECOND_NS)
+        .ok_or("column 1 is not a time in seconds")?;
+    let mut line = Line {
+        kind,
+        time: time.unwrap_or(UNTIMED),
+        words: [0; 5],
+        flags: [0; 3],
+    };
     for (at, cell) in cells.iter().enumerate().skip(1) {
         let (slot, value, what) = match (at, kind) {
             (1 | 2, _) => (&mut line.words[at - 1], host(cell), "a host number"),
             (3 | 4, _) => (&mut line.words[at - 1], whole(cell, MOST_PORT), "a port"),
-            (5, Kind::Tcp) => (&mut line.words[4], whole(cell, MOST_NUMBER), "a count of bytes"),
+            (5, Kind::Tcp) => (
+                &mut line.words[4],
+                whole(cell, MOST_NUMBER),
+                "a count of bytes",
+            ),
             (5, _) => (&mut line.flags[0], flags(cell), "TCP flags such as S or FP"),
-            _ => (&mut line.flags[at - 5], whole(cell, MOST_NUMBER), "a sequence number"),
+            _ => (
+                &mut line.flags[at - 5],
+                whole(cell, MOST_NUMBER),
+                "a sequence number",
+            ),
         };
         *slot = value.ok_or_else(|| format!("column {} is not {what}", at + 1))?;
     }
@@ -100,16 +124,29 @@ pub fn parse(bytes: &[u8]) -> Result<Option<Line>, String> {
 /// A whole number, also as `80.0` or `8e1`.
 fn whole(cell: &str, most: i64) -> Option<i64> {
     let thousandths = scale_decimal(cell, 1_000)??;
-    (thousandths % 1_000 == 0 && (0..=most).contains(&(thousandths / 1_000))).then_some(thousandths / 1_000)
+    (thousandths % 1_000 == 0 && (0..=most).contains(&(thousandths / 1_000)))
+        .then_some(thousandths / 1_000)
 }
 
 fn host(cell: &str) -> Option<i64> {
-    whole(cell, MOST_NUMBER).or_else(|| cell.parse::<Ipv4Addr>().ok().map(|ip| Address::v4_word(ip.octets())))
+    whole(cell, MOST_NUMBER).or_else(|| {
+        cell.parse::<Ipv4Addr>()
+            .ok()
+            .map(|ip| Address::v4_word(ip.octets()))
+    })
 }
 
 fn flags(cell: &str) -> Option<i64> {
     let bit = |letter: char| {
-        if letter == '.' { Some(0) } else { "FSRPAUEW".find(letter.to_ascii_uppercase()).map(|bit| 1 << bit) }
+        if letter == '.' {
+            Some(0)
+        } else {
+            "FSRPAUEW"
+                .find(letter.to_ascii_uppercase())
+                .map(|bit| 1 << bit)
+        }
     };
-    cell.chars().try_fold(0, |bits, letter| Some(bits | bit(letter)?)).filter(|_| !cell.is_empty())
+    cell.chars()
+        .try_fold(0, |bits, letter| Some(bits | bit(letter)?))
+        .filter(|_| !cell.is_empty())
 }

@@ -25,7 +25,11 @@ pub struct Builder {
 impl Builder {
     pub fn new(rows: usize) -> Self {
         let columns = std::array::from_fn(|at| Vec::with_capacity(if at < 5 { rows } else { 0 }));
-        Self { times: Vec::with_capacity(rows), kinds: Vec::with_capacity(rows), columns }
+        Self {
+            times: Vec::with_capacity(rows),
+            kinds: Vec::with_capacity(rows),
+            columns,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -41,26 +45,43 @@ impl Builder {
         }
         self.times.push(line.time);
         self.kinds.push(line.kind);
-        self.columns.iter_mut().zip(line.words).for_each(|(column, word)| column.push(word));
+        self.columns
+            .iter_mut()
+            .zip(line.words)
+            .for_each(|(column, word)| column.push(word));
     }
 
     #[cfg(target_arch = "x86_64")]
     pub fn extend(&mut self, kind: Kind, [times, columns @ ..]: [&[i64]; 6]) {
         self.times.extend_from_slice(times);
         self.kinds.resize(self.times.len(), kind);
-        self.columns.iter_mut().zip(columns).for_each(|(column, words)| column.extend_from_slice(words));
+        self.columns
+            .iter_mut()
+            .zip(columns)
+            .for_each(|(column, words)| column.extend_from_slice(words));
     }
 
     pub fn finish(mut self) -> (Vec<i64>, Lines) {
         let first_kind = self.kinds.first().copied().unwrap_or(Kind::Time);
-        if self.kinds.iter().fold(true, |all, &kind| all & (kind == first_kind)) {
+        if self
+            .kinds
+            .iter()
+            .fold(true, |all, &kind| all & (kind == first_kind))
+        {
             self.kinds = Vec::new();
         }
         self.columns
             .iter_mut()
             .filter(|column| !column.is_empty())
             .for_each(|column| column.resize(self.times.len(), 0));
-        (self.times, Lines { kinds: self.kinds, first_kind, columns: self.columns.map(Column::from) })
+        (
+            self.times,
+            Lines {
+                kinds: self.kinds,
+                first_kind,
+                columns: self.columns.map(Column::from),
+            },
+        )
     }
 }
 
@@ -79,7 +100,9 @@ impl Lines {
 
     /// Whether every line carries this protocol, or none does; `None` if lines differ.
     pub fn all_carry(&self, carried: u8) -> Option<bool> {
-        self.kinds.is_empty().then(|| proto(self.first_kind) == Some(carried))
+        self.kinds
+            .is_empty()
+            .then(|| proto(self.first_kind) == Some(carried))
     }
 
     pub fn read(&self, field: Field, rows: Range<usize>) -> Column {
@@ -87,26 +110,51 @@ impl Lines {
             Field::Proto if self.kinds.is_empty() => {
                 return Column::repeat(proto(self.first_kind).map(i64::from).into(), rows.len());
             }
-            Field::Proto => return self.kinds[rows].iter().map(|&kind| proto(kind).map(i64::from).into()).collect(),
-            Field::Src | Field::Dst | Field::SrcPort | Field::DstPort => {
-                (field as usize - Field::Src as usize, &[Kind::Udp, Kind::Tcp, Kind::Flags])
+            Field::Proto => {
+                return self.kinds[rows]
+                    .iter()
+                    .map(|&kind| proto(kind).map(i64::from).into())
+                    .collect();
             }
+            Field::Src | Field::Dst | Field::SrcPort | Field::DstPort => (
+                field as usize - Field::Src as usize,
+                &[Kind::Udp, Kind::Tcp, Kind::Flags],
+            ),
             Field::PayloadLen => (4, &[Kind::Tcp]),
             Field::TcpFlags => (5, &[Kind::Flags]),
             Field::TcpSeq => (6, &[Kind::Flags]),
             Field::TcpAck => (7, &[Kind::Flags]),
             _ => {
-                let Some(bit) = tcp_flag(field) else { return Column::repeat(Cell::Null, rows.len()) };
-                let is_set = |flags: Cell<'_>| flags.word().map(|flags| i64::from(flags & i64::from(bit) != 0)).into();
-                return self.read(Field::TcpFlags, rows).cells().map(is_set).collect();
+                let Some(bit) = tcp_flag(field) else {
+                    return Column::repeat(Cell::Null, rows.len());
+                };
+                let is_set = |flags: Cell<'_>| {
+                    flags
+                        .word()
+                        .map(|flags| i64::from(flags & i64::from(bit) != 0))
+                        .into()
+                };
+                return self
+                    .read(Field::TcpFlags, rows)
+                    .cells()
+                    .map(is_set)
+                    .collect();
             }
         };
         match &self.columns[at] {
-            column if self.kinds.is_empty() && kinds.contains(&self.first_kind) => column.slice(rows),
-            _ if self.kinds.is_empty() => Column::repeat(Cell::Null, rows.len()),
-            column => {
-                rows.map(|row| if kinds.contains(&self.kinds[row]) { column.cell(row) } else { Cell::Null }).collect()
+            column if self.kinds.is_empty() && kinds.contains(&self.first_kind) => {
+                column.slice(rows)
             }
+            _ if self.kinds.is_empty() => Column::repeat(Cell::Null, rows.len()),
+            column => rows
+                .map(|row| {
+                    if kinds.contains(&self.kinds[row]) {
+                        column.cell(row)
+                    } else {
+                        Cell::Null
+                    }
+                })
+                .collect(),
         }
     }
 }

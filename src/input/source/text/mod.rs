@@ -33,14 +33,19 @@ pub struct Layout {
 /// The first line, and what follows its end.
 fn split_line(bytes: &[u8]) -> (&[u8], &[u8]) {
     let (line, rest) = bytes.split_at(memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len()));
-    (line, rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or(rest))
+    (
+        line,
+        rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or(rest),
+    )
 }
 
 /// Where the first line that is over the limit starts. It leaps by the limit, so it reads only a few bytes.
 pub fn find_long_line(bytes: &[u8]) -> Option<usize> {
     let mut start = 0;
     while let Some(leap) = bytes.get(start..=start + MOST_LINE_BYTES) {
-        let Some(end) = memchr::memrchr2(b'\n', b'\r', leap) else { return Some(start) };
+        let Some(end) = memchr::memrchr2(b'\n', b'\r', leap) else {
+            return Some(start);
+        };
         start += end + 1;
     }
     None
@@ -68,8 +73,16 @@ fn parse_with(bytes: &[u8], layout: Layout, quickly: bool) -> Chunk {
         at = bytes.len() - rest.len();
         let (row, number) = (out.len() as u64, out.len() as u64 + skipped + 1);
         let mut fault = |message: String, kind| match faults.get_mut(MOST_NAMED) {
-            Some(Fault { kind: FaultKind::BadLines(count), .. }) if kind != FaultKind::Notice => *count += 1,
-            _ => faults.push(Fault { row, line: Some(number), message, kind }),
+            Some(Fault {
+                kind: FaultKind::BadLines(count),
+                ..
+            }) if kind != FaultKind::Notice => *count += 1,
+            _ => faults.push(Fault {
+                row,
+                line: Some(number),
+                message,
+                kind,
+            }),
         };
         let parsed = quickly
             .then(|| usual::parse(text, layout))
@@ -80,21 +93,37 @@ fn parse_with(bytes: &[u8], layout: Layout, quickly: bool) -> Chunk {
             Ok(Some(line)) if line.kind < layout.kind && is_unfinished => {
                 Some("the file ends in the middle of it".into())
             }
-            Ok(Some(line)) if line.kind < layout.kind && matches!(text, [b',' | b';' | b'\t', ..]) => {
+            Ok(Some(line))
+                if line.kind < layout.kind && matches!(text, [b',' | b';' | b'\t', ..]) =>
+            {
                 Some("column 1 is empty".into())
             }
-            Ok(Some(line)) if line.kind != layout.kind && (line.kind == Kind::Time || layout.kind == Kind::Time) => {
-                Some(format!("it has {} columns where others have {}", line.kind as u8, layout.kind as u8))
+            Ok(Some(line))
+                if line.kind != layout.kind
+                    && (line.kind == Kind::Time || layout.kind == Kind::Time) =>
+            {
+                Some(format!(
+                    "it has {} columns where others have {}",
+                    line.kind as u8, layout.kind as u8
+                ))
             }
             Ok(Some(line)) => {
                 let doubt = if line.kind != layout.kind {
-                    Some("lines differ in their number of columns: five are read as UDP, and six or eight as TCP")
+                    Some(
+                        "lines differ in their number of columns: five are read as UDP, and six or eight as TCP",
+                    )
                 } else {
                     (line.kind == Kind::Udp && matches!(text, [.., b',' | b';' | b'\t']))
                         .then_some("lines whose sixth column is empty are read as UDP")
                 };
-                if let Some(message) = doubt.filter(|_| !std::mem::replace(&mut has_doubted, true)) {
-                    faults.push(Fault { row, line: None, message: message.into(), kind: FaultKind::Notice });
+                if let Some(message) = doubt.filter(|_| !std::mem::replace(&mut has_doubted, true))
+                {
+                    faults.push(Fault {
+                        row,
+                        line: None,
+                        message: message.into(),
+                        kind: FaultKind::Notice,
+                    });
                 }
                 out.push(&line);
                 continue;
@@ -103,16 +132,27 @@ fn parse_with(bytes: &[u8], layout: Layout, quickly: bool) -> Chunk {
         };
         skipped += 1;
         if let Some(reason) = reason {
-            fault(format!("skipped `{}`: {reason}", excerpt(text)), FaultKind::BadLines(1));
+            fault(
+                format!("skipped `{}`: {reason}", excerpt(text)),
+                FaultKind::BadLines(1),
+            );
         }
     }
     let (times, body) = out.finish();
-    Chunk { lines: times.len() as u64 + skipped, times, body: Body::Lines(body.into()), faults }
+    Chunk {
+        lines: times.len() as u64 + skipped,
+        times,
+        body: Body::Lines(body.into()),
+        faults,
+    }
 }
 
 fn excerpt(line: &[u8]) -> String {
     let more = if line.len() > 60 { "…" } else { "" };
-    format!("{}{more}", printable(&String::from_utf8_lossy(&line[..line.len().min(60)]).replace('\t', " ")))
+    format!(
+        "{}{more}",
+        printable(&String::from_utf8_lossy(&line[..line.len().min(60)]).replace('\t', " "))
+    )
 }
 
 #[cfg(test)]
@@ -126,13 +166,25 @@ mod tests {
     fn the_quick_paths_agree_with_the_plain_one() {
         let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(7);
         for round in 0..60 {
-            let layout = Layout { kind: [Kind::Udp, Kind::Tcp][round % 2], separator: b" \t,"[round % 3] };
+            let layout = Layout {
+                kind: [Kind::Udp, Kind::Tcp][round % 2],
+                separator: b" \t,"[round % 3],
+            };
             let mut text = Vec::new();
             for _ in 0..300 {
-                let ends = [b'.'].into_iter().chain([layout.separator; 6]).take(layout.kind as usize);
+                let ends = [b'.']
+                    .into_iter()
+                    .chain([layout.separator; 6])
+                    .take(layout.kind as usize);
                 for (field, end) in ends.chain([b'\n']).enumerate() {
-                    let most = if rng.random_ratio(1, 30) { 12 } else { [10, 9, 8, 8, 5, 4, 5][field] };
-                    text.extend((0..rng.random_range(1..=most)).map(|_| rng.random_range(b'0'..=b'9')));
+                    let most = if rng.random_ratio(1, 30) {
+                        12
+                    } else {
+                        [10, 9, 8, 8, 5, 4, 5][field]
+                    };
+                    text.extend(
+                        (0..rng.random_range(1..=most)).map(|_| rng.random_range(b'0'..=b'9')),
+                    );
                     text.extend((end == b'\n' && round % 5 == 0).then_some(b'\r'));
                     text.push(end);
                 }
@@ -142,12 +194,21 @@ mod tests {
                 text[at] = b" \t,.\n\r#x-0\xff"[rng.random_range(0..11)];
             }
             let [quick, plain] = [true, false].map(|quickly| {
-                let Chunk { times, body: Body::Lines(body), faults, lines } = parse_with(&text, layout, quickly) else {
+                let Chunk {
+                    times,
+                    body: Body::Lines(body),
+                    faults,
+                    lines,
+                } = parse_with(&text, layout, quickly)
+                else {
                     panic!()
                 };
-                let columns = Field::ALL
-                    .iter()
-                    .map(|&field| format!("{:?}", Vec::from_iter(body.read(field, 0..times.len()).cells())));
+                let columns = Field::ALL.iter().map(|&field| {
+                    format!(
+                        "{:?}",
+                        Vec::from_iter(body.read(field, 0..times.len()).cells())
+                    )
+                });
                 (
                     Vec::from_iter(columns),
                     times,

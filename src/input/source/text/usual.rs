@@ -5,14 +5,27 @@ use super::line::{Kind, Line, MOST_NUMBER, MOST_PORT};
 use crate::column::time::SECOND_NS;
 
 /// The nanoseconds that the last of so many digits after the point counts.
-pub const TICK_NS: [i64; 10] = [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
+pub const TICK_NS: [i64; 10] = [
+    0,
+    100_000_000,
+    10_000_000,
+    1_000_000,
+    100_000,
+    10_000,
+    1_000,
+    100,
+    10,
+    1,
+];
 
 /// Later times come too near the end of 64-bit nanoseconds to be multiplied unchecked.
 pub const MOST_SECONDS: i64 = 9_000_000_000;
 
 pub fn parse(mut text: &[u8], layout: Layout) -> Option<Line> {
     let seconds = number(&mut text, MOST_SECONDS)?;
-    text = text.strip_prefix(b".").filter(|_| matches!(layout.kind, Kind::Udp | Kind::Tcp))?;
+    text = text
+        .strip_prefix(b".")
+        .filter(|_| matches!(layout.kind, Kind::Udp | Kind::Tcp))?;
     let before = text.len();
     let fraction = number(&mut text, SECOND_NS)? * TICK_NS.get(before - text.len())?;
     let mut words = [0; 5];
@@ -24,7 +37,12 @@ pub fn parse(mut text: &[u8], layout: Layout) -> Option<Line> {
         text = text.strip_prefix(&[layout.separator])?.trim_ascii_start();
         *word = number(&mut text, most)?;
     }
-    text.is_empty().then_some(Line { kind: layout.kind, time: seconds * SECOND_NS + fraction, words, flags: [0; 3] })
+    text.is_empty().then_some(Line {
+        kind: layout.kind,
+        time: seconds * SECOND_NS + fraction,
+        words,
+        flags: [0; 3],
+    })
 }
 
 #[inline]

@@ -17,22 +17,41 @@ pub struct Distinct {
 
 impl Distinct {
     pub fn boxed(inner: Box<dyn State>) -> Box<dyn State> {
-        Box::new(Self { inner, pairs: Index::default(), newest: Vec::new(), older: Vec::new() })
+        Box::new(Self {
+            inner,
+            pairs: Index::default(),
+            newest: Vec::new(),
+            older: Vec::new(),
+        })
     }
 
     /// Notes the rows, and returns each one's pair. New pairs are numbered in order of first sight.
     fn note(&mut self, groups: Column, arguments: &Table) -> Vec<u32> {
-        let keys = std::iter::once(groups).chain(arguments.columns.iter().cloned()).collect();
+        let keys = std::iter::once(groups)
+            .chain(arguments.columns.iter().cloned())
+            .collect();
         let pairs = self.pairs.assign(&Table::new(arguments.rows, keys));
-        for (pair, &group) in self.pairs.keys.columns[0].words().iter().enumerate().skip(self.older.len()) {
-            self.older.push(std::mem::replace(&mut self.newest[group as usize], pair as u32));
+        for (pair, &group) in self.pairs.keys.columns[0]
+            .words()
+            .iter()
+            .enumerate()
+            .skip(self.older.len())
+        {
+            self.older.push(std::mem::replace(
+                &mut self.newest[group as usize],
+                pair as u32,
+            ));
         }
         pairs
     }
 }
 
 fn as_column(groups: &[u32]) -> Column {
-    groups.iter().map(|&group| i64::from(group)).collect::<Vec<_>>().into()
+    groups
+        .iter()
+        .map(|&group| i64::from(group))
+        .collect::<Vec<_>>()
+        .into()
 }
 
 impl State for Distinct {
@@ -49,7 +68,13 @@ impl State for Distinct {
         };
         self.note(groups, arguments);
         let mut fresh = self.pairs.keys.slice(known..self.older.len());
-        let groups: Vec<u32> = fresh.columns.remove(0).words().iter().map(|&group| group as u32).collect();
+        let groups: Vec<u32> = fresh
+            .columns
+            .remove(0)
+            .words()
+            .iter()
+            .map(|&group| group as u32)
+            .collect();
         self.inner.update(Groups::Each(&groups), &fresh);
     }
 
@@ -65,7 +90,10 @@ impl State for Distinct {
             }
         }
         if !pairs.is_empty() {
-            let arguments = other.pairs.keys.columns[1..].iter().map(|column| column.take(&pairs)).collect();
+            let arguments = other.pairs.keys.columns[1..]
+                .iter()
+                .map(|column| column.take(&pairs))
+                .collect();
             self.update(Groups::Each(&groups), &Table::new(pairs.len(), arguments));
         }
     }
@@ -74,10 +102,21 @@ impl State for Distinct {
         self.inner.results(groups)
     }
 
-    fn running(&mut self, groups: &[u32], arguments: &Table, counted: &[bool], peers: &[i64]) -> Result<Column> {
-        let rows: Vec<u32> = (0..groups.len() as u32).filter(|&row| counted[row as usize]).collect();
+    fn running(
+        &mut self,
+        groups: &[u32],
+        arguments: &Table,
+        counted: &[bool],
+        peers: &[i64],
+    ) -> Result<Column> {
+        let rows: Vec<u32> = (0..groups.len() as u32)
+            .filter(|&row| counted[row as usize])
+            .collect();
         let (mut is_new, mut next) = (vec![false; groups.len()], self.older.len() as u32);
-        for (row, pair) in rows.iter().zip(self.note(as_column(groups).take(&rows), &arguments.take(&rows))) {
+        for (row, pair) in rows
+            .iter()
+            .zip(self.note(as_column(groups).take(&rows), &arguments.take(&rows)))
+        {
             is_new[*row as usize] = pair == next;
             next += u32::from(pair == next);
         }
@@ -85,7 +124,9 @@ impl State for Distinct {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.inner.heap_bytes() + self.pairs.heap_bytes() + 4 * (self.newest.capacity() + self.older.capacity())
+        self.inner.heap_bytes()
+            + self.pairs.heap_bytes()
+            + 4 * (self.newest.capacity() + self.older.capacity())
     }
 
     fn save(&self, tape: &mut Writer) {
@@ -95,8 +136,19 @@ impl State for Distinct {
     fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
         let mut pairs: Table = tape.get()?;
         if pairs.rows > 0 {
-            let groups = Vec::from_iter(pairs.columns.remove(0).words().iter().map(|&group| group as u32));
-            check(groups.iter().all(|&group| (group as usize) < self.newest.len()))?;
+            let groups = Vec::from_iter(
+                pairs
+                    .columns
+                    .remove(0)
+                    .words()
+                    .iter()
+                    .map(|&group| group as u32),
+            );
+            check(
+                groups
+                    .iter()
+                    .all(|&group| (group as usize) < self.newest.len()),
+            )?;
             self.update(Groups::Each(&groups), &pairs);
         }
         Ok(())

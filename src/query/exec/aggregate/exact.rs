@@ -45,8 +45,14 @@ impl Exact {
             (sum, error) = two_sum(sum, part);
         }
         // What looked like a tie is none if a lesser part pulls the same way.
-        let pulled = parts.next().is_some_and(|part| (part < 0.0) == (error < 0.0));
-        if pulled && (sum + 2.0 * error) - sum == 2.0 * error { sum + 2.0 * error } else { sum }
+        let pulled = parts
+            .next()
+            .is_some_and(|part| (part < 0.0) == (error < 0.0));
+        if pulled && (sum + 2.0 * error) - sum == 2.0 * error {
+            sum + 2.0 * error
+        } else {
+            sum
+        }
     }
 }
 

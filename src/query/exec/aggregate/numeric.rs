@@ -8,11 +8,17 @@ use crate::column::{Cell, Type, float_of, word_of};
 use crate::error::{Error, Result};
 
 fn overflow() -> Error {
-    Error::failure("an aggregate overflowed 64 bits; for large integers, CAST its argument AS DOUBLE")
+    Error::failure(
+        "an aggregate overflowed 64 bits; for large integers, CAST its argument AS DOUBLE",
+    )
 }
 
 fn finite(value: f64) -> Result<Cell<'static>> {
-    if value.is_finite() { Ok(Cell::Word(word_of(value))) } else { Err(overflow()) }
+    if value.is_finite() {
+        Ok(Cell::Word(word_of(value)))
+    } else {
+        Err(overflow())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -65,7 +71,11 @@ impl Accumulate for IntegerSum {
 
     #[inline]
     fn add(self, total: &mut Wide, input: Input<'_>) {
-        total.add(Wide { low: input.word() as u64, high: input.word() >> 63, count: 1 });
+        total.add(Wide {
+            low: input.word() as u64,
+            high: input.word() >> 63,
+            count: 1,
+        });
     }
 
     fn merge(self, total: &mut Wide, other: &Wide) {
@@ -74,11 +84,17 @@ impl Accumulate for IntegerSum {
 
     #[inline(always)]
     fn result(self, total: &Wide) -> Result<Cell<'_>> {
-        let (sum, count) = (i128::from(total.high) << 64 | i128::from(total.low), i128::from(total.count));
+        let (sum, count) = (
+            i128::from(total.high) << 64 | i128::from(total.low),
+            i128::from(total.count),
+        );
         match self {
             _ if count == 0 => Ok(Cell::Null),
             Self::Sum => sum.try_into().map(Cell::Word).map_err(|_| overflow()),
-            Self::Mean => finite(i64::try_from(sum).map_or_else(|_| sum as f64, |sum| sum as f64) / total.count as f64),
+            Self::Mean => finite(
+                i64::try_from(sum).map_or_else(|_| sum as f64, |sum| sum as f64)
+                    / total.count as f64,
+            ),
             Self::MeanInterval => Ok(Cell::Word((2 * sum + count).div_euclid(2 * count) as i64)),
         }
     }
@@ -103,7 +119,11 @@ impl Accumulate for FloatSum {
     }
 
     fn result(self, (sum, count): &Self::Total) -> Result<Cell<'_>> {
-        if *count == 0 { Ok(Cell::Null) } else { finite(sum.value() / if self.mean { *count as f64 } else { 1.0 }) }
+        if *count == 0 {
+            Ok(Cell::Null)
+        } else {
+            finite(sum.value() / if self.mean { *count as f64 } else { 1.0 })
+        }
     }
 }
 
@@ -150,12 +170,24 @@ impl Accumulate for Stddev {
             return Ok(Cell::Null);
         }
         let (count, mut spread) = (total.count as f64, Exact::default());
-        total.squares.parts().iter().for_each(|&part| spread.add_product(count, part));
+        total
+            .squares
+            .parts()
+            .iter()
+            .for_each(|&part| spread.add_product(count, part));
         for &a in total.sum.parts() {
-            total.sum.parts().iter().for_each(|&b| spread.add_product(-a, b));
+            total
+                .sum
+                .parts()
+                .iter()
+                .for_each(|&b| spread.add_product(-a, b));
         }
         let deviation = (spread.value().abs() / (count * (count - 1.0))).sqrt();
-        if self.0 == Type::Interval { Ok(Cell::Word(deviation.round() as i64)) } else { finite(deviation) }
+        if self.0 == Type::Interval {
+            Ok(Cell::Word(deviation.round() as i64))
+        } else {
+            finite(deviation)
+        }
     }
 }
 

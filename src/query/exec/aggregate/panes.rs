@@ -61,20 +61,34 @@ impl Held {
 
     fn lend(&mut self, pane: i64) -> Option<(Piece, Box<Index>)> {
         let pieces = self.pieces.get_mut(&pane)?;
-        let stored = pieces.swap_remove(pieces.iter().rposition(|stored| matches!(stored, Stored::Open(..)))?);
+        let stored = pieces.swap_remove(
+            pieces
+                .iter()
+                .rposition(|stored| matches!(stored, Stored::Open(..)))?,
+        );
         self.bytes -= stored.heap_bytes();
-        if let Stored::Open(piece, index) = stored { Some((piece, index)) } else { None }
+        if let Stored::Open(piece, index) = stored {
+            Some((piece, index))
+        } else {
+            None
+        }
     }
 }
 
 /// The last nanosecond of the pane that holds `time`.
 fn pane_of(time: i64, pane_ns: i64) -> i64 {
-    time.saturating_add(pane_ns - 1 - time.rem_euclid(pane_ns)).min(END - 1)
+    time.saturating_add(pane_ns - 1 - time.rem_euclid(pane_ns))
+        .min(END - 1)
 }
 
 impl Panes {
     pub fn new(time: Option<(usize, i64)>, keys: Vec<Expr>, calls: Vec<Call>) -> Self {
-        Self { time, keys, calls, held: Mutex::default() }
+        Self {
+            time,
+            keys,
+            calls,
+            held: Mutex::default(),
+        }
     }
 
     pub fn fold(&self, table: &Table, ledger: Option<&Ledger>) -> Result<()> {
@@ -85,19 +99,43 @@ impl Panes {
         if is_rising(times) {
             return self.fold_in_order(table, times, pane_ns, ledger);
         }
-        let panes = Column::from(times.iter().map(|&time| pane_of(time, pane_ns)).collect::<Vec<_>>());
+        let panes = Column::from(
+            times
+                .iter()
+                .map(|&time| pane_of(time, pane_ns))
+                .collect::<Vec<_>>(),
+        );
         let order = sort(table.rows, [(&panes, Direction::default())]).order;
-        self.fold_in_order(&table.take(&order), panes.take(&order).words(), pane_ns, ledger)
+        self.fold_in_order(
+            &table.take(&order),
+            panes.take(&order).words(),
+            pane_ns,
+            ledger,
+        )
     }
 
     /// Other batches may add to the first pane and to the last. Those between go into one piece, however many they are.
-    fn fold_in_order(&self, table: &Table, times: &[i64], pane_ns: i64, ledger: Option<&Ledger>) -> Result<()> {
-        let (first, last) = (pane_of(times[0], pane_ns), pane_of(times[table.rows - 1], pane_ns));
+    fn fold_in_order(
+        &self,
+        table: &Table,
+        times: &[i64],
+        pane_ns: i64,
+        ledger: Option<&Ledger>,
+    ) -> Result<()> {
+        let (first, last) = (
+            pane_of(times[0], pane_ns),
+            pane_of(times[table.rows - 1], pane_ns),
+        );
         let after_first = times.partition_point(|&time| time <= first);
-        let before_last = times.partition_point(|&time| pane_of(time, pane_ns) < last).max(after_first);
+        let before_last = times
+            .partition_point(|&time| pane_of(time, pane_ns) < last)
+            .max(after_first);
         self.fold_pane(first, &table.slice(0..after_first), ledger)?;
         if after_first < before_last {
-            let (table, times) = (table.slice(after_first..before_last), &times[after_first..before_last]);
+            let (table, times) = (
+                table.slice(after_first..before_last),
+                &times[after_first..before_last],
+            );
             match pane_of(times[0], pane_ns) {
                 only if times[table.rows - 1] <= only => self.fold_pane(only, &table, ledger)?,
                 _ => self.fold_run(&table, times, pane_ns, ledger)?,
@@ -116,15 +154,29 @@ impl Panes {
         drop(held);
         let (mut piece, mut index) =
             lent.unwrap_or_else(|| (Piece::new(&self.calls), Index::expecting(expected).into()));
-        let numbers = if self.keys.is_empty() { None } else { Some(index.assign(&rows.eval_all(&self.keys)?)) };
+        let numbers = if self.keys.is_empty() {
+            None
+        } else {
+            Some(index.assign(&rows.eval_all(&self.keys)?))
+        };
         index.keys.rows = index.keys.rows.max(1);
         piece.grow(index.keys.rows);
-        piece.update(&self.calls, rows, numbers.as_deref().map_or(Groups::All(0), Groups::Each))?;
+        piece.update(
+            &self.calls,
+            rows,
+            numbers.as_deref().map_or(Groups::All(0), Groups::Each),
+        )?;
         self.held.lock().store(pane, Stored::Open(piece, index));
         Ok(())
     }
 
-    fn fold_run(&self, table: &Table, times: &[i64], pane_ns: i64, ledger: Option<&Ledger>) -> Result<()> {
+    fn fold_run(
+        &self,
+        table: &Table,
+        times: &[i64],
+        pane_ns: i64,
+        ledger: Option<&Ledger>,
+    ) -> Result<()> {
         let mut panes = vec![pane_of(times[0], pane_ns)];
         let ordinals = times.iter().map(|&time| {
             if time > panes[panes.len() - 1] {
@@ -138,8 +190,12 @@ impl Panes {
         let mut index = Index::expecting(table.rows / 4);
         let numbers = index.assign(&keys);
         let mut keys = index.keys;
-        keys.columns[0] =
-            keys.columns[0].words().iter().map(|&ordinal| panes[ordinal as usize]).collect::<Vec<_>>().into();
+        keys.columns[0] = keys.columns[0]
+            .words()
+            .iter()
+            .map(|&ordinal| panes[ordinal as usize])
+            .collect::<Vec<_>>()
+            .into();
         let mut piece = Piece::new(&self.calls);
         piece.extend(&keys);
         piece.update(&self.calls, rows, Groups::Each(&numbers))?;
@@ -152,7 +208,11 @@ impl Panes {
         let mut held = self.held.lock();
         let mut pieces: Vec<(Piece, Range<usize>)> = Vec::new();
         let mut indexes = Vec::new();
-        while let Some(entry) = held.pieces.first_entry().filter(|entry| *entry.key() < watermark) {
+        while let Some(entry) = held
+            .pieces
+            .first_entry()
+            .filter(|entry| *entry.key() < watermark)
+        {
             let (pane, all) = entry.remove_entry();
             for stored in all {
                 held.bytes -= stored.heap_bytes();
@@ -174,7 +234,10 @@ impl Panes {
         }
         // Freeing a large index takes a while, so it waits until the workers can have the lock.
         drop((held, indexes));
-        let parts: Vec<_> = pieces.iter().map(|(piece, groups)| (piece, groups.clone())).collect();
+        let parts: Vec<_> = pieces
+            .iter()
+            .map(|(piece, groups)| (piece, groups.clone()))
+            .collect();
         let closed = (!parts.is_empty()).then(|| combine(&self.calls, &parts));
         for (piece, groups) in pieces {
             if let Some(&pane) = piece.times().get(groups.end) {
@@ -186,7 +249,9 @@ impl Panes {
 
     /// Closes the panes that end by `watermark` onto a tape, and returns them.
     pub fn unload(&self, watermark: i64, tape: &mut Writer) -> Piece {
-        let piece = self.close(watermark).unwrap_or_else(|| Piece::new(&self.calls));
+        let piece = self
+            .close(watermark)
+            .unwrap_or_else(|| Piece::new(&self.calls));
         piece.save(tape);
         piece
     }

@@ -46,7 +46,12 @@ impl Accumulate for Extreme {
 pub struct Edge(pub Ordering);
 
 impl Edge {
-    fn offer(self, (held, value): &mut <Self as Accumulate>::Total, place: (i64, i64), cell: Cell<'_>) {
+    fn offer(
+        self,
+        (held, value): &mut <Self as Accumulate>::Total,
+        place: (i64, i64),
+        cell: Cell<'_>,
+    ) {
         if held.is_none_or(|held| place.cmp(&held) == self.0) {
             (*held, *value) = (Some(place), cell.into());
         }
@@ -94,7 +99,11 @@ impl Accumulate for Lag {
         let value = Value::from(input.cell(0));
         total.string_bytes += value.heap_bytes();
         total.values.push_back(value);
-        let answer = if total.values.len() > self.0 { total.values.pop_front() } else { None };
+        let answer = if total.values.len() > self.0 {
+            total.values.pop_front()
+        } else {
+            None
+        };
         total.string_bytes -= answer.as_ref().map_or(0, Value::heap_bytes);
         total.answer = answer.unwrap_or_else(|| input.cell(1).into());
     }
@@ -108,7 +117,9 @@ impl Accumulate for Lag {
     }
 
     fn heap_bytes(total: &Recent) -> usize {
-        total.values.capacity() * size_of::<Value>() + total.string_bytes + total.answer.heap_bytes()
+        total.values.capacity() * size_of::<Value>()
+            + total.string_bytes
+            + total.answer.heap_bytes()
     }
 }
 

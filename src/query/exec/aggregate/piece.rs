@@ -36,7 +36,11 @@ pub fn new_state(call: &Call) -> Box<dyn State> {
         Kind::Lag(rows) => Totals::boxed(Lag(rows)),
         Kind::Rank { dense } => Totals::boxed(Rank { dense }),
     };
-    if call.distinct { Distinct::boxed(state) } else { state }
+    if call.distinct {
+        Distinct::boxed(state)
+    } else {
+        state
+    }
 }
 
 /// A call's arguments for some rows.
@@ -49,20 +53,29 @@ pub struct Arguments {
 impl Arguments {
     pub fn of(call: &Call, rows: Rows<'_>) -> Result<Self> {
         let values = rows.eval_all(&call.arguments)?;
-        let filter = call.filter.as_ref().map(|filter| rows.eval(filter)).transpose()?;
+        let filter = call
+            .filter
+            .as_ref()
+            .map(|filter| rows.eval(filter))
+            .transpose()?;
         let mut counted: Option<Vec<bool>> =
             filter.map(|holds| holds.words().iter().map(|&holds| holds != 0).collect());
         if !matches!(call.kind, Kind::First | Kind::Last | Kind::Lag(_)) {
             for valid in values.columns.iter().filter_map(Column::valid) {
                 let counted = counted.get_or_insert_with(|| vec![true; values.rows]);
-                counted.iter_mut().zip(valid).for_each(|(counted, valid)| *counted &= valid);
+                counted
+                    .iter_mut()
+                    .zip(valid)
+                    .for_each(|(counted, valid)| *counted &= valid);
             }
         }
         Ok(Self { values, counted })
     }
 
     fn update(&self, state: &mut dyn State, groups: Groups<'_>) {
-        let Some(counted) = &self.counted else { return state.update(groups, &self.values) };
+        let Some(counted) = &self.counted else {
+            return state.update(groups, &self.values);
+        };
         if !counted.contains(&true) {
             return;
         }
@@ -70,14 +83,23 @@ impl Arguments {
         let values = self.values.take(&rows);
         match groups {
             Groups::All(_) => state.update(groups, &values),
-            Groups::Each(all) => {
-                state.update(Groups::Each(&rows.iter().map(|&row| all[row as usize]).collect::<Vec<_>>()), &values)
-            }
+            Groups::Each(all) => state.update(
+                Groups::Each(
+                    &rows
+                        .iter()
+                        .map(|&row| all[row as usize])
+                        .collect::<Vec<_>>(),
+                ),
+                &values,
+            ),
         }
     }
 
     pub fn running(&self, state: &mut dyn State, groups: &[u32], peers: &[i64]) -> Result<Column> {
-        let counted = self.counted.clone().unwrap_or_else(|| vec![true; groups.len()]);
+        let counted = self
+            .counted
+            .clone()
+            .unwrap_or_else(|| vec![true; groups.len()]);
         state.running(groups, &self.values, &counted, peers)
     }
 }
@@ -90,7 +112,10 @@ pub struct Piece {
 
 impl Piece {
     pub fn new(calls: &[Call]) -> Self {
-        Self { keys: Table::default(), states: calls.iter().map(new_state).collect() }
+        Self {
+            keys: Table::default(),
+            states: calls.iter().map(new_state).collect(),
+        }
     }
 
     pub fn times(&self) -> &[i64] {
@@ -115,7 +140,10 @@ impl Piece {
     }
 
     pub fn merge(&mut self, other: &Self, from: &[u32], into: &[u32]) {
-        self.states.iter_mut().zip(&other.states).for_each(|(ours, theirs)| ours.merge(theirs.as_ref(), from, into));
+        self.states
+            .iter_mut()
+            .zip(&other.states)
+            .for_each(|(ours, theirs)| ours.merge(theirs.as_ref(), from, into));
     }
 
     /// Adds copies of some of another piece's groups.
@@ -126,11 +154,19 @@ impl Piece {
     }
 
     pub fn results(&self, groups: &[u32]) -> Result<Vec<Column>> {
-        self.states.iter().map(|state| state.results(groups)).collect()
+        self.states
+            .iter()
+            .map(|state| state.results(groups))
+            .collect()
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.keys.heap_bytes() + self.states.iter().map(|state| state.heap_bytes()).sum::<usize>()
+        self.keys.heap_bytes()
+            + self
+                .states
+                .iter()
+                .map(|state| state.heap_bytes())
+                .sum::<usize>()
     }
 
     pub fn save(&self, tape: &mut Writer) {
@@ -143,13 +179,21 @@ impl Piece {
         let (mut piece, table) = (Self::new(calls), tape.get::<Table>()?);
         check(table.rows == 0 || table.columns.len() == 1 + keys)?;
         piece.extend(&table);
-        piece.states.iter_mut().try_for_each(|state| state.load(tape))?;
+        piece
+            .states
+            .iter_mut()
+            .try_for_each(|state| state.load(tape))?;
         Ok(piece)
     }
 
     /// One group for each distinct row of `keys`, in order, and the group of each of those rows.
     pub fn of_sorted(calls: &[Call], keys: &Table) -> (Self, Vec<u32>) {
-        let sorted = sort(keys.rows, keys.columns.iter().map(|column| (column, Direction::default())));
+        let sorted = sort(
+            keys.rows,
+            keys.columns
+                .iter()
+                .map(|column| (column, Direction::default())),
+        );
         let mut piece = Self::new(calls);
         piece.extend(&keys.take(&sorted.leaders()));
         (piece, sorted.rank_of_rows())
@@ -159,12 +203,19 @@ impl Piece {
 /// The given groups of these pieces as one piece, with each key once and in order.
 pub fn combine(calls: &[Call], parts: &[(&Piece, Range<usize>)]) -> Piece {
     let mut keys = Table::default();
-    parts.iter().for_each(|(piece, groups)| keys.append(&piece.keys.slice(groups.clone())));
+    parts
+        .iter()
+        .for_each(|(piece, groups)| keys.append(&piece.keys.slice(groups.clone())));
     let (mut whole, into) = Piece::of_sorted(calls, &keys);
     let mut into = &into[..];
     for (piece, groups) in parts {
         let from = Vec::from_iter(groups.start as u32..groups.end as u32);
-        whole.merge(piece, &from, into.split_off(..from.len()).expect("one group for each row"));
+        whole.merge(
+            piece,
+            &from,
+            into.split_off(..from.len())
+                .expect("one group for each row"),
+        );
     }
     whole
 }

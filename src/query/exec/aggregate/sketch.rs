@@ -39,7 +39,9 @@ impl Sketch {
 
     fn use_registers(&mut self) {
         self.registers.resize(REGISTERS, 0);
-        std::mem::take(&mut self.hashes).into_iter().for_each(|hash| self.insert(hash));
+        std::mem::take(&mut self.hashes)
+            .into_iter()
+            .for_each(|hash| self.insert(hash));
     }
 }
 
@@ -48,14 +50,21 @@ impl Accumulate for ApproxDistinct {
 
     fn add(self, total: &mut Sketch, input: Input<'_>) {
         let cell = input.cell(0);
-        total.insert(xxh3_64(cell.bytes().unwrap_or(&cell.word().unwrap_or(0).to_be_bytes())));
+        total.insert(xxh3_64(
+            cell.bytes()
+                .unwrap_or(&cell.word().unwrap_or(0).to_be_bytes()),
+        ));
     }
 
     fn merge(self, total: &mut Sketch, other: &Sketch) {
         other.hashes.iter().for_each(|&hash| total.insert(hash));
         if !other.registers.is_empty() {
             total.use_registers();
-            total.registers.iter_mut().zip(&other.registers).for_each(|(ours, &theirs)| *ours = theirs.max(*ours));
+            total
+                .registers
+                .iter_mut()
+                .zip(&other.registers)
+                .for_each(|(ours, &theirs)| *ours = theirs.max(*ours));
         }
     }
 
@@ -64,10 +73,21 @@ impl Accumulate for ApproxDistinct {
             return Ok(Cell::Word(total.hashes.len() as i64));
         }
         let m = REGISTERS as f64;
-        let harmonic: f64 = total.registers.iter().map(|&rank| 1.0 / (1u64 << rank) as f64).sum();
+        let harmonic: f64 = total
+            .registers
+            .iter()
+            .map(|&rank| 1.0 / (1u64 << rank) as f64)
+            .sum();
         let raw = 0.7213 / (1.0 + 1.079 / m) * m * m / harmonic;
         let empty = total.registers.iter().filter(|&&rank| rank == 0).count() as f64;
-        Ok(Cell::Word((if raw <= 2.5 * m && empty > 0.0 { m * (m / empty).ln() } else { raw }).round() as i64))
+        Ok(Cell::Word(
+            (if raw <= 2.5 * m && empty > 0.0 {
+                m * (m / empty).ln()
+            } else {
+                raw
+            })
+            .round() as i64,
+        ))
     }
 
     fn heap_bytes(total: &Sketch) -> usize {
@@ -88,7 +108,9 @@ impl Accumulate for Percentile {
     fn add(self, counts: &mut Self::Total, input: Input<'_>) {
         let word = input.word();
         let bucket = if self.0 == Type::Float {
-            word_of(f64::from_bits(float_of(word).to_bits() & u64::MAX << (f64::MANTISSA_DIGITS - KEPT_BITS)))
+            word_of(f64::from_bits(
+                float_of(word).to_bits() & u64::MAX << (f64::MANTISSA_DIGITS - KEPT_BITS),
+            ))
         } else {
             let cut = (64 - word.unsigned_abs().leading_zeros()).saturating_sub(KEPT_BITS);
             ((word.unsigned_abs() >> cut << cut) as i64).wrapping_mul(word.signum())
@@ -97,7 +119,9 @@ impl Accumulate for Percentile {
     }
 
     fn merge(self, counts: &mut Self::Total, other: &Self::Total) {
-        other.iter().for_each(|(&bucket, count)| *counts.entry(bucket).or_default() += count);
+        other
+            .iter()
+            .for_each(|(&bucket, count)| *counts.entry(bucket).or_default() += count);
     }
 
     fn result(self, counts: &Self::Total) -> Result<Cell<'_>> {
@@ -110,6 +134,10 @@ impl Accumulate for Percentile {
     }
 
     fn heap_bytes(counts: &Self::Total) -> usize {
-        if counts.is_empty() { 0 } else { 200 + 32 * counts.len() }
+        if counts.is_empty() {
+            0
+        } else {
+            200 + 32 * counts.len()
+        }
     }
 }

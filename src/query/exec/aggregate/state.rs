@@ -32,8 +32,16 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     fn first_of(arguments: &'a Table) -> Self {
-        let words = arguments.columns.first().and_then(Column::try_words).unwrap_or_default();
-        Self { columns: &arguments.columns, words, row: 0 }
+        let words = arguments
+            .columns
+            .first()
+            .and_then(Column::try_words)
+            .unwrap_or_default();
+        Self {
+            columns: &arguments.columns,
+            words,
+            row: 0,
+        }
     }
 
     /// The first argument, which is stored as words.
@@ -67,7 +75,13 @@ pub trait State: Any + Send {
 
     /// Adds the `counted` rows in order, and gives every row its group's result so far. Rows with the same number in
     /// `peers` are added together, before any of them gets its result.
-    fn running(&mut self, groups: &[u32], arguments: &Table, counted: &[bool], peers: &[i64]) -> Result<Column>;
+    fn running(
+        &mut self,
+        groups: &[u32],
+        arguments: &Table,
+        counted: &[bool],
+        peers: &[i64],
+    ) -> Result<Column>;
 
     fn heap_bytes(&self) -> usize;
 
@@ -78,7 +92,9 @@ pub trait State: Any + Send {
 }
 
 pub fn downcast<T: State>(state: &dyn State) -> &T {
-    (state as &dyn Any).downcast_ref().expect("only states of the same call are merged")
+    (state as &dyn Any)
+        .downcast_ref()
+        .expect("only states of the same call are merged")
 }
 
 pub struct Totals<A: Accumulate> {
@@ -89,7 +105,11 @@ pub struct Totals<A: Accumulate> {
 
 impl<A: Accumulate> Totals<A> {
     pub fn boxed(how: A) -> Box<dyn State> {
-        Box::new(Self { how, totals: Vec::new(), owned_bytes: 0 })
+        Box::new(Self {
+            how,
+            totals: Vec::new(),
+            owned_bytes: 0,
+        })
     }
 
     #[inline]
@@ -107,7 +127,11 @@ impl<A: Accumulate> Totals<A> {
     #[inline]
     fn add(&mut self, rows: impl Iterator<Item = (usize, u32)>, input: Input<'_>) {
         let how = self.how;
-        self.change(rows.map(|(row, group)| (group, move |total: &mut _| how.add(total, Input { row, ..input }))));
+        self.change(rows.map(|(row, group)| {
+            (group, move |total: &mut _| {
+                how.add(total, Input { row, ..input })
+            })
+        }));
     }
 }
 
@@ -131,7 +155,11 @@ impl<A: Accumulate> State for Totals<A> {
     fn merge(&mut self, other: &dyn State, from: &[u32], into: &[u32]) {
         let (how, others) = (self.how, &downcast::<Self>(other).totals[..]);
         let pairs = from.iter().zip(into);
-        self.change(pairs.map(|(&from, &into)| (into, move |total: &mut _| how.merge(total, &others[from as usize]))));
+        self.change(pairs.map(|(&from, &into)| {
+            (into, move |total: &mut _| {
+                how.merge(total, &others[from as usize])
+            })
+        }));
     }
 
     fn results(&self, groups: &[u32]) -> Result<Column> {
@@ -142,12 +170,27 @@ impl<A: Accumulate> State for Totals<A> {
         Ok(out.finish())
     }
 
-    fn running(&mut self, groups: &[u32], arguments: &Table, counted: &[bool], peers: &[i64]) -> Result<Column> {
-        let (mut out, input, mut start) = (Builder::with_capacity(groups.len()), Input::first_of(arguments), 0);
+    fn running(
+        &mut self,
+        groups: &[u32],
+        arguments: &Table,
+        counted: &[bool],
+        peers: &[i64],
+    ) -> Result<Column> {
+        let (mut out, input, mut start) = (
+            Builder::with_capacity(groups.len()),
+            Input::first_of(arguments),
+            0,
+        );
         for run in peers.chunk_by(|a, b| a == b) {
             let rows = start..start + run.len();
             start = rows.end;
-            self.add(rows.clone().filter(|&row| counted[row]).map(|row| (row, groups[row])), input);
+            self.add(
+                rows.clone()
+                    .filter(|&row| counted[row])
+                    .map(|row| (row, groups[row])),
+                input,
+            );
             for &group in &groups[rows] {
                 out.push(self.how.result(&self.totals[group as usize])?);
             }

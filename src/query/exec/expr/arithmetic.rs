@@ -19,7 +19,10 @@ fn checked(word: Option<i64>) -> Outcome {
 
 /// `None` if the function is not one of these, or an argument holds strings.
 pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>> {
-    let words: Vec<&[i64]> = arguments.iter().map(Column::try_words).collect::<Option<_>>()?;
+    let words: Vec<&[i64]> = arguments
+        .iter()
+        .map(Column::try_words)
+        .collect::<Option<_>>()?;
     let (a, b) = (*words.first()?, *words.last()?);
     macro_rules! each {
         (|$a:ident, $b:pat_param| $outcome:expr) => {
@@ -48,9 +51,19 @@ pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>
         Function::Integer(Arithmetic::Add) => each!(|a, b| checked(a.checked_add(b))),
         Function::Integer(Arithmetic::Subtract) => each!(|a, b| checked(a.checked_sub(b))),
         Function::Integer(Arithmetic::Multiply) => each!(|a, b| checked(a.checked_mul(b))),
-        Function::Integer(Arithmetic::Divide) => each!(|a, b| if b == 0 { Null } else { checked(a.checked_div(b)) }),
-        Function::Integer(Arithmetic::Remainder) => each!(|a, b| if b == 0 { Null } else { Word(a.wrapping_rem(b)) }),
-        Function::Float(arithmetic) => each!(|a, b| float_arithmetic(arithmetic, float_of(a), float_of(b))),
+        Function::Integer(Arithmetic::Divide) => each!(|a, b| if b == 0 {
+            Null
+        } else {
+            checked(a.checked_div(b))
+        }),
+        Function::Integer(Arithmetic::Remainder) => each!(|a, b| if b == 0 {
+            Null
+        } else {
+            Word(a.wrapping_rem(b))
+        }),
+        Function::Float(arithmetic) => {
+            each!(|a, b| float_arithmetic(arithmetic, float_of(a), float_of(b)))
+        }
         Function::BitAnd => each!(|a, b| Word(a & b)),
         Function::BitOr => each!(|a, b| Word(a | b)),
         Function::BitXor => each!(|a, b| Word(a ^ b)),
@@ -62,8 +75,16 @@ pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>
         Function::Round(_) => each!(|a, digits| checked(round_integer(a, digits))),
         Function::Floor => each!(|a, _| float(float_of(a).floor())),
         Function::Ceil => each!(|a, _| float(float_of(a).ceil())),
-        Function::Sqrt => each!(|a, _| if a < 0 { Null } else { float(float_of(a).sqrt()) }),
-        Function::Ln => each!(|a, _| if a <= 0 { Null } else { float(float_of(a).ln()) }),
+        Function::Sqrt => each!(|a, _| if a < 0 {
+            Null
+        } else {
+            float(float_of(a).sqrt())
+        }),
+        Function::Ln => each!(|a, _| if a <= 0 {
+            Null
+        } else {
+            float(float_of(a).ln())
+        }),
         Function::Cast(Type::Int, Type::Float) => each!(|a, _| float(a as f64)),
         Function::Align(step) => each!(|a, _| a.checked_sub(a.rem_euclid(step)).map_or(Null, Word)),
         _ => return None,
@@ -80,34 +101,59 @@ fn float_arithmetic(arithmetic: Arithmetic, a: f64, b: f64) -> Outcome {
         Arithmetic::Divide => a / b,
         Arithmetic::Remainder => a % b,
     };
-    if value.is_finite() { Word(word_of(value)) } else { Overflow }
+    if value.is_finite() {
+        Word(word_of(value))
+    } else {
+        Overflow
+    }
 }
 
 fn round_float(value: f64, digits: i64) -> f64 {
     let scale = 10f64.powi(digits.unsigned_abs().min(308) as i32);
-    let rounded = if digits < 0 { (value / scale).round() * scale } else { (value * scale).round() / scale };
+    let rounded = if digits < 0 {
+        (value / scale).round() * scale
+    } else {
+        (value * scale).round() / scale
+    };
     if rounded.is_finite() { rounded } else { value }
 }
 
 fn round_integer(value: i64, digits: i64) -> Option<i64> {
-    let (value, step) = (i128::from(value), 10i128.pow(digits.clamp(-20, 0).unsigned_abs() as u32));
-    ((value + value.signum() * (step / 2)) / step * step).try_into().ok()
+    let (value, step) = (
+        i128::from(value),
+        10i128.pow(digits.clamp(-20, 0).unsigned_abs() as u32),
+    );
+    ((value + value.signum() * (step / 2)) / step * step)
+        .try_into()
+        .ok()
 }
 
 #[inline]
-fn collect(arguments: &[Column], outcomes: impl ExactSizeIterator<Item = Outcome>) -> Result<Column> {
+fn collect(
+    arguments: &[Column],
+    outcomes: impl ExactSizeIterator<Item = Outcome>,
+) -> Result<Column> {
     let (mut valid, mut overflow) = (vec![true; outcomes.len()], false);
     for more in arguments.iter().filter_map(Column::valid) {
-        valid.iter_mut().zip(more).for_each(|(valid, more)| *valid &= more);
+        valid
+            .iter_mut()
+            .zip(more)
+            .for_each(|(valid, more)| *valid &= more);
     }
     let words = outcomes.zip(&mut valid).map(|(outcome, valid)| {
         overflow |= *valid & (outcome == Overflow);
         *valid &= outcome != Null;
-        if let (Word(word), true) = (outcome, *valid) { word } else { 0 }
+        if let (Word(word), true) = (outcome, *valid) {
+            word
+        } else {
+            0
+        }
     });
     let words = words.collect();
     if overflow {
-        return Err(Error::failure("arithmetic overflowed 64 bits; for large integers, CAST an operand AS DOUBLE"));
+        return Err(Error::failure(
+            "arithmetic overflowed 64 bits; for large integers, CAST an operand AS DOUBLE",
+        ));
     }
     Ok(Column::with_nulls(words, Some(valid)))
 }

@@ -26,7 +26,11 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn of(table: &'a Table) -> Self {
-        Self { table, only: None, ledger: None }
+        Self {
+            table,
+            only: None,
+            ledger: None,
+        }
     }
 
     pub fn with_ledger(self, ledger: Option<&'a Ledger>) -> Self {
@@ -34,7 +38,10 @@ impl<'a> Rows<'a> {
     }
 
     fn only(self, rows: &'a [u32]) -> Self {
-        Self { only: Some(rows), ..self }
+        Self {
+            only: Some(rows),
+            ..self
+        }
     }
 
     pub fn len(self) -> usize {
@@ -48,20 +55,30 @@ impl<'a> Rows<'a> {
     }
 
     pub fn eval_all<'e>(self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Table> {
-        Ok(Table::new(self.len(), exprs.into_iter().map(|expr| self.eval(expr)).collect::<Result<_>>()?))
+        Ok(Table::new(
+            self.len(),
+            exprs
+                .into_iter()
+                .map(|expr| self.eval(expr))
+                .collect::<Result<_>>()?,
+        ))
     }
 
     pub fn eval(self, expr: &Expr) -> Result<Column> {
         let (function, arguments) = match expr {
             Expr::Column(column) => {
                 let column = &self.table.columns[*column];
-                return Ok(self.only.map_or_else(|| column.clone(), |rows| column.take(rows)));
+                return Ok(self
+                    .only
+                    .map_or_else(|| column.clone(), |rows| column.take(rows)));
             }
             Expr::Literal(value) => return Ok(Column::repeat(value.cell(), self.len())),
             Expr::Apply(function, arguments) => (function, arguments),
         };
         match function {
-            Function::Case | Function::Coalesce => self.choose(arguments, *function == Function::Case),
+            Function::Case | Function::Coalesce => {
+                self.choose(arguments, *function == Function::Case)
+            }
             _ => {
                 let arguments = self.eval_all(arguments)?;
                 arithmetic::apply(function, &arguments.columns)
@@ -74,15 +91,26 @@ impl<'a> Rows<'a> {
     fn choose(self, arguments: &[Expr], conditional: bool) -> Result<Column> {
         let mut open: Vec<u32> = (0..self.len() as u32).collect();
         let (mut values, mut picks) = (Column::default(), vec![NO_ROW; self.len()]);
-        let rows_at = |places: &[u32]| places.iter().map(|&place| self.row(place as usize)).collect::<Vec<_>>();
+        let rows_at = |places: &[u32]| {
+            places
+                .iter()
+                .map(|&place| self.row(place as usize))
+                .collect::<Vec<_>>()
+        };
         for branch in arguments.chunks(1 + usize::from(conditional)) {
             let mut places = open.clone();
             if let [condition, _] = branch {
                 let holds = self.only(&rows_at(&open)).eval(condition)?;
-                places =
-                    open.iter().zip(holds.words()).filter(|&(_, &holds)| holds != 0).map(|(&place, _)| place).collect();
+                places = open
+                    .iter()
+                    .zip(holds.words())
+                    .filter(|&(_, &holds)| holds != 0)
+                    .map(|(&place, _)| place)
+                    .collect();
             }
-            let result = self.only(&rows_at(&places)).eval(&branch[branch.len() - 1])?;
+            let result = self
+                .only(&rows_at(&places))
+                .eval(&branch[branch.len() - 1])?;
             for (at, &place) in places.iter().enumerate() {
                 if conditional || !result.cell(at).is_null() {
                     picks[place as usize] = (values.len() + at) as u32;
@@ -97,7 +125,10 @@ impl<'a> Rows<'a> {
 
 /// The value of an expression that reads no column.
 pub fn constant(expr: &Expr) -> Result<Value> {
-    Ok(Rows::of(&Table::new(1, Vec::new())).eval(expr)?.cell(0).into())
+    Ok(Rows::of(&Table::new(1, Vec::new()))
+        .eval(expr)?
+        .cell(0)
+        .into())
 }
 
 fn truth(holds: bool) -> Cell<'static> {

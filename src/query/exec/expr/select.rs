@@ -12,16 +12,25 @@ pub fn select(rows: Rows<'_>, condition: &Expr) -> Result<Option<Vec<u32>>> {
             (Function::And, _) => {
                 let mut passed: Option<Vec<u32>> = None;
                 for part in arguments {
-                    passed = select(passed.as_deref().map_or(rows, |passed| rows.only(passed)), part)?.or(passed);
+                    passed = select(
+                        passed.as_deref().map_or(rows, |passed| rows.only(passed)),
+                        part,
+                    )?
+                    .or(passed);
                 }
                 return Ok(passed);
             }
             (Function::Not, [Expr::Apply(Function::IsNull, inner)]) => {
                 if let [Expr::Column(column)] = inner[..] {
-                    return Ok(rows.table.columns[column].valid().and_then(|valid| scan(rows, valid, |valid| valid)));
+                    return Ok(rows.table.columns[column]
+                        .valid()
+                        .and_then(|valid| scan(rows, valid, |valid| valid)));
                 }
             }
-            (Function::Compare(comparison), [Expr::Column(column), Expr::Literal(Value::Word(bound))]) => {
+            (
+                Function::Compare(comparison),
+                [Expr::Column(column), Expr::Literal(Value::Word(bound))],
+            ) => {
                 let (column, bound) = (&rows.table.columns[*column], *bound);
                 // A NULL holds 0, so it needs no look of its own where 0 fails.
                 if let Some(words) = column.try_words()
@@ -40,7 +49,15 @@ pub fn select(rows: Rows<'_>, condition: &Expr) -> Result<Option<Vec<u32>>> {
             _ => {}
         }
     }
-    Ok(passed(rows, rows_where(rows.eval(condition)?.words().iter().map(|&holds| holds != 0))))
+    Ok(passed(
+        rows,
+        rows_where(
+            rows.eval(condition)?
+                .words()
+                .iter()
+                .map(|&holds| holds != 0),
+        ),
+    ))
 }
 
 fn scan<T: Copy>(rows: Rows<'_>, values: &[T], test: impl Fn(T) -> bool) -> Option<Vec<u32>> {
@@ -53,7 +70,9 @@ fn scan<T: Copy>(rows: Rows<'_>, values: &[T], test: impl Fn(T) -> bool) -> Opti
 
 fn passed(rows: Rows<'_>, mut places: Vec<u32>) -> Option<Vec<u32>> {
     if let Some(only) = rows.only {
-        places.iter_mut().for_each(|place| *place = only[*place as usize]);
+        places
+            .iter_mut()
+            .for_each(|place| *place = only[*place as usize]);
     }
     (places.len() < rows.len()).then_some(places)
 }

@@ -12,17 +12,24 @@ pub struct Hold {
 
 impl Hold {
     pub fn new(mark: Option<usize>) -> Self {
-        Self { mark, table: Table::default() }
+        Self {
+            mark,
+            table: Table::default(),
+        }
     }
 
     fn marks<'a>(&self, table: &'a Table) -> &'a [i64] {
-        self.mark.filter(|_| table.rows > 0).map_or(&[], |mark| table.columns[mark].words())
+        self.mark
+            .filter(|_| table.rows > 0)
+            .map_or(&[], |mark| table.columns[mark].words())
     }
 
     /// Only the held rows that the new ones overtake are sorted again.
     pub fn push(&mut self, table: &Table) {
         let (held, new) = (self.marks(&self.table), self.marks(table));
-        let Some(mark) = self.mark.filter(|_| !new.is_empty() && (!new.is_sorted() || held.last() > new.first()))
+        let Some(mark) = self
+            .mark
+            .filter(|_| !new.is_empty() && (!new.is_sorted() || held.last() > new.first()))
         else {
             return self.table.append(table);
         };
@@ -40,7 +47,8 @@ impl Hold {
         let rows = if watermark == END {
             self.table.rows
         } else {
-            self.marks(&self.table).partition_point(|&mark| mark < watermark)
+            self.marks(&self.table)
+                .partition_point(|&mark| mark < watermark)
         };
         self.table.split_front(rows)
     }

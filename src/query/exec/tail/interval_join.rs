@@ -37,10 +37,15 @@ struct Reach {
 
 impl Reach {
     fn drop_before(&mut self, times: &[i64], time: i64) {
-        while times.get(self.first - self.base).is_some_and(|&held| held < time) {
+        while times
+            .get(self.first - self.base)
+            .is_some_and(|&held| held < time)
+        {
             match self.links.pop_front() {
                 None | Some((NO_ROW, _)) => {}
-                Some((slot, _)) if self.lists[slot as usize].1 == self.first => self.keys.remove(slot),
+                Some((slot, _)) if self.lists[slot as usize].1 == self.first => {
+                    self.keys.remove(slot)
+                }
                 Some((slot, next)) => self.lists[slot as usize].0 = next,
             }
             self.first += 1;
@@ -69,7 +74,12 @@ impl Reach {
 
 impl IntervalJoin {
     pub fn new(join: Join, range_ns: (i64, i64)) -> Self {
-        Self { sides: [0, 1].map(|side| join.empty(side)), join, range_ns, reach: Reach::default() }
+        Self {
+            sides: [0, 1].map(|side| join.empty(side)),
+            join,
+            range_ns,
+            reach: Reach::default(),
+        }
     }
 }
 
@@ -81,20 +91,32 @@ impl Operator for IntervalJoin {
 
     fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
         let (from_ns, to_ns) = self.range_ns;
-        let ready = if moment.watermark == END { END } else { moment.watermark.saturating_sub(to_ns.max(0)) };
-        let rows = self.sides[0].columns[self.join.time(0)].words().partition_point(|&time| time < ready);
+        let ready = if moment.watermark == END {
+            END
+        } else {
+            moment.watermark.saturating_sub(to_ns.max(0))
+        };
+        let rows = self.sides[0].columns[self.join.time(0)]
+            .words()
+            .partition_point(|&time| time < ready);
         let (left, right) = (self.sides[0].split_front(rows), &self.sides[1]);
-        let [(left_times, left_keys), (right_times, right_keys)] = [(0, &left), (1, right)].map(|(side, table)| {
-            let (times, keys) = table.columns[self.join.time(side)..].split_first().expect("the time is a key");
-            (times.words(), keys)
-        });
+        let [(left_times, left_keys), (right_times, right_keys)] =
+            [(0, &left), (1, right)].map(|(side, table)| {
+                let (times, keys) = table.columns[self.join.time(side)..]
+                    .split_first()
+                    .expect("the time is a key");
+                (times.words(), keys)
+            });
 
         let reach = &mut self.reach;
         let mut pairs = Pairs::new(&self.join, [&left, right], moment, emit);
         for (row, &time) in left_times.iter().enumerate() {
             reach.drop_before(right_times, time.saturating_add(from_ns));
             reach.add_through(right_times, right_keys, time.saturating_add(to_ns));
-            let mut partner = reach.keys.find(left_keys, row).map_or(usize::MAX, |slot| reach.lists[slot as usize].0);
+            let mut partner = reach
+                .keys
+                .find(left_keys, row)
+                .map_or(usize::MAX, |slot| reach.lists[slot as usize].0);
             while partner != usize::MAX {
                 pairs.offer(row as u32, (partner - reach.base) as u32)?;
                 partner = reach.links[partner - reach.first].1;
@@ -111,7 +133,9 @@ impl Operator for IntervalJoin {
 
     fn heap_bytes(&self) -> usize {
         let rows: usize = self.sides.iter().map(Table::heap_bytes).sum();
-        3 * rows + self.reach.keys.heap_bytes() + 16 * (self.reach.lists.capacity() + self.reach.links.capacity())
+        3 * rows
+            + self.reach.keys.heap_bytes()
+            + 16 * (self.reach.lists.capacity() + self.reach.links.capacity())
     }
 
     fn save(&self, tape: &mut Writer) {

@@ -34,7 +34,17 @@ struct Keyed {
 impl Keyed {
     fn new(time: usize, gap_ns: Option<i64>, exprs: Vec<Expr>, calls: Vec<Call>) -> Self {
         let (keys, slots, ends, ended) = Default::default();
-        Self { time, gap_ns, exprs, piece: Piece::new(&calls), calls, keys, slots, ends, ended }
+        Self {
+            time,
+            gap_ns,
+            exprs,
+            piece: Piece::new(&calls),
+            calls,
+            keys,
+            slots,
+            ends,
+            ended,
+        }
     }
 
     /// Each row's group.
@@ -42,7 +52,9 @@ impl Keyed {
         let mut keys = moment.rows(table).eval_all(&self.exprs)?;
         let (mut groups, mut fresh) = (Vec::with_capacity(table.rows), Vec::new());
         for (row, &time) in table.columns[self.time].words().iter().enumerate() {
-            let end = self.gap_ns.map_or(END, |gap_ns| time.saturating_add(gap_ns));
+            let end = self
+                .gap_ns
+                .map_or(END, |gap_ns| time.saturating_add(gap_ns));
             let (slot, is_new) = self.keys.insert(&keys.columns, row);
             if is_new && self.gap_ns.is_some() {
                 self.ends.push(Reverse((end, slot)));
@@ -65,7 +77,12 @@ impl Keyed {
 
     /// Ends the groups that no row at or after `time` can extend.
     fn expire(&mut self, time: i64) {
-        while let Some(Reverse((_, slot))) = self.ends.peek().copied().filter(|&Reverse((end, _))| end <= time) {
+        while let Some(Reverse((_, slot))) = self
+            .ends
+            .peek()
+            .copied()
+            .filter(|&Reverse((end, _))| end <= time)
+        {
             self.ends.pop();
             match self.slots[slot as usize].expect("a slot in the heap is live") {
                 (_, end) if end > time => self.ends.push(Reverse((end, slot))),
@@ -81,7 +98,12 @@ impl Keyed {
     fn sweep(&mut self) {
         self.ended.clear();
         if self.piece.keys.rows > self.keys.len() + self.slots.len() + 1024 {
-            let live = self.slots.iter_mut().flatten().zip(0..).map(|((group, _), new)| std::mem::replace(group, new));
+            let live = self
+                .slots
+                .iter_mut()
+                .flatten()
+                .zip(0..)
+                .map(|((group, _), new)| std::mem::replace(group, new));
             let live: Vec<u32> = live.collect();
             let old = std::mem::replace(&mut self.piece, Piece::new(&self.calls));
             self.piece.copy_from(&old, &live);
@@ -124,7 +146,9 @@ impl Sessions {
 impl Operator for Sessions {
     fn push(&mut self, _: usize, table: Table, moment: Moment<'_>, _: Emit<'_>) -> Result<()> {
         let groups = self.0.assign(&table, moment)?;
-        self.0.piece.update(&self.0.calls, moment.rows(&table), Groups::Each(&groups))
+        self.0
+            .piece
+            .update(&self.0.calls, moment.rows(&table), Groups::Each(&groups))
     }
 
     fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
@@ -132,11 +156,20 @@ impl Operator for Sessions {
         if self.0.ended.is_empty() {
             return Ok(());
         }
-        let (groups, marks): (Vec<u32>, Vec<i64>) = self.0.ended.iter().map(|&(group, end)| (group, end - 1)).unzip();
+        let (groups, marks): (Vec<u32>, Vec<i64>) = self
+            .0
+            .ended
+            .iter()
+            .map(|&(group, end)| (group, end - 1))
+            .unzip();
         let mut table = self.0.piece.keys.take(&groups);
         table.columns.insert(0, Column::from(marks));
         let keys = table.columns[..1].iter().chain(&table.columns[2..]);
-        let order = sort(table.rows, keys.map(|column| (column, Direction::default()))).order;
+        let order = sort(
+            table.rows,
+            keys.map(|column| (column, Direction::default())),
+        )
+        .order;
         table.columns.extend(self.0.piece.results(&groups)?);
         self.0.sweep();
         emit(table.take(&order))
@@ -163,8 +196,18 @@ pub struct Running {
 }
 
 impl Running {
-    pub fn new(time: usize, ttl_ns: Option<i64>, partition: Vec<Expr>, call: Call, peers: bool) -> Self {
-        Self { keyed: Keyed::new(time, ttl_ns, partition, vec![call]), peers, waiting: Table::default() }
+    pub fn new(
+        time: usize,
+        ttl_ns: Option<i64>,
+        partition: Vec<Expr>,
+        call: Call,
+        peers: bool,
+    ) -> Self {
+        Self {
+            keyed: Keyed::new(time, ttl_ns, partition, vec![call]),
+            peers,
+            waiting: Table::default(),
+        }
     }
 
     fn compute(&mut self, rows: usize, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
@@ -174,8 +217,17 @@ impl Running {
         let mut table = self.waiting.split_front(rows);
         let groups = self.keyed.assign(&table, moment)?;
         let times = table.columns[self.keyed.time].clone();
-        let (arguments, peers) = peer_arguments(&self.keyed.calls[0], moment.rows(&table), &times, self.peers)?;
-        table.columns.push(arguments.running(self.keyed.piece.states[0].as_mut(), &groups, peers.words())?);
+        let (arguments, peers) = peer_arguments(
+            &self.keyed.calls[0],
+            moment.rows(&table),
+            &times,
+            self.peers,
+        )?;
+        table.columns.push(arguments.running(
+            self.keyed.piece.states[0].as_mut(),
+            &groups,
+            peers.words(),
+        )?);
         self.keyed.expire(times.words()[rows - 1]);
         self.keyed.sweep();
         emit(table)
@@ -186,7 +238,11 @@ impl Operator for Running {
     fn push(&mut self, _: usize, table: Table, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
         self.waiting.append(&table);
         let times = self.waiting.columns[self.keyed.time].words();
-        self.compute(times.partition_point(|time| Some(time) < times.last()), moment, emit)
+        self.compute(
+            times.partition_point(|time| Some(time) < times.last()),
+            moment,
+            emit,
+        )
     }
 
     /// The input gives all the rows of one time in the same advance.

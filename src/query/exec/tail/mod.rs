@@ -48,9 +48,21 @@ impl Tail {
     /// The part of a plan that runs at a tap. Each of its rows is one value: a parcel for a [`super::Merge`].
     pub fn at_tap(plan: &Plan) -> (Fold, Self) {
         let Split { near, .. } = Split::of(Self::build(plan, None).0);
-        let operator = Box::new(pack::Pack::new(near.grouped.iter().map(|(_, panes)| panes.clone()).collect()));
+        let operator = Box::new(pack::Pack::new(
+            near.grouped
+                .iter()
+                .map(|(_, panes)| panes.clone())
+                .collect(),
+        ));
         let inputs = (0..near.passed.len()).map(Node::Passed).collect();
-        (near, Self(Node::Operator { operator, inputs, lag_ns: 0 }))
+        (
+            near,
+            Self(Node::Operator {
+                operator,
+                inputs,
+                lag_ns: 0,
+            }),
+        )
     }
 
     /// Takes the next batch's results and the watermark after it.
@@ -67,7 +79,10 @@ impl Tail {
     /// Whether a LIMIT has been met, so that no packet can add a row.
     pub fn is_satisfied(&self) -> bool {
         let mut node = &self.0;
-        while let Node::Operator { operator, inputs, .. } = node {
+        while let Node::Operator {
+            operator, inputs, ..
+        } = node
+        {
             match (operator.is_satisfied(), &inputs[..]) {
                 (Some(verdict), _) => return verdict,
                 (None, [input]) => node = input,
@@ -82,11 +97,17 @@ impl Tail {
     }
 
     pub(super) fn save(&mut self, tape: &mut Writer) {
-        self.0.operators().into_iter().for_each(|operator| operator.save(tape));
+        self.0
+            .operators()
+            .into_iter()
+            .for_each(|operator| operator.save(tape));
     }
 
     pub(super) fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
-        self.0.operators().into_iter().try_for_each(|operator| operator.load(tape))
+        self.0
+            .operators()
+            .into_iter()
+            .try_for_each(|operator| operator.load(tape))
     }
 }
 
@@ -98,49 +119,128 @@ impl Node {
         }
         let mut inputs = plan.inputs();
         let operator: Box<dyn Operator> = match plan.clone() {
-            Plan::Aggregate { grouping: Grouping::Sessions { time, gap_ns, .. }, keys, calls, .. } => {
-                Box::new(keyed::Sessions::new(time, gap_ns, keys, calls))
-            }
-            Plan::Aggregate { input, grouping, keys, calls } => {
-                let windows =
-                    if let Grouping::Windows { time, shape, .. } = grouping { Some((time, shape)) } else { None };
-                let panes = Arc::new(Panes::new(windows.map(|(time, shape)| (time, shape.pane_ns())), keys, calls));
+            Plan::Aggregate {
+                grouping: Grouping::Sessions { time, gap_ns, .. },
+                keys,
+                calls,
+                ..
+            } => Box::new(keyed::Sessions::new(time, gap_ns, keys, calls)),
+            Plan::Aggregate {
+                input,
+                grouping,
+                keys,
+                calls,
+            } => {
+                let windows = if let Grouping::Windows { time, shape, .. } = grouping {
+                    Some((time, shape))
+                } else {
+                    None
+                };
+                let panes = Arc::new(Panes::new(
+                    windows.map(|(time, shape)| (time, shape.pane_ns())),
+                    keys,
+                    calls,
+                ));
                 let folded_here = !input.is_stateless();
                 if !folded_here {
                     fold.grouped.push((*input, panes.clone()));
                     inputs = &[];
                 }
-                Box::new(windows::Windows::new(panes, windows.map(|(_, shape)| shape), folded_here))
+                Box::new(windows::Windows::new(
+                    panes,
+                    windows.map(|(_, shape)| shape),
+                    folded_here,
+                ))
             }
-            Plan::Sort { inputs, mark, keys, skip, limit, .. } => {
-                Box::new(sort::Sort::new(inputs.len(), mark, keys, skip, limit))
-            }
-            Plan::Limit { skip, limit, .. } => Box::new(simple::Limit { skip, left: limit.unwrap_or(u64::MAX) }),
+            Plan::Sort {
+                inputs,
+                mark,
+                keys,
+                skip,
+                limit,
+                ..
+            } => Box::new(sort::Sort::new(inputs.len(), mark, keys, skip, limit)),
+            Plan::Limit { skip, limit, .. } => Box::new(simple::Limit {
+                skip,
+                left: limit.unwrap_or(u64::MAX),
+            }),
             Plan::Number { .. } => Box::new(simple::Number::default()),
-            Plan::WindowJoin { sides, keys, kind, residual, .. } => {
-                Box::new(window_join::WindowJoin::new(pairs::Join::new(&sides, keys, kind, residual)))
-            }
-            Plan::IntervalJoin { sides, keys, kind, residual, range_ns, .. } => {
-                Box::new(interval_join::IntervalJoin::new(pairs::Join::new(&sides, keys, kind, residual), range_ns))
-            }
-            Plan::Over { mark, partition, order, call, peers, .. } => {
-                Box::new(over::Over::new(mark, partition, order, call, peers))
-            }
-            Plan::Running { time, partition, call, peers, .. } => {
-                Box::new(keyed::Running::new(time, ttl_ns, partition, call, peers))
-            }
+            Plan::WindowJoin {
+                sides,
+                keys,
+                kind,
+                residual,
+                ..
+            } => Box::new(window_join::WindowJoin::new(pairs::Join::new(
+                &sides, keys, kind, residual,
+            ))),
+            Plan::IntervalJoin {
+                sides,
+                keys,
+                kind,
+                residual,
+                range_ns,
+                ..
+            } => Box::new(interval_join::IntervalJoin::new(
+                pairs::Join::new(&sides, keys, kind, residual),
+                range_ns,
+            )),
+            Plan::Over {
+                mark,
+                partition,
+                order,
+                call,
+                peers,
+                ..
+            } => Box::new(over::Over::new(mark, partition, order, call, peers)),
+            Plan::Running {
+                time,
+                partition,
+                call,
+                peers,
+                ..
+            } => Box::new(keyed::Running::new(time, ttl_ns, partition, call, peers)),
             step => Box::new(simple::Step(step)),
         };
-        let inputs = inputs.iter().map(|input| Self::build(input, ttl_ns, fold)).collect();
-        Self::Operator { operator, inputs, lag_ns: plan.lag_ns() }
+        let inputs = inputs
+            .iter()
+            .map(|input| Self::build(input, ttl_ns, fold))
+            .collect();
+        Self::Operator {
+            operator,
+            inputs,
+            lag_ns: plan.lag_ns(),
+        }
     }
 
-    fn run(&mut self, folded: &mut Folded, watermark: i64, ledger: Option<&Ledger>, emit: Emit<'_>) -> Result<()> {
+    fn run(
+        &mut self,
+        folded: &mut Folded,
+        watermark: i64,
+        ledger: Option<&Ledger>,
+        emit: Emit<'_>,
+    ) -> Result<()> {
         match self {
-            Self::Passed(at) => folded.0.get_mut(*at).into_iter().flat_map(std::mem::take).try_for_each(emit),
-            Self::Operator { operator, inputs, lag_ns } => {
-                let lagged = if *lag_ns == i64::MAX { START } else { watermark.saturating_sub(*lag_ns) };
-                let moment = Moment { watermark: if watermark == END { END } else { lagged }, ledger };
+            Self::Passed(at) => folded
+                .0
+                .get_mut(*at)
+                .into_iter()
+                .flat_map(std::mem::take)
+                .try_for_each(emit),
+            Self::Operator {
+                operator,
+                inputs,
+                lag_ns,
+            } => {
+                let lagged = if *lag_ns == i64::MAX {
+                    START
+                } else {
+                    watermark.saturating_sub(*lag_ns)
+                };
+                let moment = Moment {
+                    watermark: if watermark == END { END } else { lagged },
+                    ledger,
+                };
                 for (side, input) in inputs.iter_mut().enumerate() {
                     input.run(folded, watermark, ledger, &mut |table| match table.rows {
                         0 => Ok(()),
@@ -155,18 +255,22 @@ impl Node {
     fn operators(&mut self) -> Vec<&mut Box<dyn Operator>> {
         match self {
             Self::Passed(_) => Vec::new(),
-            Self::Operator { operator, inputs, .. } => {
-                inputs.iter_mut().flat_map(Self::operators).chain([operator]).collect()
-            }
+            Self::Operator {
+                operator, inputs, ..
+            } => inputs
+                .iter_mut()
+                .flat_map(Self::operators)
+                .chain([operator])
+                .collect(),
         }
     }
 
     fn heap_bytes(&self) -> usize {
         match self {
             Self::Passed(_) => 0,
-            Self::Operator { operator, inputs, .. } => {
-                operator.heap_bytes() + inputs.iter().map(Self::heap_bytes).sum::<usize>()
-            }
+            Self::Operator {
+                operator, inputs, ..
+            } => operator.heap_bytes() + inputs.iter().map(Self::heap_bytes).sum::<usize>(),
         }
     }
 }

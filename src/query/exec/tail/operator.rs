@@ -21,7 +21,8 @@ impl<'a> Moment<'a> {
 
 pub trait Operator: Send {
     /// Takes one or more rows from the input numbered `side`.
-    fn push(&mut self, side: usize, table: Table, moment: Moment<'_>, emit: Emit<'_>) -> Result<()>;
+    fn push(&mut self, side: usize, table: Table, moment: Moment<'_>, emit: Emit<'_>)
+    -> Result<()>;
 
     /// Hears that every row with a mark below the watermark has been pushed.
     fn advance(&mut self, _moment: Moment<'_>, _emit: Emit<'_>) -> Result<()> {

@@ -20,20 +20,44 @@ pub struct Over {
 }
 
 impl Over {
-    pub fn new(mark: usize, mut partition: Vec<Expr>, order: Vec<SortKey>, call: Call, peers: bool) -> Self {
+    pub fn new(
+        mark: usize,
+        mut partition: Vec<Expr>,
+        order: Vec<SortKey>,
+        call: Call,
+        peers: bool,
+    ) -> Self {
         partition.insert(0, Expr::Column(mark));
-        Self { hold: Hold::new(Some(mark)), partition, order, call, peers }
+        Self {
+            hold: Hold::new(Some(mark)),
+            partition,
+            order,
+            call,
+            peers,
+        }
     }
 }
 
 /// The call's arguments, and numbers that are equal for the rows that see each other. `ties` is equal for rows that
 /// tie in the order.
-pub fn peer_arguments(call: &Call, rows: Rows<'_>, ties: &Column, peers: bool) -> Result<(Arguments, Column)> {
+pub fn peer_arguments(
+    call: &Call,
+    rows: Rows<'_>,
+    ties: &Column,
+    peers: bool,
+) -> Result<(Arguments, Column)> {
     let mut arguments = Arguments::of(call, rows)?;
     if let Kind::Rank { .. } = call.kind {
         arguments.values.columns.push(ties.clone());
     }
-    Ok((arguments, if peers { ties.clone() } else { Vec::from_iter(0..rows.len() as i64).into() }))
+    Ok((
+        arguments,
+        if peers {
+            ties.clone()
+        } else {
+            Vec::from_iter(0..rows.len() as i64).into()
+        },
+    ))
 }
 
 impl Operator for Over {
@@ -49,21 +73,56 @@ impl Operator for Over {
         }
         let rows = moment.rows(&table);
         let partition = rows.eval_all(&self.partition)?;
-        let partitions = sort(table.rows, partition.columns.iter().map(|column| (column, Direction::default())));
-        let partition = Column::from(partitions.rank_of_rows().into_iter().map(i64::from).collect::<Vec<_>>());
+        let partitions = sort(
+            table.rows,
+            partition
+                .columns
+                .iter()
+                .map(|column| (column, Direction::default())),
+        );
+        let partition = Column::from(
+            partitions
+                .rank_of_rows()
+                .into_iter()
+                .map(i64::from)
+                .collect::<Vec<_>>(),
+        );
         let order = rows.eval_all(self.order.iter().map(|key| &key.expr))?;
-        let order = order.columns.iter().zip(self.order.iter().map(|key| key.direction));
-        let sorted = sort(table.rows, [(&partition, Direction::default())].into_iter().chain(order));
+        let order = order
+            .columns
+            .iter()
+            .zip(self.order.iter().map(|key| key.direction));
+        let sorted = sort(
+            table.rows,
+            [(&partition, Direction::default())]
+                .into_iter()
+                .chain(order),
+        );
 
-        let ties = Column::from(sorted.ranks.iter().copied().map(i64::from).collect::<Vec<_>>());
-        let (arguments, peers) =
-            peer_arguments(&self.call, moment.rows(&table.take(&sorted.order)), &ties, self.peers)?;
+        let ties = Column::from(
+            sorted
+                .ranks
+                .iter()
+                .copied()
+                .map(i64::from)
+                .collect::<Vec<_>>(),
+        );
+        let (arguments, peers) = peer_arguments(
+            &self.call,
+            moment.rows(&table.take(&sorted.order)),
+            &ties,
+            self.peers,
+        )?;
         let mut state = new_state(&self.call);
         state.grow(partitions.distinct());
         let results = arguments.running(state.as_mut(), &partitions.ranks, peers.words())?;
 
         let mut places = vec![0; table.rows];
-        sorted.order.iter().zip(0..).for_each(|(&row, place)| places[row as usize] = place);
+        sorted
+            .order
+            .iter()
+            .zip(0..)
+            .for_each(|(&row, place)| places[row as usize] = place);
         table.columns.push(results.take(&places));
         emit(table)
     }

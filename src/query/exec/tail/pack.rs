@@ -20,7 +20,11 @@ pub struct Pack {
 
 impl Pack {
     pub fn new(panes: Vec<Arc<Panes>>) -> Self {
-        Self { panes, packets: Table::default(), streams: Vec::new() }
+        Self {
+            panes,
+            packets: Table::default(),
+            streams: Vec::new(),
+        }
     }
 }
 
@@ -30,7 +34,11 @@ impl Operator for Pack {
             (self.streams, self.packets) = (vec![0; table.rows], table);
         } else {
             let first = self.packets.columns[STREAMS].words()[0];
-            for (number, bit) in table.columns[0].words().iter().zip(table.columns[1].words()) {
+            for (number, bit) in table.columns[0]
+                .words()
+                .iter()
+                .zip(table.columns[1].words())
+            {
                 self.streams[(number - first) as usize] |= bit;
             }
         }
@@ -40,8 +48,13 @@ impl Operator for Pack {
     fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
         let (mut tape, mut packets) = (Writer::default(), std::mem::take(&mut self.packets));
         tape.put(&moment.watermark);
-        moment.ledger.expect("a tap keeps a ledger").unload(&mut tape);
-        self.panes.iter().for_each(|panes| drop(panes.unload(moment.watermark, &mut tape)));
+        moment
+            .ledger
+            .expect("a tap keeps a ledger")
+            .unload(&mut tape);
+        self.panes
+            .iter()
+            .for_each(|panes| drop(panes.unload(moment.watermark, &mut tape)));
         if packets.rows > 0 {
             let needed = rows_where(self.streams.iter().map(|&streams| streams != 0));
             packets.columns[STREAMS] = std::mem::take(&mut self.streams).into();

@@ -15,9 +15,20 @@ pub struct Join {
 }
 
 impl Join {
-    pub fn new(sides: &[Plan; 2], keys: [Vec<Expr>; 2], kind: JoinKind, residual: Option<Expr>) -> Self {
-        let outer = [JoinKind::Left, JoinKind::Right].map(|side| kind == side || kind == JoinKind::Full);
-        Self { widths: sides.each_ref().map(Plan::width), keys, outer, residual }
+    pub fn new(
+        sides: &[Plan; 2],
+        keys: [Vec<Expr>; 2],
+        kind: JoinKind,
+        residual: Option<Expr>,
+    ) -> Self {
+        let outer =
+            [JoinKind::Left, JoinKind::Right].map(|side| kind == side || kind == JoinKind::Full);
+        Self {
+            widths: sides.each_ref().map(Plan::width),
+            keys,
+            outer,
+            residual,
+        }
     }
 
     /// The position of a side's first key, which is its time, once the keys are appended.
@@ -37,7 +48,8 @@ impl Join {
 }
 
 pub fn has_null(keys: &[Column], row: usize) -> bool {
-    keys.iter().any(|key| key.valid().is_some_and(|valid| !valid[row]))
+    keys.iter()
+        .any(|key| key.valid().is_some_and(|valid| !valid[row]))
 }
 
 pub struct Pairs<'a> {
@@ -51,15 +63,35 @@ pub struct Pairs<'a> {
 
 impl<'a> Pairs<'a> {
     pub fn new(join: &'a Join, tables: [&'a Table; 2], moment: Moment<'a>, emit: Emit<'a>) -> Self {
-        let matched = [0, 1].map(|side| vec![false; if join.outer[side] { tables[side].rows } else { 0 }]);
-        Self { join, tables, moment, emit, rows: Default::default(), matched }
+        let matched = [0, 1].map(|side| {
+            vec![
+                false;
+                if join.outer[side] {
+                    tables[side].rows
+                } else {
+                    0
+                }
+            ]
+        });
+        Self {
+            join,
+            tables,
+            moment,
+            emit,
+            rows: Default::default(),
+            matched,
+        }
     }
 
     #[inline]
     pub fn offer(&mut self, left: u32, right: u32) -> Result<()> {
         self.rows[0].push(left);
         self.rows[1].push(right);
-        if self.rows[0].len() < EMIT_ROWS { Ok(()) } else { self.flush() }
+        if self.rows[0].len() < EMIT_ROWS {
+            Ok(())
+        } else {
+            self.flush()
+        }
     }
 
     /// Hears that every pair with this row has been offered.
@@ -85,7 +117,9 @@ impl<'a> Pairs<'a> {
         let [left, right] = std::mem::take(&mut self.rows);
         let offered = || left.iter().copied().zip(right.iter().copied());
         let verdicts = self.join.residual.as_ref().map(|residual| {
-            let whole: (Vec<_>, Vec<_>) = offered().filter(|&(left, right)| left != NO_ROW && right != NO_ROW).unzip();
+            let whole: (Vec<_>, Vec<_>) = offered()
+                .filter(|&(left, right)| left != NO_ROW && right != NO_ROW)
+                .unzip();
             self.moment.rows(&self.gather(&whole.into())).eval(residual)
         });
         let verdicts = verdicts.transpose()?;
@@ -97,8 +131,14 @@ impl<'a> Pairs<'a> {
                 (NO_ROW, right) => !right_matched[right as usize],
                 _ if verdicts.next() == Some(&0) => false,
                 (left, right) => {
-                    let flags = [left_matched.get_mut(left as usize), right_matched.get_mut(right as usize)];
-                    flags.into_iter().flatten().for_each(|matched| *matched = true);
+                    let flags = [
+                        left_matched.get_mut(left as usize),
+                        right_matched.get_mut(right as usize),
+                    ];
+                    flags
+                        .into_iter()
+                        .flatten()
+                        .for_each(|matched| *matched = true);
                     true
                 }
             })

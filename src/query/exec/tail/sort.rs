@@ -19,21 +19,48 @@ pub struct Sort {
 }
 
 impl Sort {
-    pub fn new(inputs: usize, mark: Option<usize>, keys: Vec<SortKey>, skip: u64, limit: Option<u64>) -> Self {
-        let (skip, end) = (skip as usize, limit.map_or(usize::MAX, |limit| skip.saturating_add(limit) as usize));
-        Self { inputs: vec![(Hold::new(mark), 0); inputs], mark, keys, skip, end }
+    pub fn new(
+        inputs: usize,
+        mark: Option<usize>,
+        keys: Vec<SortKey>,
+        skip: u64,
+        limit: Option<u64>,
+    ) -> Self {
+        let (skip, end) = (
+            skip as usize,
+            limit.map_or(usize::MAX, |limit| skip.saturating_add(limit) as usize),
+        );
+        Self {
+            inputs: vec![(Hold::new(mark), 0); inputs],
+            mark,
+            keys,
+            skip,
+            end,
+        }
     }
 
     fn arrange(&self, table: &Table, skip: usize, moment: Moment<'_>) -> Result<Table> {
         let marks = self.mark.map(|mark| &table.columns[mark]);
-        let keys = moment.rows(table).eval_all(self.keys.iter().map(|key| &key.expr))?;
+        let keys = moment
+            .rows(table)
+            .eval_all(self.keys.iter().map(|key| &key.expr))?;
         let directions = self.keys.iter().map(|key| key.direction);
         let by_mark = marks.map(|marks| (marks, Direction::default()));
-        let mut order = sort(table.rows, by_mark.into_iter().chain(keys.columns.iter().zip(directions))).order;
+        let mut order = sort(
+            table.rows,
+            by_mark
+                .into_iter()
+                .chain(keys.columns.iter().zip(directions)),
+        )
+        .order;
         if skip > 0 || self.end < table.rows {
             let marks = marks.map(|marks| marks.words());
-            let runs = order.chunk_by(|&a, &b| marks.is_none_or(|marks| marks[a as usize] == marks[b as usize]));
-            order = runs.flat_map(|run| run.iter().copied().take(self.end).skip(skip)).collect();
+            let runs = order.chunk_by(|&a, &b| {
+                marks.is_none_or(|marks| marks[a as usize] == marks[b as usize])
+            });
+            order = runs
+                .flat_map(|run| run.iter().copied().take(self.end).skip(skip))
+                .collect();
         }
         Ok(table.take(&order))
     }
@@ -53,8 +80,12 @@ impl Operator for Sort {
 
     fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
         let mut table = Table::default();
-        self.inputs.iter_mut().for_each(|(hold, _)| table.append(&hold.release(moment.watermark)));
-        let is_in_order = self.inputs.len() == 1 && self.keys.is_empty() && (self.skip, self.end) == (0, usize::MAX);
+        self.inputs
+            .iter_mut()
+            .for_each(|(hold, _)| table.append(&hold.release(moment.watermark)));
+        let is_in_order = self.inputs.len() == 1
+            && self.keys.is_empty()
+            && (self.skip, self.end) == (0, usize::MAX);
         match table.rows {
             0 => Ok(()),
             _ if is_in_order => emit(table),
@@ -67,10 +98,14 @@ impl Operator for Sort {
     }
 
     fn save(&self, tape: &mut Writer) {
-        self.inputs.iter().for_each(|(hold, _)| tape.put(&hold.table));
+        self.inputs
+            .iter()
+            .for_each(|(hold, _)| tape.put(&hold.table));
     }
 
     fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
-        self.inputs.iter_mut().try_for_each(|(hold, _)| tape.fill(&mut hold.table))
+        self.inputs
+            .iter_mut()
+            .try_for_each(|(hold, _)| tape.fill(&mut hold.table))
     }
 }

@@ -31,14 +31,24 @@ impl Operator for WindowJoin {
     }
 
     fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        let [left, right] = self.sides.each_mut().map(|hold| hold.release(moment.watermark));
+        let [left, right] = self
+            .sides
+            .each_mut()
+            .map(|hold| hold.release(moment.watermark));
         if left.rows + right.rows == 0 {
             return Ok(());
         }
-        let keys_of = |side, table: &Table| Table::new(table.rows, table.columns[self.join.time(side)..].to_vec());
+        let keys_of = |side, table: &Table| {
+            Table::new(table.rows, table.columns[self.join.time(side)..].to_vec())
+        };
         let mut keys = keys_of(0, &left);
         keys.append(&keys_of(1, &right));
-        let sorted = sort(keys.rows, keys.columns.iter().map(|column| (column, Direction::default())));
+        let sorted = sort(
+            keys.rows,
+            keys.columns
+                .iter()
+                .map(|column| (column, Direction::default())),
+        );
 
         let border = left.rows as u32;
         let mut pairs = Pairs::new(&self.join, [&left, &right], moment, emit);
@@ -46,12 +56,20 @@ impl Operator for WindowJoin {
         for run in sorted.ranks.chunk_by(|a, b| a == b) {
             let rows = order.split_off(..run.len()).expect("one row for each rank");
             let (lefts, rights) = rows.split_at(rows.partition_point(|&row| row < border));
-            let partners = if has_null(&keys.columns, rows[0] as usize) { &[] } else { rights };
+            let partners = if has_null(&keys.columns, rows[0] as usize) {
+                &[]
+            } else {
+                rights
+            };
             for &row in lefts {
-                partners.iter().try_for_each(|partner| pairs.offer(row, partner - border))?;
+                partners
+                    .iter()
+                    .try_for_each(|partner| pairs.offer(row, partner - border))?;
                 pairs.finish_row(0, row)?;
             }
-            rights.iter().try_for_each(|row| pairs.finish_row(1, row - border))?;
+            rights
+                .iter()
+                .try_for_each(|row| pairs.finish_row(1, row - border))?;
         }
         pairs.flush()
     }
@@ -65,6 +83,8 @@ impl Operator for WindowJoin {
     }
 
     fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
-        self.sides.iter_mut().try_for_each(|hold| tape.fill(&mut hold.table))
+        self.sides
+            .iter_mut()
+            .try_for_each(|hold| tape.fill(&mut hold.table))
     }
 }

@@ -25,16 +25,35 @@ pub struct Windows {
 
 impl Windows {
     pub fn new(panes: Arc<Panes>, shape: Option<Shape>, folded_here: bool) -> Self {
-        Self { history: Piece::new(&panes.calls), panes, shape, folded_here, given_to: START }
+        Self {
+            history: Piece::new(&panes.calls),
+            panes,
+            shape,
+            folded_here,
+            given_to: START,
+        }
     }
 
     fn give(&self, piece: Piece, emit: Emit<'_>) -> Result<()> {
         for first in (0..piece.keys.rows).step_by(EMIT_ROWS) {
             let groups = first..piece.keys.rows.min(first + EMIT_ROWS);
             let mut table = piece.keys.slice(groups.clone());
-            let start = |mark: &i64| self.shape.map_or(START, |shape| mark.saturating_sub(shape.size_ns - 1));
-            table.columns.insert(1, table.columns[0].words().iter().map(start).collect::<Vec<_>>().into());
-            table.columns.extend(piece.results(&Vec::from_iter(groups.start as u32..groups.end as u32))?);
+            let start = |mark: &i64| {
+                self.shape
+                    .map_or(START, |shape| mark.saturating_sub(shape.size_ns - 1))
+            };
+            table.columns.insert(
+                1,
+                table.columns[0]
+                    .words()
+                    .iter()
+                    .map(start)
+                    .collect::<Vec<_>>()
+                    .into(),
+            );
+            table
+                .columns
+                .extend(piece.results(&Vec::from_iter(groups.start as u32..groups.end as u32))?);
             emit(table)?;
         }
         Ok(())
@@ -42,7 +61,11 @@ impl Windows {
 
     /// The groups of `history` that the next window holds, and its mark.
     fn next_window(&self, shape: Shape) -> Option<(std::ops::Range<usize>, i64)> {
-        let (panes, slide, size) = (self.history.times(), i128::from(shape.slide_ns), i128::from(shape.size_ns));
+        let (panes, slide, size) = (
+            self.history.times(),
+            i128::from(shape.slide_ns),
+            i128::from(shape.size_ns),
+        );
         let first_reaching = |time: i64| ((i128::from(time) - size).div_euclid(slide) + 1) * slide;
         let mut start = first_reaching(self.given_to);
         loop {
@@ -59,16 +82,23 @@ impl Windows {
     fn hop(&mut self, shape: Shape, watermark: i64, emit: Emit<'_>) -> Result<()> {
         let (mut groups, mut marks): (Vec<u32>, Vec<i64>) = Default::default();
         loop {
-            let window = self.next_window(shape).filter(|&(_, mark)| mark < watermark);
+            let window = self
+                .next_window(shape)
+                .filter(|&(_, mark)| mark < watermark);
             if let Some((held, mark)) = window.clone() {
                 groups.extend(held.start as u32..held.end as u32);
                 marks.resize(groups.len(), mark);
                 self.given_to = mark + 1;
             }
             if groups.len() >= EMIT_ROWS / 8 || (window.is_none() && !groups.is_empty()) {
-                let keys = self.history.keys.columns[1..].iter().map(|column| column.take(&groups));
-                let keys = std::iter::once(Column::from(std::mem::take(&mut marks))).chain(keys).collect();
-                let (mut piece, into) = Piece::of_sorted(&self.panes.calls, &Table::new(groups.len(), keys));
+                let keys = self.history.keys.columns[1..]
+                    .iter()
+                    .map(|column| column.take(&groups));
+                let keys = std::iter::once(Column::from(std::mem::take(&mut marks)))
+                    .chain(keys)
+                    .collect();
+                let (mut piece, into) =
+                    Piece::of_sorted(&self.panes.calls, &Table::new(groups.len(), keys));
                 piece.merge(&self.history, &std::mem::take(&mut groups), &into);
                 self.give(piece, emit)?;
             }
@@ -77,10 +107,13 @@ impl Windows {
             }
         }
         let held = self.history.keys.rows;
-        let spent = self.next_window(shape).map_or(held, |(groups, _)| groups.start);
+        let spent = self
+            .next_window(shape)
+            .map_or(held, |(groups, _)| groups.start);
         if spent > held - spent {
             let old = std::mem::replace(&mut self.history, Piece::new(&self.panes.calls));
-            self.history.copy_from(&old, &Vec::from_iter(spent as u32..held as u32));
+            self.history
+                .copy_from(&old, &Vec::from_iter(spent as u32..held as u32));
         }
         Ok(())
     }
@@ -95,7 +128,8 @@ impl Operator for Windows {
         match (self.shape, self.panes.close(moment.watermark)) {
             (Some(shape), closed) if shape.slide_ns != shape.size_ns => {
                 if let Some(piece) = closed {
-                    self.history.copy_from(&piece, &Vec::from_iter(0..piece.keys.rows as u32));
+                    self.history
+                        .copy_from(&piece, &Vec::from_iter(0..piece.keys.rows as u32));
                 }
                 self.hop(shape, moment.watermark, emit)
             }
@@ -111,7 +145,12 @@ impl Operator for Windows {
     }
 
     fn heap_bytes(&self) -> usize {
-        3 * self.history.heap_bytes() + if self.folded_here { self.panes.heap_bytes() } else { 0 }
+        3 * self.history.heap_bytes()
+            + if self.folded_here {
+                self.panes.heap_bytes()
+            } else {
+                0
+            }
     }
 
     fn save(&self, tape: &mut Writer) {
