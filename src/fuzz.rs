@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::column::time::END;
 use crate::input::source::{Batch, Feed, Input, Progress};
-use crate::query::exec::{Folded, Tail};
+use crate::query::exec::{OrderedStage, ParallelOutput};
 use crate::query::plan::Query;
 use crate::query::sql::{Script, compile_all};
 
@@ -13,8 +13,8 @@ pub use crate::cli::fuzz as flags;
 pub use crate::forage::fuzz as page;
 
 /// More than this from a few kilobytes is a bomb, which the engine's limits are for.
-const MOST_BATCHES: usize = 4;
-const MOST_ROWS: usize = 100_000;
+const MAX_BATCHES: usize = 4;
+const MAX_ROWS: usize = 100_000;
 
 /// A capture or a text trace, with every column of it decoded.
 pub fn trace(bytes: &[u8]) {
@@ -54,7 +54,7 @@ fn batches(bytes: &[u8]) -> Vec<Batch> {
     else {
         return Vec::new();
     };
-    for _ in 0..MOST_BATCHES {
+    for _ in 0..MAX_BATCHES {
         let has_more = feed
             .read(usize::MAX)
             .is_ok_and(|progress| progress != Progress::Ended);
@@ -67,10 +67,10 @@ fn batches(bytes: &[u8]) -> Vec<Batch> {
 }
 
 fn answer(query: &Query, batches: &[Batch]) {
-    let ((fold, mut tail), mut rows) = (Tail::build(&query.plan, None), 0);
+    let ((fold, mut tail), mut rows) = (OrderedStage::build(&query.plan, None), 0);
     let mut emit = |table: crate::column::Table| {
         rows += table.rows;
-        if rows > MOST_ROWS {
+        if rows > MAX_ROWS {
             Err(crate::Error::failure("enough rows"))
         } else {
             Ok(())
@@ -87,7 +87,8 @@ fn answer(query: &Query, batches: &[Batch]) {
         .try_for_each(step)
         .is_ok()
     {
-        tail.advance(Folded::default(), END, None, &mut emit).ok();
+        tail.advance(ParallelOutput::default(), END, None, &mut emit)
+            .ok();
     }
 }
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Progress, figures};
 use crate::control::qos::{Comparison, Report};
-use crate::control::tune::Name;
-use crate::engine::{Config, Mode, Run, Running};
+use crate::control::tune::TunerName;
+use crate::engine::{Config, Mode, Run, RunHandle};
 use crate::error::{Error, Result};
 use crate::input::source::Pace;
 use crate::output::sink::discard;
@@ -17,7 +17,7 @@ const GRID_MS: [f64; 4] = [1.0, 4.0, 16.0, 64.0];
 pub struct Real<'a> {
     pub config: Config,
     pub queries: &'a [Query],
-    pub tuners: Vec<Name>,
+    pub tuners: Vec<TunerName>,
     pub repeats: u64,
     /// Of each run.
     pub duration: Duration,
@@ -28,7 +28,7 @@ fn run(config: Config, queries: &[Query]) -> Result<Report> {
     let outcome = Run::start(
         Config {
             looping: true,
-            most_named_windows: 0,
+            max_named_windows: 0,
             ..config
         },
         queries.to_vec(),
@@ -122,7 +122,7 @@ impl Real<'_> {
             rivals.push((
                 format!("buffer {buffer}"),
                 Config {
-                    tuner: Name::Off,
+                    tuner: TunerName::Off,
                     held: [self.config.held[0], Some(buffer), self.config.held[2]],
                     start: [None; 3],
                     ..self.config.clone()
@@ -178,7 +178,7 @@ impl Real<'_> {
             [Some(500_000_000), Some(500), None],
             Some(Duration::from_millis(500)),
         );
-        let row = |&tuner: &Name| {
+        let row = |&tuner: &TunerName| {
             let reports = self.repeat(
                 &Config {
                     tuner,

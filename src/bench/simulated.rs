@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use super::{Progress, figures};
 use crate::control::qos::{Comparison, Figure, Report, Unit};
 use crate::control::sim::{Hindsight, Scenario, simulate};
-use crate::control::tune::{Learning, Name};
+use crate::control::tune::{Learning, TunerName};
 
 pub struct Simulated<'a> {
-    pub tuners: Vec<Name>,
+    pub tuners: Vec<TunerName>,
     pub learning: Learning,
     pub seeds: std::ops::Range<u64>,
     /// Of each run, in virtual time.
@@ -128,8 +128,8 @@ impl Simulated<'_> {
                 .position(|&tuner| tuner == name)
                 .map(|at| &results[at])
         };
-        for rival in [Name::Random, Name::Off] {
-            if let Some((paper, others)) = of(Name::Paper).zip(of(rival)) {
+        for rival in [TunerName::Random, TunerName::Off] {
+            if let Some((paper, others)) = of(TunerName::Paper).zip(of(rival)) {
                 let wins = paper
                     .iter()
                     .zip(others)
@@ -142,7 +142,7 @@ impl Simulated<'_> {
                 ));
             }
         }
-        let row = |(tuner, results): (&Name, Vec<(Report, _)>)| {
+        let row = |(tuner, results): (&TunerName, Vec<(Report, _)>)| {
             figures::paper(
                 tuner.as_str(),
                 results.into_iter().map(|(report, _)| report).collect(),

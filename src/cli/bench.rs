@@ -8,7 +8,7 @@ use super::flags::{Traces, Tuning};
 use super::queries::Queries;
 use super::{Ending, console, values};
 use crate::bench::{Real, Simulated};
-use crate::control::tune::Name;
+use crate::control::tune::TunerName;
 use crate::error::{Error, Result};
 use crate::output::view::html;
 use crate::output::view::summary::{aligned, comparison_table};
@@ -35,7 +35,7 @@ pub struct Flags {
         value_delimiter = ',',
         ignore_case = true
     )]
-    tuner: Vec<Name>,
+    tuner: Vec<TunerName>,
     /// The loads, as multiples of capacity
     #[arg(long, value_name = "X,X", default_value = "0.25,0.7,1.5", value_delimiter = ',', value_parser = values::amount)]
     loads: Vec<f64>,
@@ -62,7 +62,7 @@ pub struct Flags {
     tuning: Tuning,
 }
 
-const MOST_DURATION: Duration = Duration::from_secs(3_600);
+const MAX_DURATION: Duration = Duration::from_secs(3_600);
 
 pub fn run(flags: Flags) -> Result<Ending> {
     let Flags {
@@ -81,9 +81,14 @@ pub fn run(flags: Flags) -> Result<Ending> {
     } = flags;
     if tuners.is_empty() {
         tuners = match (paper, simulate) {
-            (true, _) => vec![Name::Off, Name::Paper, Name::Random, Name::Pursuit],
+            (true, _) => vec![
+                TunerName::Off,
+                TunerName::Paper,
+                TunerName::Random,
+                TunerName::Pursuit,
+            ],
             (_, true) => clap::ValueEnum::value_variants().to_vec(),
-            _ => vec![Name::Pursuit, Name::Rule, Name::Off],
+            _ => vec![TunerName::Pursuit, TunerName::Rule, TunerName::Off],
         };
     }
     let duration = duration.unwrap_or(Duration::from_millis(if paper {
@@ -100,7 +105,7 @@ pub fn run(flags: Flags) -> Result<Ending> {
     } else {
         3
     });
-    if !(Duration::from_millis(100)..=MOST_DURATION).contains(&duration) {
+    if !(Duration::from_millis(100)..=MAX_DURATION).contains(&duration) {
         return Err(Error::usage("--duration must be from 100ms to 1h"));
     }
     if !simulate && traces.read.is_empty() {

@@ -17,7 +17,7 @@ enum Mode {
 
 static MODE: Mutex<Mode> = Mutex::new(Mode::Plain);
 
-const MOST_HELD: usize = 200;
+const MAX_HELD: usize = 200;
 
 struct Console {
     level: Level,
@@ -58,7 +58,7 @@ pub fn say(text: &str) {
         Mode::Bar(bar) => bar.suspend(write),
         Mode::Held(lines) => {
             lines.push(text.into());
-            lines.drain(..lines.len().saturating_sub(MOST_HELD));
+            lines.drain(..lines.len().saturating_sub(MAX_HELD));
         }
     }
 }

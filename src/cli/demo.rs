@@ -8,7 +8,7 @@ use super::flags::Tuning;
 use super::session::{Session, Watching};
 use super::{Ending, queries, values};
 use crate::bench::capacity;
-use crate::control::tune::Name;
+use crate::control::tune::TunerName;
 use crate::engine::{Config, Mode};
 use crate::error::Result;
 use crate::input::source::{Input, Pace, Recipe, Synthetic, write_pcap};
@@ -31,7 +31,7 @@ pub struct Flags {
         default_value = "pursuit",
         ignore_case = true
     )]
-    tuner: Name,
+    tuner: TunerName,
     #[command(flatten)]
     watching: Watching,
     #[command(flatten)]
@@ -86,7 +86,7 @@ pub fn run(
     let config = Config {
         mode,
         looping: true,
-        most_named_windows: 0,
+        max_named_windows: 0,
         duration: Some(duration),
         tuner,
         ..config

@@ -14,7 +14,7 @@ use crate::distributed::export::{
 };
 use crate::engine::Config;
 use crate::error::{Error, Result};
-use crate::input::source::{Counts, Feed, Tally};
+use crate::input::source::{Counts, Feed, InputStatus};
 
 const EXAMPLE: &str = "Example:
   weirq export --to flink -r trace.pcap -q standard -o job
@@ -72,11 +72,11 @@ pub fn run(
             output.display()
         )));
     }
-    let (config, tally) = (
+    let (config, status) = (
         traces.apply(Config::default()).checked()?,
-        Arc::new(Tally::default()),
+        Arc::new(InputStatus::default()),
     );
-    let feed = Feed::open(&config.inputs, config.lateness_ns(), tally.clone())?;
+    let feed = Feed::open(&config.inputs, config.lateness_ns(), status.clone())?;
     let (path, mut packets) = (output.join(PACKETS_FILE), Ok(()));
     let written = Out::create(&path)?.write(|file| {
         packets = write_packets(&feed, config.lateness_ns(), &script.fields, file);
@@ -98,7 +98,7 @@ pub fn run(
         untimed,
         damaged,
         ..
-    } = *tally.counts();
+    } = *status.counts();
     let [script, runner] =
         ["queries.sql", "run.py"].map(|name| output.join(name).display().to_string());
     say(&format!(

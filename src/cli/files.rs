@@ -9,20 +9,20 @@ use crate::column::time::scale_decimal;
 use crate::error::{Error, Result};
 use crate::input::source::{decode, without_comment};
 
-const MOST_NAMED_TITLES: usize = 10;
+const MAX_NAMED_TITLES: usize = 10;
 
-/// A text file of at most `most_bytes`, compressed or not, in UTF-8 or in what its byte-order mark says. Its lines
+/// A text file of at most `max_bytes`, compressed or not, in UTF-8 or in what its byte-order mark says. Its lines
 /// end in LF, however they were saved.
-pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
+pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     let read = || {
         let mut bytes = Vec::new();
         decode(Box::new(File::open(path)?))?
-            .take(most_bytes + 1)
+            .take(max_bytes + 1)
             .read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > most_bytes {
+        if bytes.len() as u64 > max_bytes {
             return Err(io::Error::other(format!(
                 "it is larger than the limit of {}",
-                bytesize::ByteSize(most_bytes)
+                bytesize::ByteSize(max_bytes)
             )));
         }
         Ok(String::from_utf8_lossy(&bytes)
@@ -49,7 +49,7 @@ pub fn read_gaps(path: &Path) -> Result<Vec<i64>> {
                 && cell.contains(char::is_alphabetic)
                 && !cell.starts_with('#') =>
             {
-                if number <= MOST_NAMED_TITLES {
+                if number <= MAX_NAMED_TITLES {
                     tracing::warn!(
                         "{}, line {number}: skipped as a title or header",
                         path.display()

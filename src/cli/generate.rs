@@ -39,7 +39,7 @@ pub struct Flags {
     full: bool,
 }
 
-const MOST_HOSTS: u64 = 16_000_000;
+const MAX_HOSTS: u64 = 16_000_000;
 
 #[derive(Clone, Copy)]
 enum Form {
@@ -64,9 +64,9 @@ pub fn run(flags: &Flags) -> Result<Ending> {
         ))),
     };
     let forms: Vec<Form> = flags.output.iter().map(form).collect::<Result<_>>()?;
-    if !(2..=MOST_HOSTS).contains(&flags.hosts) {
+    if !(2..=MAX_HOSTS).contains(&flags.hosts) {
         return Err(Error::usage(format!(
-            "--hosts must be from 2 to {MOST_HOSTS}"
+            "--hosts must be from 2 to {MAX_HOSTS}"
         )));
     }
     let gaps_ns = flags.gaps.as_deref().map(read_gaps).transpose()?;

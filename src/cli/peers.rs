@@ -50,14 +50,14 @@ impl Peers {
     pub fn reach(
         &self,
         listen: Option<std::net::SocketAddr>,
-    ) -> crate::error::Result<crate::distributed::agent::Reach> {
+    ) -> crate::error::Result<crate::distributed::agent::Endpoints> {
         let files = self
             .tls_ca
             .clone()
             .zip(self.tls_cert.clone())
             .zip(self.tls_key.clone());
         let tls = files.map(|((ca, cert), key)| crate::distributed::agent::Tls { ca, cert, key });
-        crate::distributed::agent::Reach {
+        crate::distributed::agent::Endpoints {
             listen,
             peers: self.peer.clone(),
             tls,

@@ -10,7 +10,7 @@ use super::peers::Taps;
 use super::queries::Queries;
 use super::session::{Session, Watching};
 use super::{Ending, values};
-use crate::control::tune::Name;
+use crate::control::tune::TunerName;
 use crate::engine::{Config, Mode};
 use crate::error::{Error, Result};
 use crate::input::source::{Input, Pace};
@@ -68,7 +68,7 @@ pub struct Flags {
         ignore_case = true,
         hide_short_help = true
     )]
-    tuner: Name,
+    tuner: TunerName,
     #[command(flatten)]
     taps: Taps,
     /// Taken only to say where it belongs.

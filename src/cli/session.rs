@@ -12,7 +12,7 @@ use super::files::Out;
 use super::queries::Queries;
 use super::signals::Signals;
 use super::{Ending, values};
-use crate::engine::{Config, OnPeriod, Outcome, Run, Running};
+use crate::engine::{Config, OnPeriod, Outcome, Run, RunHandle};
 use crate::error::{Error, Result};
 use crate::input::source::Input;
 use crate::output::sink::{Latest, Sinks};
@@ -84,7 +84,7 @@ impl Session {
     pub fn attend(
         self,
         sinks: Sinks,
-        start: impl FnOnce(Sinks, &mut dyn FnMut() -> Result<OnPeriod>) -> Result<Arc<dyn Running>>,
+        start: impl FnOnce(Sinks, &mut dyn FnMut() -> Result<OnPeriod>) -> Result<Arc<dyn RunHandle>>,
     ) -> Result<Ending> {
         let Watching {
             report,
@@ -201,7 +201,7 @@ impl Session {
         }))
     }
 
-    fn show_progress(&self, run: &dyn Running, signals: &mut Signals) {
+    fn show_progress(&self, run: &dyn RunHandle, signals: &mut Signals) {
         let is_wanted = !(self.is_screen_busy || self.is_narrated || self.watching.quiet)
             && std::io::stderr().is_terminal();
         let mut bar = None;
@@ -227,7 +227,7 @@ impl Session {
     /// Returns when the run is over or has been told to stop.
     fn show_dashboard(
         &self,
-        run: &dyn Running,
+        run: &dyn RunHandle,
         latest: &Latest,
         signals: &mut Signals,
     ) -> std::io::Result<()> {
@@ -250,7 +250,7 @@ impl Session {
         Ok(())
     }
 
-    fn obey(&self, run: &dyn Running, signals: &mut Signals) {
+    fn obey(&self, run: &dyn RunHandle, signals: &mut Signals) {
         if signals.stop.swap(false, Relaxed) {
             run.stop();
             if signals

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::column::time::SECOND_NS;
 use crate::column::{Table, Type};
 use crate::distributed::place::{Graph, Operator, Source};
-use crate::engine::{Config, Run, Running};
+use crate::engine::{Config, Run, RunHandle};
 use crate::error::{Error, Result};
 use crate::input::source::Input;
 use crate::output::sink::Sinks;

@@ -8,13 +8,13 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::error::{Error, Result};
 
-use crate::control::qos::{Knob, Range, Settings};
+use crate::control::qos::{Bounds, Knob, Settings};
 use crate::input::source::{Feed, Input, Live, Pace};
 
-use crate::control::tune::{Learning, Name};
+use crate::control::tune::{Learning, TunerName};
 
-const MOST_INPUTS: usize = 256;
-const MOST_WORKERS: u64 = 256;
+const MAX_INPUTS: usize = 256;
+const MAX_WORKERS: u64 = 256;
 
 /// What a buffered packet takes at the least, with its decoded columns.
 const PACKET_BYTES: u64 = 128;
@@ -39,14 +39,14 @@ pub struct Config {
     /// For quantum, buffer and workers: the value that is held, and where the tuner starts.
     pub held: [Option<u64>; 3],
     pub start: [Option<u64>; 3],
-    pub tuner: Name,
+    pub tuner: TunerName,
     pub learning: Learning,
     pub target: Duration,
     pub period: Option<Duration>,
     pub seed: u64,
     pub max_memory: Option<u64>,
     /// How many wholly lost windows get a warning of their own. All are counted.
-    pub most_named_windows: u64,
+    pub max_named_windows: u64,
     /// Makes this a tap's run, whose rows are parcels.
     pub outlet: Option<Outlet>,
 }
@@ -66,13 +66,13 @@ impl Default for Config {
             state_ttl: None,
             held: [None; 3],
             start: [None; 3],
-            tuner: Name::default(),
+            tuner: TunerName::default(),
             learning: Learning::default(),
             target: Duration::from_millis(50),
             period: None,
             seed: 1,
             max_memory: None,
-            most_named_windows: 10,
+            max_named_windows: 10,
             outlet: None,
         }
     }
@@ -82,7 +82,7 @@ pub fn cores() -> u64 {
     static CORES: LazyLock<u64> = LazyLock::new(|| {
         std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64)
     });
-    CORES.min(MOST_WORKERS)
+    CORES.min(MAX_WORKERS)
 }
 
 pub fn nanos(span: Duration) -> u64 {
@@ -125,9 +125,9 @@ impl Config {
     pub fn checked(mut self) -> Result<Self> {
         let max_memory = *self.max_memory.get_or_insert_with(default_memory);
         let ranges = [
-            Range::QUANTUM_NS,
+            Bounds::QUANTUM_NS,
             1..=max_memory / PACKET_BYTES,
-            1..=MOST_WORKERS,
+            1..=MAX_WORKERS,
         ];
         let allowed = [
             "from 10us to 10s".into(),
@@ -136,7 +136,7 @@ impl Config {
                 ranges[1].end(),
                 ByteSize(max_memory)
             ),
-            format!("from 1 to {MOST_WORKERS}"),
+            format!("from 1 to {MAX_WORKERS}"),
         ];
         let fault = |is_wrong: bool, message: &str| {
             if is_wrong {
@@ -159,9 +159,9 @@ impl Config {
             )?;
         }
         fault(
-            self.inputs.len() > MOST_INPUTS,
+            self.inputs.len() > MAX_INPUTS,
             &format!(
-                "there are more than the limit of {MOST_INPUTS} inputs; join some with mergecap"
+                "there are more than the limit of {MAX_INPUTS} inputs; join some with mergecap"
             ),
         )?;
         fault(
@@ -212,11 +212,11 @@ impl Config {
         self.max_memory.unwrap_or(u64::MAX)
     }
 
-    pub fn range(&self, priorities: &[i64]) -> Range {
-        let most_workers = (2 * cores())
+    pub fn range(&self, priorities: &[i64]) -> Bounds {
+        let max_workers = (2 * cores())
             .max(self.start[Knob::Workers as usize].unwrap_or(0))
-            .min(MOST_WORKERS);
-        let mut range = Range::new(self.memory_bytes() / PACKET_BYTES, most_workers, priorities);
+            .min(MAX_WORKERS);
+        let mut range = Bounds::new(self.memory_bytes() / PACKET_BYTES, max_workers, priorities);
         Knob::ALL
             .into_iter()
             .zip(self.held)
@@ -232,6 +232,7 @@ impl Config {
             given(Knob::Workers, cores()),
             u64::MAX,
         ];
-        self.range(priorities).clamp(Settings(settings))
+        self.range(priorities)
+            .clamp(Settings::from_fn(|knob| settings[knob as usize]))
     }
 }

@@ -16,29 +16,29 @@ use crate::control::qos::Arrival;
 use crate::error::{Error, Result};
 use crate::input::source::Batch;
 use crate::output::sink::Sink;
-use crate::query::exec::{Fold, Folded, Ledger, Tail};
+use crate::query::exec::{LossLog, OrderedStage, ParallelOutput, ParallelStage};
 use crate::query::plan::Query;
 
 pub struct Lane {
     pub query: Query,
-    fold: Fold,
+    fold: ParallelStage,
     /// Only a tap, or a run that can lose packets, keeps one.
-    pub ledger: Option<Ledger>,
+    pub loss_log: Option<LossLog>,
     line: Mutex<Line>,
     back: Mutex<Back>,
     tail_bytes: AtomicUsize,
 }
 
-/// Folded batches that wait for the tail, by ticket.
+/// ParallelOutput batches that wait for the tail, by ticket.
 #[derive(Default)]
 struct Line {
-    folded: BTreeMap<u64, (Folded, Receipt)>,
+    folded: BTreeMap<u64, (ParallelOutput, Receipt)>,
     next_ticket: u64,
     is_served: bool,
 }
 
 struct Back {
-    tail: Tail,
+    tail: OrderedStage,
     /// `None` once it is finished.
     sink: Option<Box<dyn Sink>>,
 }
@@ -89,11 +89,11 @@ impl Lane {
     pub fn new(query: Query, sink: Box<dyn Sink>, config: &Config, start: Option<i64>) -> Self {
         let mut plan = query.plan.clone();
         start.into_iter().for_each(|time| plan.start_at(time));
-        let ((fold, tail), ledger) = match config.outlet {
-            Some(_) => (Tail::at_tap(&plan), Some(Ledger::at_tap(&plan))),
+        let ((fold, tail), loss_log) = match config.outlet {
+            Some(_) => (OrderedStage::at_tap(&plan), Some(LossLog::at_tap(&plan))),
             None => (
-                Tail::build(&plan, config.ttl_ns()),
-                (config.mode != Mode::TopSpeed).then(|| Ledger::new(&plan)),
+                OrderedStage::build(&plan, config.ttl_ns()),
+                (config.mode != Mode::TopSpeed).then(|| LossLog::new(&plan)),
             ),
         };
         let back = Back {
@@ -103,7 +103,7 @@ impl Lane {
         Self {
             query,
             fold,
-            ledger,
+            loss_log,
             line: Mutex::default(),
             back: back.into(),
             tail_bytes: AtomicUsize::new(0),
@@ -111,7 +111,7 @@ impl Lane {
     }
 
     /// How many batches may be folded ahead of the tail. Those that leave rows behind take more memory.
-    pub fn most_unfinished(&self, workers: u64) -> usize {
+    pub fn max_unfinished(&self, workers: u64) -> usize {
         2 * workers as usize + if self.fold.passes_rows() { 4 } else { 60 }
     }
 
@@ -120,9 +120,9 @@ impl Lane {
     }
 
     pub fn note(&self, batch: &Batch, packets: Range<usize>, lost: bool) {
-        if let Some(ledger) = self.ledger.as_ref().filter(|_| !packets.is_empty()) {
+        if let Some(loss_log) = self.loss_log.as_ref().filter(|_| !packets.is_empty()) {
             batch.times(packets, |count, times, sorted| {
-                ledger.record(count, times, sorted, lost)
+                loss_log.record(count, times, sorted, lost)
             });
         }
     }
@@ -195,7 +195,7 @@ impl Lane {
         let result = tail.advance(
             folded,
             receipt.watermark,
-            self.ledger.as_ref(),
+            self.loss_log.as_ref(),
             &mut |rows| {
                 receipt.rows += rows.rows as u64;
                 let written = if rows.rows == 0 {
@@ -215,9 +215,9 @@ impl Lane {
         drop(back);
 
         receipt.missed = self
-            .ledger
+            .loss_log
             .as_ref()
-            .map_or(Vec::new(), |ledger| ledger.close(receipt.watermark));
+            .map_or(Vec::new(), |loss_log| loss_log.close(receipt.watermark));
         if receipt.watermark == END {
             self.finish()?;
         }

@@ -4,18 +4,18 @@
 
 mod config;
 mod control;
+mod handle;
 mod lane;
 mod replay;
 mod run;
-mod running;
 mod shared;
 mod state;
 mod worker;
 
 pub use config::{Config, Mode, cores};
 pub use control::OnPeriod;
+pub use handle::{Outcome, RunHandle};
 pub use run::Run;
-pub use running::{Outcome, Running};
 #[cfg(feature = "agents")]
 pub use {
     config::nanos,

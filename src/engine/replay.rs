@@ -28,7 +28,7 @@ pub fn replay(shared: &Shared, feed: &Feed, pacer: Pacer, holds_target: bool) {
         pacer,
         holds_target,
         cpu: ThreadTime::now(),
-        least_buffer: 1,
+        min_buffer: 1,
         skipping: None,
         is_hopeless: false,
     };
@@ -41,7 +41,7 @@ struct Replay<'a> {
     pacer: Pacer,
     holds_target: bool,
     cpu: ThreadTime,
-    least_buffer: usize,
+    min_buffer: usize,
     /// When the present trial of skipping began, and how far behind the reader was then.
     skipping: Option<(u64, u64)>,
     /// The pace is more than the reader alone can keep, so skipping would only lose everything.
@@ -54,7 +54,7 @@ impl Replay<'_> {
             match feed.pop(usize::MAX) {
                 Some(batch) => self
                     .pacer
-                    .stretches(batch, &self.shared.tally)
+                    .stretches(batch, &self.shared.status)
                     .iter()
                     .for_each(|stretch| self.play(stretch)),
                 None if feed.read(usize::MAX)? == Progress::Ended => break,
@@ -70,7 +70,7 @@ impl Replay<'_> {
             let due_ns = |packet| nanos(self.pacer.due(stretch, packet));
             let (now_ns, first_ns) = (shared.now_ns(), due_ns(from));
             // A batch is cut by the tick, or sooner if it would take more than half of the smallest buffer.
-            let most = from + self.least_buffer.div_ceil(2);
+            let most = from + self.min_buffer.div_ceil(2);
             let wake_ns = due_ns(
                 self.pacer
                     .due_by(stretch, Duration::from_nanos(first_ns + TICK_NS))
@@ -115,7 +115,7 @@ impl Replay<'_> {
                 .iter()
                 .filter(|load| load.is_present && !load.is_suspended)
                 .map(|load| load.buffer);
-            self.least_buffer = buffers.min().unwrap_or(1) as usize;
+            self.min_buffer = buffers.min().unwrap_or(1) as usize;
             drop(state);
             shared.work.notify_all();
         }
@@ -131,7 +131,7 @@ impl Replay<'_> {
         if !self.is_hopeless && now_ns - since_ns > TRIAL_NS {
             (self.skipping, self.is_hopeless) = (None, lag_ns > lag_then_ns + TRIAL_NS / 10);
             if self.is_hopeless {
-                self.shared.tally.notice(
+                self.shared.status.notice(
                     "the input can't be read at this pace, so packets come late; lower --pps or --speed".into(),
                 );
             }
@@ -157,8 +157,8 @@ pub fn listen(shared: &Shared, live: &Live, input: usize, still_open: &AtomicUsi
             let ledgers = state
                 .slots
                 .iter()
-                .filter_map(|slot| slot.lane.as_ref()?.ledger.as_ref());
-            ledgers.for_each(|ledger| ledger.charge(span.clone(), Some(*packets)));
+                .filter_map(|slot| slot.lane.as_ref()?.loss_log.as_ref());
+            ledgers.for_each(|loss_log| loss_log.charge(span.clone(), Some(*packets)));
         }
         let intake = shared.intake(&state);
         state.admit(delivery.batch, arrival, intake);

@@ -12,18 +12,18 @@ use super::control::{Control, OnPeriod, apply};
 use super::lane::{Halt, Lane};
 use super::shared::Shared;
 use super::state::State;
-use super::{Config, Mode, Outcome, Running, replay};
+use super::{Config, Mode, Outcome, RunHandle, replay};
 use crate::column::time::START;
 use crate::control::qos::{Buffers, Knob, Report};
-use crate::control::tune::Name;
+use crate::control::tune::TunerName;
 use crate::error::{Error, Result};
-use crate::input::source::{Feed, Live, Pace, Pacer, Survey, Tally};
+use crate::input::source::{Feed, InputStatus, Live, Pace, Pacer, Survey};
 use crate::output::sink::Sinks;
 use crate::query::plan::Query;
-use crate::query::sql::MOST_QUERIES;
+use crate::query::sql::MAX_QUERIES;
 
 /// No target below this can be met: it is about what waking a thread takes.
-const LEAST_TARGET: Duration = Duration::from_micros(100);
+const MIN_TARGET: Duration = Duration::from_micros(100);
 
 pub struct Run {
     shared: Arc<Shared>,
@@ -44,13 +44,13 @@ impl Run {
         mut sinks: Sinks,
         on_period: impl FnOnce() -> Result<OnPeriod>,
     ) -> Result<Self> {
-        let (config, tally) = (config.checked()?, Arc::new(Tally::default()));
+        let (config, status) = (config.checked()?, Arc::new(InputStatus::default()));
         if config.inputs.is_empty() {
             return Err(Error::usage(
                 "there is no input; give -r FILE, -r - for standard input, or -i INTERFACE",
             ));
         }
-        let (most_packets, lateness_ns) = (config.count.unwrap_or(u64::MAX), config.lateness_ns());
+        let (max_packets, lateness_ns) = (config.count.unwrap_or(u64::MAX), config.lateness_ns());
         let needs_survey = config.looping || matches!(config.mode, Mode::Paced(Pace::Rates(_)));
         let survey = if needs_survey {
             Survey::take(&config.inputs)?
@@ -62,21 +62,21 @@ impl Run {
             live = Some(Live::open(
                 &config.inputs,
                 lateness_ns,
-                most_packets,
-                tally.clone(),
+                max_packets,
+                status.clone(),
             )?);
         } else {
-            feed.insert(Feed::open(&config.inputs, lateness_ns, tally.clone())?)
-                .limit(most_packets, config.looping.then(|| survey.looping()));
+            feed.insert(Feed::open(&config.inputs, lateness_ns, status.clone())?)
+                .limit(max_packets, config.looping.then(|| survey.looping()));
         }
-        if config.mode != Mode::TopSpeed && config.target < LEAST_TARGET {
+        if config.mode != Mode::TopSpeed && config.target < MIN_TARGET {
             tracing::warn!(
                 "a target of {:?} can't be met, since waking a thread takes longer; response times will be kept as low as they can be",
                 config.target
             );
         }
 
-        let mut state = State::new(nanos(config.target), config.most_named_windows);
+        let mut state = State::new(nanos(config.target), config.max_named_windows);
         let settings =
             config.first_settings(&Vec::from_iter(queries.iter().map(|query| query.priority)));
         for query in queries {
@@ -87,7 +87,7 @@ impl Run {
             );
         }
         let tuner = if config.mode == Mode::TopSpeed {
-            Name::Off
+            TunerName::Off
         } else {
             config.tuner
         }
@@ -96,7 +96,7 @@ impl Run {
         let (work, change, is_stopping, reader_cpu_ns, threads) = Default::default();
         let shared = Arc::new(Shared {
             config,
-            tally,
+            status,
             feed,
             state: state.into(),
             work,
@@ -159,8 +159,8 @@ impl Run {
         })
     }
 
-    pub fn tally(&self) -> &Tally {
-        &self.shared.tally
+    pub fn input_status(&self) -> &InputStatus {
+        &self.shared.status
     }
 
     /// Why the run has ended early, or its input has.
@@ -174,7 +174,7 @@ impl Run {
     }
 }
 
-impl Running for Run {
+impl RunHandle for Run {
     fn stop(&self) {
         self.shared.stop();
     }
@@ -189,9 +189,9 @@ impl Running for Run {
         let is_new_name = |query: &&Query| state.slots.iter().all(|slot| slot.name != query.name);
         if state.has_input_ended || state.halt.is_some() {
             return Ok((0, 0));
-        } else if state.slots.len() + queries.iter().filter(is_new_name).count() > MOST_QUERIES {
+        } else if state.slots.len() + queries.iter().filter(is_new_name).count() > MAX_QUERIES {
             return Err(Error::usage(format!(
-                "a run can see at most {MOST_QUERIES} names of queries; use some again, or restart it"
+                "a run can see at most {MAX_QUERIES} names of queries; use some again, or restart it"
             )));
         }
         let is_gone = |&at: &usize| {
@@ -240,7 +240,7 @@ impl Running for Run {
     }
 
     fn packets_read(&self) -> u64 {
-        self.shared.tally.counts().read
+        self.shared.status.counts().read
     }
 
     fn progress(&self) -> Option<f64> {
@@ -262,7 +262,7 @@ impl Running for Run {
     }
 
     fn snapshot(&self, periods: usize) -> Report {
-        let packets = (*self.shared.tally.counts()).into();
+        let packets = (*self.shared.status.counts()).into();
         let (config, state) = (&self.shared.config, self.shared.state.lock());
         let mut latencies = state.earlier_latencies.clone();
         latencies.add(&state.latencies);
@@ -290,7 +290,7 @@ impl Running for Run {
 
     fn finish(&self) -> Outcome {
         self.over.recv().ok();
-        let (report, counts) = (self.snapshot(usize::MAX), *self.shared.tally.counts());
+        let (report, counts) = (self.snapshot(usize::MAX), *self.shared.status.counts());
         let is_pipe_closed = matches!(self.shared.state.lock().halt, Some(Halt::ClosedPipe));
         Outcome {
             report,

@@ -13,11 +13,11 @@ use super::config::nanos;
 use super::lane::Halt;
 use super::state::{Intake, State};
 use crate::error::{Error, Result};
-use crate::input::source::{Feed, Tally};
+use crate::input::source::{Feed, InputStatus};
 
 pub struct Shared {
     pub config: Config,
-    pub tally: Arc<Tally>,
+    pub status: Arc<InputStatus>,
     /// Recorded input. At top speed the workers read it themselves, between turns.
     pub feed: Option<Feed>,
     pub state: Mutex<State>,
@@ -56,7 +56,7 @@ impl Shared {
         if let Some(error) = result
             .as_ref()
             .err()
-            .filter(|_| self.tally.counts().read == 0)
+            .filter(|_| self.status.counts().read == 0)
         {
             return self.halt(state, error.clone().into());
         }
@@ -74,7 +74,7 @@ impl Shared {
 
     /// Buffers give way first when memory runs short.
     pub fn is_memory_short(&self, state: &State) -> bool {
-        (self.tally.bytes_held.load(Relaxed) + state.state_bytes()) as u64
+        (self.status.bytes_held.load(Relaxed) + state.state_bytes()) as u64
             > self.config.memory_bytes()
     }
 

@@ -123,7 +123,7 @@ impl State {
             });
         self.remove(at, now_ns);
         self.scheduler
-            .open(at, lane.query.priority, lane.most_unfinished(workers));
+            .open(at, lane.query.priority, lane.max_unfinished(workers));
         let slot = &mut self.slots[at];
         (slot.lane, slot.next_ticket, slot.is_satisfied) = (Some(lane.into()), 0, false);
         self.open_lanes += 1;

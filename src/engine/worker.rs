@@ -140,8 +140,8 @@ fn read(shared: &Shared, state: &mut Locked<'_>, feed: &Feed) -> bool {
     if admit(state) {
         return true;
     }
-    let most_ahead = settings[Knob::Workers] as usize + 2;
-    match MutexGuard::unlocked(state, || feed.read(most_ahead)) {
+    let max_ahead = settings[Knob::Workers] as usize + 2;
+    match MutexGuard::unlocked(state, || feed.read(max_ahead)) {
         Ok(Progress::Read) => _ = shared.work.notify_all(),
         // The news that would end the wait may have come while the lock was free, so it is short.
         Ok(Progress::Busy) if !admit(state) => {

@@ -7,15 +7,15 @@ use crate::column::time::END;
 use crate::column::{Cell, Column, Table, word_of};
 use crate::error::{Error, Result};
 use crate::output::sink::{Sink, Sinks};
-use crate::query::exec::{Fold, Folded, Tail};
+use crate::query::exec::{OrderedStage, ParallelOutput, ParallelStage};
 use crate::query::plan::{Field, Query};
 
-const MOST_STATE_BYTES: usize = 1 << 30;
+const MAX_STATE_BYTES: usize = 1 << 30;
 
 struct Answer {
     name: String,
-    fold: Fold,
-    tail: Tail,
+    fold: ParallelStage,
+    tail: OrderedStage,
     sink: Box<dyn Sink>,
 }
 
@@ -29,7 +29,7 @@ pub struct Answers {
 impl Answers {
     pub fn new(queries: &[Query], mut sinks: Sinks) -> Result<Self> {
         let answer = |query: &Query| {
-            let (fold, tail) = Tail::build(&query.plan, None);
+            let (fold, tail) = OrderedStage::build(&query.plan, None);
             Ok(Answer {
                 name: query.name.clone(),
                 fold,
@@ -92,7 +92,7 @@ impl Answers {
 
 impl Answer {
     /// The outer error is the query's, and the inner the sink's.
-    fn advance(&mut self, folded: Folded, watermark: i64) -> Result<io::Result<()>> {
+    fn advance(&mut self, folded: ParallelOutput, watermark: i64) -> Result<io::Result<()>> {
         let mut written = None;
         self.tail.advance(folded, watermark, None, &mut |rows| {
             if rows.rows > 0 && !matches!(written, Some(Err(_))) {
@@ -100,7 +100,7 @@ impl Answer {
             }
             Ok(())
         })?;
-        if self.fold.heap_bytes() + self.tail.heap_bytes() > MOST_STATE_BYTES {
+        if self.fold.heap_bytes() + self.tail.heap_bytes() > MAX_STATE_BYTES {
             return Err(Error::failure(
                 "its state has passed the limit of 1 GiB; use windows, or a --budget",
             ));

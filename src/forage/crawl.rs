@@ -7,14 +7,14 @@ use std::time::Duration;
 use url::Url;
 
 use super::document::Document;
-use super::guest::{Guest, MOST_PAGE_BYTES, MOST_REDIRECTS, MOST_RETRIES};
 use super::http::Reply;
 use super::links::{Known, Links, Sites};
+use super::politeness::{Guest, MAX_PAGE_BYTES, MAX_REDIRECTS, MAX_RETRIES};
 use super::terms::Terms;
 use crate::hive::{Lead, Rules, Scouting, Strategy};
 
 /// How many different reasons for passing over a link are counted.
-const MOST_REASONS: usize = 20;
+const MAX_REASONS: usize = 20;
 
 /// A watch that may ask for nothing looks again after this long.
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
@@ -155,7 +155,7 @@ impl<'a> Crawl<'a> {
                 None if reply.is_success() => (Ok(None), self.read(&url, &reply, &mut page)),
                 None => (Err(reply.failure()), Vec::new()),
             };
-            let will_retry = reply.is_busy() && retries < MOST_RETRIES && self.requests_left > 0;
+            let will_retry = reply.is_busy() && retries < MAX_RETRIES && self.requests_left > 0;
             if !will_retry {
                 self.scouting.learn(number, page.quality, leads);
             }
@@ -177,7 +177,7 @@ impl<'a> Crawl<'a> {
     fn pass(&mut self, number: usize, reason: &str) {
         self.scouting.learn(number, 0.0, Vec::new());
         let is_counted =
-            self.outcome.passed.len() < MOST_REASONS || self.outcome.passed.contains_key(reason);
+            self.outcome.passed.len() < MAX_REASONS || self.outcome.passed.contains_key(reason);
         *self
             .outcome
             .passed
@@ -192,8 +192,8 @@ impl<'a> Crawl<'a> {
         depth: u32,
         chain: &[usize],
     ) -> Result<usize, String> {
-        if chain.len() > MOST_REDIRECTS {
-            return Err(format!("more than {MOST_REDIRECTS} redirects"));
+        if chain.len() > MAX_REDIRECTS {
+            return Err(format!("more than {MAX_REDIRECTS} redirects"));
         }
         let url = self.links.sites.redirect(from, location)?;
         let to = self
@@ -212,7 +212,7 @@ impl<'a> Crawl<'a> {
         page.quality = self.terms.quality(url, &document);
         page.error = reply
             .is_cut
-            .then(|| format!("cut at the limit of {} MiB", MOST_PAGE_BYTES >> 20));
+            .then(|| format!("cut at the limit of {} MiB", MAX_PAGE_BYTES >> 20));
         let leads = self.links.leads(page.number, &document, &self.terms);
         page.title = document.title;
         leads

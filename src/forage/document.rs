@@ -5,7 +5,7 @@ use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
 use html5gum::{Span, Tokenizer};
 
-const MOST_TITLE_CHARS: usize = 200;
+const MAX_TITLE_CHARS: usize = 200;
 
 /// How far into a page its character set may be declared.
 const PRESCAN_BYTES: usize = 4_096;
@@ -167,9 +167,8 @@ impl Reader {
         match &self.opened[..] {
             b"script" | b"style" | b"noscript" | b"iframe" => return,
             b"title" if self.document.title.is_none() => {
-                let words = Vec::from_iter(text.split_ascii_whitespace().take(MOST_TITLE_CHARS));
-                self.document.title =
-                    Some(words.join(" ").chars().take(MOST_TITLE_CHARS).collect());
+                let words = Vec::from_iter(text.split_ascii_whitespace().take(MAX_TITLE_CHARS));
+                self.document.title = Some(words.join(" ").chars().take(MAX_TITLE_CHARS).collect());
             }
             _ => {}
         }

@@ -86,7 +86,7 @@ impl Client {
     }
 
     /// With `is_page`, a body that is neither HTML nor plain text is left unread.
-    pub fn get(&self, url: &Url, most_bytes: usize, is_page: bool) -> Reply {
+    pub fn get(&self, url: &Url, max_bytes: usize, is_page: bool) -> Reply {
         let agent = if is_loopback(url) {
             &self.direct
         } else {
@@ -136,13 +136,13 @@ impl Client {
             let read = response
                 .body_mut()
                 .as_reader()
-                .take(most_bytes as u64 + 1)
+                .take(max_bytes as u64 + 1)
                 .read_to_end(&mut reply.body);
             (reply.fault, reply.is_cut) = (
                 read.err().map(|error| self.cause(error.into())),
-                reply.body.len() > most_bytes,
+                reply.body.len() > max_bytes,
             );
-            reply.body.truncate(most_bytes);
+            reply.body.truncate(max_bytes);
         }
         reply
     }

@@ -10,12 +10,12 @@ use crate::column::text::printable;
 use crate::error::{Error, Result};
 use crate::hive::Lead;
 
-const MOST_KNOWN: usize = 100_000;
-const MOST_URL_BYTES: usize = 2_048;
+const MAX_KNOWN: usize = 100_000;
+const MAX_URL_BYTES: usize = 2_048;
 
 /// Of one page, and of all pages together.
-const MOST_PAGE_LINKS: usize = 5_000;
-const MOST_LINKS: usize = 4_000_000;
+const MAX_PAGE_LINKS: usize = 5_000;
+const MAX_LINKS: usize = 4_000_000;
 
 /// Links that end so are not worth a request.
 const NOT_PAGES: &str = "7z avi bz2 css deb dmg epub exe gif gz ico iso jar jpeg jpg js mov mp3 mp4 ogg pdf png rpm svg tar tgz wav webm webp whl woff woff2 xz zip";
@@ -42,7 +42,7 @@ fn plain(mut url: Url) -> Result<Url, &'static str> {
         _ if !url.username().is_empty() || url.password().is_some() => {
             Err("it has a user name or password")
         }
-        _ if url.as_str().len() > MOST_URL_BYTES => {
+        _ if url.as_str().len() > MAX_URL_BYTES => {
             Err("it is longer than the limit of 2,048 bytes")
         }
         "http" | "https" => Ok(url),
@@ -121,7 +121,7 @@ impl Links {
         if let Some(&number) = self.numbers.get(url.as_str()) {
             self.known[number].depth = depth.min(self.known[number].depth);
             return Some(number);
-        } else if self.known.len() == MOST_KNOWN {
+        } else if self.known.len() == MAX_KNOWN {
             self.has_overflowed = true;
             return None;
         }
@@ -141,11 +141,11 @@ impl Links {
             .base
             .as_ref()
             .and_then(|base| url.join(base).ok())
-            .filter(|base| base.as_str().len() <= MOST_URL_BYTES);
+            .filter(|base| base.as_str().len() <= MAX_URL_BYTES);
         let (base, depth, others) = (base.unwrap_or(url.clone()), depth + 1, self.links - links);
         let (mut numbers, mut texts) = (HashMap::new(), BTreeMap::<usize, String>::new());
         for (href, text) in &document.links {
-            if texts.len() == MOST_PAGE_LINKS.min(MOST_LINKS - others) {
+            if texts.len() == MAX_PAGE_LINKS.min(MAX_LINKS - others) {
                 self.has_overflowed = true;
                 break;
             }
@@ -208,7 +208,7 @@ mod tests {
         let mut links = Links::new(Sites(Vec::new()));
         let mut number =
             |at: usize| links.number(start_url(&format!("a.example/{at}")).unwrap(), 1);
-        assert_eq!((0..=MOST_KNOWN).filter_map(&mut number).count(), MOST_KNOWN);
+        assert_eq!((0..=MAX_KNOWN).filter_map(&mut number).count(), MAX_KNOWN);
         assert_eq!(number(7), Some(7));
         assert!(links.has_overflowed);
     }

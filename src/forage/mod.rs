@@ -4,9 +4,9 @@
 mod answers;
 mod crawl;
 mod document;
-mod guest;
 mod http;
 mod links;
+mod politeness;
 mod robots;
 mod terms;
 

@@ -8,7 +8,7 @@ use url::{Position, Url};
 use super::http::Reply;
 
 /// The RFC asks for at least 500 KiB.
-pub const MOST_BYTES: usize = 512 << 10;
+pub const MAX_BYTES: usize = 512 << 10;
 
 const PRODUCT: &str = "weirq";
 

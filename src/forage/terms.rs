@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 /// A page of a higher quality is relevant.
 pub const RELEVANT: f64 = 0.5;
 
-const MOST_TERMS: usize = 32;
+const MAX_TERMS: usize = 32;
 
 /// In lower case. Each matches anywhere, inside a longer word too.
 pub struct Terms(Vec<String>);
@@ -23,9 +23,9 @@ impl Terms {
         let mut terms = Vec::from_iter(words.filter(|word| !word.is_empty()).map(folded));
         terms.sort();
         terms.dedup();
-        if !(1..=MOST_TERMS).contains(&terms.len()) {
+        if !(1..=MAX_TERMS).contains(&terms.len()) {
             return Err(Error::usage(format!(
-                "--terms takes 1 to {MOST_TERMS} words, as in --terms \"volcano ash\""
+                "--terms takes 1 to {MAX_TERMS} words, as in --terms \"volcano ash\""
             )));
         }
         Ok(Self(terms))

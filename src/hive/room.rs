@@ -12,7 +12,7 @@ use super::{Land, Rng, Strategy};
 pub const GOOD: f64 = 0.3;
 
 /// For `leaving` and `energy`.
-pub const MOST_POOR: u32 = 3;
+pub const MAX_POOR: u32 = 3;
 
 /// One source's pointer to another.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,7 +151,7 @@ impl Room {
     pub fn follow(&mut self, Lead { to, hint }: Lead, quality: f64, poor: u32) {
         let is_admitted = match self.strategy {
             Strategy::All => true,
-            Strategy::Leaving => poor < MOST_POOR,
+            Strategy::Leaving => poor < MAX_POOR,
             Strategy::Good | Strategy::Combined => quality >= GOOD,
             Strategy::Hinted => quality >= GOOD || hint > 0.0,
             _ => false,

@@ -8,14 +8,14 @@ use std::collections::BTreeSet;
 
 use rand::SeedableRng;
 
-use super::room::{GOOD, Lead, MOST_POOR, Room};
+use super::room::{GOOD, Lead, MAX_POOR, Room};
 use super::{Colony, Rng, Rules, Strategy};
 
 /// After this many rounds in which no bee came to an unread source, the bees are taken to be stuck.
 const IDLE_ROUNDS: usize = 30;
 
 /// The least time for which a reading holds.
-const LEAST_REST: u64 = 20;
+const MIN_REST: u64 = 20;
 
 /// In a watch, one reading in this many goes to the sources in turn, so that no change is missed for good.
 const SWEEP: u64 = 3;
@@ -47,7 +47,7 @@ impl Scouting {
     ) -> Self {
         let rules = Rules {
             energy: if strategy == Strategy::Energy {
-                MOST_POOR
+                MAX_POOR
             } else {
                 0
             },
@@ -173,7 +173,7 @@ impl Scouting {
     /// shorter for a good source or one with many leads.
     fn rest(&self, source: usize, quality: f64, leads: usize) -> u64 {
         let worth = 1.0 + 6.0 * quality + (leads as f64 / 10.0).min(4.0);
-        LEAST_REST
+        MIN_REST
             + if source < self.starts {
                 self.starts as u64
             } else {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::{Builder, Report};
-use crate::engine::{Outcome, Run, Running};
+use crate::engine::{Outcome, Run, RunHandle};
 use crate::error::Error;
 use crate::input::source::Pusher;
 
@@ -48,11 +48,11 @@ impl Engine {
 
     /// The run so far.
     pub fn report(&self) -> Report {
-        let counts = *self.run.tally().counts();
+        let counts = *self.run.input_status().counts();
         Report::new(
             self.run.snapshot(usize::MAX),
             counts,
-            self.run.tally().notices(),
+            self.run.input_status().notices(),
         )
     }
 
@@ -83,7 +83,13 @@ impl Engine {
             ..
         } = self.run.finish();
         failure.map_or_else(
-            || Ok(Report::new(report, counts, self.run.tally().notices())),
+            || {
+                Ok(Report::new(
+                    report,
+                    counts,
+                    self.run.input_status().notices(),
+                ))
+            },
             Err,
         )
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Arrival, Settings};
 
 /// The most slices of arrivals that a period keeps.
-const MOST_SLICES: usize = 2_000;
+const MAX_SLICES: usize = 2_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LostBy {
@@ -134,7 +134,7 @@ impl Meter {
         let period = &mut self.period;
         for (due_ns, packets) in arrival.slices(packets) {
             let slice = ((due_ns.saturating_sub(period.start_ns) / period.slice_ns) as usize)
-                .min(MOST_SLICES - 1);
+                .min(MAX_SLICES - 1);
             period
                 .arrivals
                 .resize(period.arrivals.len().max(slice + 1), 0);

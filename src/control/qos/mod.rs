@@ -12,4 +12,4 @@ pub use meter::{Load, LostBy, Meter, Observation};
 #[cfg(feature = "agents")]
 pub use report::Network;
 pub use report::{Packets, Period, Periods, QueryReport, Report};
-pub use settings::{Buffers, Knob, Range, Settings, cost};
+pub use settings::{Bounds, Buffers, Knob, Settings, cost};

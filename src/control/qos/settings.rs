@@ -21,10 +21,31 @@ impl Knob {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Settings(pub [u64; 4]);
+/// A value for each knob. Index it by [`Knob`] to treat the four alike.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Settings {
+    /// How long a worker serves one query before it moves to the next.
+    pub quantum_ns: u64,
+    /// How many packets may wait for each query.
+    pub buffer: u64,
+    /// How many workers serve the queries. The others are parked.
+    pub workers: u64,
+    /// How many queries get packets, counted from the highest priority. The others are suspended.
+    pub active_queries: u64,
+}
 
 impl Settings {
+    /// Calls `value_of` for each knob, in the order of [`Knob::ALL`].
+    pub fn from_fn(mut value_of: impl FnMut(Knob) -> u64) -> Self {
+        Self {
+            quantum_ns: value_of(Knob::Quantum),
+            buffer: value_of(Knob::Buffer),
+            workers: value_of(Knob::Workers),
+            active_queries: value_of(Knob::Active),
+        }
+    }
+
+    /// The same settings with one knob changed.
     pub fn with(mut self, knob: Knob, value: u64) -> Self {
         self[knob] = value;
         self
@@ -35,13 +56,23 @@ impl Index<Knob> for Settings {
     type Output = u64;
 
     fn index(&self, knob: Knob) -> &u64 {
-        &self.0[knob as usize]
+        match knob {
+            Knob::Quantum => &self.quantum_ns,
+            Knob::Buffer => &self.buffer,
+            Knob::Workers => &self.workers,
+            Knob::Active => &self.active_queries,
+        }
     }
 }
 
 impl IndexMut<Knob> for Settings {
     fn index_mut(&mut self, knob: Knob) -> &mut u64 {
-        &mut self.0[knob as usize]
+        match knob {
+            Knob::Quantum => &mut self.quantum_ns,
+            Knob::Buffer => &mut self.buffer,
+            Knob::Workers => &mut self.workers,
+            Knob::Active => &mut self.active_queries,
+        }
     }
 }
 
@@ -56,41 +87,46 @@ pub struct Buffers {
 
 /// Where a tuner may go. A knob that the user holds has one value.
 #[derive(Clone, Copy, Debug)]
-pub struct Range {
-    pub least: Settings,
-    pub most: Settings,
+pub struct Bounds {
+    pub min: Settings,
+    pub max: Settings,
 }
 
-impl Range {
+impl Bounds {
     pub const QUANTUM_NS: std::ops::RangeInclusive<u64> = 10_000..=10_000_000_000;
 
     /// Queries of the highest priority are never suspended.
-    pub fn new(most_buffer: u64, most_workers: u64, priorities: &[i64]) -> Self {
+    pub fn new(max_buffer: u64, max_workers: u64, priorities: &[i64]) -> Self {
         let highest = priorities
             .iter()
             .filter(|&priority| Some(priority) == priorities.iter().max())
             .count() as u64;
         Self {
-            least: Settings([*Self::QUANTUM_NS.start(), 1, 1, highest]),
-            most: Settings([
-                *Self::QUANTUM_NS.end(),
-                most_buffer,
-                most_workers,
-                priorities.len() as u64,
-            ]),
+            min: Settings {
+                quantum_ns: *Self::QUANTUM_NS.start(),
+                buffer: 1,
+                workers: 1,
+                active_queries: highest,
+            },
+            max: Settings {
+                quantum_ns: *Self::QUANTUM_NS.end(),
+                buffer: max_buffer,
+                workers: max_workers,
+                active_queries: priorities.len() as u64,
+            },
         }
     }
 
     pub fn hold(&mut self, knob: Knob, value: u64) {
-        (self.least[knob], self.most[knob]) = (value, value);
+        (self.min[knob], self.max[knob]) = (value, value);
     }
 
     pub fn is_held(&self, knob: Knob) -> bool {
-        self.least[knob] == self.most[knob]
+        self.min[knob] == self.max[knob]
     }
 
     pub fn clamp(&self, settings: Settings) -> Settings {
-        Settings(Knob::ALL.map(|knob| settings[knob].clamp(self.least[knob], self.most[knob])))
+        Settings::from_fn(|knob| settings[knob].clamp(self.min[knob], self.max[knob]))
     }
 }
 

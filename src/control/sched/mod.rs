@@ -24,7 +24,7 @@ struct Queue<T> {
     items: VecDeque<Item<T>>,
     /// Items that workers have taken and not finished, and how many there may be.
     unfinished: usize,
-    most_unfinished: usize,
+    max_unfinished: usize,
     /// When its next turn is due, on a clock that moves one quantum for each round.
     due_ns: u64,
 }
@@ -72,17 +72,17 @@ impl<T> Scheduler<T> {
     }
 
     /// Opens a query's buffer: the next one, or one that was used before. [`Self::apply`] then gives it a size.
-    pub fn open(&mut self, query: usize, priority: i64, most_unfinished: usize) {
+    pub fn open(&mut self, query: usize, priority: i64, max_unfinished: usize) {
         if query == self.queues.len() {
             self.queues.push(Queue {
                 items: VecDeque::new(),
                 unfinished: 0,
-                most_unfinished,
+                max_unfinished,
                 due_ns: 0,
             });
             self.meter.period.queries.push(Load::default());
         }
-        self.queues[query].most_unfinished = most_unfinished;
+        self.queues[query].max_unfinished = max_unfinished;
         let load = &mut self.meter.period.queries[query];
         (load.priority, load.is_present) = (priority, true);
     }
@@ -180,7 +180,7 @@ impl<T> Scheduler<T> {
         let is_ready = |&query: &usize| {
             let queue = &queues[query];
             !queue.items.is_empty()
-                && queue.unfinished < queue.most_unfinished
+                && queue.unfinished < queue.max_unfinished
                 && Some(priority(query)) >= least
         };
         let best = (0..queues.len())
@@ -252,7 +252,10 @@ mod tests {
             .iter()
             .enumerate()
             .for_each(|(query, &priority)| scheduler.open(query, priority, usize::MAX));
-        scheduler.apply(Settings(settings), &Buffers::default());
+        scheduler.apply(
+            Settings::from_fn(|knob| settings[knob as usize]),
+            &Buffers::default(),
+        );
         for query in (0..priorities.len()).cycle().take(items * priorities.len()) {
             scheduler.push(Item {
                 query,

@@ -72,7 +72,7 @@ impl Hindsight {
             let pilot = (ticks.start..ticks.end.min(ticks.start + PILOT_TICKS), cores);
             let mut best: Vec<(f64, Settings)> = Vec::new();
             let mut lines = Vec::from_iter(
-                along(range.least, Knob::Quantum)
+                along(range.min, Knob::Quantum)
                     .flat_map(|at| along(at, Knob::Workers))
                     .flat_map(|at| along(at, Knob::Active)),
             );
@@ -108,7 +108,7 @@ impl Hindsight {
             let (mut best, mut tried, mut next) =
                 (f64::INFINITY, HashSet::new(), shortlist.clone());
             while let Some(settings) = next.pop() {
-                if tried.insert(settings.0)
+                if tried.insert(settings)
                     && let (cost, _) = trial(scenario, world, span.clone(), settings, best)
                     && cost < best
                 {

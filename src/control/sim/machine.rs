@@ -8,7 +8,7 @@ use crate::control::qos::{
     Arrival, Buffers, Knob, Latencies, Load, Observation, Period, Report, Settings, cost,
 };
 use crate::control::sched::{Item, Scheduler, Turn};
-use crate::control::tune::{Learning, Name};
+use crate::control::tune::{Learning, TunerName};
 
 const SWITCH_NS: u64 = 5_000;
 const BATCH_NS: f64 = 2_000.0;
@@ -199,7 +199,7 @@ impl Scenario {
 pub fn simulate(
     scenario: &Scenario,
     world: &World,
-    name: Name,
+    name: TunerName,
     learning: Learning,
 ) -> (Report, Vec<f64>) {
     let mut tuner = name.build(world.seed, CORES as f64, learning);
@@ -278,22 +278,22 @@ impl Score {
 mod tests {
     use super::*;
 
-    fn run(scenario: usize, name: Name, seed: u64) -> (Report, Vec<f64>) {
+    fn run(scenario: usize, name: TunerName, seed: u64) -> (Report, Vec<f64>) {
         let scenario = &Scenario::all(6.0, 50_000_000, None)[scenario];
         simulate(scenario, &scenario.draw(seed), name, Learning::default())
     }
 
     #[test]
     fn a_seed_replays_a_run() {
-        assert_eq!(run(1, Name::Paper, 3).1, run(1, Name::Paper, 3).1);
-        assert_ne!(run(1, Name::Paper, 3).1, run(1, Name::Paper, 4).1);
+        assert_eq!(run(1, TunerName::Paper, 3).1, run(1, TunerName::Paper, 3).1);
+        assert_ne!(run(1, TunerName::Paper, 3).1, run(1, TunerName::Paper, 4).1);
     }
 
     #[test]
     fn pursuit_holds_the_target_where_the_untuned_start_does_not() {
         for scenario in [0, 2] {
             let on_target = |name| Report::on_target(&run(scenario, name, 1).0.periods, 50_000_000);
-            let [tuned, untuned] = [Name::Pursuit, Name::Off].map(on_target);
+            let [tuned, untuned] = [TunerName::Pursuit, TunerName::Off].map(on_target);
             assert!(
                 tuned > 0.9 && untuned < 0.8,
                 "scenario {scenario}: {tuned} and {untuned}"
@@ -305,7 +305,7 @@ mod tests {
     fn the_hive_holds_the_target_and_costs_less_than_the_untuned_start() {
         for scenario in [0, 2] {
             let [(report, costs), (_, untuned)] =
-                [Name::Hive, Name::Off].map(|name| run(scenario, name, 1));
+                [TunerName::Hive, TunerName::Off].map(|name| run(scenario, name, 1));
             assert!(
                 Report::on_target(&report.periods, 50_000_000) > 0.8,
                 "scenario {scenario}"
@@ -319,7 +319,7 @@ mod tests {
 
     #[test]
     fn pursuit_parks_workers_in_a_light_phase_and_wakes_them_after() {
-        let (report, _) = run(2, Name::Pursuit, 1);
+        let (report, _) = run(2, TunerName::Pursuit, 1);
         let workers_at = |time_s: f64| {
             report
                 .periods

@@ -4,17 +4,22 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::{Poisson, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::control::qos::{Knob, Range, Settings};
+use crate::control::qos::{Bounds, Knob, Settings};
 
 /// Packets come in one batch for each tick.
 pub const TICK_NS: u64 = 2_000_000;
 const TICKS_A_SECOND: usize = 500;
 
 pub const CORES: u64 = 4;
-const MOST_BUFFER: u64 = 1 << 24;
+const MAX_BUFFER: u64 = 1 << 24;
 
 /// The paper's start: a quantum of 500 ms, 500 packets, four workers and eight queries.
-const START: Settings = Settings([500_000_000, 500, CORES, 8]);
+const START: Settings = Settings {
+    quantum_ns: 500_000_000,
+    buffer: 500,
+    workers: CORES,
+    active_queries: 8,
+};
 
 #[derive(Clone, Copy)]
 pub struct Phase {
@@ -42,7 +47,7 @@ pub struct Scenario {
     arrivals: Arrivals,
     pub target_ns: u64,
     pub start: Settings,
-    pub range: Range,
+    pub range: Bounds,
     pub period_ns: Option<u64>,
 }
 
@@ -78,7 +83,7 @@ impl Scenario {
             arrivals,
             target_ns,
             start: START,
-            range: Range::new(MOST_BUFFER, 2 * CORES, &[1; 8]),
+            range: Bounds::new(MAX_BUFFER, 2 * CORES, &[1; 8]),
             period_ns: None,
         }
     }

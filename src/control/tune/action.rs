@@ -1,6 +1,6 @@
 //! The 81 actions: down, keep or up for each of the four knobs.
 
-use crate::control::qos::{Knob, Range, Settings};
+use crate::control::qos::{Bounds, Knob, Settings};
 
 pub const ACTIONS: usize = 81;
 pub const DOWN: usize = 0;
@@ -13,7 +13,7 @@ pub fn moves(action: usize) -> [usize; 4] {
 }
 
 /// One step of a knob, as `pursuit` takes it: the quantum doubles, the buffer grows by √2, and the others by one.
-pub fn step(settings: Settings, knob: Knob, direction: usize, range: &Range) -> Settings {
+pub fn step(settings: Settings, knob: Knob, direction: usize, range: &Bounds) -> Settings {
     let factor = [2.0, std::f64::consts::SQRT_2, 1.0, 1.0][knob as usize];
     range.clamp(settings.with(knob, scaled(settings[knob], factor, direction)))
 }

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use super::model::Model;
-use crate::control::qos::{Knob, Range, Settings, cost};
+use crate::control::qos::{Bounds, Knob, Settings, cost};
 
 /// A rough length of a batch. Half of it passes before a packet is seen.
 const BATCH_NS: f64 = 1e6;
@@ -24,7 +24,7 @@ struct Fluid {
     waited: f64,
 }
 
-pub fn estimate(model: &Model, settings: Settings, range: &Range) -> f64 {
+pub fn estimate(model: &Model, settings: Settings, range: &Bounds) -> f64 {
     let caps = model.caps(settings, range);
     let present = model
         .queries

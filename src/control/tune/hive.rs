@@ -10,14 +10,14 @@ use super::estimate::estimate;
 use super::model::Model;
 use super::pursuit::{DRAIN_SHARE, buffers, masked};
 use super::{Decision, Tuner};
-use crate::control::qos::{Knob, Observation, Range, Settings};
+use crate::control::qos::{Bounds, Knob, Observation, Settings};
 use crate::hive::{Colony, Land, Rng, Rules};
 
 /// How many levels the quantum, the buffer and the workers have. A source's number has them as its digits.
 const LEVELS: [usize; 3] = [6, 10, 8];
 
 /// What a period may spend.
-const MOST_ESTIMATES: usize = 24;
+const MAX_ESTIMATES: usize = 24;
 const ROUNDS: usize = 10;
 
 const BEES: usize = 40;
@@ -38,10 +38,10 @@ pub struct Hive {
 /// The settings as one period sees them.
 struct Meadow<'a> {
     model: &'a Model,
-    range: &'a Range,
+    range: &'a Bounds,
     present: Settings,
     /// The bounds for each level of workers, on which the buffer's depend.
-    bounds: Vec<Range>,
+    bounds: Vec<Bounds>,
     costs: Vec<(Settings, f64)>,
 }
 
@@ -59,12 +59,12 @@ fn extra_workers(level: usize) -> u64 {
 }
 
 impl<'a> Meadow<'a> {
-    fn new(model: &'a Model, present: Settings, range: &'a Range) -> Self {
+    fn new(model: &'a Model, present: Settings, range: &'a Bounds) -> Self {
         let bounds = |level| {
-            let Range { least, most } = masked(model, present, range);
-            let workers = least[Knob::Workers]
+            let Bounds { min, max } = masked(model, present, range);
+            let workers = min[Knob::Workers]
                 .saturating_add(extra_workers(level))
-                .min(most[Knob::Workers]);
+                .min(max[Knob::Workers]);
             let mut bounds = masked(model, present.with(Knob::Workers, workers), range);
             bounds.hold(Knob::Workers, workers);
             bounds
@@ -84,13 +84,14 @@ impl<'a> Meadow<'a> {
     fn settings(&self, source: usize) -> Settings {
         let [quantum, buffer, workers] =
             std::array::from_fn(|knob| source / place(knob) % LEVELS[knob]);
-        let bounds @ Range { most, .. } = &self.bounds[workers];
-        bounds.clamp(Settings([
-            most[Knob::Quantum] >> quantum,
-            (most[Knob::Buffer] as f64 / std::f64::consts::SQRT_2.powi(buffer as i32)) as u64,
-            0,
-            most[Knob::Active],
-        ]))
+        let bounds @ Bounds { max, .. } = &self.bounds[workers];
+        bounds.clamp(Settings {
+            quantum_ns: max[Knob::Quantum] >> quantum,
+            buffer: (max[Knob::Buffer] as f64 / std::f64::consts::SQRT_2.powi(buffer as i32))
+                as u64,
+            workers: 0,
+            active_queries: max[Knob::Active],
+        })
     }
 
     fn known(&self, settings: Settings) -> Option<f64> {
@@ -147,10 +148,10 @@ impl Hive {
         }
     }
 
-    fn search(&mut self, present: Settings, range: &Range) -> Settings {
+    fn search(&mut self, present: Settings, range: &Bounds) -> Settings {
         let (mut meadow, mut rounds) = (Meadow::new(&self.model, present, range), 0);
         let here = meadow.cost(meadow.present);
-        while rounds < ROUNDS && meadow.costs.len() < MOST_ESTIMATES {
+        while rounds < ROUNDS && meadow.costs.len() < MAX_ESTIMATES {
             match self.colony.fly(&meadow) {
                 Some(source) => _ = meadow.cost(meadow.settings(source)),
                 None => rounds += 1,
@@ -164,7 +165,7 @@ impl Hive {
 }
 
 impl Tuner for Hive {
-    fn decide(&mut self, seen: &Observation, range: &Range) -> Decision {
+    fn decide(&mut self, seen: &Observation, range: &Bounds) -> Decision {
         self.model.learn(seen);
         let is_ready = self.model.is_ready() && seen.rate() > 0.0;
         let settings = if is_ready {

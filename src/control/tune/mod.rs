@@ -14,7 +14,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 pub use self::action::{DOWN, UP, step};
 pub use self::paper::Learning;
-use crate::control::qos::{Buffers, Observation, Range, Settings};
+use crate::control::qos::{Bounds, Buffers, Observation, Settings};
 
 /// The period of the tuners that don't choose their own.
 const USUAL_PERIOD_NS: u64 = 500_000_000;
@@ -30,7 +30,7 @@ const USUAL_PERIOD_NS: u64 = 500_000_000;
     serde::Serialize,
     serde::Deserialize,
 )]
-pub enum Name {
+pub enum TunerName {
     /// Estimates each move before it makes it
     #[default]
     Pursuit,
@@ -46,7 +46,7 @@ pub enum Name {
     Off,
 }
 
-impl Name {
+impl TunerName {
     pub fn as_str(self) -> &'static str {
         ["pursuit", "paper", "rule", "hive", "random", "off"][self as usize]
     }
@@ -92,7 +92,7 @@ impl Decision {
 }
 
 pub trait Tuner: Send {
-    fn decide(&mut self, seen: &Observation, range: &Range) -> Decision;
+    fn decide(&mut self, seen: &Observation, range: &Bounds) -> Decision;
 
     /// Whether the period so far, which ends at `seen.end_ns`, should be the whole of it.
     fn is_due(&self, seen: &Observation) -> bool {
@@ -108,7 +108,7 @@ pub trait Tuner: Send {
 struct Off;
 
 impl Tuner for Off {
-    fn decide(&mut self, seen: &Observation, _: &Range) -> Decision {
+    fn decide(&mut self, seen: &Observation, _: &Bounds) -> Decision {
         Decision {
             keep_all: 1.0,
             ..Decision::plain(seen.settings, "not tuned")

@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use crate::control::qos::{Knob, Load, Observation, Range, Settings};
+use crate::control::qos::{Bounds, Knob, Load, Observation, Settings};
 
 /// The most slices of arrivals that are remembered, for all queries together. It bounds the cost of an estimate.
-const MOST_STEPS: usize = 8_000;
+const MAX_STEPS: usize = 8_000;
 
 /// The weight of the newest measurement of a cost.
 const FRESH: f64 = 0.3;
@@ -82,7 +82,7 @@ impl Model {
             self.unlike_ns = 0.0;
         }
         (self.slice_ns, self.target_ns) = (seen.slice_ns as f64, seen.target_ns as f64);
-        let slices = ((seen.span_ns() / self.slice_ns).round() as usize).clamp(1, MOST_STEPS);
+        let slices = ((seen.span_ns() / self.slice_ns).round() as usize).clamp(1, MAX_STEPS);
         let slice = |at: usize| {
             if at + 1 < slices {
                 seen.arrivals.get(at).copied().unwrap_or(0)
@@ -95,7 +95,7 @@ impl Model {
             ..self
                 .arrivals
                 .len()
-                .saturating_sub((MOST_STEPS / seen.queries.len().max(8)).max(50)),
+                .saturating_sub((MAX_STEPS / seen.queries.len().max(8)).max(50)),
         );
 
         // Busy time is clock time, of which workers that were kept off a core used only a part.
@@ -159,7 +159,7 @@ impl Model {
         self.has_shifted |= self.cores < 0.75 * before;
     }
 
-    pub fn most_workers(&self) -> u64 {
+    pub fn max_workers(&self) -> u64 {
         self.machine_cores.ceil() as u64
     }
 
@@ -203,11 +203,11 @@ impl Model {
     /// Each query's own buffer, unless the user holds them all. The setting is the largest buffer of the lowest
     /// priority, and its peers get as much less as they are dearer, so all take equally long to drain. A higher
     /// priority is spared: it gets all that it can drain.
-    pub fn caps(&self, settings: Settings, range: &Range) -> Vec<u64> {
+    pub fn caps(&self, settings: Settings, range: &Bounds) -> Vec<u64> {
         if range.is_held(Knob::Buffer) {
             return Vec::new();
         }
-        let share = (settings[Knob::Buffer] as f64 / self.most_buffer(settings) as f64).min(1.0);
+        let share = (settings[Knob::Buffer] as f64 / self.max_buffer(settings) as f64).min(1.0);
         let cap = |(packets, query): (u64, &Query)| match packets {
             _ if query.cost_ns == 0.0 => settings[Knob::Buffer],
             _ if Some(query.load.priority) == self.lowest_priority() => {
@@ -218,7 +218,7 @@ impl Model {
         self.drainable(settings)
             .into_iter()
             .zip(&self.queries)
-            .map(|pair| cap(pair).min(range.most[Knob::Buffer]))
+            .map(|pair| cap(pair).min(range.max[Knob::Buffer]))
             .collect()
     }
 
@@ -231,7 +231,7 @@ impl Model {
     }
 
     /// The setting at which every buffer is as large as can drain within the target.
-    pub fn most_buffer(&self, settings: Settings) -> u64 {
+    pub fn max_buffer(&self, settings: Settings) -> u64 {
         let lowest = self.lowest_priority();
         let is_counted = |query: &Query| {
             query.load.is_present && query.cost_ns > 0.0 && Some(query.load.priority) == lowest

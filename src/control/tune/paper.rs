@@ -7,7 +7,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::action::{ACTIONS, KEEP, changes, moves, scaled};
 use super::{Decision, Tuner};
-use crate::control::qos::{Knob, Observation, Range, Settings};
+use crate::control::qos::{Bounds, Knob, Observation, Settings};
 
 /// The automaton's constants. The paper gives no values.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
@@ -120,7 +120,7 @@ impl Automaton {
 }
 
 impl Tuner for Automaton {
-    fn decide(&mut self, seen: &Observation, range: &Range) -> Decision {
+    fn decide(&mut self, seen: &Observation, range: &Bounds) -> Decision {
         self.start.get_or_insert(seen.settings);
         let processed = seen.sum(|load| load.processed);
         let mut decision = Decision::plain(seen.settings, "no packets");
@@ -145,10 +145,9 @@ impl Tuner for Automaton {
                 .rng
                 .sample(WeightedIndex::new(self.probabilities).expect("they sum to one"));
             self.last_action = Some(action);
-            let settings =
-                range.clamp(Settings(Knob::ALL.map(|knob| {
-                    self.moved(seen.settings, knob, moves(action)[knob as usize])
-                })));
+            let settings = range.clamp(Settings::from_fn(|knob| {
+                self.moved(seen.settings, knob, moves(action)[knob as usize])
+            }));
             decision = Decision::plain(
                 settings,
                 format!("{} {verdict}", changes(seen.settings, settings)),

@@ -11,7 +11,7 @@ use super::action::{DOWN, KEEP, UP, step};
 use super::estimate::estimate;
 use super::model::Model;
 use super::{Decision, Tuner};
-use crate::control::qos::{Buffers, Knob, Observation, Range, Settings};
+use crate::control::qos::{Bounds, Buffers, Knob, Observation, Settings};
 
 /// By how much a move of each knob must beat keeping it.
 const MARGINS: [f64; 4] = [0.003, 0.005, 0.01, 0.1];
@@ -27,7 +27,7 @@ pub const DRAIN_SHARE: f64 = 1.5;
 
 /// When that bet fails, a backlog's packets that have waited this share of the target are shed.
 const STALE_SHARE: f64 = 0.7;
-const LEAST_STALE_NS: f64 = 2e6;
+const MIN_STALE_NS: f64 = 2e6;
 
 /// Near full use, a fluid hides the queues that noise makes. So workers are not made busier than this to save one.
 const BUSIEST: f64 = 0.8;
@@ -67,8 +67,8 @@ impl Pursuit {
         settings: &mut Settings,
         here: &mut f64,
         knob: Knob,
-        allowed: &Range,
-        range: &Range,
+        allowed: &Bounds,
+        range: &Bounds,
     ) -> Option<&'static str> {
         let (model, margin) = (&self.model, MARGINS[knob as usize]);
         let options = [DOWN, KEEP, UP]
@@ -154,7 +154,7 @@ impl Pursuit {
 /// The settings that no estimate may overrule: no more workers than cores, no quantum that is too long or short, no
 /// buffer that can't drain within the target, and no query that higher priorities starve. Every other query runs, since
 /// an estimate would gain by starving the dear ones among equals.
-pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
+pub fn masked(model: &Model, settings: Settings, range: &Bounds) -> Bounds {
     let mut priorities = Vec::from_iter(
         model
             .queries
@@ -170,38 +170,38 @@ pub fn masked(model: &Model, settings: Settings, range: &Range) -> Range {
             STARVED.1
         };
         model.demand_above(priority)
-            <= (1.0 - needed) * model.cores.min(range.most[Knob::Workers] as f64)
+            <= (1.0 - needed) * model.cores.min(range.max[Knob::Workers] as f64)
     };
     let fed = priorities.iter().enumerate().take_while(is_fed).count() as u64;
-    let buffer = model.most_buffer(settings);
-    let most = range.clamp(Settings([
-        (model.target_ns / 25.0).max(200.0 * model.switch_ns) as u64,
+    let buffer = model.max_buffer(settings);
+    let max = range.clamp(Settings {
+        quantum_ns: (model.target_ns / 25.0).max(200.0 * model.switch_ns) as u64,
         buffer,
-        model.most_workers(),
-        fed,
-    ]));
+        workers: model.max_workers(),
+        active_queries: fed,
+    });
     // Where the workers have time to spare, only a stall or a burst fills a buffer, and no history foresees those.
     let is_light = model.demand_above(i64::MIN) < LIGHT * model.capacity(settings);
-    let least_quantum = ((100.0 * model.switch_ns) as u64).min(most[Knob::Quantum]);
+    let min_quantum = ((100.0 * model.switch_ns) as u64).min(max[Knob::Quantum]);
     // Where less than a core seems free, it comes in scraps of several, and a lone worker would miss most of them.
-    let least_workers = ((model.demand_above(i64::MIN) / BUSIEST).ceil() as u64)
+    let min_workers = ((model.demand_above(i64::MIN) / BUSIEST).ceil() as u64)
         .min((model.cores.ceil() as u64).max(2))
-        .min(most[Knob::Workers]);
-    Range {
-        least: range.clamp(Settings([
-            least_quantum,
-            if is_light { most[Knob::Buffer] } else { 0 },
-            least_workers,
-            fed,
-        ])),
-        most,
+        .min(max[Knob::Workers]);
+    Bounds {
+        min: range.clamp(Settings {
+            quantum_ns: min_quantum,
+            buffer: if is_light { max[Knob::Buffer] } else { 0 },
+            workers: min_workers,
+            active_queries: fed,
+        }),
+        max,
     }
 }
 
 /// Each query's own buffer, and the age at which a backlog is shed.
-pub fn buffers(model: &Model, settings: Settings, range: &Range) -> Buffers {
+pub fn buffers(model: &Model, settings: Settings, range: &Bounds) -> Buffers {
     let stale_ns = (!range.is_held(Knob::Buffer))
-        .then_some((STALE_SHARE * model.target_ns).max(LEAST_STALE_NS) as u64);
+        .then_some((STALE_SHARE * model.target_ns).max(MIN_STALE_NS) as u64);
     Buffers {
         sizes: model.caps(settings, range),
         stale_ns,
@@ -209,7 +209,7 @@ pub fn buffers(model: &Model, settings: Settings, range: &Range) -> Buffers {
 }
 
 impl Tuner for Pursuit {
-    fn decide(&mut self, seen: &Observation, range: &Range) -> Decision {
+    fn decide(&mut self, seen: &Observation, range: &Bounds) -> Decision {
         let cores = self.model.cores;
         self.model.learn(seen);
         let (mut settings, mut reasons) = (seen.settings, Vec::new());
@@ -323,11 +323,16 @@ mod tests {
             cost_ns: 0.1,
         }];
         model.queries.extend([Query { load, cost_ns: 5.0 }; 2]);
-        let Range { least, .. } = masked(
+        let Bounds { min, .. } = masked(
             &model,
-            Settings([1_000_000, 500, 1, 2]),
-            &Range::new(1 << 20, 4, &[2, 1, 1]),
+            Settings {
+                quantum_ns: 1_000_000,
+                buffer: 500,
+                workers: 1,
+                active_queries: 2,
+            },
+            &Bounds::new(1 << 20, 4, &[2, 1, 1]),
         );
-        assert_eq!([least[Knob::Workers], least[Knob::Active]], [2, 3]);
+        assert_eq!([min[Knob::Workers], min[Knob::Active]], [2, 3]);
     }
 }

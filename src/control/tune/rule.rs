@@ -3,7 +3,7 @@
 use super::action::changes;
 use super::model::Model;
 use super::{Decision, Tuner};
-use crate::control::qos::{Knob, Observation, Range, Settings};
+use crate::control::qos::{Bounds, Knob, Observation, Settings};
 
 /// How busy the workers should be at the peak of demand.
 const UTILISATION: f64 = 0.7;
@@ -22,7 +22,7 @@ impl Rule {
 }
 
 impl Tuner for Rule {
-    fn decide(&mut self, seen: &Observation, range: &Range) -> Decision {
+    fn decide(&mut self, seen: &Observation, range: &Bounds) -> Decision {
         let model = &mut self.0;
         model.learn(seen);
         if !model.is_ready() || seen.rate() == 0.0 {
@@ -34,13 +34,13 @@ impl Tuner for Rule {
             .map(|slices| slices.iter().sum::<f64>() / (10.0 * model.slice_ns))
             .fold(model.rate(), f64::max);
         let demand = model.demand_above(i64::MIN) * peak / model.rate();
-        let workers = ((demand / UTILISATION).ceil() as u64).min(model.most_workers());
-        let settings = range.clamp(Settings([
-            (100.0 * model.switch_ns) as u64,
-            0,
+        let workers = ((demand / UTILISATION).ceil() as u64).min(model.max_workers());
+        let settings = range.clamp(Settings {
+            quantum_ns: (100.0 * model.switch_ns) as u64,
+            buffer: 0,
             workers,
-            u64::MAX,
-        ]));
+            active_queries: u64::MAX,
+        });
         let buffers = model
             .drainable(settings)
             .into_iter()

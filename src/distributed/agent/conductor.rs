@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::books::Books;
+use super::connections::{Connections, LOOK, malformed};
 use super::directory::Node;
+use super::host_choice;
 use super::mesh::Party;
 use super::message::{Message, News, Order, Status, Step, Terms};
-use super::post::{LOOK, Post, malformed};
-use super::siting;
-use super::station::Station;
+use super::remote_query::RemoteQuery;
+use super::totals::Totals;
 use crate::column::text::{printable, to_string};
 use crate::column::time::START;
 use crate::column::{Cell, Type};
@@ -33,7 +33,7 @@ pub struct Shared {
     duration: Option<Duration>,
     pub is_stopping: AtomicBool,
     pub target_ns: AtomicU64,
-    pub books: Mutex<Books>,
+    pub books: Mutex<Totals>,
     pub halt: Mutex<Option<Halt>>,
 }
 
@@ -59,10 +59,10 @@ pub struct Cast {
 
 pub struct Conductor {
     shared: Arc<Shared>,
-    post: Post,
+    post: Connections,
     cast: Cast,
     terms: Terms,
-    stations: Vec<Station>,
+    stations: Vec<RemoteQuery>,
     on_period: OnPeriod,
     /// The name of every process that has been asked to join, and those of them that have died.
     names: BTreeMap<Node, String>,
@@ -82,10 +82,10 @@ fn time(ns: i64) -> String {
 impl Conductor {
     pub fn new(
         shared: Arc<Shared>,
-        post: Post,
+        post: Connections,
         cast: Cast,
         terms: Terms,
-        stations: Vec<Station>,
+        stations: Vec<RemoteQuery>,
         on_period: OnPeriod,
     ) -> Self {
         let (names, dead, awaited) = Default::default();
@@ -259,7 +259,7 @@ impl Conductor {
         let chosen = match present.filter(|_| self.cast.move_every.is_some()) {
             _ if candidates.is_empty() => 0,
             Some(present) => (present + 1) % candidates.len(),
-            None => siting::choose(&distances, &station.rates, present)?,
+            None => host_choice::choose(&distances, &station.rates, present)?,
         };
         station
             .rates
@@ -275,7 +275,7 @@ impl Conductor {
         let order = station.move_to(host, query);
         self.enlist(host)?;
         self.order(host, order)?;
-        let Station {
+        let RemoteQuery {
             query: named,
             epoch,
             ..
@@ -424,7 +424,7 @@ impl Conductor {
 
     fn end_period(&mut self) -> Result<()> {
         let mut books = self.shared.books.lock();
-        books.queries = self.stations.iter().map(Station::report).collect();
+        books.queries = self.stations.iter().map(RemoteQuery::report).collect();
         books.network_bytes = self.post.network_bytes;
         let (period, latencies) = books.end_period(self.shared.epoch.elapsed().as_secs_f64());
         drop(books);

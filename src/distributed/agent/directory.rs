@@ -14,7 +14,7 @@ pub type Node = u64;
 pub const PROTOCOL: &str = concat!("1-", env!("CARGO_PKG_VERSION"));
 
 /// Agents past this many are not seen. Each probes every other twice a second.
-const MOST_AGENTS: usize = 256;
+const MAX_AGENTS: usize = 256;
 
 /// A round-trip time is the least of this many probes, which leaves out the moments when a process was busy.
 const PROBES: usize = 8;
@@ -55,7 +55,7 @@ impl Entry {
 
 impl Directory {
     pub fn enter(&mut self, node: Node, protocol: &str, name: &str) {
-        if self.agents.len() < MOST_AGENTS {
+        if self.agents.len() < MAX_AGENTS {
             let [name, protocol] = [name, protocol].map(|text| printable(text).into_owned());
             self.agents.entry(node).or_insert(Entry {
                 name,

@@ -3,11 +3,11 @@
 
 use std::collections::VecDeque;
 
+use super::connections::{Connections, malformed};
 use super::directory::Node;
 use super::link::Link;
 use super::mesh::Party;
 use super::message::{Checkpoint, Message, News, Step, Terms};
-use super::post::{Post, malformed};
 use super::tap::PARCEL_BYTES;
 use crate::column::time::END;
 use crate::error::Result;
@@ -89,7 +89,7 @@ impl Fragment {
     }
 
     /// Takes every parcel that it can. `lost` are the taps that will send no more.
-    pub fn work(&mut self, lost: &[usize], post: &mut Post) -> Result<()> {
+    pub fn work(&mut self, lost: &[usize], post: &mut Connections) -> Result<()> {
         while !self.merge.is_done() {
             let (tap, watermark) = self.merge.slowest();
             match self.feeds[tap].parcels.pop_front() {
@@ -132,7 +132,7 @@ impl Fragment {
         Ok(())
     }
 
-    fn advance(&mut self, post: &mut Post) -> Result<()> {
+    fn advance(&mut self, post: &mut Connections) -> Result<()> {
         self.merge.advance(self.given_to, &mut |_| Ok(()))?;
         let (query, epoch, mut has_rows) = (self.query, self.epoch, false);
         let missed = self.merge.advance(END, &mut |rows| {
@@ -171,7 +171,7 @@ impl Fragment {
         Ok(())
     }
 
-    fn tell(&self, post: &mut Post, step: Step) -> Result<()> {
+    fn tell(&self, post: &mut Connections, step: Step) -> Result<()> {
         post.send(
             Party::Lead,
             &Message::News(News::Fragment {

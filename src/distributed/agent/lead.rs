@@ -7,16 +7,16 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
 use super::conductor::{Cast, Conductor, Shared};
+use super::connections::Connections;
 use super::directory::{Directory, Node};
 use super::mesh::{Mesh, Party};
 use super::message::Terms;
-use super::post::Post;
-use super::station::Station;
+use super::remote_query::RemoteQuery;
 use super::survey::survey;
-use super::{Reach, member};
+use super::{Endpoints, member};
 use crate::column::text::printable;
 use crate::control::qos::Report;
-use crate::engine::{Config, Halt, Mode, OnPeriod, Outcome, Running, nanos};
+use crate::engine::{Config, Halt, Mode, OnPeriod, Outcome, RunHandle, nanos};
 use crate::error::{Error, Result};
 use crate::output::sink::Sinks;
 use crate::query::plan::Query;
@@ -25,7 +25,7 @@ use crate::query::sql::compile_all;
 
 /// The agents that a run is to use.
 pub struct Remote {
-    pub reach: Reach,
+    pub reach: Endpoints,
     pub taps: Vec<String>,
     /// If there are any, only these host fragments, for as long as one of them lives.
     pub hosts: Vec<String>,
@@ -114,7 +114,13 @@ impl Lead {
         if are_live {
             config.mode = Mode::Live;
         }
-        let open = |query: Query| Ok(Station::new(query.clone(), sinks(&query)?, cast.taps.len()));
+        let open = |query: Query| {
+            Ok(RemoteQuery::new(
+                query.clone(),
+                sinks(&query)?,
+                cast.taps.len(),
+            ))
+        };
         let stations = compile_all(&scripts)?
             .into_iter()
             .map(open)
@@ -139,7 +145,7 @@ impl Lead {
             mesh.mailbox(Party::Member(mesh.node)),
             Ok(own),
         )?;
-        let post = Post::new(
+        let post = Connections::new(
             mesh.clone(),
             mesh.node,
             Party::Lead,
@@ -166,7 +172,7 @@ impl Lead {
     }
 }
 
-impl Running for Lead {
+impl RunHandle for Lead {
     fn stop(&self) {
         self.shared.is_stopping.store(true, Relaxed);
     }

@@ -11,7 +11,7 @@ const FRAME_BYTES: usize = 60_000;
 /// The most that is sent and not yet acknowledged.
 const WINDOW_BYTES: usize = 2 << 20;
 
-pub const MOST_MESSAGE_BYTES: usize = 1 << 30;
+pub const MAX_MESSAGE_BYTES: usize = 1 << 30;
 
 /// How long an acknowledgement is waited for at first, and at most.
 const PATIENCE: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(8)];
@@ -97,7 +97,7 @@ impl Link {
         let mut messages = Vec::new();
         while self.incoming.len() >= 4 {
             let length = u32::from_le_bytes(std::array::from_fn(|at| self.incoming[at])) as usize;
-            if length > MOST_MESSAGE_BYTES {
+            if length > MAX_MESSAGE_BYTES {
                 return None;
             } else if self.incoming.len() < 4 + length {
                 break;

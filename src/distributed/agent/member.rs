@@ -8,20 +8,20 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
+use super::connections::{Connections, LOOK, malformed};
 use super::directory::Node;
 use super::fragment::Fragment;
 use super::mesh::{Mailbox, Mesh, Party};
 use super::message::{Message, News, Order, Status, Terms};
-use super::post::{LOOK, Post, malformed};
 use super::tap::Tap;
 use crate::column::text::printable;
-use crate::engine::{Config, Running};
+use crate::engine::{Config, RunHandle};
 use crate::error::{Error, Result};
 use crate::query::exec::Merge;
 use crate::query::plan::Query;
 use crate::query::sql::compile_all;
 
-const MOST_RUNS: usize = 16;
+const MAX_RUNS: usize = 16;
 
 /// Serves the runs that call on this agent, until it is stopped. `own` has the agent's inputs and ceiling on memory.
 pub fn serve(mesh: &Arc<Mesh>, own: &Config, is_stopped: impl Fn() -> bool) -> Result<()> {
@@ -31,10 +31,10 @@ pub fn serve(mesh: &Arc<Mesh>, own: &Config, is_stopped: impl Fn() -> bool) -> R
             continue;
         };
         runs.retain(|run| !run.is_finished());
-        let is_full = runs.len() >= MOST_RUNS;
+        let is_full = runs.len() >= MAX_RUNS;
         let own = (!is_full).then(|| own.clone()).ok_or_else(|| {
             Error::failure(format!(
-                "it serves its limit of {MOST_RUNS} runs; try again when one has ended"
+                "it serves its limit of {MAX_RUNS} runs; try again when one has ended"
             ))
         });
         runs.push(start(mesh.clone(), run, mailbox, own)?);
@@ -48,7 +48,7 @@ pub(super) fn start(
     mailbox: Mailbox,
     own: Result<Config>,
 ) -> Result<JoinHandle<()>> {
-    let mut post = Post::new(mesh.clone(), run, Party::Member(mesh.node), mailbox);
+    let mut post = Connections::new(mesh.clone(), run, Party::Member(mesh.node), mailbox);
     let work = move || {
         // State that decodes but makes no sense breaks an operator's invariant.
         let result = catch_unwind(AssertUnwindSafe(|| Member::run(&own?, &mut post)))
@@ -82,7 +82,7 @@ struct Member {
 }
 
 impl Member {
-    fn run(own: &Config, post: &mut Post) -> Result<()> {
+    fn run(own: &Config, post: &mut Connections) -> Result<()> {
         let mut member = None;
         while post.is_present(Party::Lead) {
             post.exchange(if post.has_messages() {
@@ -104,7 +104,7 @@ impl Member {
         Ok(())
     }
 
-    fn join(own: &Config, terms: Terms, post: &mut Post) -> Result<Self> {
+    fn join(own: &Config, terms: Terms, post: &mut Connections) -> Result<Self> {
         let (config, queries) = (terms.config(own).checked()?, compile_all(&terms.scripts)?);
         let is_tap = terms.taps.contains(&post.mesh.node);
         let tap = is_tap
@@ -125,7 +125,7 @@ impl Member {
         self.tap.as_ref().ok_or_else(malformed)
     }
 
-    fn hear(&mut self, from: Party, message: Message, post: &mut Post) -> Result<()> {
+    fn hear(&mut self, from: Party, message: Message, post: &mut Connections) -> Result<()> {
         match message {
             Message::Order(order) if from == Party::Lead => self.obey(order, post),
             Message::Want { query, epoch, next } => self.tap()?.want(query, epoch, next, from),
@@ -144,7 +144,7 @@ impl Member {
         }
     }
 
-    fn obey(&mut self, order: Order, post: &mut Post) -> Result<()> {
+    fn obey(&mut self, order: Order, post: &mut Connections) -> Result<()> {
         match order {
             Order::Join(_) => return Err(malformed()),
             Order::Host {
@@ -181,7 +181,7 @@ impl Member {
         Ok(())
     }
 
-    fn work(&mut self, post: &mut Post) -> Result<()> {
+    fn work(&mut self, post: &mut Connections) -> Result<()> {
         for (&query, fragment) in &mut self.fragments {
             fragment.work(&self.lost, post).map_err(|error| {
                 error.within(format_args!("query {}", self.queries[query].name))

@@ -18,7 +18,7 @@ use zenoh::Wait;
 use zenoh::qos::{CongestionControl, Priority};
 use zenoh::sample::{Sample, SampleKind};
 
-use super::Reach;
+use super::Endpoints;
 use super::directory::{Card, Directory, Node, PROTOCOL};
 use crate::error::{Error, Result};
 
@@ -66,7 +66,7 @@ struct Desk {
 
 impl Mesh {
     /// Joins as the agent of this name and card, or else as the lead of a run.
-    pub fn join(reach: &Reach, agent: Option<(&str, Card)>) -> Result<Arc<Self>> {
+    pub fn join(reach: &Endpoints, agent: Option<(&str, Card)>) -> Result<Arc<Self>> {
         Self::open(reach, agent).map_err(|error| {
             // Zenoh's errors end with a place in its source.
             let cause = error
@@ -81,7 +81,7 @@ impl Mesh {
         })
     }
 
-    fn open(reach: &Reach, agent: Option<(&str, Card)>) -> zenoh::Result<Arc<Self>> {
+    fn open(reach: &Endpoints, agent: Option<(&str, Card)>) -> zenoh::Result<Arc<Self>> {
         let session = zenoh::open(reach.zenoh()?).wait()?;
         let node = xxhash_rust::xxh3::xxh3_64(&session.zid().to_le_bytes());
         let ((calls, called), (probes, probed)) = (

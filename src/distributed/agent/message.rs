@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::directory::Node;
 use crate::column::Table;
 use crate::control::qos::{Period, QueryReport};
-use crate::control::tune::{Learning, Name};
+use crate::control::tune::{Learning, TunerName};
 use crate::engine::{Config, Mode};
 use crate::input::source::{Counts, Pace};
 use crate::query::sql::Script;
@@ -109,7 +109,7 @@ pub struct Terms {
     state_ttl: Option<Duration>,
     held: [Option<u64>; 3],
     start: [Option<u64>; 3],
-    tuner: Name,
+    tuner: TunerName,
     learning: Learning,
     target: Duration,
     period: Option<Duration>,

@@ -7,25 +7,25 @@
 //! A tap keeps each parcel until the lead holds a checkpoint that covers it. So a fragment can always start again
 //! elsewhere and give the same rows, and a move and a host's death are the same thing.
 
-mod books;
 mod conductor;
+mod connections;
 mod directory;
+mod endpoints;
 mod fragment;
+mod host_choice;
 mod lead;
 mod link;
 mod member;
 mod mesh;
 mod message;
-mod post;
-mod reach;
-mod siting;
-mod station;
+mod remote_query;
 mod survey;
 mod tap;
+mod totals;
 
 pub use directory::Card;
+pub use endpoints::{Endpoints, Tls};
 pub use lead::{Lead, Remote};
 pub use member::serve;
 pub use mesh::Mesh;
-pub use reach::{Reach, Tls};
 pub use survey::listing;

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::directory::{Directory, Entry, Node};
-use super::{Mesh, Reach};
+use super::{Endpoints, Mesh};
 use crate::error::{Error, Result};
 
 /// How long an agent is waited for: when all that were heard of have answered, and otherwise.
@@ -15,7 +15,7 @@ const LISTING: Duration = Duration::from_millis(500);
 /// Waits until `is_enough` holds for the directory, or until it is plain that it won't, and returns the directory.
 pub fn survey(
     mesh: &Mesh,
-    reach: &Reach,
+    reach: &Endpoints,
     is_enough: impl Fn(&Directory, Duration) -> bool,
 ) -> Result<Directory> {
     let start = Instant::now();
@@ -41,7 +41,7 @@ pub fn survey(
 }
 
 /// A header, and a row for each agent with its streams and its round-trip times.
-pub fn listing(reach: &Reach) -> Result<Vec<Vec<String>>> {
+pub fn listing(reach: &Endpoints) -> Result<Vec<Vec<String>>> {
     let mesh = Mesh::join(reach, None)?;
     let directory = survey(&mesh, reach, |directory, waited| {
         waited > LISTING && !directory.agents.is_empty() && directory.is_settled()

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::connections::{Connections, malformed};
 use super::mesh::Party;
 use super::message::{Message, TapStatus};
-use super::post::{Post, malformed};
 use crate::column::Table;
 use crate::control::qos::{Latencies, Period};
-use crate::engine::{Config, Run, Running};
+use crate::engine::{Config, Run, RunHandle};
 use crate::error::{Error, Result};
 use crate::output::sink::Sinks;
 use crate::query::plan::Query;
@@ -30,7 +30,7 @@ pub struct Tap {
     pub run: Run,
     outboxes: Arc<Mutex<Vec<Outbox>>>,
     periods: Arc<Mutex<(Vec<Period>, Latencies)>>,
-    most_bytes: u64,
+    max_bytes: u64,
 }
 
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl Outbox {
 }
 
 impl Tap {
-    pub fn start(config: Config, queries: Vec<Query>, post: &Post) -> Result<Self> {
+    pub fn start(config: Config, queries: Vec<Query>, post: &Connections) -> Result<Self> {
         let outboxes = Arc::new(Mutex::new(Vec::<Outbox>::new()));
         let periods = Arc::new(Mutex::new((Vec::new(), Latencies::default())));
         let (filled, watched, ended, wake) = (
@@ -95,7 +95,7 @@ impl Tap {
             ended.1.add(latencies);
             Ok(())
         };
-        let most_bytes = config.memory_bytes();
+        let max_bytes = config.memory_bytes();
         let config = Config {
             outlet: Some(Arc::new(is_full)),
             ..config
@@ -104,7 +104,7 @@ impl Tap {
             run: Run::start_watched(config, queries, sinks, || Ok(Box::new(on_period)))?,
             outboxes,
             periods,
-            most_bytes,
+            max_bytes,
         })
     }
 
@@ -139,7 +139,7 @@ impl Tap {
     }
 
     /// Sends the parcels that the hosts have room for. Fails if the engine has.
-    pub fn serve(&self, post: &mut Post) -> Result<()> {
+    pub fn serve(&self, post: &mut Connections) -> Result<()> {
         if let Some(error) = self.run.failure() {
             return Err(error);
         }
@@ -148,7 +148,7 @@ impl Tap {
             .iter()
             .map(|outbox| outbox.bytes - outbox.bytes_before(0))
             .sum::<u64>()
-            > self.most_bytes
+            > self.max_bytes
         {
             return Err(Error::failure(
                 "parcels that wait to be read have passed the agent's --max-memory; raise it, or read the rows sooner",
@@ -158,9 +158,9 @@ impl Tap {
             let Some((epoch, host)) = outbox.host else {
                 continue;
             };
-            let most_bytes = outbox.bytes_before(outbox.taken) + CREDIT_BYTES;
+            let max_bytes = outbox.bytes_before(outbox.taken) + CREDIT_BYTES;
             let unsent = outbox.parcels.range((outbox.sent - outbox.kept) as usize..);
-            for (_, bytes) in unsent.take_while(|(before, _)| *before < most_bytes) {
+            for (_, bytes) in unsent.take_while(|(before, _)| *before < max_bytes) {
                 post.send(
                     host,
                     &Message::Parcel {
@@ -184,10 +184,10 @@ impl Tap {
             .iter()
             .map(|outbox| outbox.bytes)
             .collect();
-        let counts = *self.run.tally().counts();
+        let counts = *self.run.input_status().counts();
         TapStatus {
             counts,
-            notices: self.run.tally().notices(),
+            notices: self.run.input_status().notices(),
             queries: self.run.snapshot(0).queries,
             parcel_bytes,
             periods,

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::query::plan::{Arithmetic, Comparison, Expr, Function};
 
 /// Some functions repeat their arguments, so nesting them multiplies the text.
-const MOST_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 
 /// The constant that an argument is, if it is one.
 pub fn word(expr: &Expr) -> Option<i64> {
@@ -77,7 +77,7 @@ impl Translator {
                 } else {
                     1
                 };
-                if repeats * terms.iter().map(|term| term.sql.len()).sum::<usize>() > MOST_BYTES {
+                if repeats * terms.iter().map(|term| term.sql.len()).sum::<usize>() > MAX_BYTES {
                     return refuse(
                         "so large an expression",
                         "it would be over 1 MiB of SQL; use a subquery for a part",
@@ -270,11 +270,11 @@ fn number(
             Arithmetic::Divide => format!("({a} / NULLIF({b}, 0))"),
             Arithmetic::Remainder => format!("MOD({a}, NULLIF({b}, 0))"),
         },
-        (Function::BitAnd, Some(mask @ 0..MOST_MASK)) => masked(a, mask),
-        (Function::BitOr, Some(mask @ 0..MOST_MASK)) => {
+        (Function::BitAnd, Some(mask @ 0..MAX_MASK)) => masked(a, mask),
+        (Function::BitOr, Some(mask @ 0..MAX_MASK)) => {
             format!("({a} - {} + {b})", masked(a, mask))
         }
-        (Function::BitXor, Some(mask @ 0..MOST_MASK)) => {
+        (Function::BitXor, Some(mask @ 0..MAX_MASK)) => {
             format!("({a} - 2 * {} + {b})", masked(a, mask))
         }
         (Function::ShiftLeft, Some(bits @ 0..62)) => format!("({a} * {})", 1i64 << bits),
@@ -316,7 +316,7 @@ fn number(
     Ok(Some((form, sql)))
 }
 
-const MOST_MASK: i64 = 1 << 61;
+const MAX_MASK: i64 = 1 << 61;
 
 /// A value's bits under a mask. Each run of ones is the difference of two remainders.
 fn masked(value: &str, mask: i64) -> String {

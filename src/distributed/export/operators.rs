@@ -4,7 +4,7 @@ use super::packets::{STREAM, column};
 use super::refuse;
 use super::relation::{Clock, ROW_TIME, Relation, Term, Translator};
 use super::types::Form;
-use super::windows::{MOST_ROWS, MS_NS, is_row_number};
+use super::windows::{MAX_ROWS, MS_NS, is_row_number};
 use crate::column::Direction;
 use crate::error::Result;
 use crate::query::plan::{Expr, Field, Function, Grouping, Kind, Plan, Shape, SortKey, Stream};
@@ -112,7 +112,7 @@ impl Translator {
                     self.exprs(partition, &relation.columns)?,
                     self.sort_keys(order, &relation.columns)?,
                 );
-                self.number(relation, Some(*mark), partition, order, 0..MOST_ROWS)
+                self.number(relation, Some(*mark), partition, order, 0..MAX_ROWS)
             }
             Plan::Over {
                 mark,
@@ -203,8 +203,7 @@ impl Translator {
         skip: u64,
         limit: Option<u64>,
     ) -> Result<Relation> {
-        let places =
-            skip..limit.map_or(MOST_ROWS, |limit| skip.saturating_add(limit).min(MOST_ROWS));
+        let places = skip..limit.map_or(MAX_ROWS, |limit| skip.saturating_add(limit).min(MAX_ROWS));
         if (skip, limit) == (0, None) {
             return Ok(relation);
         } else if places.is_empty() {

@@ -22,7 +22,7 @@ const ALL_TIME_MS: i64 = 200_000 * DAY_MS;
 pub const DAY_MS: i64 = 86_400_000;
 
 /// Flink counts a window's rows in 32 bits.
-pub const MOST_ROWS: u64 = i32::MAX as u64;
+pub const MAX_ROWS: u64 = i32::MAX as u64;
 
 pub fn interval(ms: i64) -> String {
     let (days, hours, minutes, seconds) = (
@@ -282,7 +282,7 @@ impl Translator {
             .extend((places.start > 0).then(|| format!("{number} > {}", places.start)));
         relation
             .conditions
-            .push(format!("{number} <= {}", places.end.min(MOST_ROWS)));
+            .push(format!("{number} <= {}", places.end.min(MAX_ROWS)));
         Ok(self.view(relation, ""))
     }
 

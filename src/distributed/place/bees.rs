@@ -16,7 +16,7 @@ const REPOSITORY: usize = 4;
 const FIRST_SPEED: f64 = 5e10;
 const DECAY: f64 = 0.9;
 /// Energy only decays, so it counts as spent below this.
-const LEAST_ENERGY: f64 = 0.01;
+const MIN_ENERGY: f64 = 0.01;
 const QUEEN_SHARE: f64 = 0.6;
 
 pub fn search(
@@ -76,7 +76,7 @@ fn fly(
     let (mut speed, mut energy) = (FIRST_SPEED, dice.random_range(0.5..1.0));
     let (mut known, mut accepted) = (known.into_iter(), Vec::new());
     for _ in 0..HIVE {
-        if accepted.len() == REPOSITORY || energy < LEAST_ENERGY || !budget.lasts() {
+        if accepted.len() == REPOSITORY || energy < MIN_ENERGY || !budget.lasts() {
             break;
         }
         let drone = known

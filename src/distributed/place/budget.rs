@@ -1,7 +1,7 @@
 //! How much a search may do. Each candidate costs one evaluation, however few edges were read to price it. Other work
 //! is charged by the edges that it reads, at one evaluation for as many as the plan has.
 
-use super::MOST_EVALUATIONS;
+use super::MAX_EVALUATIONS;
 use super::layout::Layout;
 use super::problem::Problem;
 use crate::error::{Error, Result};
@@ -11,7 +11,7 @@ pub const CURVE_POINTS: u64 = 100;
 
 pub struct Budget {
     edges: u64,
-    most_reads: u64,
+    max_reads: u64,
     reads: u64,
     best_cost: f64,
     /// The best cost after each equal part of the budget.
@@ -20,9 +20,9 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(problem: &Problem<'_>, evaluations: u64) -> Result<Self> {
-        if !(1..=MOST_EVALUATIONS).contains(&evaluations) {
+        if !(1..=MAX_EVALUATIONS).contains(&evaluations) {
             return Err(Error::usage(format!(
-                "the number of evaluations must be from 1 to {MOST_EVALUATIONS}"
+                "the number of evaluations must be from 1 to {MAX_EVALUATIONS}"
             )));
         }
         Ok(Self::of(problem, evaluations))
@@ -37,7 +37,7 @@ impl Budget {
         let edges = edges.count() as u64;
         Self {
             edges,
-            most_reads: edges * evaluations,
+            max_reads: edges * evaluations,
             reads: 0,
             best_cost: f64::INFINITY,
             curve: Vec::new(),
@@ -45,7 +45,7 @@ impl Budget {
     }
 
     pub fn lasts(&self) -> bool {
-        self.reads < self.most_reads
+        self.reads < self.max_reads
     }
 
     pub fn spent(&self) -> u64 {
@@ -61,7 +61,7 @@ impl Budget {
         self.reads += self.edges;
         self.best_cost = self.best_cost.min(layout.cost);
         self.curve.resize(
-            (self.reads * CURVE_POINTS / self.most_reads).min(CURVE_POINTS) as usize,
+            (self.reads * CURVE_POINTS / self.max_reads).min(CURVE_POINTS) as usize,
             self.best_cost,
         );
         layout

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
-const MOST_OPERATORS: usize = 10_000;
-const MOST_EDGES: usize = 100_000;
+const MAX_OPERATORS: usize = 10_000;
+const MAX_EDGES: usize = 100_000;
 /// Several searches keep a number for each operator and host.
-const MOST_PAIRS: usize = 4_000_000;
+const MAX_PAIRS: usize = 4_000_000;
 
 /// Every operator that nothing reads sends to the sink.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -114,7 +114,7 @@ impl Graph {
     }
 
     fn check_numbers(&self, hosts: usize) -> Result<()> {
-        let (operators, most) = (self.operators.len(), MOST_OPERATORS.min(MOST_PAIRS / hosts));
+        let (operators, most) = (self.operators.len(), MAX_OPERATORS.min(MAX_PAIRS / hosts));
         require(operators > 0, || "the plan has no operator".into())?;
         require(operators <= most, || {
             format!("the plan has {operators} operators, and the limit on {hosts} hosts is {most}")
@@ -124,8 +124,8 @@ impl Graph {
             .iter()
             .map(|operator| operator.inputs.len())
             .sum();
-        require(edges <= MOST_EDGES, || {
-            format!("the operators have {edges} inputs, and the limit is {MOST_EDGES}")
+        require(edges <= MAX_EDGES, || {
+            format!("the operators have {edges} inputs, and the limit is {MAX_EDGES}")
         })?;
         let beyond = |host| {
             format!(

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 
-pub(super) const MOST_HOSTS: usize = 2_000;
+pub(super) const MAX_HOSTS: usize = 2_000;
 
 #[derive(Clone, Debug)]
 pub struct Latencies {
@@ -16,9 +16,9 @@ impl Latencies {
     /// `rows[a][b]` is the latency from host `a` to host `b`, in milliseconds.
     pub fn new(rows: Vec<Vec<f64>>) -> Result<Self> {
         let hosts = rows.len();
-        if !(1..=MOST_HOSTS).contains(&hosts) {
+        if !(1..=MAX_HOSTS).contains(&hosts) {
             return Err(Error::failure(format!(
-                "the matrix has {hosts} hosts, and must have from 1 to {MOST_HOSTS}"
+                "the matrix has {hosts} hosts, and must have from 1 to {MAX_HOSTS}"
             )));
         }
         for (from, row) in rows.iter().enumerate() {

@@ -32,7 +32,7 @@ use self::problem::Problem;
 pub use self::sheet::read_matrix;
 use crate::error::{Error, Result};
 
-const MOST_EVALUATIONS: u64 = 10_000_000;
+const MAX_EVALUATIONS: u64 = 10_000_000;
 
 /// Costs that differ by less than this share differ only by rounding.
 const ROUNDING: f64 = 1e-9;

@@ -10,9 +10,9 @@ use super::layout::Layout;
 use super::problem::Problem;
 use super::worker::{evict, improve};
 
-const MOST_ROUNDS: usize = 100;
+const MAX_ROUNDS: usize = 100;
 /// Large cases get fewer rounds, so that all together look at no more latencies than this.
-const MOST_READS: u64 = 10_000_000_000;
+const MAX_READS: u64 = 10_000_000_000;
 /// The step shrinks after this many rounds with no better bound.
 const PATIENCE: usize = 4;
 /// The worker's evaluations in each round, for each host.
@@ -37,7 +37,7 @@ pub fn settle(
     let (mut scale, mut idle_rounds) = (1.0, 0);
     let round_reads = problem.operators() as u64
         * (problem.hosts() as u64 + problem.operators() as u64 / 8).pow(2);
-    for _ in 0..MOST_ROUNDS.min((MOST_READS / round_reads) as usize) {
+    for _ in 0..MAX_ROUNDS.min((MAX_READS / round_reads) as usize) {
         let excess = |(load, &price): (usize, &f64)| match load as f64 - problem.capacity as f64 {
             excess if price == 0.0 => excess.max(0.0),
             excess => excess,

@@ -4,11 +4,11 @@
 //! wrong guess gives an error, and not another matrix.
 
 use super::Latencies;
-use super::latencies::MOST_HOSTS;
+use super::latencies::MAX_HOSTS;
 use crate::error::{Error, Result};
 
 /// Room for titles and names beside the most hosts.
-const MOST_LINES: usize = MOST_HOSTS + 100;
+const MAX_LINES: usize = MAX_HOSTS + 100;
 
 struct Row {
     line: usize,
@@ -63,10 +63,10 @@ fn split(text: &str) -> Result<Vec<Row>> {
         .lines()
         .zip(1..)
         .filter(|(line, _)| !is_blank(line) && !line.trim_start().starts_with("# "));
-    let lines = Vec::from_iter(lines.take(MOST_LINES + 1));
+    let lines = Vec::from_iter(lines.take(MAX_LINES + 1));
     let too_large = || {
         Error::failure(format!(
-            "the matrix has more than the limit of {MOST_HOSTS} hosts"
+            "the matrix has more than the limit of {MAX_HOSTS} hosts"
         ))
     };
     let is_common = |&mark: &u8| {
@@ -82,13 +82,13 @@ fn split(text: &str) -> Result<Vec<Row>> {
         let mut cells: Vec<String> = match separator {
             None => text
                 .split_whitespace()
-                .take(MOST_LINES + 1)
+                .take(MAX_LINES + 1)
                 .map(|cell| cell.trim_matches('"').into())
                 .collect(),
             // A CSV reader is slow to build, and only quotes need one.
             Some(separator) if !text.contains('"') => text
                 .split(char::from(separator))
-                .take(MOST_LINES + 1)
+                .take(MAX_LINES + 1)
                 .map(|cell| cell.trim().into())
                 .collect(),
             Some(separator) => {
@@ -99,7 +99,7 @@ fn split(text: &str) -> Result<Vec<Row>> {
                 let record = reader.records().flatten().next().unwrap_or_default();
                 record
                     .iter()
-                    .take(MOST_LINES + 1)
+                    .take(MAX_LINES + 1)
                     .map(|cell| cell.trim().trim_matches('"').into())
                     .collect()
             }
@@ -110,7 +110,7 @@ fn split(text: &str) -> Result<Vec<Row>> {
                 .rposition(|cell| !cell.is_empty())
                 .map_or(0, |last| last + 1),
         );
-        if cells.len().max(lines.len()) > MOST_LINES {
+        if cells.len().max(lines.len()) > MAX_LINES {
             return Err(too_large());
         }
         rows.push(Row { line, cells });

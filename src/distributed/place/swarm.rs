@@ -11,7 +11,7 @@ use super::layout::{Layout, cheapest};
 use super::problem::Problem;
 
 const PARTICLES: usize = 50;
-const MOST_VELOCITY: i8 = 40;
+const MAX_VELOCITY: i8 = 40;
 const PULL: i8 = 2;
 
 struct Particle {
@@ -51,7 +51,7 @@ impl Particle {
     fn new(problem: &Problem<'_>, start: Layout, dice: &mut Dice) -> Self {
         let pairs = 0..problem.operators() * problem.hosts();
         let mut velocities =
-            Vec::from_iter(pairs.map(|_| dice.random_range(-MOST_VELOCITY..=MOST_VELOCITY)));
+            Vec::from_iter(pairs.map(|_| dice.random_range(-MAX_VELOCITY..=MAX_VELOCITY)));
         for (row, &host) in velocities.chunks_mut(problem.hosts()).zip(&start.hosts) {
             row.swap(
                 host,
@@ -70,7 +70,7 @@ impl Particle {
         for (operator, row) in self.velocities.chunks_mut(problem.hosts()).enumerate() {
             let mut highest = self.position.hosts[operator];
             for host in [self.best.hosts[operator], leader.hosts[operator]] {
-                row[host] = (row[host] + PULL).min(MOST_VELOCITY);
+                row[host] = (row[host] + PULL).min(MAX_VELOCITY);
                 if row[host] >= row[highest] {
                     highest = host;
                 }

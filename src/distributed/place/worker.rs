@@ -33,7 +33,7 @@ pub fn improve(
         is_queued[operator] = false;
         let (costs, home) = (choices(problem, layout, operator), layout.hosts[operator]);
         budget.read(costs.len() * problem.edges[operator].len());
-        let (host, least_gain) = (
+        let (host, min_gain) = (
             best_with_room(problem, &costs, &loads),
             layout.cost.abs() * ROUNDING,
         );
@@ -42,9 +42,9 @@ pub fn improve(
         } else {
             0.0
         };
-        if let Some(other) = trade(problem, layout, operator, &costs, gain + least_gain, budget) {
+        if let Some(other) = trade(problem, layout, operator, &costs, gain + min_gain, budget) {
             changed.extend([operator, other]);
-        } else if gain > least_gain {
+        } else if gain > min_gain {
             problem.shift(layout, operator, host);
             loads[home] -= 1;
             loads[host] += 1;
@@ -98,13 +98,13 @@ fn best_with_room(problem: &Problem<'_>, costs: &[f64], loads: &[usize]) -> usiz
     }))
 }
 
-/// Swaps with the first operator on a better host for which that saves more than `least_gain`, and names it.
+/// Swaps with the first operator on a better host for which that saves more than `min_gain`, and names it.
 fn trade(
     problem: &Problem<'_>,
     layout: &mut Layout,
     operator: usize,
     costs: &[f64],
-    least_gain: f64,
+    min_gain: f64,
     budget: &mut Budget,
 ) -> Option<usize> {
     if problem.capacity >= problem.operators() {
@@ -113,12 +113,12 @@ fn trade(
     let (home, before) = (layout.hosts[operator], layout.cost);
     (0..problem.operators()).find(|&other| {
         let host = layout.hosts[other];
-        if costs[home] - costs[host] <= least_gain {
+        if costs[home] - costs[host] <= min_gain {
             return false;
         }
         budget.read(2 * (problem.edges[operator].len() + problem.edges[other].len()));
         problem.swap(layout, operator, other);
-        let is_better = before - layout.cost > least_gain;
+        let is_better = before - layout.cost > min_gain;
         if !is_better {
             (layout.hosts[operator], layout.hosts[other], layout.cost) = (home, host, before);
         }

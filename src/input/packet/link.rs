@@ -30,7 +30,7 @@ const BACKBONE_BRIDGE: EtherType = EtherType(0x88e7);
 const VN_TAG: EtherType = EtherType(0x8926);
 
 /// More tags, labels and nested frames than this are not followed.
-const MOST_HEADERS: usize = 32;
+const MAX_HEADERS: usize = 32;
 
 pub fn is_known_link(link: u16) -> bool {
     let named = [
@@ -75,7 +75,7 @@ pub fn find_ip(frame: &[u8], link: u16) -> (Option<(u8, usize)>, Option<u16>) {
 impl Link {
     pub fn walk(frame: &[u8], link: u16) -> Self {
         let (mut found, mut next, mut at) = (Self::default(), Next::Link(link), 0);
-        for _ in 0..MOST_HEADERS {
+        for _ in 0..MAX_HEADERS {
             if let Next::Ip(version) = next {
                 found.ip = Some((version, at));
                 break;

@@ -4,13 +4,13 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::part::Part;
+use super::slice::PacketSlice;
 use crate::column::{Column, Direction, Table, sort};
 use crate::query::plan::{Field, Stream};
 
 pub struct Batch {
     /// In command-line order, which breaks ties between positions.
-    parts: Vec<Part>,
+    parts: Vec<PacketSlice>,
     len: usize,
     first_number: i64,
     /// The watermark after the last packet.
@@ -27,7 +27,7 @@ struct Merged {
 }
 
 impl Batch {
-    pub(super) fn new(mut parts: Vec<Part>, first_number: i64, lateness_ns: i64) -> Self {
+    pub(super) fn new(mut parts: Vec<PacketSlice>, first_number: i64, lateness_ns: i64) -> Self {
         parts.retain(|part| part.len() > 0);
         let position = parts
             .iter()
@@ -35,7 +35,7 @@ impl Batch {
             .max()
             .unwrap_or(i64::MIN);
         let (len, watermark) = (
-            parts.iter().map(Part::len).sum(),
+            parts.iter().map(PacketSlice::len).sum(),
             position.saturating_sub(lateness_ns),
         );
         Self {
@@ -54,7 +54,7 @@ impl Batch {
 
     /// Counts its packets as read.
     pub fn count(&self) {
-        self.parts.iter().for_each(Part::count);
+        self.parts.iter().for_each(PacketSlice::count);
     }
 
     fn merged(&self) -> &Merged {

@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 
 use super::chunk::Chunk;
 use super::reader::{Reader, Step};
-use super::track::{LOOKAHEAD, Track};
-use super::{Batch, Input, Tally};
+use super::watermark::{LOOKAHEAD, WatermarkAssigner};
+use super::{Batch, Input, InputStatus};
 use crate::column::time::START;
 use crate::error::Result;
 
@@ -17,7 +17,7 @@ pub struct Feed {
     inputs: Vec<Input>,
     /// Each reader, and the number of its next chunk.
     readers: Vec<Mutex<(Reader, u64)>>,
-    tally: Arc<Tally>,
+    status: Arc<InputStatus>,
     lateness_ns: i64,
     state: Mutex<State>,
 }
@@ -31,14 +31,14 @@ pub struct Looping {
 struct State {
     lanes: Vec<Lane>,
     next_number: i64,
-    most_packets: u64,
+    max_packets: u64,
     looping: Option<Looping>,
     shift_ns: i64,
     is_stopping: bool,
 }
 
 struct Lane {
-    track: Track,
+    track: WatermarkAssigner,
     /// Chunks that were parsed before an earlier one; `None` marks the end.
     early: BTreeMap<u64, Option<Chunk>>,
     next_chunk: u64,
@@ -58,7 +58,7 @@ pub enum Progress {
 }
 
 impl Feed {
-    pub fn open(inputs: &[Input], lateness_ns: i64, tally: Arc<Tally>) -> Result<Self> {
+    pub fn open(inputs: &[Input], lateness_ns: i64, status: Arc<InputStatus>) -> Result<Self> {
         let readers = inputs
             .iter()
             .map(|input| Ok(Mutex::new((Reader::open(input)?, 0))))
@@ -66,7 +66,7 @@ impl Feed {
         let state = State {
             lanes: Vec::new(),
             next_number: 0,
-            most_packets: u64::MAX,
+            max_packets: u64::MAX,
             looping: None,
             shift_ns: 0,
             is_stopping: false,
@@ -74,7 +74,7 @@ impl Feed {
         let feed = Self {
             inputs: inputs.to_vec(),
             readers,
-            tally,
+            status,
             lateness_ns,
             state: state.into(),
         };
@@ -82,9 +82,9 @@ impl Feed {
         Ok(feed)
     }
 
-    pub fn limit(&mut self, most_packets: u64, looping: Option<Looping>) {
+    pub fn limit(&mut self, max_packets: u64, looping: Option<Looping>) {
         let state = self.state.get_mut();
-        (state.most_packets, state.looping) = (most_packets, looping);
+        (state.max_packets, state.looping) = (max_packets, looping);
     }
 
     /// Ends the input. What a pipe has given can't be had again, so that is still passed on.
@@ -92,15 +92,15 @@ impl Feed {
         let mut state = self.state.lock();
         state.is_stopping = true;
         if self.inputs.iter().all(|input| input.size().is_some()) {
-            state.most_packets = state.next_number as u64;
+            state.max_packets = state.next_number as u64;
         }
     }
 
     fn lanes(&self, shift_ns: i64) -> Vec<Lane> {
         let lane = |input: &Input| {
-            let track = Track::new(
+            let track = WatermarkAssigner::new(
                 input.name(),
-                self.tally.clone(),
+                self.status.clone(),
                 LOOKAHEAD,
                 self.lateness_ns,
                 shift_ns,
@@ -134,10 +134,10 @@ impl Feed {
         )
     }
 
-    /// Reads one chunk, unless `most_ahead` of every input's are in hand already.
-    pub fn read(&self, most_ahead: usize) -> Result<Progress> {
+    /// Reads one chunk, unless `max_ahead` of every input's are in hand already.
+    pub fn read(&self, max_ahead: usize) -> Result<Progress> {
         let mut state = self.state.lock();
-        if state.next_number as u64 == state.most_packets {
+        if state.next_number as u64 == state.max_packets {
             return Ok(Progress::Ended);
         }
         let open = state
@@ -154,7 +154,7 @@ impl Feed {
             })
             .min()
         {
-            Some((ahead, at)) if ahead < most_ahead => at,
+            Some((ahead, at)) if ahead < max_ahead => at,
             None if state.lanes.iter().all(|lane| lane.being_read == 0) => {
                 return self.end_pass(&mut state);
             }
@@ -214,7 +214,7 @@ impl Feed {
         if let Some((((_, end), one), ((start, _), other))) = earliest.zip(latest)
             && end < start
         {
-            self.tally.notice(format!(
+            self.status.notice(format!(
                 "{} ends before {} starts; if they should overlap, their times have different origins",
                 one.name(),
                 other.name()
@@ -234,7 +234,7 @@ impl Feed {
     /// The next packets, up to `most`, that no packet still to be read can come before.
     pub fn pop(&self, most: usize) -> Option<Batch> {
         let state = &mut *self.state.lock();
-        let most = (most as u64).min(state.most_packets - state.next_number as u64) as usize;
+        let most = (most as u64).min(state.max_packets - state.next_number as u64) as usize;
         if most == 0
             || state
                 .lanes

@@ -10,20 +10,20 @@ use parking_lot::Mutex;
 #[cfg(target_os = "linux")]
 use super::chunk::Chunk;
 use super::reader::{Reader, Step};
-use super::track::Track;
-use super::{Batch, Input, Tally};
+use super::watermark::WatermarkAssigner;
+use super::{Batch, Input, InputStatus};
 use crate::column::time::{END, SECOND_NS, START};
 use crate::error::{Error, Result};
 
 /// A packet whose time is older than this is taken for a recording, which arrives when it is read.
-const MOST_AGE_NS: i64 = 60 * SECOND_NS;
+const MAX_AGE_NS: i64 = 60 * SECOND_NS;
 
 /// How long a captured packet may take to show.
 const IN_FLIGHT: Duration = Duration::from_millis(20);
 
 pub struct Live {
     taps: Vec<Mutex<Tap>>,
-    tally: Arc<Tally>,
+    status: Arc<InputStatus>,
     lateness_ns: i64,
     state: Mutex<State>,
 }
@@ -35,11 +35,11 @@ enum Tap {
 }
 
 struct State {
-    tracks: Vec<Track>,
+    tracks: Vec<WatermarkAssigner>,
     /// For each input, its position when its last packet came, and when that was.
     heard: Vec<Option<(i64, Instant)>>,
     next_number: i64,
-    most_packets: u64,
+    max_packets: u64,
     watermark: i64,
 }
 
@@ -59,7 +59,7 @@ impl Delivery {
         });
         Duration::from_nanos(
             Some(self.now_ns.abs_diff(oldest))
-                .filter(|&age| age < MOST_AGE_NS as u64)
+                .filter(|&age| age < MAX_AGE_NS as u64)
                 .unwrap_or(0),
         )
     }
@@ -107,8 +107,8 @@ impl Live {
     pub fn open(
         inputs: &[Input],
         lateness_ns: i64,
-        most_packets: u64,
-        tally: Arc<Tally>,
+        max_packets: u64,
+        status: Arc<InputStatus>,
     ) -> Result<Self> {
         let taps = inputs
             .iter()
@@ -116,18 +116,18 @@ impl Live {
             .collect::<Result<_, Error>>()?;
         let tracks = inputs
             .iter()
-            .map(|input| Track::new(input.name(), tally.clone(), 0, lateness_ns, 0))
+            .map(|input| WatermarkAssigner::new(input.name(), status.clone(), 0, lateness_ns, 0))
             .collect();
         let state = State {
             tracks,
             heard: vec![None; inputs.len()],
             next_number: 0,
-            most_packets,
+            max_packets,
             watermark: START,
         };
         Ok(Self {
             taps,
-            tally,
+            status,
             lateness_ns,
             state: state.into(),
         })
@@ -180,14 +180,14 @@ impl Live {
             let is_drained = stopped_at_ns.is_some_and(|stop_ns| {
                 !is_interface || is_idle || state.tracks[input].position > stop_ns
             });
-            self.tally.counts().kernel_dropped += drops;
+            self.status.counts().kernel_dropped += drops;
             let batch = state.batch(input, self.lateness_ns);
             deliver(Delivery {
                 batch,
                 dropped,
                 now_ns: now_ns(),
             });
-            if has_ended || is_drained || state.next_number as u64 == state.most_packets {
+            if has_ended || is_drained || state.next_number as u64 == state.max_packets {
                 state.tracks[input].end();
                 return Ok(());
             }
@@ -210,7 +210,7 @@ impl State {
     }
 
     fn batch(&mut self, input: usize, lateness_ns: i64) -> Batch {
-        let room = (self.most_packets - self.next_number as u64)
+        let room = (self.max_packets - self.next_number as u64)
             .try_into()
             .unwrap_or(usize::MAX);
         let part = self.tracks[input]

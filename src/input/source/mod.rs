@@ -11,15 +11,15 @@ mod feed;
 mod input;
 mod live;
 mod pace;
-mod part;
 mod pushed;
 mod reader;
 #[cfg(target_os = "linux")]
 mod ring;
+mod slice;
+mod status;
 mod synthetic;
-mod tally;
 mod text;
-mod track;
+mod watermark;
 
 pub use batch::Batch;
 pub use bytes::decode;
@@ -28,6 +28,6 @@ pub use input::Input;
 pub use live::{Delivery, Live};
 pub use pace::{Pace, Pacer, Stretch, Survey};
 pub use pushed::Pusher;
+pub use status::{Counts, InputStatus};
 pub use synthetic::{Recipe, Synthetic, write_pcap};
-pub use tally::{Counts, Tally};
 pub use text::without_comment;

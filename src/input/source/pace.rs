@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Batch, Feed, Input, Looping, Progress, Tally};
+use super::{Batch, Feed, Input, InputStatus, Looping, Progress};
 use crate::column::time::{SECOND_NS, START};
 use crate::error::{Error, Result};
 
 /// A longer gap is paced as this long.
-const MOST_GAP_NS: i64 = 60 * SECOND_NS;
+const MAX_GAP_NS: i64 = 60 * SECOND_NS;
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Pace {
@@ -29,7 +29,7 @@ struct Elapsed {
 impl Elapsed {
     /// Moves over the positions before the first long gap among them, and returns how many those are.
     fn cross(&mut self, positions: &[i64]) -> usize {
-        let is_long = |from: i64, to: i64| to.saturating_sub(from) > MOST_GAP_NS;
+        let is_long = |from: i64, to: i64| to.saturating_sub(from) > MAX_GAP_NS;
         let (first, last) = (positions[0], positions[positions.len() - 1]);
         let gap = is_long(first, last)
             .then(|| {
@@ -45,7 +45,7 @@ impl Elapsed {
             .unwrap_or(first);
         self.has_cut_gap |= is_long(before, first);
         self.ns = self.ns.saturating_add(
-            first.saturating_sub(before).clamp(0, MOST_GAP_NS) + (positions[count - 1] - first),
+            first.saturating_sub(before).clamp(0, MAX_GAP_NS) + (positions[count - 1] - first),
         );
         self.last_position = Some(positions[count - 1]);
         count
@@ -70,7 +70,7 @@ impl Survey {
                 pipe.name()
             )));
         }
-        let feed = Feed::open(inputs, 0, Arc::new(Tally::silent()))?;
+        let feed = Feed::open(inputs, 0, Arc::new(InputStatus::silent()))?;
         let (mut survey, mut elapsed, mut first) = (Self::default(), Elapsed::default(), None);
         while feed.read(usize::MAX)? != Progress::Ended {
             while let Some(batch) = feed.pop(usize::MAX) {
@@ -126,7 +126,7 @@ pub struct Stretch {
 
 impl Pacer {
     pub fn new(pace: Pace, survey: Survey) -> Self {
-        let pass_ns = survey.paced_span_ns + survey.mean_gap_ns().min(MOST_GAP_NS);
+        let pass_ns = survey.paced_span_ns + survey.mean_gap_ns().min(MAX_GAP_NS);
         let density = (survey.paced_span_ns > 0).then(|| survey.packets as f64 / pass_ns as f64);
         Self {
             pace,
@@ -137,7 +137,7 @@ impl Pacer {
     }
 
     /// Takes the next batch.
-    pub fn stretches(&mut self, batch: Batch, tally: &Tally) -> Vec<Stretch> {
+    pub fn stretches(&mut self, batch: Batch, status: &InputStatus) -> Vec<Stretch> {
         let (positions, mut cuts) = (batch.positions(), Vec::new());
         let mut from = 0;
         while from < positions.len() {
@@ -149,7 +149,7 @@ impl Pacer {
             from = to;
         }
         if std::mem::take(&mut self.elapsed.has_cut_gap) {
-            tally.notice("the input has a gap of over 60 s, which is paced as 60 s".into());
+            status.notice("the input has a gap of over 60 s, which is paced as 60 s".into());
         }
         let first_packet = self.packets;
         self.packets += batch.len() as u64;
@@ -241,7 +241,7 @@ mod tests {
         let counts = [0, 1, 3].map(|from| elapsed.cross(&positions[from..]));
         assert_eq!(
             (counts, elapsed.ns, elapsed.has_cut_gap),
-            ([1, 2, 2], MOST_GAP_NS + 3, true)
+            ([1, 2, 2], MAX_GAP_NS + 3, true)
         );
     }
 }

@@ -7,11 +7,11 @@ use parking_lot::{Condvar, Mutex};
 
 use super::Input;
 use super::bytes::PATIENCE;
-use super::capture::{MOST_RECORD_BYTES, write_header, write_record};
+use super::capture::{MAX_RECORD_BYTES, write_header, write_record};
 use crate::error::{Error, Result};
 
 /// A push waits while this much is unread.
-const MOST_WAITING_BYTES: usize = 1 << 20;
+const MAX_WAITING_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 struct Queue {
@@ -48,7 +48,7 @@ impl Pusher {
         wire_len: u32,
         is_over: impl Fn() -> bool,
     ) -> Result<()> {
-        if frame.len() > MOST_RECORD_BYTES || wire_len == 0 || frame.len() > wire_len as usize {
+        if frame.len() > MAX_RECORD_BYTES || wire_len == 0 || frame.len() > wire_len as usize {
             return Err(Error::usage(format!(
                 "a frame of {} bytes can't have had {wire_len} on the wire; it must have had at least as many, and the limit is 16 MiB",
                 frame.len()
@@ -56,7 +56,7 @@ impl Pusher {
         }
         let mut waiting = self.0.bytes.lock();
         loop {
-            let is_full = waiting.bytes.len() >= MOST_WAITING_BYTES;
+            let is_full = waiting.bytes.len() >= MAX_WAITING_BYTES;
             if waiting.is_closed || ((is_full || waiting.bytes.is_empty()) && is_over()) {
                 return Err(Error::failure(
                     "the engine has stopped, and takes no more frames",

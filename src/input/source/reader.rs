@@ -10,11 +10,11 @@ use crate::input::packet::is_known_link;
 
 /// A chunk has about this many packets, so that its columns stay in a core's cache while the queries read them.
 const CHUNK_PACKETS: usize = 8192;
-const LEAST_CHUNK_BYTES: usize = 256 << 10;
-const MOST_CHUNK_BYTES: usize = 1 << 20;
+const MIN_CHUNK_BYTES: usize = 256 << 10;
+const MAX_CHUNK_BYTES: usize = 1 << 20;
 
 /// The most comments and blank lines before a text trace's first packet.
-const MOST_HEAD_BYTES: usize = 1 << 20;
+const MAX_HEAD_BYTES: usize = 1 << 20;
 
 /// Formats that are told apart only to say what to do with them: an offset, the magic there, and the advice.
 const FOREIGN: &[(usize, &[u8], &str)] = &[
@@ -142,7 +142,7 @@ impl Reader {
             reader.fill()?;
             reader.identify()?;
         }
-        reader.chunk_bytes = LEAST_CHUNK_BYTES;
+        reader.chunk_bytes = MIN_CHUNK_BYTES;
         Ok(reader)
     }
 
@@ -212,7 +212,7 @@ impl Reader {
                 (_, _, Some(None)) if self.buffer.is_empty() => {
                     return Err(self.failure("it is empty"));
                 }
-                (_, Head::Undecided(_), None) if self.buffer.len() < MOST_HEAD_BYTES => {
+                (_, Head::Undecided(_), None) if self.buffer.len() < MAX_HEAD_BYTES => {
                     return Ok(());
                 }
                 (_, Head::Undecided(why) | Head::Foreign(why), _) => return Err(self.failure(&why)),
@@ -273,7 +273,7 @@ impl Reader {
             }));
         }
         self.chunk_bytes = (CHUNK_PACKETS * bytes.len() / framed.records.len().max(1))
-            .clamp(LEAST_CHUNK_BYTES, MOST_CHUNK_BYTES);
+            .clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
         Ok(Step::Chunk(
             Chunk {
                 times: framed.times,

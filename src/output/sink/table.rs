@@ -13,7 +13,7 @@ use crate::column::{Table, Type};
 use crate::query::plan::Output;
 
 /// A longer cell pushes its neighbours along, and widens nothing.
-const MOST_WIDTH: usize = 64;
+const MAX_WIDTH: usize = 64;
 
 pub struct Aligned {
     outputs: Vec<Output>,
@@ -72,7 +72,7 @@ impl Aligned {
             self.widths
                 .iter_mut()
                 .zip(row)
-                .for_each(|(width, cell)| *width = cell.width().min(MOST_WIDTH).max(*width));
+                .for_each(|(width, cell)| *width = cell.width().min(MAX_WIDTH).max(*width));
         }
         let rules = Vec::from_iter(self.widths.iter().map(|&width| "─".repeat(width)));
         let label = self

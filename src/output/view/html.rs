@@ -8,7 +8,7 @@ use crate::control::qos::{Comparison, Knob, Period, Report};
 type Named<'a> = [(&'a str, &'a Report)];
 
 /// The reasons for at most this many periods are listed.
-const MOST_REASONS: usize = 300;
+const MAX_REASONS: usize = 300;
 
 fn over_time(
     title: &str,
@@ -180,10 +180,10 @@ pub fn of_run(report: &Report, losses: &[String]) -> String {
             .chain([pair[0].reason.clone()])
             .collect()
     };
-    rows.extend(moves.take(MOST_REASONS).map(row));
+    rows.extend(moves.take(MAX_REASONS).map(row));
     match rows.len() - 1 {
         0 => page.text("They didn't."),
-        MOST_REASONS => page.text("These are the first moves; a JSON report has them all."),
+        MAX_REASONS => page.text("These are the first moves; a JSON report has them all."),
         _ => {}
     }
     if rows.len() > 1 {

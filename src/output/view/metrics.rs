@@ -11,8 +11,8 @@ use prometheus::{GaugeVec, IntCounterVec, Opts, Registry, TEXT_FORMAT, TextEncod
 use crate::control::qos::{Packets, Report};
 
 /// A client is cut off when this many have come after it.
-const MOST_CLIENTS: usize = 64;
-const MOST_REQUEST_BYTES: usize = 16 << 10;
+const MAX_CLIENTS: usize = 64;
+const MAX_REQUEST_BYTES: usize = 16 << 10;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn serve(
@@ -31,7 +31,7 @@ pub fn serve(
         let (client, snapshot) = (Arc::new(client), snapshot.clone());
         clients.retain(|client| client.strong_count() > 0);
         clients.push_back(Arc::downgrade(&client));
-        if let Some(oldest) = (clients.len() > MOST_CLIENTS)
+        if let Some(oldest) = (clients.len() > MAX_CLIENTS)
             .then(|| clients.pop_front()?.upgrade())
             .flatten()
         {
@@ -51,7 +51,7 @@ pub fn serve(
 fn answer(mut client: &TcpStream, snapshot: &dyn Fn() -> Report) -> io::Result<()> {
     client.set_read_timeout(Some(PATIENCE))?;
     client.set_write_timeout(Some(PATIENCE))?;
-    let (mut bytes, mut length) = (vec![0; MOST_REQUEST_BYTES], 0);
+    let (mut bytes, mut length) = (vec![0; MAX_REQUEST_BYTES], 0);
     let (status, body) = loop {
         let count = client.read(&mut bytes[length..])?;
         length += count;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::aggregate::Panes;
+use super::codec::{StateReader, StateWriter, check};
 use super::split::{FIELDS, POSITION, STREAMS, Split};
-use super::tape::{Reader, Writer, check};
-use super::{Emit, Fold, Ledger, Tail};
+use super::{Emit, LossLog, OrderedStage, ParallelStage};
 use crate::column::time::{END, START};
 use crate::column::{Column, Direction, Table, rows_where, sort};
 use crate::error::Result;
@@ -16,10 +16,10 @@ use crate::query::plan::{Field, Plan, Stream};
 pub struct Merge {
     /// The aggregates that the taps fold.
     partials: Vec<Arc<Panes>>,
-    fold: Fold,
+    fold: ParallelStage,
     fields: Vec<Field>,
-    tail: Tail,
-    ledger: Ledger,
+    tail: OrderedStage,
+    loss_log: LossLog,
     lateness_ns: i64,
     /// Each tap's watermark, and its packets that another tap's may still come before.
     taps: Vec<(i64, Table)>,
@@ -30,14 +30,14 @@ pub struct Merge {
 
 impl Merge {
     pub fn new(plan: &Plan, taps: usize, lateness_ns: i64, ttl_ns: Option<i64>) -> Self {
-        let (fold, tail) = Tail::build(plan, ttl_ns);
+        let (fold, tail) = OrderedStage::build(plan, ttl_ns);
         let Split { near, far, fields } = Split::of(fold);
         Self {
             partials: near.grouped.into_iter().map(|(_, panes)| panes).collect(),
             fold: far,
             fields,
             tail,
-            ledger: Ledger::new(plan),
+            loss_log: LossLog::new(plan),
             lateness_ns,
             taps: vec![(START, Table::default()); taps],
             next_number: 0,
@@ -58,9 +58,9 @@ impl Merge {
     }
 
     pub fn take(&mut self, tap: usize, parcel: &[u8]) -> Result<()> {
-        let (tape, (watermark, waiting)) = (&mut Reader(parcel), &mut self.taps[tap]);
+        let (tape, (watermark, waiting)) = (&mut StateReader(parcel), &mut self.taps[tap]);
         *watermark = tape.get::<i64>()?.max(*watermark);
-        self.ledger.load(tape)?;
+        self.loss_log.load(tape)?;
         self.partials
             .iter()
             .try_for_each(|panes| panes.load(tape))?;
@@ -72,7 +72,7 @@ impl Merge {
 
     /// Goes on without a tap. From its watermark on, `kept()` is NULL.
     pub fn lose(&mut self, tap: usize) {
-        self.ledger
+        self.loss_log
             .charge(std::mem::replace(&mut self.taps[tap].0, END)..END, None);
     }
 
@@ -90,8 +90,8 @@ impl Merge {
             .run(&|stream, fields, _| self.scan(&packets, stream, fields))?;
         self.next_number += packets.rows as i64;
         self.tail
-            .advance(folded, watermark, Some(&self.ledger), emit)?;
-        Ok(self.ledger.close(watermark))
+            .advance(folded, watermark, Some(&self.loss_log), emit)?;
+        Ok(self.loss_log.close(watermark))
     }
 
     /// Takes out, in merged order, the packets whose position every tap has passed.
@@ -156,18 +156,18 @@ impl Merge {
 
     /// All of its state, for [`Self::restore`] on a new merge of the same plan.
     pub fn checkpoint(&mut self) -> Vec<u8> {
-        let mut tape = Writer::default();
+        let mut tape = StateWriter::default();
         tape.put(&(&self.taps, self.next_number, self.watermark));
-        self.ledger.save(&mut tape);
+        self.loss_log.save(&mut tape);
         self.tail.save(&mut tape);
         tape.0
     }
 
     pub fn restore(&mut self, checkpoint: &[u8]) -> Result<()> {
-        let (tape, taps) = (&mut Reader(checkpoint), self.taps.len());
+        let (tape, taps) = (&mut StateReader(checkpoint), self.taps.len());
         (self.taps, self.next_number, self.watermark) = tape.get()?;
         check(self.taps.len() == taps)?;
-        self.ledger.load(tape)?;
+        self.loss_log.load(tape)?;
         self.tail.load(tape)
     }
 }

@@ -1,28 +1,28 @@
 //! Expressions and operators. They know nothing of threads, clocks or input formats.
 //!
-//! A query runs in two parts. Its [`Fold`] takes batches in any order, on any number of workers at once. Its
-//! [`Tail`] then takes their results in order, with the watermark, on one worker at a time.
+//! A query runs in two parts. Its [`ParallelStage`] takes batches in any order, on any number of workers at once. Its
+//! [`OrderedStage`] then takes their results in order, with the watermark, on one worker at a time.
 //!
 //! Over several machines, taps run most of the fold and send parcels to a `Merge`, which runs the rest.
 
 mod aggregate;
+mod codec;
 mod expr;
-mod fold;
 mod index;
 mod keys;
-mod ledger;
+mod loss_log;
 mod merge;
+mod ordered;
+mod parallel;
 mod slots;
 mod split;
-mod tail;
-mod tape;
 
 pub use expr::constant;
-pub use fold::{Fold, Folded};
-pub use ledger::Ledger;
+pub use loss_log::LossLog;
 #[cfg(feature = "agents")]
 pub use merge::Merge;
-pub use tail::Tail;
+pub use ordered::OrderedStage;
+pub use parallel::{ParallelOutput, ParallelStage};
 
 use crate::column::Table;
 use crate::error::Result;

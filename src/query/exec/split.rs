@@ -5,15 +5,15 @@
 
 use std::sync::Arc;
 
-use super::Fold;
+use super::ParallelStage;
 use super::aggregate::Panes;
 use crate::query::plan::{Expr, Field, Plan, Stream};
 
 pub struct Split {
     /// Its first passed plan gives every packet's position, number and `fields`. The others each give the numbers of
     /// the packets that one scan needs, and that scan's stream.
-    pub near: Fold,
-    pub far: Fold,
+    pub near: ParallelStage,
+    pub far: ParallelStage,
     /// The columns that `far` scans, but for the packet number.
     pub fields: Vec<Field>,
 }
@@ -24,10 +24,10 @@ pub const STREAMS: usize = 1;
 pub const FIELDS: usize = 2;
 
 impl Split {
-    pub fn of(fold: Fold) -> Self {
+    pub fn of(fold: ParallelStage) -> Self {
         let is_numbered = |(plan, _): &(Plan, Arc<Panes>)| scanned(plan).contains(&Field::Number);
         let (numbered, grouped) = fold.grouped.into_iter().partition(is_numbered);
-        let far = Fold {
+        let far = ParallelStage {
             grouped: numbered,
             passed: fold.passed,
         };
@@ -57,7 +57,7 @@ impl Split {
             );
         }
         Self {
-            near: Fold { grouped, passed },
+            near: ParallelStage { grouped, passed },
             far,
             fields,
         }

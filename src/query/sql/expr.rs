@@ -9,13 +9,13 @@ use super::calls::Calls;
 use super::diagnostic::{Bound, problem};
 use super::functions::scalar;
 use super::relation::Scope;
-use super::tokens::MOST_DEPTH;
+use super::tokens::MAX_DEPTH;
 use super::types::{Typed, arithmetic, compare, unify};
 use crate::column::{Type, Value};
 use crate::query::plan::{Arithmetic, Comparison, Expr, Function};
 
 /// The most terms in an expression once BETWEEN, CASE and aliases are written out.
-const MOST_TERMS: usize = 50_000;
+const MAX_TERMS: usize = 50_000;
 
 pub struct Binder<'a> {
     scope: &'a Scope,
@@ -49,17 +49,17 @@ impl<'a> Binder<'a> {
         let too_deep = || {
             problem(format!(
                 "the expression is more than {} operators deep",
-                2 * MOST_DEPTH
+                2 * MAX_DEPTH
             ))
             .hint("split it with WITH")
         };
-        let bound = if self.depth > 2 * MOST_DEPTH {
+        let bound = if self.depth > 2 * MAX_DEPTH {
             Err(too_deep())
         } else {
             self.bind_here(expr)
         };
         self.depth -= 1;
-        let mut terms = 0..MOST_TERMS;
+        let mut terms = 0..MAX_TERMS;
         match bound {
             Ok(bound) if bound.expr.any(&mut |_| terms.next().is_none()) => {
                 Err(problem("the expression is too large").at(expr.span()))
@@ -298,7 +298,7 @@ impl<'a> Binder<'a> {
         for item in items {
             match item {
                 Expr::Literal(item) if item != Value::Null => known.push(item),
-                _ if tests.len() > MOST_DEPTH => {
+                _ if tests.len() > MAX_DEPTH => {
                     return Err(problem("a long IN list can hold only literals"));
                 }
                 item => tests.push(Expr::apply(

@@ -12,10 +12,10 @@ use crate::column::{Type, Value};
 use crate::query::plan::{Expr, Field, Function, Plan, Shape, Stream};
 
 /// The most panes in a hopping window.
-const MOST_PANES: i64 = 10_000;
+const MAX_PANES: i64 = 10_000;
 
 /// About a century. It keeps sums of times and spans far from overflow.
-const MOST_SPAN_NS: i64 = 1 << 62;
+const MAX_SPAN_NS: i64 = 1 << 62;
 
 pub struct Source {
     pub relation: Relation,
@@ -261,7 +261,9 @@ impl Planner<'_> {
             }
             ("tumble" | "hop" | "session", _) => return Err(misuse()),
             (other, _) => {
-                return Err(unknown("window", other, ["TUMBLE", "HOP", "SESSION"]).at(function.span));
+                return Err(
+                    unknown("window", other, ["TUMBLE", "HOP", "SESSION"]).at(function.span)
+                );
             }
         };
         let input = match input {
@@ -364,7 +366,7 @@ fn unassigned(input: Relation, time: usize, window: Window, lag_ns: i64) -> Sour
 
 fn span(expr: &ast::Expr) -> Bound<i64> {
     match Binder::new(&Scope::default()).bind_as(expr, Type::Interval)? {
-        Expr::Literal(Value::Word(ns @ 1..MOST_SPAN_NS)) => Ok(ns),
+        Expr::Literal(Value::Word(ns @ 1..MAX_SPAN_NS)) => Ok(ns),
         _ => Err(
             problem("a window's span must be above zero and below a century")
                 .at(expr.span())
@@ -379,9 +381,8 @@ fn shape(slide: &ast::Expr, size: &ast::Expr) -> Bound<Shape> {
         size_ns: span(size)?,
     };
     let panes = shape.size_ns / shape.pane_ns();
-    if panes > MOST_PANES {
-        let message =
-            format!("each window would have {panes} panes, and the limit is {MOST_PANES}");
+    if panes > MAX_PANES {
+        let message = format!("each window would have {panes} panes, and the limit is {MAX_PANES}");
         return Err(problem(message)
             .at(slide.span())
             .hint("use a longer slide that divides the size"));

@@ -174,7 +174,7 @@ pub fn scalar(name: &str, mut arguments: Vec<Typed>) -> Bound<Typed> {
 }
 
 /// The most rows that `lag` may look back.
-const MOST_LAG: i64 = 10_000;
+const MAX_LAG: i64 = 10_000;
 
 /// What an aggregate or OVER function computes, from which arguments, and its type; `None` for any other name.
 pub fn accumulating(
@@ -229,10 +229,10 @@ pub fn accumulating(
             let Some(rows) = rest
                 .first()
                 .map_or(Some(1), |rows| constant(rows, Int))
-                .filter(|rows| (0..=MOST_LAG).contains(rows))
+                .filter(|rows| (0..=MAX_LAG).contains(rows))
             else {
                 return Some(Err(problem(format!(
-                    "lag looks back a fixed number of rows, up to {MOST_LAG}"
+                    "lag looks back a fixed number of rows, up to {MAX_LAG}"
                 ))
                 .hint("write lag(x, 2)")));
             };

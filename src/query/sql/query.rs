@@ -15,7 +15,7 @@ use crate::column::{Type, Value};
 use crate::query::plan::{Expr, Plan, SortKey};
 
 /// The most operators in a plan, with each use of a WITH name written out.
-const MOST_OPERATORS: usize = 500;
+const MAX_OPERATORS: usize = 500;
 
 pub struct Planner<'a> {
     pub tokens: &'a Tokens<'a>,
@@ -24,9 +24,9 @@ pub struct Planner<'a> {
 }
 
 pub fn check_size(relation: Relation) -> Bound<Relation> {
-    if relation.plan.walk().len() > MOST_OPERATORS {
+    if relation.plan.walk().len() > MAX_OPERATORS {
         return Err(problem(format!(
-            "the query needs more than {MOST_OPERATORS} operators"
+            "the query needs more than {MAX_OPERATORS} operators"
         ))
         .hint("split it into several queries"));
     }

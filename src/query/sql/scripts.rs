@@ -4,7 +4,7 @@ use super::statement::{Script, compile};
 use crate::error::{Error, Result};
 use crate::query::plan::{Plan, Query, Stream};
 
-pub const MOST_QUERIES: usize = 1_000;
+pub const MAX_QUERIES: usize = 1_000;
 
 /// Queries over packets.
 pub fn compile_all(scripts: &[Script]) -> Result<Vec<Query>> {
@@ -42,9 +42,9 @@ pub fn compile_over(
                     "{origin} and {} both have a query named {}; {hint}",
                     script.origin, query.name
                 )));
-            } else if all.len() == MOST_QUERIES {
+            } else if all.len() == MAX_QUERIES {
                 return Err(Error::usage(format!(
-                    "there are more than the limit of {MOST_QUERIES} queries; split them over several runs"
+                    "there are more than the limit of {MAX_QUERIES} queries; split them over several runs"
                 )));
             }
             all.push((query, &script.origin));

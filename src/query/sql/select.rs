@@ -19,7 +19,7 @@ use crate::column::Type;
 use crate::column::time::{END, START};
 use crate::query::plan::{Expr, Function, SortKey};
 
-const MOST_COLUMNS: usize = 1_000;
+const MAX_COLUMNS: usize = 1_000;
 
 impl Planner<'_> {
     /// The rows, and the ORDER BY keys over their plan's columns.
@@ -183,9 +183,9 @@ impl Planner<'_> {
                     .map(|column| (column.name.clone(), column.typed())),
             );
         }
-        if !(1..=MOST_COLUMNS).contains(&items.len()) {
+        if !(1..=MAX_COLUMNS).contains(&items.len()) {
             return Err(
-                problem(format!("a SELECT has from 1 to {MOST_COLUMNS} columns"))
+                problem(format!("a SELECT has from 1 to {MAX_COLUMNS} columns"))
                     .hint("name them before FROM"),
             );
         }

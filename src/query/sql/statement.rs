@@ -11,7 +11,7 @@ use crate::column::Type;
 use crate::error::{Error, Result};
 use crate::query::plan::{Output, Query, prune};
 
-const MOST_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 
 /// The parser's tree is as deep as the longest chain of operators, and it is walked by recursion.
 const STACK_BYTES: usize = 128 << 20;
@@ -27,7 +27,7 @@ pub struct Script {
 }
 
 pub fn compile(script: &Script) -> Result<Vec<Query>> {
-    if script.text.len() > MOST_BYTES {
+    if script.text.len() > MAX_BYTES {
         return Err(Error::usage(format!(
             "{}: the SQL is longer than the limit of 1 MiB",
             script.origin

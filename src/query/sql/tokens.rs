@@ -9,10 +9,10 @@ use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 use super::diagnostic::{Bound, problem};
 
 /// How deep expressions and subqueries may nest.
-pub const MOST_DEPTH: usize = 100;
+pub const MAX_DEPTH: usize = 100;
 
 /// Literals and commas don't count, so a long IN list is fine.
-const MOST_WORDS: usize = 10_000;
+const MAX_WORDS: usize = 10_000;
 
 /// The tokens of a script, less white space and comments.
 pub struct Tokens<'a> {
@@ -49,9 +49,9 @@ impl<'a> Tokens<'a> {
                 Token::Comma | Token::Number(..) | Token::SingleQuotedString(_)
             )
         };
-        if let Some(token) = tokens.list.iter().filter(is_counted).nth(MOST_WORDS) {
+        if let Some(token) = tokens.list.iter().filter(is_counted).nth(MAX_WORDS) {
             return Err(problem(format!(
-                "the SQL has more than {MOST_WORDS} names and operators"
+                "the SQL has more than {MAX_WORDS} names and operators"
             ))
             .at(token.span)
             .hint("split it into several files"));
@@ -116,16 +116,11 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn parse(&self) -> Bound<Vec<Statement>> {
-        let mut parser = self.parser(MOST_DEPTH);
+        let mut parser = self.parser(MAX_DEPTH);
         let mut result = parser.parse_statements();
         // Out of depth, the parser takes a keyword such as NOT for a name, and then blames the syntax.
         if result.is_err()
-            && self
-                .parser(2 * MOST_DEPTH)
-                .parse_statements()
-                .as_ref()
-                .err()
-                != result.as_ref().err()
+            && self.parser(2 * MAX_DEPTH).parse_statements().as_ref().err() != result.as_ref().err()
         {
             result = Err(ParserError::RecursionLimitExceeded);
         }
@@ -159,11 +154,9 @@ impl<'a> Tokens<'a> {
                     .at(token.map_or(here, |token| token.span))
                     .hint(self.syntax_hint()))
             }
-            Err(_) => Err(
-                problem(format!("the SQL nests more than {MOST_DEPTH} deep"))
-                    .at(here)
-                    .hint("name its parts with WITH"),
-            ),
+            Err(_) => Err(problem(format!("the SQL nests more than {MAX_DEPTH} deep"))
+                .at(here)
+                .hint("name its parts with WITH")),
         }
     }
 

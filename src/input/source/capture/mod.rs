@@ -9,7 +9,7 @@ pub use pcapng::Pcapng;
 use super::chunk::Record;
 
 /// The largest record or block. Real frames reach 512 KiB, with segmentation offload.
-pub const MOST_RECORD_BYTES: usize = 16 << 20;
+pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
 /// The whole records at the front of some bytes.
 #[derive(Default)]
@@ -30,7 +30,7 @@ pub enum Stop {
 }
 
 fn too_large(length: usize) -> Option<Stop> {
-    (length > MOST_RECORD_BYTES).then(|| {
+    (length > MAX_RECORD_BYTES).then(|| {
         Stop::Damage(format!(
             "a record claims {length} bytes, and the limit is 16 MiB"
         ))

@@ -6,7 +6,7 @@ use pcap_parser::{
     parse_pcap_frame, parse_pcap_frame_be, parse_pcap_frame_modified, parse_pcap_header,
 };
 
-use super::{Framed, MOST_RECORD_BYTES, Stop, too_large};
+use super::{Framed, MAX_RECORD_BYTES, Stop, too_large};
 use crate::column::time::SECOND_NS;
 use crate::input::source::chunk::Record;
 
@@ -48,7 +48,7 @@ impl Pcap {
                 let mut rest = &bytes[framed.used..];
                 while let Ok((after, record)) = $parse(rest) {
                     if (record.ts_sec | record.ts_usec | record.origlen) == 0
-                        || record.data.len() > MOST_RECORD_BYTES
+                        || record.data.len() > MAX_RECORD_BYTES
                     {
                         break;
                     }

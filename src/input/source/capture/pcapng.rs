@@ -13,7 +13,7 @@ use crate::column::time::SECOND_NS;
 use crate::input::source::chunk::{Record, UNTIMED};
 
 const OBSOLETE_PACKET: u32 = 2;
-const MOST_INTERFACES: usize = 1 << 16;
+const MAX_INTERFACES: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Pcapng {
@@ -143,9 +143,9 @@ impl Pcapng {
     }
 
     fn add_interface(&mut self, block: &[u8], framed: &mut Framed) -> Result<(), Stop> {
-        if self.interfaces.len() == MOST_INTERFACES {
+        if self.interfaces.len() == MAX_INTERFACES {
             return Err(Stop::Limit(format!(
-                "a section has more than the limit of {MOST_INTERFACES} interfaces"
+                "a section has more than the limit of {MAX_INTERFACES} interfaces"
             )));
         }
         let parse = if self.is_big_endian {

@@ -5,7 +5,7 @@ use super::{Layout, excerpt, split_line};
 use crate::column::time::scale_decimal;
 
 /// The most lines, not counting comments and blank ones, that may come before the first packet.
-const MOST_PREAMBLE_LINES: usize = 100;
+const MAX_PREAMBLE_LINES: usize = 100;
 
 /// How many packets' lines vote on the layout.
 const VOTERS: usize = 16;
@@ -26,7 +26,7 @@ pub fn read_head(bytes: &[u8]) -> Head {
     let (mut rest, mut start, mut preamble, mut first_fault) = (bytes, None, 0, None);
     let mut votes: Vec<Layout> = Vec::new();
     for number in 0.. {
-        if rest.is_empty() || votes.len() == VOTERS || preamble > MOST_PREAMBLE_LINES {
+        if rest.is_empty() || votes.len() == VOTERS || preamble > MAX_PREAMBLE_LINES {
             break;
         }
         let here = (bytes.len() - rest.len(), number);
@@ -88,7 +88,7 @@ pub fn read_head(bytes: &[u8]) -> Head {
                 skipped_lines,
             }
         }
-        _ if preamble > MOST_PREAMBLE_LINES || first_fault.is_some() && preamble > VOTERS => {
+        _ if preamble > MAX_PREAMBLE_LINES || first_fault.is_some() && preamble > VOTERS => {
             Head::Foreign(foreign(first_fault))
         }
         _ => Head::Undecided(foreign(first_fault)),

@@ -28,8 +28,8 @@ pub struct Line {
     pub flags: [i64; 3],
 }
 
-pub const MOST_PORT: i64 = u16::MAX as i64;
-pub const MOST_NUMBER: i64 = u32::MAX as i64;
+pub const MAX_PORT: i64 = u16::MAX as i64;
+pub const MAX_NUMBER: i64 = u32::MAX as i64;
 
 pub type Cells<'a> = SmallVec<[&'a str; 10]>;
 
@@ -101,16 +101,16 @@ pub fn parse(bytes: &[u8]) -> Result<Option<Line>, String> {
     for (at, cell) in cells.iter().enumerate().skip(1) {
         let (slot, value, what) = match (at, kind) {
             (1 | 2, _) => (&mut line.words[at - 1], host(cell), "a host number"),
-            (3 | 4, _) => (&mut line.words[at - 1], whole(cell, MOST_PORT), "a port"),
+            (3 | 4, _) => (&mut line.words[at - 1], whole(cell, MAX_PORT), "a port"),
             (5, Kind::Tcp) => (
                 &mut line.words[4],
-                whole(cell, MOST_NUMBER),
+                whole(cell, MAX_NUMBER),
                 "a count of bytes",
             ),
             (5, _) => (&mut line.flags[0], flags(cell), "TCP flags such as S or FP"),
             _ => (
                 &mut line.flags[at - 5],
-                whole(cell, MOST_NUMBER),
+                whole(cell, MAX_NUMBER),
                 "a sequence number",
             ),
         };
@@ -129,7 +129,7 @@ fn whole(cell: &str, most: i64) -> Option<i64> {
 }
 
 fn host(cell: &str) -> Option<i64> {
-    whole(cell, MOST_NUMBER).or_else(|| {
+    whole(cell, MAX_NUMBER).or_else(|| {
         cell.parse::<Ipv4Addr>()
             .ok()
             .map(|ip| Address::v4_word(ip.octets()))

@@ -18,10 +18,10 @@ use self::line::Kind;
 use super::chunk::{Body, Chunk, Fault, FaultKind};
 use crate::column::text::printable;
 
-const MOST_LINE_BYTES: usize = 1 << 16;
+const MAX_LINE_BYTES: usize = 1 << 16;
 
 /// Bad lines past this many in a chunk are counted with the last one that is named.
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
 /// What a file's first lines show.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +42,7 @@ fn split_line(bytes: &[u8]) -> (&[u8], &[u8]) {
 /// Where the first line that is over the limit starts. It leaps by the limit, so it reads only a few bytes.
 pub fn find_long_line(bytes: &[u8]) -> Option<usize> {
     let mut start = 0;
-    while let Some(leap) = bytes.get(start..=start + MOST_LINE_BYTES) {
+    while let Some(leap) = bytes.get(start..=start + MAX_LINE_BYTES) {
         let Some(end) = memchr::memrchr2(b'\n', b'\r', leap) else {
             return Some(start);
         };
@@ -72,7 +72,7 @@ fn parse_with(bytes: &[u8], layout: Layout, quickly: bool) -> Chunk {
         let is_unfinished = at + text.len() == bytes.len();
         at = bytes.len() - rest.len();
         let (row, number) = (out.len() as u64, out.len() as u64 + skipped + 1);
-        let mut fault = |message: String, kind| match faults.get_mut(MOST_NAMED) {
+        let mut fault = |message: String, kind| match faults.get_mut(MAX_NAMED) {
             Some(Fault {
                 kind: FaultKind::BadLines(count),
                 ..

@@ -1,7 +1,7 @@
 //! A tidy TCP or UDP line, a byte at a time. It serves any processor.
 
 use super::Layout;
-use super::line::{Kind, Line, MOST_NUMBER, MOST_PORT};
+use super::line::{Kind, Line, MAX_NUMBER, MAX_PORT};
 use crate::column::time::SECOND_NS;
 
 /// The nanoseconds that the last of so many digits after the point counts.
@@ -19,10 +19,10 @@ pub const TICK_NS: [i64; 10] = [
 ];
 
 /// Later times come too near the end of 64-bit nanoseconds to be multiplied unchecked.
-pub const MOST_SECONDS: i64 = 9_000_000_000;
+pub const MAX_SECONDS: i64 = 9_000_000_000;
 
 pub fn parse(mut text: &[u8], layout: Layout) -> Option<Line> {
-    let seconds = number(&mut text, MOST_SECONDS)?;
+    let seconds = number(&mut text, MAX_SECONDS)?;
     text = text
         .strip_prefix(b".")
         .filter(|_| matches!(layout.kind, Kind::Udp | Kind::Tcp))?;
@@ -31,7 +31,7 @@ pub fn parse(mut text: &[u8], layout: Layout) -> Option<Line> {
     let mut words = [0; 5];
     for (word, most) in words
         .iter_mut()
-        .zip([MOST_NUMBER, MOST_NUMBER, MOST_PORT, MOST_PORT, MOST_NUMBER])
+        .zip([MAX_NUMBER, MAX_NUMBER, MAX_PORT, MAX_PORT, MAX_NUMBER])
         .take(layout.kind as usize - 1)
     {
         text = text.strip_prefix(&[layout.separator])?.trim_ascii_start();

@@ -4,9 +4,9 @@
 use std::arch::x86_64::*;
 
 use super::Layout;
-use super::line::{Kind, MOST_PORT};
+use super::line::{Kind, MAX_PORT};
 use super::lines::Builder;
-use super::usual::{MOST_SECONDS, TICK_NS};
+use super::usual::{MAX_SECONDS, TICK_NS};
 use crate::column::time::SECOND_NS;
 
 /// A line is looked at through a window of bytes that starts this far before it.
@@ -149,7 +149,7 @@ fn line<const COLUMNS: usize>(window: &Window, separator: u8) -> Option<([i64; 6
         split(pairs[3]),
     ];
     let seconds = upper * 100_000_000 + lower;
-    if seconds > MOST_SECONDS || src_port | dst_port > MOST_PORT {
+    if seconds > MAX_SECONDS || src_port | dst_port > MAX_PORT {
         return None;
     }
     let time = seconds * SECOND_NS + fraction * TICK_NS[ends[1] - point - 1];

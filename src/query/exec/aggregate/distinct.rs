@@ -1,13 +1,13 @@
 //! DISTINCT inside a call: only the first sight of a value in a group reaches the call itself.
 
-use super::state::{Groups, State, downcast};
+use super::state::{Accumulators, Groups, downcast};
 use crate::column::{Column, NO_ROW, Table};
 use crate::error::Result;
+use crate::query::exec::codec::{StateReader, StateWriter, check};
 use crate::query::exec::index::Index;
-use crate::query::exec::tape::{Reader, Writer, check};
 
 pub struct Distinct {
-    inner: Box<dyn State>,
+    inner: Box<dyn Accumulators>,
     /// The group, then the arguments.
     pairs: Index,
     /// Each group's pairs as a list, so that a merge costs only what it moves.
@@ -16,7 +16,7 @@ pub struct Distinct {
 }
 
 impl Distinct {
-    pub fn boxed(inner: Box<dyn State>) -> Box<dyn State> {
+    pub fn boxed(inner: Box<dyn Accumulators>) -> Box<dyn Accumulators> {
         Box::new(Self {
             inner,
             pairs: Index::default(),
@@ -54,7 +54,7 @@ fn as_column(groups: &[u32]) -> Column {
         .into()
 }
 
-impl State for Distinct {
+impl Accumulators for Distinct {
     fn grow(&mut self, groups: usize) {
         self.inner.grow(groups);
         self.newest.resize(groups, NO_ROW);
@@ -78,7 +78,7 @@ impl State for Distinct {
         self.inner.update(Groups::Each(&groups), &fresh);
     }
 
-    fn merge(&mut self, other: &dyn State, from: &[u32], into: &[u32]) {
+    fn merge(&mut self, other: &dyn Accumulators, from: &[u32], into: &[u32]) {
         let other: &Self = downcast(other);
         let (mut pairs, mut groups) = (Vec::new(), Vec::new());
         for (&from, &into) in from.iter().zip(into) {
@@ -129,11 +129,11 @@ impl State for Distinct {
             + 4 * (self.newest.capacity() + self.older.capacity())
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         tape.put(&self.pairs.keys);
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         let mut pairs: Table = tape.get()?;
         if pairs.rows > 0 {
             let groups = Vec::from_iter(

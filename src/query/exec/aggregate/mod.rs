@@ -4,11 +4,11 @@ mod distinct;
 mod exact;
 mod numeric;
 mod panes;
+mod partial;
 mod pick;
-mod piece;
 mod sketch;
 mod state;
 
 pub use panes::Panes;
-pub use piece::{Arguments, Piece, new_state};
+pub use partial::{Arguments, PartialAggregate, new_state};
 pub use state::Groups;

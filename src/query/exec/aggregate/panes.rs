@@ -9,15 +9,15 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-use super::piece::{Piece, combine};
+use super::partial::{PartialAggregate, combine};
 use super::state::Groups;
 use crate::column::time::END;
 use crate::column::{Column, Direction, Table, is_rising, sort};
 use crate::error::Result;
-use crate::query::exec::Ledger;
+use crate::query::exec::LossLog;
+use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::expr::Rows;
 use crate::query::exec::index::Index;
-use crate::query::exec::tape::{Reader, Writer};
 use crate::query::plan::{Call, Expr};
 
 pub struct Panes {
@@ -39,9 +39,9 @@ struct Held {
 
 enum Stored {
     /// One pane, which can take more rows. The keys are in the index.
-    Open(Piece, Box<Index>),
+    Open(PartialAggregate, Box<Index>),
     /// Several panes in order, of which the groups before this one have closed.
-    Run(Piece, usize),
+    Run(PartialAggregate, usize),
 }
 
 impl Stored {
@@ -59,7 +59,7 @@ impl Held {
         self.pieces.entry(pane).or_default().push(stored);
     }
 
-    fn lend(&mut self, pane: i64) -> Option<(Piece, Box<Index>)> {
+    fn lend(&mut self, pane: i64) -> Option<(PartialAggregate, Box<Index>)> {
         let pieces = self.pieces.get_mut(&pane)?;
         let stored = pieces.swap_remove(
             pieces
@@ -91,13 +91,13 @@ impl Panes {
         }
     }
 
-    pub fn fold(&self, table: &Table, ledger: Option<&Ledger>) -> Result<()> {
+    pub fn fold(&self, table: &Table, loss_log: Option<&LossLog>) -> Result<()> {
         let Some((time, pane_ns)) = self.time.filter(|_| table.rows > 0) else {
-            return self.fold_pane(END - 1, table, ledger);
+            return self.fold_pane(END - 1, table, loss_log);
         };
         let times = table.columns[time].words();
         if is_rising(times) {
-            return self.fold_in_order(table, times, pane_ns, ledger);
+            return self.fold_in_order(table, times, pane_ns, loss_log);
         }
         let panes = Column::from(
             times
@@ -110,7 +110,7 @@ impl Panes {
             &table.take(&order),
             panes.take(&order).words(),
             pane_ns,
-            ledger,
+            loss_log,
         )
     }
 
@@ -120,7 +120,7 @@ impl Panes {
         table: &Table,
         times: &[i64],
         pane_ns: i64,
-        ledger: Option<&Ledger>,
+        loss_log: Option<&LossLog>,
     ) -> Result<()> {
         let (first, last) = (
             pane_of(times[0], pane_ns),
@@ -130,30 +130,34 @@ impl Panes {
         let before_last = times
             .partition_point(|&time| pane_of(time, pane_ns) < last)
             .max(after_first);
-        self.fold_pane(first, &table.slice(0..after_first), ledger)?;
+        self.fold_pane(first, &table.slice(0..after_first), loss_log)?;
         if after_first < before_last {
             let (table, times) = (
                 table.slice(after_first..before_last),
                 &times[after_first..before_last],
             );
             match pane_of(times[0], pane_ns) {
-                only if times[table.rows - 1] <= only => self.fold_pane(only, &table, ledger)?,
-                _ => self.fold_run(&table, times, pane_ns, ledger)?,
+                only if times[table.rows - 1] <= only => self.fold_pane(only, &table, loss_log)?,
+                _ => self.fold_run(&table, times, pane_ns, loss_log)?,
             }
         }
-        self.fold_pane(last, &table.slice(before_last..table.rows), ledger)
+        self.fold_pane(last, &table.slice(before_last..table.rows), loss_log)
     }
 
-    fn fold_pane(&self, pane: i64, table: &Table, ledger: Option<&Ledger>) -> Result<()> {
+    fn fold_pane(&self, pane: i64, table: &Table, loss_log: Option<&LossLog>) -> Result<()> {
         if table.rows == 0 {
             return Ok(());
         }
-        let rows = Rows::of(table).with_ledger(ledger);
+        let rows = Rows::of(table).with_loss_log(loss_log);
         let mut held = self.held.lock();
         let (lent, expected) = (held.lend(pane), held.usual_groups.min(8 * table.rows));
         drop(held);
-        let (mut piece, mut index) =
-            lent.unwrap_or_else(|| (Piece::new(&self.calls), Index::expecting(expected).into()));
+        let (mut piece, mut index) = lent.unwrap_or_else(|| {
+            (
+                PartialAggregate::new(&self.calls),
+                Index::expecting(expected).into(),
+            )
+        });
         let numbers = if self.keys.is_empty() {
             None
         } else {
@@ -175,7 +179,7 @@ impl Panes {
         table: &Table,
         times: &[i64],
         pane_ns: i64,
-        ledger: Option<&Ledger>,
+        loss_log: Option<&LossLog>,
     ) -> Result<()> {
         let mut panes = vec![pane_of(times[0], pane_ns)];
         let ordinals = times.iter().map(|&time| {
@@ -184,7 +188,7 @@ impl Panes {
             }
             panes.len() as i64 - 1
         });
-        let rows = Rows::of(table).with_ledger(ledger);
+        let rows = Rows::of(table).with_loss_log(loss_log);
         let mut keys = rows.eval_all(&self.keys)?;
         keys.columns.insert(0, ordinals.collect::<Vec<_>>().into());
         let mut index = Index::expecting(table.rows / 4);
@@ -196,7 +200,7 @@ impl Panes {
             .map(|&ordinal| panes[ordinal as usize])
             .collect::<Vec<_>>()
             .into();
-        let mut piece = Piece::new(&self.calls);
+        let mut piece = PartialAggregate::new(&self.calls);
         piece.extend(&keys);
         piece.update(&self.calls, rows, Groups::Each(&numbers))?;
         self.held.lock().store(panes[0], Stored::Run(piece, 0));
@@ -204,9 +208,9 @@ impl Panes {
     }
 
     /// Takes out the panes that end by `watermark`: each group once, in order of pane and keys.
-    pub fn close(&self, watermark: i64) -> Option<Piece> {
+    pub fn close(&self, watermark: i64) -> Option<PartialAggregate> {
         let mut held = self.held.lock();
-        let mut pieces: Vec<(Piece, Range<usize>)> = Vec::new();
+        let mut pieces: Vec<(PartialAggregate, Range<usize>)> = Vec::new();
         let mut indexes = Vec::new();
         while let Some(entry) = held
             .pieces
@@ -248,20 +252,20 @@ impl Panes {
     }
 
     /// Closes the panes that end by `watermark` onto a tape, and returns them.
-    pub fn unload(&self, watermark: i64, tape: &mut Writer) -> Piece {
+    pub fn unload(&self, watermark: i64, tape: &mut StateWriter) -> PartialAggregate {
         let piece = self
             .close(watermark)
-            .unwrap_or_else(|| Piece::new(&self.calls));
+            .unwrap_or_else(|| PartialAggregate::new(&self.calls));
         piece.save(tape);
         piece
     }
 
     /// Adds the panes that [`Self::unload`] wrote.
-    pub fn load(&self, tape: &mut Reader<'_>) -> Result<()> {
-        Piece::load(&self.calls, self.keys.len(), tape).map(|piece| self.reopen(piece))
+    pub fn load(&self, tape: &mut StateReader<'_>) -> Result<()> {
+        PartialAggregate::load(&self.calls, self.keys.len(), tape).map(|piece| self.reopen(piece))
     }
 
-    pub fn reopen(&self, piece: Piece) {
+    pub fn reopen(&self, piece: PartialAggregate) {
         if let Some(&pane) = piece.times().first() {
             self.held.lock().store(pane, Stored::Run(piece, 0));
         }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::column::{Builder, Cell, Column, Table};
 use crate::error::Result;
-use crate::query::exec::tape::{Reader, Writer, check};
+use crate::query::exec::codec::{StateReader, StateWriter, check};
 
 /// What an aggregate does to one group. `merge` is exact, and its order changes nothing.
 pub trait Accumulate: Copy + Send + 'static {
@@ -63,13 +63,13 @@ pub enum Groups<'a> {
     Each(&'a [u32]),
 }
 
-pub trait State: Any + Send {
+pub trait Accumulators: Any + Send {
     fn grow(&mut self, groups: usize);
 
     fn update(&mut self, groups: Groups<'_>, arguments: &Table);
 
     /// Merges each of `other`'s groups `from` into ours at the same place of `into`.
-    fn merge(&mut self, other: &dyn State, from: &[u32], into: &[u32]);
+    fn merge(&mut self, other: &dyn Accumulators, from: &[u32], into: &[u32]);
 
     fn results(&self, groups: &[u32]) -> Result<Column>;
 
@@ -85,13 +85,13 @@ pub trait State: Any + Send {
 
     fn heap_bytes(&self) -> usize;
 
-    fn save(&self, tape: &mut Writer);
+    fn save(&self, tape: &mut StateWriter);
 
     /// Fills groups that have been grown and are still empty.
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()>;
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()>;
 }
 
-pub fn downcast<T: State>(state: &dyn State) -> &T {
+pub fn downcast<T: Accumulators>(state: &dyn Accumulators) -> &T {
     (state as &dyn Any)
         .downcast_ref()
         .expect("only states of the same call are merged")
@@ -104,7 +104,7 @@ pub struct Totals<A: Accumulate> {
 }
 
 impl<A: Accumulate> Totals<A> {
-    pub fn boxed(how: A) -> Box<dyn State> {
+    pub fn boxed(how: A) -> Box<dyn Accumulators> {
         Box::new(Self {
             how,
             totals: Vec::new(),
@@ -135,7 +135,7 @@ impl<A: Accumulate> Totals<A> {
     }
 }
 
-impl<A: Accumulate> State for Totals<A> {
+impl<A: Accumulate> Accumulators for Totals<A> {
     fn grow(&mut self, groups: usize) {
         self.totals.resize_with(groups, Default::default);
     }
@@ -152,7 +152,7 @@ impl<A: Accumulate> State for Totals<A> {
         }
     }
 
-    fn merge(&mut self, other: &dyn State, from: &[u32], into: &[u32]) {
+    fn merge(&mut self, other: &dyn Accumulators, from: &[u32], into: &[u32]) {
         let (how, others) = (self.how, &downcast::<Self>(other).totals[..]);
         let pairs = from.iter().zip(into);
         self.change(pairs.map(|(&from, &into)| {
@@ -202,11 +202,11 @@ impl<A: Accumulate> State for Totals<A> {
         self.totals.capacity() * size_of::<A::Total>() + self.owned_bytes
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         tape.put(&self.totals);
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         let groups = std::mem::replace(&mut self.totals, tape.get()?).len();
         self.owned_bytes = self.totals.iter().map(A::heap_bytes).sum();
         check(self.totals.len() == groups)

@@ -10,7 +10,7 @@ mod select;
 
 pub use select::select;
 
-use super::Ledger;
+use super::LossLog;
 use crate::column::{Cell, Column, NO_ROW, Table, Value};
 use crate::error::Result;
 use crate::query::plan::{Expr, Function};
@@ -21,7 +21,7 @@ pub struct Rows<'a> {
     table: &'a Table,
     /// `None` for all of them.
     only: Option<&'a [u32]>,
-    ledger: Option<&'a Ledger>,
+    loss_log: Option<&'a LossLog>,
 }
 
 impl<'a> Rows<'a> {
@@ -29,12 +29,12 @@ impl<'a> Rows<'a> {
         Self {
             table,
             only: None,
-            ledger: None,
+            loss_log: None,
         }
     }
 
-    pub fn with_ledger(self, ledger: Option<&'a Ledger>) -> Self {
-        Self { ledger, ..self }
+    pub fn with_loss_log(self, loss_log: Option<&'a LossLog>) -> Self {
+        Self { loss_log, ..self }
     }
 
     fn only(self, rows: &'a [u32]) -> Self {
@@ -82,7 +82,7 @@ impl<'a> Rows<'a> {
             _ => {
                 let arguments = self.eval_all(arguments)?;
                 arithmetic::apply(function, &arguments.columns)
-                    .unwrap_or_else(|| scalar::apply(function, &arguments, self.ledger))
+                    .unwrap_or_else(|| scalar::apply(function, &arguments, self.loss_log))
             }
         }
     }

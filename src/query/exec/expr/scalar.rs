@@ -5,10 +5,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{cast, truth};
 use crate::column::{Address, Builder, Cell, Column, Table, Type, word_of};
 use crate::error::Result;
-use crate::query::exec::Ledger;
+use crate::query::exec::LossLog;
 use crate::query::plan::Function;
 
-pub fn apply(function: &Function, arguments: &Table, ledger: Option<&Ledger>) -> Result<Column> {
+pub fn apply(function: &Function, arguments: &Table, loss_log: Option<&LossLog>) -> Result<Column> {
     let mut out = Builder::with_capacity(arguments.rows);
     let (mut cells, mut scratch) = (Vec::new(), Vec::new());
     for row in 0..arguments.rows {
@@ -18,7 +18,7 @@ pub fn apply(function: &Function, arguments: &Table, ledger: Option<&Ledger>) ->
         match with_nulls(function, &cells, &mut scratch) {
             Some(cell) => out.push(cell),
             None if cells.iter().any(|cell| cell.is_null()) => out.push(Cell::Null),
-            None => strict(function, &cells, ledger, &mut scratch, &mut out)?,
+            None => strict(function, &cells, loss_log, &mut scratch, &mut out)?,
         }
     }
     Ok(out.finish())
@@ -57,7 +57,7 @@ fn with_nulls<'a>(
 fn strict(
     function: &Function,
     cells: &[Cell<'_>],
-    ledger: Option<&Ledger>,
+    loss_log: Option<&LossLog>,
     scratch: &mut Vec<u8>,
     out: &mut Builder,
 ) -> Result<()> {
@@ -118,8 +118,8 @@ fn strict(
             None => out.push(Cell::Null),
         },
         Function::Kept => out.push(
-            ledger
-                .map_or(Some(1.0), |ledger| ledger.kept(word(0), word(1)))
+            loss_log
+                .map_or(Some(1.0), |loss_log| loss_log.kept(word(0), word(1)))
                 .map(word_of)
                 .into(),
         ),

@@ -6,9 +6,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::Tally;
+use super::InputStatus;
 use super::chunk::{Body, Chunk, Fault, FaultKind, UNTIMED};
-use super::part::{Part, Shared};
+use super::slice::{PacketSlice, Shared};
 use crate::column::is_rising;
 use crate::column::time::{SECOND_NS, START};
 use crate::error::{Error, Result};
@@ -18,9 +18,9 @@ pub const LOOKAHEAD: usize = 15;
 /// In a text trace whose first time is at least this and whose second is not, later times are offsets.
 const ABSOLUTE_NS: i64 = 100_000_000 * SECOND_NS;
 
-pub struct Track {
+pub struct WatermarkAssigner {
     name: String,
-    tally: Arc<Tally>,
+    status: Arc<InputStatus>,
     lookahead: usize,
     lateness_ns: i64,
     shift_ns: i64,
@@ -29,7 +29,7 @@ pub struct Track {
     base_ns: Option<i64>,
     /// Chunks that wait for the packets after them: their times, body and first row in it.
     waiting: VecDeque<(Vec<i64>, Arc<Shared>, usize)>,
-    pub ready: VecDeque<Part>,
+    pub ready: VecDeque<PacketSlice>,
     pub position: i64,
     pub has_ended: bool,
     faults: VecDeque<Fault>,
@@ -38,10 +38,10 @@ pub struct Track {
     lines: u64,
 }
 
-impl Track {
+impl WatermarkAssigner {
     pub fn new(
         name: String,
-        tally: Arc<Tally>,
+        status: Arc<InputStatus>,
         lookahead: usize,
         lateness_ns: i64,
         shift_ns: i64,
@@ -50,7 +50,7 @@ impl Track {
             Default::default();
         Self {
             name,
-            tally,
+            status,
             lookahead,
             lateness_ns,
             shift_ns,
@@ -85,7 +85,7 @@ impl Track {
         self.lines += lines;
         self.rows_in += times.len() as u64;
         self.adjust(&mut times, matches!(body, Body::Lines(_)))?;
-        let body = Shared::new(body, times.len(), self.tally.clone());
+        let body = Shared::new(body, times.len(), self.status.clone());
         self.waiting
             .extend((!times.is_empty()).then_some((times, body, 0)));
         self.settle(false);
@@ -163,7 +163,7 @@ impl Track {
             self.position = positions
                 .as_ref()
                 .map_or(last, |positions| positions[positions.len() - 1]);
-            self.ready.push_back(Part::new(
+            self.ready.push_back(PacketSlice::new(
                 times,
                 positions,
                 body,
@@ -206,7 +206,7 @@ impl Track {
             ..
         }) = self.faults.pop_front_if(|fault| fault.row <= self.rows_out)
         {
-            let mut counts = self.tally.counts();
+            let mut counts = self.status.counts();
             counts.damaged |= kind != FaultKind::Notice;
             if let FaultKind::BadLines(lines) = kind {
                 counts.bad_lines += lines;
@@ -215,7 +215,7 @@ impl Track {
             let is_shown = line.is_none() || counts.bad_lines <= 10;
             drop(counts);
             if is_shown {
-                self.tally.notice(format!(
+                self.status.notice(format!(
                     "{}{}: {message}",
                     self.name,
                     line.map_or(String::new(), |line| format!(", line {line}"))

@@ -10,14 +10,14 @@ use super::http::{Client, Reply};
 use super::links::Sites;
 use super::robots::{self, Robots};
 
-pub const MOST_PAGE_BYTES: usize = 8 << 20;
-pub const MOST_REDIRECTS: usize = 10;
+pub const MAX_PAGE_BYTES: usize = 8 << 20;
+pub const MAX_REDIRECTS: usize = 10;
 
 /// How often a request is repeated when the server says that it is busy.
-pub const MOST_RETRIES: usize = 2;
+pub const MAX_RETRIES: usize = 2;
 
 /// A host that asks for a longer pause is passed over until then.
-const MOST_WAIT: Duration = Duration::from_secs(600);
+const MAX_WAIT: Duration = Duration::from_secs(600);
 
 /// For a 429 that names no time.
 const BUSY_PAUSE: Duration = Duration::from_secs(5);
@@ -80,7 +80,7 @@ impl Guest {
         }
         match &self.robots[&url.origin()].1 {
             Ok(robots) if robots.allows(url) => {
-                self.request(url, robots.delay(), MOST_PAGE_BYTES, true)
+                self.request(url, robots.delay(), MAX_PAGE_BYTES, true)
             }
             Ok(_) => Err("robots.txt forbids it".into()),
             Err(cause) => Err(format!("{cause}, on asking for robots.txt")),
@@ -92,12 +92,12 @@ impl Guest {
         let (mut url, mut redirects, mut retries) =
             (self.sites.redirect(page, "/robots.txt")?, 0, 0);
         loop {
-            let reply = self.request(&url, Duration::ZERO, robots::MOST_BYTES, false)?;
+            let reply = self.request(&url, Duration::ZERO, robots::MAX_BYTES, false)?;
             match &reply.location {
-                Some(location) if redirects < MOST_REDIRECTS => {
+                Some(location) if redirects < MAX_REDIRECTS => {
                     (url, redirects) = (self.sites.redirect(&url, location)?, redirects + 1);
                 }
-                None if reply.is_busy() && retries < MOST_RETRIES => retries += 1,
+                None if reply.is_busy() && retries < MAX_RETRIES => retries += 1,
                 _ => return Robots::of(&reply),
             }
         }
@@ -107,25 +107,25 @@ impl Guest {
         &mut self,
         url: &Url,
         crawl_delay: Duration,
-        most_bytes: usize,
+        max_bytes: usize,
         is_page: bool,
     ) -> Result<Reply, String> {
         let (host, shown) = (host(url), |span: Duration| {
             humantime::format_duration(Duration::from_secs(span.as_secs()))
         });
         if let Some(pause @ Pause(_, length)) = self.pauses.get(host) {
-            if pause.left() > MOST_WAIT.max(self.delay) {
+            if pause.left() > MAX_WAIT.max(self.delay) {
                 return Err(format!(
                     "{host} asks for a pause of {}, and the limit is {}",
                     shown(*length),
-                    shown(MOST_WAIT)
+                    shown(MAX_WAIT)
                 ));
             } else if pause.left() > self.delay.max(crawl_delay).max(Duration::from_secs(2)) {
                 tracing::info!("{host} asks for a pause of {}", shown(*length));
             }
             std::thread::sleep(pause.left());
         }
-        let reply = self.client.get(url, most_bytes, is_page);
+        let reply = self.client.get(url, max_bytes, is_page);
         let asked = reply
             .retry_after
             .or(reply.is_busy().then_some(BUSY_PAUSE))

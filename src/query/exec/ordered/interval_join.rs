@@ -11,8 +11,8 @@ use crate::column::time::END;
 use crate::column::{Column, NO_ROW, Table};
 use crate::error::Result;
 use crate::query::exec::Emit;
+use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::keys::{Keys, set};
-use crate::query::exec::tape::{Reader, Writer};
 
 pub struct IntervalJoin {
     join: Join,
@@ -138,12 +138,12 @@ impl Operator for IntervalJoin {
             + 16 * (self.reach.lists.capacity() + self.reach.links.capacity())
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         // The index is made again as the left rows call for it.
         tape.put(&self.sides);
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         tape.fill(&mut self.sides)
     }
 }

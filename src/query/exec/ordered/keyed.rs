@@ -9,9 +9,9 @@ use crate::column::time::END;
 use crate::column::{Column, Direction, Table, sort};
 use crate::error::Result;
 use crate::query::exec::Emit;
-use crate::query::exec::aggregate::{Groups, Piece};
+use crate::query::exec::aggregate::{Groups, PartialAggregate};
+use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::keys::{Keys, set};
-use crate::query::exec::tape::{Reader, Writer};
 use crate::query::plan::{Call, Expr};
 
 /// A group for each live key. A key that is silent for the gap ends its group, and starts afresh if it returns.
@@ -26,7 +26,7 @@ struct Keyed {
     /// Each live slot once, under a time no later than its end.
     ends: BinaryHeap<Reverse<(i64, u32)>>,
     /// A group's time is that of its first row.
-    piece: Piece,
+    piece: PartialAggregate,
     /// Groups that have ended, each with its end.
     ended: Vec<(u32, i64)>,
 }
@@ -38,7 +38,7 @@ impl Keyed {
             time,
             gap_ns,
             exprs,
-            piece: Piece::new(&calls),
+            piece: PartialAggregate::new(&calls),
             calls,
             keys,
             slots,
@@ -105,7 +105,7 @@ impl Keyed {
                 .zip(0..)
                 .map(|((group, _), new)| std::mem::replace(group, new));
             let live: Vec<u32> = live.collect();
-            let old = std::mem::replace(&mut self.piece, Piece::new(&self.calls));
+            let old = std::mem::replace(&mut self.piece, PartialAggregate::new(&self.calls));
             self.piece.copy_from(&old, &live);
         }
     }
@@ -114,9 +114,9 @@ impl Keyed {
         self.keys.heap_bytes() + 2 * self.piece.heap_bytes() + 40 * self.slots.capacity()
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         let (groups, ends): (Vec<u32>, Vec<i64>) = self.slots.iter().flatten().copied().unzip();
-        let mut live = Piece::new(&self.calls);
+        let mut live = PartialAggregate::new(&self.calls);
         if !groups.is_empty() {
             live.copy_from(&self.piece, &groups);
         }
@@ -124,8 +124,8 @@ impl Keyed {
         tape.put(&ends);
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
-        self.piece = Piece::load(&self.calls, self.exprs.len(), tape)?;
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
+        self.piece = PartialAggregate::load(&self.calls, self.exprs.len(), tape)?;
         for (group, end) in tape.get::<Vec<i64>>()?.into_iter().enumerate() {
             let (slot, _) = self.keys.insert(&self.piece.keys.columns[1..], group);
             set(&mut self.slots, slot, Some((group as u32, end)));
@@ -179,11 +179,11 @@ impl Operator for Sessions {
         self.0.heap_bytes()
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         self.0.save(tape);
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         self.0.load(tape)
     }
 }
@@ -254,11 +254,11 @@ impl Operator for Running {
         self.keyed.heap_bytes()
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         self.keyed.save(tape);
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         self.keyed.load(tape)
     }
 }

@@ -1,4 +1,4 @@
-//! A tap's last operator. After each batch it gives one parcel: the watermark, the ledger's new entries, the panes
+//! A tap's last operator. After each batch it gives one parcel: the watermark, the loss_log's new entries, the panes
 //! that the watermark has closed, and the packets that the merge needs.
 
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use crate::column::{Cell, Column, Table, rows_where};
 use crate::error::Result;
 use crate::query::exec::Emit;
 use crate::query::exec::aggregate::Panes;
+use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::split::STREAMS;
-use crate::query::exec::tape::{Reader, Writer};
 
 pub struct Pack {
     panes: Vec<Arc<Panes>>,
@@ -46,11 +46,11 @@ impl Operator for Pack {
     }
 
     fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        let (mut tape, mut packets) = (Writer::default(), std::mem::take(&mut self.packets));
+        let (mut tape, mut packets) = (StateWriter::default(), std::mem::take(&mut self.packets));
         tape.put(&moment.watermark);
         moment
-            .ledger
-            .expect("a tap keeps a ledger")
+            .loss_log
+            .expect("a tap keeps a loss_log")
             .unload(&mut tape);
         self.panes
             .iter()
@@ -65,9 +65,9 @@ impl Operator for Pack {
     }
 
     /// A tap never moves.
-    fn save(&self, _: &mut Writer) {}
+    fn save(&self, _: &mut StateWriter) {}
 
-    fn load(&mut self, _: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, _: &mut StateReader<'_>) -> Result<()> {
         Ok(())
     }
 }

@@ -4,8 +4,8 @@ use crate::distributed::place::{Graph, Latencies, Operator, Search, Source, plac
 use crate::error::Result;
 
 /// A fragment moves only if that cuts its Net-cost by this share, and each byte's way by this long. Less is noise.
-const LEAST_GAIN: f64 = 0.25;
-const LEAST_GAIN_MS: f64 = 1.0;
+const MIN_GAIN: f64 = 0.25;
+const MIN_GAIN_MS: f64 = 1.0;
 
 /// Stands for the time to a host that may not be used.
 const BARRED_MS: f64 = 1e9;
@@ -73,7 +73,7 @@ pub fn choose(distances: &[Vec<f64>], rates: &Rates, present: Option<usize>) -> 
     };
     let is_good_enough = |&present: &usize| {
         cost(present) - best.cost
-            < (LEAST_GAIN * cost(present)).max(LEAST_GAIN_MS * flows.iter().sum::<f64>())
+            < (MIN_GAIN * cost(present)).max(MIN_GAIN_MS * flows.iter().sum::<f64>())
     };
     Ok(present
         .filter(is_good_enough)

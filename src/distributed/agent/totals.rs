@@ -9,7 +9,7 @@ use crate::control::qos::{Latencies, Period, Periods, QueryReport, Report};
 use crate::input::source::Counts;
 
 #[derive(Default)]
-pub struct Books {
+pub struct Totals {
     /// The latest of each member.
     pub statuses: BTreeMap<Node, Status>,
     /// The name, priority, rows and missed windows of each query, and the lead's own bytes.
@@ -23,7 +23,7 @@ pub struct Books {
     period_latencies: Latencies,
 }
 
-impl Books {
+impl Totals {
     /// Enters a member's status, and returns the one that it replaces.
     pub fn enter(&mut self, node: Node, mut status: Status) -> Status {
         if let Some(tap) = &mut status.tap {

@@ -6,8 +6,8 @@ use super::operator::{Moment, Operator};
 use crate::column::time::{END, START};
 use crate::column::{Column, Table};
 use crate::error::Result;
-use crate::query::exec::aggregate::{Panes, Piece};
-use crate::query::exec::tape::{Reader, Writer};
+use crate::query::exec::aggregate::{Panes, PartialAggregate};
+use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::{EMIT_ROWS, Emit};
 use crate::query::plan::Shape;
 
@@ -18,7 +18,7 @@ pub struct Windows {
     /// Whether rows reach the panes through this operator, and not from the fold.
     folded_here: bool,
     /// Closed panes, in order, that later hopping windows still need.
-    history: Piece,
+    history: PartialAggregate,
     /// Every window whose mark is below this has been given.
     given_to: i64,
 }
@@ -26,7 +26,7 @@ pub struct Windows {
 impl Windows {
     pub fn new(panes: Arc<Panes>, shape: Option<Shape>, folded_here: bool) -> Self {
         Self {
-            history: Piece::new(&panes.calls),
+            history: PartialAggregate::new(&panes.calls),
             panes,
             shape,
             folded_here,
@@ -34,7 +34,7 @@ impl Windows {
         }
     }
 
-    fn give(&self, piece: Piece, emit: Emit<'_>) -> Result<()> {
+    fn give(&self, piece: PartialAggregate, emit: Emit<'_>) -> Result<()> {
         for first in (0..piece.keys.rows).step_by(EMIT_ROWS) {
             let groups = first..piece.keys.rows.min(first + EMIT_ROWS);
             let mut table = piece.keys.slice(groups.clone());
@@ -98,7 +98,7 @@ impl Windows {
                     .chain(keys)
                     .collect();
                 let (mut piece, into) =
-                    Piece::of_sorted(&self.panes.calls, &Table::new(groups.len(), keys));
+                    PartialAggregate::of_sorted(&self.panes.calls, &Table::new(groups.len(), keys));
                 piece.merge(&self.history, &std::mem::take(&mut groups), &into);
                 self.give(piece, emit)?;
             }
@@ -111,7 +111,8 @@ impl Windows {
             .next_window(shape)
             .map_or(held, |(groups, _)| groups.start);
         if spent > held - spent {
-            let old = std::mem::replace(&mut self.history, Piece::new(&self.panes.calls));
+            let old =
+                std::mem::replace(&mut self.history, PartialAggregate::new(&self.panes.calls));
             self.history
                 .copy_from(&old, &Vec::from_iter(spent as u32..held as u32));
         }
@@ -121,7 +122,7 @@ impl Windows {
 
 impl Operator for Windows {
     fn push(&mut self, _: usize, table: Table, moment: Moment<'_>, _: Emit<'_>) -> Result<()> {
-        self.panes.fold(&table, moment.ledger)
+        self.panes.fold(&table, moment.loss_log)
     }
 
     fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
@@ -136,7 +137,7 @@ impl Operator for Windows {
             (_, Some(piece)) => self.give(piece, emit),
             // With no GROUP BY, an aggregate has its one row even where there was no input.
             (None, None) if moment.watermark == END && self.panes.keys.is_empty() => {
-                let mut piece = Piece::new(&self.panes.calls);
+                let mut piece = PartialAggregate::new(&self.panes.calls);
                 piece.extend(&Table::new(1, vec![vec![END - 1].into()]));
                 self.give(piece, emit)
             }
@@ -153,15 +154,15 @@ impl Operator for Windows {
             }
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         self.panes.reopen(self.panes.unload(END, tape));
         self.history.save(tape);
         tape.put(&self.given_to);
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         self.panes.load(tape)?;
-        self.history = Piece::load(&self.panes.calls, self.panes.keys.len(), tape)?;
+        self.history = PartialAggregate::load(&self.panes.calls, self.panes.keys.len(), tape)?;
         tape.fill(&mut self.given_to)
     }
 }

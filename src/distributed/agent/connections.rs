@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::directory::Node;
-use super::link::{Frame, Link, MOST_MESSAGE_BYTES};
+use super::link::{Frame, Link, MAX_MESSAGE_BYTES};
 use super::mesh::{Mailbox, Mesh, Party};
 use super::message::Message;
 use crate::error::{Error, Result};
@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 /// The longest that a party waits before it looks at the directory and the clock.
 pub const LOOK: Duration = Duration::from_millis(50);
 
-pub struct Post {
+pub struct Connections {
     pub mesh: Arc<Mesh>,
     pub run: Node,
     own: Party,
@@ -28,7 +28,7 @@ pub fn malformed() -> Error {
     Error::failure("a peer sent a malformed message")
 }
 
-impl Post {
+impl Connections {
     pub fn new(mesh: Arc<Mesh>, run: Node, own: Party, mailbox: Mailbox) -> Self {
         Self {
             mesh,
@@ -54,7 +54,7 @@ impl Post {
     /// Queues a message, without waiting.
     pub fn send(&mut self, to: Party, message: &Message) -> Result<()> {
         let bytes = postcard::to_stdvec(message).expect("a vector takes any write");
-        if bytes.len() > MOST_MESSAGE_BYTES {
+        if bytes.len() > MAX_MESSAGE_BYTES {
             return Err(Error::failure(
                 "a query has more than the limit of 1 GiB to send at once; use shorter windows or fewer keys",
             ));

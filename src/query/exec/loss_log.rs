@@ -7,7 +7,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::tape::{Reader, Writer};
+use super::codec::{StateReader, StateWriter};
 use crate::column::time::{END, SECOND_NS, START};
 use crate::error::Result;
 use crate::query::plan::{Grouping, Plan, Shape};
@@ -16,9 +16,9 @@ use crate::query::plan::{Grouping, Plan, Shape};
 const SESSION_HISTORY_NS: i64 = 86_400 * SECOND_NS;
 
 /// The most panes, and the most charges, that are kept. Windows that reach behind them get a NULL share.
-const MOST_ENTRIES: usize = 1 << 18;
+const MAX_ENTRIES: usize = 1 << 18;
 
-pub struct Ledger {
+pub struct LossLog {
     pane_ns: i64,
     history_ns: i64,
     /// The query's shortest windows.
@@ -65,7 +65,7 @@ impl Tally {
     }
 }
 
-impl Ledger {
+impl LossLog {
     pub fn new(plan: &Plan) -> Self {
         let shapes = plan.shapes();
         let is_session = |plan: &&Plan| {
@@ -98,7 +98,7 @@ impl Ledger {
         }
     }
 
-    /// A tap's ledger, which only gathers entries for [`Self::unload`] and judges no window.
+    /// A tap's loss_log, which only gathers entries for [`Self::unload`] and judges no window.
     pub fn at_tap(plan: &Plan) -> Self {
         Self {
             history_ns: END,
@@ -107,17 +107,17 @@ impl Ledger {
         }
     }
 
-    pub(super) fn save(&self, tape: &mut Writer) {
+    pub(super) fn save(&self, tape: &mut StateWriter) {
         tape.put(&*self.books.lock());
     }
 
     /// Moves the entries onto a tape.
-    pub(super) fn unload(&self, tape: &mut Writer) {
+    pub(super) fn unload(&self, tape: &mut StateWriter) {
         tape.put(&std::mem::take(&mut *self.books.lock()));
     }
 
     /// Adds the entries that were saved or unloaded.
-    pub(super) fn load(&self, tape: &mut Reader<'_>) -> Result<()> {
+    pub(super) fn load(&self, tape: &mut StateReader<'_>) -> Result<()> {
         let (mut books, more) = (self.books.lock(), tape.get::<Books>()?);
         more.panes
             .into_iter()
@@ -238,7 +238,7 @@ impl Ledger {
         while let Some((&pane, _)) = books
             .panes
             .first_key_value()
-            .filter(|&(&pane, _)| pane < horizon || books.panes.len() > MOST_ENTRIES)
+            .filter(|&(&pane, _)| pane < horizon || books.panes.len() > MAX_ENTRIES)
         {
             books.panes.remove(&pane);
             books.forgotten_before = books
@@ -249,7 +249,7 @@ impl Ledger {
             .charges
             .front()
             .map(|(span, _)| span.end)
-            .filter(|&end| end < horizon || books.charges.len() > MOST_ENTRIES)
+            .filter(|&end| end < horizon || books.charges.len() > MAX_ENTRIES)
         {
             books.charges.pop_front();
             books.forgotten_before = books.forgotten_before.max(end);

@@ -2,20 +2,20 @@
 
 use crate::column::Table;
 use crate::error::Result;
+use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::expr::Rows;
-use crate::query::exec::tape::{Reader, Writer};
-use crate::query::exec::{Emit, Ledger};
+use crate::query::exec::{Emit, LossLog};
 
 #[derive(Clone, Copy)]
 pub struct Moment<'a> {
     /// The query's watermark, less this operator's lag.
     pub watermark: i64,
-    pub ledger: Option<&'a Ledger>,
+    pub loss_log: Option<&'a LossLog>,
 }
 
 impl<'a> Moment<'a> {
     pub fn rows(self, table: &'a Table) -> Rows<'a> {
-        Rows::of(table).with_ledger(self.ledger)
+        Rows::of(table).with_loss_log(self.loss_log)
     }
 }
 
@@ -39,8 +39,8 @@ pub trait Operator: Send {
     }
 
     /// Writes its state, between an advance and the next push.
-    fn save(&self, tape: &mut Writer);
+    fn save(&self, tape: &mut StateWriter);
 
     /// Reads the state into an operator that has had no rows.
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()>;
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()>;
 }

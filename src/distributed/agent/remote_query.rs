@@ -1,9 +1,9 @@
 //! The lead's record of one query: where its fragment is, how to start it again, and which rows are written.
 
+use super::connections::malformed;
 use super::directory::Node;
+use super::host_choice::Rates;
 use super::message::{Checkpoint, Order};
-use super::post::malformed;
-use super::siting::Rates;
 use crate::column::Table;
 use crate::column::time::START;
 use crate::control::qos::QueryReport;
@@ -11,7 +11,7 @@ use crate::engine::{Halt, write_fault};
 use crate::output::sink::Sink;
 use crate::query::plan::Query;
 
-pub struct Station {
+pub struct RemoteQuery {
     pub query: Query,
     sink: Box<dyn Sink>,
     pub host: Option<Node>,
@@ -31,7 +31,7 @@ pub struct Station {
     pub rates: Rates,
 }
 
-impl Station {
+impl RemoteQuery {
     pub fn new(query: Query, sink: Box<dyn Sink>, taps: usize) -> Self {
         // Until there are measurements, the taps are taken as equal, and the ratio as the paper's 0.5.
         let rates = Rates {
@@ -135,8 +135,8 @@ mod tests {
         let written = Arc::new(Mutex::new(Vec::<i64>::new()));
         let all = written.clone();
         let sink = Box::new(move |rows: &Table| all.lock().extend(rows.columns[0].words()));
-        let mut station = Station::new(compile_all(&[script]).unwrap().remove(0), sink, 1);
-        let send = |station: &mut Station, rows: &[i64]| {
+        let mut station = RemoteQuery::new(compile_all(&[script]).unwrap().remove(0), sink, 1);
+        let send = |station: &mut RemoteQuery, rows: &[i64]| {
             assert!(
                 station
                     .write(&Table::new(rows.len(), vec![rows.to_vec().into()]))

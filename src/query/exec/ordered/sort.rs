@@ -4,7 +4,7 @@ use super::hold::Hold;
 use super::operator::{Moment, Operator};
 use crate::column::{Direction, Table, sort};
 use crate::error::Result;
-use crate::query::exec::tape::{Reader, Writer};
+use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::{EMIT_ROWS, Emit};
 use crate::query::plan::SortKey;
 
@@ -97,13 +97,13 @@ impl Operator for Sort {
         self.inputs.iter().map(|(hold, _)| hold.heap_bytes()).sum()
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         self.inputs
             .iter()
             .for_each(|(hold, _)| tape.put(&hold.table));
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         self.inputs
             .iter_mut()
             .try_for_each(|(hold, _)| tape.fill(&mut hold.table))

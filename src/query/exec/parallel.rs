@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::aggregate::Panes;
 use super::expr::{Rows, select};
-use super::{EMIT_ROWS, Emit, Ledger};
+use super::{EMIT_ROWS, Emit, LossLog};
 use crate::column::{Direction, Table, sort};
 use crate::error::Result;
 use crate::query::plan::{Field, Plan, Stream};
@@ -14,7 +14,7 @@ use crate::query::plan::{Field, Plan, Stream};
 pub type Scan<'a> = &'a dyn Fn(Stream, &[Field], bool) -> Vec<Table>;
 
 #[derive(Default)]
-pub struct Fold {
+pub struct ParallelStage {
     /// Stateless plans whose rows go to an aggregate.
     pub(super) grouped: Vec<(Plan, Arc<Panes>)>,
     /// Stateless plans whose rows go to the tail.
@@ -23,14 +23,14 @@ pub struct Fold {
 
 /// What a batch leaves for the tail: the rows of each passed plan.
 #[derive(Default)]
-pub struct Folded(pub(super) Vec<Vec<Table>>);
+pub struct ParallelOutput(pub(super) Vec<Vec<Table>>);
 
-impl Fold {
-    pub fn run(&self, scan: Scan<'_>) -> Result<Folded> {
+impl ParallelStage {
+    pub fn run(&self, scan: Scan<'_>) -> Result<ParallelOutput> {
         for (plan, panes) in &self.grouped {
             run(plan, scan, false, &mut |table| panes.fold(&table, None))?;
         }
-        Ok(Folded(
+        Ok(ParallelOutput(
             self.passed
                 .iter()
                 .map(|plan| collect(plan, scan))
@@ -86,10 +86,10 @@ fn run(plan: &Plan, scan: Scan<'_>, ordered: bool, emit: Emit<'_>) -> Result<()>
 pub(super) fn step(
     plan: &Plan,
     table: Table,
-    ledger: Option<&Ledger>,
+    loss_log: Option<&LossLog>,
     emit: Emit<'_>,
 ) -> Result<()> {
-    let rows = Rows::of(&table).with_ledger(ledger);
+    let rows = Rows::of(&table).with_loss_log(loss_log);
     match plan {
         _ if table.rows == 0 => Ok(()),
         Plan::Filter {

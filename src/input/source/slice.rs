@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use super::Tally;
+use super::InputStatus;
 use super::chunk::{Body, UNTIMED};
 use crate::column::{Cell, Column, rows_where};
 use crate::input::packet::{self, Frame, Layers, TCP, UDP};
@@ -18,24 +18,28 @@ const DECODED_BYTES: usize = 96;
 pub struct Shared {
     body: Body,
     bytes: usize,
-    tally: Arc<Tally>,
+    status: Arc<InputStatus>,
 }
 
 impl Shared {
-    pub fn new(body: Body, packets: usize, tally: Arc<Tally>) -> Arc<Self> {
+    pub fn new(body: Body, packets: usize, status: Arc<InputStatus>) -> Arc<Self> {
         let bytes = body.heap_bytes() + packets * DECODED_BYTES;
-        tally.bytes_held.fetch_add(bytes, Relaxed);
-        Arc::new(Self { body, bytes, tally })
+        status.bytes_held.fetch_add(bytes, Relaxed);
+        Arc::new(Self {
+            body,
+            bytes,
+            status,
+        })
     }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        self.tally.bytes_held.fetch_sub(self.bytes, Relaxed);
+        self.status.bytes_held.fetch_sub(self.bytes, Relaxed);
     }
 }
 
-pub struct Part {
+pub struct PacketSlice {
     shared: Arc<Shared>,
     rows: Range<usize>,
     ts: Column,
@@ -54,7 +58,7 @@ struct Decoded {
     columns: [[OnceLock<Box<Column>>; Field::COUNT]; 3],
 }
 
-impl Part {
+impl PacketSlice {
     /// `positions` is `None` if they equal the times.
     pub fn new(
         times: Vec<i64>,
@@ -118,7 +122,7 @@ impl Part {
 
     /// Counts its packets as read, and as late or untimed where they are.
     pub fn count(&self) {
-        let mut counts = self.shared.tally.counts();
+        let mut counts = self.shared.status.counts();
         counts.read += self.len() as u64;
         for (row, _) in self
             .on_time
@@ -159,7 +163,7 @@ impl Part {
                         record.link != packet::ETHERNET && !packet::is_known_link(record.link)
                     })
                     .count();
-                let mut counts = self.shared.tally.counts();
+                let mut counts = self.shared.status.counts();
                 counts.malformed += malformed;
                 counts.unknown_link += unknown as u64;
             }

@@ -6,18 +6,18 @@ use serde::de::DeserializeOwned;
 use crate::error::{Error, Result};
 
 #[derive(Default)]
-pub struct Writer(pub Vec<u8>);
+pub struct StateWriter(pub Vec<u8>);
 
-pub struct Reader<'a>(pub &'a [u8]);
+pub struct StateReader<'a>(pub &'a [u8]);
 
-impl Writer {
+impl StateWriter {
     pub fn put(&mut self, value: &impl Serialize) {
         self.0 = postcard::to_extend(value, std::mem::take(&mut self.0))
             .expect("a vector takes any write");
     }
 }
 
-impl Reader<'_> {
+impl StateReader<'_> {
     pub fn get<T: DeserializeOwned>(&mut self) -> Result<T> {
         let value;
         (value, self.0) = postcard::take_from_bytes(self.0).map_err(|_| malformed())?;

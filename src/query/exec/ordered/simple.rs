@@ -3,8 +3,8 @@
 use super::operator::{Moment, Operator};
 use crate::column::Table;
 use crate::error::Result;
-use crate::query::exec::tape::{Reader, Writer};
-use crate::query::exec::{Emit, fold};
+use crate::query::exec::codec::{StateReader, StateWriter};
+use crate::query::exec::{Emit, parallel};
 use crate::query::plan::Plan;
 
 /// A stateless operator above one that has state.
@@ -12,16 +12,16 @@ pub struct Step(pub Plan);
 
 impl Operator for Step {
     fn push(&mut self, _: usize, table: Table, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        fold::step(&self.0, table, moment.ledger, emit)
+        parallel::step(&self.0, table, moment.loss_log, emit)
     }
 
     fn is_satisfied(&self) -> Option<bool> {
         None
     }
 
-    fn save(&self, _: &mut Writer) {}
+    fn save(&self, _: &mut StateWriter) {}
 
-    fn load(&mut self, _: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, _: &mut StateReader<'_>) -> Result<()> {
         Ok(())
     }
 }
@@ -44,11 +44,11 @@ impl Operator for Limit {
         Some(self.left == 0)
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         tape.put(&(self.skip, self.left));
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         (self.skip, self.left) = tape.get()?;
         Ok(())
     }
@@ -65,11 +65,11 @@ impl Operator for Number {
         emit(table)
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         tape.put(&self.0);
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         tape.fill(&mut self.0)
     }
 }

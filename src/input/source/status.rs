@@ -6,7 +6,7 @@ use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
 /// Past this many, notices are not shown; what they tell of is still counted.
-const MOST_NOTICES: usize = 30;
+const MAX_NOTICES: usize = 30;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counts {
@@ -42,7 +42,7 @@ impl Counts {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct InputStatus {
     counts: Mutex<Counts>,
     /// The memory in chunks that are still in use.
     pub bytes_held: AtomicUsize,
@@ -50,7 +50,7 @@ pub struct Tally {
     is_silent: bool,
 }
 
-impl Tally {
+impl InputStatus {
     /// For a first pass, whose notices the real one will give.
     pub fn silent() -> Self {
         Self {
@@ -70,7 +70,7 @@ impl Tally {
     /// Warns, unless the same has been said before.
     pub fn notice(&self, message: String) {
         let mut notices = self.notices.lock();
-        if !self.is_silent && notices.len() < MOST_NOTICES && !notices.contains(&message) {
+        if !self.is_silent && notices.len() < MAX_NOTICES && !notices.contains(&message) {
             tracing::warn!("{message}");
             notices.push(message);
         }

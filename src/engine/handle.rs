@@ -35,7 +35,7 @@ impl From<Counts> for Packets {
     }
 }
 
-pub trait Running: Send + Sync {
+pub trait RunHandle: Send + Sync {
     /// Ends the input. Open windows are flushed, as at the end of a file.
     fn stop(&self);
 

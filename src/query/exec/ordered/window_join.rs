@@ -6,7 +6,7 @@ use super::pairs::{Join, Pairs, has_null};
 use crate::column::{Direction, Table, sort};
 use crate::error::Result;
 use crate::query::exec::Emit;
-use crate::query::exec::tape::{Reader, Writer};
+use crate::query::exec::codec::{StateReader, StateWriter};
 
 pub struct WindowJoin {
     join: Join,
@@ -78,11 +78,11 @@ impl Operator for WindowJoin {
         self.sides.iter().map(Hold::heap_bytes).sum()
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         self.sides.iter().for_each(|hold| tape.put(&hold.table));
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         self.sides
             .iter_mut()
             .try_for_each(|hold| tape.fill(&mut hold.table))

@@ -6,8 +6,8 @@ use crate::column::{Column, Direction, Table, sort};
 use crate::error::Result;
 use crate::query::exec::Emit;
 use crate::query::exec::aggregate::{Arguments, new_state};
+use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::expr::Rows;
-use crate::query::exec::tape::{Reader, Writer};
 use crate::query::plan::{Call, Expr, Kind, SortKey};
 
 pub struct Over {
@@ -131,11 +131,11 @@ impl Operator for Over {
         self.hold.heap_bytes()
     }
 
-    fn save(&self, tape: &mut Writer) {
+    fn save(&self, tape: &mut StateWriter) {
         tape.put(&self.hold.table);
     }
 
-    fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         tape.fill(&mut self.hold.table)
     }
 }

@@ -18,14 +18,14 @@ use std::sync::Arc;
 
 use self::operator::{Moment, Operator};
 use super::aggregate::Panes;
+use super::codec::{StateReader, StateWriter};
 use super::split::Split;
-use super::tape::{Reader, Writer};
-use super::{Emit, Fold, Folded, Ledger};
+use super::{Emit, LossLog, ParallelOutput, ParallelStage};
 use crate::column::time::{END, START};
 use crate::error::Result;
 use crate::query::plan::{Grouping, Plan};
 
-pub struct Tail(Node);
+pub struct OrderedStage(Node);
 
 enum Node {
     /// The rows of one of the fold's passed plans.
@@ -37,16 +37,16 @@ enum Node {
     },
 }
 
-impl Tail {
+impl OrderedStage {
     /// Splits a plan into its two parts. Keys of running calls are forgotten after `ttl_ns` with no row.
-    pub fn build(plan: &Plan, ttl_ns: Option<i64>) -> (Fold, Self) {
-        let mut fold = Fold::default();
+    pub fn build(plan: &Plan, ttl_ns: Option<i64>) -> (ParallelStage, Self) {
+        let mut fold = ParallelStage::default();
         let tail = Self(Node::build(plan, ttl_ns, &mut fold));
         (fold, tail)
     }
 
     /// The part of a plan that runs at a tap. Each of its rows is one value: a parcel for a [`super::Merge`].
-    pub fn at_tap(plan: &Plan) -> (Fold, Self) {
+    pub fn at_tap(plan: &Plan) -> (ParallelStage, Self) {
         let Split { near, .. } = Split::of(Self::build(plan, None).0);
         let operator = Box::new(pack::Pack::new(
             near.grouped
@@ -68,12 +68,12 @@ impl Tail {
     /// Takes the next batch's results and the watermark after it.
     pub fn advance(
         &mut self,
-        mut folded: Folded,
+        mut folded: ParallelOutput,
         watermark: i64,
-        ledger: Option<&Ledger>,
+        loss_log: Option<&LossLog>,
         emit: Emit<'_>,
     ) -> Result<()> {
-        self.0.run(&mut folded, watermark, ledger, emit)
+        self.0.run(&mut folded, watermark, loss_log, emit)
     }
 
     /// Whether a LIMIT has been met, so that no packet can add a row.
@@ -96,14 +96,14 @@ impl Tail {
         self.0.heap_bytes()
     }
 
-    pub(super) fn save(&mut self, tape: &mut Writer) {
+    pub(super) fn save(&mut self, tape: &mut StateWriter) {
         self.0
             .operators()
             .into_iter()
             .for_each(|operator| operator.save(tape));
     }
 
-    pub(super) fn load(&mut self, tape: &mut Reader<'_>) -> Result<()> {
+    pub(super) fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         self.0
             .operators()
             .into_iter()
@@ -112,7 +112,7 @@ impl Tail {
 }
 
 impl Node {
-    fn build(plan: &Plan, ttl_ns: Option<i64>, fold: &mut Fold) -> Self {
+    fn build(plan: &Plan, ttl_ns: Option<i64>, fold: &mut ParallelStage) -> Self {
         if plan.is_stateless() {
             fold.passed.push(plan.clone());
             return Self::Passed(fold.passed.len() - 1);
@@ -215,9 +215,9 @@ impl Node {
 
     fn run(
         &mut self,
-        folded: &mut Folded,
+        folded: &mut ParallelOutput,
         watermark: i64,
-        ledger: Option<&Ledger>,
+        loss_log: Option<&LossLog>,
         emit: Emit<'_>,
     ) -> Result<()> {
         match self {
@@ -239,10 +239,10 @@ impl Node {
                 };
                 let moment = Moment {
                     watermark: if watermark == END { END } else { lagged },
-                    ledger,
+                    loss_log,
                 };
                 for (side, input) in inputs.iter_mut().enumerate() {
-                    input.run(folded, watermark, ledger, &mut |table| match table.rows {
+                    input.run(folded, watermark, loss_log, &mut |table| match table.rows {
                         0 => Ok(()),
                         _ => operator.push(side, table, moment, emit),
                     })?;

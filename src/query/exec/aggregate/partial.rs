@@ -7,14 +7,14 @@ use super::distinct::Distinct;
 use super::numeric::{Count, FloatSum, IntegerSum, Reduce, Stddev};
 use super::pick::{Edge, Extreme, Lag, Rank};
 use super::sketch::{ApproxDistinct, Percentile};
-use super::state::{Groups, State, Totals};
+use super::state::{Accumulators, Groups, Totals};
 use crate::column::{Column, Direction, Table, Type, sort};
 use crate::error::Result;
+use crate::query::exec::codec::{StateReader, StateWriter, check};
 use crate::query::exec::expr::Rows;
-use crate::query::exec::tape::{Reader, Writer, check};
 use crate::query::plan::{Call, Kind};
 
-pub fn new_state(call: &Call) -> Box<dyn State> {
+pub fn new_state(call: &Call) -> Box<dyn Accumulators> {
     let is_string = |kind| matches!(kind, Type::Address | Type::Text | Type::Bytes);
     let state = match call.kind {
         Kind::Count => Totals::boxed(Count),
@@ -72,7 +72,7 @@ impl Arguments {
         Ok(Self { values, counted })
     }
 
-    fn update(&self, state: &mut dyn State, groups: Groups<'_>) {
+    fn update(&self, state: &mut dyn Accumulators, groups: Groups<'_>) {
         let Some(counted) = &self.counted else {
             return state.update(groups, &self.values);
         };
@@ -95,7 +95,12 @@ impl Arguments {
         }
     }
 
-    pub fn running(&self, state: &mut dyn State, groups: &[u32], peers: &[i64]) -> Result<Column> {
+    pub fn running(
+        &self,
+        state: &mut dyn Accumulators,
+        groups: &[u32],
+        peers: &[i64],
+    ) -> Result<Column> {
         let counted = self
             .counted
             .clone()
@@ -104,13 +109,13 @@ impl Arguments {
     }
 }
 
-pub struct Piece {
+pub struct PartialAggregate {
     /// For each group, a time that tells its pane or window, then its keys.
     pub keys: Table,
-    pub states: Vec<Box<dyn State>>,
+    pub states: Vec<Box<dyn Accumulators>>,
 }
 
-impl Piece {
+impl PartialAggregate {
     pub fn new(calls: &[Call]) -> Self {
         Self {
             keys: Table::default(),
@@ -169,13 +174,13 @@ impl Piece {
                 .sum::<usize>()
     }
 
-    pub fn save(&self, tape: &mut Writer) {
+    pub fn save(&self, tape: &mut StateWriter) {
         tape.put(&self.keys);
         self.states.iter().for_each(|state| state.save(tape));
     }
 
     /// Reads a saved piece whose groups have this many keys.
-    pub fn load(calls: &[Call], keys: usize, tape: &mut Reader<'_>) -> Result<Self> {
+    pub fn load(calls: &[Call], keys: usize, tape: &mut StateReader<'_>) -> Result<Self> {
         let (mut piece, table) = (Self::new(calls), tape.get::<Table>()?);
         check(table.rows == 0 || table.columns.len() == 1 + keys)?;
         piece.extend(&table);
@@ -201,12 +206,12 @@ impl Piece {
 }
 
 /// The given groups of these pieces as one piece, with each key once and in order.
-pub fn combine(calls: &[Call], parts: &[(&Piece, Range<usize>)]) -> Piece {
+pub fn combine(calls: &[Call], parts: &[(&PartialAggregate, Range<usize>)]) -> PartialAggregate {
     let mut keys = Table::default();
     parts
         .iter()
         .for_each(|(piece, groups)| keys.append(&piece.keys.slice(groups.clone())));
-    let (mut whole, into) = Piece::of_sorted(calls, &keys);
+    let (mut whole, into) = PartialAggregate::of_sorted(calls, &keys);
     let mut into = &into[..];
     for (piece, groups) in parts {
         let from = Vec::from_iter(groups.start as u32..groups.end as u32);

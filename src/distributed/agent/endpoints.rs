@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 /// A peer that is silent for this long is taken for dead. One whose process ends is missed at once.
 pub const LEASE_S: u64 = 30;
 
-pub struct Reach {
+pub struct Endpoints {
     /// `None` for a process that only connects.
     pub listen: Option<SocketAddr>,
     /// Each is a host and a port.
@@ -32,7 +32,7 @@ fn needs_tls(address: impl std::fmt::Display) -> Error {
     ))
 }
 
-impl Reach {
+impl Endpoints {
     /// Refuses what would cross a network unprotected, and settles a port of 0.
     pub fn checked(mut self) -> Result<Self> {
         for path in self
