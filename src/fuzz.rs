@@ -3,7 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::column::time::END;
-use crate::input::source::{Batch, Feed, Input, Progress};
+use crate::input::source::{Batch, Feed, Input, InputStatus, Progress};
+use crate::memory::{Account, Pool};
 use crate::query::exec::{OrderedStage, ParallelOutput};
 use crate::query::plan::Query;
 use crate::query::sql::{Script, compile_all};
@@ -37,11 +38,14 @@ pub fn matrix(bytes: &[u8]) {
 }
 
 fn compile(text: &str) -> Vec<Query> {
-    compile_all(&[Script {
-        name: "q".into(),
-        origin: "q".into(),
-        text: text.into(),
-    }])
+    compile_all(
+        &[Script {
+            name: "q".into(),
+            origin: "q".into(),
+            text: text.into(),
+        }],
+        &crate::streams::over_packets(),
+    )
     .unwrap_or_default()
 }
 
@@ -50,8 +54,14 @@ fn batches(bytes: &[u8]) -> Vec<Batch> {
         name: "trace".into(),
         bytes: bytes.into(),
     };
-    let (Ok(feed), mut batches) = (Feed::open(&[input], 1_000_000, Arc::default()), Vec::new())
-    else {
+    let (Ok(feed), mut batches) = (
+        Feed::open(
+            &[input],
+            1_000_000,
+            Arc::new(InputStatus::new(Pool::unlimited())),
+        ),
+        Vec::new(),
+    ) else {
         return Vec::new();
     };
     for _ in 0..MAX_BATCHES {
@@ -67,7 +77,10 @@ fn batches(bytes: &[u8]) -> Vec<Batch> {
 }
 
 fn answer(query: &Query, batches: &[Batch]) {
-    let ((fold, mut tail), mut rows) = (OrderedStage::build(&query.plan, None), 0);
+    let ((fold, mut tail), mut rows) = (
+        OrderedStage::build(&query.plan, None, &Account::for_query(&Pool::new(1 << 30))),
+        0,
+    );
     let mut emit = |table: crate::column::Table| {
         rows += table.rows;
         if rows > MAX_ROWS {
@@ -77,8 +90,7 @@ fn answer(query: &Query, batches: &[Batch]) {
         }
     };
     let step = |batch: &Batch| {
-        let folded =
-            fold.run(&|stream, fields, ordered| batch.scan(batch.len(), stream, fields, ordered))?;
+        let folded = fold.run(&batch.select(&(0..batch.len()).into()))?;
         tail.advance(folded, batch.watermark.min(END - 1), None, &mut emit)
     };
     if batches

@@ -28,13 +28,13 @@
 #![cfg_attr(not(feature = "agents"), allow(dead_code))]
 
 mod bench;
+mod catalog;
 mod cli;
 mod column;
 mod control;
 mod distributed;
 mod engine;
 mod error;
-#[cfg(feature = "forage")]
 mod forage;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
@@ -42,8 +42,10 @@ pub mod fuzz;
 mod hive;
 mod input;
 mod library;
+mod memory;
 mod output;
 mod query;
+mod streams;
 
 #[doc(hidden)]
 pub use cli::main as command_line;

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::input::source::{Input, Pace, Recipe, Synthetic, write_pcap};
 use crate::output::view::{summary, units};
 use crate::query::sql::compile_all;
+use crate::streams;
 
 const PACKETS: usize = 200_000;
 const LOADS: [f64; 3] = [0.2, 1.4, 0.4];
@@ -63,7 +64,10 @@ pub fn run(
         ..config
     }
     .checked()?;
-    let queries = compile_all(&queries::built_in(Path::new("standard"))?)?;
+    let queries = compile_all(
+        &queries::built_in(Path::new("standard"))?,
+        &streams::over_packets(),
+    )?;
     let capacity = capacity(&config, &queries, Duration::from_millis(400))?;
 
     let (step, [low, high, middle]) = (

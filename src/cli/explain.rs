@@ -3,11 +3,15 @@
 use super::Ending;
 use super::files::print;
 use super::queries::{BUILT_IN, Queries};
+use crate::catalog::{Field, Stream};
 use crate::column::text::printable;
 use crate::error::Result;
+use crate::forage::pages_stream;
+use crate::input::source::PacketStream;
 use crate::output::view::summary::aligned;
-use crate::query::plan::{Field, Query, Stream};
-use crate::query::sql::{FUNCTIONS, compile_over};
+use crate::query::plan::Query;
+use crate::query::sql::{FUNCTIONS, compile_all};
+use crate::streams;
 
 #[derive(clap::Args)]
 #[command(
@@ -32,7 +36,7 @@ pub fn run(flags: &Flags) -> Result<Ending> {
         return print(&catalogue());
     }
     let scripts = flags.queries.scripts()?;
-    let plans = Vec::from_iter(compile_over(&scripts, |_| true, "")?.iter().map(plan));
+    let plans = Vec::from_iter(compile_all(&scripts, &streams::all())?.iter().map(plan));
     let texts = Vec::from_iter(scripts.into_iter().map(|script| script.text));
     print(if flags.sql { texts } else { plans }.join("\n").trim_end())
 }
@@ -55,15 +59,15 @@ fn plan(query: &Query) -> String {
 
 fn catalogue() -> String {
     let table = |rows: Vec<Vec<String>>| aligned(&rows, usize::MAX);
-    let columns = |stream: Stream| {
+    let columns = |stream: &Stream| {
         let row = |field: &Field| {
             vec![
-                field.name().into(),
-                field.kind().to_string(),
-                field.meaning().into(),
+                field.name.clone(),
+                field.kind.to_string(),
+                field.meaning.clone(),
             ]
         };
-        table(stream.fields().iter().map(row).collect())
+        table(stream.visible_fields().iter().map(row).collect())
     };
     let functions = FUNCTIONS
         .iter()
@@ -85,8 +89,8 @@ fn catalogue() -> String {
         "The streams packets, tcp and udp have these columns. What an input doesn't carry is NULL.\n{}\n\n\
          The stream pages has a row for each request of `weirq forage`.\n{}\n\n{CLAUSES}\n\n\
          Functions:\n{}\n\nBuilt-in questions. Run one with `-q syn_flood`, or a group with `-q alerts`.\n{}",
-        columns(Stream::Packets),
-        columns(Stream::Pages),
+        columns(&PacketStream::Packets.schema()),
+        columns(&pages_stream()),
         table(functions.collect()),
         table(questions)
     )

@@ -15,6 +15,7 @@ use crate::distributed::export::{
 use crate::engine::Config;
 use crate::error::{Error, Result};
 use crate::input::source::{Counts, Feed, InputStatus};
+use crate::memory::Pool;
 
 const EXAMPLE: &str = "Example:
   weirq export --to flink -r trace.pcap -q standard -o job
@@ -72,10 +73,8 @@ pub fn run(
             output.display()
         )));
     }
-    let (config, status) = (
-        traces.apply(Config::default()).checked()?,
-        Arc::new(InputStatus::default()),
-    );
+    let config = traces.apply(Config::default()).checked()?;
+    let status = Arc::new(InputStatus::new(Pool::new(config.memory_bytes())));
     let feed = Feed::open(&config.inputs, config.lateness_ns(), status.clone())?;
     let (path, mut packets) = (output.join(PACKETS_FILE), Ok(()));
     let written = Out::create(&path)?.write(|file| {

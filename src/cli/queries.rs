@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, File, include_dir};
 
 use super::files::read_text;
+use crate::streams;
 
 use crate::error::{Error, Result};
 use crate::query::plan::Query;
@@ -51,7 +52,7 @@ impl Queries {
     }
 
     pub fn compile(&self) -> Result<Vec<Query>> {
-        compile_all(&self.scripts()?)
+        compile_all(&self.scripts()?, &streams::over_packets())
     }
 }
 

@@ -17,6 +17,7 @@ use crate::input::source::{Input, Pace};
 use crate::output::sink::{self, Format, Sinks};
 use crate::query::plan::Query;
 use crate::query::sql::compile_all;
+use crate::streams;
 
 const EXAMPLES: &str = "Examples:
   weirq run -r trace.pcap -q top_talkers
@@ -204,7 +205,7 @@ pub fn run(flags: Flags) -> Result<Ending> {
             .map(|name| Input::Interface { name, promiscuous }),
     );
     let (config, scripts) = (config.checked()?, queries.scripts()?);
-    let compiled = compile_all(&scripts)?;
+    let compiled = compile_all(&scripts, &streams::over_packets())?;
     refuse_overwrites(
         traces.read.iter().chain(queries.paths()),
         output.files(&compiled).iter().chain(watching.files()),

@@ -7,14 +7,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::catalog::ON_TIME;
 use crate::column::time::SECOND_NS;
 use crate::column::{Table, Type};
 use crate::distributed::place::{Graph, Operator, Source};
 use crate::engine::{Config, Run, RunHandle};
 use crate::error::{Error, Result};
-use crate::input::source::Input;
+use crate::input::source::{Input, PacketStream};
 use crate::output::sink::Sinks;
-use crate::query::plan::{Call, Expr, Field, Grouping, Kind, Plan, Query, Shape, Stream};
+use crate::query::plan::{Call, Expr, Grouping, Kind, Plan, Query, Shape};
 
 pub struct Tap {
     pub host: usize,
@@ -213,8 +214,8 @@ fn extent(trace: &Input) -> Result<(f64, f64)> {
     };
     let plan = Plan::Aggregate {
         input: Plan::Scan {
-            stream: Stream::Packets,
-            fields: vec![Field::OnTime],
+            stream: PacketStream::Packets.schema(),
+            columns: vec![ON_TIME],
         }
         .into(),
         grouping: Grouping::Whole,

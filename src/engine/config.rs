@@ -4,12 +4,14 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::error::{Error, Result};
+use crate::memory::{Account, Pool, default_ceiling};
+use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
+use crate::query::plan::Plan;
 
 use crate::control::qos::{Bounds, Knob, Settings};
-use crate::input::source::{Feed, Input, Live, Pace};
+use crate::input::source::{Feed, Input, InputStatus, Live, Pace};
 
 use crate::control::tune::{Learning, TunerName};
 
@@ -48,11 +50,17 @@ pub struct Config {
     /// How many wholly lost windows get a warning of their own. All are counted.
     pub max_named_windows: u64,
     /// Makes this a tap's run, whose rows are parcels.
-    pub outlet: Option<Outlet>,
+    pub outlet: Option<Arc<dyn Outlet>>,
 }
 
-/// Says whether a tap has as many unread parcels as it may. That holds back a file, and costs other input its packets.
-pub type Outlet = Arc<dyn Fn() -> bool + Send + Sync>;
+/// What a tap changes in a run: its queries stop short of rows, and write parcels for another machine.
+pub trait Outlet: Send + Sync {
+    /// The part of a plan that runs here, and the log of its losses.
+    fn stages(&self, plan: &Plan, memory: &Account) -> (ParallelStage, OrderedStage, LossLog);
+
+    /// Whether as many parcels are unread as may be. That holds back a file, and costs other input its packets.
+    fn is_full(&self) -> bool;
+}
 
 impl Default for Config {
     fn default() -> Self {
@@ -89,41 +97,10 @@ pub fn nanos(span: Duration) -> u64 {
     span.as_nanos().min(1 << 62) as u64
 }
 
-/// Half of what the machine, the control group and the limit on address space allow.
-fn default_memory() -> u64 {
-    let system = System::new_with_specifics(
-        RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
-    )
-    .ok();
-    let group = system
-        .as_ref()
-        .and_then(System::cgroup_limits)
-        .map(|limits| limits.total_memory);
-    let limits = [
-        system.as_ref().map(System::total_memory),
-        group,
-        address_space(),
-    ];
-    limits
-        .into_iter()
-        .flatten()
-        .filter(|&bytes| bytes > 0)
-        .min()
-        .map_or(2 << 30, |bytes| bytes / 2)
-}
-
-/// Threads and the allocator reserve much that they never touch, so only half of it counts.
-fn address_space() -> Option<u64> {
-    #[cfg(unix)]
-    return rlimit::Resource::AS.get_soft().ok().map(|bytes| bytes / 2);
-    #[cfg(not(unix))]
-    None
-}
-
 impl Config {
     /// Refuses what makes no sense, and settles the ceiling on memory.
     pub fn checked(mut self) -> Result<Self> {
-        let max_memory = *self.max_memory.get_or_insert_with(default_memory);
+        let max_memory = *self.max_memory.get_or_insert_with(default_ceiling);
         let ranges = [
             Bounds::QUANTUM_NS,
             1..=max_memory / PACKET_BYTES,
@@ -194,14 +171,14 @@ impl Config {
     /// Opens the inputs and closes them again, to show at once what would fail in every run.
     pub fn try_inputs(&self) -> Result<()> {
         match self.inputs.iter().find(|input| matches!(input, Input::Path(path) if path.as_os_str() == "-" || (path.exists() && input.size().is_none()))) {
-            _ if self.mode == Mode::Live => Live::open(&self.inputs, 0, 0, Arc::default()).map(drop),
+            _ if self.mode == Mode::Live => Live::open(&self.inputs, 0, 0, Arc::new(InputStatus::new(Pool::new(self.memory_bytes())))).map(drop),
             Some(input) => Err(Error::usage(format!("{} is not a file, so it can't be read afresh for each run", input.name()))),
-            None => Feed::open(&self.inputs, 0, Arc::default()).map(drop),
+            None => Feed::open(&self.inputs, 0, Arc::new(InputStatus::new(Pool::new(self.memory_bytes())))).map(drop),
         }
     }
 
     pub fn is_outlet_full(&self) -> bool {
-        self.outlet.as_ref().is_some_and(|is_full| is_full())
+        self.outlet.as_ref().is_some_and(|outlet| outlet.is_full())
     }
 
     pub fn ttl_ns(&self) -> Option<i64> {

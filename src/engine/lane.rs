@@ -15,6 +15,7 @@ use crate::column::time::END;
 use crate::control::qos::Arrival;
 use crate::error::{Error, Result};
 use crate::input::source::Batch;
+use crate::memory::{Account, Pool};
 use crate::output::sink::Sink;
 use crate::query::exec::{LossLog, OrderedStage, ParallelOutput, ParallelStage};
 use crate::query::plan::Query;
@@ -88,11 +89,15 @@ impl Lane {
     /// A query that joins a run at `start` gives only whole windows.
     pub fn new(query: Query, sink: Box<dyn Sink>, config: &Config, start: Option<i64>) -> Self {
         let mut plan = query.plan.clone();
+        let memory = Account::for_query(&Pool::unlimited());
         start.into_iter().for_each(|time| plan.start_at(time));
-        let ((fold, tail), loss_log) = match config.outlet {
-            Some(_) => (OrderedStage::at_tap(&plan), Some(LossLog::at_tap(&plan))),
+        let ((fold, tail), loss_log) = match &config.outlet {
+            Some(outlet) => {
+                let (fold, tail, log) = outlet.stages(&plan, &memory);
+                ((fold, tail), Some(log))
+            }
             None => (
-                OrderedStage::build(&plan, config.ttl_ns()),
+                OrderedStage::build(&plan, config.ttl_ns(), &memory),
                 (config.mode != Mode::TopSpeed).then(|| LossLog::new(&plan)),
             ),
         };
@@ -144,8 +149,7 @@ impl Lane {
             .for_each(|batch| self.note(batch, 0..shed, true));
         let folded = job.batch.filter(|_| packets > 0).map(|batch| {
             self.note(&batch, 0..packets, false);
-            self.fold
-                .run(&|stream, fields, ordered| batch.scan(packets, stream, fields, ordered))
+            self.fold.run(&batch.select(&(0..packets).into()))
         });
         let folded = folded
             .transpose()

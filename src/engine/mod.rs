@@ -18,6 +18,6 @@ pub use handle::{Outcome, RunHandle};
 pub use run::Run;
 #[cfg(feature = "agents")]
 pub use {
-    config::nanos,
+    config::{Outlet, nanos},
     lane::{Halt, write_fault},
 };

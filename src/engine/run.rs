@@ -18,6 +18,7 @@ use crate::control::qos::{Buffers, Knob, Report};
 use crate::control::tune::TunerName;
 use crate::error::{Error, Result};
 use crate::input::source::{Feed, InputStatus, Live, Pace, Pacer, Survey};
+use crate::memory::Pool;
 use crate::output::sink::Sinks;
 use crate::query::plan::Query;
 use crate::query::sql::MAX_QUERIES;
@@ -44,7 +45,8 @@ impl Run {
         mut sinks: Sinks,
         on_period: impl FnOnce() -> Result<OnPeriod>,
     ) -> Result<Self> {
-        let (config, status) = (config.checked()?, Arc::new(InputStatus::default()));
+        let config = config.checked()?;
+        let status = Arc::new(InputStatus::new(Pool::new(config.memory_bytes())));
         if config.inputs.is_empty() {
             return Err(Error::usage(
                 "there is no input; give -r FILE, -r - for standard input, or -i INTERFACE",
@@ -53,7 +55,7 @@ impl Run {
         let (max_packets, lateness_ns) = (config.count.unwrap_or(u64::MAX), config.lateness_ns());
         let needs_survey = config.looping || matches!(config.mode, Mode::Paced(Pace::Rates(_)));
         let survey = if needs_survey {
-            Survey::take(&config.inputs)?
+            Survey::take(&config.inputs, &status.memory)?
         } else {
             Survey::default()
         };

@@ -74,8 +74,8 @@ impl Shared {
 
     /// Buffers give way first when memory runs short.
     pub fn is_memory_short(&self, state: &State) -> bool {
-        (self.status.bytes_held.load(Relaxed) + state.state_bytes()) as u64
-            > self.config.memory_bytes()
+        self.status.memory.is_short_for_batches()
+            || state.state_bytes() as u64 > self.config.memory_bytes()
     }
 
     pub fn intake(&self, state: &State) -> Intake {

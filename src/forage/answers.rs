@@ -3,14 +3,17 @@
 use std::io;
 
 use super::Page;
+use super::pages::PageColumn;
+use crate::catalog::{RowOrder, Source, Stream};
 use crate::column::time::END;
 use crate::column::{Cell, Column, Table, word_of};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::memory::{Account, Pool};
 use crate::output::sink::{Sink, Sinks};
 use crate::query::exec::{OrderedStage, ParallelOutput, ParallelStage};
-use crate::query::plan::{Field, Query};
+use crate::query::plan::Query;
 
-const MAX_STATE_BYTES: usize = 1 << 30;
+const MAX_STATE_BYTES: u64 = 1 << 30;
 
 struct Answer {
     name: String,
@@ -28,8 +31,9 @@ pub struct Answers {
 
 impl Answers {
     pub fn new(queries: &[Query], mut sinks: Sinks) -> Result<Self> {
+        let memory = Pool::new(MAX_STATE_BYTES);
         let answer = |query: &Query| {
-            let (fold, tail) = OrderedStage::build(&query.plan, None);
+            let (fold, tail) = OrderedStage::build(&query.plan, None, &Account::for_query(&memory));
             Ok(Answer {
                 name: query.name.clone(),
                 fold,
@@ -53,17 +57,14 @@ impl Answers {
     pub fn advance(&mut self, time: i64, page: Option<&Page>) -> Result<()> {
         self.rows += i64::from(page.is_some());
         for answer in &mut self.all {
-            let row = |page, fields: &[Field]| {
-                Table::new(
-                    1,
-                    fields
-                        .iter()
-                        .map(|&field| Column::repeat(cell(page, field, time, self.rows), 1))
-                        .collect(),
-                )
-            };
             let folded = page
-                .map(|page| answer.fold.run(&|_, fields, _| vec![row(page, fields)]))
+                .map(|page| {
+                    answer.fold.run(&PageRow {
+                        page,
+                        time,
+                        number: self.rows,
+                    })
+                })
                 .transpose();
             let written =
                 folded.and_then(|folded| answer.advance(folded.unwrap_or_default(), time));
@@ -100,11 +101,6 @@ impl Answer {
             }
             Ok(())
         })?;
-        if self.fold.heap_bytes() + self.tail.heap_bytes() > MAX_STATE_BYTES {
-            return Err(Error::failure(
-                "its state has passed the limit of 1 GiB; use windows, or a --budget",
-            ));
-        }
         Ok(match written {
             Some(Err(error)) => Err(error),
             _ if watermark == END => self.sink.finish(),
@@ -114,23 +110,41 @@ impl Answer {
     }
 }
 
-fn cell(page: &Page, field: Field, time: i64, row: i64) -> Cell<'_> {
+fn cell(page: &Page, field: PageColumn, time: i64, row: i64) -> Cell<'_> {
     match field {
-        Field::Number => Cell::Word(row),
-        Field::Ts | Field::OnTime => Cell::Word(time),
-        Field::Url => Cell::Bytes(page.url.as_bytes()),
-        Field::Status => page.status.map(i64::from).into(),
-        Field::Title => page
+        PageColumn::Number => Cell::Word(row),
+        PageColumn::Ts | PageColumn::OnTime | PageColumn::Position => Cell::Word(time),
+        PageColumn::Url => Cell::Bytes(page.url.as_bytes()),
+        PageColumn::Status => page.status.map(i64::from).into(),
+        PageColumn::Title => page
             .title
             .as_ref()
             .map_or(Cell::Null, |title| Cell::Bytes(title.as_bytes())),
-        Field::Quality => Cell::Word(word_of(page.quality)),
-        Field::Depth => Cell::Word(page.depth.into()),
-        Field::Bytes => Cell::Word(page.bytes as i64),
-        Field::Error => page
+        PageColumn::Quality => Cell::Word(word_of(page.quality)),
+        PageColumn::Depth => Cell::Word(page.depth.into()),
+        PageColumn::Bytes => Cell::Word(page.bytes as i64),
+        PageColumn::Error => page
             .error
             .as_ref()
             .map_or(Cell::Null, |error| Cell::Bytes(error.as_bytes())),
-        _ => Cell::Null,
+    }
+}
+
+/// A batch of one page.
+struct PageRow<'a> {
+    page: &'a Page,
+    time: i64,
+    number: i64,
+}
+
+impl Source for PageRow<'_> {
+    fn scan(&self, _: &Stream, columns: &[usize], _: RowOrder) -> Vec<Table> {
+        let column = |&position: &usize| {
+            Column::repeat(
+                cell(self.page, PageColumn::ALL[position], self.time, self.number),
+                1,
+            )
+        };
+        vec![Table::new(1, columns.iter().map(column).collect())]
     }
 }

@@ -14,6 +14,7 @@ use crate::error::Error;
 use crate::input::source::{Input, Pace, Pusher};
 use crate::output::sink::Sinks;
 use crate::query::sql::{Script, compile_all};
+use crate::streams;
 
 /// The queries, the input and the settings of an [`Engine`]. Nothing is checked or read until [`start`](Self::start).
 ///
@@ -136,7 +137,11 @@ impl Builder {
                 (0..table.rows).for_each(|at| on_row(Row::new(&query, table, at)));
             }))
         });
-        let run = Run::start(config, compile_all(&scripts)?, sinks)?;
+        let run = Run::start(
+            config,
+            compile_all(&scripts, &streams::over_packets())?,
+            sinks,
+        )?;
         Ok(Engine::new(run, pusher))
     }
 }

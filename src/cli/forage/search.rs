@@ -13,13 +13,14 @@ use crate::cli::run::refuse_overwrites;
 use crate::cli::signals::Signals;
 use crate::cli::{Ending, console};
 use crate::column::text::printable;
+use crate::streams;
 
 use crate::error::{Error, Result};
 use crate::forage::{Answers, Crawl, Outcome, Page, RELEVANT, Search, Sites, Terms, start_url};
 use crate::hive::Rules;
 use crate::output::view::units;
-use crate::query::plan::{Query, Stream};
-use crate::query::sql::{Script, compile_over};
+use crate::query::plan::Query;
+use crate::query::sql::{Script, compile_all};
 
 const USUAL_BUDGET: u64 = 100;
 
@@ -107,11 +108,7 @@ fn queries(flags: &Flags) -> Result<Vec<Query>> {
             text: text.into(),
         });
     }
-    compile_over(
-        &scripts,
-        |stream| stream == Stream::Pages,
-        "`weirq forage` has only the stream pages",
-    )
+    compile_all(&scripts, &streams::over_pages())
 }
 
 /// Starts the requests. After each row they wait for a word to go on, so none is made that no query wants.

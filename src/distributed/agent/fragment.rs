@@ -6,12 +6,12 @@ use std::collections::VecDeque;
 use super::connections::{Connections, malformed};
 use super::directory::Node;
 use super::link::Link;
+use super::merge::Merge;
 use super::mesh::Party;
 use super::message::{Checkpoint, Message, News, Step, Terms};
 use super::tap::PARCEL_BYTES;
 use crate::column::time::END;
 use crate::error::Result;
-use crate::query::exec::Merge;
 
 /// Rows are sent in tables of at most this many.
 const SENT_ROWS: usize = 1 << 13;

@@ -22,6 +22,7 @@ use crate::output::sink::Sinks;
 use crate::query::plan::Query;
 use crate::query::sql::Script;
 use crate::query::sql::compile_all;
+use crate::streams;
 
 /// The agents that a run is to use.
 pub struct Remote {
@@ -121,7 +122,7 @@ impl Lead {
                 cast.taps.len(),
             ))
         };
-        let stations = compile_all(&scripts)?
+        let stations = compile_all(&scripts, &streams::over_packets())?
             .into_iter()
             .map(open)
             .collect::<Result<_>>()?;

@@ -6,20 +6,20 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use bytesize::ByteSize;
-
 use super::connections::{Connections, LOOK, malformed};
 use super::directory::Node;
 use super::fragment::Fragment;
+use super::merge::Merge;
 use super::mesh::{Mailbox, Mesh, Party};
 use super::message::{Message, News, Order, Status, Terms};
 use super::tap::Tap;
 use crate::column::text::printable;
 use crate::engine::{Config, RunHandle};
 use crate::error::{Error, Result};
-use crate::query::exec::Merge;
+use crate::memory::{Account, Pool};
 use crate::query::plan::Query;
 use crate::query::sql::compile_all;
+use crate::streams;
 
 const MAX_RUNS: usize = 16;
 
@@ -74,6 +74,7 @@ pub(super) fn start(
 
 struct Member {
     config: Config,
+    memory: Arc<Pool>,
     queries: Vec<Query>,
     terms: Terms,
     lost: Vec<usize>,
@@ -105,13 +106,17 @@ impl Member {
     }
 
     fn join(own: &Config, terms: Terms, post: &mut Connections) -> Result<Self> {
-        let (config, queries) = (terms.config(own).checked()?, compile_all(&terms.scripts)?);
+        let (config, queries) = (
+            terms.config(own).checked()?,
+            compile_all(&terms.scripts, &streams::over_packets())?,
+        );
         let is_tap = terms.taps.contains(&post.mesh.node);
         let tap = is_tap
             .then(|| Tap::start(config.clone(), queries.clone(), post))
             .transpose()?;
         post.send(Party::Lead, &Message::News(News::Joined))?;
         Ok(Self {
+            memory: Pool::new(config.memory_bytes()),
             config,
             queries,
             terms,
@@ -159,6 +164,7 @@ impl Member {
                     self.terms.taps.len(),
                     self.config.lateness_ns(),
                     self.config.ttl_ns(),
+                    &Account::for_query(&self.memory),
                 );
                 self.fragments.insert(
                     query,
@@ -189,23 +195,6 @@ impl Member {
         }
         self.fragments
             .retain(|_, fragment| !fragment.merge.is_done());
-        let sizes = || {
-            self.fragments
-                .iter()
-                .map(|(&query, fragment)| (fragment.merge.heap_bytes() as u64, query))
-        };
-        let ceiling = self.config.memory_bytes();
-        if let Some((bytes, query)) = sizes()
-            .max()
-            .filter(|_| sizes().map(|(bytes, _)| bytes).sum::<u64>() > ceiling)
-        {
-            return Err(Error::failure(format!(
-                "query {} holds {} of state, and the ceiling is {}; raise --max-memory there, or use shorter windows or fewer keys",
-                self.queries[query].name,
-                ByteSize(bytes),
-                ByteSize(ceiling)
-            )));
-        }
         self.tap.iter().try_for_each(|tap| tap.serve(post))
     }
 }

@@ -135,7 +135,13 @@ mod tests {
         let written = Arc::new(Mutex::new(Vec::<i64>::new()));
         let all = written.clone();
         let sink = Box::new(move |rows: &Table| all.lock().extend(rows.columns[0].words()));
-        let mut station = RemoteQuery::new(compile_all(&[script]).unwrap().remove(0), sink, 1);
+        let mut station = RemoteQuery::new(
+            compile_all(&[script], &crate::streams::over_packets())
+                .unwrap()
+                .remove(0),
+            sink,
+            1,
+        );
         let send = |station: &mut RemoteQuery, rows: &[i64]| {
             assert!(
                 station

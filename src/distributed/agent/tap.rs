@@ -10,12 +10,15 @@ use parking_lot::Mutex;
 use super::connections::{Connections, malformed};
 use super::mesh::Party;
 use super::message::{Message, TapStatus};
+use super::pack::stages_at_tap;
 use crate::column::Table;
 use crate::control::qos::{Latencies, Period};
-use crate::engine::{Config, Run, RunHandle};
+use crate::engine::{Config, Outlet, Run, RunHandle};
 use crate::error::{Error, Result};
+use crate::memory::Account;
 use crate::output::sink::Sinks;
-use crate::query::plan::Query;
+use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
+use crate::query::plan::{Plan, Query};
 
 /// What a host may be sent of one query beyond what it has taken.
 const CREDIT_BYTES: u64 = 1 << 20;
@@ -58,6 +61,24 @@ impl Outbox {
     }
 }
 
+struct ParcelOutlet {
+    outboxes: Arc<Mutex<Vec<Outbox>>>,
+}
+
+impl Outlet for ParcelOutlet {
+    fn stages(&self, plan: &Plan, memory: &Account) -> (ParallelStage, OrderedStage, LossLog) {
+        let (parallel, ordered) = stages_at_tap(plan, memory);
+        (parallel, ordered, LossLog::at_tap(plan))
+    }
+
+    fn is_full(&self) -> bool {
+        let outboxes = self.outboxes.lock();
+        outboxes
+            .iter()
+            .any(|outbox| outbox.bytes - outbox.bytes_before(outbox.taken) > UNREAD_BYTES)
+    }
+}
+
 impl Tap {
     pub fn start(config: Config, queries: Vec<Query>, post: &Connections) -> Result<Self> {
         let outboxes = Arc::new(Mutex::new(Vec::<Outbox>::new()));
@@ -83,12 +104,6 @@ impl Tap {
                 }
             }))
         });
-        let is_full = move || {
-            watched
-                .lock()
-                .iter()
-                .any(|outbox| outbox.bytes - outbox.bytes_before(outbox.taken) > UNREAD_BYTES)
-        };
         let on_period = move |period: &Period, latencies: &Latencies| {
             let ended = &mut *ended.lock();
             ended.0.push(period.clone());
@@ -97,7 +112,7 @@ impl Tap {
         };
         let max_bytes = config.memory_bytes();
         let config = Config {
-            outlet: Some(Arc::new(is_full)),
+            outlet: Some(Arc::new(ParcelOutlet { outboxes: watched })),
             ..config
         };
         Ok(Self {

@@ -5,9 +5,11 @@ use super::refuse;
 use super::relation::{Clock, ROW_TIME, Relation, Term, Translator};
 use super::types::Form;
 use super::windows::{MAX_ROWS, MS_NS, is_row_number};
+use crate::catalog::{NUMBER, ON_TIME, Stream, TS};
 use crate::column::Direction;
 use crate::error::Result;
-use crate::query::plan::{Expr, Field, Function, Grouping, Kind, Plan, Shape, SortKey, Stream};
+use crate::input::source::PacketStream;
+use crate::query::plan::{Expr, Function, Grouping, Kind, Plan, Shape, SortKey};
 
 const COARSE: &str =
     "Flink orders and measures time only to the millisecond, so it would give other rows";
@@ -24,7 +26,7 @@ impl Translator {
     fn operator(&mut self, plan: &Plan, mut inputs: Vec<Relation>) -> Result<Relation> {
         let mut input = || inputs.remove(0);
         match plan {
-            Plan::Scan { stream, fields } => Ok(self.scan(*stream, fields)),
+            Plan::Scan { stream, columns } => Ok(self.scan(stream, columns)),
             Plan::Filter {
                 predicate, keep, ..
             } => {
@@ -143,18 +145,22 @@ impl Translator {
         }
     }
 
-    fn scan(&mut self, stream: Stream, fields: &[Field]) -> Relation {
+    fn scan(&mut self, stream: &Stream, fields: &[usize]) -> Relation {
         self.fields.extend(fields);
-        let mut term = |field: Field| Term {
-            clock: matches!(field, Field::Ts | Field::OnTime).then_some(Clock::Ahead { ns: 0 }),
-            ..self.term(format!("`{}`", column(field)), Form::of(field.kind()))
+        let mut term = |field: usize| Term {
+            clock: matches!(field, TS | ON_TIME).then_some(Clock::Ahead { ns: 0 }),
+            ..self.term(
+                format!("`{}`", column(stream, field)),
+                Form::of(stream.fields()[field].kind),
+            )
         };
         Relation {
             from: "packets".into(),
             conditions: Vec::from_iter(
-                (stream != Stream::Packets).then(|| format!("`{STREAM}` = '{}'", stream.name())),
+                (PacketStream::of(stream) != Some(PacketStream::Packets))
+                    .then(|| format!("`{STREAM}` = '{}'", stream.name())),
             ),
-            order: vec![(term(Field::Number), Direction::default())],
+            order: vec![(term(NUMBER), Direction::default())],
             columns: fields.iter().copied().map(term).collect(),
             time: Some(ROW_TIME.into()),
             is_windowed: false,

@@ -10,20 +10,20 @@ use flate2::write::GzEncoder;
 
 use super::types::Form;
 use super::windows::MS_NS;
-use crate::column::Cell;
+use crate::catalog::{NUMBER, ON_TIME, RowOrder, Source, Stream};
 use crate::column::text::print_integer;
+use crate::column::{Cell, Selection};
 use crate::error::{Error, Result};
-use crate::input::source::{Batch, Feed, Progress};
-use crate::query::plan::{Field, Stream};
+use crate::input::source::{Batch, Feed, PacketStream, Progress};
 
 /// The column that says `tcp` or `udp`.
 pub const STREAM: &str = "stream";
 
-pub fn column(field: Field) -> &'static str {
+pub fn column(stream: &Stream, field: usize) -> &str {
     match field {
-        Field::OnTime => "ts_unless_late",
-        Field::Number => "packet",
-        _ => field.name(),
+        ON_TIME => "ts_unless_late",
+        NUMBER => "packet",
+        _ => &stream.fields()[field].name,
     }
 }
 
@@ -31,7 +31,7 @@ pub fn column(field: Field) -> &'static str {
 pub fn write_packets(
     feed: &Feed,
     lateness_ns: i64,
-    fields: &[Field],
+    fields: &[usize],
     file: impl Write,
 ) -> Result<()> {
     let failed = |error: io::Error| {
@@ -54,14 +54,21 @@ pub fn write_packets(
         .map_err(failed)
 }
 
-fn lines(batch: &Batch, lateness_ns: i64, fields: &[Field]) -> Result<Vec<u8>> {
-    let scan = |stream, fields| batch.scan(batch.len(), stream, fields, true).pop();
-    let (Some(table), mut out) = (scan(Stream::Packets, fields), Vec::new()) else {
+fn lines(batch: &Batch, lateness_ns: i64, fields: &[usize]) -> Result<Vec<u8>> {
+    let all = Selection::from(0..batch.len());
+    let source = batch.select(&all);
+    let packets = PacketStream::Packets.schema();
+    let scan = |stream: PacketStream, fields| {
+        source
+            .scan(&stream.schema(), fields, RowOrder::ByNumber)
+            .pop()
+    };
+    let (Some(table), mut out) = (scan(PacketStream::Packets, fields), Vec::new()) else {
         return Ok(Vec::new());
     };
     let mut streams = vec![None; table.rows];
-    for stream in [Stream::Tcp, Stream::Udp] {
-        for number in scan(stream, &[Field::Number])
+    for stream in [PacketStream::Tcp, PacketStream::Udp] {
+        for number in scan(stream, &[NUMBER])
             .iter()
             .flat_map(|members| members.columns[0].words())
         {
@@ -91,11 +98,11 @@ fn lines(batch: &Batch, lateness_ns: i64, fields: &[Field]) -> Result<Vec<u8>> {
         {
             if !cell.is_null() {
                 out.extend(
-                    [",\"", column(field), "\":"]
+                    [",\"", column(&packets, field), "\":"]
                         .into_iter()
                         .flat_map(str::bytes),
                 );
-                match (Form::of(field.kind()), cell) {
+                match (Form::of(packets.fields()[field].kind), cell) {
                     (Form::Int, Cell::Word(word)) => print_integer(word, &mut out),
                     (Form::Bool, Cell::Word(word)) => {
                         out.extend(if word == 0 { "false" } else { "true" }.bytes())

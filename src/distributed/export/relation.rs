@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use super::types::{Form, Forms, Variable};
 use crate::column::Direction;
-use crate::query::plan::Field;
 
 /// Flink's time attribute, in every table and view that has one. It is the row's time, down to the millisecond.
 pub const ROW_TIME: &str = "row_time";
@@ -47,7 +46,7 @@ pub struct Translator {
     /// What the views' names begin with.
     pub prefix: String,
     pub views: Vec<String>,
-    pub fields: Vec<Field>,
+    pub fields: Vec<usize>,
 }
 
 impl Relation {

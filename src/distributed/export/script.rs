@@ -6,9 +6,11 @@ use super::packets::{STREAM, column};
 use super::relation::{ROW_TIME, Translator};
 use super::text::{shown, shown_form};
 use super::types::Form;
+use crate::catalog::{NUMBER, ON_TIME, TS};
 use crate::column::text::printable;
 use crate::error::{Error, Result};
-use crate::query::plan::{Field, Query};
+use crate::input::source::PacketStream;
+use crate::query::plan::Query;
 
 pub const PACKETS_FILE: &str = "packets.json.gz";
 pub const ONE_ROW_FILE: &str = "one_row.json";
@@ -24,7 +26,7 @@ SET 'table.local-time-zone' = 'UTC'";
 pub struct Script {
     pub text: String,
     /// The columns that it reads.
-    pub fields: Vec<Field>,
+    pub fields: Vec<usize>,
 }
 
 fn name(text: &str) -> String {
@@ -43,7 +45,7 @@ impl Script {
     /// For files in `folder`, which is an absolute path. The error names every query that is refused.
     pub fn flink(queries: &[Query], folder: &str) -> Result<Self> {
         let (mut statements, mut inserts, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
-        let mut read = vec![Field::OnTime, Field::Number, Field::Ts];
+        let mut read = vec![ON_TIME, NUMBER, TS];
         for (query, number) in queries.iter().zip(1..) {
             let mut translator = Translator::default();
             let first = translator.query(query);
@@ -74,21 +76,22 @@ impl Script {
         if !refusals.is_empty() {
             return Err(Error::usage(refusals.join("\nerror: ")));
         }
-        let fields = Vec::from_iter(
-            Field::ALL
-                .iter()
-                .copied()
-                .filter(|field| read.contains(field)),
-        );
+        let packets = PacketStream::Packets.schema();
+        let fields =
+            Vec::from_iter((0..packets.fields().len()).filter(|field| read.contains(field)));
         let clock = [
             "time_ms BIGINT".into(),
             "watermark_ms BIGINT".into(),
             format!("{ROW_TIME} AS TO_TIMESTAMP_LTZ(time_ms, 3)"),
             format!("WATERMARK FOR {ROW_TIME} AS TO_TIMESTAMP_LTZ(watermark_ms, 3)"),
         ];
-        let columns = fields
-            .iter()
-            .map(|&field| format!("`{}` {}", column(field), Form::of(field.kind()).sql()));
+        let columns = fields.iter().map(|&field| {
+            format!(
+                "`{}` {}",
+                column(&packets, field),
+                Form::of(packets.fields()[field].kind).sql()
+            )
+        });
         let columns = Vec::from_iter(
             columns
                 .chain([format!("`{STREAM}` STRING")])

@@ -4,20 +4,20 @@ use std::io::Write;
 
 use domain::base::Message;
 
+use super::columns::PacketColumn;
 use crate::column::Cell;
-use crate::query::plan::Field;
 
 /// DNS itself, multicast DNS and LLMNR, which share a format.
 pub const PORTS: [u16; 3] = [53, 5353, 5355];
 
-pub fn read<'a>(field: Field, data: &[u8], scratch: &'a mut Vec<u8>) -> Option<Cell<'a>> {
+pub fn read<'a>(field: PacketColumn, data: &[u8], scratch: &'a mut Vec<u8>) -> Option<Cell<'a>> {
     let message = Message::from_slice(data).ok()?;
     Some(Cell::Word(match field {
-        Field::DnsId => message.header().id().into(),
-        Field::DnsResponse => message.header().qr().into(),
-        Field::DnsRcode => message.header().rcode().to_int().into(),
-        Field::DnsType => message.first_question()?.qtype().to_int().into(),
-        Field::DnsTtl => message
+        PacketColumn::DnsId => message.header().id().into(),
+        PacketColumn::DnsResponse => message.header().qr().into(),
+        PacketColumn::DnsRcode => message.header().rcode().to_int().into(),
+        PacketColumn::DnsType => message.first_question()?.qtype().to_int().into(),
+        PacketColumn::DnsTtl => message
             .answer()
             .ok()?
             .map_while(Result::ok)

@@ -2,12 +2,12 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::columns::PacketColumn;
 use super::ip::{Layers, TCP, UDP};
 use super::link::Link;
 use super::{be32, dns};
 use crate::column::text::print_hex;
 use crate::column::{Address, Builder, Cell, Column};
-use crate::query::plan::Field;
 
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
@@ -55,19 +55,22 @@ impl<'a> Frame<'a> {
 }
 
 /// The bit of `tcp_flags` that a boolean column shows.
-pub fn tcp_flag(field: Field) -> Option<u16> {
+pub fn tcp_flag(field: PacketColumn) -> Option<u16> {
     [
-        (Field::Fin, 1),
-        (Field::Syn, 2),
-        (Field::Rst, 4),
-        (Field::Ack, 16),
+        (PacketColumn::Fin, 1),
+        (PacketColumn::Syn, 2),
+        (PacketColumn::Rst, 4),
+        (PacketColumn::Ack, 16),
     ]
     .into_iter()
     .find_map(|(flag, bit)| (flag == field).then_some(bit))
 }
 
 /// One of the columns that a frame's own bytes or record give.
-pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>> + Clone) -> Column {
+pub fn read<'a>(
+    field: PacketColumn,
+    frames: impl ExactSizeIterator<Item = Frame<'a>> + Clone,
+) -> Column {
     let (mut out, mut scratch) = (Builder::default(), Vec::new());
     macro_rules! words {
         (|$frame:ident| $value:expr) => {
@@ -75,15 +78,15 @@ pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>> +
         };
     }
     match field {
-        Field::Iface => words!(|frame| Some(frame.iface)),
-        Field::Len => words!(|frame| Some(frame.wire_len)),
-        Field::Vlan => words!(|frame| frame.layers.vlan),
-        Field::IpVersion => {
+        PacketColumn::Iface => words!(|frame| Some(frame.iface)),
+        PacketColumn::Len => words!(|frame| Some(frame.wire_len)),
+        PacketColumn::Vlan => words!(|frame| frame.layers.vlan),
+        PacketColumn::IpVersion => {
             words!(|frame| Some(frame.layers.version).filter(|&version| version != 0))
         }
-        Field::IpLen => words!(|frame| frame.layers.is_sound.then_some(frame.layers.ip_len)),
-        Field::Proto => words!(|frame| frame.layers.proto),
-        Field::Ttl => words!(|frame| {
+        PacketColumn::IpLen => words!(|frame| frame.layers.is_sound.then_some(frame.layers.ip_len)),
+        PacketColumn::Proto => words!(|frame| frame.layers.proto),
+        PacketColumn::Ttl => words!(|frame| {
             let at = frame.layers.ip as usize + if frame.layers.version == 4 { 8 } else { 7 };
             frame
                 .bytes
@@ -91,58 +94,63 @@ pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>> +
                 .copied()
                 .filter(|_| frame.layers.is_sound)
         }),
-        Field::PayloadLen => {
+        PacketColumn::PayloadLen => {
             words!(|frame| frame
                 .layers
                 .payload(frame.bytes)
                 .flatten()
                 .map(|(_, length)| length as u32))
         }
-        Field::SrcPort => words!(|frame| frame.port(0)),
-        Field::DstPort => words!(|frame| frame.port(2)),
-        Field::IcmpType => words!(|frame| frame.icmp().map(|both| both >> 8)),
-        Field::IcmpCode => words!(|frame| frame.icmp().map(|both| both & 0xff)),
-        Field::TcpFlags => words!(|frame| frame.tcp16(12).map(|bits| bits & 0xfff)),
-        Field::TcpWindow => words!(|frame| frame.tcp16(14)),
-        Field::Syn | Field::Ack | Field::Fin | Field::Rst => {
+        PacketColumn::SrcPort => words!(|frame| frame.port(0)),
+        PacketColumn::DstPort => words!(|frame| frame.port(2)),
+        PacketColumn::IcmpType => words!(|frame| frame.icmp().map(|both| both >> 8)),
+        PacketColumn::IcmpCode => words!(|frame| frame.icmp().map(|both| both & 0xff)),
+        PacketColumn::TcpFlags => words!(|frame| frame.tcp16(12).map(|bits| bits & 0xfff)),
+        PacketColumn::TcpWindow => words!(|frame| frame.tcp16(14)),
+        PacketColumn::Syn | PacketColumn::Ack | PacketColumn::Fin | PacketColumn::Rst => {
             let bit = tcp_flag(field).unwrap_or(0);
             words!(|frame| frame.tcp16(12).map(|bits| bits & bit != 0));
         }
-        Field::TcpSeq | Field::TcpAck => {
-            let offset = if field == Field::TcpSeq { 4 } else { 8 };
+        PacketColumn::TcpSeq | PacketColumn::TcpAck => {
+            let offset = if field == PacketColumn::TcpSeq { 4 } else { 8 };
             words!(|frame| frame
                 .layers
                 .transport32(frame.bytes, offset)
                 .filter(|_| frame.layers.carried == TCP));
         }
-        Field::Src | Field::Dst if frames.clone().all(|frame| frame.layers.version != 6) => {
-            let offset = if field == Field::Src { 12 } else { 16 };
+        PacketColumn::Src | PacketColumn::Dst
+            if frames.clone().all(|frame| frame.layers.version != 6) =>
+        {
+            let offset = if field == PacketColumn::Src { 12 } else { 16 };
             words!(|frame| {
                 let bits = be32(frame.bytes, frame.layers.ip as usize + offset)
                     .filter(|_| frame.layers.is_sound);
                 bits.map(|bits| Address::v4_word(bits.to_be_bytes()))
             });
         }
-        Field::Src | Field::Dst => frames.for_each(|Frame { bytes, layers, .. }| {
-            let (ip, side) = (layers.ip as usize, usize::from(field == Field::Dst));
-            match layers.version {
-                _ if !layers.is_sound => out.push(Cell::Null),
-                4 => out.push(
-                    be32(bytes, ip + 12 + 4 * side)
-                        .map(|bits| Address::v4_word(bits.to_be_bytes()))
-                        .into(),
-                ),
-                _ => match bytes
-                    .get(ip + 8 + 16 * side..)
-                    .and_then(<[u8]>::first_chunk)
-                {
-                    Some(octets) => out.push(Cell::Bytes(&Address::v6_bytes(*octets))),
-                    None => out.push(Cell::Null),
-                },
-            }
-        }),
-        Field::SrcMac | Field::DstMac => frames.for_each(|frame| {
-            let at = Link::walk(frame.bytes, frame.link).macs[usize::from(field == Field::DstMac)];
+        PacketColumn::Src | PacketColumn::Dst => {
+            frames.for_each(|Frame { bytes, layers, .. }| {
+                let (ip, side) = (layers.ip as usize, usize::from(field == PacketColumn::Dst));
+                match layers.version {
+                    _ if !layers.is_sound => out.push(Cell::Null),
+                    4 => out.push(
+                        be32(bytes, ip + 12 + 4 * side)
+                            .map(|bits| Address::v4_word(bits.to_be_bytes()))
+                            .into(),
+                    ),
+                    _ => match bytes
+                        .get(ip + 8 + 16 * side..)
+                        .and_then(<[u8]>::first_chunk)
+                    {
+                        Some(octets) => out.push(Cell::Bytes(&Address::v6_bytes(*octets))),
+                        None => out.push(Cell::Null),
+                    },
+                }
+            })
+        }
+        PacketColumn::SrcMac | PacketColumn::DstMac => frames.for_each(|frame| {
+            let at = Link::walk(frame.bytes, frame.link).macs
+                [usize::from(field == PacketColumn::DstMac)];
             scratch.clear();
             for byte in at
                 .and_then(|at| frame.bytes.get(at..at + 6))
@@ -157,15 +165,15 @@ pub fn read<'a>(field: Field, frames: impl ExactSizeIterator<Item = Frame<'a>> +
                     .map_or(Cell::Null, |(_, mac)| Cell::Bytes(mac)),
             );
         }),
-        Field::Payload => {
+        PacketColumn::Payload => {
             frames.for_each(|frame| out.push(frame.payload().map_or(Cell::Null, Cell::Bytes)))
         }
-        Field::DnsId
-        | Field::DnsResponse
-        | Field::DnsName
-        | Field::DnsType
-        | Field::DnsRcode
-        | Field::DnsTtl => {
+        PacketColumn::DnsId
+        | PacketColumn::DnsResponse
+        | PacketColumn::DnsName
+        | PacketColumn::DnsType
+        | PacketColumn::DnsRcode
+        | PacketColumn::DnsTtl => {
             frames.for_each(|frame| {
                 out.push(
                     frame

@@ -1,10 +1,12 @@
 //! Frame bytes to header fields. One pass finds where each layer starts; a field is then read only if it is asked for.
 
+mod columns;
 mod dns;
 mod fields;
 mod ip;
 mod link;
 
+pub use columns::PacketColumn;
 pub use fields::{Frame, flow_id, read, tcp_flag};
 pub use ip::{Layers, TCP, UDP};
 pub use link::{ETHERNET, is_known_link};

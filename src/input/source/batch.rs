@@ -5,8 +5,10 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::slice::PacketSlice;
-use crate::column::{Column, Direction, Table, sort};
-use crate::query::plan::{Field, Stream};
+use super::streams::PacketStream;
+use crate::catalog::{NUMBER, RowOrder, Source, Stream};
+use crate::column::{Column, Direction, Selection, Table, sort};
+use crate::input::packet::PacketColumn;
 
 pub struct Batch {
     /// In command-line order, which breaks ties between positions.
@@ -131,58 +133,90 @@ impl Batch {
         }
     }
 
-    /// Columns of those of the first `count` packets that belong to a stream: one table for each input, or if they
-    /// are to be `ordered`, one for all.
-    pub fn scan(
-        &self,
-        count: usize,
-        stream: Stream,
-        fields: &[Field],
-        ordered: bool,
-    ) -> Vec<Table> {
-        let rows_of = |at: usize| {
-            let share = self.share(at, count);
-            (
-                at,
-                self.parts[at].members(stream).map_or(share, |rows| {
-                    rows.partition_point(|&row| (row as usize) < share)
-                }),
-            )
-        };
-        let used = Vec::from_iter(
-            (0..self.parts.len())
-                .map(rows_of)
-                .filter(|&(_, rows)| rows > 0),
-        );
-        let table = |&(at, rows): &(usize, usize), fields: &[Field]| {
-            let column = |&field: &Field| match field {
-                Field::Number => self.numbers(at, stream, rows),
-                _ => self.parts[at].column(stream, field).slice(0..rows),
-            };
-            Table::new(rows, fields.iter().map(column).collect())
-        };
-        if !ordered || used.len() < 2 {
-            return used.iter().map(|used| table(used, fields)).collect();
+    /// The batch as a query sees it, which gets only the selected packets.
+    pub fn select<'a>(&'a self, packets: &'a Selection) -> impl Source + 'a {
+        SelectedPackets {
+            batch: self,
+            packets,
         }
-        let (mut all, mut numbers) = (Table::default(), Table::default());
-        for used in &used {
-            all.append(&table(used, fields));
-            numbers.append(&table(used, &[Field::Number]));
-        }
-        vec![all.take(&sort(all.rows, [(&numbers.columns[0], Direction::default())]).order)]
     }
 
-    fn numbers(&self, part: usize, stream: Stream, rows: usize) -> Column {
-        let (members, places) = (
-            self.parts[part].members(stream),
-            (self.parts.len() > 1).then(|| &self.merged().places[part]),
-        );
-        let rows = (0..rows).map(|row| members.map_or(row, |members| members[row] as usize));
-        Vec::from_iter(
-            rows.map(|row| {
-                self.first_number + places.map_or(row as i64, |places| places[row].into())
-            }),
-        )
-        .into()
+    /// Which of a part's rows in `stream` are among the selected packets.
+    fn selected_rows(&self, part: usize, stream: PacketStream, packets: &Selection) -> Selection {
+        let members = self.parts[part].members(stream);
+        let rows_before = |packet: usize| {
+            let share = self.share(part, packet);
+            members.map_or(share, |members| {
+                members.partition_point(|&row| (row as usize) < share)
+            })
+        };
+        packets
+            .runs()
+            .iter()
+            .map(|run| rows_before(run.start)..rows_before(run.end))
+            .collect()
+    }
+
+    /// Columns of some of a part's rows in `stream`.
+    fn table(
+        &self,
+        part: usize,
+        stream: PacketStream,
+        rows: &Selection,
+        columns: &[usize],
+    ) -> Table {
+        let mut table = Table::default();
+        for run in rows.runs() {
+            let read = |&position: &usize| match PacketColumn::ALL[position] {
+                PacketColumn::Number => self.numbers(part, stream, run.clone()),
+                column => self.parts[part].column(stream, column).slice(run.clone()),
+            };
+            table.append(&Table::new(run.len(), columns.iter().map(read).collect()));
+        }
+        table
+    }
+
+    fn numbers(&self, part: usize, stream: PacketStream, rows: Range<usize>) -> Column {
+        let members = self.parts[part].members(stream);
+        let places = (self.parts.len() > 1).then(|| &self.merged().places[part]);
+        let rows = rows.map(|row| members.map_or(row, |members| members[row] as usize));
+        let number =
+            |row: usize| self.first_number + places.map_or(row as i64, |places| places[row].into());
+        Vec::from_iter(rows.map(number)).into()
+    }
+}
+
+struct SelectedPackets<'a> {
+    batch: &'a Batch,
+    packets: &'a Selection,
+}
+
+impl Source for SelectedPackets<'_> {
+    fn scan(&self, stream: &Stream, columns: &[usize], order: RowOrder) -> Vec<Table> {
+        let Some(stream) = PacketStream::of(stream) else {
+            return Vec::new();
+        };
+        let batch = self.batch;
+        let mut selected = Vec::new();
+        for part in 0..batch.parts.len() {
+            let rows = batch.selected_rows(part, stream, self.packets);
+            if !rows.is_empty() {
+                selected.push((part, rows));
+            }
+        }
+        if order == RowOrder::Any || selected.len() < 2 {
+            return selected
+                .iter()
+                .map(|(part, rows)| batch.table(*part, stream, rows, columns))
+                .collect();
+        }
+        let mut all = Table::default();
+        let mut numbers = Table::default();
+        for (part, rows) in &selected {
+            all.append(&batch.table(*part, stream, rows, columns));
+            numbers.append(&batch.table(*part, stream, rows, &[NUMBER]));
+        }
+        let sorted = sort(all.rows, [(&numbers.columns[0], Direction::default())]);
+        vec![all.take(&sorted.order)]
     }
 }

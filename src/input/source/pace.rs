@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{Batch, Feed, Input, InputStatus, Looping, Progress};
 use crate::column::time::{SECOND_NS, START};
 use crate::error::{Error, Result};
+use crate::memory::Pool;
 
 /// A longer gap is paced as this long.
 const MAX_GAP_NS: i64 = 60 * SECOND_NS;
@@ -61,7 +62,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn take(inputs: &[Input]) -> Result<Self> {
+    pub fn take(inputs: &[Input], memory: &Arc<Pool>) -> Result<Self> {
         if let Some(pipe) = inputs.iter().find(|input| {
             input.size().is_none() && !matches!(input, Input::Path(path) if !path.exists())
         }) {
@@ -70,7 +71,7 @@ impl Survey {
                 pipe.name()
             )));
         }
-        let feed = Feed::open(inputs, 0, Arc::new(InputStatus::silent()))?;
+        let feed = Feed::open(inputs, 0, Arc::new(InputStatus::silent(memory.clone())))?;
         let (mut survey, mut elapsed, mut first) = (Self::default(), Elapsed::default(), None);
         while feed.read(usize::MAX)? != Progress::Ended {
             while let Some(batch) = feed.pop(usize::MAX) {

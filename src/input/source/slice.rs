@@ -2,14 +2,16 @@
 //! every query that reads it after.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+
 use std::sync::{Arc, OnceLock};
 
 use super::InputStatus;
 use super::chunk::{Body, UNTIMED};
+use super::streams::PacketStream;
 use crate::column::{Cell, Column, rows_where};
+use crate::input::packet::PacketColumn;
 use crate::input::packet::{self, Frame, Layers, TCP, UDP};
-use crate::query::plan::{Field, Stream};
+use crate::memory::{Account, Reservation};
 
 /// What a packet takes once its layers and a few columns are decoded.
 const DECODED_BYTES: usize = 96;
@@ -17,25 +19,20 @@ const DECODED_BYTES: usize = 96;
 /// A chunk's body, counted as held for as long as any part of it is in use.
 pub struct Shared {
     body: Body,
-    bytes: usize,
+    _memory: Reservation,
     status: Arc<InputStatus>,
 }
 
 impl Shared {
     pub fn new(body: Body, packets: usize, status: Arc<InputStatus>) -> Arc<Self> {
         let bytes = body.heap_bytes() + packets * DECODED_BYTES;
-        status.bytes_held.fetch_add(bytes, Relaxed);
+        let mut memory = Account::for_batches(&status.memory).reservation();
+        memory.resize(bytes);
         Arc::new(Self {
             body,
-            bytes,
+            _memory: memory,
             status,
         })
-    }
-}
-
-impl Drop for Shared {
-    fn drop(&mut self) {
-        self.status.bytes_held.fetch_sub(self.bytes, Relaxed);
     }
 }
 
@@ -55,7 +52,7 @@ struct Decoded {
     layers: Vec<Layers>,
     /// The rows of each stream; `None` for all.
     members: [OnceLock<Option<Vec<u32>>>; 3],
-    columns: [[OnceLock<Box<Column>>; Field::COUNT]; 3],
+    columns: [[OnceLock<Box<Column>>; PacketColumn::ALL.len()]; 3],
 }
 
 impl PacketSlice {
@@ -170,17 +167,17 @@ impl PacketSlice {
             Box::new(Decoded {
                 layers,
                 members: Default::default(),
-                columns: [const { [const { OnceLock::new() }; Field::COUNT] }; 3],
+                columns: [const { [const { OnceLock::new() }; PacketColumn::ALL.len()] }; 3],
             })
         })
     }
 
     /// The rows that belong to a stream; `None` if all do.
-    pub fn members(&self, stream: Stream) -> Option<&[u32]> {
+    pub fn members(&self, stream: PacketStream) -> Option<&[u32]> {
         let decoded = self.decoded();
         let carried = match stream {
-            Stream::Tcp => TCP,
-            Stream::Udp => UDP,
+            PacketStream::Tcp => TCP,
+            PacketStream::Udp => UDP,
             _ => return None,
         };
         let find = || match &self.shared.body {
@@ -193,7 +190,7 @@ impl PacketSlice {
             Body::Lines(lines) => match lines.all_carry(carried) {
                 Some(all) => (!all).then(Vec::new),
                 None => Some(rows_where(
-                    self.column(Stream::Packets, Field::Proto)
+                    self.column(PacketStream::Packets, PacketColumn::Proto)
                         .words()
                         .iter()
                         .map(|&proto| proto == i64::from(carried)),
@@ -205,27 +202,29 @@ impl PacketSlice {
             .as_deref()
     }
 
-    pub fn column(&self, stream: Stream, field: Field) -> &Column {
+    pub fn column(&self, stream: PacketStream, field: PacketColumn) -> &Column {
         let (decoded, members) = (self.decoded(), self.members(stream));
         let stream = if members.is_some() {
             stream
         } else {
-            Stream::Packets
+            PacketStream::Packets
         };
         let of_members =
             |column: &Column| members.map_or_else(|| column.clone(), |rows| column.take(rows));
         let read = || match (field, &self.shared.body) {
-            (Field::Ts, _) => of_members(&self.ts),
-            (Field::Position, _) => of_members(&self.positions),
-            (Field::OnTime, _) if self.is_plain => self.column(stream, Field::Ts).clone(),
-            (Field::OnTime, _) => of_members(&self.on_time),
-            (Field::FlowId, _) => packet::flow_id(
+            (PacketColumn::Ts, _) => of_members(&self.ts),
+            (PacketColumn::Position, _) => of_members(&self.positions),
+            (PacketColumn::OnTime, _) if self.is_plain => {
+                self.column(stream, PacketColumn::Ts).clone()
+            }
+            (PacketColumn::OnTime, _) => of_members(&self.on_time),
+            (PacketColumn::FlowId, _) => packet::flow_id(
                 &[
-                    Field::Proto,
-                    Field::Src,
-                    Field::SrcPort,
-                    Field::Dst,
-                    Field::DstPort,
+                    PacketColumn::Proto,
+                    PacketColumn::Src,
+                    PacketColumn::SrcPort,
+                    PacketColumn::Dst,
+                    PacketColumn::DstPort,
                 ]
                 .map(|field| self.column(stream, field).clone()),
             ),

@@ -1,6 +1,7 @@
 //! What the inputs have to tell: counts by cause, and notices.
 
-use std::sync::atomic::AtomicUsize;
+use crate::memory::Pool;
+use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
@@ -41,21 +42,29 @@ impl Counts {
     }
 }
 
-#[derive(Default)]
 pub struct InputStatus {
     counts: Mutex<Counts>,
-    /// The memory in chunks that are still in use.
-    pub bytes_held: AtomicUsize,
+    /// Where readers and batches are charged.
+    pub memory: Arc<Pool>,
     notices: Mutex<Vec<String>>,
     is_silent: bool,
 }
 
 impl InputStatus {
+    pub fn new(memory: Arc<Pool>) -> Self {
+        Self {
+            counts: Mutex::default(),
+            memory,
+            notices: Mutex::default(),
+            is_silent: false,
+        }
+    }
+
     /// For a first pass, whose notices the real one will give.
-    pub fn silent() -> Self {
+    pub fn silent(memory: Arc<Pool>) -> Self {
         Self {
             is_silent: true,
-            ..Self::default()
+            ..Self::new(memory)
         }
     }
 

@@ -18,10 +18,14 @@ use self::lines::Lines;
 use self::table::Aligned;
 use crate::column::Table;
 use crate::error::{Error, Result};
+use crate::memory::Account;
 use crate::query::plan::{Output, Query};
 
 /// Takes one query's rows, in order.
 pub trait Sink: Send {
+    /// Gives a sink that holds rows back the account to charge them to. It is called before the first write.
+    fn charge_to(&mut self, _memory: &Account) {}
+
     fn write(&mut self, rows: &Table) -> io::Result<()>;
 
     /// Called when the rows so far should be seen.

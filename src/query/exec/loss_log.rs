@@ -107,17 +107,17 @@ impl LossLog {
         }
     }
 
-    pub(super) fn save(&self, tape: &mut StateWriter) {
+    pub fn save(&self, tape: &mut StateWriter) {
         tape.put(&*self.books.lock());
     }
 
     /// Moves the entries onto a tape.
-    pub(super) fn unload(&self, tape: &mut StateWriter) {
+    pub fn unload(&self, tape: &mut StateWriter) {
         tape.put(&std::mem::take(&mut *self.books.lock()));
     }
 
     /// Adds the entries that were saved or unloaded.
-    pub(super) fn load(&self, tape: &mut StateReader<'_>) -> Result<()> {
+    pub fn load(&self, tape: &mut StateReader<'_>) -> Result<()> {
         let (mut books, more) = (self.books.lock(), tape.get::<Books>()?);
         more.panes
             .into_iter()

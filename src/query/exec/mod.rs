@@ -11,18 +11,20 @@ mod expr;
 mod index;
 mod keys;
 mod loss_log;
-mod merge;
 mod ordered;
 mod parallel;
 mod slots;
-mod split;
 
 pub use expr::constant;
 pub use loss_log::LossLog;
-#[cfg(feature = "agents")]
-pub use merge::Merge;
 pub use ordered::OrderedStage;
 pub use parallel::{ParallelOutput, ParallelStage};
+#[cfg(feature = "agents")]
+pub use {
+    aggregate::Panes,
+    codec::{StateReader, StateWriter, check},
+    ordered::{Moment, Operator},
+};
 
 use crate::column::Table;
 use crate::error::Result;

@@ -5,20 +5,17 @@ use std::sync::Arc;
 use super::aggregate::Panes;
 use super::expr::{Rows, select};
 use super::{EMIT_ROWS, Emit, LossLog};
+use crate::catalog::{RowOrder, Source};
 use crate::column::{Direction, Table, sort};
 use crate::error::Result;
-use crate::query::plan::{Field, Plan, Stream};
-
-/// Gives columns of a batch's packets: as one table in input order if the flag is set, or else as one table for each
-/// input, which saves merging them.
-pub type Scan<'a> = &'a dyn Fn(Stream, &[Field], bool) -> Vec<Table>;
+use crate::query::plan::Plan;
 
 #[derive(Default)]
 pub struct ParallelStage {
     /// Stateless plans whose rows go to an aggregate.
-    pub(super) grouped: Vec<(Plan, Arc<Panes>)>,
+    pub grouped: Vec<(Plan, Arc<Panes>)>,
     /// Stateless plans whose rows go to the tail.
-    pub(super) passed: Vec<Plan>,
+    pub passed: Vec<Plan>,
 }
 
 /// What a batch leaves for the tail: the rows of each passed plan.
@@ -26,9 +23,11 @@ pub struct ParallelStage {
 pub struct ParallelOutput(pub(super) Vec<Vec<Table>>);
 
 impl ParallelStage {
-    pub fn run(&self, scan: Scan<'_>) -> Result<ParallelOutput> {
+    pub fn run(&self, scan: &dyn Source) -> Result<ParallelOutput> {
         for (plan, panes) in &self.grouped {
-            run(plan, scan, false, &mut |table| panes.fold(&table, None))?;
+            run(plan, scan, RowOrder::Any, &mut |table| {
+                panes.fold(&table, None)
+            })?;
         }
         Ok(ParallelOutput(
             self.passed
@@ -51,21 +50,22 @@ impl ParallelStage {
     }
 }
 
-fn collect(plan: &Plan, scan: Scan<'_>) -> Result<Vec<Table>> {
+fn collect(plan: &Plan, scan: &dyn Source) -> Result<Vec<Table>> {
     let mut tables = Vec::new();
-    run(plan, scan, true, &mut |table| {
+    run(plan, scan, RowOrder::ByNumber, &mut |table| {
         tables.push(table);
         Ok(())
     })?;
     Ok(tables)
 }
 
-fn run(plan: &Plan, scan: Scan<'_>, ordered: bool, emit: Emit<'_>) -> Result<()> {
+fn run(plan: &Plan, scan: &dyn Source, order: RowOrder, emit: Emit<'_>) -> Result<()> {
     match plan {
-        Plan::Scan { stream, fields } => scan(*stream, fields, ordered)
+        Plan::Scan { stream, columns } => scan
+            .scan(stream, columns, order)
             .into_iter()
             .try_for_each(emit),
-        Plan::Interleave { inputs } if ordered => {
+        Plan::Interleave { inputs } if order == RowOrder::ByNumber => {
             let mut all = Table::empty(plan.width());
             for input in inputs {
                 collect(input, scan)?
@@ -75,7 +75,7 @@ fn run(plan: &Plan, scan: Scan<'_>, ordered: bool, emit: Emit<'_>) -> Result<()>
             emit(all.take(&sort(all.rows, [(&all.columns[0], Direction::default())]).order))
         }
         _ => plan.inputs().iter().try_for_each(|input| {
-            run(input, scan, ordered, &mut |table| {
+            run(input, scan, order, &mut |table| {
                 step(plan, table, None, emit)
             })
         }),

@@ -1,12 +1,12 @@
 //! The typed plan of a query. It names columns by position, and knows nothing of SQL text or of threads.
 
 mod expr;
-mod field;
+
 mod node;
 mod prune;
 mod show;
 
 pub use expr::{Arithmetic, Call, Comparison, Expr, Function, Kind};
-pub use field::{Field, Stream};
+
 pub use node::{Grouping, JoinKind, Output, Plan, Query, Shape, SortKey};
 pub use prune::prune;

@@ -4,7 +4,10 @@
 //! input will bring no more rows whose mark is below W − `lag_ns`. A packet's mark is its time, and a window's is its
 //! last nanosecond. A lag of `i64::MAX` waits for the end of the input.
 
-use super::{Call, Comparison, Expr, Field, Function, Stream};
+use std::sync::Arc;
+
+use super::{Call, Comparison, Expr, Function};
+use crate::catalog::Stream;
 use crate::column::{Direction, Type};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,9 +95,10 @@ pub struct SortKey {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Plan {
+    /// Gives the columns at these positions of the stream's schema.
     Scan {
-        stream: Stream,
-        fields: Vec<Field>,
+        stream: Arc<Stream>,
+        columns: Vec<usize>,
     },
     Filter {
         input: Box<Plan>,
@@ -247,7 +251,7 @@ impl Plan {
     /// How many columns it gives.
     pub fn width(&self) -> usize {
         match self {
-            Self::Scan { fields, .. } => fields.len(),
+            Self::Scan { columns, .. } => columns.len(),
             Self::Filter { keep, .. } => keep.len(),
             Self::Project { exprs, .. } => exprs.len(),
             Self::Aggregate { keys, calls, .. } => 2 + keys.len() + calls.len(),

@@ -59,10 +59,10 @@ fn narrow(plan: Plan, mut wanted: BTreeSet<usize>) -> (Plan, Kept) {
     let passed: BTreeSet<usize> = wanted.range(..appended).copied().collect();
     let with_appended = |plan, kept: Kept| (plan, kept.into_iter().chain([appended]).collect());
     match plan {
-        Plan::Scan { stream, fields } => (
+        Plan::Scan { stream, columns } => (
             Plan::Scan {
                 stream,
-                fields: pick(&fields, &wanted),
+                columns: pick(&columns, &wanted),
             },
             exactly,
         ),

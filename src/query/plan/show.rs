@@ -138,11 +138,14 @@ impl Plan {
             clause("skip", (*skip > 0).then_some(skip)) + &clause("limit", limit)
         };
         match self {
-            Self::Scan { stream, fields } => {
+            Self::Scan { stream, columns } => {
                 format!(
                     "scan {}{}",
                     stream.name(),
-                    clause("for", fields.iter().map(|f| f.name()))
+                    clause(
+                        "for",
+                        columns.iter().map(|&column| &stream.fields()[column].name)
+                    )
                 )
             }
             Self::Filter {

@@ -1,5 +1,7 @@
 //! Plans the items of FROM: streams, named queries, subqueries and windows.
 
+use std::sync::Arc;
+
 use sqlparser::ast::{self, Spanned, TableAlias, TableFactor};
 
 use super::calls::{arguments, plain};
@@ -8,8 +10,9 @@ use super::expr::Binder;
 use super::names::{single, unknown};
 use super::query::Planner;
 use super::relation::{Column, Edge, MARK, Relation, Role, Scope, Timing, Window};
+use crate::catalog::{NUMBER, ON_TIME, Stream, TS};
 use crate::column::{Type, Value};
-use crate::query::plan::{Expr, Field, Function, Plan, Shape, Stream};
+use crate::query::plan::{Expr, Function, Plan, Shape};
 
 /// The most panes in a hopping window.
 const MAX_PANES: i64 = 10_000;
@@ -76,33 +79,32 @@ impl Source {
     }
 }
 
-fn scan(stream: Stream) -> Relation {
-    let fields = Vec::from_iter(
-        [Field::Number, Field::OnTime, Field::Ts]
-            .iter()
-            .chain(&stream.fields()[1..])
-            .copied(),
-    );
-    let role = |field| {
-        if field == Field::Ts {
+/// All the rows of a stream. The scan gives each row's number, its time unless it is late, and then what SQL can name.
+fn scan(stream: &Arc<Stream>) -> Relation {
+    let mut columns = vec![NUMBER, ON_TIME];
+    let mut items = Vec::new();
+    for (position, field) in stream.fields().iter().enumerate().skip(TS) {
+        let role = if position == TS {
             Role::Clock { lead_ns: 0 }
         } else {
             Role::Plain
-        }
-    };
-    let item = |(at, &field): (usize, &Field)| {
-        (
-            Column::new(field.name(), Some(field.kind()), role(field), 0),
-            Expr::Column(at),
-        )
-    };
-    let items = fields.iter().enumerate().skip(2).map(item).collect();
+        };
+        items.push((
+            Column::new(&field.name, Some(field.kind), role, 0),
+            Expr::Column(columns.len()),
+        ));
+        columns.push(position);
+    }
     let timing = Timing {
         has_late: true,
         ..Timing::default()
     };
+    let plan = Plan::Scan {
+        stream: stream.clone(),
+        columns,
+    };
     Relation {
-        plan: Plan::Scan { stream, fields },
+        plan,
         scope: Scope::default(),
         timing,
     }
@@ -220,28 +222,27 @@ impl Planner<'_> {
         Ok(source)
     }
 
+    /// What a name in FROM stands for. A WITH name or a view wins over a stream.
     fn look_up(&self, name: &ast::Ident) -> Bound<Relation> {
         let own = self
             .named
             .iter()
             .rev()
             .find(|(known, _)| known.eq_ignore_ascii_case(&name.value));
-        let stream = || {
-            Stream::ALL
-                .into_iter()
-                .find(|stream| stream.name().eq_ignore_ascii_case(&name.value))
-                .map(scan)
-        };
-        let known = self
-            .named
-            .iter()
-            .map(|(name, _)| name.as_str())
-            .chain(Stream::ALL.map(Stream::name));
-        let relation = own.map(|(_, relation)| relation.clone()).or_else(stream);
-        Ok(named(
-            relation.ok_or_else(|| unknown("stream", &name.value, known).at(name.span))?,
-            &name.value,
-        ))
+        if let Some((_, relation)) = own {
+            return Ok(named(relation.clone(), &name.value));
+        }
+        if let Some(stream) = self.catalog.find(&name.value) {
+            return Ok(named(scan(stream), &name.value));
+        }
+        if let Some(hint) = self.catalog.hint_for(&name.value) {
+            return Err(problem(format!("this command can't read {}", name.value))
+                .at(name.span)
+                .hint(hint));
+        }
+        let own_names = self.named.iter().map(|(name, _)| name.as_str());
+        let stream_names = self.catalog.streams().iter().map(|stream| stream.name());
+        Err(unknown("stream", &name.value, own_names.chain(stream_names)).at(name.span))
     }
 
     fn windows(&mut self, function: &ast::Ident, arguments: &[&ast::Expr]) -> Bound<Source> {

@@ -19,5 +19,5 @@ mod tokens;
 mod types;
 
 pub use functions::FUNCTIONS;
-pub use scripts::{MAX_QUERIES, compile_all, compile_over};
+pub use scripts::{MAX_QUERIES, compile_all};
 pub use statement::Script;

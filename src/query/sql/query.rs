@@ -11,6 +11,7 @@ use super::expr::Binder;
 use super::relation::{Column, MARK, Relation, Role, Scope, Timing, Window};
 use super::tokens::Tokens;
 use super::types::{Typed, common};
+use crate::catalog::Catalog;
 use crate::column::{Type, Value};
 use crate::query::plan::{Expr, Plan, SortKey};
 
@@ -19,6 +20,7 @@ const MAX_OPERATORS: usize = 500;
 
 pub struct Planner<'a> {
     pub tokens: &'a Tokens<'a>,
+    pub catalog: &'a Catalog,
     /// What WITH and earlier views have named, innermost last.
     pub named: Vec<(String, Relation)>,
 }
@@ -34,9 +36,10 @@ pub fn check_size(relation: Relation) -> Bound<Relation> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(tokens: &'a Tokens<'a>) -> Self {
+    pub fn new(tokens: &'a Tokens<'a>, catalog: &'a Catalog) -> Self {
         Self {
             tokens,
+            catalog,
             named: Vec::new(),
         }
     }

@@ -1,39 +1,18 @@
 //! Several scripts to the queries of one run.
 
 use super::statement::{Script, compile};
+use crate::catalog::Catalog;
 use crate::error::{Error, Result};
-use crate::query::plan::{Plan, Query, Stream};
+use crate::query::plan::Query;
 
 pub const MAX_QUERIES: usize = 1_000;
 
-/// Queries over packets.
-pub fn compile_all(scripts: &[Script]) -> Result<Vec<Query>> {
-    compile_over(
-        scripts,
-        |stream| stream != Stream::Pages,
-        "that stream belongs to `weirq forage`",
-    )
-}
-
-/// Names must differ, since they name files and rows. The hint goes with a stream that is not offered.
-pub fn compile_over(
-    scripts: &[Script],
-    is_offered: fn(Stream) -> bool,
-    hint: &str,
-) -> Result<Vec<Query>> {
+/// Plans every query of the scripts. Their names must differ, since they name files and rows.
+pub fn compile_all(scripts: &[Script], catalog: &Catalog) -> Result<Vec<Query>> {
     let mut all: Vec<(Query, &str)> = Vec::new();
     for script in scripts {
-        for query in compile(script)? {
-            let refused = |plan: &Plan| match *plan {
-                Plan::Scan { stream, .. } if !is_offered(stream) => Some(stream.name()),
-                _ => None,
-            };
-            if let Some(stream) = query.plan.walk().into_iter().find_map(refused) {
-                return Err(Error::usage(format!(
-                    "query {} reads {stream}; {hint}",
-                    query.name
-                )));
-            } else if let Some((_, origin)) = all
+        for query in compile(script, catalog)? {
+            if let Some((_, origin)) = all
                 .iter()
                 .find(|(known, _)| known.name.eq_ignore_ascii_case(&query.name))
             {

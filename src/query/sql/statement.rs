@@ -7,6 +7,7 @@ use super::names::{single, unique_name};
 use super::query::Planner;
 use super::relation::Relation;
 use super::tokens::Tokens;
+use crate::catalog::Catalog;
 use crate::column::Type;
 use crate::error::{Error, Result};
 use crate::query::plan::{Output, Query, prune};
@@ -26,15 +27,17 @@ pub struct Script {
     pub text: String,
 }
 
-pub fn compile(script: &Script) -> Result<Vec<Query>> {
+pub fn compile(script: &Script, catalog: &Catalog) -> Result<Vec<Query>> {
     if script.text.len() > MAX_BYTES {
         return Err(Error::usage(format!(
             "{}: the SQL is longer than the limit of 1 MiB",
             script.origin
         )));
     }
-    let work =
-        || queries(script).map_err(|diagnostic| diagnostic.render(&script.origin, &script.text));
+    let work = || {
+        queries(script, catalog)
+            .map_err(|diagnostic| diagnostic.render(&script.origin, &script.text))
+    };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
             .stack_size(STACK_BYTES)
@@ -47,9 +50,9 @@ pub fn compile(script: &Script) -> Result<Vec<Query>> {
     })
 }
 
-fn queries(script: &Script) -> Bound<Vec<Query>> {
+fn queries(script: &Script, catalog: &Catalog) -> Bound<Vec<Query>> {
     let tokens = Tokens::new(&script.text)?;
-    let mut planner = Planner::new(&tokens);
+    let mut planner = Planner::new(&tokens, catalog);
     let mut queries: Vec<Query> = Vec::new();
     for statement in &tokens.parse()? {
         let place =

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::line::{Kind, Line};
 use crate::column::{Cell, Column};
+use crate::input::packet::PacketColumn;
 use crate::input::packet::{TCP, UDP, tcp_flag};
-use crate::query::plan::Field;
 
 pub struct Lines {
     /// Each line's kind, unless they are all of `first_kind`.
@@ -105,25 +105,28 @@ impl Lines {
             .then(|| proto(self.first_kind) == Some(carried))
     }
 
-    pub fn read(&self, field: Field, rows: Range<usize>) -> Column {
+    pub fn read(&self, field: PacketColumn, rows: Range<usize>) -> Column {
         let (at, kinds): (usize, &[Kind]) = match field {
-            Field::Proto if self.kinds.is_empty() => {
+            PacketColumn::Proto if self.kinds.is_empty() => {
                 return Column::repeat(proto(self.first_kind).map(i64::from).into(), rows.len());
             }
-            Field::Proto => {
+            PacketColumn::Proto => {
                 return self.kinds[rows]
                     .iter()
                     .map(|&kind| proto(kind).map(i64::from).into())
                     .collect();
             }
-            Field::Src | Field::Dst | Field::SrcPort | Field::DstPort => (
-                field as usize - Field::Src as usize,
+            PacketColumn::Src
+            | PacketColumn::Dst
+            | PacketColumn::SrcPort
+            | PacketColumn::DstPort => (
+                field as usize - PacketColumn::Src as usize,
                 &[Kind::Udp, Kind::Tcp, Kind::Flags],
             ),
-            Field::PayloadLen => (4, &[Kind::Tcp]),
-            Field::TcpFlags => (5, &[Kind::Flags]),
-            Field::TcpSeq => (6, &[Kind::Flags]),
-            Field::TcpAck => (7, &[Kind::Flags]),
+            PacketColumn::PayloadLen => (4, &[Kind::Tcp]),
+            PacketColumn::TcpFlags => (5, &[Kind::Flags]),
+            PacketColumn::TcpSeq => (6, &[Kind::Flags]),
+            PacketColumn::TcpAck => (7, &[Kind::Flags]),
             _ => {
                 let Some(bit) = tcp_flag(field) else {
                     return Column::repeat(Cell::Null, rows.len());
@@ -135,7 +138,7 @@ impl Lines {
                         .into()
                 };
                 return self
-                    .read(Field::TcpFlags, rows)
+                    .read(PacketColumn::TcpFlags, rows)
                     .cells()
                     .map(is_set)
                     .collect();

@@ -160,7 +160,7 @@ mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
-    use crate::query::plan::Field;
+    use crate::input::packet::PacketColumn;
 
     #[test]
     fn the_quick_paths_agree_with_the_plain_one() {
@@ -203,7 +203,7 @@ mod tests {
                 else {
                     panic!()
                 };
-                let columns = Field::ALL.iter().map(|&field| {
+                let columns = PacketColumn::ALL.iter().map(|&field| {
                     format!(
                         "{:?}",
                         Vec::from_iter(body.read(field, 0..times.len()).cells())

@@ -7,7 +7,7 @@ mod interval_join;
 mod keyed;
 mod operator;
 mod over;
-mod pack;
+
 mod pairs;
 mod simple;
 mod sort;
@@ -16,10 +16,11 @@ mod windows;
 
 use std::sync::Arc;
 
-use self::operator::{Moment, Operator};
+pub use self::operator::{Moment, Operator};
 use super::aggregate::Panes;
 use super::codec::{StateReader, StateWriter};
-use super::split::Split;
+use crate::memory::Account;
+
 use super::{Emit, LossLog, ParallelOutput, ParallelStage};
 use crate::column::time::{END, START};
 use crate::error::Result;
@@ -39,30 +40,21 @@ enum Node {
 
 impl OrderedStage {
     /// Splits a plan into its two parts. Keys of running calls are forgotten after `ttl_ns` with no row.
-    pub fn build(plan: &Plan, ttl_ns: Option<i64>) -> (ParallelStage, Self) {
+    pub fn build(plan: &Plan, ttl_ns: Option<i64>, _memory: &Account) -> (ParallelStage, Self) {
         let mut fold = ParallelStage::default();
         let tail = Self(Node::build(plan, ttl_ns, &mut fold));
         (fold, tail)
     }
 
-    /// The part of a plan that runs at a tap. Each of its rows is one value: a parcel for a [`super::Merge`].
-    pub fn at_tap(plan: &Plan) -> (ParallelStage, Self) {
-        let Split { near, .. } = Split::of(Self::build(plan, None).0);
-        let operator = Box::new(pack::Pack::new(
-            near.grouped
-                .iter()
-                .map(|(_, panes)| panes.clone())
-                .collect(),
-        ));
-        let inputs = (0..near.passed.len()).map(Node::Passed).collect();
-        (
-            near,
-            Self(Node::Operator {
-                operator,
-                inputs,
-                lag_ns: 0,
-            }),
-        )
+    /// A stage of one operator, whose inputs are the first `inputs` outputs of a parallel stage.
+    #[cfg(feature = "agents")]
+    pub fn of_one(operator: Box<dyn Operator>, inputs: usize) -> Self {
+        let inputs = (0..inputs).map(Node::Passed).collect();
+        Self(Node::Operator {
+            operator,
+            inputs,
+            lag_ns: 0,
+        })
     }
 
     /// Takes the next batch's results and the watermark after it.
@@ -96,14 +88,14 @@ impl OrderedStage {
         self.0.heap_bytes()
     }
 
-    pub(super) fn save(&mut self, tape: &mut StateWriter) {
+    pub fn save(&mut self, tape: &mut StateWriter) {
         self.0
             .operators()
             .into_iter()
             .for_each(|operator| operator.save(tape));
     }
 
-    pub(super) fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
+    pub fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
         self.0
             .operators()
             .into_iter()

@@ -5,9 +5,10 @@
 
 use std::sync::Arc;
 
-use super::ParallelStage;
-use super::aggregate::Panes;
-use crate::query::plan::{Expr, Field, Plan, Stream};
+use crate::catalog::{self, NUMBER, Stream};
+use crate::input::source::PacketStream;
+use crate::query::exec::{Panes, ParallelStage};
+use crate::query::plan::{Expr, Plan};
 
 pub struct Split {
     /// Its first passed plan gives every packet's position, number and `fields`. The others each give the numbers of
@@ -15,7 +16,7 @@ pub struct Split {
     pub near: ParallelStage,
     pub far: ParallelStage,
     /// The columns that `far` scans, but for the packet number.
-    pub fields: Vec<Field>,
+    pub fields: Vec<usize>,
 }
 
 /// Where a sent packet's columns lie. The number gives way to a bit for each stream that needs the packet.
@@ -25,7 +26,7 @@ pub const FIELDS: usize = 2;
 
 impl Split {
     pub fn of(fold: ParallelStage) -> Self {
-        let is_numbered = |(plan, _): &(Plan, Arc<Panes>)| scanned(plan).contains(&Field::Number);
+        let is_numbered = |(plan, _): &(Plan, Arc<Panes>)| scanned(plan).contains(&NUMBER);
         let (numbered, grouped) = fold.grouped.into_iter().partition(is_numbered);
         let far = ParallelStage {
             grouped: numbered,
@@ -41,18 +42,16 @@ impl Split {
             fields.extend(scanned(plan));
         }
         let fields = Vec::from_iter(
-            Field::ALL
-                .iter()
-                .copied()
-                .filter(|field| *field != Field::Number && fields.contains(field)),
+            (0..PacketStream::Packets.schema().fields().len())
+                .filter(|field| *field != NUMBER && fields.contains(field)),
         );
         if !passed.is_empty() {
-            let fields = [&[Field::Position, Field::Number], &fields[..]].concat();
+            let fields = [&[catalog::POSITION, NUMBER], &fields[..]].concat();
             passed.insert(
                 0,
                 Plan::Scan {
-                    stream: Stream::Packets,
-                    fields,
+                    stream: PacketStream::Packets.schema(),
+                    columns: fields,
                 },
             );
         }
@@ -64,9 +63,12 @@ impl Split {
     }
 }
 
-fn scanned(plan: &Plan) -> Vec<Field> {
+fn scanned(plan: &Plan) -> Vec<usize> {
     let fields = |plan: &Plan| {
-        if let Plan::Scan { fields, .. } = plan {
+        if let Plan::Scan {
+            columns: fields, ..
+        } = plan
+        {
             fields.clone()
         } else {
             Vec::new()
@@ -80,21 +82,21 @@ fn sieves(plan: &Plan, all: &mut Vec<Plan>) {
     match with_number(plan).filter(|_| !matches!(plan, Plan::Project { .. })) {
         Some((sieve, stream)) => all.push(sieve.project(vec![
             Expr::Column(plan.width()),
-            Expr::word(1 << stream as u8),
+            Expr::word(stream_bit(&stream)),
         ])),
         None => plan.inputs().iter().for_each(|input| sieves(input, all)),
     }
 }
 
 /// The same rows with the packet's number as one more column.
-fn with_number(plan: &Plan) -> Option<(Plan, Stream)> {
+fn with_number(plan: &Plan) -> Option<(Plan, Arc<Stream>)> {
     match plan {
-        Plan::Scan { stream, fields } => Some((
+        Plan::Scan { stream, columns } => Some((
             Plan::Scan {
-                stream: *stream,
-                fields: [fields, &[Field::Number][..]].concat(),
+                stream: stream.clone(),
+                columns: [columns, &[NUMBER][..]].concat(),
             },
-            *stream,
+            stream.clone(),
         )),
         Plan::Filter {
             input,
@@ -121,4 +123,9 @@ fn with_number(plan: &Plan) -> Option<(Plan, Stream)> {
         }
         _ => None,
     }
+}
+
+/// The bit that marks a sent packet as one that `stream` needs.
+pub fn stream_bit(stream: &Stream) -> i64 {
+    PacketStream::of(stream).map_or(0, |stream| 1 << stream as u8)
 }

@@ -4,20 +4,22 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::aggregate::Panes;
-use super::codec::{StateReader, StateWriter, check};
-use super::split::{FIELDS, POSITION, STREAMS, Split};
-use super::{Emit, LossLog, OrderedStage, ParallelStage};
+use super::split::{FIELDS, POSITION, STREAMS, Split, stream_bit};
+use crate::catalog::{RowOrder, Source, Stream};
 use crate::column::time::{END, START};
 use crate::column::{Column, Direction, Table, rows_where, sort};
 use crate::error::Result;
-use crate::query::plan::{Field, Plan, Stream};
+use crate::memory::Account;
+use crate::query::exec::{
+    Emit, LossLog, OrderedStage, Panes, ParallelStage, StateReader, StateWriter, check,
+};
+use crate::query::plan::Plan;
 
 pub struct Merge {
     /// The aggregates that the taps fold.
     partials: Vec<Arc<Panes>>,
     fold: ParallelStage,
-    fields: Vec<Field>,
+    fields: Vec<usize>,
     tail: OrderedStage,
     loss_log: LossLog,
     lateness_ns: i64,
@@ -29,8 +31,14 @@ pub struct Merge {
 }
 
 impl Merge {
-    pub fn new(plan: &Plan, taps: usize, lateness_ns: i64, ttl_ns: Option<i64>) -> Self {
-        let (fold, tail) = OrderedStage::build(plan, ttl_ns);
+    pub fn new(
+        plan: &Plan,
+        taps: usize,
+        lateness_ns: i64,
+        ttl_ns: Option<i64>,
+        memory: &Account,
+    ) -> Self {
+        let (fold, tail) = OrderedStage::build(plan, ttl_ns, memory);
         let Split { near, far, fields } = Split::of(fold);
         Self {
             partials: near.grouped.into_iter().map(|(_, panes)| panes).collect(),
@@ -85,9 +93,11 @@ impl Merge {
         }
         self.watermark = watermark;
         let packets = self.release();
-        let folded = self
-            .fold
-            .run(&|stream, fields, _| self.scan(&packets, stream, fields))?;
+        let folded = self.fold.run(&SentPackets {
+            packets: &packets,
+            fields: &self.fields,
+            first_number: self.next_number,
+        })?;
         self.next_number += packets.rows as i64;
         self.tail
             .advance(folded, watermark, Some(&self.loss_log), emit)?;
@@ -116,27 +126,6 @@ impl Merge {
         } else {
             by_position(&all)
         }
-    }
-
-    fn scan(&self, packets: &Table, stream: Stream, fields: &[Field]) -> Vec<Table> {
-        let Some(streams) = packets.columns.get(STREAMS) else {
-            return Vec::new();
-        };
-        let rows = rows_where(
-            streams
-                .words()
-                .iter()
-                .map(|streams| streams & 1 << stream as u8 != 0),
-        );
-        let column = |field: &Field| match self.fields.iter().position(|sent| sent == field) {
-            Some(at) => packets.columns[FIELDS + at].take(&rows),
-            None => Column::from(Vec::from_iter(
-                rows.iter().map(|&row| self.next_number + i64::from(row)),
-            )),
-        };
-        Vec::from_iter(
-            (!rows.is_empty()).then(|| Table::new(rows.len(), fields.iter().map(column).collect())),
-        )
     }
 
     /// Whether it has given its last row.
@@ -180,4 +169,32 @@ fn by_position(packets: &Table) -> Table {
         )
         .order,
     )
+}
+
+/// Packets from the taps, in merged order.
+struct SentPackets<'a> {
+    packets: &'a Table,
+    /// The schema positions of the columns that were sent.
+    fields: &'a [usize],
+    first_number: i64,
+}
+
+impl Source for SentPackets<'_> {
+    fn scan(&self, stream: &Stream, columns: &[usize], _: RowOrder) -> Vec<Table> {
+        let Some(streams) = self.packets.columns.get(STREAMS) else {
+            return Vec::new();
+        };
+        let bit = stream_bit(stream);
+        let rows = rows_where(streams.words().iter().map(|streams| streams & bit != 0));
+        if rows.is_empty() {
+            return Vec::new();
+        }
+        let column = |field: &usize| match self.fields.iter().position(|sent| sent == field) {
+            Some(at) => self.packets.columns[FIELDS + at].take(&rows),
+            None => Column::from(Vec::from_iter(
+                rows.iter().map(|&row| self.first_number + i64::from(row)),
+            )),
+        };
+        vec![Table::new(rows.len(), columns.iter().map(column).collect())]
+    }
 }

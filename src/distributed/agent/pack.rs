@@ -3,15 +3,30 @@
 
 use std::sync::Arc;
 
-use super::operator::{Moment, Operator};
+use super::split::{STREAMS, Split};
 use crate::column::{Cell, Column, Table, rows_where};
 use crate::error::Result;
-use crate::query::exec::Emit;
-use crate::query::exec::aggregate::Panes;
-use crate::query::exec::codec::{StateReader, StateWriter};
-use crate::query::exec::split::STREAMS;
+use crate::memory::Account;
+use crate::query::exec::{
+    Emit, Moment, Operator, OrderedStage, Panes, ParallelStage, StateReader, StateWriter,
+};
+use crate::query::plan::Plan;
 
-pub struct Pack {
+/// The part of a plan that runs at a tap. Each of its rows is one value: a parcel for the query's merge.
+pub fn stages_at_tap(plan: &Plan, memory: &Account) -> (ParallelStage, OrderedStage) {
+    let (whole, _) = OrderedStage::build(plan, None, memory);
+    let Split { near, .. } = Split::of(whole);
+    let pack = Pack::new(
+        near.grouped
+            .iter()
+            .map(|(_, panes)| panes.clone())
+            .collect(),
+    );
+    let ordered = OrderedStage::of_one(Box::new(pack), near.passed.len());
+    (near, ordered)
+}
+
+struct Pack {
     panes: Vec<Arc<Panes>>,
     /// The batch's packets, and for each a bit for every stream that needs it.
     packets: Table,

@@ -1,0 +1,174 @@
+//! The streams that a query can read.
+//!
+//! A [`Stream`] is a name and a schema, and a [`Source`] gives the columns of a batch of its rows on demand. Plans know
+//! columns only by their position in the schema, so a new stream needs no change to `query`.
+//!
+//! Every schema starts with the same four columns, at [`POSITION`], [`ON_TIME`], [`NUMBER`] and [`TS`]. SQL can name
+//! only the last of them. The stream's own columns follow.
+
+use std::sync::Arc;
+
+use crate::column::{Table, Type};
+
+/// How far in event time the input had come when it gave the row. It never falls, even where `ts` does.
+pub const POSITION: usize = 0;
+/// The row's `ts`, or NULL if the row came too late for its windows.
+pub const ON_TIME: usize = 1;
+/// The row's number in the merged input. It breaks ties between rows.
+pub const NUMBER: usize = 2;
+/// The row's event time.
+pub const TS: usize = 3;
+
+/// One column of a schema.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub name: String,
+    pub kind: Type,
+    /// What `weirq explain` says of it.
+    pub meaning: String,
+}
+
+impl Field {
+    pub fn new(name: &str, kind: Type, meaning: &str) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            meaning: meaning.into(),
+        }
+    }
+}
+
+/// A name and a schema.
+#[derive(Debug, PartialEq)]
+pub struct Stream {
+    name: String,
+    fields: Vec<Field>,
+}
+
+impl Stream {
+    /// A stream with the four common columns, and then `own_fields`.
+    pub fn new(name: &str, own_fields: impl IntoIterator<Item = Field>) -> Arc<Self> {
+        let mut fields = vec![
+            Field::new("(position)", Type::Time, ""),
+            Field::new("(ts unless late)", Type::Time, ""),
+            Field::new("(packet number)", Type::Int, ""),
+            Field::new("ts", Type::Time, "event time, in nanoseconds"),
+        ];
+        fields.extend(own_fields);
+        Arc::new(Self {
+            name: name.into(),
+            fields,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The whole schema. A plan's column numbers are positions in it.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// The columns that SQL can name, of which `ts` is the first.
+    pub fn visible_fields(&self) -> &[Field] {
+        &self.fields[TS..]
+    }
+}
+
+/// The order in which a scan must give its rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowOrder {
+    /// Any order, in any number of tables. It saves merging the rows of several inputs.
+    Any,
+    /// One table, in order of [`NUMBER`].
+    ByNumber,
+}
+
+/// One batch of rows, which gives a column only when a query asks for it.
+pub trait Source {
+    /// The batch's rows of `stream`, with the columns at these positions of its schema. There is no table if the
+    /// batch has no such row.
+    fn scan(&self, stream: &Stream, columns: &[usize], order: RowOrder) -> Vec<Table>;
+}
+
+/// The streams that the queries of one run may name. Names ignore letter case.
+#[derive(Default)]
+pub struct Catalog {
+    streams: Vec<Arc<Stream>>,
+    elsewhere: Vec<StreamElsewhere>,
+}
+
+/// A stream that another command offers.
+struct StreamElsewhere {
+    stream: Arc<Stream>,
+    hint: &'static str,
+}
+
+impl Catalog {
+    /// Lets queries read `stream`.
+    pub fn register(&mut self, stream: Arc<Stream>) {
+        self.streams.push(stream);
+    }
+
+    /// Notes a stream that this run doesn't offer, so that a query which names it is told where it belongs.
+    pub fn register_elsewhere(&mut self, stream: Arc<Stream>, hint: &'static str) {
+        self.elsewhere.push(StreamElsewhere { stream, hint });
+    }
+
+    pub fn streams(&self) -> &[Arc<Stream>] {
+        &self.streams
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Arc<Stream>> {
+        self.streams
+            .iter()
+            .find(|stream| stream.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The hint for a stream that was registered elsewhere.
+    pub fn hint_for(&self, name: &str) -> Option<&'static str> {
+        let known = self
+            .elsewhere
+            .iter()
+            .find(|known| known.stream.name.eq_ignore_ascii_case(name))?;
+        Some(known.hint)
+    }
+}
+
+/// Declares a stream's columns as an enum that is private to its source: the four common ones, and then those listed.
+///
+/// The source decodes a column with a `match` on that enum, so a column with no decoder fails to compile.
+macro_rules! declare_columns {
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis enum $columns:ident {
+            $($variant:ident: $name:literal, $kind:ident, $meaning:literal;)*
+        }
+    ) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        $visibility enum $columns {
+            Position,
+            OnTime,
+            Number,
+            Ts,
+            $($variant,)*
+        }
+
+        impl $columns {
+            /// Every column, at its position in the schema.
+            pub const ALL: &[Self] = &[Self::Position, Self::OnTime, Self::Number, Self::Ts, $(Self::$variant,)*];
+
+            /// A stream that has these columns.
+            pub fn stream(name: &str) -> std::sync::Arc<$crate::catalog::Stream> {
+                let own_fields = [$($crate::catalog::Field::new($name, $crate::column::Type::$kind, $meaning),)*];
+                let stream = $crate::catalog::Stream::new(name, own_fields);
+                assert_eq!(stream.fields().len(), Self::ALL.len(), "the common columns must be the same four");
+                stream
+            }
+        }
+    };
+}
+
+pub(crate) use declare_columns;

@@ -1,0 +1,41 @@
+//! The columns of the streams `packets`, `tcp` and `udp`.
+
+use crate::catalog::declare_columns;
+
+declare_columns! {
+    /// A column of a packet.
+    pub enum PacketColumn {
+        Iface: "iface", Int, "interface number";
+        Vlan: "vlan", Int, "outermost VLAN id";
+        SrcMac: "src_mac", Text, "source link address, as aa:bb:cc:dd:ee:ff";
+        DstMac: "dst_mac", Text, "destination link address";
+        Len: "len", Int, "bytes on the wire";
+        IpLen: "ip_len", Int, "bytes of the IP packet";
+        PayloadLen: "payload_len", Int, "bytes of TCP or UDP data";
+        IpVersion: "ip_version", Int, "4 or 6";
+        Proto: "proto", Int, "IP protocol after any extension headers: 6 is TCP, 17 is UDP";
+        Ttl: "ttl", Int, "time to live, or hop limit";
+        Src: "src", Address, "source address, or a text trace's host number";
+        Dst: "dst", Address, "destination address, or a text trace's host number";
+        SrcPort: "src_port", Int, "TCP or UDP source port";
+        DstPort: "dst_port", Int, "TCP or UDP destination port";
+        IcmpType: "icmp_type", Int, "ICMP or ICMPv6 type";
+        IcmpCode: "icmp_code", Int, "ICMP or ICMPv6 code";
+        FlowId: "flow_id", Int, "hash of the 5-tuple, the same for both directions";
+        TcpFlags: "tcp_flags", Int, "TCP flag bits: FIN 1, SYN 2, RST 4, PSH 8, ACK 16, URG 32";
+        Syn: "syn", Bool, "the SYN flag";
+        Ack: "ack", Bool, "the ACK flag";
+        Fin: "fin", Bool, "the FIN flag";
+        Rst: "rst", Bool, "the RST flag";
+        TcpSeq: "tcp_seq", Int, "raw sequence number";
+        TcpAck: "tcp_ack", Int, "raw acknowledgement number";
+        TcpWindow: "tcp_window", Int, "raw window, not scaled";
+        Payload: "payload", Bytes, "the captured TCP or UDP data";
+        DnsId: "dns_id", Int, "DNS message id";
+        DnsResponse: "dns_response", Bool, "whether the DNS message is a response";
+        DnsName: "dns_name", Text, "the first question's name, in lower case with no final dot";
+        DnsType: "dns_type", Int, "the first question's type: A 1, TXT 16, AAAA 28";
+        DnsRcode: "dns_rcode", Int, "response code: 0 is success, 3 is NXDOMAIN";
+        DnsTtl: "dns_ttl", Int, "the least TTL among the answers";
+    }
+}

@@ -1,0 +1,37 @@
+//! The three streams of packets. They have the same columns, and differ in which packets they hold.
+
+use std::sync::Arc;
+
+use crate::catalog::Stream;
+use crate::input::packet::PacketColumn;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PacketStream {
+    Packets,
+    Tcp,
+    Udp,
+}
+
+impl PacketStream {
+    pub const ALL: [Self; 3] = [Self::Packets, Self::Tcp, Self::Udp];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Packets => "packets",
+            Self::Tcp => "tcp",
+            Self::Udp => "udp",
+        }
+    }
+
+    /// Its entry in a catalog.
+    pub fn schema(self) -> Arc<Stream> {
+        PacketColumn::stream(self.name())
+    }
+
+    /// Which of the three a catalog's entry is, if any.
+    pub fn of(stream: &Stream) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|known| known.name() == stream.name())
+    }
+}
