@@ -1,5 +1,6 @@
 //! The one error type: a message for people, and a kind that decides the exit status.
 
+use std::any::Any;
 use std::fmt;
 
 /// What went wrong, in the terms of the exit statuses.
@@ -34,6 +35,16 @@ impl Error {
             kind: ErrorKind::Failure,
             message: message.into(),
         }
+    }
+
+    /// The failure of a run in which a thread panicked. `panic` is what `catch_unwind` or `join` returned.
+    pub(crate) fn from_panic(thread: &str, panic: &(dyn Any + Send)) -> Self {
+        let message = match (panic.downcast_ref::<&str>(), panic.downcast_ref::<String>()) {
+            (Some(message), _) => message,
+            (_, Some(message)) => message.as_str(),
+            (None, None) => "no message",
+        };
+        Self::failure(format!("the {thread} thread panicked: {message}"))
     }
 
     /// Puts the name of what was being worked on before the message.

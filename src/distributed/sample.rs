@@ -271,5 +271,7 @@ fn probe(
         plans.into_iter().zip(1..).map(query).collect(),
     );
     let outcome = Run::start(config, queries, sinks)?.finish();
-    outcome.failure.map_or(Ok(outcome.counts.damaged), Err)
+    outcome
+        .first_error()
+        .map_or(Ok(outcome.counts.damaged), Err)
 }

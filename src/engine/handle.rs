@@ -10,8 +10,23 @@ use crate::query::plan::Query;
 pub struct Outcome {
     pub report: Report,
     pub counts: Counts,
+    /// What ended the whole run or its input early. It has not been logged. A query that failed alone is not here: it
+    /// was logged when it failed, and its error is in the report.
     pub failure: Option<Error>,
     pub is_pipe_closed: bool,
+}
+
+impl Outcome {
+    /// What ended the run, or else the first query that failed.
+    pub fn first_error(&self) -> Option<Error> {
+        if self.failure.is_some() {
+            return self.failure.clone();
+        }
+        self.report.queries.iter().find_map(|query| {
+            let error = Error::failure(query.error.as_ref()?);
+            Some(error.within(format_args!("query {}", query.name)))
+        })
+    }
 }
 
 impl From<Counts> for Packets {

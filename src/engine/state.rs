@@ -269,6 +269,7 @@ impl State {
                 lost_by: load.lost_by,
                 latency_ns: slot.latencies.percentiles(),
                 result_delay_ns: slot.delays.percentiles(),
+                error: None,
                 missed_windows: slot.missed_windows,
                 load,
             }

@@ -12,6 +12,8 @@ pub struct LostBy {
     pub buffer: u64,
     pub suspended: u64,
     pub reader: u64,
+    /// Waiting when the query failed, or read after that.
+    pub failed: u64,
 }
 
 impl LostBy {
@@ -19,10 +21,11 @@ impl LostBy {
         self.buffer += more.buffer;
         self.suspended += more.suspended;
         self.reader += more.reader;
+        self.failed += more.failed;
     }
 
     pub fn total(self) -> u64 {
-        self.buffer + self.suspended + self.reader
+        self.buffer + self.suspended + self.reader + self.failed
     }
 }
 

@@ -48,6 +48,8 @@ pub struct QueryReport {
     pub lost_by: LostBy,
     pub latency_ns: Percentiles,
     pub result_delay_ns: Percentiles,
+    /// Why the query failed; `None` if it has not.
+    pub error: Option<String>,
     #[serde(skip)]
     pub missed_windows: u64,
     #[serde(skip)]
