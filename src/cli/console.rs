@@ -29,10 +29,10 @@ impl<S: Subscriber> Layer<S> for Console {
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let prefix = if *event.metadata().level() <= Level::WARN {
-            "warning: "
-        } else {
-            ""
+        let prefix = match *event.metadata().level() {
+            Level::ERROR => "error: ",
+            Level::WARN => "warning: ",
+            _ => "",
         };
         event.record(&mut |_: &tracing::field::Field, message: &dyn fmt::Debug| {
             say(&format!("{prefix}{message:?}"))

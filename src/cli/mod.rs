@@ -59,11 +59,13 @@ enum Command {
     Man,
 }
 
-/// How a command that did not fail ended.
+/// How a command ended, when it has no error left to print.
 pub enum Ending {
     Done,
     /// An input was cut short or damaged. The results of the readable part were written.
     Damaged,
+    /// Part of the work failed, and the error was printed when it happened.
+    Failed,
 }
 
 /// Runs the command line.
@@ -87,6 +89,7 @@ pub fn main() -> ExitCode {
     match result {
         Ok(Ending::Done) => ExitCode::SUCCESS,
         Ok(Ending::Damaged) => ExitCode::from(3),
+        Ok(Ending::Failed) => ExitCode::from(1),
         Err(error) => {
             console::say(&format!("error: {error}"));
             ExitCode::from(if error.kind() == ErrorKind::Usage {
