@@ -131,9 +131,10 @@ impl Column {
     pub fn append(&mut self, other: &Self) {
         let rows = self.len();
         match (&mut self.data, &other.data) {
-            _ if rows == 0 => return *self = other.clone(),
+            _ if rows == 0 => return *self = other.compacted(),
+            _ if other.len() == 0 => return,
             (Data::Words(words), Data::Words(more)) => {
-                words.grow(|words| words.extend_from_slice(more))
+                words.grow(more.len(), |words| words.extend_from_slice(more))
             }
             (
                 Data::Strings { bounds, bytes },
@@ -143,10 +144,10 @@ impl Column {
                 },
             ) => {
                 let end = bounds[rows];
-                bounds.grow(|bounds| {
+                bounds.grow(other.len(), |bounds| {
                     bounds.extend(more_bounds[1..].iter().map(|at| at - more_bounds[0] + end))
                 });
-                bytes.grow(|bytes| bytes.extend_from_slice(more));
+                bytes.grow(more.len(), |bytes| bytes.extend_from_slice(more));
             }
             (Data::Words(_), _) => {
                 *self = self.as_strings();
@@ -157,7 +158,7 @@ impl Column {
         if self.valid.is_some() || other.valid.is_some() {
             self.valid
                 .get_or_insert_with(|| vec![true; rows].into())
-                .grow(|valid| match other.valid() {
+                .grow(other.len(), |valid| match other.valid() {
                     Some(more) => valid.extend_from_slice(more),
                     None => valid.resize(valid.len() + other.len(), true),
                 });
@@ -171,6 +172,31 @@ impl Column {
         builder.finish()
     }
 
+    /// The same rows, copied out of any backing buffer that is more than twice their size.
+    pub fn compacted(&self) -> Self {
+        let data = match &self.data {
+            Data::Words(words) => Data::Words(words.compacted()),
+            Data::Strings { bounds, bytes } => Data::Strings {
+                bounds: bounds.compacted(),
+                bytes: bytes.compacted(),
+            },
+        };
+        Self {
+            data,
+            valid: self.valid.as_ref().map(Buffer::compacted),
+        }
+    }
+
+    /// The filled bytes of the backing buffers that this column keeps alive, rows that were sliced off included.
+    pub fn allocated_bytes(&self) -> usize {
+        let data_bytes = match &self.data {
+            Data::Words(words) => words.allocated_bytes(),
+            Data::Strings { bounds, bytes } => bounds.allocated_bytes() + bytes.allocated_bytes(),
+        };
+        data_bytes + self.valid.as_ref().map_or(0, Buffer::allocated_bytes)
+    }
+
+    /// The bytes of the visible rows.
     pub fn heap_bytes(&self) -> usize {
         let strings = if let Data::Strings { bytes, .. } = &self.data {
             bytes.len()

@@ -52,7 +52,7 @@ impl Sorted {
 }
 
 pub fn sort<'a>(rows: usize, keys: impl IntoIterator<Item = (&'a Column, Direction)>) -> Sorted {
-    let row_bits = bits(rows as u128);
+    let row_bits = bits_for(rows as u128);
     let mut round: Vec<Digit<'_>> = Vec::new();
     for digit in keys
         .into_iter()
@@ -82,7 +82,12 @@ pub fn is_rising(words: &[i64]) -> bool {
     signs >= 0 && first <= last || words.is_sorted()
 }
 
-fn bits(largest: u128) -> u32 {
+/// How many bits of the packed integer a column of words takes.
+pub(super) fn word_key_bits(words: &[i64], valid: Option<&[bool]>) -> u32 {
+    Digit::of_words(Cow::Borrowed(words), valid, Direction::default()).bits
+}
+
+pub(super) fn bits_for(largest: u128) -> u32 {
     128 - largest.leading_zeros()
 }
 
@@ -120,7 +125,7 @@ impl<'a> Digit<'a> {
             direction,
             least,
             span,
-            bits: bits(u128::from(span) + u128::from(valid.is_some())),
+            bits: bits_for(u128::from(span) + u128::from(valid.is_some())),
         }
     }
 

@@ -68,7 +68,10 @@ impl Table {
 
     pub fn append(&mut self, other: &Self) {
         if self.rows == 0 {
-            *self = other.clone();
+            *self = Self::new(
+                other.rows,
+                other.columns.iter().map(Column::compacted).collect(),
+            );
         } else if other.rows > 0 {
             self.columns
                 .iter_mut()
@@ -89,6 +92,12 @@ impl Table {
         front
     }
 
+    /// The sum of [`Column::allocated_bytes`]. A buffer that two columns share counts twice.
+    pub fn allocated_bytes(&self) -> usize {
+        self.columns.iter().map(Column::allocated_bytes).sum()
+    }
+
+    /// The bytes of the visible rows.
     pub fn heap_bytes(&self) -> usize {
         self.columns.iter().map(Column::heap_bytes).sum()
     }
