@@ -4,7 +4,7 @@
 mod colony;
 mod experiment;
 #[cfg(feature = "forage")]
-mod room;
+mod graph;
 mod rules;
 #[cfg(feature = "forage")]
 mod scouting;
@@ -13,7 +13,7 @@ mod strategy;
 pub use colony::{Colony, Land, Rng};
 pub use experiment::{CHANGE_ROUND, Experiment, QUALITIES, ROUNDS, Trial};
 #[cfg(feature = "forage")]
-pub use room::Lead;
+pub use graph::Lead;
 pub use rules::{Rules, Variant};
 #[cfg(feature = "forage")]
 pub use scouting::Scouting;

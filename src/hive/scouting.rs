@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use rand::SeedableRng;
 
-use super::room::{GOOD, Lead, MAX_POOR, Room};
+use super::graph::{GOOD, Lead, MAX_POOR, Room};
 use super::{Colony, Rng, Rules, Strategy};
 
 /// After this many rounds in which no bee came to an unread source, the bees are taken to be stuck.
