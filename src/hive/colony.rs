@@ -1,212 +1,278 @@
-//! The bees, and their way between the dispatch room, the sources, the dance floor and the auditorium.
+//! The bees, and how each passes between scouting, foraging, dancing and observing.
 //!
-//! They move one at a time. A bee at a source of unknown quality holds the others up until the caller has found it
-//! out, so the colony does no work of its own that could be slow or fail.
+//! In a round every bee moves once, in a fixed order. A forager at a source of unknown quality pauses the round until
+//! the caller has found that quality, so the colony itself does nothing that could be slow or fail.
+
+use std::cmp::Reverse;
 
 use rand::RngExt;
 
-use super::Rules;
+use super::rules::Rules;
 
+/// The generator of all the hive's random draws.
 pub type Rng = rand_xoshiro::Xoshiro256PlusPlus;
 
-/// The sources, numbered from 0 with few gaps.
-pub trait Land {
-    /// From 0 to 1; `None` if it has yet to be found out.
+/// What a colony searches. Sources are numbered from 0 with few gaps, since the colony keeps counts by number.
+pub trait Sources {
+    /// From 0 to 1; `None` if the caller has yet to find it.
     fn quality(&self, source: usize) -> Option<f64>;
 
-    /// A source from the dispatch room.
+    /// A source for a scout: the paper's dispatch room.
     fn dispatch(&self, rng: &mut Rng) -> usize;
 
-    /// Where a bee goes when it forages on.
-    fn onward(&self, source: usize, _: &mut Rng) -> usize {
+    /// Where a forager goes next when it does not dance. By default it stays.
+    fn neighbour(&self, source: usize, _: &mut Rng) -> usize {
         source
     }
 }
 
 #[derive(Clone, Copy)]
 enum Bee {
-    Dispatched,
-    Foraging { source: usize, energy: u32 },
-    Dancing { source: usize, rounds: u32 },
-    Watching { failures: u32 },
+    Scout,
+    Forager {
+        source: usize,
+        /// How many more sources it may reject and still try a neighbour.
+        energy: u32,
+    },
+    Dancer {
+        source: usize,
+        /// The rounds until it goes back to the source.
+        rounds_left: u32,
+    },
+    Observer {
+        /// The rounds in which it has followed no dancer.
+        rounds_waited: u32,
+    },
 }
 
+impl Bee {
+    /// The source that it forages at or dances for.
+    fn source(self) -> Option<usize> {
+        match self {
+            Self::Forager { source, .. } | Self::Dancer { source, .. } => Some(source),
+            Self::Scout | Self::Observer { .. } => None,
+        }
+    }
+
+    /// The source that it dances for.
+    fn dance(self) -> Option<usize> {
+        match self {
+            Self::Dancer { source, .. } => Some(source),
+            _ => None,
+        }
+    }
+}
+
+/// The colony's use of one source.
 #[derive(Clone, Copy, Default)]
-struct Patch {
-    /// Those that forage at it or dance for it.
+struct SourceUse {
+    /// Its foragers and its dancers.
     bees: u32,
     dancers: u32,
+    /// The share of its food that is missing. It stays 0 unless the rules have food.
     eaten: f64,
 }
 
+/// A hive's bees, and the round that they are in.
 pub struct Colony {
     rules: Rules,
     rng: Rng,
     bees: Vec<Bee>,
-    /// The bee that moves next.
-    turn: usize,
-    patches: Vec<Patch>,
-    /// Each dancer's source.
-    floor: Vec<usize>,
+    /// The index of the bee that moves next.
+    next_bee: usize,
+    /// By source, up to the highest that a bee has visited. Updated as each bee moves.
+    uses: Vec<SourceUse>,
+    /// The source of each dancer, in no order, for observers to pick from.
+    dances: Vec<usize>,
 }
 
 impl Colony {
+    /// A colony in which every bee is a scout.
     pub fn new(rules: Rules, rng: Rng) -> Self {
         Self {
             rules,
             rng,
-            bees: vec![Bee::Dispatched; rules.bees],
-            turn: 0,
-            patches: Vec::new(),
-            floor: Vec::new(),
+            bees: vec![Bee::Scout; rules.bees],
+            next_bee: 0,
+            uses: Vec::new(),
+            dances: Vec::new(),
         }
     }
 
-    /// Moves the bees to the end of the round, or to one that needs a quality. Returns that bee's source; the next
-    /// call goes on from there.
-    pub fn fly(&mut self, land: &impl Land) -> Option<usize> {
-        while self.turn < self.bees.len() {
-            let bee = self.bees[self.turn];
-            let next = match bee {
-                Bee::Dispatched => Bee::Foraging {
-                    source: land.dispatch(&mut self.rng),
-                    energy: self.rules.energy,
-                },
-                Bee::Foraging { source, energy } => match land.quality(source) {
-                    Some(quality) => self.forage(land, source, quality, energy),
-                    None => return Some(source),
-                },
-                Bee::Dancing {
+    /// Moves the bees to the end of the round, and returns `None`. If a bee needs a quality that is not known, it stops
+    /// there and returns that source; the next call goes on with the same bee.
+    pub fn fly(&mut self, sources: &impl Sources) -> Option<usize> {
+        while let Some(&before) = self.bees.get(self.next_bee) {
+            let after = match before {
+                Bee::Scout => {
+                    let source = sources.dispatch(&mut self.rng);
+                    self.new_forager(source)
+                }
+                Bee::Forager { source, energy } => {
+                    let Some(quality) = sources.quality(source) else {
+                        return Some(source);
+                    };
+                    self.forage(sources, source, quality, energy)
+                }
+                Bee::Dancer {
                     source,
-                    rounds: ..=1,
-                } => self.sent_to(source),
-                Bee::Dancing { source, rounds } => Bee::Dancing {
-                    source,
-                    rounds: rounds - 1,
-                },
-                Bee::Watching { failures } => self.watch(land, failures),
+                    rounds_left,
+                } => self.dance(source, rounds_left),
+                Bee::Observer { rounds_waited } => self.observe(sources, rounds_waited),
             };
-            self.recount(bee, next);
-            self.bees[self.turn] = next;
-            self.turn += 1;
+            self.update_counts(before, after);
+            self.bees[self.next_bee] = after;
+            self.next_bee += 1;
         }
-        if let Some((_, regrowth)) = self.rules.food {
-            self.patches
-                .iter_mut()
-                .for_each(|patch| patch.eaten *= 1.0 - regrowth);
+
+        if let Some(food) = self.rules.food {
+            for source_use in &mut self.uses {
+                source_use.eaten *= 1.0 - food.regrowth_per_round;
+            }
         }
-        self.turn = 0;
+        self.next_bee = 0;
         None
     }
 
+    /// How many bees dance for a source now.
     pub fn dancers(&self, source: usize) -> u32 {
-        self.patches.get(source).map_or(0, |patch| patch.dancers)
+        self.uses.get(source).map_or(0, |used| used.dancers)
     }
 
-    /// The source with the most dancers. A tie goes to the lowest number.
+    /// The source with the most dancers, if any bee dances. A tie goes to the lowest number.
     pub fn leader(&self) -> Option<usize> {
-        self.floor
+        self.dances
             .iter()
             .copied()
-            .max_by_key(|&source| (self.dancers(source), std::cmp::Reverse(source)))
+            .max_by_key(|&source| (self.dancers(source), Reverse(source)))
     }
 
-    fn sent_to(&self, source: usize) -> Bee {
-        Bee::Foraging {
+    fn new_forager(&self, source: usize) -> Bee {
+        Bee::Forager {
             source,
             energy: self.rules.energy,
         }
     }
 
-    fn forage(&mut self, land: &impl Land, source: usize, mut quality: f64, energy: u32) -> Bee {
-        let (rules, patch) = (&self.rules, &mut self.patches[source]);
-        if quality > 0.0 {
-            let judged = quality * (1.0 + rules.error * (2.0 * self.rng.random::<f64>() - 1.0));
-            quality = judged.min(1.0) * (1.0 - patch.eaten) * rules.desirability(patch.bees);
-            patch.eaten += rules
-                .food
-                .map_or(0.0, |(bite, _)| bite * (1.0 - patch.eaten));
-        }
-        if self.rng.random::<f64>() >= quality {
-            return match energy {
-                0 => Bee::Watching { failures: 0 },
-                _ => Bee::Foraging {
-                    source: land.onward(source, &mut self.rng),
-                    energy: energy - 1,
-                },
+    /// A forager accepts its source with a probability equal to the judged quality. If it does, it dances with that
+    /// probability again.
+    fn forage(&mut self, sources: &impl Sources, source: usize, quality: f64, energy: u32) -> Bee {
+        let quality = self.visit(source, quality);
+
+        let is_rejected = self.rng.random::<f64>() >= quality;
+        if is_rejected {
+            if energy == 0 {
+                return Bee::Observer { rounds_waited: 0 };
+            }
+            return Bee::Forager {
+                source: sources.neighbour(source, &mut self.rng),
+                energy: energy - 1,
             };
         }
-        if self.rng.random::<f64>() < quality {
-            return Bee::Dancing {
+
+        let will_dance = self.rng.random::<f64>() < quality;
+        if will_dance {
+            let rounds = f64::from(self.rules.max_dance_rounds) * quality;
+            return Bee::Dancer {
                 source,
-                rounds: (f64::from(rules.longest_dance) * quality).ceil() as u32,
+                rounds_left: rounds.ceil() as u32,
             };
         }
-        let source = land.onward(source, &mut self.rng);
-        self.sent_to(source)
+
+        let neighbour = sources.neighbour(source, &mut self.rng);
+        self.new_forager(neighbour)
     }
 
-    /// A bee picks a dancer, and is won over as often as that dancer's source fills the floor.
-    fn watch(&mut self, land: &impl Land, failures: u32) -> Bee {
-        let dancers = self.floor.len();
-        if dancers > 0 {
-            let source = self.floor[self.rng.random_range(0..dancers)];
-            if self.rng.random::<f64>() * (dancers as f64) < f64::from(self.dancers(source)) {
-                let is_astray = self.rng.random::<f64>() < self.rules.noise;
-                let source = if is_astray {
-                    land.dispatch(&mut self.rng)
-                } else {
-                    source
-                };
-                return self.sent_to(source);
+    /// Takes one visit's food, and returns the quality as the bee judges it, with error, missing food and crowding.
+    fn visit(&mut self, source: usize, quality: f64) -> f64 {
+        if quality <= 0.0 {
+            return quality;
+        }
+        let source_use = &mut self.uses[source];
+
+        let signed_draw = 2.0 * self.rng.random::<f64>() - 1.0;
+        let with_error = (quality * (1.0 + self.rules.max_judging_error * signed_draw)).min(1.0);
+        let food_left = 1.0 - source_use.eaten;
+        if let Some(food) = self.rules.food {
+            source_use.eaten += food.eaten_per_visit * food_left;
+        }
+        with_error * food_left * self.rules.desirability(source_use.bees)
+    }
+
+    /// A dancer goes back to its source when its rounds are over.
+    fn dance(&self, source: usize, rounds_left: u32) -> Bee {
+        if rounds_left <= 1 {
+            return self.new_forager(source);
+        }
+        Bee::Dancer {
+            source,
+            rounds_left: rounds_left - 1,
+        }
+    }
+
+    /// An observer picks a dancer at random, and follows it with a probability equal to its source's share of the
+    /// dancers.
+    fn observe(&mut self, sources: &impl Sources, rounds_waited: u32) -> Bee {
+        let all_dancers = self.dances.len();
+        if all_dancers > 0 {
+            let mut source = self.dances[self.rng.random_range(0..all_dancers)];
+            let draw = self.rng.random::<f64>() * all_dancers as f64;
+            if draw < f64::from(self.dancers(source)) {
+                if self.rng.random::<f64>() < self.rules.stray_probability {
+                    source = sources.dispatch(&mut self.rng);
+                }
+                return self.new_forager(source);
             }
         }
-        if failures + 1 < self.rules.patience {
-            Bee::Watching {
-                failures: failures + 1,
-            }
+
+        let rounds_waited = rounds_waited + 1;
+        if rounds_waited < self.rules.max_observing_rounds {
+            Bee::Observer { rounds_waited }
         } else {
-            Bee::Dispatched
+            Bee::Scout
         }
     }
 
-    fn recount(&mut self, before: Bee, after: Bee) {
-        match (before, after) {
-            (Bee::Dancing { .. }, Bee::Dancing { .. }) => return,
-            (Bee::Dancing { source, .. }, _) => {
-                self.patches[source].dancers -= 1;
-                let place = self.floor.iter().position(|&other| other == source);
-                self.floor
-                    .swap_remove(place.expect("a dancer is on the floor"));
-            }
-            (_, Bee::Dancing { source, .. }) => {
-                self.patches[source].dancers += 1;
-                self.floor.push(source);
-            }
-            _ => {}
+    /// Keeps `uses` and `dances` in step with one bee's move.
+    fn update_counts(&mut self, before: Bee, after: Bee) {
+        if let Some(source) = before.source() {
+            self.uses[source].bees -= 1;
         }
-        if let Bee::Foraging { source, .. } | Bee::Dancing { source, .. } = before {
-            self.patches[source].bees -= 1;
-        }
-        if let Bee::Foraging { source, .. } | Bee::Dancing { source, .. } = after {
-            if source >= self.patches.len() {
-                self.patches.resize(source + 1, Patch::default());
+        if let Some(source) = after.source() {
+            if source >= self.uses.len() {
+                self.uses.resize(source + 1, SourceUse::default());
             }
-            self.patches[source].bees += 1;
+            self.uses[source].bees += 1;
+        }
+
+        if before.dance() == after.dance() {
+            return;
+        }
+        if let Some(source) = before.dance() {
+            self.uses[source].dancers -= 1;
+            let index = self.dances.iter().position(|&other| other == source);
+            self.dances
+                .swap_remove(index.expect("every dancer is listed"));
+        }
+        if let Some(source) = after.dance() {
+            self.uses[source].dancers += 1;
+            self.dances.push(source);
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use clap::ValueEnum;
     use rand::SeedableRng;
 
     use super::*;
-    use crate::hive::Variant;
+    use crate::hive::rules::Variant;
 
-    struct Row([Option<f64>; 3]);
+    /// The qualities of three sources.
+    struct ThreeSources([Option<f64>; 3]);
 
-    impl Land for Row {
+    impl Sources for ThreeSources {
         fn quality(&self, source: usize) -> Option<f64> {
             self.0[source]
         }
@@ -216,50 +282,47 @@ mod tests {
         }
     }
 
+    /// A colony after 100 rounds among a poor source, a good one and an empty one.
     fn settled(variants: &[Variant]) -> Colony {
         let mut colony = Colony::new(Rules::of(variants), Rng::seed_from_u64(1));
-        (0..100)
-            .for_each(|_| assert_eq!(colony.fly(&Row([Some(0.3), Some(0.9), Some(0.0)])), None));
+        let sources = ThreeSources([Some(0.3), Some(0.9), Some(0.0)]);
+        for _ in 0..100 {
+            assert_eq!(colony.fly(&sources), None);
+        }
         colony
     }
 
     #[test]
     fn the_best_source_leads_and_an_empty_one_has_no_dancer() {
-        for variant in <Variant as clap::ValueEnum>::value_variants() {
-            let colony = settled(&[*variant]);
-            assert_eq!(
-                (colony.leader(), colony.dancers(2)),
-                (Some(1), 0),
-                "{variant:?}"
-            );
+        for &variant in Variant::value_variants() {
+            let colony = settled(&[variant]);
+            assert_eq!(colony.leader(), Some(1), "{variant:?}");
+            assert_eq!(colony.dancers(2), 0, "{variant:?}");
             assert_eq!(
                 colony.dancers(0) + colony.dancers(1),
-                colony.floor.len() as u32
+                colony.dances.len() as u32
             );
         }
     }
 
     #[test]
-    fn food_and_crowding_thin_the_leader_s_dancers() {
+    fn food_and_crowding_reduce_the_dancers_of_the_best_source() {
         let basic = settled(&[]).dancers(1);
         for variant in [Variant::Food, Variant::Linear, Variant::Quadratic] {
-            assert!(
-                settled(&[variant]).dancers(1) < basic * 3 / 4,
-                "{variant:?}"
-            );
+            let dancers = settled(&[variant]).dancers(1);
+            assert!(dancers < basic * 3 / 4, "{variant:?}");
         }
     }
 
     #[test]
     fn a_bee_waits_for_an_unknown_quality() {
-        let (mut colony, land) = (
-            Colony::new(Rules::of(&[]), Rng::seed_from_u64(1)),
-            Row([Some(0.5), None, Some(0.5)]),
-        );
-        assert_eq!(
-            [(); 3].map(|()| colony.fly(&land)),
-            [None, Some(1), Some(1)]
-        );
-        assert_eq!(colony.fly(&Row([Some(0.5); 3])), None);
+        let mut colony = Colony::new(Rules::of(&[]), Rng::seed_from_u64(1));
+        let one_unknown = ThreeSources([Some(0.5), None, Some(0.5)]);
+
+        // The first round only dispatches the scouts.
+        assert_eq!(colony.fly(&one_unknown), None);
+        assert_eq!(colony.fly(&one_unknown), Some(1));
+        assert_eq!(colony.fly(&one_unknown), Some(1));
+        assert_eq!(colony.fly(&ThreeSources([Some(0.5); 3])), None);
     }
 }

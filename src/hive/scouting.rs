@@ -1,190 +1,242 @@
-//! A search among sources that lead to others and are dear to read. It says which to read next, and is told what was
-//! there.
+//! A search among sources that link to others and are expensive to read. It says which to read next, and is told what
+//! was there.
 //!
-//! A bee's visit to a source that was read costs nothing until that reading expires, which it does only in a watch.
-//! Time is counted in readings.
+//! A bee's visit to a source that has been read costs nothing until that reading expires. Readings expire only when
+//! the search is watching for changes. Time is counted in readings, so no clock is needed.
 
 use std::collections::BTreeSet;
 
 use rand::SeedableRng;
 
-use super::graph::{GOOD, Lead, MAX_POOR, Room};
-use super::{Colony, Rng, Rules, Strategy};
+use super::colony::{Colony, Rng};
+use super::graph::{GOOD_QUALITY, Link, MAX_POOR_IN_A_ROW, SourceGraph};
+use super::rules::Rules;
+use super::strategy::Strategy;
 
-/// After this many rounds in which no bee came to an unread source, the bees are taken to be stuck.
-const IDLE_ROUNDS: usize = 30;
+/// After this many rounds in which no bee came to an unread source, the bees are taken to be stuck. More gives them
+/// longer to find one, and spends more time between readings.
+const MAX_IDLE_ROUNDS: usize = 30;
 
-/// The least time for which a reading holds.
-const MIN_REST: u64 = 20;
+/// When watching, one reading in this many goes to the sources in turn, so that no change is missed for good.
+const READINGS_PER_SWEEP_STEP: u64 = 3;
 
-/// In a watch, one reading in this many goes to the sources in turn, so that no change is missed for good.
-const SWEEP: u64 = 3;
+/// A quality that moves by more than this has changed. Less would have small edits send the search back to its starts.
+const MIN_QUALITY_CHANGE: f64 = 0.1;
 
-/// A quality that moves by more than this has changed.
-const CHANGE: f64 = 0.1;
+/// A reading holds for at least this many others, so that a few good sources can't take them all.
+const MIN_LIFETIME_READINGS: u64 = 20;
 
+// How much more often a source is read again than a poor one with no links. Higher values see its changes sooner, at
+// the expense of the other sources.
+/// What a quality of 1 adds to that factor.
+const REREAD_BONUS_FOR_QUALITY: f64 = 6.0;
+/// This many links add 1 to it, since a source with many links is where new ones appear.
+const LINKS_PER_REREAD_BONUS: f64 = 10.0;
+/// The most that links add.
+const MAX_REREAD_BONUS_FOR_LINKS: f64 = 4.0;
+
+/// When a source's reading expires. The earliest sorts first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Expiry {
+    time: u64,
+    source: usize,
+}
+
+/// One search. The caller alternates [`Scouting::next`] and [`Scouting::learn`].
 pub struct Scouting {
-    room: Room,
+    strategy: Strategy,
+    graph: SourceGraph,
     colony: Colony,
+    /// The sources numbered below this were known from the outset.
     starts: usize,
+    /// Whether readings expire, so that sources are read again.
     is_watching: bool,
+    /// The readings so far. It also jumps to the next expiry when there is nothing to read.
     now: u64,
-    /// How many sources have been read.
-    read: u64,
-    expiries: BTreeSet<(u64, usize)>,
-    /// Where the sweep goes on.
-    swept: usize,
+    /// How many different sources have been read.
+    sources_read: u64,
+    /// Of the readings that still hold. It is empty unless watching.
+    expiries: BTreeSet<Expiry>,
+    /// The source from which the sweep goes on.
+    sweep_position: usize,
 }
 
 impl Scouting {
     /// The first `starts` sources, at least one, are known from the outset.
     pub fn new(
         strategy: Strategy,
-        rules: Rules,
+        mut rules: Rules,
         seed: u64,
         starts: usize,
         is_watching: bool,
     ) -> Self {
-        let rules = Rules {
-            energy: if strategy == Strategy::Energy {
-                MAX_POOR
-            } else {
-                0
-            },
-            ..rules
+        rules.energy = match strategy {
+            Strategy::Energy => MAX_POOR_IN_A_ROW,
+            _ => 0,
         };
-        let colony = Colony::new(rules, Rng::seed_from_u64(seed));
         Self {
-            room: Room::new(strategy, starts),
-            colony,
+            strategy,
+            graph: SourceGraph::new(strategy, starts),
+            colony: Colony::new(rules, Rng::seed_from_u64(seed)),
             starts,
             is_watching,
             now: 0,
-            read: 0,
+            sources_read: 0,
             expiries: BTreeSet::new(),
-            swept: 0,
+            sweep_position: 0,
         }
     }
 
     /// Whether a source has a reading that still holds.
     pub fn is_fresh(&self, source: usize) -> bool {
-        self.room
-            .sources
-            .get(source)
-            .is_some_and(|source| source.expiry.is_some())
+        let known = self.graph.sources.get(source);
+        known.is_some_and(|known| known.expiry_time.is_some())
     }
 
-    /// How many sources have no reading.
+    /// How many sources have no reading that still holds.
     pub fn unread(&self) -> usize {
-        self.room.unread.len()
+        self.graph.unread_count()
     }
 
     /// The source to read next; `None` if there is none, or the strategy can't get to one.
     pub fn next(&mut self) -> Option<usize> {
         loop {
-            while let Some(&(_, source)) = self
-                .expiries
-                .first()
-                .filter(|&&(expiry, _)| expiry <= self.now)
+            while let Some(&expiry) = self.expiries.first()
+                && expiry.time <= self.now
             {
-                self.expire(source);
+                self.expire(expiry.source);
             }
-            let (strategy, best) = (
-                self.room.strategy,
-                self.room.unread.first().map(|&(.., source)| source),
-            );
-            if self.is_watching && self.now.is_multiple_of(SWEEP) && best.is_some() {
-                let mut in_turn = (self.swept..self.room.sources.len()).chain(0..self.swept);
-                return in_turn
-                    .find(|&source| !self.is_fresh(source))
-                    .inspect(|source| self.swept = source + 1);
-            }
-            let has_bees = !matches!(strategy, Strategy::BreadthFirst | Strategy::BestFirst);
-            let rounds = if has_bees && best.is_some() {
-                IDLE_ROUNDS
-            } else {
-                0
-            };
-            let found = (0..rounds).find_map(|_| self.colony.fly(&self.room));
-            // The paper needs a good start. Where it admits only the leads of good sources, we go on without one.
-            let may_scout = !matches!(
-                strategy,
-                Strategy::Basic | Strategy::Weighted | Strategy::Energy | Strategy::Leaving
-            );
-            if let Some(source) = found.or(best.filter(|_| may_scout)) {
+            if let Some(source) = self.choose_unread() {
                 return Some(source);
             }
-            self.now = self.expiries.first()?.0;
+            // Nothing can be read now, so time skips to the next expiry. If there is none, the search is over.
+            self.now = self.expiries.first()?.time;
         }
     }
 
-    /// Takes a reading. A source that could not be read has no quality and no leads.
-    pub fn learn(&mut self, at: usize, quality: f64, mut leads: Vec<Lead>) {
+    /// Picks among the sources that need reading: by the sweep, by the bees, or else by rank.
+    fn choose_unread(&mut self) -> Option<usize> {
+        let best_ranked = self.graph.best_unread()?;
+        if self.is_watching && self.now.is_multiple_of(READINGS_PER_SWEEP_STEP) {
+            return self.sweep();
+        }
+        match self.strategy {
+            Strategy::BreadthFirst | Strategy::BestFirst => Some(best_ranked),
+            // These are defined by where their bees can't go, so they stop when the bees are stuck.
+            Strategy::Basic | Strategy::Weighted | Strategy::Energy | Strategy::Leaving => {
+                self.fly_to_unread()
+            }
+            // The paper needs a good starting source. We depart from it, and go on by rank when the bees are stuck.
+            Strategy::Hinted | Strategy::Combined | Strategy::Good | Strategy::All => {
+                Some(self.fly_to_unread().unwrap_or(best_ranked))
+            }
+        }
+    }
+
+    /// The next source in order of number that needs reading, going round from the last to the first.
+    fn sweep(&mut self) -> Option<usize> {
+        let source = (self.sweep_position..self.graph.sources.len())
+            .chain(0..self.sweep_position)
+            .find(|&source| !self.is_fresh(source))?;
+        self.sweep_position = source + 1;
+        Some(source)
+    }
+
+    /// Moves the bees until one comes to a source that needs reading; `None` if they are stuck.
+    fn fly_to_unread(&mut self) -> Option<usize> {
+        for _ in 0..MAX_IDLE_ROUNDS {
+            if let Some(source) = self.colony.fly(&self.graph) {
+                return Some(source);
+            }
+        }
+        None
+    }
+
+    /// Records a reading. A source that could not be read has a quality of 0 and no links.
+    pub fn learn(&mut self, source: usize, quality: f64, mut links: Vec<Link>) {
         self.now += 1;
-        leads.sort_by_key(|lead| lead.to);
-        let source = self.room.reach(at);
-        let (before, old_leads) = (
-            source.quality.replace(quality),
-            std::mem::take(&mut source.leads),
-        );
-        source.read_at = self.now;
-        let poor = if quality >= GOOD {
+        links.sort_by_key(|link| link.to);
+
+        let known = self.graph.get_or_add(source);
+        let old_quality = known.quality.replace(quality);
+        let old_links = std::mem::take(&mut known.links);
+        known.read_time = self.now;
+        let poor_in_a_row = if quality >= GOOD_QUALITY {
             0
         } else {
-            source.poor_before.unwrap_or(0).saturating_add(1)
+            known.poor_before.unwrap_or(0).saturating_add(1)
         };
-        self.read += u64::from(before.is_none());
-        for &lead in &leads {
-            let old = old_leads
-                .binary_search_by_key(&lead.to, |old| old.to)
-                .map(|place| old_leads[place].hint);
-            let is_news = lead.hint > old.unwrap_or(0.0);
-            self.room.follow(
-                Lead {
-                    hint: if is_news { lead.hint } else { 0.0 },
-                    ..lead
-                },
-                quality,
-                poor,
-            );
-            // A new hint at a source that was poor is a sign that it no longer is.
-            if before.is_some() && is_news && self.room.sources[lead.to].quality < Some(GOOD) {
-                self.expire(lead.to);
+        if old_quality.is_none() {
+            self.sources_read += 1;
+        }
+
+        for &link in &links {
+            // A hint counts once. If every reading repeated it, a misleading link would keep attracting bees.
+            let is_new_hint = link.hint > hint_for(link.to, &old_links);
+            let hint = if is_new_hint { link.hint } else { 0.0 };
+            self.graph
+                .note_link(Link { hint, ..link }, quality, poor_in_a_row);
+
+            // A hint that has appeared for a poor source suggests that it has improved.
+            let target_quality = self.graph.sources[link.to].quality;
+            let is_target_poor = target_quality.is_some_and(|quality| quality < GOOD_QUALITY);
+            if old_quality.is_some() && is_new_hint && is_target_poor {
+                self.expire(link.to);
             }
         }
-        if before.is_some_and(|before| (before - quality).abs() > CHANGE) {
-            (0..self.starts).for_each(|start| self.expire(start));
-        }
-        self.expire(at);
-        let expiry = if self.is_watching {
-            self.now + self.rest(at, quality, leads.len())
-        } else {
-            u64::MAX
-        };
-        self.expiries
-            .extend(self.is_watching.then_some((expiry, at)));
-        let source = &mut self.room.sources[at];
-        (source.expiry, source.hint, source.leads, source.is_admitted) =
-            (Some(expiry), 0.0, leads, true);
-        self.room.reweigh(at);
-    }
 
-    /// How long a reading holds. It grows with the number of sources, so that repeats leave time for the rest, and is
-    /// shorter for a good source or one with many leads.
-    fn rest(&self, source: usize, quality: f64, leads: usize) -> u64 {
-        let worth = 1.0 + 6.0 * quality + (leads as f64 / 10.0).min(4.0);
-        MIN_REST
-            + if source < self.starts {
-                self.starts as u64
-            } else {
-                (self.read as f64 / worth) as u64
+        // One change suggests others, and the starts are the likeliest to link to them.
+        if old_quality.is_some_and(|old| (old - quality).abs() > MIN_QUALITY_CHANGE) {
+            for start in 0..self.starts {
+                self.expire(start);
             }
+        }
+
+        self.renew(source, quality, links);
     }
 
+    /// Replaces a source's last reading with one that holds from now.
+    fn renew(&mut self, source: usize, quality: f64, links: Vec<Link>) {
+        self.expire(source);
+        let mut time = u64::MAX;
+        if self.is_watching {
+            time = self.now + self.lifetime(source, quality, links.len());
+            self.expiries.insert(Expiry { time, source });
+        }
+
+        let known = &mut self.graph.sources[source];
+        known.expiry_time = Some(time);
+        known.hint = 0.0;
+        known.links = links;
+        known.is_admitted = true;
+        self.graph.reindex(source);
+    }
+
+    /// For how many readings a new one holds. It grows with the number of sources, so that repeats leave time for the
+    /// rest, and is shorter for a start, a good source or one with many links.
+    fn lifetime(&self, source: usize, quality: f64, link_count: usize) -> u64 {
+        if source < self.starts {
+            return MIN_LIFETIME_READINGS + self.starts as u64;
+        }
+        let link_bonus =
+            (link_count as f64 / LINKS_PER_REREAD_BONUS).min(MAX_REREAD_BONUS_FOR_LINKS);
+        let reread_factor = 1.0 + REREAD_BONUS_FOR_QUALITY * quality + link_bonus;
+        MIN_LIFETIME_READINGS + (self.sources_read as f64 / reread_factor) as u64
+    }
+
+    /// Ends a source's reading now, if it has one that still holds.
     fn expire(&mut self, source: usize) {
-        if let Some(expiry) = self.room.sources[source].expiry.take() {
-            self.expiries.remove(&(expiry, source));
-            self.room.reweigh(source);
+        if let Some(time) = self.graph.sources[source].expiry_time.take() {
+            self.expiries.remove(&Expiry { time, source });
+            self.graph.reindex(source);
         }
+    }
+}
+
+/// The hint of the link to `target` among `links`, which are in order of their targets; 0 if there is none.
+fn hint_for(target: usize, links: &[Link]) -> f64 {
+    match links.binary_search_by_key(&target, |link| link.to) {
+        Ok(index) => links[index].hint,
+        Err(_) => 0.0,
     }
 }

@@ -1,5 +1,6 @@
-//! The ways to choose the next source, where sources lead to others: the paper's, and two baselines with no bees.
+//! The ways to choose the next source, where sources link to others: the paper's, and two baselines with no bees.
 
+// The variants' doc comments are the help text of `--strategy`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Strategy {
     /// `combined`, with link text as a hint

@@ -1,102 +1,243 @@
-//! The cost J that some settings would have had, from running the remembered arrivals through a fluid model of
-//! strict priorities and fair sharing within each.
+//! Predicts the cost J of some settings, by replaying the model's recent arrivals under them.
+//!
+//! The replay is a fluid model: work is a continuous amount, in nanoseconds of processor time, and every packet costs
+//! its query's mean. In each slice of time the priorities are served from the highest down, and the queries of one
+//! priority share evenly. It has no randomness, so the same model and settings always give the same cost.
 
 use std::cmp::Reverse;
 
-use super::model::Model;
-use crate::control::qos::{Bounds, Knob, Settings, cost};
+use super::limits;
+use super::model::{Model, QueryModel};
+use crate::control::qos::{Bounds, Settings, cost};
 
-/// A rough length of a batch. Half of it passes before a packet is seen.
+/// About how long the reader collects packets into one batch. On average a packet waits for half of that.
 const BATCH_NS: f64 = 1e6;
 
-/// A reader that is kept off its core for a time slice then brings this much at once.
-const CLUMP_NS: f64 = 3.5e6;
+/// About one time slice of the operating system. A reader that is kept off its core for so long then delivers all of
+/// that time's packets at once.
+const READER_STALL_NS: f64 = 3.5e6;
 
-/// One query, with its amounts in nanoseconds of work.
-struct Fluid {
-    priority: i64,
-    weight: f64,
-    cost_ns: f64,
-    room: f64,
-    backlog: f64,
-    served: f64,
-    /// Work served, times how long it had waited.
-    waited: f64,
+/// The cost assumed for a query that has not been measured. It is above zero because work is divided by it.
+const MIN_COST_NS: f64 = 0.01;
+
+/// The share of the final backlog that counts as processed. The rest counts as lost, or a larger buffer would always
+/// seem to lose less.
+const BACKLOG_CREDIT: f64 = 0.5;
+
+/// The estimates of one period. Each is computed once, since a search comes back to the same settings.
+pub struct Estimator<'a> {
+    model: &'a Model,
+    /// The user's bounds, on which the buffer sizes depend.
+    bounds: &'a Bounds,
+    /// Those made so far. There are at most a few dozen, so they are searched in order.
+    estimates: Vec<Estimate>,
 }
 
-pub fn estimate(model: &Model, settings: Settings, range: &Bounds) -> f64 {
-    let caps = model.caps(settings, range);
-    let present = model
-        .queries
-        .iter()
-        .enumerate()
-        .filter(|(_, query)| query.load.is_present);
-    let fluid = |(at, query): (usize, &super::model::Query)| {
-        let (cost_ns, buffer) = (
-            query.cost_ns.max(0.01),
-            caps.get(at)
-                .map_or(settings[Knob::Buffer], |&cap| cap.max(1)),
-        );
-        Fluid {
-            priority: query.load.priority,
-            weight: query.load.weight(),
-            cost_ns,
-            room: buffer as f64 * cost_ns,
-            backlog: 0.0,
-            served: 0.0,
-            waited: 0.0,
-        }
-    };
-    let mut all = Vec::from_iter(present.map(fluid));
-    all.sort_by_key(|fluid| Reverse(fluid.priority));
-    let active = (settings[Knob::Active] as usize).min(all.len());
-    // With the cheap ones first, one pass shares time out nearly as filling to a level would.
-    all[..active].sort_by(|a, b| {
-        b.priority
-            .cmp(&a.priority)
-            .then(a.cost_ns.total_cmp(&b.cost_ns))
-    });
+struct Estimate {
+    settings: Settings,
+    cost: f64,
+}
 
-    let (capacity, slice_ns) = (model.capacity(settings), model.slice_ns);
-    let batches = (slice_ns / BATCH_NS).max(1.0);
-    for &packets in &model.arrivals {
-        let (mut time_left, mut ahead_ns) = (capacity * slice_ns, BATCH_NS / 2.0);
-        for level in all[..active].chunk_by_mut(|a, b| a.priority == b.priority) {
-            let (peers, time_before) = (level.len() as f64, time_left);
-            // Between two turns of a query, each of its peers has one.
-            let turn = |fluid: &Fluid| {
-                (fluid.backlog + packets * fluid.cost_ns / batches)
-                    .min(fluid.room)
-                    .min(settings[Knob::Quantum] as f64)
-            };
-            let round_ns = level.iter().map(turn).sum::<f64>() / capacity;
-            for (fluid, done) in level.iter_mut().zip(0u32..) {
-                // Packets come in clumps, and a buffer holds only so much of each.
-                let come =
-                    (packets * fluid.cost_ns).min(fluid.room * slice_ns / round_ns.max(CLUMP_NS));
-                let served = (fluid.backlog + come).min(time_left / (peers - f64::from(done)));
-                let backlog =
-                    (fluid.backlog + come - served).min((fluid.room - served / batches).max(0.0));
-                fluid.waited += served * (ahead_ns + round_ns / 2.0)
-                    + (fluid.backlog + backlog) / 2.0 * slice_ns;
-                (fluid.backlog, fluid.served, time_left) =
-                    (backlog, fluid.served + served, time_left - served);
-            }
-            ahead_ns += (time_before - time_left) / capacity / batches;
+impl<'a> Estimator<'a> {
+    pub fn new(model: &'a Model, bounds: &'a Bounds) -> Self {
+        Self {
+            model,
+            bounds,
+            estimates: Vec::new(),
         }
     }
 
-    // Half of what is left at the end counts as lost, so that a growing buffer can't hide loss.
+    /// The cost J that the recent arrivals would have had under these settings.
+    pub fn cost(&mut self, settings: Settings) -> f64 {
+        if let Some(cost) = self.known_cost(settings) {
+            return cost;
+        }
+        let cost = replay(self.model, settings, self.bounds);
+        self.estimates.push(Estimate { settings, cost });
+        cost
+    }
+
+    /// The cost of these settings, if it has been estimated already.
+    pub fn known_cost(&self, settings: Settings) -> Option<f64> {
+        let known = self.estimates.iter().find(|one| one.settings == settings)?;
+        Some(known.cost)
+    }
+
+    /// The lowest cost so far, or infinity if there is none.
+    pub fn min_cost(&self) -> f64 {
+        let costs = self.estimates.iter().map(|estimate| estimate.cost);
+        costs.fold(f64::INFINITY, f64::min)
+    }
+
+    /// How many different settings have been estimated.
+    pub fn count(&self) -> usize {
+        self.estimates.len()
+    }
+}
+
+/// One query's buffer during a replay.
+struct Queue {
+    priority: i64,
+    /// How much its loss counts.
+    weight: f64,
+    /// The work of one packet.
+    cost_ns: f64,
+    /// The work that a full buffer holds.
+    size_ns: f64,
+    /// The work that is waiting at the end of the last slice.
+    backlog_ns: f64,
+    /// The work done so far.
+    served_ns: f64,
+    /// The sum of work times how long it waited, in ns². Divided by `cost_ns`, it is the sum of its packets' latencies.
+    waited: f64,
+}
+
+impl Queue {
+    fn new(query: &QueryModel, buffer_packets: u64) -> Self {
+        let cost_ns = query.cost_ns.max(MIN_COST_NS);
+        Self {
+            priority: query.priority(),
+            weight: query.load.weight(),
+            cost_ns,
+            size_ns: buffer_packets as f64 * cost_ns,
+            backlog_ns: 0.0,
+            served_ns: 0.0,
+            waited: 0.0,
+        }
+    }
+}
+
+/// The workers during a replay.
+struct FluidScheduler {
+    /// The cores that go to processing packets.
+    capacity: f64,
+    quantum_ns: f64,
+    slice_ns: f64,
+    batches_per_slice: f64,
+}
+
+impl FluidScheduler {
+    /// Offers one slice's packets to each of `queues`, which are in order of priority, and serves them.
+    fn run_slice(&self, queues: &mut [Queue], packets: f64) {
+        // The processor time that is left in this slice.
+        let mut available_ns = self.capacity * self.slice_ns;
+        // How long a packet waits before its priority is served: for its batch to fill, and for higher priorities.
+        let mut delay_ns = BATCH_NS / 2.0;
+
+        for peers in queues.chunk_by_mut(|a, b| a.priority == b.priority) {
+            let available_before_ns = available_ns;
+            let round_ns = self.round_ns(peers, packets);
+            // A packet also waits for its query's turn, on average for half a round.
+            let wait_ns = delay_ns + round_ns / 2.0;
+
+            let mut peers_left = peers.len() as f64;
+            for queue in peers {
+                // A buffer takes in at most its own size between two turns, or from one stall of the reader.
+                let max_admitted_ns = queue.size_ns * self.slice_ns / round_ns.max(READER_STALL_NS);
+                let admitted_ns = (packets * queue.cost_ns).min(max_admitted_ns);
+
+                // What a query does not use of its even share is left for those after it.
+                let pending_ns = queue.backlog_ns + admitted_ns;
+                let served_ns = pending_ns.min(available_ns / peers_left);
+                available_ns -= served_ns;
+                peers_left -= 1.0;
+
+                // The batch in service takes up part of the buffer. Work that does not fit beside it is lost.
+                let max_backlog_ns = (queue.size_ns - served_ns / self.batches_per_slice).max(0.0);
+                let backlog_ns = (pending_ns - served_ns).min(max_backlog_ns);
+
+                let mean_backlog_ns = (queue.backlog_ns + backlog_ns) / 2.0;
+                queue.waited += served_ns * wait_ns + mean_backlog_ns * self.slice_ns;
+                queue.served_ns += served_ns;
+                queue.backlog_ns = backlog_ns;
+            }
+
+            let used_ns = available_before_ns - available_ns;
+            delay_ns += used_ns / self.capacity / self.batches_per_slice;
+        }
+    }
+
+    /// The clock time in which each query of one priority has one turn.
+    fn round_ns(&self, peers: &[Queue], packets: f64) -> f64 {
+        let mut turns_ns = 0.0;
+        for queue in peers {
+            let batch_ns = packets * queue.cost_ns / self.batches_per_slice;
+            let waiting_ns = (queue.backlog_ns + batch_ns).min(queue.size_ns);
+            turns_ns += waiting_ns.min(self.quantum_ns);
+        }
+        turns_ns / self.capacity
+    }
+}
+
+/// Runs the recent arrivals through empty buffers, and returns the cost J.
+fn replay(model: &Model, settings: Settings, bounds: &Bounds) -> f64 {
+    let mut queues = empty_queues(model, settings, bounds);
+
+    // The lowest priorities are the suspended ones. They are never served, so all their packets count as lost.
+    queues.sort_by_key(|queue| Reverse(queue.priority));
+    let active_count = (settings.active_queries as usize).min(queues.len());
+    let active = &mut queues[..active_count];
+
+    // Cheap queries go first and pass on the time that they don't need, so one pass comes close to max-min fairness.
+    active.sort_by(|a, b| {
+        let by_priority = b.priority.cmp(&a.priority);
+        by_priority.then(a.cost_ns.total_cmp(&b.cost_ns))
+    });
+
+    let scheduler = FluidScheduler {
+        capacity: model.capacity(settings),
+        quantum_ns: settings.quantum_ns as f64,
+        slice_ns: model.slice_ns,
+        batches_per_slice: (model.slice_ns / BATCH_NS).max(1.0),
+    };
+    for &packets in &model.arrivals {
+        scheduler.run_slice(active, packets);
+    }
+
     let offered = model.arrivals.iter().sum::<f64>().max(1.0);
-    let sum = |amount: &dyn Fn(&Fluid) -> f64| all.iter().map(amount).sum::<f64>();
-    let kept = sum(&|fluid| fluid.weight * (fluid.served + fluid.backlog / 2.0) / fluid.cost_ns)
-        / (offered * sum(&|fluid| fluid.weight));
-    let latency_ns = sum(&|fluid| fluid.waited / fluid.cost_ns)
-        / sum(&|fluid| fluid.served / fluid.cost_ns).max(1.0);
     cost(
-        latency_ns,
+        mean_latency_ns(&queues),
         model.target_ns,
-        1.0 - kept,
-        settings[Knob::Workers] as f64,
+        weighted_loss(&queues, offered),
+        settings.workers as f64,
     )
+}
+
+/// A queue for each present query, of the size that these settings would give it.
+fn empty_queues(model: &Model, settings: Settings, bounds: &Bounds) -> Vec<Queue> {
+    let sizes = limits::buffers(model, settings, bounds).sizes;
+    let mut queues = Vec::new();
+    for (index, query) in model.queries.iter().enumerate() {
+        if query.load.is_present {
+            let buffer_packets = match sizes.get(index) {
+                Some(&size) => size.max(1),
+                None => settings.buffer,
+            };
+            queues.push(Queue::new(query, buffer_packets));
+        }
+    }
+    queues
+}
+
+/// The mean over the processed packets of all queries.
+fn mean_latency_ns(queues: &[Queue]) -> f64 {
+    let mut latency_sum_ns = 0.0;
+    let mut processed: f64 = 0.0;
+    for queue in queues {
+        latency_sum_ns += queue.waited / queue.cost_ns;
+        processed += queue.served_ns / queue.cost_ns;
+    }
+    latency_sum_ns / processed.max(1.0)
+}
+
+/// The share of packets lost, weighted by priority, when each query was offered `offered` of them.
+fn weighted_loss(queues: &[Queue], offered: f64) -> f64 {
+    let mut weighted_kept = 0.0;
+    let mut total_weight = 0.0;
+    for queue in queues {
+        let kept_ns = queue.served_ns + BACKLOG_CREDIT * queue.backlog_ns;
+        weighted_kept += queue.weight * kept_ns / queue.cost_ns;
+        total_weight += queue.weight;
+    }
+    1.0 - weighted_kept / (offered * total_weight)
 }

@@ -1,117 +1,33 @@
-//! Observations to settings: the paper's learning unit and its rivals. A tuner is handed each period and returns a
-//! decision; it holds no clock.
+//! Tuners, which turn what a period measured into the settings for the next.
+//!
+//! The engine or the simulator hands a [`Tuner`] an `Observation` at the end of each period, and applies the
+//! [`Decision`] that it returns. A tuner holds no clock and never sees a row, so a seed replays its decisions.
+//!
+//! To follow one decision of the default tuner, start at `Pursuit::decide` in `pursuit`, which calls on these in turn:
+//!
+//! 1. `model` takes in the observation: recent arrivals, each query's cost and the cores that are free.
+//! 2. `limits` narrows each knob to the values that are safe for that load.
+//! 3. `knob_search` compares one step down and one step up, by the cost that `estimate` predicts for each.
+//! 4. `limits` sizes each query's buffer for the chosen settings.
+//! 5. `period` sets when the next decision is due.
+//!
+//! The other tuners are `hive`, which searches the same limits by the same estimates; `rule`, which applies a formula
+//! to the same model; and `paper`, the published learning automaton, which has no model.
 
 mod action;
 mod estimate;
 mod hive;
+mod knob_search;
+mod limits;
 mod model;
+mod name;
 mod paper;
+mod period;
 mod pursuit;
 mod rule;
-
-use rand::SeedableRng;
-use rand_xoshiro::Xoshiro256PlusPlus;
+mod tuner;
 
 pub use self::action::{DOWN, UP, step};
+pub use self::name::TunerName;
 pub use self::paper::Learning;
-use crate::control::qos::{Bounds, Buffers, Observation, Settings};
-
-/// The period of the tuners that don't choose their own.
-const USUAL_PERIOD_NS: u64 = 500_000_000;
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    clap::ValueEnum,
-    serde::Serialize,
-    serde::Deserialize,
-)]
-pub enum TunerName {
-    /// Estimates each move before it makes it
-    #[default]
-    Pursuit,
-    /// The published automaton
-    Paper,
-    /// A formula for each knob
-    Rule,
-    /// Bees search the settings, by the estimates of pursuit
-    Hive,
-    /// Uniform moves, as a control
-    Random,
-    /// Keeps the starting settings
-    Off,
-}
-
-impl TunerName {
-    pub fn as_str(self) -> &'static str {
-        ["pursuit", "paper", "rule", "hive", "random", "off"][self as usize]
-    }
-
-    pub fn build(self, seed: u64, cores: f64, learning: Learning) -> Box<dyn Tuner> {
-        let rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        match self {
-            Self::Pursuit => Box::new(pursuit::Pursuit::new(rng, cores)),
-            Self::Paper => Box::new(paper::Automaton::new(rng, learning)),
-            Self::Rule => Box::new(rule::Rule::new(cores)),
-            Self::Hive => Box::new(hive::Hive::new(rng, cores)),
-            Self::Random => Box::new(paper::Automaton::new(
-                rng,
-                Learning {
-                    reward: 0.0,
-                    penalty: 0.0,
-                    ..learning
-                },
-            )),
-            Self::Off => Box::new(Off),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Decision {
-    pub settings: Settings,
-    pub buffers: Buffers,
-    pub reason: String,
-    /// For each knob, the probabilities of down, keep and up.
-    pub odds: Option<[[f64; 3]; 4]>,
-    pub keep_all: f64,
-}
-
-impl Decision {
-    fn plain(settings: Settings, reason: impl Into<String>) -> Self {
-        Self {
-            settings,
-            reason: reason.into(),
-            ..Self::default()
-        }
-    }
-}
-
-pub trait Tuner: Send {
-    fn decide(&mut self, seen: &Observation, range: &Bounds) -> Decision;
-
-    /// Whether the period so far, which ends at `seen.end_ns`, should be the whole of it.
-    fn is_due(&self, seen: &Observation) -> bool {
-        seen.end_ns - seen.start_ns >= USUAL_PERIOD_NS
-    }
-
-    /// Whether it keeps buffers short enough to meet the target.
-    fn holds_target(&self) -> bool {
-        false
-    }
-}
-
-struct Off;
-
-impl Tuner for Off {
-    fn decide(&mut self, seen: &Observation, _: &Bounds) -> Decision {
-        Decision {
-            keep_all: 1.0,
-            ..Decision::plain(seen.settings, "not tuned")
-        }
-    }
-}
+pub use self::tuner::{Decision, Tuner};

@@ -1,253 +1,292 @@
-//! What a tuner has measured of the load and of the machine.
+//! What a tuner has measured of the load and the machine: recent arrivals, each query's cost, and the free cores.
+//!
+//! It is updated once a period, and its size is bounded. When the load or the machine shifts, the measurements from
+//! before are dropped rather than averaged in.
 
 use std::collections::VecDeque;
 
-use crate::control::qos::{Bounds, Knob, Load, Observation, Settings};
+use crate::control::qos::{Load, Observation, Settings};
 
-/// The most slices of arrivals that are remembered, for all queries together. It bounds the cost of an estimate.
-const MAX_STEPS: usize = 8_000;
+/// The slices of arrivals that are kept, times the number of queries. An estimate takes time in proportion to this.
+const MAX_QUERY_SLICES: usize = 8_000;
 
-/// The weight of the newest measurement of a cost.
-const FRESH: f64 = 0.3;
+/// With few queries no more slices than this are kept, so that old arrivals still age out.
+const MAX_HISTORY_SLICES: usize = 1_000;
 
-const LONGEST_BURST_NS: f64 = 150e6;
+/// With many queries this many slices are kept even so, since an estimate needs time for a backlog to build.
+const MIN_HISTORY_SLICES: usize = 50;
 
-/// How long it takes to believe that a core which was taken may be back.
-const HOPE_NS: f64 = 8e9;
+/// The weight of the newest measurement in the average of a cost. More follows a change sooner, and less is steadier.
+const NEWEST_COST_WEIGHT: f64 = 0.3;
 
+/// A period's rate is unusual if it differs from the mean by more than this factor. Less would take noise for a shift.
+const UNUSUAL_RATE_FACTOR: f64 = 2.0;
+
+/// It must also differ by this many more packets, since at a low rate a few packets can double it.
+const UNUSUAL_EXTRA_PACKETS: f64 = 100.0;
+
+/// Two rates are alike if the logarithm of their ratio is within this: a factor of about 1.5.
+const SIMILAR_LOG_RATIO: f64 = 0.4;
+
+/// An unusual rate that lasts longer than this is a shift, not a burst. More keeps the history through longer bursts,
+/// and follows a real shift later.
+const MAX_BURST_NS: f64 = 150e6;
+
+/// A fall in the free cores to below this share of what they were is a shift. Smaller falls are taken for noise.
+const CORE_LOSS_SHARE: f64 = 0.75;
+
+/// The time constant with which cores that another process took are assumed to return. Idle workers can't measure that.
+/// Less uses a returned core sooner, and overestimates for longer while it is still taken.
+const CORE_RECOVERY_NS: f64 = 8e9;
+
+/// Workers that are busy for more than this share of a period show how much processor time is to be had.
+const BUSY_SHARE: f64 = 0.6;
+
+/// Busy workers that are on a core for less than this share of the time are competing for it.
+const UNCONTENDED_SHARE: f64 = 0.9;
+
+// Floors that keep costs and capacity above zero, whatever the clocks of a short period say.
+const MIN_ON_CORE_SHARE: f64 = 0.05;
+const MIN_CORES_BESIDE_READER: f64 = 0.1;
+
+/// A change so large that earlier measurements no longer apply.
 #[derive(Clone, Copy)]
-pub struct Query {
+pub enum Shift {
+    /// The rate of arrivals changed, or was measured for the first time.
+    Load,
+    /// The workers get much less processor time than they did.
+    FewerCores,
+}
+
+/// What is known of one query.
+#[derive(Clone, Copy, Default)]
+pub struct QueryModel {
+    /// Its priority and its counts in the last period.
     pub load: Load,
-    /// Processor time for a packet; 0 until it is known.
+    /// Its processor time for one packet, as a moving average; 0 until it has processed one.
     pub cost_ns: f64,
 }
 
+impl QueryModel {
+    pub fn priority(&self) -> i64 {
+        self.load.priority
+    }
+
+    /// Whether its cost is known.
+    pub fn is_measured(&self) -> bool {
+        self.cost_ns > 0.0
+    }
+}
+
+/// The load and the machine. Every field but the first changes in [`Model::update`].
 pub struct Model {
+    /// The cores that the process may use.
     machine_cores: f64,
-    /// A full buffer drains within this share of the target, even when all its peers are busy.
-    drain_share: f64,
-    pub queries: Vec<Query>,
+    /// The cores that the workers can get between them, after the reader and other processes.
+    pub free_cores: f64,
+    /// In the order of the observation's queries, including those that a reload has removed.
+    pub queries: Vec<QueryModel>,
+    /// The packets that arrived in each recent slice of time, oldest first. Every query is offered them all.
     pub arrivals: VecDeque<f64>,
+    /// The length of a slice.
     pub slice_ns: f64,
+    /// The mean rate of `arrivals`.
+    pub packets_per_ns: f64,
+    /// The latency target.
     pub target_ns: f64,
+    /// A worker's processor time for going from one query to the next, as a moving average; 0 until it is measured.
     pub switch_ns: f64,
-    /// The cores that the workers can get between them.
-    pub cores: f64,
-    /// Whether the last period's load or machine was unlike those before.
-    pub has_shifted: bool,
-    /// For how long the load has been unlike the remembered mean.
-    unlike_ns: f64,
+    /// What shifted in the last period, if anything.
+    pub shift: Option<Shift>,
+    /// For how long the rate has been unusual without a break.
+    unusual_for_ns: f64,
 }
 
 impl Model {
-    pub fn new(cores: f64, drain_share: f64) -> Self {
-        let (queries, arrivals) = Default::default();
+    pub fn new(machine_cores: f64) -> Self {
         Self {
-            machine_cores: cores,
-            drain_share,
-            queries,
-            arrivals,
+            machine_cores,
+            free_cores: machine_cores,
+            queries: Vec::new(),
+            arrivals: VecDeque::new(),
             slice_ns: 1.0,
+            packets_per_ns: 0.0,
             target_ns: 1.0,
             switch_ns: 0.0,
-            cores,
-            has_shifted: false,
-            unlike_ns: 0.0,
+            shift: None,
+            unusual_for_ns: 0.0,
         }
     }
 
-    /// Packets a nanosecond.
-    pub fn rate(&self) -> f64 {
-        self.arrivals.iter().sum::<f64>() / (self.arrivals.len().max(1) as f64 * self.slice_ns)
+    /// Takes in a period that has ended.
+    pub fn update(&mut self, observation: &Observation) {
+        self.target_ns = observation.target_ns as f64;
+        self.shift = None;
+        self.detect_load_shift(observation);
+        self.record_arrivals(observation);
+
+        // Busy time is clock time, which includes any time for which a worker was kept off its core.
+        let busy_ns = observation.sum(|load| load.busy_ns).max(1) as f64;
+        let on_core_share =
+            (observation.worker_cpu_ns as f64 / busy_ns).clamp(MIN_ON_CORE_SHARE, 1.0);
+        self.measure_free_cores(observation, busy_ns, on_core_share);
+        self.measure_costs(observation, on_core_share);
     }
 
-    /// Whether the load has doubled or halved. A few packets more or fewer are no shift.
-    pub fn is_unlike(&self, seen: &Observation) -> bool {
-        let (expected, got) = (self.rate() * seen.span_ns(), seen.rate() * seen.span_ns());
-        expected.max(got) > 2.0 * expected.min(got) + 100.0
-    }
-
-    pub fn learn(&mut self, seen: &Observation) {
-        // A load that the history has seen before is a burst, and worth remembering with the rest, unless it lasts.
-        self.unlike_ns = if self.is_unlike(seen) {
-            self.unlike_ns + seen.span_ns()
+    /// Drops the remembered arrivals if the load has shifted. A burst is no shift, and is remembered with the rest.
+    fn detect_load_shift(&mut self, observation: &Observation) {
+        let is_unusual = self.is_rate_unusual(observation);
+        if is_unusual {
+            self.unusual_for_ns += observation.span_ns();
         } else {
-            0.0
-        };
-        self.has_shifted = self.unlike_ns > LONGEST_BURST_NS
-            || self.unlike_ns > 0.0 && !self.has_seen(seen)
-            || self.slice_ns != seen.slice_ns as f64;
-        if self.has_shifted {
+            self.unusual_for_ns = 0.0;
+        }
+
+        let is_burst =
+            is_unusual && self.unusual_for_ns <= MAX_BURST_NS && self.has_seen_rate(observation);
+        let has_new_slices = self.slice_ns != observation.slice_ns as f64;
+        if (is_unusual && !is_burst) || has_new_slices {
+            self.shift = Some(Shift::Load);
             self.arrivals.clear();
-            self.unlike_ns = 0.0;
-        }
-        (self.slice_ns, self.target_ns) = (seen.slice_ns as f64, seen.target_ns as f64);
-        let slices = ((seen.span_ns() / self.slice_ns).round() as usize).clamp(1, MAX_STEPS);
-        let slice = |at: usize| {
-            if at + 1 < slices {
-                seen.arrivals.get(at).copied().unwrap_or(0)
-            } else {
-                seen.arrivals.iter().skip(at).sum()
-            }
-        };
-        self.arrivals.extend((0..slices).map(|at| slice(at) as f64));
-        self.arrivals.drain(
-            ..self
-                .arrivals
-                .len()
-                .saturating_sub((MAX_STEPS / seen.queries.len().max(8)).max(50)),
-        );
-
-        // Busy time is clock time, of which workers that were kept off a core used only a part.
-        let busy_ns = seen.sum(|load| load.busy_ns).max(1) as f64;
-        let on_core = (seen.worker_cpu_ns as f64 / busy_ns).clamp(0.05, 1.0);
-        self.learn_cores(seen, busy_ns, on_core);
-        let blend = |old: f64, new: f64| {
-            if old == 0.0 {
-                new
-            } else {
-                old + FRESH * (new - old)
-            }
-        };
-        if seen.turns > 0 {
-            self.switch_ns = blend(
-                self.switch_ns,
-                seen.switch_ns as f64 * on_core / seen.turns as f64,
-            );
-        }
-        self.queries.resize(
-            seen.queries.len(),
-            Query {
-                load: Load::default(),
-                cost_ns: 0.0,
-            },
-        );
-
-        for (query, &load) in self.queries.iter_mut().zip(&seen.queries) {
-            if load.processed > 0 {
-                let cost_ns = load.busy_ns as f64 * on_core / load.processed as f64;
-                query.cost_ns = blend(if self.has_shifted { 0.0 } else { query.cost_ns }, cost_ns);
-            }
-            query.load = load;
+            self.unusual_for_ns = 0.0;
         }
     }
 
-    fn has_seen(&self, seen: &Observation) -> bool {
-        let (slices, got) = (
-            ((seen.span_ns() / self.slice_ns) as usize).max(1),
-            seen.rate() * self.slice_ns,
-        );
-        let history = Vec::from_iter(self.arrivals.iter().copied());
-        history
-            .chunks_exact(slices)
-            .any(|chunk| (chunk.iter().sum::<f64>() / slices as f64 / got).ln().abs() < 0.4)
+    /// Whether a period's rate is far above or below the remembered mean.
+    pub fn is_rate_unusual(&self, observation: &Observation) -> bool {
+        let expected = self.packets_per_ns * observation.span_ns();
+        let arrived = observation.rate() * observation.span_ns();
+        expected.max(arrived) > UNUSUAL_RATE_FACTOR * expected.min(arrived) + UNUSUAL_EXTRA_PACKETS
     }
 
-    fn learn_cores(&mut self, seen: &Observation, busy_ns: f64, on_core: f64) {
-        let workers = seen.settings[Knob::Workers] as f64;
-        let free = (self.machine_cores - seen.reader_cpu_ns as f64 / seen.span_ns()).max(0.1);
-        let (is_busy, got) = (busy_ns / seen.span_ns() > 0.6 * workers, workers * on_core);
-        let before = self.cores;
-        if is_busy && on_core < 0.9 {
-            // A worker that is not running might fare as well as those that are.
-            self.cores = on_core * workers.max(self.machine_cores);
+    /// Whether the remembered arrivals have a stretch as long as this period, with a similar rate.
+    fn has_seen_rate(&self, observation: &Observation) -> bool {
+        let slices = ((observation.span_ns() / self.slice_ns) as usize).max(1);
+        let packets_per_slice = observation.rate() * self.slice_ns;
+        let history: Vec<f64> = self.arrivals.iter().copied().collect();
+        history.chunks_exact(slices).any(|stretch| {
+            let mean = stretch.iter().sum::<f64>() / slices as f64;
+            (mean / packets_per_slice).ln().abs() < SIMILAR_LOG_RATIO
+        })
+    }
+
+    /// Appends the period's arrivals, and drops the oldest.
+    fn record_arrivals(&mut self, observation: &Observation) {
+        self.slice_ns = observation.slice_ns as f64;
+        let slices = (observation.span_ns() / self.slice_ns).round() as usize;
+        let last = slices.clamp(1, MAX_QUERY_SLICES) - 1;
+        for index in 0..last {
+            let packets = observation.arrivals.get(index).copied().unwrap_or(0);
+            self.arrivals.push_back(packets as f64);
+        }
+        // A period is seldom a whole number of slices, so the last one takes all that remain.
+        let remaining: u64 = observation.arrivals.iter().skip(last).sum();
+        self.arrivals.push_back(remaining as f64);
+
+        let max_slices = (MAX_QUERY_SLICES / observation.queries.len().max(1))
+            .clamp(MIN_HISTORY_SLICES, MAX_HISTORY_SLICES);
+        let excess = self.arrivals.len().saturating_sub(max_slices);
+        self.arrivals.drain(..excess);
+
+        let history_ns = self.arrivals.len() as f64 * self.slice_ns;
+        self.packets_per_ns = self.arrivals.iter().sum::<f64>() / history_ns;
+    }
+
+    /// Updates `free_cores`, and notes a shift if they fell sharply.
+    fn measure_free_cores(&mut self, observation: &Observation, busy_ns: f64, on_core_share: f64) {
+        let span_ns = observation.span_ns();
+        let workers = observation.settings.workers as f64;
+        let reader_cores = observation.reader_cpu_ns as f64 / span_ns;
+        let max_cores = (self.machine_cores - reader_cores).max(MIN_CORES_BESIDE_READER);
+        let are_workers_busy = busy_ns / span_ns > BUSY_SHARE * workers;
+
+        let before = self.free_cores;
+        if are_workers_busy && on_core_share < UNCONTENDED_SHARE {
+            // A core that has no worker now is assumed to offer the same share as those that do.
+            self.free_cores = on_core_share * workers.max(self.machine_cores);
         } else {
-            self.cores += (free - self.cores) * (seen.span_ns() / HOPE_NS).min(1.0);
-            self.cores = self.cores.max(if is_busy { got } else { 0.0 });
+            let recovery = (span_ns / CORE_RECOVERY_NS).min(1.0);
+            self.free_cores += (max_cores - self.free_cores) * recovery;
+            if are_workers_busy {
+                self.free_cores = self.free_cores.max(workers * on_core_share);
+            }
         }
-        self.cores = self.cores.min(free);
-        self.has_shifted |= self.cores < 0.75 * before;
+        self.free_cores = self.free_cores.min(max_cores);
+
+        if self.free_cores < CORE_LOSS_SHARE * before {
+            self.shift = Some(Shift::FewerCores);
+        }
     }
 
+    /// Updates the cost of a switch, and of a packet for each query.
+    fn measure_costs(&mut self, observation: &Observation, on_core_share: f64) {
+        if observation.turns > 0 {
+            let switch_ns = observation.switch_ns as f64 * on_core_share / observation.turns as f64;
+            self.switch_ns = moving_average(self.switch_ns, switch_ns);
+        }
+
+        self.queries
+            .resize(observation.queries.len(), QueryModel::default());
+        for (query, &load) in self.queries.iter_mut().zip(&observation.queries) {
+            query.load = load;
+            if load.processed == 0 {
+                continue;
+            }
+            let cost_ns = load.busy_ns as f64 * on_core_share / load.processed as f64;
+            query.cost_ns = match self.shift {
+                Some(_) => cost_ns,
+                None => moving_average(query.cost_ns, cost_ns),
+            };
+        }
+    }
+
+    /// Whether there is anything to base a decision on: a known cost, and packets in the period.
+    pub fn can_estimate(&self, observation: &Observation) -> bool {
+        self.queries.iter().any(QueryModel::is_measured) && observation.rate() > 0.0
+    }
+
+    /// The queries that no reload has removed.
+    pub fn present_queries(&self) -> impl Iterator<Item = &QueryModel> {
+        self.queries.iter().filter(|query| query.load.is_present)
+    }
+
+    /// `None` if there are no queries.
+    pub fn lowest_priority(&self) -> Option<i64> {
+        self.present_queries().map(QueryModel::priority).min()
+    }
+
+    /// One worker for each core.
     pub fn max_workers(&self) -> u64 {
         self.machine_cores.ceil() as u64
     }
 
-    /// The cores' worth of work that gets done.
+    /// The cores that go to processing packets under these settings, after the time spent on switches.
     pub fn capacity(&self, settings: Settings) -> f64 {
-        let quantum_ns = settings[Knob::Quantum] as f64;
-        self.cores.min(settings[Knob::Workers] as f64) * quantum_ns / (quantum_ns + self.switch_ns)
+        let cores = self.free_cores.min(settings.workers as f64);
+        let quantum_ns = settings.quantum_ns as f64;
+        cores * quantum_ns / (quantum_ns + self.switch_ns)
     }
 
-    /// The cores that the queries above a priority need.
+    /// The cores that all the queries need at the mean rate.
+    pub fn demand(&self) -> f64 {
+        self.demand_above(i64::MIN)
+    }
+
+    /// The cores that the queries above a priority need at the mean rate.
     pub fn demand_above(&self, priority: i64) -> f64 {
-        let above = self
-            .queries
-            .iter()
-            .filter(|query| query.load.is_present && query.load.priority > priority);
-        self.rate() * above.map(|query| query.cost_ns).sum::<f64>()
+        let cost_ns: f64 = self
+            .present_queries()
+            .filter(|query| query.priority() > priority)
+            .map(|query| query.cost_ns)
+            .sum();
+        self.packets_per_ns * cost_ns
     }
+}
 
-    /// For each query, the packets that it can drain in time.
-    pub fn drainable(&self, settings: Settings) -> Vec<u64> {
-        let (capacity, rate) = (self.capacity(settings), self.rate());
-        let present = || self.queries.iter().filter(|query| query.load.is_present);
-        let drainable = |query: &Query| {
-            let priority = query.load.priority;
-            let above = rate
-                * present()
-                    .filter(|other| other.load.priority > priority)
-                    .map(|other| other.cost_ns)
-                    .sum::<f64>();
-            let peers = present()
-                .filter(|other| other.load.priority == priority)
-                .count()
-                .max(1) as f64;
-            // No target, however short, is worth a buffer too small to keep a worker fed.
-            let drain_ns = (self.drain_share * self.target_ns).max(1e6);
-            (drain_ns * (capacity - above).max(0.02) / peers / query.cost_ns) as u64
-        };
-        self.queries.iter().map(drainable).collect()
+/// The exponential moving average after one more measurement. An average of 0 means that there was none before.
+fn moving_average(average: f64, measured: f64) -> f64 {
+    if average == 0.0 {
+        return measured;
     }
-
-    /// Each query's own buffer, unless the user holds them all. The setting is the largest buffer of the lowest
-    /// priority, and its peers get as much less as they are dearer, so all take equally long to drain. A higher
-    /// priority is spared: it gets all that it can drain.
-    pub fn caps(&self, settings: Settings, range: &Bounds) -> Vec<u64> {
-        if range.is_held(Knob::Buffer) {
-            return Vec::new();
-        }
-        let share = (settings[Knob::Buffer] as f64 / self.max_buffer(settings) as f64).min(1.0);
-        let cap = |(packets, query): (u64, &Query)| match packets {
-            _ if query.cost_ns == 0.0 => settings[Knob::Buffer],
-            _ if Some(query.load.priority) == self.lowest_priority() => {
-                (packets as f64 * share) as u64
-            }
-            _ => packets,
-        };
-        self.drainable(settings)
-            .into_iter()
-            .zip(&self.queries)
-            .map(|pair| cap(pair).min(range.max[Knob::Buffer]))
-            .collect()
-    }
-
-    fn lowest_priority(&self) -> Option<i64> {
-        self.queries
-            .iter()
-            .filter(|query| query.load.is_present)
-            .map(|query| query.load.priority)
-            .min()
-    }
-
-    /// The setting at which every buffer is as large as can drain within the target.
-    pub fn max_buffer(&self, settings: Settings) -> u64 {
-        let lowest = self.lowest_priority();
-        let is_counted = |query: &Query| {
-            query.load.is_present && query.cost_ns > 0.0 && Some(query.load.priority) == lowest
-        };
-        let known = self
-            .drainable(settings)
-            .into_iter()
-            .zip(&self.queries)
-            .filter(|(_, query)| is_counted(query));
-        known
-            .map(|(packets, _)| packets.max(1))
-            .max()
-            .unwrap_or(u64::MAX)
-    }
-
-    pub fn is_ready(&self) -> bool {
-        self.queries.iter().any(|query| query.cost_ns > 0.0)
-    }
+    average + NEWEST_COST_WEIGHT * (measured - average)
 }

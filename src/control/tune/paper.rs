@@ -1,22 +1,31 @@
-//! The published variable-structure learning automaton, equations 1 to 15. docs/tuning.md credits the paper, and
-//! lists our readings where it is silent.
+//! The published tuner: the variable-structure learning automaton of Mohammadi, Safaei, Abdi and Haghjoo, "Adaptive
+//! Data Stream Management System Using Learning Automata" (2011), equations 1 to 15.
+//!
+//! It has one probability for each action, and they always sum to 1. Each period it compares response time, loss and
+//! throughput with their moving averages, rewards or penalises its last action, and draws the next. docs/tuning.md
+//! lists our readings where the paper is silent.
 
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::action::{ACTIONS, KEEP, changes, moves, scaled};
-use super::{Decision, Tuner};
+use super::action::{Direction, describe_changes};
+use super::tuner::{Decision, Tuner};
 use crate::control::qos::{Bounds, Knob, Observation, Settings};
 
-/// The automaton's constants. The paper gives no values.
+/// The paper's r: three directions for each of four knobs.
+const ACTION_COUNT: usize = 81;
+
+/// The automaton's constants, which `--learning` sets. The paper gives no values, so the defaults are ours.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Learning {
-    /// a, b and γ.
+    /// a: the share of the other actions' probability that a rewarded action gains.
     pub reward: f64,
+    /// b: the share of its probability that a penalised action loses.
     pub penalty: f64,
+    /// γ: the weight of the past in each moving average.
     pub memory: f64,
-    /// α₁ to α₃, for response time, loss and throughput.
+    /// α₁ to α₃: the weights of response time, loss and throughput in a period's score.
     pub weights: [f64; 3],
     /// Added to both losses in k₂, so that it never divides by zero.
     pub loss_floor: f64,
@@ -40,14 +49,66 @@ impl Default for Learning {
     }
 }
 
+/// A direction for each knob, as the four digits of a number in base three. The number indexes the probabilities.
+#[derive(Clone, Copy)]
+struct Action(usize);
+
+impl Action {
+    fn direction(self, knob: Knob) -> Direction {
+        let place_value = match knob {
+            Knob::Quantum => 27,
+            Knob::Buffer => 9,
+            Knob::Workers => 3,
+            Knob::Active => 1,
+        };
+        Direction::ALL[self.0 / place_value % Direction::ALL.len()]
+    }
+
+    /// Whether it keeps every knob that the user does not hold.
+    fn keeps_all(self, bounds: &Bounds) -> bool {
+        Knob::ALL
+            .into_iter()
+            .all(|knob| bounds.is_held(knob) || self.direction(knob) == Direction::Keep)
+    }
+}
+
+/// The three measures by which the paper judges a period.
+#[derive(Clone, Copy)]
+struct Performance {
+    /// The mean response time.
+    latency_ns: f64,
+    /// The share of the offered packets that were lost.
+    loss: f64,
+    /// Processed packets a nanosecond.
+    throughput: f64,
+}
+
+/// The moving averages that a period is compared with.
+#[derive(Clone, Copy)]
+struct Averages {
+    performance: Performance,
+    /// Of the paper's f.
+    score: f64,
+}
+
+/// How a period compared with those before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Feedback {
+    Reward,
+    Penalty,
+}
+
+/// The published tuner, and with no reward or penalty the `random` one.
 pub struct Automaton {
     learning: Learning,
     rng: Xoshiro256PlusPlus,
     /// Equations 1 to 4: one probability for each action, equal at first.
-    probabilities: [f64; ACTIONS],
-    last_action: Option<usize>,
-    /// Of response time, loss, throughput and f.
-    averages: Option<[f64; 4]>,
+    probabilities: [f64; ACTION_COUNT],
+    /// The action that led to the current settings; `None` before the first.
+    last_action: Option<Action>,
+    /// `None` until a period has processed packets.
+    averages: Option<Averages>,
+    /// The settings of the first period, which size the additive steps.
     start: Option<Settings>,
 }
 
@@ -56,119 +117,151 @@ impl Automaton {
         Self {
             learning,
             rng,
-            probabilities: [1.0 / ACTIONS as f64; ACTIONS],
+            probabilities: [1.0 / ACTION_COUNT as f64; ACTION_COUNT],
             last_action: None,
             averages: None,
             start: None,
         }
     }
 
-    /// Equations 7 to 15: whether a period was desirable.
-    fn judge(&mut self, [latency, loss, throughput]: [f64; 3]) -> bool {
-        let Learning {
-            weights,
-            memory,
-            loss_floor,
-            ..
-        } = self.learning;
-        let averages =
-            self.averages
-                .get_or_insert([latency, loss, throughput, weights.iter().sum()]);
-        let ratios = [
-            averages[0] / latency,
-            (averages[1] + loss_floor) / (loss + loss_floor),
-            throughput / averages[2],
-        ];
-        let f: f64 = ratios
-            .iter()
-            .zip(weights)
-            .map(|(ratio, weight)| ratio * weight)
-            .sum();
-        let is_desirable = f >= averages[3];
-        averages
-            .iter_mut()
-            .zip([latency, loss, throughput, f])
-            .for_each(|(average, value)| *average = memory * *average + (1.0 - memory) * value);
-        is_desirable
+    /// Equations 7 to 15: scores a period against the averages from before it, and then adds it to them.
+    fn judge(&mut self, period: Performance) -> Feedback {
+        let [latency_weight, loss_weight, throughput_weight] = self.learning.weights;
+        let loss_floor = self.learning.loss_floor;
+
+        // The first period is its own average, so each of its ratios is 1.
+        let before = self.averages.unwrap_or(Averages {
+            performance: period,
+            score: latency_weight + loss_weight + throughput_weight,
+        });
+        let usual = before.performance;
+
+        // k₁ to k₃. Each is above 1 when the period was better than usual.
+        let latency_ratio = usual.latency_ns / period.latency_ns;
+        let loss_ratio = (usual.loss + loss_floor) / (period.loss + loss_floor);
+        let throughput_ratio = period.throughput / usual.throughput;
+        let score = latency_ratio * latency_weight
+            + loss_ratio * loss_weight
+            + throughput_ratio * throughput_weight;
+
+        self.averages = Some(Averages {
+            performance: Performance {
+                latency_ns: self.moving_average(usual.latency_ns, period.latency_ns),
+                loss: self.moving_average(usual.loss, period.loss),
+                throughput: self.moving_average(usual.throughput, period.throughput),
+            },
+            score: self.moving_average(before.score, score),
+        });
+
+        if score >= before.score {
+            Feedback::Reward
+        } else {
+            Feedback::Penalty
+        }
     }
 
-    /// Equations 5 and 6.
-    fn reinforce(&mut self, action: usize, is_desirable: bool) {
-        let (a, b) = (self.learning.reward, self.learning.penalty);
-        for (other, p) in self.probabilities.iter_mut().enumerate() {
-            *p = match (is_desirable, other == action) {
-                (true, true) => *p + a * (1.0 - *p),
-                (true, false) => (1.0 - a) * *p,
-                (false, true) => (1.0 - b) * *p,
-                (false, false) => b / (ACTIONS - 1) as f64 + (1.0 - b) * *p,
+    fn moving_average(&self, average: f64, value: f64) -> f64 {
+        let memory = self.learning.memory;
+        memory * average + (1.0 - memory) * value
+    }
+
+    /// Equations 5 and 6: moves probability to a rewarded action, or from a penalised one.
+    fn reinforce(&mut self, action: Action, feedback: Feedback) {
+        let a = self.learning.reward;
+        let b = self.learning.penalty;
+        for (index, p) in self.probabilities.iter_mut().enumerate() {
+            let was_taken = index == action.0;
+            *p = match feedback {
+                Feedback::Reward if was_taken => *p + a * (1.0 - *p),
+                Feedback::Reward => (1.0 - a) * *p,
+                Feedback::Penalty if was_taken => (1.0 - b) * *p,
+                Feedback::Penalty => b / (ACTION_COUNT - 1) as f64 + (1.0 - b) * *p,
             };
         }
     }
 
-    fn moved(&self, settings: Settings, knob: Knob, direction: usize) -> u64 {
-        let Learning {
-            step, is_additive, ..
-        } = self.learning;
-        match (knob, self.start) {
-            (Knob::Workers | Knob::Active, _) => scaled(settings[knob], 1.0, direction),
-            (_, Some(start)) if is_additive => settings[knob].saturating_add_signed(
-                (start[knob] as f64 * (step - 1.0)).ceil() as i64 * (direction as i64 - 1),
-            ),
-            _ => scaled(settings[knob], step, direction),
+    /// Judges a period and reinforces the action that led to it. Returns the words that end the decision's reason.
+    fn learn(&mut self, period: Performance) -> &'static str {
+        let feedback = self.judge(period);
+        let is_learning = self.learning.reward + self.learning.penalty > 0.0;
+        if is_learning && let Some(action) = self.last_action {
+            self.reinforce(action, feedback);
+            return match feedback {
+                Feedback::Reward => "after a reward",
+                Feedback::Penalty => "after a penalty",
+            };
+        }
+        "at random"
+    }
+
+    fn draw_action(&mut self) -> Action {
+        let distribution = WeightedIndex::new(self.probabilities).expect("they sum to one");
+        Action(self.rng.sample(distribution))
+    }
+
+    /// The settings after an action, in a run that began with `start`.
+    fn apply(&self, action: Action, settings: Settings, start: Settings) -> Settings {
+        Settings::from_fn(|knob| {
+            let direction = action.direction(knob);
+            if matches!(knob, Knob::Workers | Knob::Active) {
+                direction.offset(settings[knob], 1)
+            } else if self.learning.is_additive {
+                let amount = start[knob] as f64 * (self.learning.step - 1.0);
+                direction.offset(settings[knob], amount.ceil() as u64)
+            } else {
+                direction.scale(settings[knob], self.learning.step)
+            }
+        })
+    }
+
+    /// A decision that also reports the probabilities, summed for each knob and direction.
+    fn decision(&self, settings: Settings, reason: String, bounds: &Bounds) -> Decision {
+        let mut by_knob = [[0.0; 3]; 4];
+        let mut keep_all = 0.0;
+        for (index, probability) in self.probabilities.iter().enumerate() {
+            let action = Action(index);
+            for knob in Knob::ALL {
+                by_knob[knob as usize][action.direction(knob) as usize] += probability;
+            }
+            if action.keeps_all(bounds) {
+                keep_all += probability;
+            }
+        }
+        Decision {
+            odds: Some(by_knob),
+            keep_all,
+            ..Decision::new(settings, reason)
         }
     }
 }
 
 impl Tuner for Automaton {
-    fn decide(&mut self, seen: &Observation, range: &Bounds) -> Decision {
-        self.start.get_or_insert(seen.settings);
-        let processed = seen.sum(|load| load.processed);
-        let mut decision = Decision::plain(seen.settings, "no packets");
-        if processed > 0 {
-            let is_desirable = self.judge([
-                seen.mean_latency_ns().max(1.0),
-                seen.loss(),
-                processed as f64 / seen.span_ns(),
-            ]);
-            let verdict = match self.last_action {
-                Some(action) if self.learning.reward + self.learning.penalty > 0.0 => {
-                    self.reinforce(action, is_desirable);
-                    if is_desirable {
-                        "after a reward"
-                    } else {
-                        "after a penalty"
-                    }
-                }
-                _ => "at random",
-            };
-            let action = self
-                .rng
-                .sample(WeightedIndex::new(self.probabilities).expect("they sum to one"));
-            self.last_action = Some(action);
-            let settings = range.clamp(Settings::from_fn(|knob| {
-                self.moved(seen.settings, knob, moves(action)[knob as usize])
-            }));
-            decision = Decision::plain(
-                settings,
-                format!("{} {verdict}", changes(seen.settings, settings)),
-            );
+    fn decide(&mut self, observation: &Observation, bounds: &Bounds) -> Decision {
+        let start = *self.start.get_or_insert(observation.settings);
+        let processed = observation.sum(|load| load.processed);
+        if processed == 0 {
+            return self.decision(observation.settings, "no packets".into(), bounds);
         }
-        let odds = decision.odds.insert([[0.0; 3]; 4]);
-        for (action, p) in self.probabilities.iter().enumerate() {
-            odds.iter_mut()
-                .zip(moves(action))
-                .for_each(|(knob, direction)| knob[direction] += p);
-            let keeps_all = Knob::ALL
-                .into_iter()
-                .all(|knob| range.is_held(knob) || moves(action)[knob as usize] == KEEP);
-            decision.keep_all += if keeps_all { *p } else { 0.0 };
-        }
-        decision
+
+        let cause = self.learn(Performance {
+            latency_ns: observation.mean_latency_ns().max(1.0),
+            loss: observation.loss(),
+            throughput: processed as f64 / observation.span_ns(),
+        });
+
+        let action = self.draw_action();
+        self.last_action = Some(action);
+        let settings = bounds.clamp(self.apply(action, observation.settings, start));
+
+        let changes = describe_changes(observation.settings, settings);
+        self.decision(settings, format!("{changes} {cause}"), bounds)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashSet;
+
     use rand::SeedableRng;
 
     use super::*;
@@ -177,52 +270,71 @@ mod tests {
         Automaton::new(Xoshiro256PlusPlus::seed_from_u64(1), Learning::default())
     }
 
-    fn assert_near<const N: usize>(got: [f64; N], expected: [f64; N]) {
+    fn period(latency_ns: f64, loss: f64, throughput: f64) -> Performance {
+        Performance {
+            latency_ns,
+            loss,
+            throughput,
+        }
+    }
+
+    #[track_caller]
+    fn assert_near(actual: f64, expected: f64) {
         assert!(
-            got.iter()
-                .zip(expected)
-                .all(|(got, expected)| (got - expected).abs() < 1e-6),
-            "{got:?} is not {expected:?}"
+            (actual - expected).abs() < 1e-6,
+            "{actual} is not {expected}"
         );
+    }
+
+    #[track_caller]
+    fn assert_averages(automaton: &Automaton, expected: Performance, score: f64) {
+        let averages = automaton.averages.unwrap();
+        assert_near(averages.performance.latency_ns, expected.latency_ns);
+        assert_near(averages.performance.loss, expected.loss);
+        assert_near(averages.performance.throughput, expected.throughput);
+        assert_near(averages.score, score);
     }
 
     #[test]
     fn there_are_81_distinct_actions_and_they_start_equal() {
-        assert_eq!(
-            std::collections::BTreeSet::from_iter((0..ACTIONS).map(moves)).len(),
-            81
-        );
-        assert_near(automaton().probabilities, [0.012_345_7; 81]);
+        let actions: HashSet<_> = (0..ACTION_COUNT)
+            .map(|index| Knob::ALL.map(|knob| Action(index).direction(knob)))
+            .collect();
+        assert_eq!(actions.len(), 81);
+        for probability in automaton().probabilities {
+            assert_near(probability, 0.012_345_7);
+        }
     }
 
     #[test]
     fn reward_and_penalty_match_worked_numbers() {
         let mut automaton = automaton();
-        let state = |automaton: &Automaton| {
-            [
-                automaton.probabilities[7],
-                automaton.probabilities[8],
-                automaton.probabilities.iter().sum(),
-            ]
-        };
-        automaton.reinforce(7, true);
-        assert_near(state(&automaton), [0.111_111_1, 0.011_111_1, 1.0]);
-        automaton.reinforce(7, false);
-        assert_near(state(&automaton), [0.105_555_6, 0.011_180_6, 1.0]);
+
+        automaton.reinforce(Action(7), Feedback::Reward);
+        assert_near(automaton.probabilities[7], 0.111_111_1);
+        assert_near(automaton.probabilities[8], 0.011_111_1);
+        assert_near(automaton.probabilities.iter().sum(), 1.0);
+
+        automaton.reinforce(Action(7), Feedback::Penalty);
+        assert_near(automaton.probabilities[7], 0.105_555_6);
+        assert_near(automaton.probabilities[8], 0.011_180_6);
+        assert_near(automaton.probabilities.iter().sum(), 1.0);
     }
 
     #[test]
-    fn desirability_matches_worked_numbers() {
+    fn feedback_matches_worked_numbers() {
         let mut automaton = automaton();
-        assert!(automaton.judge([400.0, 0.099, 1_000.0]));
+        let feedback = automaton.judge(period(400.0, 0.099, 1_000.0));
+        assert_eq!(feedback, Feedback::Reward);
+
         // k = 2, 2 and 1.1, so f = 1.7.
-        assert!(automaton.judge([200.0, 0.049, 1_100.0]));
-        assert_near(automaton.averages.unwrap(), [360.0, 0.089, 1_020.0, 1.14]);
+        let feedback = automaton.judge(period(200.0, 0.049, 1_100.0));
+        assert_eq!(feedback, Feedback::Reward);
+        assert_averages(&automaton, period(360.0, 0.089, 1_020.0), 1.14);
+
         // k = 1.2, 1 and 1, so f = 1.0667, which is above 1 but below its average.
-        assert!(!automaton.judge([300.0, 0.089, 1_020.0]));
-        assert_near(
-            automaton.averages.unwrap(),
-            [348.0, 0.089, 1_020.0, 1.125_333_3],
-        );
+        let feedback = automaton.judge(period(300.0, 0.089, 1_020.0));
+        assert_eq!(feedback, Feedback::Penalty);
+        assert_averages(&automaton, period(348.0, 0.089, 1_020.0), 1.125_333_3);
     }
 }

@@ -1,288 +1,95 @@
-//! The default tuner: a pursuit automaton over the 81 actions, which estimates each move before it makes it.
+//! The default tuner: a search, one knob at a time, over the costs that a model of the load predicts.
 //!
-//! An action's probability is the product of four three-way vectors, one for each knob. Each vector pursues the move
-//! that the estimates rank best, and the draw is among the moves that they don't rule out.
+//! Each period it updates the model, brings each knob within its limits, and estimates the cost of a step down and a
+//! step up. Those estimates alone choose the best move; chance decides only whether a small gain is taken now or in a
+//! later period.
+//!
+//! That chance is the pursuit rule of learning automata: each knob has probabilities of down, keep and up, which move
+//! toward whichever is estimated best. They damp changes: a move that has just become the best is made about half the
+//! time, and more often the longer it stays so. Unlike those in `paper`, they are never rewarded for what a move
+//! achieved. Measurements reach them only through the model.
 
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::action::{DOWN, KEEP, UP, step};
-use super::estimate::estimate;
-use super::model::Model;
-use super::{Decision, Tuner};
-use crate::control::qos::{Bounds, Buffers, Knob, Observation, Settings};
+use super::action::Direction;
+use super::estimate::Estimator;
+use super::knob_search::{KnobSearch, Move, SearchedKnob};
+use super::limits;
+use super::model::{Model, Shift};
+use super::period::AdaptivePeriod;
+use super::tuner::{Decision, Tuner};
+use crate::control::qos::{Bounds, Knob, Observation, Settings};
 
-/// By how much a move of each knob must beat keeping it.
-const MARGINS: [f64; 4] = [0.003, 0.005, 0.01, 0.1];
-
-/// A gain this large is taken at once and in full, with no draw.
+/// A move that lowers the cost J by more than this is made without a draw. It is worth half a percent of loss.
 const LARGE_GAIN: f64 = 0.05;
 
-/// Below this share of capacity, buffers are as large as can drain in time.
-const LIGHT: f64 = 0.7;
-
-/// In a burst a query gets more than its even share of time, so a buffer may be longer than the target allows for.
-pub const DRAIN_SHARE: f64 = 1.5;
-
-/// When that bet fails, a backlog's packets that have waited this share of the target are shed.
-const STALE_SHARE: f64 = 0.7;
-const MIN_STALE_NS: f64 = 2e6;
-
-/// Near full use, a fluid hides the queues that noise makes. So workers are not made busier than this to save one.
-const BUSIEST: f64 = 0.8;
-
+/// The share of the way to its goal that a probability moves each period. More reacts sooner, and less damps more.
 const PURSUIT_RATE: f64 = 0.5;
-const FLOOR: f64 = 0.02;
 
-const SHORTEST_PERIOD_NS: u64 = 40_000_000;
-const LONGEST_PERIOD_NS: u64 = 800_000_000;
+/// The goal of the probability of each move that is not the best. It is above zero so that no move becomes impossible.
+const MIN_PROBABILITY: f64 = 0.02;
 
-/// A query is suspended when higher priorities leave less than the first share of the cores, and resumed when they
-/// leave more than the second. The gap keeps it from flapping.
-const STARVED: (f64, f64) = (0.03, 0.15);
+/// The goal of the probability of the best move: all that the other two leave.
+const MAX_PROBABILITY: f64 = 1.0 - 2.0 * MIN_PROBABILITY;
 
+/// The default tuner.
 pub struct Pursuit {
-    rng: Xoshiro256PlusPlus,
+    /// The load and the machine, as measured up to the last period.
     model: Model,
-    odds: [[f64; 3]; 4],
-    period_ns: u64,
-    was_losing: bool,
+    /// Decides whether a best move is made now.
+    automaton: PursuitAutomaton,
+    /// Decides when the current period ends.
+    period: AdaptivePeriod,
 }
 
 impl Pursuit {
     pub fn new(rng: Xoshiro256PlusPlus, cores: f64) -> Self {
         Self {
-            rng,
-            model: Model::new(cores, DRAIN_SHARE),
-            odds: [[1.0 / 3.0; 3]; 4],
-            period_ns: SHORTEST_PERIOD_NS / 2,
-            was_losing: false,
+            model: Model::new(cores),
+            automaton: PursuitAutomaton::new(rng),
+            period: AdaptivePeriod::new(),
         }
-    }
-
-    /// Moves one knob, and says why if it did.
-    fn turn(
-        &mut self,
-        settings: &mut Settings,
-        here: &mut f64,
-        knob: Knob,
-        allowed: &Bounds,
-        range: &Bounds,
-    ) -> Option<&'static str> {
-        let (model, margin) = (&self.model, MARGINS[knob as usize]);
-        let options = [DOWN, KEEP, UP]
-            .map(|direction| settings.with(knob, step(*settings, knob, direction, allowed)[knob]));
-        let costs = options.map(|option| {
-            if option == *settings {
-                *here
-            } else {
-                estimate(model, option, range)
-            }
-        });
-        let gains = costs.map(|cost| *here - cost);
-        // Where it costs nothing, a short quantum and a long buffer are insurance against the next burst.
-        let insurance = match knob {
-            Knob::Quantum if settings[knob] as f64 > model.target_ns / 50.0 => DOWN,
-            Knob::Buffer => UP,
-            Knob::Active => UP,
-            _ => KEEP,
-        };
-        let better = if gains[DOWN] > gains[UP] { DOWN } else { UP };
-        let best = match () {
-            () if gains[better] > margin => better,
-            () if options[insurance] != *settings && gains[insurance] > -margin / 5.0 => insurance,
-            () => KEEP,
-        };
-        let odds = &mut self.odds[knob as usize];
-        for (direction, p) in odds.iter_mut().enumerate() {
-            *p += PURSUIT_RATE
-                * (if direction == best {
-                    1.0 - 2.0 * FLOOR
-                } else {
-                    FLOOR
-                } - *p);
-        }
-        let weights = [DOWN, KEEP, UP].map(|direction| {
-            if direction == best || direction == KEEP {
-                odds[direction]
-            } else {
-                0.0
-            }
-        });
-        let is_forced = model.has_shifted || gains[best] > LARGE_GAIN;
-        let direction = if is_forced {
-            best
-        } else {
-            self.rng
-                .sample(WeightedIndex::new(weights).expect("each has its floor"))
-        };
-        if direction == KEEP {
-            return None;
-        }
-        // Steps of √2 are too slow after a shift, so a move goes on for as long as each further step would be made.
-        let is_insurance = gains[direction] <= margin;
-        (*settings, *here) = (options[direction], costs[direction]);
-        for _ in 0..40 {
-            let next = settings.with(knob, step(*settings, knob, direction, allowed)[knob]);
-            let is_free = direction == insurance
-                && (knob != Knob::Quantum || settings[knob] as f64 > model.target_ns / 50.0);
-            let cost = if next == *settings {
-                break;
-            } else {
-                estimate(model, next, range)
-            };
-            if *here - cost <= if is_free { -margin / 5.0 } else { margin } {
-                break;
-            }
-            (*settings, *here) = (next, cost);
-        }
-        Some(match (knob, direction) {
-            (Knob::Quantum, DOWN) => "quantum down for shorter turns",
-            (Knob::Quantum, _) => "quantum up to switch less",
-            (Knob::Buffer, DOWN) => "buffer down to cut waiting",
-            (Knob::Buffer, _) if is_insurance => "buffer up as room for bursts",
-            (Knob::Buffer, _) => "buffer up to lose less",
-            (Knob::Workers, DOWN) => "workers down as fewer will do",
-            (Knob::Workers, _) => "workers up to meet the load",
-            (Knob::Active, DOWN) => "starved queries suspended",
-            (Knob::Active, _) => "queries resumed",
-        })
-    }
-}
-
-/// The settings that no estimate may overrule: no more workers than cores, no quantum that is too long or short, no
-/// buffer that can't drain within the target, and no query that higher priorities starve. Every other query runs, since
-/// an estimate would gain by starving the dear ones among equals.
-pub fn masked(model: &Model, settings: Settings, range: &Bounds) -> Bounds {
-    let mut priorities = Vec::from_iter(
-        model
-            .queries
-            .iter()
-            .filter(|query| query.load.is_present)
-            .map(|query| query.load.priority),
-    );
-    priorities.sort_by(|a, b| b.cmp(a));
-    let is_fed = |&(rank, &priority): &(usize, &i64)| {
-        let needed = if (rank as u64) < settings[Knob::Active] {
-            STARVED.0
-        } else {
-            STARVED.1
-        };
-        model.demand_above(priority)
-            <= (1.0 - needed) * model.cores.min(range.max[Knob::Workers] as f64)
-    };
-    let fed = priorities.iter().enumerate().take_while(is_fed).count() as u64;
-    let buffer = model.max_buffer(settings);
-    let max = range.clamp(Settings {
-        quantum_ns: (model.target_ns / 25.0).max(200.0 * model.switch_ns) as u64,
-        buffer,
-        workers: model.max_workers(),
-        active_queries: fed,
-    });
-    // Where the workers have time to spare, only a stall or a burst fills a buffer, and no history foresees those.
-    let is_light = model.demand_above(i64::MIN) < LIGHT * model.capacity(settings);
-    let min_quantum = ((100.0 * model.switch_ns) as u64).min(max[Knob::Quantum]);
-    // Where less than a core seems free, it comes in scraps of several, and a lone worker would miss most of them.
-    let min_workers = ((model.demand_above(i64::MIN) / BUSIEST).ceil() as u64)
-        .min((model.cores.ceil() as u64).max(2))
-        .min(max[Knob::Workers]);
-    Bounds {
-        min: range.clamp(Settings {
-            quantum_ns: min_quantum,
-            buffer: if is_light { max[Knob::Buffer] } else { 0 },
-            workers: min_workers,
-            active_queries: fed,
-        }),
-        max,
-    }
-}
-
-/// Each query's own buffer, and the age at which a backlog is shed.
-pub fn buffers(model: &Model, settings: Settings, range: &Bounds) -> Buffers {
-    let stale_ns = (!range.is_held(Knob::Buffer))
-        .then_some((STALE_SHARE * model.target_ns).max(MIN_STALE_NS) as u64);
-    Buffers {
-        sizes: model.caps(settings, range),
-        stale_ns,
     }
 }
 
 impl Tuner for Pursuit {
-    fn decide(&mut self, seen: &Observation, range: &Bounds) -> Decision {
-        let cores = self.model.cores;
-        self.model.learn(seen);
-        let (mut settings, mut reasons) = (seen.settings, Vec::new());
-        if self.model.is_ready() && seen.rate() > 0.0 {
-            reasons.extend(
-                self.model
-                    .has_shifted
-                    .then_some(if self.model.cores < 0.75 * cores {
-                        "fewer cores are free"
-                    } else {
-                        "the load shifted"
-                    }),
-            );
-            let mut here = None;
-            for knob in [Knob::Workers, Knob::Active, Knob::Quantum, Knob::Buffer] {
-                let allowed = masked(&self.model, settings, range);
-                let forced = allowed.clamp(settings)[knob];
-                if forced != settings[knob] {
-                    let is_notable = knob > Knob::Buffer
-                        || forced.max(settings[knob]) > forced.min(settings[knob]) / 2 * 3;
-                    let why = [
-                        "quantum brought within bounds",
-                        "buffer fitted to what drains in time",
-                        "workers fitted to the load and the cores",
-                        if forced < settings[knob] {
-                            "starved queries suspended"
-                        } else {
-                            "queries resumed"
-                        },
-                    ];
-                    reasons.extend(is_notable.then_some(why[knob as usize]));
-                    (settings[knob], here) = (forced, None);
-                }
-                let here = here.get_or_insert_with(|| estimate(&self.model, settings, range));
-                let reason = self.turn(&mut settings, here, knob, &allowed, range);
-                // A buffer that only follows its bound is not worth telling of.
-                reasons.extend(reason.filter(|_| {
-                    settings[knob].abs_diff(forced) * 5 >= forced || knob > Knob::Buffer
-                }));
+    fn decide(&mut self, observation: &Observation, bounds: &Bounds) -> Decision {
+        self.model.update(observation);
+
+        let mut draft = Draft {
+            model: &self.model,
+            bounds,
+            estimator: Estimator::new(&self.model, bounds),
+            settings: observation.settings,
+            reasons: Vec::new(),
+        };
+        if self.model.can_estimate(observation) {
+            match self.model.shift {
+                Some(Shift::Load) => draft.reasons.push("the load shifted"),
+                Some(Shift::FewerCores) => draft.reasons.push("fewer cores are free"),
+                None => {}
             }
+            // The buffer is last, since how much of it drains in time depends on the workers and the quantum.
+            draft.tune(SearchedKnob::Workers, &mut self.automaton);
+            draft.set_active_queries(&mut self.automaton);
+            draft.tune(SearchedKnob::Quantum, &mut self.automaton);
+            draft.tune(SearchedKnob::Buffer, &mut self.automaton);
         }
-        self.was_losing = is_losing(seen);
-        let is_calm = !self.model.has_shifted && !is_slow(seen);
-        self.period_ns = if is_calm {
-            (self.period_ns * 3 / 2).min(LONGEST_PERIOD_NS)
-        } else {
-            SHORTEST_PERIOD_NS
-        };
-        let reason = if reasons.is_empty() {
-            "steady".into()
-        } else {
-            reasons.join("; ")
-        };
-        let keep_all = Knob::ALL
-            .into_iter()
-            .filter(|&knob| !range.is_held(knob))
-            .map(|knob| self.odds[knob as usize][KEEP])
-            .product();
+
+        self.period.start_next(observation, &self.model);
         Decision {
-            settings,
-            buffers: buffers(&self.model, settings, range),
-            reason,
-            odds: Some(self.odds),
-            keep_all,
+            settings: draft.settings,
+            buffers: limits::buffers(&self.model, draft.settings, bounds),
+            reason: draft.reason(),
+            odds: Some(self.automaton.probabilities),
+            keep_all: self.automaton.probability_of_keeping_all(bounds),
         }
     }
 
-    /// A period lengthens in calm, and is cut short by the first sign of trouble.
-    fn is_due(&self, seen: &Observation) -> bool {
-        let span_ns = seen.end_ns - seen.start_ns;
-        let is_troubled =
-            || is_slow(seen) || is_losing(seen) != self.was_losing || self.model.is_unlike(seen);
-        span_ns >= self.period_ns || span_ns >= SHORTEST_PERIOD_NS && is_troubled()
+    fn is_due(&self, observation: &Observation) -> bool {
+        self.period.is_due(observation, &self.model)
     }
 
     fn holds_target(&self) -> bool {
@@ -290,49 +97,121 @@ impl Tuner for Pursuit {
     }
 }
 
-fn is_losing(seen: &Observation) -> bool {
-    seen.sum(|load| load.lost_by.buffer) > 0
+/// A decision while it is being made.
+struct Draft<'a> {
+    model: &'a Model,
+    /// What the user and the machine allow.
+    bounds: &'a Bounds,
+    estimator: Estimator<'a>,
+    /// The last period's settings at first. Each knob changes in its turn.
+    settings: Settings,
+    /// Why they have changed so far.
+    reasons: Vec<&'static str>,
 }
 
-/// A target below a batch's length can't be met, and is no news.
-fn is_slow(seen: &Observation) -> bool {
-    seen.target_ns >= 1_000_000
-        && seen.sum(|load| load.slow) * 200 > seen.sum(|load| load.processed)
-}
+impl Draft<'_> {
+    /// Brings one knob within its limits, and then moves it as far as the estimates favour.
+    fn tune(&mut self, searched: SearchedKnob, automaton: &mut PursuitAutomaton) {
+        let knob = searched.knob();
+        let allowed = limits::allowed_settings(self.model, self.settings, self.bounds);
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::control::qos::Load;
-    use crate::control::tune::model::Query;
+        let previous = self.settings[knob];
+        let start = allowed.clamp(self.settings)[knob];
+        self.settings[knob] = start;
+        if let Some(reason) = searched.reason_for_limiting(previous, start) {
+            self.reasons.push(reason);
+        }
 
-    #[test]
-    fn overload_keeps_two_workers_and_every_equal_query() {
-        let mut model = Model::new(2.0, DRAIN_SHARE);
-        let load = Load {
-            is_present: true,
-            priority: 1,
-            ..Load::default()
+        let mut search = KnobSearch {
+            searched,
+            allowed,
+            target_ns: self.model.target_ns,
+            estimator: &mut self.estimator,
         };
-        (model.cores, model.target_ns, model.arrivals) = (0.8, 50e6, [1.0].into());
-        model.queries = vec![Query {
-            load: Load {
-                priority: 2,
-                ..load
-            },
-            cost_ns: 0.1,
-        }];
-        model.queries.extend([Query { load, cost_ns: 5.0 }; 2]);
-        let Bounds { min, .. } = masked(
-            &model,
-            Settings {
-                quantum_ns: 1_000_000,
-                buffer: 500,
-                workers: 1,
-                active_queries: 2,
-            },
-            &Bounds::new(1 << 20, 4, &[2, 1, 1]),
-        );
-        assert_eq!([min[Knob::Workers], min[Knob::Active]], [2, 3]);
+        let best = search.best_move(self.settings);
+        let direction = automaton.choose(knob, best, self.model);
+        if direction == Direction::Keep {
+            return;
+        }
+
+        self.settings = search.walk(self.settings, direction);
+        if let Some(reason) = searched.reason_for_moving(best, start, self.settings[knob]) {
+            self.reasons.push(reason);
+        }
+    }
+
+    /// Suspends or resumes queries. The limits leave this knob one value, so there is nothing to search.
+    fn set_active_queries(&mut self, automaton: &mut PursuitAutomaton) {
+        let allowed = limits::allowed_settings(self.model, self.settings, self.bounds);
+        let active_queries = allowed.max.active_queries;
+        if active_queries < self.settings.active_queries {
+            self.reasons.push("starved queries suspended");
+        } else if active_queries > self.settings.active_queries {
+            self.reasons.push("queries resumed");
+        }
+        self.settings.active_queries = active_queries;
+
+        // The report shows probabilities for all four knobs, so the automaton takes its step for this one too.
+        automaton.choose(Knob::Active, Move::KEEP, self.model);
+    }
+
+    fn reason(&self) -> String {
+        if self.reasons.is_empty() {
+            return "steady".into();
+        }
+        self.reasons.join("; ")
+    }
+}
+
+/// The probabilities of the moves, and the draw among them.
+struct PursuitAutomaton {
+    rng: Xoshiro256PlusPlus,
+    /// For each knob, the probabilities of down, keep and up. They start equal, and change at each `choose`.
+    probabilities: [[f64; 3]; 4],
+}
+
+impl PursuitAutomaton {
+    fn new(rng: Xoshiro256PlusPlus) -> Self {
+        Self {
+            rng,
+            probabilities: [[1.0 / 3.0; 3]; 4],
+        }
+    }
+
+    /// Moves a knob's probabilities toward its best move, and returns either that move's direction or `Keep`.
+    fn choose(&mut self, knob: Knob, best: Move, model: &Model) -> Direction {
+        let probabilities = &mut self.probabilities[knob as usize];
+        for (probability, direction) in probabilities.iter_mut().zip(Direction::ALL) {
+            let goal = if direction == best.direction {
+                MAX_PROBABILITY
+            } else {
+                MIN_PROBABILITY
+            };
+            *probability += PURSUIT_RATE * (goal - *probability);
+        }
+
+        // After a shift the probabilities describe a load that is gone, and a large gain costs too much to put off.
+        if model.shift.is_some() || best.gain > LARGE_GAIN {
+            return best.direction;
+        }
+
+        // A move that is estimated to be worse than the best is never tried.
+        let mut weights = [0.0; 3];
+        for direction in [best.direction, Direction::Keep] {
+            weights[direction as usize] = probabilities[direction as usize];
+        }
+        let distribution = WeightedIndex::new(weights).expect("no probability reaches zero");
+        Direction::ALL[self.rng.sample(distribution)]
+    }
+
+    /// The probability of keeping every knob that the user does not hold.
+    fn probability_of_keeping_all(&self, bounds: &Bounds) -> f64 {
+        let mut product = 1.0;
+        for knob in Knob::ALL {
+            if !bounds.is_held(knob) {
+                product *= self.probabilities[knob as usize][Direction::Keep as usize];
+            }
+        }
+        product
     }
 }

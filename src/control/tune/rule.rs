@@ -1,63 +1,84 @@
-//! The baseline: a formula for each knob, after the idea of Flink's buffer debloating.
+//! The baseline tuner: a formula for each knob, after the idea of Flink's buffer debloating.
+//!
+//! It reads the same model as `pursuit`, but makes no estimates. All queries run, with one buffer size and no deadline.
 
-use super::action::changes;
+use super::action::describe_changes;
+use super::limits::{drainable_packets, min_quantum_ns};
 use super::model::Model;
-use super::{Decision, Tuner};
-use crate::control::qos::{Bounds, Knob, Observation, Settings};
+use super::tuner::{Decision, Tuner};
+use crate::control::qos::{Bounds, Observation, Settings};
 
-/// How busy the workers should be at the peak of demand.
-const UTILISATION: f64 = 0.7;
+/// How busy the workers should be at the peak of demand. The rest absorbs random queueing.
+const PEAK_UTILISATION: f64 = 0.7;
 
-/// The rest of the target is for batching, turns and noise.
-const DRAIN_SHARE: f64 = 0.6;
+/// The peak is the highest mean rate over this many slices. Fewer would add workers for bursts that a buffer absorbs.
+const PEAK_SLICES: usize = 10;
 
+/// A full buffer drains in this share of the latency target. The rest is for batching, turns and noise.
+const DRAIN_TARGETS: f64 = 0.6;
+
+/// The period is fixed. A shorter one would react sooner, from fewer packets.
 const PERIOD_NS: u64 = 100_000_000;
 
-pub struct Rule(Model);
+/// The baseline tuner.
+pub struct Rule {
+    model: Model,
+}
 
 impl Rule {
     pub fn new(cores: f64) -> Self {
-        Self(Model::new(cores, DRAIN_SHARE))
+        Self {
+            model: Model::new(cores),
+        }
+    }
+
+    /// The workers that the recent peak of arrivals needs, up to one for each core.
+    fn workers(&self) -> u64 {
+        let model = &self.model;
+        let arrivals: Vec<f64> = model.arrivals.iter().copied().collect();
+        let stretch_ns = PEAK_SLICES as f64 * model.slice_ns;
+        let mut peak_per_ns = model.packets_per_ns;
+        for stretch in arrivals.chunks(PEAK_SLICES) {
+            peak_per_ns = peak_per_ns.max(stretch.iter().sum::<f64>() / stretch_ns);
+        }
+
+        let peak_demand = model.demand() * peak_per_ns / model.packets_per_ns;
+        let needed = (peak_demand / PEAK_UTILISATION).ceil() as u64;
+        needed.min(model.max_workers())
+    }
+
+    /// The largest buffer that every query drains in time, with the workers and the quantum in `settings`.
+    fn buffer(&self, settings: Settings) -> u64 {
+        self.model
+            .present_queries()
+            .map(|query| drainable_packets(&self.model, query, settings, DRAIN_TARGETS))
+            .min()
+            .unwrap_or(1)
     }
 }
 
 impl Tuner for Rule {
-    fn decide(&mut self, seen: &Observation, range: &Bounds) -> Decision {
-        let model = &mut self.0;
-        model.learn(seen);
-        if !model.is_ready() || seen.rate() == 0.0 {
-            return Decision::plain(seen.settings, "no packets");
+    fn decide(&mut self, observation: &Observation, bounds: &Bounds) -> Decision {
+        self.model.update(observation);
+        if !self.model.can_estimate(observation) {
+            return Decision::new(observation.settings, "no packets");
         }
-        let arrivals = Vec::from_iter(model.arrivals.iter().copied());
-        let peak = arrivals
-            .chunks(10)
-            .map(|slices| slices.iter().sum::<f64>() / (10.0 * model.slice_ns))
-            .fold(model.rate(), f64::max);
-        let demand = model.demand_above(i64::MIN) * peak / model.rate();
-        let workers = ((demand / UTILISATION).ceil() as u64).min(model.max_workers());
-        let settings = range.clamp(Settings {
-            quantum_ns: (100.0 * model.switch_ns) as u64,
-            buffer: 0,
-            workers,
-            active_queries: u64::MAX,
+
+        let mut settings = bounds.clamp(Settings {
+            quantum_ns: min_quantum_ns(&self.model),
+            workers: self.workers(),
+            active_queries: bounds.max.active_queries,
+            ..observation.settings
         });
-        let buffers = model
-            .drainable(settings)
-            .into_iter()
-            .zip(&model.queries)
-            .filter(|(_, query)| query.load.is_present);
-        let settings = range.clamp(settings.with(
-            Knob::Buffer,
-            buffers.map(|(packets, _)| packets).min().unwrap_or(1),
-        ));
-        Decision::plain(
-            settings,
-            format!("{} by the rule", changes(seen.settings, settings)),
-        )
+        settings.buffer = self.buffer(settings);
+        let settings = bounds.clamp(settings);
+
+        let changes = describe_changes(observation.settings, settings);
+        Decision::new(settings, format!("{changes} by the rule"))
     }
 
-    fn is_due(&self, seen: &Observation) -> bool {
-        seen.end_ns - seen.start_ns >= PERIOD_NS
+    fn is_due(&self, observation: &Observation) -> bool {
+        observation.end_ns - observation.start_ns >= PERIOD_NS
     }
 
     fn holds_target(&self) -> bool {

@@ -1,0 +1,49 @@
+//! What every tuner is asked, and what it answers.
+
+use crate::control::qos::{Bounds, Buffers, Observation, Settings};
+
+/// The period of the tuners that don't choose their own. It is that of the published experiment.
+const DEFAULT_PERIOD_NS: u64 = 500_000_000;
+
+/// A policy for choosing settings.
+pub trait Tuner: Send {
+    /// Chooses the next period's settings, given the period that has just ended. `bounds` is what the user and the
+    /// machine allow.
+    fn decide(&mut self, observation: &Observation, bounds: &Bounds) -> Decision;
+
+    /// Whether the period should end now. `observation` covers the period so far.
+    fn is_due(&self, observation: &Observation) -> bool {
+        observation.end_ns - observation.start_ns >= DEFAULT_PERIOD_NS
+    }
+
+    /// Whether this tuner keeps buffers short enough to meet the latency target.
+    fn holds_target(&self) -> bool {
+        false
+    }
+}
+
+/// A tuner's answer at the end of a period. `settings` and `buffers` are applied; the rest is for the report.
+#[derive(Clone, Debug, Default)]
+pub struct Decision {
+    /// The four knobs for the next period.
+    pub settings: Settings,
+    /// Each query's own buffer size and the deadline for waiting packets, if the tuner sets them.
+    pub buffers: Buffers,
+    /// Why the settings moved, in a few words for the user.
+    pub reason: String,
+    /// For each knob, the probabilities of down, keep and up; `None` if the tuner has none.
+    pub odds: Option<[[f64; 3]; 4]>,
+    /// The probability of keeping every knob that the user does not hold.
+    pub keep_all: f64,
+}
+
+impl Decision {
+    /// A decision with one buffer size for all queries, no deadline and no probabilities.
+    pub(super) fn new(settings: Settings, reason: impl Into<String>) -> Self {
+        Self {
+            settings,
+            reason: reason.into(),
+            ..Self::default()
+        }
+    }
+}
