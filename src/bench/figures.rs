@@ -1,99 +1,58 @@
-//! The figures that a comparison shows, from the reports of its repeats.
+//! The rows of a comparison. Each figure is measured in every repeat's report, and shown as a median and a range.
 
 use crate::control::qos::{Figure, Period, Report, Row, Unit};
 
-fn total(report: &Report, count: fn(&Period) -> u64) -> f64 {
-    report.periods.iter().map(count).sum::<u64>() as f64
-}
+/// The name of the one case in a repeat of the published experiment.
+pub const PAPER_CASE: &str = "the paper's experiment";
 
-fn flow(reports: &[Report]) -> [Figure; 2] {
-    let queries = |report: &Report| {
-        report
-            .periods
-            .first()
-            .map_or(1, |period| period.queries.len()) as f64
-    };
-    let throughput =
-        |report| total(report, |period| period.processed) / queries(report) / report.duration_s;
-    let loss = |report| {
-        total(report, |period| period.lost) / total(report, |period| period.offered).max(1.0)
-    };
-    [
+/// One tuner's row for one case: percentiles of response time, throughput, loss and the time on target.
+pub fn standard_row(case: &str, tuner: &str, reports: Vec<Report>) -> Row {
+    let figures = vec![
+        latency_percentile("p50", 0.5, &reports),
+        latency_percentile("p99", 0.99, &reports),
+        latency_percentile("p99.9", 0.999, &reports),
         Figure::of(
             "throughput",
             Unit::PerSecond,
             reports.iter().map(throughput),
         ),
         Figure::of("loss", Unit::Share, reports.iter().map(loss)),
-    ]
+        Figure::of("on target", Unit::Share, reports.iter().map(on_target)),
+    ];
+    row(case, tuner, figures, reports)
 }
 
-fn row(case: &str, tuner: &str, figures: Vec<Figure>, reports: Vec<Report>) -> Row {
-    Row {
-        case: case.into(),
-        tuner: tuner.into(),
-        figures,
-        sample: reports.into_iter().next().unwrap_or_default(),
-    }
-}
+/// One tuner's row in the published experiment: the columns of the paper's Table 6, and where each run ended.
+pub fn paper_row(tuner: &str, reports: Vec<Report>) -> Row {
+    let mean_latencies = reports.iter().map(|report| report.latencies.0.mean());
 
-pub fn usual(case: &str, tuner: &str, reports: Vec<Report>) -> Row {
-    let percentile = |(name, quantile)| {
-        Figure::of(
-            name,
-            Unit::Nanoseconds,
-            reports
-                .iter()
-                .map(|report| report.latencies.at(quantile) as f64),
-        )
-    };
-    let on_target = reports
+    // The end of a real run cuts its final period short, with no decision, so the one before stands for the end.
+    let last_periods: Vec<&Period> = reports
         .iter()
-        .map(|report| Report::on_target(&report.periods, report.target_ns.unwrap_or(0)));
-    let figures = [("p50", 0.5), ("p99", 0.99), ("p99.9", 0.999)]
-        .map(percentile)
-        .into_iter()
-        .chain(flow(&reports));
-    row(
-        case,
-        tuner,
-        figures
-            .chain([Figure::of("on target", Unit::Share, on_target)])
-            .collect(),
-        reports,
-    )
-}
+        .filter_map(|report| report.periods.iter().nth_back(1))
+        .collect();
+    let last_quanta = last_periods.iter().map(|period| period.quantum_ns as f64);
+    let last_buffers = last_periods.iter().map(|period| period.buffer as f64);
+    let last_keep_all = last_periods.iter().map(|period| period.keep_all);
 
-/// The columns of the paper's Table 6, and where each run ended.
-pub fn paper(tuner: &str, reports: Vec<Report>) -> Row {
-    let last = |name, unit, value: fn(&Period) -> f64| {
+    let figures = vec![
+        Figure::of("response time", Unit::Nanoseconds, mean_latencies),
         Figure::of(
-            name,
-            unit,
-            reports
-                .iter()
-                .filter_map(|report| report.periods.iter().nth_back(1))
-                .map(value),
-        )
-    };
-    let mut figures = vec![Figure::of(
-        "response time",
-        Unit::Nanoseconds,
-        reports.iter().map(|report| report.latencies.0.mean()),
-    )];
-    figures.extend(flow(&reports));
-    figures.push(last("last quantum", Unit::Nanoseconds, |period| {
-        period.quantum_ns as f64
-    }));
-    figures.push(last("last buffer", Unit::Number, |period| {
-        period.buffer as f64
-    }));
-    figures.push(last("p(keep all)", Unit::Share, |period| period.keep_all));
-    row("the paper's experiment", tuner, figures, reports)
+            "throughput",
+            Unit::PerSecond,
+            reports.iter().map(throughput),
+        ),
+        Figure::of("loss", Unit::Share, reports.iter().map(loss)),
+        Figure::of("last quantum", Unit::Nanoseconds, last_quanta),
+        Figure::of("last buffer", Unit::Number, last_buffers),
+        Figure::of("p(keep all)", Unit::Share, last_keep_all),
+    ];
+    row(PAPER_CASE, tuner, figures, reports)
 }
 
-pub fn published() -> Vec<Vec<String>> {
-    let rows = [
+/// The paper's own Table 6, with its header first.
+pub fn published_table() -> Vec<Vec<String>> {
+    let table = [
         [
             "as published (Table 6)",
             "response time",
@@ -112,7 +71,47 @@ pub fn published() -> Vec<Vec<String>> {
         ],
         ["learning", "220.7 ms", "1,298.0/s", "7.8%", "50 ms", "280"],
     ];
-    rows.into_iter()
-        .map(|row| row.map(String::from).into())
+    table
+        .into_iter()
+        .map(|cells| cells.map(String::from).to_vec())
         .collect()
+}
+
+/// A row that keeps the first report as its sample, from which charts are drawn.
+fn row(case: &str, tuner: &str, figures: Vec<Figure>, reports: Vec<Report>) -> Row {
+    Row {
+        case: case.into(),
+        tuner: tuner.into(),
+        figures,
+        sample: reports.into_iter().next().unwrap_or_default(),
+    }
+}
+
+fn latency_percentile(name: &'static str, quantile: f64, reports: &[Report]) -> Figure {
+    let latencies = reports
+        .iter()
+        .map(|report| report.latencies.at(quantile) as f64);
+    Figure::of(name, Unit::Nanoseconds, latencies)
+}
+
+/// The packets a second that the mean query processed.
+fn throughput(report: &Report) -> f64 {
+    let processed: u64 = report.periods.iter().map(|period| period.processed).sum();
+    let queries = report
+        .periods
+        .first()
+        .map_or(1, |first| first.queries.len());
+    processed as f64 / queries as f64 / report.duration_s
+}
+
+/// The share of the offered packets that were lost, over all queries.
+fn loss(report: &Report) -> f64 {
+    let lost: u64 = report.periods.iter().map(|period| period.lost).sum();
+    let offered: u64 = report.periods.iter().map(|period| period.offered).sum();
+    lost as f64 / offered.max(1) as f64
+}
+
+/// The share of the time in which p99 met the target.
+fn on_target(report: &Report) -> f64 {
+    Report::on_target(&report.periods, report.target_ns.unwrap_or(0))
 }

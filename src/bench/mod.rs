@@ -1,11 +1,12 @@
-//! Compares tuners: on real threads with the user's own trace and queries, or in the simulator.
+//! Compares tuners for `weirq bench`: on real threads with the user's own trace and queries, or in the simulator.
+//!
+//! `real` and `simulated` make the runs, and `figures` turns their reports into the rows of a comparison. Nothing here
+//! prints or knows of flags.
 
 mod figures;
+mod progress;
 mod real;
 mod simulated;
 
 pub use real::{Real, capacity};
 pub use simulated::Simulated;
-
-/// Hears how many steps there are in all, and what the one that was just finished was.
-pub type Progress<'a> = &'a (dyn Fn(usize, &str) + Sync);

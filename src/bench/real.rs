@@ -1,202 +1,241 @@
-//! Comparisons on real threads.
+//! Comparisons on real threads, with the user's own trace and queries.
+//!
+//! Loads are multiples of a capacity that is measured first. Runs are made one at a time, so that they don't compete
+//! for cores. Each loops the trace and discards its rows.
 
 use std::time::Duration;
 
-use super::{Progress, figures};
-use crate::control::qos::{Comparison, Report};
+use super::figures;
+use super::progress::Progress;
+use crate::control::qos::{Comparison, Knob, Report};
 use crate::control::tune::TunerName;
-use crate::engine::{Config, Mode, Run, RunHandle};
+use crate::engine::{Config, Mode, Run, RunHandle, cores};
 use crate::error::{Error, Result};
 use crate::input::source::Pace;
 use crate::output::sink::discard;
 use crate::query::plan::Query;
 
 /// The fixed buffers that `--grid` tries, as the milliseconds that the engine takes to drain them.
-const GRID_MS: [f64; 4] = [1.0, 4.0, 16.0, 64.0];
+const GRID_BUFFERS_MS: [f64; 4] = [1.0, 4.0, 16.0, 64.0];
 
+/// The capacity is measured for no longer than this. Longer would steady it, and delay the comparison.
+const MAX_CAPACITY_DURATION: Duration = Duration::from_secs(2);
+
+// The settings of the published experiment.
+const PAPER_WORKERS: u64 = 4;
+const PAPER_PERIOD: Duration = Duration::from_millis(500);
+const PAPER_START_QUANTUM_NS: u64 = 500_000_000;
+const PAPER_START_BUFFER: u64 = 500;
+
+/// Its load, as a multiple of capacity. This overload loses about the 9% that the paper reports with no learning.
+const PAPER_LOAD: f64 = 1.1;
+
+/// A comparison to be made on real threads.
 pub struct Real<'a> {
+    /// The inputs and the flags that all runs share.
     pub config: Config,
     pub queries: &'a [Query],
     pub tuners: Vec<TunerName>,
+    /// How many runs make one figure. Each has its own seed.
     pub repeats: u64,
-    /// Of each run.
+    /// The length of each run.
     pub duration: Duration,
     pub progress: Progress<'a>,
 }
 
-fn run(config: Config, queries: &[Query]) -> Result<Report> {
-    let outcome = Run::start(
-        Config {
-            looping: true,
-            max_named_windows: 0,
-            ..config
-        },
-        queries.to_vec(),
-        discard(),
-    )?
-    .finish();
-    outcome.failure.map_or(Ok(outcome.report), Err)
+/// A tuner or a fixed buffer, to be compared with the others.
+struct Candidate {
+    name: String,
+    config: Config,
 }
 
-/// The packets a second that the queries take at top speed.
-pub fn capacity(config: &Config, queries: &[Query], duration: Duration) -> Result<f64> {
-    let held = [None, None, config.held[2]];
-    let report = run(
-        Config {
-            mode: Mode::TopSpeed,
-            duration: Some(duration),
-            held,
-            start: [None; 3],
-            ..config.clone()
-        },
-        queries,
-    )?;
-    let none = || Error::failure("the input has no packets to measure with");
-    (report.packets.read > 0)
-        .then(|| report.packets.read as f64 / report.duration_s)
-        .ok_or_else(none)
+/// A load under which every candidate runs.
+struct Case {
+    name: String,
+    /// In packets a second. Each has an equal part of the run, in order.
+    rates: Vec<f64>,
 }
 
 impl Real<'_> {
-    fn begin(&self) -> Result<(f64, Vec<String>)> {
-        let capacity = capacity(
-            &self.config,
-            self.queries,
-            self.duration.min(Duration::from_secs(2)),
-        )?;
-        let method = format!(
-            "Real threads on {} cores. Capacity is {capacity:.0} packets a second through {} queries, and the target is {:?}. \
+    /// Each tuner at each load, as a multiple of capacity, and then through a shift from the lowest to the highest.
+    /// `with_grid` adds some fixed buffers to the tuners.
+    pub fn loads(&self, loads: &[f64], with_grid: bool) -> Result<Comparison> {
+        let capacity = self.measure_capacity()?;
+        let cases = cases(loads, capacity);
+        let mut candidates = self.tuner_candidates();
+        if with_grid {
+            candidates.extend(self.fixed_buffer_candidates(capacity));
+        }
+
+        let row_count = cases.len() * candidates.len();
+        let mut rows = Vec::new();
+        for case in &cases {
+            for candidate in &candidates {
+                let label = format!("{} {}", case.name, candidate.name);
+                let reports = self.repeat(&candidate.config, &case.rates, row_count, &label)?;
+                rows.push(figures::standard_row(&case.name, &candidate.name, reports));
+            }
+        }
+        Ok(Comparison {
+            method: vec![self.method(capacity)],
+            rows,
+            published: Vec::new(),
+        })
+    }
+
+    /// Each tuner in the published experiment.
+    pub fn paper(&self) -> Result<Comparison> {
+        let capacity = self.measure_capacity()?;
+        let rates = [PAPER_LOAD * capacity];
+
+        let mut rows = Vec::new();
+        for Candidate { name, mut config } in self.tuner_candidates() {
+            config.period = Some(PAPER_PERIOD);
+            clear_knobs(&mut config);
+            config.held[Knob::Workers as usize] = Some(PAPER_WORKERS);
+            config.start[Knob::Quantum as usize] = Some(PAPER_START_QUANTUM_NS);
+            config.start[Knob::Buffer as usize] = Some(PAPER_START_BUFFER);
+
+            let reports = self.repeat(&config, &rates, self.tuners.len(), &name)?;
+            rows.push(figures::paper_row(&name, reports));
+        }
+
+        let settings = "Four workers and periods of 500 ms, from a quantum of 500 ms \
+                        and a buffer of 500, at 1.1 times capacity.";
+        Ok(Comparison {
+            method: vec![self.method(capacity), settings.into()],
+            rows,
+            published: figures::published_table(),
+        })
+    }
+
+    fn measure_capacity(&self) -> Result<f64> {
+        let duration = self.duration.min(MAX_CAPACITY_DURATION);
+        capacity(&self.config, self.queries, duration)
+    }
+
+    /// How the figures were made, for the reader of the results.
+    fn method(&self, capacity: f64) -> String {
+        format!(
+            "Real threads on {} cores. Capacity is {capacity:.0} packets a second \
+             through {} queries, and the target is {:?}. \
              Each figure is the median of {} runs of {:?}, with the range in brackets.",
-            crate::engine::cores(),
+            cores(),
             self.queries.len(),
             self.config.target,
             self.repeats,
             self.duration,
-        );
-        Ok((capacity, vec![method]))
+        )
     }
 
+    fn tuner_candidates(&self) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        for &tuner in &self.tuners {
+            let mut config = self.config.clone();
+            config.tuner = tuner;
+            let name = tuner.as_str().to_owned();
+            candidates.push(Candidate { name, config });
+        }
+        candidates
+    }
+
+    fn fixed_buffer_candidates(&self, capacity: f64) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        for drain_ms in GRID_BUFFERS_MS {
+            let buffer = (drain_ms * capacity / 1e3).ceil() as u64;
+            let mut config = self.config.clone();
+            config.tuner = TunerName::Off;
+            config.held[Knob::Buffer as usize] = Some(buffer);
+            config.start.fill(None);
+            let name = format!("buffer {buffer}");
+            candidates.push(Candidate { name, config });
+        }
+        candidates
+    }
+
+    /// The runs of one row, of `row_count` in all. They are paced at each of `rates` in turn.
     fn repeat(
         &self,
         config: &Config,
         rates: &[f64],
-        steps: usize,
+        row_count: usize,
         label: &str,
     ) -> Result<Vec<Report>> {
-        let mode = Mode::Paced(Pace::Rates(
-            rates
-                .iter()
-                .map(|&rate| (rate, self.duration / rates.len() as u32))
-                .collect(),
-        ));
-        let once = |repeat: u64| {
+        let time_per_rate = self.duration / rates.len() as u32;
+        let schedule = rates.iter().map(|&rate| (rate, time_per_rate)).collect();
+        let mode = Mode::Paced(Pace::Rates(schedule));
+
+        let mut reports = Vec::new();
+        for repeat in 0..self.repeats {
             let config = Config {
                 mode: mode.clone(),
                 duration: Some(self.duration),
                 seed: config.seed.wrapping_add(repeat),
                 ..config.clone()
             };
-            run(config, self.queries)
-                .inspect(|_| (self.progress)(steps * self.repeats as usize, label))
-        };
-        (0..self.repeats).map(once).collect()
+            reports.push(run(config, self.queries)?);
+            (self.progress)(row_count * self.repeats as usize, label);
+        }
+        Ok(reports)
+    }
+}
+
+/// A steady case for each load, and a shift from the lowest to the highest if they differ.
+fn cases(loads: &[f64], capacity: f64) -> Vec<Case> {
+    let mut cases = Vec::new();
+    for load in loads {
+        cases.push(Case {
+            name: format!("{load}×"),
+            rates: vec![load * capacity],
+        });
     }
 
-    /// Each tuner at each load, as a multiple of capacity, and then through a shift from the least to the greatest.
-    pub fn loads(&self, loads: &[f64], with_grid: bool) -> Result<Comparison> {
-        let (capacity, method) = self.begin()?;
-        let mut rivals = Vec::from_iter(self.tuners.iter().map(|&tuner| {
-            (
-                tuner.as_str().to_owned(),
-                Config {
-                    tuner,
-                    ..self.config.clone()
-                },
-            )
-        }));
-        for buffer in GRID_MS
-            .iter()
-            .filter(|_| with_grid)
-            .map(|ms| (ms * capacity / 1e3).ceil() as u64)
-        {
-            rivals.push((
-                format!("buffer {buffer}"),
-                Config {
-                    tuner: TunerName::Off,
-                    held: [self.config.held[0], Some(buffer), self.config.held[2]],
-                    start: [None; 3],
-                    ..self.config.clone()
-                },
-            ));
-        }
-        let (least, most) = loads
-            .iter()
-            .fold((f64::MAX, 0.0f64), |(least, most), &load| {
-                (least.min(load), most.max(load))
-            });
-        let mut cases = Vec::from_iter(
-            loads
-                .iter()
-                .map(|&load| (format!("{load}×"), vec![load * capacity])),
-        );
-        cases.extend((least < most).then(|| {
-            (
-                format!("{least}× to {most}×"),
-                vec![least * capacity, most * capacity],
-            )
-        }));
-        let mut rows = Vec::new();
-        for (case, rates) in &cases {
-            for (name, config) in &rivals {
-                rows.push(figures::usual(
-                    case,
-                    name,
-                    self.repeat(
-                        config,
-                        rates,
-                        cases.len() * rivals.len(),
-                        &format!("{case} {name}"),
-                    )?,
-                ));
-            }
-        }
-        Ok(Comparison {
-            method,
-            rows,
-            published: Vec::new(),
-        })
+    let min_load = loads.iter().copied().fold(f64::MAX, f64::min);
+    let max_load = loads.iter().copied().fold(0.0, f64::max);
+    if min_load < max_load {
+        cases.push(Case {
+            name: format!("{min_load}× to {max_load}×"),
+            rates: vec![min_load * capacity, max_load * capacity],
+        });
     }
+    cases
+}
 
-    pub fn paper(&self) -> Result<Comparison> {
-        let (capacity, mut method) = self.begin()?;
-        method.push(
-            "Four workers and periods of 500 ms, from a quantum of 500 ms and a buffer of 500, at 1.1 times capacity."
-                .into(),
-        );
-        let (held, start, period) = (
-            [None, None, Some(4)],
-            [Some(500_000_000), Some(500), None],
-            Some(Duration::from_millis(500)),
-        );
-        let row = |&tuner: &TunerName| {
-            let reports = self.repeat(
-                &Config {
-                    tuner,
-                    held,
-                    start,
-                    period,
-                    ..self.config.clone()
-                },
-                &[1.1 * capacity],
-                self.tuners.len(),
-                tuner.as_str(),
-            )?;
-            Ok(figures::paper(tuner.as_str(), reports))
-        };
-        Ok(Comparison {
-            method,
-            rows: self.tuners.iter().map(row).collect::<Result<_>>()?,
-            published: figures::published(),
-        })
+/// The packets a second that the queries take at top speed. Of the user's knobs, only a held number of workers applies.
+pub fn capacity(config: &Config, queries: &[Query], duration: Duration) -> Result<f64> {
+    let held_workers = config.held[Knob::Workers as usize];
+    let mut config = Config {
+        mode: Mode::TopSpeed,
+        duration: Some(duration),
+        ..config.clone()
+    };
+    clear_knobs(&mut config);
+    config.held[Knob::Workers as usize] = held_workers;
+
+    let report = run(config, queries)?;
+    if report.packets.read == 0 {
+        return Err(Error::failure("the input has no packets to measure with"));
+    }
+    Ok(report.packets.read as f64 / report.duration_s)
+}
+
+/// Drops the held and starting values that the user gave.
+fn clear_knobs(config: &mut Config) {
+    config.held.fill(None);
+    config.start.fill(None);
+}
+
+/// One run, to the end of its duration.
+fn run(config: Config, queries: &[Query]) -> Result<Report> {
+    let config = Config {
+        looping: true,
+        // Loss is expected here, so the windows that it touches are not named in warnings.
+        max_named_windows: 0,
+        ..config
+    };
+    let outcome = Run::start(config, queries.to_vec(), discard())?.finish();
+    match outcome.failure {
+        Some(error) => Err(error),
+        None => Ok(outcome.report),
     }
 }
