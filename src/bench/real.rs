@@ -225,7 +225,7 @@ fn clear_knobs(config: &mut Config) {
     config.start.fill(None);
 }
 
-/// One run, to the end of its duration.
+/// One run, to the end of its duration. It fails if any query does, since the load would then be lighter.
 fn run(config: Config, queries: &[Query]) -> Result<Report> {
     let config = Config {
         looping: true,
@@ -234,7 +234,7 @@ fn run(config: Config, queries: &[Query]) -> Result<Report> {
         ..config
     };
     let outcome = Run::start(config, queries.to_vec(), discard())?.finish();
-    match outcome.failure {
+    match outcome.first_error() {
         Some(error) => Err(error),
         None => Ok(outcome.report),
     }
