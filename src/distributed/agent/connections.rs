@@ -1,124 +1,170 @@
-//! One party's links to the others of its run.
+//! One participant's links to the others of its run.
+//!
+//! Nothing is sent or received in the background: frames move only while the owner's thread is in
+//! [`Connections::exchange`].
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::directory::Node;
+use serde::{Deserialize, Serialize};
+
+use super::directory::NodeId;
 use super::link::{Frame, Link, MAX_MESSAGE_BYTES};
-use super::mesh::{Mailbox, Mesh, Party};
-use super::message::Message;
+use super::mailbox::{MailSender, Mailbox};
+use super::mesh::{Mesh, Participant};
+use super::message::{Message, malformed};
 use crate::error::{Error, Result};
 
-/// The longest that a party waits before it looks at the directory and the clock.
-pub const LOOK: Duration = Duration::from_millis(50);
+/// The longest that a participant waits for frames before it looks at the directory and the clock. A shorter wait
+/// notices a stop or a lost peer sooner, and wakes an idle thread more often.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-pub struct Connections {
-    pub mesh: Arc<Mesh>,
-    pub run: Node,
-    own: Party,
-    mailbox: Mailbox,
-    links: BTreeMap<Party, Link>,
-    arrived: VecDeque<(Party, Vec<u8>)>,
-    /// What it has sent to other processes.
-    pub network_bytes: u64,
+/// A frame as it crosses the mesh.
+#[derive(Serialize, Deserialize)]
+struct AddressedFrame {
+    from: Participant,
+    frame: Frame,
 }
 
-pub fn malformed() -> Error {
-    Error::failure("a peer sent a malformed message")
+/// A whole message that is not yet decoded.
+struct EncodedMessage {
+    from: Participant,
+    bytes: Vec<u8>,
+}
+
+/// A message that has arrived.
+pub struct Received {
+    pub from: Participant,
+    pub message: Message,
+    /// Its size when encoded.
+    pub bytes: usize,
+}
+
+/// The links of one lead or member.
+pub struct Connections {
+    mesh: Arc<Mesh>,
+    run: NodeId,
+    owner: Participant,
+    mailbox: Mailbox,
+    /// A link is made when it is first used, in either direction.
+    links: BTreeMap<Participant, Link>,
+    /// The messages that the owner has yet to take, oldest first.
+    arrived: VecDeque<EncodedMessage>,
+    /// Set for good by a frame that makes no sense. [`Self::next_message`] reports it.
+    has_malformed_frame: bool,
+    /// All that was sent to other processes, repeated frames included.
+    network_bytes: u64,
 }
 
 impl Connections {
-    pub fn new(mesh: Arc<Mesh>, run: Node, own: Party, mailbox: Mailbox) -> Self {
+    pub fn new(mesh: Arc<Mesh>, run: NodeId, owner: Participant, mailbox: Mailbox) -> Self {
         Self {
             mesh,
             run,
-            own,
+            owner,
             mailbox,
             links: BTreeMap::new(),
             arrived: VecDeque::new(),
+            has_malformed_frame: false,
             network_bytes: 0,
         }
     }
 
-    pub fn is_present(&self, party: Party) -> bool {
-        self.mesh.is_present(self.run, party)
+    pub fn mesh(&self) -> &Mesh {
+        &self.mesh
     }
 
-    /// Ends a wait in [`Self::exchange`].
-    pub fn waker(&self) -> impl Fn() + Send + Sync + Clone + use<> {
-        let mailbox = self.mailbox.0.clone();
-        move || _ = mailbox.is_empty().then(|| mailbox.try_send(None))
+    /// Whether the run's lead is in this process.
+    pub fn is_lead_local(&self) -> bool {
+        self.run == self.mesh.node
     }
 
-    /// Queues a message, without waiting.
-    pub fn send(&mut self, to: Party, message: &Message) -> Result<()> {
+    /// Whether a participant of this run is still alive.
+    pub fn is_present(&self, participant: Participant) -> bool {
+        self.mesh.is_present(self.run, participant)
+    }
+
+    pub fn network_bytes(&self) -> u64 {
+        self.network_bytes
+    }
+
+    /// Lets another thread end a wait in [`Self::exchange`].
+    pub fn waker(&self) -> MailSender {
+        self.mailbox.sender()
+    }
+
+    /// Queues a message, without waiting. It fails only if the message is too large.
+    pub fn send(&mut self, to: Participant, message: &Message) -> Result<()> {
         let bytes = postcard::to_stdvec(message).expect("a vector takes any write");
         if bytes.len() > MAX_MESSAGE_BYTES {
             return Err(Error::failure(
-                "a query has more than the limit of 1 GiB to send at once; use shorter windows or fewer keys",
+                "a query has more than the limit of 1 GiB to send at once; \
+                 use shorter windows or fewer keys",
             ));
         }
         self.links.entry(to).or_default().send(&bytes);
         Ok(())
     }
 
-    /// Waits while `is_pending` holds for the link to a party that is still there.
-    pub fn wait_while(&mut self, to: Party, is_pending: impl Fn(&Link) -> bool) -> Result<()> {
-        while self.links.get(&to).is_some_and(&is_pending) && self.is_present(to) {
-            self.exchange(LOOK)?;
+    /// Exchanges frames for as long as `condition` holds for the link to a participant, and that one is alive.
+    pub fn wait_while(&mut self, to: Participant, condition: impl Fn(&Link) -> bool) {
+        while self.links.get(&to).is_some_and(&condition) && self.is_present(to) {
+            self.exchange(POLL_INTERVAL);
         }
-        Ok(())
     }
 
-    /// Sends the frames that are due, and takes those that come within `patience`.
-    pub fn exchange(&mut self, patience: Duration) -> Result<()> {
-        self.flush();
-        let first = self.mailbox.1.recv_timeout(patience).ok();
-        for bytes in first
-            .into_iter()
-            .chain(self.mailbox.1.try_iter().take(self.mailbox.1.len()))
-            .flatten()
-        {
-            let (from, frame): (Party, Frame) =
-                postcard::from_bytes(&bytes).map_err(|_| malformed())?;
-            let messages = self
-                .links
-                .entry(from)
-                .or_default()
-                .receive(&frame, Instant::now())
-                .ok_or_else(malformed)?;
-            self.arrived
-                .extend(messages.into_iter().map(|message| (from, message)));
+    /// Sends the frames that are due, and takes those that come within `timeout`.
+    pub fn exchange(&mut self, timeout: Duration) {
+        self.send_due_frames();
+        for bytes in self.mailbox.receive(timeout) {
+            if self.receive_frame(&bytes).is_none() {
+                self.has_malformed_frame = true;
+            }
         }
-        self.flush();
-        Ok(())
+        // The acknowledgements go now, since the owner may be busy for a while.
+        self.send_due_frames();
     }
 
-    fn flush(&mut self) {
-        for (&to, link) in self
-            .links
-            .iter_mut()
-            .filter(|(to, _)| self.mesh.is_present(self.run, **to))
-        {
-            while let Some(frame) = link.frame(Instant::now()) {
-                let bytes =
-                    postcard::to_stdvec(&(self.own, frame)).expect("a vector takes any write");
-                self.network_bytes += self.mesh.put(self.run, to, bytes) as u64;
+    /// `None` if the frame is malformed.
+    fn receive_frame(&mut self, bytes: &[u8]) -> Option<()> {
+        let AddressedFrame { from, frame } = postcard::from_bytes(bytes).ok()?;
+        let link = self.links.entry(from).or_default();
+        for bytes in link.receive(&frame, Instant::now())? {
+            self.arrived.push_back(EncodedMessage { from, bytes });
+        }
+        Some(())
+    }
+
+    fn send_due_frames(&mut self) {
+        for (&to, link) in &mut self.links {
+            if !self.mesh.is_present(self.run, to) {
+                continue;
+            }
+            while let Some(frame) = link.next_frame(Instant::now()) {
+                let addressed = AddressedFrame {
+                    from: self.owner,
+                    frame,
+                };
+                let bytes = postcard::to_stdvec(&addressed).expect("a vector takes any write");
+                self.network_bytes += self.mesh.send_frame(self.run, to, bytes) as u64;
             }
         }
     }
 
-    /// The next message that has come, with its sender and its size.
-    pub fn next(&mut self) -> Result<Option<(Party, Message, usize)>> {
-        let read = |(from, bytes): (_, Vec<u8>)| {
-            Ok((
-                from,
-                postcard::from_bytes(&bytes).map_err(|_| malformed())?,
-                bytes.len(),
-            ))
+    /// Takes the oldest message that has arrived. An error means that a peer sent something malformed.
+    pub fn next_message(&mut self) -> Result<Option<Received>> {
+        if self.has_malformed_frame {
+            return Err(malformed());
+        }
+        let Some(EncodedMessage { from, bytes }) = self.arrived.pop_front() else {
+            return Ok(None);
         };
-        self.arrived.pop_front().map(read).transpose()
+        Ok(Some(Received {
+            from,
+            message: postcard::from_bytes(&bytes).map_err(|_| malformed())?,
+            bytes: bytes.len(),
+        }))
     }
 
     pub fn has_messages(&self) -> bool {

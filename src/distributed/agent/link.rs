@@ -1,108 +1,165 @@
-//! Messages between two parties, once each and in order. Zenoh may drop a frame without a word, so every byte is
-//! numbered, and kept until it is acknowledged. It takes the time as an argument, and does no input or output.
+//! Delivers messages between two participants, once each and in order.
+//!
+//! Zenoh may drop a frame silently, so this is a go-back-N protocol: the messages form one stream of numbered bytes,
+//! which the sender keeps until they are acknowledged, and sends again after a timeout. A link takes the time as an
+//! argument, and does no input or output.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-const FRAME_BYTES: usize = 60_000;
+/// The most bytes of the stream in one frame. With its headers, a frame then fits one Zenoh batch of 64 KiB.
+const MAX_FRAME_BYTES: usize = 60_000;
 
-/// The most that is sent and not yet acknowledged.
+/// The most that is sent and not yet acknowledged. More would fill a longer path, but cost more after each loss.
 const WINDOW_BYTES: usize = 2 << 20;
 
+/// A longer message is malformed. This bounds what a peer can make the receiver buffer.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 30;
 
-/// How long an acknowledgement is waited for at first, and at most.
-const PATIENCE: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(8)];
+/// In the stream, each message follows its length, a little-endian `u32`.
+const LENGTH_BYTES: usize = size_of::<u32>();
 
+/// The wait for an acknowledgement doubles from the first of these to the second, so that a stalled peer is not sent
+/// the same window many times.
+const MIN_TIMEOUT: Duration = Duration::from_millis(500);
+const MAX_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// A part of the stream in one direction, and the acknowledgement for the other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Frame {
-    /// How many bytes the sender has received.
+    /// How many bytes the frame's sender has received.
     ack: u64,
-    /// The number of the first of `bytes`.
+    /// The position of `bytes` in the stream.
     offset: u64,
+    /// Empty in a frame that only acknowledges.
     bytes: Vec<u8>,
 }
 
+/// A wait for an acknowledgement.
+#[derive(Clone, Copy)]
+struct RetransmitTimer {
+    started_at: Instant,
+    timeout: Duration,
+}
+
+impl RetransmitTimer {
+    fn start(now: Instant) -> Self {
+        Self {
+            started_at: now,
+            timeout: MIN_TIMEOUT,
+        }
+    }
+}
+
+/// One end of a link.
 #[derive(Default)]
 pub struct Link {
-    /// Each message after its length, from the first byte that is not acknowledged.
+    /// The stream to send, from the first byte that is not acknowledged.
     outgoing: VecDeque<u8>,
-    acked: u64,
-    in_flight: usize,
-    /// When the wait for an acknowledgement began, and how often it has been in vain.
-    waiting: Option<(Instant, u32)>,
+    /// How many bytes the other end has acknowledged, which is the position of `outgoing` in the stream.
+    acked_bytes: u64,
+    /// How much of `outgoing` has been sent. A timeout sets it back to 0.
+    in_flight_bytes: usize,
+    /// Runs while any bytes are in flight.
+    timer: Option<RetransmitTimer>,
+    /// Received bytes that don't yet make a whole message.
     incoming: VecDeque<u8>,
-    received: u64,
-    owes_ack: bool,
+    /// How many bytes of the other end's stream have come, with no gap.
+    received_bytes: u64,
+    /// Whether bytes have come since the last frame was sent.
+    is_ack_due: bool,
 }
 
 impl Link {
+    /// Queues a message of at most [`MAX_MESSAGE_BYTES`].
     pub fn send(&mut self, message: &[u8]) {
         self.outgoing.extend((message.len() as u32).to_le_bytes());
         self.outgoing.extend(message);
     }
 
+    /// Whether more is queued than may be in flight.
     pub fn is_backed_up(&self) -> bool {
         self.outgoing.len() > WINDOW_BYTES
     }
 
+    /// Whether everything that was queued has been acknowledged.
     pub fn is_idle(&self) -> bool {
         self.outgoing.is_empty()
     }
 
-    /// The next frame that is due.
-    pub fn frame(&mut self, now: Instant) -> Option<Frame> {
-        let is_overdue = |(since, tries): &(Instant, u32)| {
-            now - *since > (PATIENCE[0] * (1 << tries.min(&8))).min(PATIENCE[1])
-        };
-        if let Some((_, tries)) = self.waiting.filter(is_overdue) {
-            (self.in_flight, self.waiting) = (0, Some((now, tries + 1)));
+    /// The next frame to send, if one is due.
+    pub fn next_frame(&mut self, now: Instant) -> Option<Frame> {
+        if let Some(timer) = &mut self.timer
+            && now - timer.started_at > timer.timeout
+        {
+            timer.started_at = now;
+            timer.timeout = (2 * timer.timeout).min(MAX_TIMEOUT);
+            self.in_flight_bytes = 0;
         }
-        let from = self.in_flight;
-        self.in_flight = self
-            .outgoing
-            .len()
-            .min(WINDOW_BYTES)
-            .min(from + FRAME_BYTES);
-        if self.in_flight > from {
-            self.waiting.get_or_insert((now, 0));
+
+        let start = self.in_flight_bytes;
+        let end = (start + MAX_FRAME_BYTES)
+            .min(self.outgoing.len())
+            .min(WINDOW_BYTES);
+        if end > start {
+            self.in_flight_bytes = end;
+            self.timer.get_or_insert(RetransmitTimer::start(now));
+        } else if !self.is_ack_due {
+            return None;
         }
-        (std::mem::take(&mut self.owes_ack) || self.in_flight > from).then(|| Frame {
-            ack: self.received,
-            offset: self.acked + from as u64,
-            bytes: self.outgoing.range(from..self.in_flight).copied().collect(),
+        self.is_ack_due = false;
+        Some(Frame {
+            ack: self.received_bytes,
+            offset: self.acked_bytes + start as u64,
+            bytes: self.outgoing.range(start..end).copied().collect(),
         })
     }
 
     /// Takes a frame, and returns the messages that it completes; `None` if it is malformed.
     pub fn receive(&mut self, frame: &Frame, now: Instant) -> Option<Vec<Vec<u8>>> {
-        let newly_acked = usize::try_from(frame.ack.saturating_sub(self.acked))
-            .ok()
-            .filter(|&bytes| bytes <= self.outgoing.len())?;
-        if newly_acked > 0 {
-            self.outgoing.drain(..newly_acked);
-            (self.acked, self.in_flight) = (frame.ack, self.in_flight.saturating_sub(newly_acked));
-            self.waiting = (self.in_flight > 0).then_some((now, 0));
+        let newly_acked_bytes = frame.ack.saturating_sub(self.acked_bytes);
+        if newly_acked_bytes > self.outgoing.len() as u64 {
+            return None;
         }
-        self.owes_ack |= !frame.bytes.is_empty();
-        let known = self.received.checked_sub(frame.offset);
-        let fresh = known
-            .and_then(|known| frame.bytes.get(known as usize..))
-            .unwrap_or_default();
-        self.incoming.extend(fresh);
-        self.received += fresh.len() as u64;
+        if newly_acked_bytes > 0 {
+            self.acknowledge(newly_acked_bytes as usize, now);
+        }
 
+        // Even a repeated frame is acknowledged, since the repeat may mean that an acknowledgement was lost.
+        self.is_ack_due |= !frame.bytes.is_empty();
+        // A frame that comes after a gap is dropped, and sent again after the timeout.
+        if let Some(repeated_bytes) = self.received_bytes.checked_sub(frame.offset)
+            && let Some(new_bytes) = frame.bytes.get(repeated_bytes as usize..)
+        {
+            self.incoming.extend(new_bytes);
+            self.received_bytes += new_bytes.len() as u64;
+        }
+        self.take_whole_messages()
+    }
+
+    fn acknowledge(&mut self, bytes: usize, now: Instant) {
+        self.outgoing.drain(..bytes);
+        self.acked_bytes += bytes as u64;
+        self.in_flight_bytes = self.in_flight_bytes.saturating_sub(bytes);
+        self.timer = (self.in_flight_bytes > 0).then_some(RetransmitTimer::start(now));
+    }
+
+    /// `None` if a message's length is past the limit.
+    fn take_whole_messages(&mut self) -> Option<Vec<Vec<u8>>> {
         let mut messages = Vec::new();
-        while self.incoming.len() >= 4 {
-            let length = u32::from_le_bytes(std::array::from_fn(|at| self.incoming[at])) as usize;
+        while self.incoming.len() >= LENGTH_BYTES {
+            let prefix = std::array::from_fn(|index| self.incoming[index]);
+            let length = u32::from_le_bytes(prefix) as usize;
             if length > MAX_MESSAGE_BYTES {
                 return None;
-            } else if self.incoming.len() < 4 + length {
+            }
+            if self.incoming.len() < LENGTH_BYTES + length {
                 break;
             }
-            messages.push(self.incoming.drain(..4 + length).skip(4).collect());
+            self.incoming.drain(..LENGTH_BYTES);
+            messages.push(self.incoming.drain(..length).collect());
         }
         Some(messages)
     }
@@ -116,38 +173,45 @@ mod tests {
 
     #[test]
     fn messages_come_once_and_in_order_though_frames_are_lost_and_doubled() {
-        let mut dice = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
-        let sent = Vec::from_iter((0..40).map(|at| vec![at; dice.random_range(0..40_000)]));
-        let (mut sender, mut receiver, mut got, mut now) =
-            (Link::default(), Link::default(), Vec::new(), Instant::now());
-        sent.iter().for_each(|message| sender.send(message));
+        let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
+        let sent: Vec<Vec<u8>> = (0..40)
+            .map(|index| vec![index; rng.random_range(0..40_000)])
+            .collect();
+        let mut sender = Link::default();
+        let mut receiver = Link::default();
+        for message in &sent {
+            sender.send(message);
+        }
+
+        let mut received = Vec::new();
+        let mut now = Instant::now();
         for _ in 0..1_000 {
             now += Duration::from_secs(1);
-            while let Some(frame) = sender.frame(now) {
-                (0..dice.random_range(0..3))
-                    .for_each(|_| got.extend(receiver.receive(&frame, now).unwrap()));
+            while let Some(frame) = sender.next_frame(now) {
+                let copies = rng.random_range(0..3);
+                for _ in 0..copies {
+                    received.extend(receiver.receive(&frame, now).unwrap());
+                }
             }
-            if let Some(ack) = receiver.frame(now).filter(|_| dice.random()) {
+            if let Some(ack) = receiver.next_frame(now)
+                && rng.random()
+            {
                 sender.receive(&ack, now).unwrap();
             }
         }
-        assert!(got == sent && sender.is_idle());
+        assert!(received == sent);
+        assert!(sender.is_idle());
     }
 
     #[test]
     fn an_acknowledgement_of_nothing_and_a_huge_length_are_malformed() {
         for (ack, bytes) in [(1, Vec::new()), (0, vec![0xff; 4])] {
-            assert_eq!(
-                Link::default().receive(
-                    &Frame {
-                        ack,
-                        offset: 0,
-                        bytes
-                    },
-                    Instant::now()
-                ),
-                None
-            );
+            let frame = Frame {
+                ack,
+                offset: 0,
+                bytes,
+            };
+            assert_eq!(Link::default().receive(&frame, Instant::now()), None);
         }
     }
 }

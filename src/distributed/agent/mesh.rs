@@ -1,318 +1,295 @@
-//! One process's Zenoh session. It keeps the directory fresh, and sorts arriving frames into the mailboxes of runs.
+//! One process's Zenoh session. It keeps the directory up to date, and sorts arriving frames into mailboxes.
 //!
 //! | key | what |
 //! | --- | --- |
-//! | `weirq/agents/PROTOCOL/NODE/NAME` | An agent's liveliness token. Its form never changes. |
-//! | `weirq/runs/NODE` | A run's liveliness token. Members end with it. |
+//! | `weirq/agents/PROTOCOL/NODE/NAME` | An agent's liveliness token. |
+//! | `weirq/runs/NODE` | A run's liveliness token. Its members end when it goes. |
 //! | `weirq/PROTOCOL/probe/NODE` | Probes for a node. |
-//! | `weirq/PROTOCOL/to/NODE/RUN/PARTY` | Frames for a run's `lead` or `member` at a node. |
+//! | `weirq/PROTOCOL/to/NODE/RUN/ROLE` | Frames for a run's `lead` or `member` at a node. |
+//!
+//! The form of the tokens must never change: it is how two releases see each other, and can say why they won't work
+//! together. Every other key holds the protocol version, so nothing from another version is ever decoded.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use crossbeam_channel::{Receiver, Sender};
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use zenoh::Wait;
-use zenoh::qos::{CongestionControl, Priority};
+use zenoh::liveliness::LivelinessToken;
+use zenoh::qos::CongestionControl;
 use zenoh::sample::{Sample, SampleKind};
 
-use super::Endpoints;
-use super::directory::{Card, Directory, Node, PROTOCOL};
+use super::directory::{AgentInfo, Directory, NodeId, PROTOCOL};
+use super::endpoints::Endpoints;
+use super::mailbox::{MailSender, Mailbox};
+use super::probe::{Prober, ProberEvent, probe_key};
 use crate::error::{Error, Result};
 
-const PROBE_EVERY: Duration = Duration::from_millis(500);
+/// Past this many new runs that the agent has not yet taken up, a run's first frame is dropped, and its lead repeats it.
+const MAX_NEW_RUNS: usize = 64;
 
-/// Past this many frames in a mailbox, more are dropped, and their senders repeat them.
-const MAILBOX_FRAMES: usize = 4_096;
+/// Past this many events that the prober has not yet handled, more are dropped. The next round of probes makes up for
+/// them.
+const MAX_PROBER_EVENTS: usize = 1_024;
 
-/// One end of a run's links.
+/// A sender or receiver of a run's messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Party {
+pub enum Participant {
     Lead,
-    Member(Node),
+    Member(NodeId),
 }
 
-/// A frame's bytes, or `None` to wake the reader.
-pub type Mail = Option<Vec<u8>>;
-pub type Mailbox = (Sender<Mail>, Receiver<Mail>);
-
-#[derive(Serialize, Deserialize)]
-struct Probe {
-    from: Node,
-    /// By the asker's clock.
-    asked_at: Duration,
-    answer: Option<Card>,
+/// Which of this process's mailboxes. Each holds the run that it belongs to.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum MailboxId {
+    Lead(NodeId),
+    Member(NodeId),
 }
 
+impl MailboxId {
+    fn new(run: NodeId, owner: Participant) -> Self {
+        match owner {
+            Participant::Lead => Self::Lead(run),
+            Participant::Member(_) => Self::Member(run),
+        }
+    }
+}
+
+/// Another process's run, which has sent this agent its first frame.
+pub struct NewRun {
+    pub run: NodeId,
+    /// For the member that is to serve it.
+    pub mailbox: Mailbox,
+}
+
+/// This process's connection to all the others.
 pub struct Mesh {
-    pub node: Node,
-    session: zenoh::Session,
-    desk: Arc<Desk>,
-    /// The runs that have called on this agent.
-    pub(super) calls: Receiver<(Node, Mailbox)>,
-    token: Mutex<Option<zenoh::liveliness::LivelinessToken>>,
-}
-
-/// What Zenoh's threads write to.
-struct Desk {
-    directory: Mutex<Directory>,
-    /// By run, and by whether it is the lead's.
-    mailboxes: Mutex<HashMap<(Node, bool), Sender<Mail>>>,
-    calls: Sender<(Node, Mailbox)>,
-    probes: Sender<Option<Probe>>,
+    /// This process.
+    pub node: NodeId,
+    session: Arc<zenoh::Session>,
+    dispatcher: Arc<Dispatcher>,
+    new_runs: Receiver<NewRun>,
+    /// Tells the others that this agent or run is alive. `None` after [`Self::leave`].
+    token: Mutex<Option<LivelinessToken>>,
 }
 
 impl Mesh {
-    /// Joins as the agent of this name and card, or else as the lead of a run.
-    pub fn join(reach: &Endpoints, agent: Option<(&str, Card)>) -> Result<Arc<Self>> {
-        Self::open(reach, agent).map_err(|error| {
+    /// Joins as the agent of this name and description, or else as the lead of a run.
+    pub fn join(endpoints: &Endpoints, agent: Option<(&str, AgentInfo)>) -> Result<Arc<Self>> {
+        let opened = match agent {
+            Some((name, info)) => Self::open(endpoints, Some(name), info),
+            None => Self::open(endpoints, None, AgentInfo::default()),
+        };
+        opened.map(Arc::new).map_err(|error| {
             // Zenoh's errors end with a place in its source.
-            let cause = error
-                .to_string()
-                .split(" at /")
-                .next()
-                .unwrap_or_default()
-                .to_owned();
+            let message = error.to_string();
+            let cause = message.split(" at /").next().unwrap_or_default();
             Error::failure(format!(
                 "can't join the agents: {cause}; check the addresses, and any TLS files"
             ))
         })
     }
 
-    fn open(reach: &Endpoints, agent: Option<(&str, Card)>) -> zenoh::Result<Arc<Self>> {
-        let session = zenoh::open(reach.zenoh()?).wait()?;
+    fn open(
+        endpoints: &Endpoints,
+        agent_name: Option<&str>,
+        info: AgentInfo,
+    ) -> zenoh::Result<Self> {
+        let session = Arc::new(zenoh::open(endpoints.zenoh_config()?).wait()?);
         let node = xxhash_rust::xxh3::xxh3_64(&session.zid().to_le_bytes());
-        let ((calls, called), (probes, probed)) = (
-            crossbeam_channel::bounded(64),
-            crossbeam_channel::bounded(1_024),
-        );
-        let desk = Arc::new(Desk {
-            directory: Mutex::default(),
+        let (new_run_sender, new_runs) = crossbeam_channel::bounded(MAX_NEW_RUNS);
+        let (prober_sender, prober_events) = crossbeam_channel::bounded(MAX_PROBER_EVENTS);
+        let dispatcher = Arc::new(Dispatcher {
+            node,
+            directory: Arc::default(),
             mailboxes: Mutex::default(),
-            calls,
-            probes,
+            new_runs: new_run_sender,
+            prober: prober_sender,
         });
-        let hear = |take: fn(&Desk, Node, &[&str], &Sample)| {
-            let desk = desk.clone();
-            move |sample: Sample| {
-                take(
-                    &desk,
-                    node,
-                    &Vec::from_iter(sample.key_expr().split('/')),
-                    &sample,
-                )
-            }
-        };
-        let subscribe = |key: String, take| {
-            session
-                .declare_subscriber(key)
-                .callback(hear(take))
-                .background()
-                .wait()
-        };
-        subscribe(format!("weirq/{PROTOCOL}/to/{node}/*/*"), Desk::take_frame)?;
-        subscribe(format!("weirq/{PROTOCOL}/probe/{node}"), Desk::take_probe)?;
-        let tokens = session
-            .liveliness()
-            .declare_subscriber("weirq/**")
-            .history(true);
-        tokens
-            .callback(hear(Desk::take_token))
+
+        session
+            .declare_subscriber(format!("weirq/{PROTOCOL}/to/{node}/*/*"))
+            .callback(dispatcher.callback(Dispatcher::on_frame))
             .background()
             .wait()?;
-        let key = agent
-            .as_ref()
-            .map_or(format!("weirq/runs/{node}"), |(name, _)| {
-                format!("weirq/agents/{PROTOCOL}/{node}/{name}")
-            });
-        let token = Some(session.liveliness().declare_token(key).wait()?).into();
+        session
+            .declare_subscriber(probe_key(node))
+            .callback(dispatcher.callback(Dispatcher::on_probe))
+            .background()
+            .wait()?;
+        session
+            .liveliness()
+            .declare_subscriber("weirq/**")
+            .history(true)
+            .callback(dispatcher.callback(Dispatcher::on_token))
+            .background()
+            .wait()?;
+        let token_key = match agent_name {
+            Some(name) => format!("weirq/agents/{PROTOCOL}/{node}/{name}"),
+            None => format!("weirq/runs/{node}"),
+        };
+        let token = session.liveliness().declare_token(token_key).wait()?;
 
-        let mesh = Arc::new(Self {
+        let prober = Prober {
+            node,
+            info,
+            session: Arc::downgrade(&session),
+            directory: dispatcher.directory.clone(),
+        };
+        std::thread::Builder::new()
+            .name("prober".into())
+            .spawn(move || prober.run(&prober_events))?;
+        Ok(Self {
             node,
             session,
-            desk,
-            calls: called,
-            token,
-        });
-        let (weak, card) = (
-            Arc::downgrade(&mesh),
-            agent.map(|(_, card)| card).unwrap_or_default(),
-        );
-        std::thread::Builder::new()
-            .name("explorer".into())
-            .spawn(move || explore(&weak, &probed, &card))?;
-        Ok(mesh)
+            dispatcher,
+            new_runs,
+            token: Mutex::new(Some(token)),
+        })
     }
 
-    pub fn directory(&self) -> MutexGuard<'_, Directory> {
-        self.desk.directory.lock()
+    /// Frames can't arrive while the result is held, so clone it for longer use.
+    pub(super) fn directory(&self) -> MutexGuard<'_, Directory> {
+        self.dispatcher.directory.lock()
     }
 
-    /// The mailbox of a party in this process's own run.
-    pub(super) fn mailbox(&self, party: Party) -> Mailbox {
-        let mailbox = crossbeam_channel::bounded(MAILBOX_FRAMES);
-        self.desk
-            .mailboxes
-            .lock()
-            .insert((self.node, party == Party::Lead), mailbox.0.clone());
+    /// Waits up to `timeout` for a run that wants this agent as a member.
+    pub(super) fn next_run(&self, timeout: Duration) -> Option<NewRun> {
+        self.new_runs.recv_timeout(timeout).ok()
+    }
+
+    /// Opens the mailbox of the lead or the member of this process's own run.
+    pub(super) fn open_mailbox(&self, owner: Participant) -> Mailbox {
+        let mailbox = Mailbox::new();
+        let mut mailboxes = self.dispatcher.mailboxes.lock();
+        mailboxes.insert(MailboxId::new(self.node, owner), mailbox.sender());
         mailbox
     }
 
-    pub(super) fn is_present(&self, run: Node, party: Party) -> bool {
-        match party {
-            Party::Member(node) if node != run => {
-                node == self.node || self.directory().agents.contains_key(&node)
-            }
-            _ if run == self.node => self.token.lock().is_some(),
-            _ => self.directory().runs.contains(&run),
+    /// Whether a participant of a run is still alive.
+    pub(super) fn is_present(&self, run: NodeId, participant: Participant) -> bool {
+        if let Participant::Member(node) = participant
+            && node != run
+        {
+            return node == self.node || self.directory().agents.contains_key(&node);
+        }
+        // The lead, and the member in its process, last as long as the run's token.
+        if run == self.node {
+            self.token.lock().is_some()
+        } else {
+            self.directory().runs.contains(&run)
         }
     }
 
     /// Sends a frame, and returns how many bytes left the process. A frame may be lost.
-    pub(super) fn put(&self, run: Node, to: Party, frame: Vec<u8>) -> usize {
-        let (node, party) = if let Party::Member(node) = to {
-            (node, "member")
-        } else {
-            (run, "lead")
+    pub(super) fn send_frame(&self, run: NodeId, to: Participant, frame: Vec<u8>) -> usize {
+        let (node, role) = match to {
+            Participant::Lead => (run, "lead"),
+            Participant::Member(node) => (node, "member"),
         };
         if node == self.node {
-            self.desk
-                .mailboxes
-                .lock()
-                .get(&(run, to == Party::Lead))
-                .map(|mailbox| mailbox.try_send(Some(frame)));
+            self.dispatcher.deliver(MailboxId::new(run, to), frame);
             return 0;
         }
-        let (key, bytes) = (
-            format!("weirq/{PROTOCOL}/to/{node}/{run}/{party}"),
-            frame.len(),
-        );
-        self.session
-            .put(key, frame)
-            .congestion_control(CongestionControl::Block)
-            .wait()
-            .map_or(0, |()| bytes)
-    }
-
-    /// Probes have a queue of their own, so that a run's frames don't count in the round-trip time.
-    fn probe(&self, to: Node, probe: &Probe) {
-        let bytes = postcard::to_stdvec(probe).expect("a vector takes any write");
-        let put = self
+        let frame_bytes = frame.len();
+        let sent = self
             .session
-            .put(format!("weirq/{PROTOCOL}/probe/{to}"), bytes);
-        put.priority(Priority::InteractiveHigh)
-            .express(true)
-            .wait()
-            .ok();
+            .put(format!("weirq/{PROTOCOL}/to/{node}/{run}/{role}"), frame)
+            .congestion_control(CongestionControl::Block)
+            .wait();
+        if sent.is_ok() { frame_bytes } else { 0 }
     }
 
-    /// Withdraws the token, which ends a run's members.
-    pub fn leave(&self) {
+    /// Withdraws this process's token, which ends the members of its run.
+    pub(super) fn leave(&self) {
         drop(self.token.lock().take());
     }
 }
 
-impl Desk {
-    fn take_frame(&self, own: Node, key: &[&str], sample: &Sample) {
-        let &[.., run, party] = key else { return };
-        let Ok(run) = run.parse() else { return };
-        let (is_open, mut mailboxes) = (
-            self.directory.lock().runs.contains(&run),
-            self.mailboxes.lock(),
-        );
-        if party == "member" && run != own && is_open && !mailboxes.contains_key(&(run, false)) {
-            let mailbox = crossbeam_channel::bounded(MAILBOX_FRAMES);
-            if self.calls.try_send((run, mailbox.clone())).is_ok() {
-                mailboxes.insert((run, false), mailbox.0);
-            }
-        }
-        mailboxes
-            .get(&(run, party == "lead"))
-            .map(|mailbox| mailbox.try_send(Some(sample.payload().to_bytes().into())));
-    }
-
-    fn take_probe(&self, _: Node, _: &[&str], sample: &Sample) {
-        self.probes
-            .try_send(postcard::from_bytes(&sample.payload().to_bytes()).ok())
-            .ok();
-    }
-
-    fn take_token(&self, own: Node, key: &[&str], sample: &Sample) {
-        let (&[_, "agents", _, node, _] | &[_, "runs", node]) = key else {
-            return;
-        };
-        let Some(node) = node.parse().ok().filter(|&node| node != own) else {
-            return;
-        };
-        let mut directory = self.directory.lock();
-        match (sample.kind(), key) {
-            (SampleKind::Put, &[_, _, protocol, _, name]) => directory.enter(node, protocol, name),
-            (SampleKind::Put, _) => _ = directory.runs.insert(node),
-            (SampleKind::Delete, _) => {
-                directory.agents.remove(&node);
-                directory.runs.remove(&node);
-                self.mailboxes.lock().remove(&(node, false));
-            }
-        }
-        self.probes.try_send(None).ok();
-    }
+/// Handles what arrives from the network. It runs on Zenoh's threads, so it never waits on a queue.
+struct Dispatcher {
+    /// This process.
+    node: NodeId,
+    directory: Arc<Mutex<Directory>>,
+    /// A member's entry stays until its run is gone, so that late frames don't start the member again.
+    mailboxes: Mutex<HashMap<MailboxId, MailSender>>,
+    new_runs: Sender<NewRun>,
+    prober: Sender<ProberEvent>,
 }
 
-/// Answers probes, and sends its own: to every agent twice a second, and sooner while the directory is changing.
-fn explore(mesh: &Weak<Mesh>, probes: &Receiver<Option<Probe>>, card: &Card) {
-    let epoch = Instant::now();
-    let (mut due, mut changed) = (epoch, epoch);
-    loop {
-        let heard = probes.recv_deadline(due);
-        let Some(mesh) = mesh.upgrade() else { return };
-        match heard {
-            Ok(Some(Probe {
-                from,
-                asked_at,
-                answer: Some(card),
-            })) => {
-                mesh.directory().hear(
-                    from,
-                    epoch.elapsed().saturating_sub(asked_at).as_secs_f64() * 1e3,
-                    card,
-                );
-            }
-            Ok(Some(Probe {
-                from,
-                asked_at,
-                answer: None,
-            })) => {
-                let answer = Some(Card {
-                    rtts_ms: mesh.directory().rtts_ms(),
-                    ..card.clone()
-                });
-                mesh.probe(
-                    from,
-                    &Probe {
-                        from: mesh.node,
-                        asked_at,
-                        answer,
-                    },
-                );
-            }
-            Ok(None) => (due, changed) = (Instant::now(), Instant::now()),
-            Err(RecvTimeoutError::Timeout) => {
-                let agents = Vec::from_iter(mesh.directory().agents.keys().copied());
-                agents.into_iter().for_each(|to| {
-                    mesh.probe(
-                        to,
-                        &Probe {
-                            from: mesh.node,
-                            asked_at: epoch.elapsed(),
-                            answer: None,
-                        },
-                    )
-                });
-                due = Instant::now() + changed.elapsed().clamp(PROBE_EVERY / 25, PROBE_EVERY);
-            }
-            Err(RecvTimeoutError::Disconnected) => return,
+impl Dispatcher {
+    /// Makes a Zenoh callback of one of the `on_` methods.
+    fn callback(self: &Arc<Self>, handle: fn(&Self, &Sample)) -> impl Fn(Sample) + use<> {
+        let dispatcher = self.clone();
+        move |sample| handle(&dispatcher, &sample)
+    }
+
+    fn deliver(&self, to: MailboxId, frame: Vec<u8>) {
+        if let Some(mailbox) = self.mailboxes.lock().get(&to) {
+            mailbox.deliver(frame);
         }
+    }
+
+    fn on_frame(&self, sample: &Sample) {
+        let key: Vec<&str> = sample.key_expr().split('/').collect();
+        let [.., run, role] = key[..] else { return };
+        let Ok(run) = run.parse() else { return };
+        let to = match role {
+            "lead" => MailboxId::Lead(run),
+            "member" => {
+                self.accept_if_new(run);
+                MailboxId::Member(run)
+            }
+            _ => return,
+        };
+        self.deliver(to, sample.payload().to_bytes().into());
+    }
+
+    /// Opens a member's mailbox, if this is the first frame of another process's run.
+    fn accept_if_new(&self, run: NodeId) {
+        // Only the loss of a run's token ends its member, so the token must have been seen first.
+        if !self.directory.lock().runs.contains(&run) {
+            return;
+        }
+        let mut mailboxes = self.mailboxes.lock();
+        if mailboxes.contains_key(&MailboxId::Member(run)) {
+            return;
+        }
+        let mailbox = Mailbox::new();
+        let sender = mailbox.sender();
+        if self.new_runs.try_send(NewRun { run, mailbox }).is_ok() {
+            mailboxes.insert(MailboxId::Member(run), sender);
+        }
+    }
+
+    fn on_probe(&self, sample: &Sample) {
+        if let Ok(probe) = postcard::from_bytes(&sample.payload().to_bytes()) {
+            self.prober.try_send(ProberEvent::Received(probe)).ok();
+        }
+    }
+
+    fn on_token(&self, sample: &Sample) {
+        let key: Vec<&str> = sample.key_expr().split('/').collect();
+        let ([_, "agents", _, node, _] | [_, "runs", node]) = key[..] else {
+            return;
+        };
+        let Ok(node) = node.parse() else { return };
+        if node == self.node {
+            return;
+        }
+        let mut directory = self.directory.lock();
+        if sample.kind() == SampleKind::Delete {
+            directory.agents.remove(&node);
+            directory.runs.remove(&node);
+            self.mailboxes.lock().remove(&MailboxId::Member(node));
+        } else if let [_, "agents", protocol, _, name] = key[..] {
+            directory.add_agent(node, protocol, name);
+        } else {
+            directory.runs.insert(node);
+        }
+        self.prober.try_send(ProberEvent::DirectoryChanged).ok();
     }
 }

@@ -1,31 +1,45 @@
-//! What the parties of a run say to each other. Nothing in it can name a path or an interface to read.
+//! What the participants of a run send each other. Nothing in it can name a path or an interface to read.
 //!
-//! A query is known by its place in the run. Its parcels are numbered from 0 at each tap, and its epoch rises each
-//! time its fragment is placed.
+//! A `query` or a `tap` is an index into the run's list of them. Each tap numbers a query's parcels from 0. A query's
+//! `epoch` rises each time that its fragment is given a host, so that messages to and from an earlier host can be
+//! told apart and ignored.
+//!
+//! A change to any type here, or to one that it contains, needs a new [`PROTOCOL`](super::directory::PROTOCOL).
 
 use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::directory::Node;
+use super::run_spec::RunSpec;
 use crate::column::Table;
 use crate::control::qos::{Period, QueryReport};
-use crate::control::tune::{Learning, TunerName};
-use crate::engine::{Config, Mode};
-use crate::input::source::{Counts, Pace};
-use crate::query::sql::Script;
+use crate::error::Error;
+use crate::input::source::Counts;
 
+/// What a parcel is taken to cost beyond its bytes, so that empty ones also count toward the limits.
+const PARCEL_OVERHEAD_BYTES: u64 = 64;
+
+/// The size of a parcel, as flow control and checkpoints count it.
+pub fn parcel_cost_bytes(parcel: &[u8]) -> u64 {
+    parcel.len() as u64 + PARCEL_OVERHEAD_BYTES
+}
+
+/// The error for a message that can't be decoded, or that its sender had no reason to send.
+pub fn malformed() -> Error {
+    Error::failure("a peer sent a malformed message")
+}
+
+/// Anything that crosses a link.
 #[derive(Serialize, Deserialize)]
 pub enum Message {
-    Order(Order),
-    News(News),
-    /// From a host to a tap: it has taken the parcels before `next`.
-    Want {
-        query: usize,
-        epoch: u32,
-        next: u64,
-    },
+    /// From the lead to a member.
+    Command(Command),
+    /// From a member to the lead.
+    Event(Event),
+    /// From a host to a tap: it has merged the parcels before `next`, and wants those from there on.
+    RequestParcels { query: usize, epoch: u32, next: u64 },
+    /// From a tap to a host: the parcel after the last that it was sent.
     Parcel {
         query: usize,
         epoch: u32,
@@ -33,182 +47,123 @@ pub enum Message {
     },
 }
 
-/// From the lead to a member.
+/// What the lead tells a member to do.
 #[derive(Serialize, Deserialize)]
-pub enum Order {
-    Join(Box<Terms>),
-    /// Run a query's fragment. The rows up to the watermark `given_to` are written already.
-    Host {
-        query: usize,
-        epoch: u32,
-        checkpoint: Option<Checkpoint>,
-        given_to: i64,
-    },
-    Unhost {
+pub enum Command {
+    /// The first command. The member answers with [`Event::Joined`].
+    Join(Box<RunSpec>),
+    StartFragment(FragmentStart),
+    /// Discard a query's fragment.
+    StopFragment {
         query: usize,
     },
-    /// The parcels before this one will not be wanted again.
-    Release {
+    /// To a tap: a checkpoint covers the parcels before this one, so they won't be requested again.
+    ReleaseParcels {
         query: usize,
         before: u64,
     },
-    Lost {
+    /// To a tap: the query has given its last row, so none of its parcels are needed.
+    CloseQuery {
+        query: usize,
+    },
+    /// This tap will send no more, so fragments must stop waiting for it.
+    TapLost {
         tap: usize,
     },
+    /// To a tap: change the target latency.
     SetTarget(Duration),
-    Stop,
-    Report,
+    /// To a tap: end the input, as if its file had ended.
+    StopInput,
+    /// The member answers with [`Event::Status`].
+    SendStatus,
 }
 
-/// From a member to the lead.
+/// What a host needs to start a query's fragment, or to resume it.
 #[derive(Serialize, Deserialize)]
-pub enum News {
+pub struct FragmentStart {
+    pub query: usize,
+    pub epoch: u32,
+    /// `None` to start from the first parcels.
+    pub checkpoint: Option<Checkpoint>,
+    /// The rows up to this watermark are written already, and must not be sent again.
+    pub written_watermark: i64,
+}
+
+/// What a member tells the lead.
+#[derive(Serialize, Deserialize)]
+pub enum Event {
+    /// It has planned the queries and, if it is a tap, opened its input.
     Joined,
     Fragment {
         query: usize,
         epoch: u32,
-        step: Step,
+        output: FragmentOutput,
     },
-    Status(Box<Status>),
-    Failed(String),
+    Status(Box<MemberStatus>),
+    /// The member can't go on, for this reason. That ends the run.
+    RunFailed(String),
 }
 
+/// What a fragment produces.
 #[derive(Serialize, Deserialize)]
-pub enum Step {
+pub enum FragmentOutput {
     Rows(Table),
-    /// The rows so far are all that this watermark lets go. These windows among them were wholly lost.
-    Reached {
+    /// Every row up to this watermark has been sent.
+    Watermark {
         watermark: i64,
-        missed: Vec<Range<i64>>,
+        /// The windows since the last watermark that were wholly lost.
+        missed_windows: Vec<Range<i64>>,
     },
     Checkpoint(Checkpoint),
-    /// From this time on, a tap's packets are missing.
-    Misses {
+    /// The packets of a lost tap are missing from this event time on.
+    TapMissing {
         tap: usize,
-        from: i64,
+        from_ns: i64,
     },
+    /// It has sent its last row.
     Done,
 }
 
+/// All that is needed to resume a fragment.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
-    /// For each tap, the first parcel that the state lacks.
-    pub next: Vec<u64>,
+    /// For each tap, the first parcel that the state does not include.
+    pub next_parcels: Vec<u64>,
+    /// The encoded state of the merge.
     pub state: Vec<u8>,
 }
 
-/// A run's queries and settings. Each process plans the SQL for itself, so a plan is checked as any query is.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Terms {
-    pub scripts: Vec<Script>,
-    pub taps: Vec<Node>,
-    /// The fewest bytes of parcels between two checkpoints.
-    pub checkpoint_bytes: u64,
-    pace: Option<Pace>,
-    lateness: Option<Duration>,
-    state_ttl: Option<Duration>,
-    held: [Option<u64>; 3],
-    start: [Option<u64>; 3],
-    tuner: TunerName,
-    learning: Learning,
-    target: Duration,
-    period: Option<Duration>,
-    seed: u64,
-}
-
-impl Terms {
-    pub fn new(
-        scripts: Vec<Script>,
-        taps: Vec<Node>,
-        checkpoint_bytes: u64,
-        config: &Config,
-    ) -> Self {
-        let &Config {
-            state_ttl,
-            held,
-            start,
-            tuner,
-            learning,
-            target,
-            period,
-            seed,
-            ..
-        } = config;
-        let pace = if let Mode::Paced(pace) = &config.mode {
-            Some(pace.clone())
-        } else {
-            None
-        };
-        let lateness = Some(Duration::from_nanos(config.lateness_ns() as u64));
-        Self {
-            scripts,
-            taps,
-            checkpoint_bytes,
-            pace,
-            lateness,
-            state_ttl,
-            held,
-            start,
-            tuner,
-            learning,
-            target,
-            period,
-            seed,
-        }
-    }
-
-    /// The inputs and the ceiling on memory stay the agent's `own`.
-    pub fn config(&self, own: &Config) -> Config {
-        let &Self {
-            lateness,
-            state_ttl,
-            held,
-            start,
-            tuner,
-            learning,
-            target,
-            period,
-            seed,
-            ..
-        } = self;
-        let mode = self
-            .pace
-            .clone()
-            .filter(|_| own.mode != Mode::Live)
-            .map_or(own.mode.clone(), Mode::Paced);
-        Config {
-            mode,
-            lateness,
-            state_ttl,
-            held,
-            start,
-            tuner,
-            learning,
-            target,
-            period,
-            seed,
-            ..own.clone()
-        }
-    }
-}
-
+/// What a member has done so far.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Status {
-    /// What the member has sent to other processes.
+pub struct MemberStatus {
+    /// What it has sent to other processes.
     pub network_bytes: u64,
+    /// `None` if it is not a tap.
     pub tap: Option<TapStatus>,
 }
 
-/// Totals, but for the periods and their response times, which are those since the last status.
+/// What a tap has done. Each field covers the whole run, unless it says otherwise.
 #[derive(Default, Serialize, Deserialize)]
 pub struct TapStatus {
     pub counts: Counts,
+    /// The warnings about its input.
     pub notices: Vec<String>,
     pub queries: Vec<QueryReport>,
+    /// For each query, the size of all the parcels that it has made.
     pub parcel_bytes: Vec<u64>,
+    /// The periods that have ended since the last status.
     pub periods: Vec<Period>,
-    /// Nanoseconds, and how many packets took that long.
-    pub latencies: Vec<(u64, u64)>,
+    /// The response times in those periods.
+    pub latencies: Vec<LatencyBucket>,
+    /// The share of its input that it has read, if that can be told.
     pub progress: Option<f64>,
+    /// Whether its engine has stopped, so that the counts are final.
     pub is_over: bool,
+}
+
+/// How many packets had one response time.
+#[derive(Serialize, Deserialize)]
+pub struct LatencyBucket {
+    pub latency_ns: u64,
+    pub packets: u64,
 }

@@ -1,32 +1,42 @@
 //! Queries over several machines, after the stream management agents of the honey-bee placement paper.
 //!
-//! Every process joins one [`Mesh`]. A run has a [`Lead`], in the process of `weirq run`, and a member in each process
-//! that takes part. A member may be a tap, which folds its input into parcels, and may host fragments, which merge
-//! the parcels of all taps into rows.
+//! Every process joins one [`Mesh`]. Each query is cut in two: one part runs beside the packets, and the other merges
+//! what those parts send.
+//!
+//! | term | meaning |
+//! | --- | --- |
+//! | lead | The side of a run that is in the process of `weirq run`. It commands the members and writes the rows. |
+//! | member | One process's share of one run. The lead's process has a member too. |
+//! | tap | A member that reads packets, and runs the first part of every query on them. |
+//! | parcel | What a tap sends for one query after one batch: a watermark, partial aggregates and packets. |
+//! | fragment | The second part of one query. It merges the parcels of all taps into rows. |
+//! | host | The member at which a fragment runs. It may be a tap as well. |
+//! | checkpoint | A fragment's saved state, with the numbers of the parcels that come next. The lead holds it. |
 //!
 //! A tap keeps each parcel until the lead holds a checkpoint that covers it. So a fragment can always start again
-//! elsewhere and give the same rows, and a move and a host's death are the same thing.
+//! elsewhere and give the same rows, and a move and the loss of a host are handled alike.
+//!
+//! From the bottom up: `mesh` carries frames between processes, `link` and `connections` turn frames into reliable
+//! messages, `member` acts on those, and `lead` directs the members. `split`, `pack` and `merge` hold the two parts of
+//! a query, and know nothing of the network.
 
-mod conductor;
 mod connections;
 mod directory;
 mod endpoints;
-mod fragment;
-mod host_choice;
 mod lead;
 mod link;
+mod mailbox;
 mod member;
 mod merge;
 mod mesh;
 mod message;
 mod pack;
-mod remote_query;
+mod probe;
+mod run_spec;
 mod split;
 mod survey;
-mod tap;
-mod totals;
 
-pub use directory::Card;
+pub use directory::AgentInfo as Card;
 pub use endpoints::{Endpoints, Tls};
 pub use lead::{Lead, Remote};
 pub use member::serve;

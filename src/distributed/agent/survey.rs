@@ -1,78 +1,102 @@
-//! Waits for the directory to fill, for a run or for a listing.
+//! Waits for the directory of a process that has just joined to fill, for a run or for `agent --list`.
 
 use std::time::{Duration, Instant};
 
-use super::directory::{Directory, Entry, Node};
-use super::{Endpoints, Mesh};
+use super::directory::{AgentEntry, Directory};
+use super::endpoints::Endpoints;
+use super::mesh::Mesh;
 use crate::error::{Error, Result};
 
-/// How long an agent is waited for: when all that were heard of have answered, and otherwise.
-const PATIENCE: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(4)];
+/// How long a wanted agent is waited for, when all the known ones have answered. Longer would allow for a slower
+/// network, but delay the error for a misspelt name.
+const TIMEOUT_WHEN_COMPLETE: Duration = Duration::from_secs(2);
 
-/// How long a listing measures for, at the least.
-const LISTING: Duration = Duration::from_millis(500);
+/// The same, when no agent is known or some have yet to answer.
+const TIMEOUT_WHEN_INCOMPLETE: Duration = Duration::from_secs(4);
 
-/// Waits until `is_enough` holds for the directory, or until it is plain that it won't, and returns the directory.
+/// How often the directory is looked at. It adds to the start of every run, so it is short.
+const CHECK_INTERVAL: Duration = Duration::from_millis(5);
+
+/// A listing waits at least this long, so that its round-trip times come from several probes.
+const MIN_LISTING_TIME: Duration = Duration::from_millis(500);
+
+/// Returns the directory once `is_enough` holds for it, or after a timeout. It fails if no agent is found at all.
 pub fn survey(
     mesh: &Mesh,
-    reach: &Endpoints,
-    is_enough: impl Fn(&Directory, Duration) -> bool,
+    endpoints: &Endpoints,
+    is_enough: impl Fn(&Directory) -> bool,
 ) -> Result<Directory> {
-    let start = Instant::now();
+    let started_at = Instant::now();
     loop {
-        let (directory, waited) = (mesh.directory().clone(), start.elapsed());
-        let is_late =
-            waited > PATIENCE[usize::from(directory.agents.is_empty() || !directory.is_settled())];
-        if is_late && directory.agents.is_empty() {
-            let hint = if reach.tls.is_some() {
-                "that each side's certificate is signed by the other's --tls-ca and names its address"
-            } else {
-                "that it does not ask for TLS"
-            };
-            return Err(Error::failure(format!(
-                "no agent answers at {}; check that one listens there, and {hint}",
-                reach.peers.join(" or ")
-            )));
-        } else if is_late || is_enough(&directory, waited) {
+        let directory = mesh.directory().clone();
+        let timeout = if !directory.agents.is_empty() && directory.is_complete() {
+            TIMEOUT_WHEN_COMPLETE
+        } else {
+            TIMEOUT_WHEN_INCOMPLETE
+        };
+        let has_timed_out = started_at.elapsed() > timeout;
+        if has_timed_out && directory.agents.is_empty() {
+            return Err(no_agent_answers(endpoints));
+        }
+        if has_timed_out || is_enough(&directory) {
             return Ok(directory);
         }
-        std::thread::sleep(Duration::from_millis(5));
+        std::thread::sleep(CHECK_INTERVAL);
     }
 }
 
-/// A header, and a row for each agent with its streams and its round-trip times.
-pub fn listing(reach: &Endpoints) -> Result<Vec<Vec<String>>> {
-    let mesh = Mesh::join(reach, None)?;
-    let directory = survey(&mesh, reach, |directory, waited| {
-        waited > LISTING && !directory.agents.is_empty() && directory.is_settled()
-    })?;
-    let mut agents = Vec::from_iter(&directory.agents);
-    agents.sort_by_key(|(_, entry)| &entry.name);
-    let row = |&(&node, entry): &(&Node, &Entry)| {
-        let streams = match &entry.card {
-            _ if !entry.is_compatible() => format!("(protocol version {})", entry.protocol),
-            None => "(no answer)".into(),
-            Some(card) if card.is_live => format!("live: {}", card.streams.join(", ")),
-            Some(card) => card.streams.join(", "),
-        };
-        let ends = [mesh.node]
-            .into_iter()
-            .chain(agents.iter().map(|(node, _)| **node));
-        let rtts = ends.map(|end| {
-            directory
-                .rtt_ms(mesh.node, node, end)
-                .map_or("-".into(), |ms| format!("{ms:.2} ms"))
-        });
-        [entry.name.clone(), streams]
-            .into_iter()
-            .chain(rtts)
-            .collect()
+fn no_agent_answers(endpoints: &Endpoints) -> Error {
+    let hint = if endpoints.tls.is_some() {
+        "that each side's certificate is signed by the other's --tls-ca and names its address"
+    } else {
+        "that it does not ask for TLS"
     };
-    let header = ["agent", "streams", "to here"]
-        .map(String::from)
-        .into_iter()
-        .chain(agents.iter().map(|(_, entry)| format!("to {}", entry.name)));
-    Ok(std::iter::once(header.collect())
-        .chain(agents.iter().map(row))
-        .collect())
+    Error::failure(format!(
+        "no agent answers at {}; check that one listens there, and {hint}",
+        endpoints.peers.join(" or ")
+    ))
+}
+
+/// A header, and a row for each agent with its streams and its round-trip times.
+pub fn listing(endpoints: &Endpoints) -> Result<Vec<Vec<String>>> {
+    let mesh = Mesh::join(endpoints, None)?;
+    let joined_at = Instant::now();
+    let directory = survey(&mesh, endpoints, |directory| {
+        joined_at.elapsed() > MIN_LISTING_TIME
+            && !directory.agents.is_empty()
+            && directory.is_complete()
+    })?;
+    let mut agents: Vec<_> = directory.agents.iter().collect();
+    agents.sort_by_key(|(_, entry)| &entry.name);
+
+    let mut header = vec!["agent".into(), "streams".into(), "to here".into()];
+    let mut destinations = vec![mesh.node];
+    for &(&node, entry) in &agents {
+        header.push(format!("to {}", entry.name));
+        destinations.push(node);
+    }
+
+    let mut table = vec![header];
+    for (&node, entry) in agents {
+        let mut row = vec![entry.name.clone(), describe_streams(entry)];
+        for &destination in &destinations {
+            row.push(match directory.rtt_ms(mesh.node, node, destination) {
+                Some(rtt_ms) => format!("{rtt_ms:.2} ms"),
+                None => "-".into(),
+            });
+        }
+        table.push(row);
+    }
+    Ok(table)
+}
+
+fn describe_streams(entry: &AgentEntry) -> String {
+    if !entry.is_compatible() {
+        return format!("(protocol version {})", entry.protocol);
+    }
+    match &entry.info {
+        None => "(no answer)".into(),
+        Some(info) if info.is_live => format!("live: {}", info.streams.join(", ")),
+        Some(info) => info.streams.join(", "),
+    }
 }

@@ -1,0 +1,233 @@
+//! The lead's record of one query: where its fragment is, how to start it again, and which rows are written.
+//!
+//! Each row is written once. A new host discards the rows up to the last watermark that the lead received. It gives
+//! the rows after that in the same order as the old host did, so the lead skips as many as it has written already.
+
+use std::ops::Range;
+
+use super::host_choice::Traffic;
+use crate::column::text::to_string;
+use crate::column::time::START;
+use crate::column::{Cell, Table, Type};
+use crate::control::qos::QueryReport;
+use crate::distributed::agent::directory::NodeId;
+use crate::distributed::agent::message::{Checkpoint, FragmentStart, malformed};
+use crate::engine::{Halt, write_fault};
+use crate::output::sink::Sink;
+use crate::query::plan::Query;
+
+/// How many wholly lost windows get a warning of their own.
+const MAX_NAMED_WINDOWS: u64 = 10;
+
+/// One query of a run over taps.
+pub struct RemoteQuery {
+    query: Query,
+    /// `None` once the output is finished.
+    sink: Option<Box<dyn Sink>>,
+    /// `None` before the fragment is first placed, and after its host is lost.
+    pub host: Option<NodeId>,
+    /// How many times the fragment has been given a host.
+    epoch: u32,
+    /// The latest from any host.
+    checkpoint: Option<Checkpoint>,
+    /// Whether it has moved, and the new host has sent no checkpoint yet.
+    is_catching_up: bool,
+    /// Every row up to this watermark is written.
+    written_watermark: i64,
+    /// How many rows after that watermark are written.
+    rows_written_since: usize,
+    /// How many rows after that watermark the current host has sent.
+    rows_received_since: usize,
+    /// All the rows that are written.
+    total_rows: u64,
+    /// How many windows were wholly lost.
+    missed_windows: u64,
+    pub traffic: Traffic,
+}
+
+impl RemoteQuery {
+    pub fn new(query: Query, sink: Box<dyn Sink>, taps: usize) -> Self {
+        Self {
+            query,
+            sink: Some(sink),
+            host: None,
+            epoch: 0,
+            checkpoint: None,
+            is_catching_up: false,
+            written_watermark: START,
+            rows_written_since: 0,
+            rows_received_since: 0,
+            total_rows: 0,
+            missed_windows: 0,
+            traffic: Traffic::assumed(taps),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.query.name
+    }
+
+    pub fn epoch(&self) -> u32 {
+        self.epoch
+    }
+
+    /// Whether its output is finished, so that it needs no fragment.
+    pub fn is_finished(&self) -> bool {
+        self.sink.is_none()
+    }
+
+    /// False between a move and the next checkpoint, when another move would only start the same work again.
+    pub fn may_move(&self) -> bool {
+        !self.is_catching_up
+    }
+
+    /// Begins a new epoch, and returns what its host needs. `index` is the query's place in the run.
+    pub fn move_to(&mut self, host: NodeId, index: usize) -> FragmentStart {
+        self.host = Some(host);
+        self.is_catching_up = self.epoch > 0;
+        self.epoch += 1;
+        self.rows_received_since = 0;
+        FragmentStart {
+            query: index,
+            epoch: self.epoch,
+            checkpoint: self.checkpoint.clone(),
+            written_watermark: self.written_watermark,
+        }
+    }
+
+    pub fn save_checkpoint(&mut self, checkpoint: Checkpoint) {
+        self.checkpoint = Some(checkpoint);
+        self.is_catching_up = false;
+    }
+
+    /// Writes those of the rows that no earlier host has sent.
+    pub fn write(&mut self, rows: &Table) -> Result<(), Halt> {
+        if rows.columns.len() != self.query.outputs.len() {
+            return Err(malformed().into());
+        }
+        let repeated_rows = (self.rows_written_since - self.rows_received_since).min(rows.rows);
+        let new_rows = rows.slice(repeated_rows..rows.rows);
+        self.rows_received_since += rows.rows;
+        self.rows_written_since += new_rows.rows;
+        self.total_rows += new_rows.rows as u64;
+        if new_rows.rows == 0 {
+            return Ok(());
+        }
+        self.use_sink(|sink| sink.write(&new_rows))
+    }
+
+    /// Records that the host has sent every row up to this watermark, and flushes them.
+    pub fn advance_watermark(&mut self, watermark: i64) -> Result<(), Halt> {
+        self.written_watermark = watermark;
+        // An earlier host may have got further than this watermark.
+        self.rows_written_since -= self.rows_received_since;
+        self.rows_received_since = 0;
+        self.use_sink(|sink| sink.flush())
+    }
+
+    /// Counts windows that were wholly lost, and warns of the first few.
+    pub fn record_missed_windows(&mut self, windows: &[Range<i64>]) {
+        self.missed_windows += windows.len() as u64;
+        if self.missed_windows > MAX_NAMED_WINDOWS {
+            return;
+        }
+        for window in windows {
+            tracing::warn!(
+                "query {}: the window from {} to {} was wholly lost, and has no row",
+                self.query.name,
+                describe_time(window.start),
+                describe_time(window.end)
+            );
+        }
+    }
+
+    /// Warns that the packets of a lost tap are missing from an event time on.
+    pub fn warn_of_missing_tap(&self, tap_name: &str, from_ns: i64) {
+        tracing::warn!(
+            "query {}: the windows that end after {} lack the packets of tap {tap_name}",
+            self.query.name,
+            describe_time(from_ns)
+        );
+    }
+
+    /// Completes the output. Later calls do nothing.
+    pub fn finish(&mut self) -> Result<(), Halt> {
+        let finished = self.use_sink(|sink| sink.finish());
+        self.sink = None;
+        finished
+    }
+
+    /// Does something to the output, unless it is finished.
+    fn use_sink(
+        &mut self,
+        action: impl FnOnce(&mut dyn Sink) -> std::io::Result<()>,
+    ) -> Result<(), Halt> {
+        let Some(sink) = &mut self.sink else {
+            return Ok(());
+        };
+        action(sink.as_mut()).map_err(|error| write_fault(&error, sink.as_ref()))
+    }
+
+    /// What the lead knows of the query. The counts of packets come from the taps.
+    pub fn report(&self) -> QueryReport {
+        QueryReport {
+            name: self.query.name.clone(),
+            priority: self.query.priority,
+            rows: self.total_rows,
+            missed_windows: self.missed_windows,
+            ..QueryReport::default()
+        }
+    }
+}
+
+fn describe_time(time_ns: i64) -> String {
+    if time_ns == START {
+        "the start".into()
+    } else {
+        to_string(Type::Time, Cell::Word(time_ns))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use parking_lot::Mutex;
+
+    use super::*;
+    use crate::query::sql::{Script, compile_all};
+
+    /// A query of one integer column, over one tap.
+    fn query_into(sink: impl Sink + 'static) -> RemoteQuery {
+        let script = Script {
+            name: "q".into(),
+            origin: "q".into(),
+            text: "SELECT len FROM packets".into(),
+        };
+        let mut queries = compile_all(&[script], &crate::streams::over_packets()).unwrap();
+        RemoteQuery::new(queries.remove(0), Box::new(sink), 1)
+    }
+
+    fn write(query: &mut RemoteQuery, values: &[i64]) {
+        let rows = Table::new(values.len(), vec![values.to_vec().into()]);
+        assert!(query.write(&rows).is_ok());
+    }
+
+    #[test]
+    fn a_move_in_the_middle_of_a_window_doubles_no_row() {
+        let written = Arc::new(Mutex::new(Vec::<i64>::new()));
+        let collected = written.clone();
+        let mut query =
+            query_into(move |rows: &Table| collected.lock().extend(rows.columns[0].words()));
+
+        write(&mut query, &[1, 2, 3]);
+        query.move_to(7, 0);
+        write(&mut query, &[1]);
+        assert!(query.advance_watermark(10).is_ok());
+        let start = query.move_to(8, 0);
+        assert_eq!(start.written_watermark, 10);
+        assert_eq!(start.epoch, 2);
+        write(&mut query, &[2, 3, 4]);
+        assert_eq!(*written.lock(), [1, 2, 3, 4]);
+    }
+}

@@ -1,0 +1,222 @@
+//! The paper's mobile query agent, at its host: feeds one query's merge with parcels, and sends the lead its rows and
+//! its checkpoints.
+//!
+//! Parcels are merged in an order that depends only on their watermarks, never on when they arrive. So a fragment
+//! that resumes from a checkpoint gives the same rows in the same order.
+
+use std::collections::VecDeque;
+
+use crate::column::Table;
+use crate::column::time::END;
+use crate::distributed::agent::connections::Connections;
+use crate::distributed::agent::directory::NodeId;
+use crate::distributed::agent::link::Link;
+use crate::distributed::agent::merge::Merge;
+use crate::distributed::agent::mesh::Participant;
+use crate::distributed::agent::message::{
+    Checkpoint, Event, FragmentOutput, FragmentStart, Message, malformed, parcel_cost_bytes,
+};
+use crate::distributed::agent::run_spec::RunSpec;
+use crate::error::Result;
+
+/// Rows are sent in tables of at most this many, so that a large window is never encoded all at once.
+const MAX_ROWS_PER_MESSAGE: usize = 1 << 13;
+
+/// The parcels between two checkpoints come to at least this many times the size of the first. So checkpoints are a
+/// bounded share of the traffic, and what the taps must keep is in proportion to the state.
+const PARCEL_BYTES_PER_STATE_BYTE: u64 = 2;
+
+/// One query's fragment, for one epoch.
+pub struct Fragment {
+    output: OutputSender,
+    merge: Merge,
+    /// One for each tap.
+    inputs: Vec<TapInput>,
+    /// The rows up to this watermark were written before the fragment came here.
+    written_watermark: i64,
+    /// The fewest bytes of parcels between two checkpoints, however small the state.
+    min_checkpoint_interval_bytes: u64,
+    /// Counts down as parcels are merged. A checkpoint is due at 0.
+    bytes_until_checkpoint: u64,
+}
+
+/// What a fragment has from one tap.
+struct TapInput {
+    node: NodeId,
+    /// Those that have come and are not yet merged, oldest first.
+    parcels: VecDeque<Vec<u8>>,
+    /// The number of the next parcel to merge.
+    next: u64,
+    /// The value of `next` in the last request to the tap; `None` before the first.
+    requested: Option<u64>,
+}
+
+impl Fragment {
+    /// `merge` must be new. It is restored from the checkpoint, if there is one.
+    pub fn new(start: FragmentStart, mut merge: Merge, spec: &RunSpec) -> Result<Self> {
+        let mut next_parcels = vec![0; spec.taps.len()];
+        let mut state_bytes = 0;
+        if let Some(checkpoint) = start.checkpoint {
+            if checkpoint.next_parcels.len() != spec.taps.len() {
+                return Err(malformed());
+            }
+            merge.restore(&checkpoint.state)?;
+            next_parcels = checkpoint.next_parcels;
+            state_bytes = checkpoint.state.len();
+        }
+        let mut inputs = Vec::new();
+        for (&node, next) in spec.taps.iter().zip(next_parcels) {
+            inputs.push(TapInput {
+                node,
+                parcels: VecDeque::new(),
+                next,
+                requested: None,
+            });
+        }
+        let mut fragment = Self {
+            output: OutputSender {
+                query: start.query,
+                epoch: start.epoch,
+            },
+            merge,
+            inputs,
+            written_watermark: start.written_watermark,
+            min_checkpoint_interval_bytes: spec.min_checkpoint_interval_bytes,
+            bytes_until_checkpoint: 0,
+        };
+        fragment.schedule_checkpoint(state_bytes);
+        Ok(fragment)
+    }
+
+    pub fn epoch(&self) -> u32 {
+        self.output.epoch
+    }
+
+    /// Whether it has sent its last row.
+    pub fn is_done(&self) -> bool {
+        self.merge.is_done()
+    }
+
+    /// Queues a tap's next parcel.
+    pub fn receive(&mut self, tap: usize, parcel: Vec<u8>) {
+        self.inputs[tap].parcels.push_back(parcel);
+    }
+
+    /// Merges parcels until it must wait for the tap that is furthest behind, and then requests more.
+    pub fn work(&mut self, lost_taps: &[usize], connections: &mut Connections) -> Result<()> {
+        while !self.merge.is_done() {
+            let (tap, watermark) = self.merge.slowest();
+            if let Some(parcel) = self.inputs[tap].parcels.pop_front() {
+                self.merge_parcel(tap, &parcel)?;
+            } else if lost_taps.contains(&tap) {
+                self.merge.lose(tap);
+                let missing = FragmentOutput::TapMissing {
+                    tap,
+                    from_ns: watermark,
+                };
+                self.output.send(missing, connections)?;
+            } else {
+                break;
+            }
+
+            self.send_ready_rows(connections)?;
+            if self.merge.is_done() {
+                self.output.send(FragmentOutput::Done, connections)?;
+            } else if self.bytes_until_checkpoint == 0 {
+                self.send_checkpoint(connections)?;
+            }
+        }
+        self.request_parcels(connections)
+    }
+
+    fn merge_parcel(&mut self, tap: usize, parcel: &[u8]) -> Result<()> {
+        self.merge.take(tap, parcel)?;
+        self.inputs[tap].next += 1;
+        self.bytes_until_checkpoint = self
+            .bytes_until_checkpoint
+            .saturating_sub(parcel_cost_bytes(parcel));
+        Ok(())
+    }
+
+    /// Sends the rows that the taps' watermarks allow, and then the watermark that they reach.
+    fn send_ready_rows(&mut self, connections: &mut Connections) -> Result<()> {
+        // After a move, the rows between the checkpoint and this watermark are computed again, and discarded.
+        self.merge
+            .advance(self.written_watermark, &mut |_| Ok(()))?;
+
+        let mut has_rows = false;
+        let missed_windows = self.merge.advance(END, &mut |rows| {
+            has_rows |= rows.rows > 0;
+            self.output.send_rows(&rows, connections)
+        })?;
+        if has_rows || !missed_windows.is_empty() || self.merge.is_done() {
+            let watermark = FragmentOutput::Watermark {
+                watermark: self.merge.watermark,
+                missed_windows,
+            };
+            self.output.send(watermark, connections)?;
+        }
+        Ok(())
+    }
+
+    fn send_checkpoint(&mut self, connections: &mut Connections) -> Result<()> {
+        let checkpoint = Checkpoint {
+            next_parcels: self.inputs.iter().map(|input| input.next).collect(),
+            state: self.merge.checkpoint(),
+        };
+        self.schedule_checkpoint(checkpoint.state.len());
+        let output = FragmentOutput::Checkpoint(checkpoint);
+        self.output.send(output, connections)
+    }
+
+    /// Sets when the next checkpoint is due, from the size of the last.
+    fn schedule_checkpoint(&mut self, state_bytes: usize) {
+        let interval_bytes = PARCEL_BYTES_PER_STATE_BYTE * state_bytes as u64;
+        self.bytes_until_checkpoint = interval_bytes.max(self.min_checkpoint_interval_bytes);
+    }
+
+    /// Tells each tap how far its parcels are merged, if that has changed, which lets it send more.
+    fn request_parcels(&mut self, connections: &mut Connections) -> Result<()> {
+        for input in &mut self.inputs {
+            if input.requested == Some(input.next) {
+                continue;
+            }
+            input.requested = Some(input.next);
+            let request = Message::RequestParcels {
+                query: self.output.query,
+                epoch: self.output.epoch,
+                next: input.next,
+            };
+            connections.send(Participant::Member(input.node), &request)?;
+        }
+        Ok(())
+    }
+}
+
+/// Labels a fragment's output and sends it to the lead.
+struct OutputSender {
+    query: usize,
+    epoch: u32,
+}
+
+impl OutputSender {
+    /// Waits while the lead is behind, so that a slow output slows the fragment, and in turn the taps.
+    fn send(&self, output: FragmentOutput, connections: &mut Connections) -> Result<()> {
+        let event = Event::Fragment {
+            query: self.query,
+            epoch: self.epoch,
+            output,
+        };
+        connections.send(Participant::Lead, &Message::Event(event))?;
+        connections.wait_while(Participant::Lead, Link::is_backed_up);
+        Ok(())
+    }
+
+    fn send_rows(&self, rows: &Table, connections: &mut Connections) -> Result<()> {
+        for start in (0..rows.rows).step_by(MAX_ROWS_PER_MESSAGE) {
+            let end = rows.rows.min(start + MAX_ROWS_PER_MESSAGE);
+            self.send(FragmentOutput::Rows(rows.slice(start..end)), connections)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! Starts a member, on a thread of its own, for each run. Whatever goes wrong in a member ends only its run.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use super::run::Member;
+use crate::column::text::printable;
+use crate::distributed::agent::connections::{Connections, POLL_INTERVAL};
+use crate::distributed::agent::mesh::{Mesh, NewRun, Participant};
+use crate::distributed::agent::message::{Event, Message, malformed};
+use crate::engine::Config;
+use crate::error::{Error, Result};
+
+/// How many runs an agent serves at once. Each has its own threads and reads the input for itself.
+const MAX_RUNS: usize = 16;
+
+/// A member plans and runs queries, which recurses as deep as their SQL, so it gets a main thread's usual stack.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Serves the runs that want this agent, until it is stopped. `config` has the agent's inputs and ceiling on memory.
+pub fn serve(mesh: &Arc<Mesh>, config: &Config, is_stopped: impl Fn() -> bool) -> Result<()> {
+    let mut members: Vec<JoinHandle<()>> = Vec::new();
+    while !is_stopped() {
+        let Some(new_run) = mesh.next_run(POLL_INTERVAL) else {
+            continue;
+        };
+        members.retain(|member| !member.is_finished());
+        let member = if members.len() < MAX_RUNS {
+            spawn(mesh, new_run, config.clone())?
+        } else {
+            spawn_refusal(mesh, new_run)?
+        };
+        members.push(member);
+    }
+    Ok(())
+}
+
+/// Starts this process's member of a run. It lasts until the run's lead is gone.
+pub fn spawn(mesh: &Arc<Mesh>, new_run: NewRun, config: Config) -> Result<JoinHandle<()>> {
+    spawn_thread(mesh, new_run, move |connections| {
+        Member::run(&config, connections)
+    })
+}
+
+/// Tells a run that there is no room for it. That takes a thread, since the answer must be repeated until it arrives.
+fn spawn_refusal(mesh: &Arc<Mesh>, new_run: NewRun) -> Result<JoinHandle<()>> {
+    spawn_thread(mesh, new_run, |_| {
+        Err(Error::failure(format!(
+            "it serves its limit of {MAX_RUNS} runs; try again when one has ended"
+        )))
+    })
+}
+
+/// Does `work` on a new thread, and tells the lead if it fails.
+fn spawn_thread(
+    mesh: &Arc<Mesh>,
+    NewRun { run, mailbox }: NewRun,
+    work: impl FnOnce(&mut Connections) -> Result<()> + Send + 'static,
+) -> Result<JoinHandle<()>> {
+    let owner = Participant::Member(mesh.node);
+    let mut connections = Connections::new(mesh.clone(), run, owner, mailbox);
+    let work_and_report = move || {
+        // State that decodes but makes no sense breaks an operator's invariant.
+        let result = catch_unwind(AssertUnwindSafe(|| work(&mut connections)))
+            .unwrap_or_else(|_| Err(malformed()));
+        if let Err(error) = result {
+            report_failure(&error, &mut connections);
+        }
+    };
+    std::thread::Builder::new()
+        .name("member".into())
+        .stack_size(STACK_BYTES)
+        .spawn(work_and_report)
+        .map_err(|error| Error::failure(format!("can't start a thread: {error}")))
+}
+
+/// Returns when the lead has the report, or is gone.
+fn report_failure(error: &Error, connections: &mut Connections) {
+    let cause = error.to_string();
+    // A lead in this process prints the error itself.
+    if !connections.is_lead_local() {
+        tracing::warn!("a run has failed: {}", printable(&cause));
+    }
+    let report = Message::Event(Event::RunFailed(cause));
+    if connections.send(Participant::Lead, &report).is_ok() {
+        connections.wait_while(Participant::Lead, |link| !link.is_idle());
+    }
+}

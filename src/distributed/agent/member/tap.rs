@@ -1,0 +1,189 @@
+//! The paper's stream proxy: runs the first part of each query on this agent's input, with the usual engine and tuner.
+//!
+//! The engine's workers put parcels into the outboxes, and the member's thread sends them on. The engine looks at the
+//! outboxes while it holds its own lock, so nothing may call the engine while it holds an outbox.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::outbox::{Outbox, OutgoingParcel};
+use crate::column::Table;
+use crate::control::qos::{Latencies, Period};
+use crate::distributed::agent::connections::Connections;
+use crate::distributed::agent::mailbox::MailSender;
+use crate::distributed::agent::message::{LatencyBucket, Message, TapStatus, malformed};
+use crate::distributed::agent::pack::stages_at_tap;
+use crate::engine::{Config, OnPeriod, Outlet, Run, RunHandle};
+use crate::error::{Error, Result};
+use crate::memory::Account;
+use crate::output::sink::{Sink, Sinks};
+use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
+use crate::query::plan::{Plan, Query};
+
+/// The part of a member that reads packets. Dropping it stops the engine.
+pub struct Tap {
+    engine: Run,
+    /// One for each query.
+    outboxes: Arc<[Mutex<Outbox>]>,
+    unreported: Arc<Mutex<UnreportedPeriods>>,
+    /// The most that the outboxes may keep together.
+    max_kept_bytes: u64,
+}
+
+/// The engine's periods that have ended since the last status.
+#[derive(Default)]
+struct UnreportedPeriods {
+    periods: Vec<Period>,
+    /// The response times in all of them.
+    latencies: Latencies,
+}
+
+impl Tap {
+    /// Opens the input and starts the engine. `waker` wakes the member's thread when there is something to send.
+    pub fn start(mut config: Config, queries: Vec<Query>, waker: MailSender) -> Result<Self> {
+        let outboxes: Arc<[Mutex<Outbox>]> = queries.iter().map(|_| Mutex::default()).collect();
+        config.outlet = Some(Arc::new(ParcelOutlet {
+            outboxes: outboxes.clone(),
+        }));
+        let sinks = parcel_sinks(outboxes.clone(), waker);
+        let unreported = Arc::default();
+        let on_period = collect_periods(Arc::clone(&unreported));
+        Ok(Self {
+            max_kept_bytes: config.memory_bytes(),
+            engine: Run::start_watched(config, queries, sinks, || Ok(on_period))?,
+            outboxes,
+            unreported,
+        })
+    }
+
+    /// The outbox of a query that a peer has named.
+    pub fn outbox(&self, query: usize) -> Result<MutexGuard<'_, Outbox>> {
+        Ok(self.outboxes.get(query).ok_or_else(malformed)?.lock())
+    }
+
+    pub fn set_target(&self, target: Duration) {
+        self.engine.set_target(target);
+    }
+
+    pub fn stop_input(&self) {
+        self.engine.stop();
+    }
+
+    /// Sends the parcels that the hosts have room for. It fails if the engine's whole run has.
+    pub fn work(&mut self, connections: &mut Connections) -> Result<()> {
+        if let Some(error) = self.engine.failure() {
+            return Err(error);
+        }
+        let outboxes = self.outboxes.iter();
+        let kept_bytes: u64 = outboxes.map(|outbox| outbox.lock().kept_bytes()).sum();
+        if kept_bytes > self.max_kept_bytes {
+            return Err(Error::failure(
+                "parcels that wait to be read have passed the agent's --max-memory; \
+                 raise it, or read the rows sooner",
+            ));
+        }
+        for query in 0..self.outboxes.len() {
+            self.send_parcels(query, connections)?;
+        }
+        Ok(())
+    }
+
+    fn send_parcels(&self, query: usize, connections: &mut Connections) -> Result<()> {
+        let mut outbox = self.outboxes[query].lock();
+        while let Some(OutgoingParcel { host, epoch, bytes }) = outbox.next_to_send() {
+            let parcel = Message::Parcel {
+                query,
+                epoch,
+                bytes,
+            };
+            connections.send(host, &parcel)?;
+        }
+        Ok(())
+    }
+
+    /// The totals so far, and the periods that no earlier status has had.
+    pub fn take_status(&self) -> TapStatus {
+        // Read first, so that a status which says that the engine is over has its final counts.
+        let is_over = self.engine.wait(Duration::ZERO);
+        let unreported = std::mem::take(&mut *self.unreported.lock());
+        let mut latencies = Vec::new();
+        for bucket in unreported.latencies.0.iter_recorded() {
+            latencies.push(LatencyBucket {
+                latency_ns: bucket.value_iterated_to(),
+                packets: bucket.count_at_value(),
+            });
+        }
+        let outboxes = self.outboxes.iter();
+        let parcel_bytes = outboxes.map(|outbox| outbox.lock().total_bytes()).collect();
+        let counts = *self.engine.input_status().counts();
+        TapStatus {
+            counts,
+            notices: self.engine.input_status().notices(),
+            queries: self.engine.snapshot(0).queries,
+            parcel_bytes,
+            periods: unreported.periods,
+            latencies,
+            progress: self.engine.progress(),
+            is_over,
+        }
+    }
+}
+
+fn collect_periods(unreported: Arc<Mutex<UnreportedPeriods>>) -> OnPeriod {
+    Box::new(move |period, latencies| {
+        let mut unreported = unreported.lock();
+        unreported.periods.push(period.clone());
+        unreported.latencies.add(latencies);
+        Ok(())
+    })
+}
+
+/// Makes the engine produce parcels in place of rows, and no faster than the hosts merge them.
+struct ParcelOutlet {
+    outboxes: Arc<[Mutex<Outbox>]>,
+}
+
+impl Outlet for ParcelOutlet {
+    fn stages(&self, plan: &Plan, memory: &Account) -> (ParallelStage, OrderedStage, LossLog) {
+        let (parallel, ordered) = stages_at_tap(plan, memory);
+        (parallel, ordered, LossLog::at_tap(plan))
+    }
+
+    fn is_full(&self) -> bool {
+        self.outboxes.iter().any(|outbox| outbox.lock().is_full())
+    }
+}
+
+/// The engine opens one sink for each query, in the order of the queries.
+fn parcel_sinks(outboxes: Arc<[Mutex<Outbox>]>, waker: MailSender) -> Sinks {
+    let mut next_query = 0;
+    Box::new(move |_| {
+        let sink = ParcelSink {
+            outboxes: outboxes.clone(),
+            query: next_query,
+            waker: waker.clone(),
+        };
+        next_query += 1;
+        Ok(Box::new(sink))
+    })
+}
+
+/// Puts one query's parcels into its outbox.
+struct ParcelSink {
+    outboxes: Arc<[Mutex<Outbox>]>,
+    query: usize,
+    waker: MailSender,
+}
+
+impl Sink for ParcelSink {
+    /// At a tap, each table that a query gives has one value, which is a parcel.
+    fn write(&mut self, rows: &Table) -> io::Result<()> {
+        let parcel = rows.columns[0].cell(0).bytes().unwrap_or_default().to_vec();
+        self.outboxes[self.query].lock().push(parcel);
+        self.waker.wake();
+        Ok(())
+    }
+}

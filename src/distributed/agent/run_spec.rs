@@ -1,0 +1,84 @@
+//! The description of a run that the lead sends to each member.
+//!
+//! It holds SQL and not plans: each process plans for itself, so what a peer sends is checked as any query is. It
+//! holds only the settings that a peer may choose. The inputs and the ceiling on memory stay the agent's own.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::directory::NodeId;
+use crate::control::tune::{Learning, TunerName};
+use crate::engine::{Config, Mode};
+use crate::input::source::Pace;
+use crate::query::sql::Script;
+
+/// A run's queries, taps and settings.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunSpec {
+    pub scripts: Vec<Script>,
+    /// In `--tap` order, which decides the order of packets with equal times.
+    pub taps: Vec<NodeId>,
+    /// The fewest bytes of parcels that a fragment merges between two checkpoints.
+    pub min_checkpoint_interval_bytes: u64,
+    pub settings: RunSettings,
+}
+
+/// The part of the lead's [`Config`] that applies at every member. The fields mean what they do there.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunSettings {
+    /// `None` at top speed and for live input.
+    pace: Option<Pace>,
+    /// Never left to the default, which differs between live taps and the others.
+    lateness: Duration,
+    state_ttl: Option<Duration>,
+    held: [Option<u64>; 3],
+    start: [Option<u64>; 3],
+    tuner: TunerName,
+    learning: Learning,
+    target: Duration,
+    period: Option<Duration>,
+    seed: u64,
+}
+
+impl RunSettings {
+    pub fn of(config: &Config) -> Self {
+        let pace = match &config.mode {
+            Mode::Paced(pace) => Some(pace.clone()),
+            Mode::TopSpeed | Mode::Live => None,
+        };
+        Self {
+            pace,
+            lateness: Duration::from_nanos(config.lateness_ns() as u64),
+            state_ttl: config.state_ttl,
+            held: config.held,
+            start: config.start,
+            tuner: config.tuner,
+            learning: config.learning,
+            target: config.target,
+            period: config.period,
+            seed: config.seed,
+        }
+    }
+
+    /// An agent's configuration with these settings in place of its own. Live input is never paced.
+    pub fn applied_to(&self, agent: &Config) -> Config {
+        let mode = match &self.pace {
+            Some(pace) if agent.mode != Mode::Live => Mode::Paced(pace.clone()),
+            _ => agent.mode.clone(),
+        };
+        Config {
+            mode,
+            lateness: Some(self.lateness),
+            state_ttl: self.state_ttl,
+            held: self.held,
+            start: self.start,
+            tuner: self.tuner,
+            learning: self.learning,
+            target: self.target,
+            period: self.period,
+            seed: self.seed,
+            ..agent.clone()
+        }
+    }
+}
