@@ -260,16 +260,23 @@ fn announcement_of_t0(session: &zenoh::Session) -> Announcement {
 
 #[test]
 fn another_protocol_version_is_refused() {
-    let agent = Agent::start("t0", None, &[]);
+    let agent = Agent::start("t0", None, &["-r", "data/sample.pcap"]);
     let session = mock_peer(&agent);
-    let _token = session
-        .liveliness()
-        .declare_token("weirq/agents/99-9.9.9/5/future")
-        .wait()
-        .unwrap();
+    // Release 0.1.0 reads this token, and likewise refuses an agent whose version is not its own.
+    let own_protocol = announcement_of_t0(&session).protocol;
+    assert_ne!(own_protocol, "1-0.1.0");
+
     let run = ["run", "-e", EACH_SECOND, "--peer", &agent.address];
-    let args = [&run[..], &["--tap", "future"]].concat();
-    assert_refused(&args, 1, "protocol version 99-9.9.9");
+    for (node, name, protocol) in [(5, "future", "99-9.9.9"), (6, "released", "1-0.1.0")] {
+        let key = format!("weirq/agents/{protocol}/{node}/{name}");
+        let _token = session.liveliness().declare_token(key).wait().unwrap();
+        let cause =
+            format!("agent {name} speaks protocol version {protocol}, and this is {own_protocol}");
+        let as_tap = [&run[..], &["--tap", name]].concat();
+        assert_refused(&as_tap, 1, &cause);
+        let as_host = [&run[..], &["--tap", "t0", "--host", name]].concat();
+        assert_refused(&as_host, 1, &cause);
+    }
 }
 
 #[test]
