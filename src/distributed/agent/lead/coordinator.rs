@@ -228,9 +228,8 @@ impl Coordinator {
         self.roster.mark_lost(node)?;
         let mut had_fragments = false;
         for query in &mut self.queries {
-            if query.host == Some(node) && !query.is_finished() {
-                query.host = None;
-                had_fragments = true;
+            if !query.is_finished() {
+                had_fragments |= query.lose_host(node);
             }
         }
 

@@ -32,6 +32,8 @@ pub struct RemoteQuery {
     checkpoint: Option<Checkpoint>,
     /// Whether it has moved, and the new host has sent no checkpoint yet.
     is_catching_up: bool,
+    /// The host that it left in its last move, if that one was not yet known to be lost.
+    previous_host: Option<NodeId>,
     /// Every row up to this watermark is written.
     written_watermark: i64,
     /// How many rows after that watermark are written.
@@ -54,6 +56,7 @@ impl RemoteQuery {
             epoch: 0,
             checkpoint: None,
             is_catching_up: false,
+            previous_host: None,
             written_watermark: START,
             rows_written_since: 0,
             rows_received_since: 0,
@@ -81,9 +84,19 @@ impl RemoteQuery {
         !self.is_catching_up
     }
 
+    /// Records that a member is lost, and says whether the fragment was there. The fragment may have just left, since
+    /// a dying host can lose its links to the taps before the lead misses it.
+    pub fn lose_host(&mut self, node: NodeId) -> bool {
+        if self.host == Some(node) {
+            self.host = None;
+            return true;
+        }
+        self.is_catching_up && self.previous_host == Some(node)
+    }
+
     /// Begins a new epoch, and returns what its host needs. `index` is the query's place in the run.
     pub fn move_to(&mut self, host: NodeId, index: usize) -> FragmentStart {
-        self.host = Some(host);
+        self.previous_host = self.host.replace(host);
         self.is_catching_up = self.epoch > 0;
         self.epoch += 1;
         self.rows_received_since = 0;
@@ -211,6 +224,18 @@ mod tests {
     fn write(query: &mut RemoteQuery, values: &[i64]) {
         let rows = Table::new(values.len(), vec![values.to_vec().into()]);
         assert!(query.write(&rows).is_ok());
+    }
+
+    #[test]
+    fn a_host_that_is_lost_just_after_the_fragment_left_it_still_counts() {
+        let mut query = query_into(|_: &Table| {});
+        query.move_to(7, 0);
+        query.move_to(8, 0);
+        assert!(!query.lose_host(9));
+        assert!(query.lose_host(7));
+        assert_eq!(query.host, Some(8));
+        assert!(query.lose_host(8));
+        assert_eq!(query.host, None);
     }
 
     #[test]
