@@ -56,7 +56,7 @@ impl Lead {
         let mut queries = Vec::new();
         for query in compile_all(&scripts, &streams::over_packets())? {
             let sink = sinks(&query)?;
-            queries.push(RemoteQuery::new(query, sink, agents.taps.len()));
+            queries.push(RemoteQuery::new(query, sink, agents.taps.len(), &config));
         }
         let on_period = on_period()?;
         start_local_member(&mesh, &config)?;

@@ -12,12 +12,9 @@ use crate::column::{Cell, Table, Type};
 use crate::control::qos::QueryReport;
 use crate::distributed::agent::directory::NodeId;
 use crate::distributed::agent::message::{Checkpoint, FragmentStart, malformed};
-use crate::engine::{Halt, write_fault};
+use crate::engine::{Config, Halt, write_fault};
 use crate::output::sink::Sink;
 use crate::query::plan::Query;
-
-/// How many wholly lost windows get a warning of their own.
-const MAX_NAMED_WINDOWS: u64 = 10;
 
 /// One query of a run over taps.
 pub struct RemoteQuery {
@@ -44,11 +41,13 @@ pub struct RemoteQuery {
     total_rows: u64,
     /// How many windows were wholly lost.
     missed_windows: u64,
+    /// How many of those get a warning of their own.
+    max_named_windows: u64,
     pub traffic: Traffic,
 }
 
 impl RemoteQuery {
-    pub fn new(query: Query, sink: Box<dyn Sink>, taps: usize) -> Self {
+    pub fn new(query: Query, sink: Box<dyn Sink>, taps: usize, config: &Config) -> Self {
         Self {
             query,
             sink: Some(sink),
@@ -62,6 +61,7 @@ impl RemoteQuery {
             rows_received_since: 0,
             total_rows: 0,
             missed_windows: 0,
+            max_named_windows: config.max_named_windows,
             traffic: Traffic::assumed(taps),
         }
     }
@@ -140,11 +140,7 @@ impl RemoteQuery {
 
     /// Counts windows that were wholly lost, and warns of the first few.
     pub fn record_missed_windows(&mut self, windows: &[Range<i64>]) {
-        self.missed_windows += windows.len() as u64;
-        if self.missed_windows > MAX_NAMED_WINDOWS {
-            return;
-        }
-        for window in windows {
+        for window in self.count_missed_windows(windows) {
             tracing::warn!(
                 "query {}: the window from {} to {} was wholly lost, and has no row",
                 self.query.name,
@@ -152,6 +148,13 @@ impl RemoteQuery {
                 describe_time(window.end)
             );
         }
+    }
+
+    /// Counts the windows, and returns those that are within the limit on warnings.
+    fn count_missed_windows<'a>(&mut self, windows: &'a [Range<i64>]) -> &'a [Range<i64>] {
+        let warnings_left = self.max_named_windows.saturating_sub(self.missed_windows);
+        self.missed_windows += windows.len() as u64;
+        &windows[..warnings_left.min(windows.len() as u64) as usize]
     }
 
     /// Warns that the packets of a lost tap are missing from an event time on.
@@ -218,7 +221,7 @@ mod tests {
             text: "SELECT len FROM packets".into(),
         };
         let mut queries = compile_all(&[script], &crate::streams::over_packets()).unwrap();
-        RemoteQuery::new(queries.remove(0), Box::new(sink), 1)
+        RemoteQuery::new(queries.remove(0), Box::new(sink), 1, &Config::default())
     }
 
     fn write(query: &mut RemoteQuery, values: &[i64]) {
@@ -236,6 +239,17 @@ mod tests {
         assert_eq!(query.host, Some(8));
         assert!(query.lose_host(8));
         assert_eq!(query.host, None);
+    }
+
+    #[test]
+    fn the_first_missed_windows_are_named_however_many_come_at_once() {
+        let mut query = query_into(|_: &Table| {});
+        query.max_named_windows = 3;
+        let windows = [0..1, 1..2];
+        assert_eq!(query.count_missed_windows(&windows).len(), 2);
+        assert_eq!(query.count_missed_windows(&windows).len(), 1);
+        assert_eq!(query.count_missed_windows(&windows).len(), 0);
+        assert_eq!(query.report().missed_windows, 6);
     }
 
     #[test]
