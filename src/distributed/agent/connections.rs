@@ -152,8 +152,10 @@ impl Connections {
         }
     }
 
-    /// Takes the oldest message that has arrived. An error means that a peer sent something malformed.
+    /// Takes the oldest message that has arrived. An error ends the run: a peer sent something malformed, or one of
+    /// the mesh's threads has panicked.
     pub fn next_message(&mut self) -> Result<Option<Received>> {
+        self.mesh.first_panic().check()?;
         if self.has_malformed_frame {
             return Err(malformed());
         }

@@ -25,6 +25,7 @@ use zenoh::sample::{Sample, SampleKind};
 use super::directory::{AgentInfo, Directory, NodeId, PROTOCOL};
 use super::endpoints::Endpoints;
 use super::mailbox::{MailSender, Mailbox};
+use super::panics::FirstPanic;
 use super::probe::{Prober, ProberEvent, probe_key};
 use crate::error::{Error, Result};
 
@@ -108,6 +109,7 @@ impl Mesh {
             mailboxes: Mutex::default(),
             new_runs: new_run_sender,
             prober: prober_sender,
+            first_panic: Arc::default(),
         });
 
         session
@@ -139,9 +141,10 @@ impl Mesh {
             session: Arc::downgrade(&session),
             directory: dispatcher.directory.clone(),
         };
+        let first_panic = dispatcher.first_panic.clone();
         std::thread::Builder::new()
             .name("prober".into())
-            .spawn(move || prober.run(&prober_events))?;
+            .spawn(move || first_panic.guard("prober", || prober.run(&prober_events)))?;
         Ok(Self {
             node,
             session,
@@ -149,6 +152,11 @@ impl Mesh {
             new_runs,
             token: Mutex::new(Some(token)),
         })
+    }
+
+    /// The first panic of a thread that serves the whole process. After one, every run here must fail.
+    pub(super) fn first_panic(&self) -> &FirstPanic {
+        &self.dispatcher.first_panic
     }
 
     /// Frames can't arrive while the result is held, so clone it for longer use.
@@ -218,13 +226,17 @@ struct Dispatcher {
     mailboxes: Mutex<HashMap<MailboxId, MailSender>>,
     new_runs: Sender<NewRun>,
     prober: Sender<ProberEvent>,
+    first_panic: Arc<FirstPanic>,
 }
 
 impl Dispatcher {
     /// Makes a Zenoh callback of one of the `on_` methods.
     fn callback(self: &Arc<Self>, handle: fn(&Self, &Sample)) -> impl Fn(Sample) + use<> {
         let dispatcher = self.clone();
-        move |sample| handle(&dispatcher, &sample)
+        move |sample| {
+            let first_panic = &dispatcher.first_panic;
+            first_panic.guard("network", || handle(&dispatcher, &sample));
+        }
     }
 
     fn deliver(&self, to: MailboxId, frame: Vec<u8>) {

@@ -31,6 +31,7 @@ mod merge;
 mod mesh;
 mod message;
 mod pack;
+mod panics;
 mod probe;
 mod run_spec;
 mod split;

@@ -28,6 +28,7 @@ pub fn survey(
 ) -> Result<Directory> {
     let started_at = Instant::now();
     loop {
+        mesh.first_panic().check()?;
         let directory = mesh.directory().clone();
         let timeout = if !directory.agents.is_empty() && directory.is_complete() {
             TIMEOUT_WHEN_COMPLETE

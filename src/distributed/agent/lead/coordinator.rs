@@ -1,8 +1,7 @@
 //! The lead's thread: starts the taps, handles what the members send, and ends the run.
 //!
-//! However the run ends, every output is finished and the last period is recorded.
+//! However the run ends, even by a panic, every output is finished and the last period is recorded.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -18,6 +17,7 @@ use crate::distributed::agent::mesh::Participant;
 use crate::distributed::agent::message::{
     Command, Event, FragmentOutput, MemberStatus, Message, TapStatus, malformed,
 };
+use crate::distributed::agent::panics::catch_panic;
 use crate::engine::{Halt, OnPeriod};
 use crate::error::{Error, Result};
 
@@ -38,14 +38,12 @@ pub struct Coordinator {
 impl Coordinator {
     /// Directs the run to its end, and records why if that was early.
     pub fn run(mut self) {
-        // Rows that decode but are of the wrong type break a sink's invariant.
-        let result = catch_unwind(AssertUnwindSafe(|| self.run_to_end()))
-            .unwrap_or_else(|_| Err(malformed().into()));
+        let result = catch_panic("lead", || self.run_to_end());
         // An output is still open only after a failure, and that first failure is the one to report.
         for query in &mut self.queries {
-            query.finish().ok();
+            catch_panic("lead", || query.finish()).ok();
         }
-        let last_period = self.end_period().map_err(Halt::from);
+        let last_period = catch_panic("lead", || self.end_period()).map_err(Halt::from);
         *self.state.halt.lock() = result.and(last_period).err();
     }
 

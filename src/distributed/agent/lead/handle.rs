@@ -171,3 +171,161 @@ impl RunHandle for Lead {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+    use std::sync::atomic::{AtomicBool, AtomicUsize};
+    use std::thread::JoinHandle;
+
+    use super::*;
+    use crate::column::Table;
+    use crate::distributed::agent::directory::AgentInfo;
+    use crate::distributed::agent::endpoints::Endpoints;
+    use crate::input::source::Input;
+    use crate::output::sink::Sink;
+
+    /// Far longer than any of these runs takes, so that only a hang reaches it.
+    const HANG_TIMEOUT: Duration = Duration::from_secs(120);
+
+    /// A tap named t, served by a thread of this process.
+    struct LocalTap {
+        mesh: Arc<Mesh>,
+        address: String,
+        is_stopped: Arc<AtomicBool>,
+        server: JoinHandle<Result<()>>,
+    }
+
+    impl LocalTap {
+        fn start() -> Self {
+            let endpoints = Endpoints {
+                listen: Some("127.0.0.1:0".parse().unwrap()),
+                peers: Vec::new(),
+                tls: None,
+            };
+            let endpoints = endpoints.checked().unwrap();
+            let info = AgentInfo {
+                streams: vec!["sample".into()],
+                ..AgentInfo::default()
+            };
+            let mesh = Mesh::join(&endpoints, Some(("t", info))).unwrap();
+            let config = Config {
+                inputs: vec![Input::Path("data/sample.pcap".into())],
+                ..Config::default()
+            };
+            let is_stopped = Arc::new(AtomicBool::new(false));
+            let served_mesh = mesh.clone();
+            let stop = is_stopped.clone();
+            let serve = move || member::serve(&served_mesh, &config, || stop.load(Relaxed));
+            Self {
+                mesh,
+                address: endpoints.listen.unwrap().to_string(),
+                is_stopped,
+                server: std::thread::spawn(serve),
+            }
+        }
+
+        /// Runs the queries a and b, whose sinks call `on_write` with the query's name. Checks that the run ends, and
+        /// that both sinks are finished.
+        fn run(
+            &self,
+            on_write: impl Fn(&str) -> io::Result<()> + Send + Sync + 'static,
+            on_period: OnPeriod,
+        ) -> Outcome {
+            let remote = Remote {
+                reach: Endpoints {
+                    listen: None,
+                    peers: vec![self.address.clone()],
+                    tls: None,
+                },
+                taps: vec!["t".into()],
+                hosts: Vec::new(),
+                move_every: None,
+            };
+            let scripts = ["a", "b"].map(|name| Script {
+                name: name.into(),
+                origin: name.into(),
+                text: "SELECT len FROM packets".into(),
+            });
+            let hooks = Arc::new(SinkHooks {
+                on_write: Box::new(on_write),
+                finished_sinks: AtomicUsize::new(0),
+            });
+            let sink_hooks = hooks.clone();
+            let sinks: Sinks = Box::new(move |query| {
+                Ok(Box::new(TestSink {
+                    name: query.name.clone(),
+                    hooks: sink_hooks.clone(),
+                }))
+            });
+            let config = Config::default();
+            let lead = Lead::start(&remote, config, scripts.into(), sinks, || Ok(on_period));
+            let lead = lead.unwrap();
+            assert!(lead.wait(HANG_TIMEOUT));
+            assert_eq!(hooks.finished_sinks.load(Relaxed), 2);
+            lead.finish()
+        }
+
+        fn stop(self) -> Result<()> {
+            self.is_stopped.store(true, Relaxed);
+            self.server.join().unwrap()
+        }
+    }
+
+    type OnWrite = Box<dyn Fn(&str) -> io::Result<()> + Send + Sync>;
+
+    struct SinkHooks {
+        on_write: OnWrite,
+        finished_sinks: AtomicUsize,
+    }
+
+    struct TestSink {
+        name: String,
+        hooks: Arc<SinkHooks>,
+    }
+
+    impl Sink for TestSink {
+        fn write(&mut self, _: &Table) -> io::Result<()> {
+            (self.hooks.on_write)(&self.name)
+        }
+
+        fn finish(&mut self) -> io::Result<()> {
+            self.hooks.finished_sinks.fetch_add(1, Relaxed);
+            Ok(())
+        }
+    }
+
+    fn ignore_periods() -> OnPeriod {
+        Box::new(|_, _| Ok(()))
+    }
+
+    fn failure(outcome: Outcome) -> String {
+        outcome.failure.unwrap().to_string()
+    }
+
+    #[test]
+    fn a_panic_at_the_lead_fails_the_run_and_spares_the_agent() {
+        let tap = LocalTap::start();
+        let outcome = tap.run(|_| panic!("in a sink"), ignore_periods());
+        assert_eq!(failure(outcome), "the lead thread panicked: in a sink");
+        let outcome = tap.run(|_| Ok(()), Box::new(|_, _| panic!("in a period")));
+        assert_eq!(failure(outcome), "the lead thread panicked: in a period");
+        assert!(tap.stop().is_ok());
+    }
+
+    #[test]
+    fn a_panic_in_an_agents_mesh_fails_its_runs_and_stops_it() {
+        let tap = LocalTap::start();
+        let mesh = tap.mesh.clone();
+        let panic_at_the_tap = move |_: &str| {
+            mesh.first_panic().guard("prober", || panic!("in a probe"));
+            Ok(())
+        };
+        let outcome = tap.run(panic_at_the_tap, ignore_periods());
+        assert_eq!(
+            failure(outcome),
+            "agent t: the prober thread panicked: in a probe"
+        );
+        assert!(tap.server.join().unwrap().is_err());
+    }
+}

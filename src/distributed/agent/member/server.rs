@@ -1,14 +1,15 @@
 //! Starts a member, on a thread of its own, for each run. Whatever goes wrong in a member ends only its run.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use super::run::Member;
 use crate::column::text::printable;
 use crate::distributed::agent::connections::{Connections, POLL_INTERVAL};
 use crate::distributed::agent::mesh::{Mesh, NewRun, Participant};
-use crate::distributed::agent::message::{Event, Message, malformed};
+use crate::distributed::agent::message::{Event, Message};
+use crate::distributed::agent::panics::catch_panic;
 use crate::engine::Config;
 use crate::error::{Error, Result};
 
@@ -18,10 +19,18 @@ const MAX_RUNS: usize = 16;
 /// A member plans and runs queries, which recurses as deep as their SQL, so it gets a main thread's usual stack.
 const STACK_BYTES: usize = 8 << 20;
 
+/// How long an agent that must exit waits for its members to tell their leads why. It is bounded because the fault may
+/// keep the acknowledgements from arriving. A lead that is not told sees a lost agent.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
+
 /// Serves the runs that want this agent, until it is stopped. `config` has the agent's inputs and ceiling on memory.
 pub fn serve(mesh: &Arc<Mesh>, config: &Config, is_stopped: impl Fn() -> bool) -> Result<()> {
     let mut members: Vec<JoinHandle<()>> = Vec::new();
     while !is_stopped() {
+        if let Err(error) = mesh.first_panic().check() {
+            wait_for_members(&members);
+            return Err(error);
+        }
         let Some(new_run) = mesh.next_run(POLL_INTERVAL) else {
             continue;
         };
@@ -34,6 +43,13 @@ pub fn serve(mesh: &Arc<Mesh>, config: &Config, is_stopped: impl Fn() -> bool) -
         members.push(member);
     }
     Ok(())
+}
+
+fn wait_for_members(members: &[JoinHandle<()>]) {
+    let deadline = Instant::now() + EXIT_TIMEOUT;
+    while Instant::now() < deadline && !members.iter().all(JoinHandle::is_finished) {
+        std::thread::sleep(POLL_INTERVAL);
+    }
 }
 
 /// Starts this process's member of a run. It lasts until the run's lead is gone.
@@ -52,7 +68,7 @@ fn spawn_refusal(mesh: &Arc<Mesh>, new_run: NewRun) -> Result<JoinHandle<()>> {
     })
 }
 
-/// Does `work` on a new thread, and tells the lead if it fails.
+/// Does `work` on a new thread, and tells the lead if it fails or panics.
 fn spawn_thread(
     mesh: &Arc<Mesh>,
     NewRun { run, mailbox }: NewRun,
@@ -60,12 +76,12 @@ fn spawn_thread(
 ) -> Result<JoinHandle<()>> {
     let owner = Participant::Member(mesh.node);
     let mut connections = Connections::new(mesh.clone(), run, owner, mailbox);
+    let mesh = mesh.clone();
     let work_and_report = move || {
-        // State that decodes but makes no sense breaks an operator's invariant.
-        let result = catch_unwind(AssertUnwindSafe(|| work(&mut connections)))
-            .unwrap_or_else(|_| Err(malformed()));
-        if let Err(error) = result {
-            report_failure(&error, &mut connections);
+        if let Err(error) = catch_panic("member", || work(&mut connections)) {
+            // If even the report panics, only the end of the process can tell the lead.
+            let report = || report_failure(&error, &mut connections);
+            mesh.first_panic().guard("member", report);
         }
     };
     std::thread::Builder::new()
