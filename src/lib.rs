@@ -24,8 +24,6 @@
 //! speed should too.
 
 #![warn(missing_docs, unnameable_types)]
-// Saving and splitting a query's state serves only the agents.
-#![cfg_attr(not(feature = "agents"), allow(dead_code))]
 
 mod bench;
 mod catalog;

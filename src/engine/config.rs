@@ -1,31 +1,44 @@
-//! What a run is to do, and the checks and defaults that go with it.
+//! What a run is to do, with its defaults and limits.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytesize::ByteSize;
 
+use crate::control::qos::{Bounds, Knob, Settings};
+use crate::control::tune::{Learning, TunerName};
 use crate::error::{Error, Result};
+use crate::input::source::{Feed, Input, InputStatus, Live, Pace};
 use crate::memory::{Account, Pool, default_ceiling};
 use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
 use crate::query::plan::Plan;
 
-use crate::control::qos::{Bounds, Knob, Settings};
-use crate::input::source::{Feed, Input, InputStatus, Live, Pace};
-
-use crate::control::tune::{Learning, TunerName};
-
+/// Each input holds a file open, and each batch merges them all.
 const MAX_INPUTS: usize = 256;
 const MAX_WORKERS: u64 = 256;
+const MIN_MEMORY_BYTES: u64 = 1 << 20;
+const MIN_PERIOD: Duration = Duration::from_millis(1);
 
-/// What a buffered packet takes at the least, with its decoded columns.
+/// The least that a buffered packet takes, with its decoded columns.
 const PACKET_BYTES: u64 = 128;
 
+/// Where the tuner starts, and what holds at top speed. The buffer is sixteen full batches.
+const DEFAULT_QUANTUM_NS: u64 = 1_000_000;
+const DEFAULT_BUFFER: u64 = 1 << 17;
+
+/// Files are often merged from several clocks, and no one waits for their windows. Live rows are wanted promptly.
+const DEFAULT_LATENESS: Duration = Duration::from_secs(10);
+const DEFAULT_LIVE_LATENESS: Duration = Duration::from_millis(100);
+
+/// How the input is read.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Mode {
+    /// As fast as the queries take it. Nothing is lost, and nothing is tuned.
     #[default]
     TopSpeed,
+    /// Recorded packets come when they are due, whether or not the queries keep up.
     Paced(Pace),
+    /// Packets come as they are captured, and the clock closes windows while the input is quiet.
     Live,
 }
 
@@ -33,23 +46,34 @@ pub enum Mode {
 pub struct Config {
     pub inputs: Vec<Input>,
     pub mode: Mode,
+    /// Whether the inputs start again when they end, with their times shifted on.
     pub looping: bool,
+    /// The run stops after this many packets, or after this much clock time.
     pub count: Option<u64>,
     pub duration: Option<Duration>,
+    /// How far out of order a packet may be. The default depends on the mode.
     pub lateness: Option<Duration>,
+    /// The keys of running calls are forgotten after this long with no row.
     pub state_ttl: Option<Duration>,
-    /// For quantum, buffer and workers: the value that is held, and where the tuner starts.
+    /// The knobs that the tuner must not move.
     pub held: [Option<u64>; 3],
+    /// Where the tuner starts.
     pub start: [Option<u64>; 3],
     pub tuner: TunerName,
     pub learning: Learning,
+    /// The p99 response time to stay under.
     pub target: Duration,
+    /// The length of every period. By default the tuner chooses.
     pub period: Option<Duration>,
+    /// For the tuner's random draws.
     pub seed: u64,
+    /// The ceiling on memory, in bytes. [`Self::checked`] fills in the default.
     pub max_memory: Option<u64>,
+    /// A pool that the run shares with others. By default it has its own.
+    pub pool: Option<Arc<Pool>>,
     /// How many wholly lost windows get a warning of their own. All are counted.
     pub max_named_windows: u64,
-    /// Makes this a tap's run, whose rows are parcels.
+    /// Makes this a tap's run.
     pub outlet: Option<Arc<dyn Outlet>>,
 }
 
@@ -80,12 +104,14 @@ impl Default for Config {
             period: None,
             seed: 1,
             max_memory: None,
+            pool: None,
             max_named_windows: 10,
             outlet: None,
         }
     }
 }
 
+/// The cores that this process may use.
 pub fn cores() -> u64 {
     static CORES: LazyLock<u64> = LazyLock::new(|| {
         std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64)
@@ -93,6 +119,7 @@ pub fn cores() -> u64 {
     CORES.min(MAX_WORKERS)
 }
 
+/// A span in nanoseconds. It is cut to 146 years, so that sums of spans don't overflow.
 pub fn nanos(span: Duration) -> u64 {
     span.as_nanos().min(1 << 62) as u64
 }
@@ -101,115 +128,136 @@ impl Config {
     /// Refuses what makes no sense, and settles the ceiling on memory.
     pub fn checked(mut self) -> Result<Self> {
         let max_memory = *self.max_memory.get_or_insert_with(default_ceiling);
-        let ranges = [
-            Bounds::QUANTUM_NS,
-            1..=max_memory / PACKET_BYTES,
-            1..=MAX_WORKERS,
-        ];
-        let allowed = [
-            "from 10us to 10s".into(),
-            format!(
-                "from 1 to {} packets within {} of memory (--max-memory)",
-                ranges[1].end(),
-                ByteSize(max_memory)
-            ),
-            format!("from 1 to {MAX_WORKERS}"),
-        ];
-        let fault = |is_wrong: bool, message: &str| {
-            if is_wrong {
-                Err(Error::usage(message))
-            } else {
-                Ok(())
-            }
-        };
-        fault(max_memory < 1 << 20, "--max-memory must be at least 1MiB")?;
-        for (at, name) in Knob::ALL.map(Knob::name).into_iter().enumerate().take(3) {
-            let (held, start) = (self.held[at], self.start[at]);
-            fault(
-                held.or(start)
-                    .is_some_and(|value| !ranges[at].contains(&value)),
-                &format!("{name} must be {}", allowed[at]),
-            )?;
-            fault(
-                held.zip(start).is_some_and(|(held, start)| held != start),
-                &format!("--{name} holds the setting that --start would tune; give only one"),
-            )?;
+        if max_memory < MIN_MEMORY_BYTES {
+            return Err(Error::usage("--max-memory must be at least 1MiB"));
         }
-        fault(
-            self.inputs.len() > MAX_INPUTS,
-            &format!(
+
+        let max_buffer = max_memory / PACKET_BYTES;
+        let buffers = format!(
+            "from 1 to {max_buffer} packets within {} of memory (--max-memory)",
+            ByteSize(max_memory)
+        );
+        self.check_knob(Knob::Quantum, Bounds::QUANTUM_NS, "from 10us to 10s")?;
+        self.check_knob(Knob::Buffer, 1..=max_buffer, &buffers)?;
+        self.check_knob(
+            Knob::Workers,
+            1..=MAX_WORKERS,
+            &format!("from 1 to {MAX_WORKERS}"),
+        )?;
+
+        if self.inputs.len() > MAX_INPUTS {
+            return Err(Error::usage(format!(
                 "there are more than the limit of {MAX_INPUTS} inputs; join some with mergecap"
-            ),
-        )?;
-        fault(
-            self.target.is_zero(),
-            "the target latency must be above zero",
-        )?;
-        fault(
-            self.period
-                .is_some_and(|period| period < Duration::from_millis(1)),
-            "--period must be at least 1ms",
-        )?;
-        fault(
-            self.looping && self.mode == Mode::Live,
-            "live input can't loop",
-        )?;
+            )));
+        }
+        if self.target.is_zero() {
+            return Err(Error::usage("the target latency must be above zero"));
+        }
+        if self.period.is_some_and(|period| period < MIN_PERIOD) {
+            return Err(Error::usage("--period must be at least 1ms"));
+        }
+        if self.looping && self.mode == Mode::Live {
+            return Err(Error::usage("live input can't loop"));
+        }
         Ok(self)
     }
 
-    pub fn lateness_ns(&self) -> i64 {
-        nanos(
-            self.lateness
-                .unwrap_or(Duration::from_millis(if self.mode == Mode::Live {
-                    100
-                } else {
-                    10_000
-                })),
-        ) as i64
-    }
-
-    /// Opens the inputs and closes them again, to show at once what would fail in every run.
-    pub fn try_inputs(&self) -> Result<()> {
-        match self.inputs.iter().find(|input| matches!(input, Input::Path(path) if path.as_os_str() == "-" || (path.exists() && input.size().is_none()))) {
-            _ if self.mode == Mode::Live => Live::open(&self.inputs, 0, 0, Arc::new(InputStatus::new(Pool::new(self.memory_bytes())))).map(drop),
-            Some(input) => Err(Error::usage(format!("{} is not a file, so it can't be read afresh for each run", input.name()))),
-            None => Feed::open(&self.inputs, 0, Arc::new(InputStatus::new(Pool::new(self.memory_bytes())))).map(drop),
+    /// `in_words` is the allowed range, for the message.
+    fn check_knob(
+        &self,
+        knob: Knob,
+        allowed: std::ops::RangeInclusive<u64>,
+        in_words: &str,
+    ) -> Result<()> {
+        let name = knob.name();
+        let held = self.held.get(knob as usize).copied().flatten();
+        let start = self.start[knob as usize];
+        if held
+            .or(start)
+            .is_some_and(|value| !allowed.contains(&value))
+        {
+            return Err(Error::usage(format!("{name} must be {in_words}")));
         }
+        if held.is_some() && start.is_some() && held != start {
+            return Err(Error::usage(format!(
+                "--{name} holds the setting that --start would tune; give only one"
+            )));
+        }
+        Ok(())
     }
 
-    pub fn is_outlet_full(&self) -> bool {
-        self.outlet.as_ref().is_some_and(|outlet| outlet.is_full())
+    /// Opens the inputs and closes them again, to show at once what would fail in each of several runs.
+    pub fn try_inputs(&self) -> Result<()> {
+        let status = Arc::new(InputStatus::new(self.memory_pool()));
+        if self.mode == Mode::Live {
+            Live::open(&self.inputs, 0, 0, status)?;
+            return Ok(());
+        }
+        for input in &self.inputs {
+            // A path that doesn't exist is left for `Feed::open`, whose message says so.
+            if let Input::Path(path) = input
+                && (path.as_os_str() == "-" || (path.exists() && input.size().is_none()))
+            {
+                return Err(Error::usage(format!(
+                    "{} is not a file, so it can't be read afresh for each run",
+                    input.name()
+                )));
+            }
+        }
+        Feed::open(&self.inputs, 0, status)?;
+        Ok(())
+    }
+
+    pub fn lateness_ns(&self) -> i64 {
+        let default = if self.mode == Mode::Live {
+            DEFAULT_LIVE_LATENESS
+        } else {
+            DEFAULT_LATENESS
+        };
+        nanos(self.lateness.unwrap_or(default)) as i64
     }
 
     pub fn ttl_ns(&self) -> Option<i64> {
         self.state_ttl.map(|ttl| nanos(ttl) as i64)
     }
 
+    pub fn is_outlet_full(&self) -> bool {
+        self.outlet.as_ref().is_some_and(|outlet| outlet.is_full())
+    }
+
     pub fn memory_bytes(&self) -> u64 {
         self.max_memory.unwrap_or(u64::MAX)
     }
 
-    pub fn range(&self, priorities: &[i64]) -> Bounds {
-        let max_workers = (2 * cores())
-            .max(self.start[Knob::Workers as usize].unwrap_or(0))
-            .min(MAX_WORKERS);
-        let mut range = Bounds::new(self.memory_bytes() / PACKET_BYTES, max_workers, priorities);
-        Knob::ALL
-            .into_iter()
-            .zip(self.held)
-            .for_each(|(knob, held)| held.into_iter().for_each(|value| range.hold(knob, value)));
-        range
+    /// The shared pool, or else a new one.
+    pub fn memory_pool(&self) -> Arc<Pool> {
+        self.pool
+            .clone()
+            .unwrap_or_else(|| Pool::new(self.memory_bytes()))
     }
 
-    pub fn first_settings(&self, priorities: &[i64]) -> Settings {
-        let given = |knob: Knob, usual| self.start[knob as usize].unwrap_or(usual);
-        let settings = [
-            given(Knob::Quantum, 1_000_000),
-            given(Knob::Buffer, 1 << 17),
-            given(Knob::Workers, cores()),
-            u64::MAX,
-        ];
-        self.range(priorities)
-            .clamp(Settings::from_fn(|knob| settings[knob as usize]))
+    /// Where a tuner may go, with queries of these priorities.
+    pub fn bounds(&self, priorities: &[i64]) -> Bounds {
+        // Workers beyond the cores can still help while others are blocked on their output.
+        let max_workers = (2 * cores())
+            .max(self.start[2].unwrap_or(0))
+            .min(MAX_WORKERS);
+        let mut bounds = Bounds::new(self.memory_bytes() / PACKET_BYTES, max_workers, priorities);
+        for knob in Knob::ALL {
+            if let Some(value) = self.held.get(knob as usize).copied().flatten() {
+                bounds.hold(knob, value);
+            }
+        }
+        bounds
+    }
+
+    /// The settings of the first period, before they are brought within [`Self::bounds`].
+    pub fn first_settings(&self) -> Settings {
+        Settings {
+            quantum_ns: self.start[0].unwrap_or(DEFAULT_QUANTUM_NS),
+            buffer: self.start[1].unwrap_or(DEFAULT_BUFFER),
+            workers: self.start[2].unwrap_or(cores()),
+            active_queries: u64::MAX,
+        }
     }
 }

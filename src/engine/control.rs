@@ -1,163 +1,213 @@
-//! The control thread: ends each period, asks the tuner, and applies what it says.
+//! The control thread. It ends each period, asks the tuner for new settings, and applies them.
+//!
+//! It also takes failed queries off the roster, stops the run at its `--duration`, and finishes the run once that is
+//! over, whatever the cause.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cpu_time::{ProcessTime, ThreadTime};
-use parking_lot::MutexGuard;
+use crossbeam_channel::Receiver;
 
-use super::config::nanos;
-use super::shared::Shared;
-use super::state::State;
-use super::{Mode, worker};
-use crate::control::qos::{Buffers, Knob, Latencies, Period, Settings};
+use super::config::{Mode, nanos};
+use super::context::RunContext;
+use super::{intake, settings, threads};
+use crate::control::qos::{Latencies, LossCause, Observation, Period};
 use crate::control::tune::{Decision, Tuner};
 use crate::error::Result;
 
-/// Hears of each period as it ends, with its response times.
+/// Hears of each period as it ends, with its response times. An error halts the run.
 pub type OnPeriod = Box<dyn FnMut(&Period, &Latencies) -> Result<()> + Send>;
 
-/// How often the tuner is asked whether the period should end.
-const LOOK_NS: u64 = 25_000_000;
+/// How often the tuner is asked whether the period should end: half of the default target.
+const CHECK_INTERVAL_NS: u64 = 25_000_000;
 
-/// The same while no packet has come in the period, so that an idle engine sleeps.
-const IDLE_LOOK_NS: u64 = 100_000_000;
+/// The same while no packet has come in the period, so that an idle engine mostly sleeps.
+const IDLE_CHECK_INTERVAL_NS: u64 = 100_000_000;
 
-/// Takes new settings, and starts any worker that they call for.
-pub fn apply(shared: &Arc<Shared>, state: &mut State, settings: Settings, buffers: &Buffers) {
-    state.scheduler.apply(
-        shared.config.range(&state.priorities()).clamp(settings),
-        buffers,
-    );
-    while state.workers_started < state.scheduler.settings()[Knob::Workers] && !state.is_over() {
-        let number = state.workers_started;
-        state.workers_started += 1;
-        if let Err(error) = shared.spawn("worker", move |shared| worker::work(shared, number)) {
-            shared.halt(state, error.into());
-        }
-    }
-    shared.wake_all();
-}
-
-pub struct Control {
+pub struct Controller {
     tuner: Box<dyn Tuner>,
     on_period: OnPeriod,
-    /// The processor time of the process, of the readers and of this thread when the period began.
-    cpu: ProcessTime,
-    reader_cpu_ns: u64,
-    own_cpu_ns: u64,
+    /// Gets a message when a query has failed, or the run is over.
+    wake: Receiver<()>,
+    /// As it stood when the period began.
+    cpu: CpuTimes,
 }
 
-impl Control {
-    pub fn new(tuner: Box<dyn Tuner>, on_period: OnPeriod) -> Self {
+/// Processor time used so far.
+struct CpuTimes {
+    process: ProcessTime,
+    readers_ns: u64,
+    control_ns: u64,
+}
+
+impl Controller {
+    pub fn new(tuner: Box<dyn Tuner>, on_period: OnPeriod, wake: Receiver<()>) -> Self {
+        let cpu = CpuTimes {
+            process: ProcessTime::now(),
+            readers_ns: 0,
+            control_ns: 0,
+        };
         Self {
             tuner,
             on_period,
-            cpu: ProcessTime::now(),
-            reader_cpu_ns: 0,
-            own_cpu_ns: 0,
+            wake,
+            cpu,
         }
     }
 
-    /// Returns when the run is over.
-    pub fn run(&mut self, shared: &Arc<Shared>) {
-        let (period_ns, deadline_ns) = (
-            shared.config.period.map(nanos),
-            shared.config.duration.map(nanos),
-        );
-        let mut state = shared.state.lock();
-        while !state.is_over() {
-            let now_ns = shared.now_ns();
-            if deadline_ns.is_some_and(|deadline_ns| now_ns >= deadline_ns) {
-                shared.stop();
+    /// Controls the run until it is over, and then finishes it. Each step is guarded by itself, so the outputs are
+    /// finished after a panic too.
+    pub fn run(mut self, context: &Arc<RunContext>) {
+        threads::guard(context, "control", || {
+            while !context.is_over() {
+                self.check(context);
             }
-            let period = &mut state.scheduler.meter.period;
-            period.end_ns = now_ns;
-            let is_due = period_ns.map_or_else(
-                || self.tuner.is_due(period),
-                |period_ns| now_ns - period.start_ns >= period_ns,
-            );
-            let look_ns = if period.arrivals.is_empty() && period.start_ns > 0 {
-                IDLE_LOOK_NS
-            } else {
-                LOOK_NS
-            };
-            let alarms = [
-                period_ns.map(|period_ns| period.start_ns + period_ns),
-                deadline_ns,
-            ];
-            if is_due {
-                self.end_period(shared, &mut state);
-            } else {
-                let wait_ns = alarms
-                    .into_iter()
-                    .flatten()
-                    .filter(|&at_ns| at_ns > now_ns)
-                    .fold(look_ns, |wait_ns, at_ns| wait_ns.min(at_ns - now_ns));
-                shared
-                    .change
-                    .wait_for(&mut state, Duration::from_nanos(wait_ns));
-            }
-        }
-    }
-
-    pub fn end_period(&mut self, shared: &Arc<Shared>, state: &mut MutexGuard<'_, State>) {
-        let mut seen = state.scheduler.meter.take(shared.now_ns());
-        let latencies = std::mem::take(&mut state.latencies);
-        let (names, priorities) = (
-            Vec::from_iter(state.slots.iter().map(|slot| slot.name.clone())),
-            state.priorities(),
-        );
-        let is_tuned = shared.config.mode != Mode::TopSpeed && !state.is_over();
-        let (period, decision, told) = MutexGuard::unlocked(state, || {
-            let (cpu, reader_cpu_ns) = (ProcessTime::now(), shared.reader_cpu_ns.load(Relaxed));
-            let own_cpu_ns = nanos(ThreadTime::now().as_duration());
-            let own_ns = own_cpu_ns - std::mem::replace(&mut self.own_cpu_ns, own_cpu_ns);
-            seen.reader_cpu_ns =
-                reader_cpu_ns - std::mem::replace(&mut self.reader_cpu_ns, reader_cpu_ns);
-            seen.worker_cpu_ns = nanos(cpu.duration_since(std::mem::replace(&mut self.cpu, cpu)))
-                .saturating_sub(seen.reader_cpu_ns + own_ns);
-            let decision =
-                is_tuned.then(|| self.tuner.decide(&seen, &shared.config.range(&priorities)));
-            let untuned = if shared.config.mode == Mode::TopSpeed {
-                "not tuned at top speed"
-            } else {
-                "the run ended"
-            };
-            let Decision {
-                reason,
-                odds,
-                keep_all,
-                ..
-            } = decision.clone().unwrap_or_else(|| Decision {
-                reason: untuned.into(),
-                ..Decision::default()
-            });
-            let period = Period {
-                reason,
-                odds,
-                keep_all,
-                ..Period::new(&seen, names.iter().map(String::as_str), latencies.at(0.99))
-            };
-            tracing::debug!(
-                "{:.2} s: p99 {:?}, loss {:.4}: {}",
-                period.end_s,
-                Duration::from_nanos(period.latency_p99_ns),
-                period.loss(),
-                period.reason
-            );
-            let told = (self.on_period)(&period, &latencies);
-            (period, decision, told)
         });
-        state.earlier_latencies.add(&latencies);
-        state.periods.push(period);
-        // A decision is for the queries that it saw; a reload may have changed them since.
-        if let Some(decision) = decision.filter(|_| state.priorities() == priorities) {
-            apply(shared, state, decision.settings, &decision.buffers);
+        threads::join_all(context);
+        finish_queries(context);
+        threads::guard(context, "control", || self.end_period(context));
+    }
+
+    /// Ends the period if it is due, or else sleeps until the next check.
+    fn check(&mut self, context: &Arc<RunContext>) {
+        end_failed_queries(context);
+
+        let now_ns = context.now_ns();
+        let stop_ns = context.config.duration.map(nanos);
+        if stop_ns.is_some_and(|stop_ns| now_ns >= stop_ns) {
+            context.stop();
         }
-        if let Err(error) = told {
-            shared.halt(state, error.into());
+
+        let (settings, loads) = context.settings_and_loads();
+        let so_far = context
+            .counters
+            .with_meter(|meter| meter.observe(now_ns, settings, loads));
+        // With `--period` the periods have a fixed length. Otherwise the tuner chooses.
+        let period_end_ns = context
+            .config
+            .period
+            .map(|period| so_far.start_ns + nanos(period));
+        let is_due = match period_end_ns {
+            Some(end_ns) => now_ns >= end_ns,
+            None => self.tuner.is_due(&so_far.without_failures()),
+        };
+        if is_due {
+            return self.end_period(context);
+        }
+
+        let is_idle = so_far.arrivals.is_empty() && so_far.start_ns > 0;
+        let mut sleep_ns = if is_idle {
+            IDLE_CHECK_INTERVAL_NS
+        } else {
+            CHECK_INTERVAL_NS
+        };
+        for alarm_ns in [period_end_ns, stop_ns].into_iter().flatten() {
+            if alarm_ns > now_ns {
+                sleep_ns = sleep_ns.min(alarm_ns - now_ns);
+            }
+        }
+        self.wake.recv_timeout(Duration::from_nanos(sleep_ns)).ok();
+    }
+
+    /// Shows the tuner the period that has passed, applies its decision, and records both.
+    fn end_period(&mut self, context: &Arc<RunContext>) {
+        // The roster's lock keeps a reload from changing the queries between these steps.
+        let roster = context.roster.lock();
+        let names: Vec<String> = roster
+            .entries
+            .iter()
+            .map(|entry| entry.name.clone())
+            .collect();
+        let priorities = context.admission.lock().priorities();
+        let (settings, loads) = context.settings_and_loads();
+        let (mut observation, latencies) =
+            context
+                .counters
+                .end_period(context.now_ns(), settings, loads);
+        drop(roster);
+        self.add_cpu_times(context, &mut observation);
+
+        let mut period = Period::new(
+            &observation,
+            names.iter().map(String::as_str),
+            latencies.at(0.99),
+        );
+        if context.config.mode == Mode::TopSpeed {
+            period.reason = "not tuned at top speed".into();
+        } else if context.is_over() || priorities.is_empty() {
+            period.reason = "the run ended".into();
+        } else {
+            let bounds = context.config.bounds(&priorities);
+            let decision = self.tuner.decide(&observation.without_failures(), &bounds);
+            apply_decision(context, &decision, &priorities);
+            period.reason = decision.reason;
+            period.odds = decision.odds;
+            period.keep_all = decision.keep_all;
+        }
+
+        tracing::debug!(
+            "{:.2} s: p99 {:?}, loss {:.4}: {}",
+            period.end_s,
+            Duration::from_nanos(period.latency_p99_ns),
+            period.loss(),
+            period.reason
+        );
+        context.counters.record_period(period.clone());
+        if let Err(error) = (self.on_period)(&period, &latencies) {
+            context.halt(error.into());
         }
     }
+
+    /// Fills in the period's processor time. The workers' is what the readers and this thread leave of the process's.
+    fn add_cpu_times(&mut self, context: &RunContext, observation: &mut Observation) {
+        let now = CpuTimes {
+            process: ProcessTime::now(),
+            readers_ns: context.reader_cpu_ns.load(Relaxed),
+            control_ns: nanos(ThreadTime::now().as_duration()),
+        };
+        let process_ns = nanos(now.process.duration_since(self.cpu.process));
+        let control_ns = now.control_ns - self.cpu.control_ns;
+        observation.reader_cpu_ns = now.readers_ns - self.cpu.readers_ns;
+        observation.worker_cpu_ns =
+            process_ns.saturating_sub(observation.reader_cpu_ns + control_ns);
+        self.cpu = now;
+    }
+}
+
+/// A decision is for queries of these `priorities`. It is dropped if a reload has changed them since.
+fn apply_decision(context: &Arc<RunContext>, decision: &Decision, priorities: &[i64]) {
+    let mut roster = context.roster.lock();
+    let is_current = context.admission.lock().priorities() == priorities;
+    if is_current {
+        settings::apply(context, &mut roster, decision.settings, &decision.buffers);
+    }
+}
+
+fn end_failed_queries(context: &Arc<RunContext>) {
+    let mut roster = context.roster.lock();
+    if intake::end_failed_queries(context, &mut roster) {
+        let buffers = context.admission.lock().buffers();
+        settings::apply_to_new_queries(context, &mut roster, &buffers);
+        intake::stop_if_all_done(context, &roster);
+    }
+}
+
+/// After a halt, completes the outputs that are still open, and counts the packets that were never processed.
+fn finish_queries(context: &RunContext) {
+    let unfinished = std::mem::take(&mut context.lifecycle.lock().unfinished);
+    for query in unfinished {
+        threads::guard(context, "control", || {
+            // The halt is the cause to report, and not whatever goes wrong here because of it.
+            query.finish_output().ok();
+        });
+    }
+    context.queues.clear();
+    let queries = context.roster.lock().entries.len();
+    context.counters.with_meter(|meter| {
+        for query in 0..queries {
+            meter.count_unfinished(query, LossCause::Suspended);
+        }
+    });
 }

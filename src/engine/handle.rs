@@ -7,12 +7,15 @@ use crate::error::{Error, Result};
 use crate::input::source::Counts;
 use crate::query::plan::Query;
 
+/// How a run ended.
 pub struct Outcome {
     pub report: Report,
+    /// What the input gave, in more detail than the report has.
     pub counts: Counts,
     /// What ended the whole run or its input early. It has not been logged. A query that failed alone is not here: it
     /// was logged when it failed, and its error is in the report.
     pub failure: Option<Error>,
+    /// Whether it ended because the reader of its output went away.
     pub is_pipe_closed: bool,
 }
 
@@ -30,30 +33,23 @@ impl Outcome {
 }
 
 impl From<Counts> for Packets {
-    fn from(
-        Counts {
-            read,
-            malformed,
-            late,
-            untimed,
-            kernel_dropped,
-            ..
-        }: Counts,
-    ) -> Self {
+    fn from(counts: Counts) -> Self {
         Self {
-            read,
-            malformed,
-            late,
-            untimed,
-            kernel_dropped,
+            read: counts.read,
+            malformed: counts.malformed,
+            late: counts.late,
+            untimed: counts.untimed,
+            kernel_dropped: counts.kernel_dropped,
         }
     }
 }
 
+/// A run that is under way. Any thread may call these.
 pub trait RunHandle: Send + Sync {
     /// Ends the input. Open windows are flushed, as at the end of a file.
     fn stop(&self);
 
+    /// Changes the p99 response time that the tuner keeps under.
     fn set_target(&self, target: Duration);
 
     /// Changes the queries. Unchanged ones keep their state, removed ones are flushed, and new ones start with their
@@ -65,11 +61,11 @@ pub trait RunHandle: Send + Sync {
     /// How far the run is through its files, count or duration, if that can be told.
     fn progress(&self) -> Option<f64>;
 
-    /// The report so far, with only the last `periods` periods.
+    /// The report so far, with only the last `periods` periods. It is a copy, from which views are drawn.
     fn snapshot(&self, periods: usize) -> Report;
 
-    /// Waits up to `patience` for the run to be over, and says whether it is.
-    fn wait(&self, patience: Duration) -> bool;
+    /// Waits up to `timeout` for the run to be over, and says whether it is.
+    fn wait(&self, timeout: Duration) -> bool;
 
     /// Waits for the run to be over.
     fn finish(&self) -> Outcome;

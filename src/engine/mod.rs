@@ -1,15 +1,34 @@
-//! Threads. Here the data wing, which knows nothing of scheduling, meets the control wing, which never sees a row.
+//! The threads of a run. Here the data path (`input`, `query` and `output`) meets the control path (`control`).
 //!
-//! Locks are taken in this order: the shared state, then a feed's or a lane's.
+//! | thread | file | what it does |
+//! | --- | --- | --- |
+//! | the caller's | `run`, `reload` | Opens the inputs and outputs, starts the others, and takes snapshots. |
+//! | reader | `replay`, `listen` | Brings paced or live batches to `intake`. At top speed there is none. |
+//! | worker | `worker` | Takes jobs from `queues`, and runs them in a `query`. At top speed it also reads. |
+//! | control | `control` | Ends each period, asks the tuner, and finishes the run. |
+//!
+//! They share one `RunContext`, whose parts each have their own lock. Only `roster` is held while another is taken.
+//! No operator runs, and no row is written, under any of them.
 
 mod config;
+mod context;
 mod control;
+mod counters;
+mod halt;
 mod handle;
-mod lane;
+mod intake;
+mod lifecycle;
+mod listen;
+mod query;
+mod queues;
+mod reload;
 mod replay;
+mod roster;
 mod run;
-mod shared;
-mod state;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod threads;
 mod worker;
 
 pub use config::{Config, Mode, cores};
@@ -19,5 +38,5 @@ pub use run::Run;
 #[cfg(feature = "agents")]
 pub use {
     config::{Outlet, nanos},
-    lane::{Halt, write_fault},
+    halt::{Halt, write_fault},
 };

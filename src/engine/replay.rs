@@ -1,173 +1,117 @@
-//! The threads that bring paced and live packets. They never wait for a query.
+//! The reader thread of a paced run. It offers each packet when it is due, and never waits for a query.
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cpu_time::ThreadTime;
 
 use super::config::nanos;
-use super::shared::Shared;
-use super::state::Intake;
+use super::context::RunContext;
+use super::intake;
+use crate::control::admit::ReaderProgress;
 use crate::control::qos::Arrival;
 use crate::error::Result;
-use crate::input::source::{Delivery, Feed, Live, Pacer, Progress, Stretch};
+use crate::input::source::{Batch, Feed, Pacer, Progress, Stretch};
 
 /// The longest that a packet waits for its batch to fill.
-const TICK_NS: u64 = 1_000_000;
+const BATCH_INTERVAL_NS: u64 = 1_000_000;
 
 /// The longest sleep, so that a stop is seen soon.
-const NAP_NS: u64 = 25_000_000;
+const MAX_SLEEP_NS: u64 = 25_000_000;
 
-/// How long the reader skips packets before it judges whether that helps.
-const TRIAL_NS: u64 = 100_000_000;
-
-pub fn replay(shared: &Shared, feed: &Feed, pacer: Pacer, holds_target: bool) {
+/// Replays the feed until it ends or the run is stopped. `holds_target` says whether the tuner holds the target.
+pub fn replay(context: &RunContext, feed: &Feed, pacer: Pacer, holds_target: bool) {
     let mut replay = Replay {
-        shared,
+        context,
         pacer,
         holds_target,
         cpu: ThreadTime::now(),
-        min_buffer: 1,
-        skipping: None,
-        is_hopeless: false,
+        max_batch_packets: 1,
     };
     let result = replay.run(feed);
-    shared.end_input(&mut shared.state.lock(), result);
+    intake::end_input(context, &mut context.roster.lock(), result);
 }
 
 struct Replay<'a> {
-    shared: &'a Shared,
+    context: &'a RunContext,
     pacer: Pacer,
     holds_target: bool,
+    /// This thread's processor time when it was last counted.
     cpu: ThreadTime,
-    min_buffer: usize,
-    /// When the present trial of skipping began, and how far behind the reader was then.
-    skipping: Option<(u64, u64)>,
-    /// The pace is more than the reader alone can keep, so skipping would only lose everything.
-    is_hopeless: bool,
+    /// A batch is cut early at this size, which is half of the smallest buffer.
+    max_batch_packets: usize,
 }
 
 impl Replay<'_> {
     fn run(&mut self, feed: &Feed) -> Result<()> {
-        while !self.shared.is_stopping() {
-            match feed.pop(usize::MAX) {
-                Some(batch) => self
-                    .pacer
-                    .stretches(batch, &self.shared.status)
-                    .iter()
-                    .for_each(|stretch| self.play(stretch)),
-                None if feed.read(usize::MAX)? == Progress::Ended => break,
-                None => {}
+        while !self.context.is_stopping() {
+            if let Some(batch) = feed.pop(usize::MAX) {
+                for stretch in self.pacer.stretches(batch, &self.context.input_status) {
+                    self.play(&stretch);
+                }
+            } else if feed.read(usize::MAX)? == Progress::Ended {
+                break;
             }
         }
         Ok(())
     }
 
+    /// Offers a stretch of packets in small batches, each when its last packet is due.
     fn play(&mut self, stretch: &Stretch) {
-        let (shared, mut from) = (self.shared, 0);
-        while from < stretch.batch.len() && !shared.is_stopping() {
+        let mut start = 0;
+        while start < stretch.batch.len() && !self.context.is_stopping() {
             let due_ns = |packet| nanos(self.pacer.due(stretch, packet));
-            let (now_ns, first_ns) = (shared.now_ns(), due_ns(from));
-            // A batch is cut by the tick, or sooner if it would take more than half of the smallest buffer.
-            let most = from + self.min_buffer.div_ceil(2);
-            let wake_ns = due_ns(
-                self.pacer
-                    .due_by(stretch, Duration::from_nanos(first_ns + TICK_NS))
-                    .clamp(from + 1, most)
-                    - 1,
-            );
+            let packets_due_by =
+                |time_ns| self.pacer.due_by(stretch, Duration::from_nanos(time_ns));
+
+            let planned_end = packets_due_by(due_ns(start) + BATCH_INTERVAL_NS);
+            let planned_end = planned_end.clamp(start + 1, start + self.max_batch_packets);
+            let wake_ns = due_ns(planned_end - 1);
+            let now_ns = self.context.now_ns();
             if now_ns < wake_ns {
-                std::thread::sleep(Duration::from_nanos((wake_ns - now_ns).min(NAP_NS)));
+                std::thread::sleep(Duration::from_nanos((wake_ns - now_ns).min(MAX_SLEEP_NS)));
                 continue;
             }
-            let to = self
-                .pacer
-                .due_by(stretch, Duration::from_nanos(now_ns))
-                .max(from + 1);
-            let (batch, arrival) = (
-                stretch.batch.slice(from..to),
-                Arrival::new(to - from, |packets| due_ns(from + packets.start)),
-            );
-            let lag_ns = now_ns.saturating_sub(due_ns(to - 1));
-            from = to;
 
-            shared.charge_reader(&mut self.cpu);
-            let mut state = shared.state.lock();
-            let patience_ns = if self.holds_target {
-                (state.scheduler.meter.period.target_ns / 2).max(10 * TICK_NS)
-            } else {
-                1_000_000_000
-            };
-            let intake = if self.should_skip(now_ns, lag_ns, patience_ns) {
-                Intake::Skip
-            } else {
-                shared.intake(&state)
-            };
-            // A skip costs every query, so the lower priorities give way well before it comes to that.
-            if lag_ns > patience_ns / 5 && !self.is_hopeless {
-                state.scheduler.yields_to_ns = now_ns + 2 * TICK_NS;
-            }
-            state.admit(batch, arrival, intake);
-            let buffers = state
-                .scheduler
-                .loads()
-                .iter()
-                .filter(|load| load.is_present && !load.is_suspended)
-                .map(|load| load.buffer);
-            self.min_buffer = buffers.min().unwrap_or(1) as usize;
-            drop(state);
-            shared.work.notify_all();
+            // A reader that is behind takes all that is due, however many packets that is.
+            let end = packets_due_by(now_ns).max(start + 1);
+            let arrival = Arrival::new(end - start, |packets| due_ns(start + packets.start));
+            let lag_ns = now_ns.saturating_sub(due_ns(end - 1));
+            self.offer(stretch.batch.slice(start..end), arrival, now_ns, lag_ns);
+            start = end;
         }
     }
 
-    /// Skipped packets cost the workers nothing, which leaves the cores to a reader that has fallen behind.
-    fn should_skip(&mut self, now_ns: u64, lag_ns: u64, patience_ns: u64) -> bool {
-        if lag_ns <= patience_ns {
-            (self.skipping, self.is_hopeless) = (None, false);
-            return false;
-        }
-        let (since_ns, lag_then_ns) = *self.skipping.get_or_insert((now_ns, lag_ns));
-        if !self.is_hopeless && now_ns - since_ns > TRIAL_NS {
-            (self.skipping, self.is_hopeless) = (None, lag_ns > lag_then_ns + TRIAL_NS / 10);
-            if self.is_hopeless {
-                self.shared.status.notice(
-                    "the input can't be read at this pace, so packets come late; lower --pps or --speed".into(),
-                );
-            }
-        }
-        !self.is_hopeless
-    }
-}
+    /// Tells admission how far behind the reader is, and offers the batch.
+    fn offer(&mut self, batch: Batch, arrival: Arrival, now_ns: u64, lag_ns: u64) {
+        let context = self.context;
+        context.count_reader_cpu(&mut self.cpu);
+        let target_ns = self
+            .holds_target
+            .then(|| context.counters.with_meter(|meter| meter.target_ns));
 
-/// Serves one live input. The last to end, or the first to fail, ends the run's input.
-pub fn listen(shared: &Shared, live: &Live, input: usize, still_open: &AtomicUsize) {
-    let mut cpu = ThreadTime::now();
-    let deliver = |delivery: Delivery| {
-        let now_ns = shared.now_ns();
-        let arrival = match delivery.batch.len() {
-            0 => Arrival::at(0, now_ns),
-            packets => Arrival::new(packets, |packets| {
-                now_ns.saturating_sub(nanos(delivery.age(packets)))
-            }),
-        };
-        shared.charge_reader(&mut cpu);
-        let mut state = shared.state.lock();
-        if let Some((span, packets)) = &delivery.dropped {
-            let ledgers = state
-                .slots
-                .iter()
-                .filter_map(|slot| slot.lane.as_ref()?.loss_log.as_ref());
-            ledgers.for_each(|loss_log| loss_log.charge(span.clone(), Some(*packets)));
+        let mut admission = context.admission.lock();
+        let advice = admission.observe_reader(ReaderProgress {
+            now_ns,
+            lag_ns,
+            target_ns,
+        });
+        self.max_batch_packets = admission.min_buffer().div_ceil(2).max(1) as usize;
+        drop(admission);
+        if let Some(pause) = advice.pause {
+            context.queues.pause(pause);
         }
-        let intake = shared.intake(&state);
-        state.admit(delivery.batch, arrival, intake);
-        drop(state);
-        shared.work.notify_all();
-    };
-    let result = live.serve(input, || shared.is_stopping(), deliver);
-    if still_open.fetch_sub(1, Relaxed) == 1 || result.is_err() {
-        shared.stop();
-        shared.end_input(&mut shared.state.lock(), result);
+        if advice.has_given_up {
+            let message = "the input can't be read at this pace, so packets come late; lower --pps or --speed";
+            context.input_status.notice(message.into());
+        }
+
+        let pressure = intake::pressure(context);
+        intake::offer_batch(
+            context,
+            &mut context.roster.lock(),
+            batch,
+            arrival,
+            pressure,
+        );
     }
 }

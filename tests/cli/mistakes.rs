@@ -258,6 +258,8 @@ fn state_past_the_ceiling_names_its_query_and_keeps_the_rows_written() {
         "-r",
         &input,
         "--loop",
+        "--count",
+        "300000",
         "--max-memory",
         "2MiB",
         "-o",

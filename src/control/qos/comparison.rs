@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::Report;
+use super::report::Report;
 
+/// The result of one benchmark.
 #[derive(Default, Serialize)]
 pub struct Comparison {
     /// How the figures were made, a sentence at a time.
@@ -14,6 +15,7 @@ pub struct Comparison {
     pub published: Vec<Vec<String>>,
 }
 
+/// One tuner in one case, over all repeats.
 #[derive(Serialize)]
 pub struct Row {
     pub case: String,
@@ -24,6 +26,7 @@ pub struct Row {
     pub sample: Report,
 }
 
+/// One measurement, over all repeats. Its fields are those of the JSON report.
 #[derive(Clone, Copy, Serialize)]
 pub struct Figure {
     pub name: &'static str,
@@ -33,6 +36,7 @@ pub struct Figure {
     pub most: f64,
 }
 
+/// What a figure measures, which decides how it is printed.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
@@ -43,17 +47,20 @@ pub enum Unit {
 }
 
 impl Figure {
+    /// Sums up the repeats' values. With none, every statistic is 0.
     pub fn of(name: &'static str, unit: Unit, values: impl IntoIterator<Item = f64>) -> Self {
-        let mut values = Vec::from_iter(values);
+        let mut values: Vec<f64> = values.into_iter().collect();
+        if values.is_empty() {
+            values.push(0.0);
+        }
         values.sort_by(f64::total_cmp);
-        let at = |place: usize| values.get(place).copied().unwrap_or(0.0);
-        let last = values.len().saturating_sub(1);
+        let last = values.len() - 1;
         Self {
             name,
             unit,
-            median: at(last / 2).midpoint(at(last.div_ceil(2))),
-            least: at(0),
-            most: at(last),
+            median: values[last / 2].midpoint(values[last.div_ceil(2)]),
+            least: values[0],
+            most: values[last],
         }
     }
 }

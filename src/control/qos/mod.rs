@@ -1,15 +1,26 @@
-//! Settings, observations and histograms: the paper's quality control unit. It never sees a row.
+//! Quality of service: the settings, the counters, and the observations and reports that are made from them.
+//!
+//! It is the quality control unit of the automaton's paper. A [`Meter`] counts what happens under some [`Settings`].
+//! At the end of each period that becomes an [`Observation`] for the tuner, and a [`Period`] for the [`Report`].
 
+mod arrival;
 mod comparison;
 mod histogram;
+mod loss;
 mod meter;
+mod observation;
+mod period;
 mod report;
 mod settings;
 
+pub use arrival::Arrival;
 pub use comparison::{Comparison, Figure, Row, Unit};
-pub use histogram::{Arrival, Latencies, Percentiles};
-pub use meter::{Load, LostBy, Meter, Observation};
+pub use histogram::Latencies;
+pub use loss::LossCause;
+pub use meter::Meter;
+pub use observation::{Load, Observation};
+pub use period::{Period, Periods};
 #[cfg(feature = "agents")]
 pub use report::Network;
-pub use report::{Packets, Period, Periods, QueryReport, Report};
+pub use report::{Packets, QueryReport, Report};
 pub use settings::{Bounds, Buffers, Knob, Settings, cost};

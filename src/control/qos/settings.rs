@@ -1,23 +1,27 @@
 //! The four knobs, their ranges, and the one cost by which settings are judged.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, RangeInclusive};
 
+/// One of the four things that a tuner adjusts. [`Settings`] describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub enum Knob {
-    /// In nanoseconds.
     Quantum,
-    /// In packets, for each query.
     Buffer,
     Workers,
-    /// How many queries are not suspended.
     Active,
 }
 
 impl Knob {
     pub const ALL: [Self; 4] = [Self::Quantum, Self::Buffer, Self::Workers, Self::Active];
 
+    /// As flags and reports spell it.
     pub fn name(self) -> &'static str {
-        ["quantum", "buffer", "workers", "queries"][self as usize]
+        match self {
+            Self::Quantum => "quantum",
+            Self::Buffer => "buffer",
+            Self::Workers => "workers",
+            Self::Active => "queries",
+        }
     }
 }
 
@@ -79,13 +83,13 @@ impl IndexMut<Knob> for Settings {
 /// What a tuner may say of the buffers, beyond their one setting.
 #[derive(Clone, Debug, Default)]
 pub struct Buffers {
-    /// Each query's own size. A query with none has the setting's.
+    /// Each query's own size in packets, by its number. A query beyond the end has [`Settings::buffer`].
     pub sizes: Vec<u64>,
     /// A backlog's packets are shed once they have waited this long.
     pub stale_ns: Option<u64>,
 }
 
-/// Where a tuner may go. A knob that the user holds has one value.
+/// The least and the greatest value of each knob. A knob that the user holds has one value.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
     pub min: Settings,
@@ -93,20 +97,22 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    pub const QUANTUM_NS: std::ops::RangeInclusive<u64> = 10_000..=10_000_000_000;
+    /// From 10 µs to 10 s.
+    pub const QUANTUM_NS: RangeInclusive<u64> = 10_000..=10_000_000_000;
 
-    /// Queries of the highest priority are never suspended.
+    /// For queries of these priorities. Those of the highest priority are never suspended.
     pub fn new(max_buffer: u64, max_workers: u64, priorities: &[i64]) -> Self {
-        let highest = priorities
+        let highest = priorities.iter().max();
+        let highest_queries = priorities
             .iter()
-            .filter(|&priority| Some(priority) == priorities.iter().max())
-            .count() as u64;
+            .filter(|&priority| Some(priority) == highest)
+            .count();
         Self {
             min: Settings {
                 quantum_ns: *Self::QUANTUM_NS.start(),
                 buffer: 1,
                 workers: 1,
-                active_queries: highest,
+                active_queries: highest_queries as u64,
             },
             max: Settings {
                 quantum_ns: *Self::QUANTUM_NS.end(),
@@ -117,8 +123,10 @@ impl Bounds {
         }
     }
 
+    /// Allows a knob only this value.
     pub fn hold(&mut self, knob: Knob, value: u64) {
-        (self.min[knob], self.max[knob]) = (value, value);
+        self.min[knob] = value;
+        self.max[knob] = value;
     }
 
     pub fn is_held(&self, knob: Knob) -> bool {
@@ -130,7 +138,20 @@ impl Bounds {
     }
 }
 
+/// Latency starts to count at about the target over this. Below that the logarithm is nearly flat.
+const LATENCY_SCALE: f64 = 10.0;
+
+/// Losing a tenth of the packets costs 1, as much as a large latency that grows by a factor of e.
+const LOSS_WEIGHT: f64 = 10.0;
+
+/// A worker costs as much as losing half a percent, so it is parked only when it saves next to nothing.
+const WORKER_WEIGHT: f64 = 0.05;
+
+/// The cost J of running with some settings; less is better.
+///
 /// J = ln(1 + 10·L/T) + 10·loss + 0.05·workers, for mean latency L, target T, and loss weighted by priority.
 pub fn cost(mean_latency_ns: f64, target_ns: f64, loss: f64, workers: f64) -> f64 {
-    (10.0 * mean_latency_ns / target_ns).ln_1p() + 10.0 * loss + 0.05 * workers
+    (LATENCY_SCALE * mean_latency_ns / target_ns).ln_1p()
+        + LOSS_WEIGHT * loss
+        + WORKER_WEIGHT * workers
 }

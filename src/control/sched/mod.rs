@@ -1,243 +1,222 @@
-//! Buffers, round robin and the quantum. It takes the time as an argument, and holds no thread, lock or clock, so the
+//! A FIFO queue for each query, served by priority and round robin within it.
+//!
+//! The scheduler loses nothing: `admit` decides what enters a queue. It doesn't know what a job holds either, so the
 //! engine and the simulator run the same code.
 //!
-//! A batch can't be stopped halfway, so a turn may overrun its quantum. The overrun puts that query's next turn off,
-//! as in deficit round robin, and so dear and cheap queries share time evenly at any quantum.
+//! A worker's turn at one query lasts a quantum. A job can't be stopped halfway, so a turn may overrun. The overrun
+//! puts that query's next turn off, as in deficit round robin (Shreedhar and Varghese, 1995). So expensive and cheap
+//! queries share time evenly at any quantum.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
-use crate::control::qos::{Arrival, Buffers, Knob, Load, Meter, Settings};
-
-/// A buffer has a backlog when one part in this many is full.
-const BACKLOG_PARTS: u64 = 16;
-
-pub struct Scheduler<T> {
-    queues: Vec<Queue<T>>,
-    stale_ns: Option<u64>,
-    /// Until then only the highest priority is served, which leaves the cores to a reader that has fallen behind.
-    pub yields_to_ns: u64,
-    pub meter: Meter,
+/// The queues of all queries, which are numbered from 0. `J` is the caller's job.
+pub struct Scheduler<J> {
+    queues: Vec<Queue<J>>,
+    quantum_ns: u64,
+    /// The latest pause, which may be over.
+    pause: Option<Pause>,
 }
 
-struct Queue<T> {
-    items: VecDeque<Item<T>>,
-    /// Items that workers have taken and not finished, and how many there may be.
-    unfinished: usize,
-    max_unfinished: usize,
-    /// When its next turn is due, on a clock that moves one quantum for each round.
+/// A time during which only high priorities are served.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pause {
+    pub below_priority: i64,
+    pub until_ns: u64,
+}
+
+struct Queue<J> {
+    /// Oldest first.
+    jobs: VecDeque<QueuedJob<J>>,
+    /// The packets in `jobs`.
+    waiting_packets: u64,
+    /// Jobs that workers have taken and not finished.
+    in_progress: usize,
+    max_in_progress: usize,
+    priority: i64,
+    /// When its next turn is due, in virtual time that moves on one quantum for each round.
     due_ns: u64,
 }
 
-pub struct Item<T> {
-    pub query: usize,
-    pub packets: usize,
-    /// Packets that it had, and that were lost because they grew stale.
-    pub shed: usize,
-    pub arrival: Arrival,
-    pub payload: T,
+struct QueuedJob<J> {
+    job: J,
+    packets: u64,
 }
 
-/// What one worker is in the middle of.
+/// The turn that one worker is in. A worker that has been parked starts again from the default.
 #[derive(Default)]
 pub struct Turn {
+    /// `None` between turns.
     query: Option<usize>,
-    /// When the time that has been charged for runs out.
-    paid_to_ns: u64,
+    /// When the quantum runs out. Time after that is an overrun.
+    end_ns: u64,
 }
 
-impl<T> Scheduler<T> {
-    pub fn new(target_ns: u64) -> Self {
+/// A job that a worker is to do now.
+pub struct Assignment<J> {
+    pub query: usize,
+    pub job: J,
+    /// The packets that remain in that query's queue.
+    pub still_waiting: u64,
+    /// Whether it is the first job of a turn.
+    pub starts_turn: bool,
+}
+
+impl<J> Scheduler<J> {
+    pub fn new() -> Self {
         Self {
             queues: Vec::new(),
-            stale_ns: None,
-            yields_to_ns: 0,
-            meter: Meter::new(target_ns),
+            quantum_ns: 0,
+            pause: None,
         }
     }
 
-    pub fn settings(&self) -> Settings {
-        self.meter.period.settings
-    }
-
-    pub fn buffers(&self) -> Buffers {
-        Buffers {
-            sizes: self.loads().iter().map(|load| load.buffer).collect(),
-            stale_ns: self.stale_ns,
-        }
-    }
-
-    pub fn loads(&self) -> &[Load] {
-        &self.meter.period.queries
-    }
-
-    /// Opens a query's buffer: the next one, or one that was used before. [`Self::apply`] then gives it a size.
-    pub fn open(&mut self, query: usize, priority: i64, max_unfinished: usize) {
+    /// Opens a query's queue: the next number, or one that was used before, whose jobs stay.
+    pub fn open(&mut self, query: usize, priority: i64) {
         if query == self.queues.len() {
             self.queues.push(Queue {
-                items: VecDeque::new(),
-                unfinished: 0,
-                max_unfinished,
+                jobs: VecDeque::new(),
+                waiting_packets: 0,
+                in_progress: 0,
+                max_in_progress: usize::MAX,
+                priority,
                 due_ns: 0,
             });
-            self.meter.period.queries.push(Load::default());
         }
-        self.queues[query].max_unfinished = max_unfinished;
-        let load = &mut self.meter.period.queries[query];
-        (load.priority, load.is_present) = (priority, true);
+        self.queues[query].priority = priority;
     }
 
-    /// What is in the buffer is still served.
-    pub fn close(&mut self, query: usize) {
-        self.meter.period.queries[query].is_present = false;
+    /// Limits how many of a query's jobs may be taken and not yet finished. At first there is no limit.
+    pub fn limit_in_progress(&mut self, query: usize, jobs: usize) {
+        self.queues[query].max_in_progress = jobs;
     }
 
-    /// Packets that are waiting stay. The lowest priority is suspended first, and the last query among equals.
-    pub fn apply(&mut self, settings: Settings, buffers: &Buffers) {
-        self.stale_ns = buffers.stale_ns;
-        if settings[Knob::Quantum] != self.settings()[Knob::Quantum] {
-            self.queues.iter_mut().for_each(|queue| queue.due_ns = 0);
+    pub fn set_quantum(&mut self, quantum_ns: u64) {
+        if quantum_ns != self.quantum_ns {
+            // Debts from a long quantum would last for many rounds of a short one.
+            for queue in &mut self.queues {
+                queue.due_ns = 0;
+            }
         }
-        self.meter.period.settings = settings;
-        let mut loads = Vec::from_iter(
-            self.meter
-                .period
-                .queries
-                .iter_mut()
-                .enumerate()
-                .filter(|(_, load)| load.is_present),
-        );
-        loads.sort_by_key(|(_, load)| Reverse(load.priority));
-        for ((query, load), rank) in loads.into_iter().zip(0..) {
-            load.is_suspended = rank >= settings[Knob::Active];
-            load.buffer = buffers
-                .sizes
-                .get(query)
-                .map_or(settings[Knob::Buffer], |&cap| cap.max(1));
-        }
+        self.quantum_ns = quantum_ns;
     }
 
-    /// The packets that every buffer has room for.
-    pub fn room(&self) -> usize {
-        self.loads()
+    pub fn pause(&mut self, pause: Pause) {
+        self.pause = Some(pause);
+    }
+
+    /// The pause that is in force at `now_ns`.
+    pub fn pause_at(&self, now_ns: u64) -> Option<Pause> {
+        self.pause.filter(|pause| now_ns < pause.until_ns)
+    }
+
+    /// The packets that wait in each queue.
+    pub fn waiting_packets(&self) -> impl Iterator<Item = u64> {
+        self.queues.iter().map(|queue| queue.waiting_packets)
+    }
+
+    /// Whether no job is waiting or in progress.
+    pub fn is_idle(&self) -> bool {
+        self.queues
             .iter()
-            .filter(|load| load.is_present)
-            .map(|load| load.buffer.saturating_sub(load.waiting))
-            .min()
-            .unwrap_or(0) as usize
+            .all(|queue| queue.jobs.is_empty() && queue.in_progress == 0)
     }
 
-    /// Counts packets as offered to a query, and returns how many of the first of them it takes, which the caller
-    /// then pushes. The rest are lost. It takes none if memory `is_short`, unless it has nothing to do.
-    pub fn offer(&mut self, query: usize, packets: usize, is_short: bool) -> usize {
-        let (load, packets) = (&mut self.meter.period.queries[query], packets as u64);
-        let has_room = !load.is_suspended && (!is_short || load.waiting == 0);
-        let taken = if has_room {
-            packets.min(load.buffer.saturating_sub(load.waiting))
-        } else {
-            0
-        };
-        load.offered += packets;
-        *(if load.is_suspended {
-            &mut load.lost_by.suspended
-        } else {
-            &mut load.lost_by.buffer
-        }) += packets - taken;
-        taken as usize
+    pub fn push(&mut self, query: usize, job: J, packets: u64) {
+        let queue = &mut self.queues[query];
+        queue.waiting_packets += packets;
+        queue.jobs.push_back(QueuedJob { job, packets });
     }
 
-    /// Counts packets that the reader skipped. Like [`Self::offer`] it returns how many are taken, which is none.
-    pub fn skip(&mut self, query: usize, packets: usize) -> usize {
-        let load = &mut self.meter.period.queries[query];
-        load.offered += packets as u64;
-        load.lost_by.reader += packets as u64;
-        0
-    }
-
-    pub fn push(&mut self, item: Item<T>) {
-        self.meter.period.queries[item.query].waiting += item.packets as u64;
-        self.queues[item.query].items.push_back(item);
-    }
-
-    pub fn newest(&mut self, query: usize) -> Option<&mut T> {
+    /// The job that was pushed last, unless a worker has taken it.
+    pub fn newest_job(&mut self, query: usize) -> Option<&mut J> {
         self.queues[query]
-            .items
+            .jobs
             .back_mut()
-            .map(|item| &mut item.payload)
+            .map(|queued| &mut queued.job)
     }
 
-    /// The oldest item of the query whose turn it is: the highest priority that has work, round robin within it.
-    pub fn next(&mut self, turn: &mut Turn, now_ns: u64) -> Option<Item<T>> {
+    /// A worker's next job: the oldest of the query whose turn it is. Call [`Self::finish`] when it is done.
+    pub fn next(&mut self, turn: &mut Turn, now_ns: u64) -> Option<Assignment<J>> {
         if let Some(query) = turn.query {
-            self.queues[query].due_ns += now_ns.saturating_sub(turn.paid_to_ns);
+            let overrun_ns = now_ns.saturating_sub(turn.end_ns);
+            self.queues[query].due_ns += overrun_ns;
         }
-        let (queues, period) = (&mut self.queues, &mut self.meter.period);
-        let priority = |query: usize| period.queries[query].priority;
-        let present = period.queries.iter().filter(|load| load.is_present);
-        let least = (now_ns < self.yields_to_ns)
-            .then(|| present.map(|load| load.priority).max())
-            .flatten();
-        let is_ready = |&query: &usize| {
-            let queue = &queues[query];
-            !queue.items.is_empty()
-                && queue.unfinished < queue.max_unfinished
-                && Some(priority(query)) >= least
+        let Some(most_due) = self.most_due(now_ns) else {
+            turn.query = None;
+            return None;
         };
-        let best = (0..queues.len())
-            .filter(is_ready)
-            .min_by_key(|&query| (Reverse(priority(query)), queues[query].due_ns));
-        turn.query = turn.query.filter(|query| {
-            now_ns < turn.paid_to_ns
-                && is_ready(query)
-                && best.map(priority) == Some(priority(*query))
+
+        // A turn goes on while its quantum lasts, its query has work, and no higher priority has any.
+        let continued = turn.query.filter(|&query| {
+            now_ns < turn.end_ns
+                && self.is_ready(query, now_ns)
+                && self.queues[query].priority == self.queues[most_due].priority
         });
-        if turn.query.is_none() {
-            let (query, quantum_ns) = (best?, period.settings[Knob::Quantum]);
-            // A query that was idle rejoins the present round, with no turns saved up.
-            let (round_ns, level) = (queues[query].due_ns, priority(query));
-            let peers = queues
-                .iter_mut()
-                .zip(&period.queries)
-                .filter(|(_, load)| load.priority == level);
-            peers.for_each(|(queue, _)| queue.due_ns = queue.due_ns.max(round_ns));
-            queues[query].due_ns += quantum_ns;
-            period.turns += 1;
-            *turn = Turn {
-                query: Some(query),
-                paid_to_ns: now_ns + quantum_ns,
-            };
+        let query = continued.unwrap_or(most_due);
+        if continued.is_none() {
+            *turn = self.start_turn(query, now_ns);
         }
-        let queue = &mut queues[turn.query?];
-        let mut item = queue.items.pop_front()?;
-        queue.unfinished += 1;
-        let load = &mut period.queries[item.query];
-        load.waiting -= item.packets as u64;
-        // A few packets that a stall has delayed will soon be through, and shedding them would gain nothing.
-        let is_backlog = load.waiting * BACKLOG_PARTS >= load.buffer;
-        if is_backlog
-            && self
-                .stale_ns
-                .is_some_and(|stale_ns| now_ns > item.arrival.first_ns() + stale_ns)
-        {
-            item.shed = std::mem::take(&mut item.packets);
-            load.lost_by.buffer += item.shed as u64;
-        }
-        Some(item)
+
+        let queue = &mut self.queues[query];
+        let QueuedJob { job, packets } = queue.jobs.pop_front().expect("a ready queue has a job");
+        queue.waiting_packets -= packets;
+        queue.in_progress += 1;
+        Some(Assignment {
+            query,
+            job,
+            still_waiting: queue.waiting_packets,
+            starts_turn: continued.is_none(),
+        })
     }
 
-    /// Hears that an item's packets were through the query's operators at `done_ns`.
-    pub fn finish(&mut self, query: usize, packets: usize, arrival: Arrival, done_ns: u64) {
-        self.queues[query].unfinished -= 1;
-        self.meter.complete(query, packets, arrival, done_ns);
+    /// Whether a worker may take a job of this query.
+    fn is_ready(&self, query: usize, now_ns: u64) -> bool {
+        let queue = &self.queues[query];
+        if queue.jobs.is_empty() || queue.in_progress >= queue.max_in_progress {
+            return false;
+        }
+        self.pause_at(now_ns)
+            .is_none_or(|pause| queue.priority >= pause.below_priority)
     }
 
-    /// After a failure, counts all that was taken and not finished as lost.
-    pub fn abandon(&mut self) {
-        for query in 0..self.queues.len() {
-            let total = self.meter.total(query);
-            self.meter.period.queries[query].lost_by.suspended +=
-                total.offered - total.processed - total.lost_by.total();
-            self.queues[query].items.clear();
+    /// Among the ready queries of the highest priority, the one whose turn is due first.
+    fn most_due(&self, now_ns: u64) -> Option<usize> {
+        let ready = (0..self.queues.len()).filter(|&query| self.is_ready(query, now_ns));
+        ready.min_by_key(|&query| {
+            (
+                Reverse(self.queues[query].priority),
+                self.queues[query].due_ns,
+            )
+        })
+    }
+
+    fn start_turn(&mut self, query: usize, now_ns: u64) -> Turn {
+        // A query of this priority that was idle rejoins the present round, with no turns saved up.
+        let round_ns = self.queues[query].due_ns;
+        let priority = self.queues[query].priority;
+        for queue in &mut self.queues {
+            if queue.priority == priority {
+                queue.due_ns = queue.due_ns.max(round_ns);
+            }
+        }
+        self.queues[query].due_ns += self.quantum_ns;
+        Turn {
+            query: Some(query),
+            end_ns: now_ns + self.quantum_ns,
+        }
+    }
+
+    /// Hears that one of a query's jobs is done.
+    pub fn finish(&mut self, query: usize) {
+        self.queues[query].in_progress -= 1;
+    }
+
+    /// Drops every job that is waiting.
+    pub fn clear(&mut self) {
+        for queue in &mut self.queues {
+            queue.jobs.clear();
+            queue.waiting_packets = 0;
         }
     }
 }
@@ -246,107 +225,74 @@ impl<T> Scheduler<T> {
 mod tests {
     use super::*;
 
-    fn scheduler(priorities: &[i64], settings: [u64; 4], items: usize) -> Scheduler<()> {
-        let mut scheduler = Scheduler::new(1);
-        priorities
-            .iter()
-            .enumerate()
-            .for_each(|(query, &priority)| scheduler.open(query, priority, usize::MAX));
-        scheduler.apply(
-            Settings::from_fn(|knob| settings[knob as usize]),
-            &Buffers::default(),
-        );
-        for query in (0..priorities.len()).cycle().take(items * priorities.len()) {
-            scheduler.push(Item {
-                query,
-                packets: 1,
-                shed: 0,
-                arrival: Arrival::default(),
-                payload: (),
-            });
+    /// A scheduler with `jobs` jobs waiting for each query.
+    fn scheduler(priorities: &[i64], quantum_ns: u64, jobs: usize) -> Scheduler<()> {
+        let mut scheduler = Scheduler::new();
+        scheduler.set_quantum(quantum_ns);
+        for (query, &priority) in priorities.iter().enumerate() {
+            scheduler.open(query, priority);
+            for _ in 0..jobs {
+                scheduler.push(query, (), 1);
+            }
         }
         scheduler
     }
 
-    /// The queries that one worker serves, when each query's items take so long.
+    /// The queries of the first `count` jobs that one worker does, when each query's jobs take so long.
     fn served(scheduler: &mut Scheduler<()>, costs_ns: &[u64], count: usize) -> Vec<usize> {
-        let (mut turn, mut now_ns) = (Turn::default(), 0);
-        let next = || {
-            scheduler
-                .next(&mut turn, now_ns)
-                .map(|item| item.query)
-                .inspect(|&query| now_ns += costs_ns[query])
-        };
-        std::iter::from_fn(next).take(count).collect()
+        let mut turn = Turn::default();
+        let mut now_ns = 0;
+        let mut queries = Vec::new();
+        while queries.len() < count
+            && let Some(assignment) = scheduler.next(&mut turn, now_ns)
+        {
+            now_ns += costs_ns[assignment.query];
+            queries.push(assignment.query);
+        }
+        queries
     }
 
     #[test]
     fn a_turn_lasts_one_quantum() {
         assert_eq!(
-            served(&mut scheduler(&[1, 1, 1], [20, 9, 1, 3], 3), &[10; 3], 9),
+            served(&mut scheduler(&[1, 1, 1], 20, 3), &[10; 3], 9),
             [0, 0, 1, 1, 2, 2, 0, 1, 2]
         );
     }
 
     #[test]
-    fn an_overrun_is_paid_back() {
+    fn an_overrun_delays_the_next_turn() {
         assert_eq!(
-            served(&mut scheduler(&[1, 1], [10, 9, 1, 2], 9), &[30, 10], 8),
+            served(&mut scheduler(&[1, 1], 10, 9), &[30, 10], 8),
             [0, 1, 1, 1, 0, 1, 1, 1]
         );
     }
 
     #[test]
-    fn only_a_backlog_sheds_stale_packets_and_never_its_newest() {
-        for (buffer, expected) in [(4, [1, 1, 0]), (400, [0; 3])] {
-            let mut scheduler = scheduler(&[1], [10, buffer, 1, 1], 3);
-            scheduler.apply(
-                scheduler.settings(),
-                &Buffers {
-                    sizes: Vec::new(),
-                    stale_ns: Some(5),
-                },
-            );
-            assert_eq!(
-                [(); 3].map(|()| scheduler.next(&mut Turn::default(), 6).unwrap().shed),
-                expected
-            );
-            assert_eq!(
-                scheduler.loads()[0].lost_by.buffer,
-                expected.iter().sum::<usize>() as u64
-            );
-        }
-    }
-
-    #[test]
     fn a_higher_priority_goes_first() {
         assert_eq!(
-            served(&mut scheduler(&[1, 2], [10, 9, 1, 2], 2), &[10; 2], 9),
+            served(&mut scheduler(&[1, 2], 10, 2), &[10; 2], 9),
             [1, 1, 0, 0]
         );
     }
 
     #[test]
-    fn lower_priorities_yield_to_the_reader_for_a_time() {
-        let mut scheduler = scheduler(&[1, 2], [10, 9, 1, 2], 2);
-        scheduler.yields_to_ns = 100;
+    fn lower_priorities_wait_until_a_pause_is_over() {
+        let mut scheduler = scheduler(&[1, 2], 10, 2);
+        scheduler.pause(Pause {
+            below_priority: 2,
+            until_ns: 100,
+        });
         assert_eq!(served(&mut scheduler, &[10; 2], 9), [1, 1]);
         assert_eq!(scheduler.next(&mut Turn::default(), 100).unwrap().query, 0);
     }
 
     #[test]
-    fn a_batch_is_sliced_to_fit_and_the_lowest_priority_is_suspended() {
-        let mut scheduler = scheduler(&[1, 2, 1], [10, 500, 1, 2], 100);
-        assert_eq!(
-            [0, 1, 2].map(|query| scheduler.offer(query, 1_000, false)),
-            [400, 400, 0]
-        );
-        let lost = Vec::from_iter(
-            scheduler
-                .loads()
-                .iter()
-                .map(|load| (load.lost_by.buffer, load.lost_by.suspended)),
-        );
-        assert_eq!(lost, [(600, 0), (600, 0), (0, 1_000)]);
+    fn a_query_at_its_limit_of_jobs_in_progress_waits_for_one_to_finish() {
+        let mut scheduler = scheduler(&[1], 10, 5);
+        scheduler.limit_in_progress(0, 2);
+        assert_eq!(served(&mut scheduler, &[1], 9), [0, 0]);
+        scheduler.finish(0);
+        assert_eq!(served(&mut scheduler, &[1], 9), [0]);
     }
 }

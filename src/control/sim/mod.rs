@@ -1,9 +1,11 @@
-//! The product's own scheduler and tuners in virtual time. A seed replays any run exactly.
+//! The engine's own admission, scheduler and tuners in virtual time. A seed replays any run exactly.
 
 mod hindsight;
 mod machine;
 mod scenario;
+mod score;
+mod simulate;
 
 pub use hindsight::Hindsight;
-pub use machine::simulate;
 pub use scenario::Scenario;
+pub use simulate::simulate;

@@ -1,0 +1,92 @@
+//! What a tuner is shown of one period: the settings that were in force, the queues at its end, and its counts.
+
+use super::loss::LostBy;
+use super::settings::Settings;
+
+/// One query's part of an [`Observation`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Load {
+    pub priority: i64,
+    /// False once the query has failed, or a reload has removed it.
+    pub is_present: bool,
+    pub is_suspended: bool,
+    /// How many packets may wait for it, and how many do.
+    pub buffer: u64,
+    pub waiting: u64,
+    /// The packets that arrived. Each of them ends as processed or lost, though maybe in a later period.
+    pub offered: u64,
+    pub processed: u64,
+    pub lost_by: LostBy,
+    /// The clock time that workers spent on it.
+    pub busy_ns: u64,
+    /// The sum of the processed packets' response times.
+    pub latency_sum_ns: f64,
+    /// The processed packets whose response time came near the target, or passed it.
+    pub slow: u64,
+}
+
+impl Load {
+    /// How much its loss counts. Priorities below 1 count as 1.
+    pub fn weight(&self) -> f64 {
+        self.priority.max(1) as f64
+    }
+}
+
+/// One period, or the part of it that has passed. Times are on the run's clock.
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    /// The p99 response time to stay under.
+    pub target_ns: u64,
+    pub settings: Settings,
+    /// By the query's number.
+    pub queries: Vec<Load>,
+    /// The packets that were due in each slice of `slice_ns` from the start. Empty slices at the end are left out.
+    pub arrivals: Vec<u64>,
+    pub slice_ns: u64,
+    /// The processor time of the workers, and of the readers. The engine or the simulator fills these in.
+    pub worker_cpu_ns: u64,
+    pub reader_cpu_ns: u64,
+    /// How many turns the workers began.
+    pub turns: u64,
+    /// The time that busy workers spent between jobs, on choosing and changing queries.
+    pub switch_ns: u64,
+}
+
+impl Observation {
+    /// Its length, which is never 0.
+    pub fn span_ns(&self) -> f64 {
+        (self.end_ns - self.start_ns).max(1) as f64
+    }
+
+    /// One count, summed over the queries.
+    pub fn sum(&self, count: impl Fn(&Load) -> u64) -> u64 {
+        self.queries.iter().map(count).sum()
+    }
+
+    /// The packets that arrived in a nanosecond.
+    pub fn rate(&self) -> f64 {
+        self.arrivals.iter().sum::<u64>() as f64 / self.span_ns()
+    }
+
+    pub fn mean_latency_ns(&self) -> f64 {
+        let latency_sum_ns: f64 = self.queries.iter().map(|load| load.latency_sum_ns).sum();
+        latency_sum_ns / self.sum(|load| load.processed).max(1) as f64
+    }
+
+    /// The share of the offered packets that were lost.
+    pub fn loss(&self) -> f64 {
+        self.sum(|load| load.lost_by.total()) as f64 / self.sum(|load| load.offered).max(1) as f64
+    }
+
+    /// The same without the packets that failed queries missed, which no setting can save.
+    pub fn without_failures(&self) -> Self {
+        let mut observation = self.clone();
+        for load in &mut observation.queries {
+            load.offered = load.offered.saturating_sub(load.lost_by.failed);
+            load.lost_by.failed = 0;
+        }
+        observation
+    }
+}

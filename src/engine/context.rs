@@ -1,0 +1,136 @@
+//! What all the threads of a run share.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use cpu_time::ThreadTime;
+use crossbeam_channel::Sender;
+use parking_lot::Mutex;
+
+use super::config::{Config, nanos};
+use super::counters::Counters;
+use super::halt::Halt;
+use super::lifecycle::Lifecycle;
+use super::queues::Queues;
+use super::roster::Roster;
+use crate::control::admit::Admission;
+use crate::control::qos::{Load, Settings};
+use crate::input::source::{Feed, InputStatus};
+use crate::memory::{Account, Pool};
+
+pub struct RunContext {
+    pub config: Config,
+    pub memory: Arc<Pool>,
+    pub input_status: Arc<InputStatus>,
+    /// Recorded input; `None` if the input is live.
+    pub feed: Option<Feed>,
+    pub roster: Mutex<Roster>,
+    /// The settings in force, and the decisions on loss that follow from them.
+    pub admission: Mutex<Admission>,
+    pub queues: Queues,
+    pub counters: Arc<Counters>,
+    pub lifecycle: Mutex<Lifecycle>,
+    /// Wakes the control thread before its next check is due. It holds one message, so a send never waits.
+    pub wake_control: Sender<()>,
+    /// The workers and readers, for the control thread to join.
+    pub threads: Mutex<Vec<JoinHandle<()>>>,
+    /// The processor time of the reader threads so far.
+    pub reader_cpu_ns: AtomicU64,
+    /// The wholly lost windows so far, of all queries.
+    pub missed_windows: AtomicU64,
+    /// The zero of the run's clock.
+    started: Instant,
+    is_stopping: AtomicBool,
+}
+
+impl RunContext {
+    /// A context with no queries and no threads yet.
+    pub fn new(
+        config: Config,
+        input_status: Arc<InputStatus>,
+        feed: Option<Feed>,
+        wake_control: Sender<()>,
+    ) -> Self {
+        let memory = input_status.memory.clone();
+        Self {
+            counters: Arc::new(Counters::new(
+                nanos(config.target),
+                Account::for_readers(&memory),
+            )),
+            config,
+            memory,
+            input_status,
+            feed,
+            roster: Mutex::new(Roster::new()),
+            admission: Mutex::default(),
+            queues: Queues::new(),
+            lifecycle: Mutex::default(),
+            wake_control,
+            threads: Mutex::default(),
+            reader_cpu_ns: AtomicU64::new(0),
+            missed_windows: AtomicU64::new(0),
+            started: Instant::now(),
+            is_stopping: AtomicBool::new(false),
+        }
+    }
+
+    /// The time on the run's clock.
+    pub fn now_ns(&self) -> u64 {
+        nanos(self.started.elapsed())
+    }
+
+    /// The settings in force, and each query's limits and the length of its queue.
+    pub fn settings_and_loads(&self) -> (Settings, Vec<Load>) {
+        let waiting = self.queues.waiting_packets();
+        let admission = self.admission.lock();
+        (admission.settings(), admission.loads(&waiting))
+    }
+
+    /// Ends the input, as if a file had ended. Open windows still give their rows.
+    pub fn stop(&self) {
+        self.is_stopping.store(true, Relaxed);
+        if let Some(feed) = &self.feed {
+            feed.stop();
+        }
+        self.queues.wake_workers();
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Relaxed)
+    }
+
+    /// Ends the run at once. The first cause is the one that is reported.
+    pub fn halt(&self, halt: Halt) {
+        self.update_lifecycle(|lifecycle| {
+            lifecycle.halt.get_or_insert(halt);
+        });
+        self.stop();
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.lifecycle.lock().is_over()
+    }
+
+    /// Changes the lifecycle. If the run is then over, the workers exit and the control thread finishes it.
+    pub fn update_lifecycle(&self, update: impl FnOnce(&mut Lifecycle)) {
+        let mut lifecycle = self.lifecycle.lock();
+        update(&mut lifecycle);
+        let is_over = lifecycle.is_over();
+        drop(lifecycle);
+        if is_over {
+            self.queues.close();
+            self.wake_control.try_send(()).ok();
+        }
+    }
+
+    /// Adds what the calling thread has used since `last` to the readers' processor time.
+    pub fn count_reader_cpu(&self, last: &mut ThreadTime) {
+        let now = ThreadTime::now();
+        self.reader_cpu_ns
+            .fetch_add(nanos(now.duration_since(*last)), Relaxed);
+        *last = now;
+    }
+}

@@ -1,0 +1,203 @@
+//! Turns batches into jobs, and starts and ends queries. Each function is given the roster, whose lock the caller holds.
+//!
+//! `control::admit` decides what each query gets of a batch. Whatever a query loses, the batch's watermark reaches it.
+
+use std::sync::Arc;
+
+use super::context::RunContext;
+use super::query::{Job, RunningQuery};
+use super::roster::{Roster, RosterEntry};
+use crate::column::Selection;
+use crate::column::time::END;
+use crate::control::admit::{Pressure, Verdict};
+use crate::control::qos::Arrival;
+use crate::error::{Error, Result};
+use crate::input::source::Batch;
+use crate::memory::Account;
+use crate::output::sink::Sink;
+use crate::query::plan::Query;
+
+/// What is short now. It can cost paced and live input its packets.
+pub fn pressure(context: &RunContext) -> Pressure {
+    Pressure {
+        is_memory_short: context.memory.is_short_for_batches(),
+        is_outlet_full: context.config.is_outlet_full(),
+    }
+}
+
+/// Offers a batch to every query.
+pub fn offer_batch(
+    context: &RunContext,
+    roster: &mut Roster,
+    batch: Batch,
+    arrival: Arrival,
+    pressure: Pressure,
+) {
+    let packets = batch.len();
+    // The watermark `END` is kept for a query's last job.
+    let watermark = batch.watermark.min(END - 1);
+    let is_news = packets > 0 || watermark > roster.watermark;
+    if !is_news || roster.has_input_ended || context.is_over() {
+        return;
+    }
+    roster.watermark = watermark;
+    batch.count();
+
+    // Workers only shorten the queues, so the room that is found here stays.
+    let waiting = context.queues.waiting_packets();
+    let admission = context.admission.lock();
+    let admit = |(query, &waiting)| admission.admit(query, packets, waiting, pressure);
+    let verdicts: Vec<Option<Verdict>> = waiting.iter().enumerate().map(admit).collect();
+    drop(admission);
+
+    context.counters.with_meter(|meter| {
+        meter.count_arrival(packets, arrival);
+        for (query, verdict) in verdicts.iter().enumerate() {
+            if let Some(verdict) = verdict {
+                meter.count_offered(query, packets);
+                meter.count_lost(query, verdict.cause, packets - verdict.admitted.len());
+            }
+        }
+    });
+
+    let batch = Arc::new(batch);
+    let mut jobs = Vec::with_capacity(verdicts.len());
+    for (entry, verdict) in roster.entries.iter().zip(verdicts) {
+        let (Some(query), Some(Verdict { admitted, .. })) = (&entry.query, verdict) else {
+            continue;
+        };
+        query.log_lost(&batch, &admitted.complement(packets));
+        jobs.push(Job {
+            query: query.clone(),
+            batch: (!admitted.is_empty()).then(|| batch.clone()),
+            packets: admitted,
+            arrival,
+            watermark,
+        });
+    }
+    context.queues.push(jobs);
+}
+
+/// Sends every query its last job, which closes its open windows. `result` says whether the input ended well.
+pub fn end_input(context: &RunContext, roster: &mut Roster, result: Result<()>) {
+    // An input that gave nothing has no readable part, and a count of 0 would be a wrong answer.
+    if let Err(error) = &result
+        && context.input_status.counts().read == 0
+    {
+        context.halt(error.clone().into());
+        return;
+    }
+    context.update_lifecycle(|lifecycle| {
+        lifecycle.has_input_ended = true;
+        if let Err(error) = result {
+            lifecycle.input_error.get_or_insert(error);
+        }
+    });
+    if !roster.has_input_ended {
+        roster.has_input_ended = true;
+        context.queues.push(
+            roster
+                .queries()
+                .map(|query| last_job(context, query.clone()))
+                .collect(),
+        );
+    }
+}
+
+fn last_job(context: &RunContext, query: Arc<RunningQuery>) -> Job {
+    Job {
+        query,
+        batch: None,
+        packets: Selection::default(),
+        arrival: Arrival::at(0, context.now_ns()),
+        watermark: END,
+    }
+}
+
+/// Starts a query, which gives only the windows that begin after `start_time`. One of the same name is ended first,
+/// and its totals go on. The settings must be applied afterwards, to give it a buffer.
+pub fn start_query(
+    context: &RunContext,
+    roster: &mut Roster,
+    definition: Query,
+    sink: Box<dyn Sink>,
+    start_time: Option<i64>,
+) {
+    let name = definition.name.clone();
+    let priority = definition.priority;
+    let number = match roster.number_of(&name) {
+        Some(number) => number,
+        None => {
+            context.counters.add_query(&name);
+            roster.entries.push(RosterEntry {
+                name: name.clone(),
+                query: None,
+                is_removed: false,
+            });
+            roster.entries.len() - 1
+        }
+    };
+    end_query(context, roster, number);
+
+    let counters = context.counters.clone();
+    let wake_control = context.wake_control.clone();
+    let on_failure = Box::new(move |error: &Error| {
+        counters.record_error(number, error);
+        tracing::error!("query {name}: {error}");
+        // The control thread takes the query off the roster, whose lock can't be taken here.
+        wake_control.try_send(()).ok();
+    });
+    let memory = Account::for_query(&context.memory);
+    let query = RunningQuery::new(
+        number,
+        definition,
+        sink,
+        &context.config,
+        &memory,
+        start_time,
+        on_failure,
+    );
+
+    context.admission.lock().open(number, priority);
+    context.queues.open(number, priority);
+    context.update_lifecycle(|lifecycle| lifecycle.unfinished.push(query.clone()));
+    roster.entries[number].query = Some(query);
+    roster.entries[number].is_removed = false;
+}
+
+/// Ends a query, whose open windows give their rows, and offers it no more packets.
+pub fn remove_query(context: &RunContext, roster: &mut Roster, number: usize) {
+    end_query(context, roster, number);
+    roster.entries[number].is_removed = true;
+    context.admission.lock().remove(number);
+}
+
+/// Ends the queries that have failed since the last call, and says whether there were any.
+pub fn end_failed_queries(context: &RunContext, roster: &mut Roster) -> bool {
+    let failed: Vec<usize> = roster
+        .queries()
+        .filter(|query| query.has_failed())
+        .map(|query| query.number)
+        .collect();
+    for &number in &failed {
+        end_query(context, roster, number);
+        context.admission.lock().mark_failed(number);
+    }
+    !failed.is_empty()
+}
+
+/// Takes a query off the roster, and sends it its last job unless it has had that.
+fn end_query(context: &RunContext, roster: &mut Roster, number: usize) {
+    if let Some(query) = roster.entries[number].query.take()
+        && !roster.has_input_ended
+    {
+        context.queues.push(vec![last_job(context, query)]);
+    }
+}
+
+/// Ends the input if every query has failed or met its LIMIT.
+pub fn stop_if_all_done(context: &RunContext, roster: &Roster) {
+    if roster.queries().all(|query| query.is_done()) {
+        context.stop();
+    }
+}

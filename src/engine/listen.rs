@@ -1,0 +1,73 @@
+//! The reader threads of a live run, one for each input. They offer packets as they come, and never wait for a query.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cpu_time::ThreadTime;
+
+use super::config::nanos;
+use super::context::RunContext;
+use super::{intake, threads};
+use crate::control::qos::Arrival;
+use crate::error::Result;
+use crate::input::source::{Delivery, Live};
+
+/// The inputs, and how many of them are still being read.
+struct Listeners {
+    live: Live,
+    open_inputs: AtomicUsize,
+}
+
+pub fn start(context: &Arc<RunContext>, live: Live) -> Result<()> {
+    let inputs = live.inputs();
+    let listeners = Arc::new(Listeners {
+        live,
+        open_inputs: AtomicUsize::new(inputs),
+    });
+    for input in 0..inputs {
+        let listeners = listeners.clone();
+        threads::spawn_joined(context, "reader", move |context| {
+            listen(context, &listeners, input)
+        })?;
+    }
+    Ok(())
+}
+
+/// Reads one input. The last to end, or the first to fail, ends the run's input.
+fn listen(context: &RunContext, listeners: &Listeners, input: usize) {
+    let mut cpu = ThreadTime::now();
+    let result = listeners.live.serve(
+        input,
+        || context.is_stopping(),
+        |delivery| {
+            context.count_reader_cpu(&mut cpu);
+            offer(context, delivery);
+        },
+    );
+    let was_last = listeners.open_inputs.fetch_sub(1, Relaxed) == 1;
+    if was_last || result.is_err() {
+        context.stop();
+        intake::end_input(context, &mut context.roster.lock(), result);
+    }
+}
+
+fn offer(context: &RunContext, delivery: Delivery) {
+    // A live packet was due when it was captured.
+    let now_ns = context.now_ns();
+    let arrival = match delivery.batch.len() {
+        0 => Arrival::at(0, now_ns),
+        packets => Arrival::new(packets, |packets| {
+            now_ns.saturating_sub(nanos(delivery.age(packets)))
+        }),
+    };
+    let pressure = intake::pressure(context);
+
+    let mut roster = context.roster.lock();
+    if let Some((span, packets)) = &delivery.dropped {
+        for query in roster.queries() {
+            query.log_dropped(span.clone(), *packets);
+        }
+    }
+    intake::offer_batch(context, &mut roster, delivery.batch, arrival, pressure);
+}

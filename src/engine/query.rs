@@ -1,0 +1,349 @@
+//! One query at work: its two stages, its sink, and the buffer that puts batches back in order between the stages.
+//!
+//! Any number of workers run the parallel stage at once, so jobs finish it in any order. Each job has a sequence
+//! number. The ordered stage takes the jobs by that number, on whichever worker finds the next one ready.
+//!
+//! An error ends only this query. An error of the parallel stage waits its turn too, so all the rows of earlier batches
+//! are written first. After that the stages are dropped, and the remaining jobs pass through with no work.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use super::config::{Config, Mode};
+use super::halt::{Halt, write_fault};
+use crate::column::Selection;
+use crate::column::time::END;
+use crate::control::qos::Arrival;
+use crate::error::{Error, Result};
+use crate::input::source::Batch;
+use crate::memory::Account;
+use crate::output::sink::Sink;
+use crate::query::exec::{LossLog, OrderedStage, ParallelOutput, ParallelStage};
+use crate::query::plan::Query;
+
+/// What one query is to do with one batch.
+pub struct Job {
+    pub query: Arc<RunningQuery>,
+    /// `None` if the job brings only a watermark.
+    pub batch: Option<Arc<Batch>>,
+    /// The packets of the batch that the query was admitted.
+    pub packets: Selection,
+    pub arrival: Arrival,
+    /// The watermark after the batch. It is [`END`] in the query's last job.
+    pub watermark: i64,
+}
+
+/// What became of a job, once it is through both stages.
+#[derive(Default)]
+pub struct JobResult {
+    pub packets: Selection,
+    pub arrival: Arrival,
+    pub watermark: i64,
+    /// Whether the query had failed by then, so that the packets count as lost.
+    pub has_failed: bool,
+    /// When the packets were through the operators.
+    pub done_ns: u64,
+    /// The rows that the job released, and when they were written.
+    pub rows: u64,
+    pub written_ns: u64,
+    /// The windows that it closed in which every packet was lost.
+    pub missed_windows: Vec<Range<i64>>,
+}
+
+pub struct RunningQuery {
+    /// Its number in the scheduler, the admission and the counters.
+    pub number: usize,
+    pub definition: Query,
+    /// Whether the parallel stage passes rows on. If not, a packet is done with once it is aggregated.
+    pub passes_rows: bool,
+    /// `None` once it has failed or met its LIMIT. The state is freed when the last worker that uses it is done.
+    stages: Mutex<Option<Arc<Stages>>>,
+    /// Only a tap, or a run that can lose packets, keeps one.
+    loss_log: Option<LossLog>,
+    next_sequence: AtomicU64,
+    reorder: Mutex<ReorderBuffer>,
+    /// `None` once it is finished.
+    sink: Mutex<Option<Box<dyn Sink>>>,
+    error: OnceLock<Error>,
+    /// Told of the error, once.
+    on_failure: OnFailure,
+}
+
+/// Hears that a query has failed. It may be called in the middle of another query's operator.
+pub type OnFailure = Box<dyn Fn(&Error) + Send + Sync>;
+
+struct Stages {
+    parallel: ParallelStage,
+    /// The reorder buffer lets one worker at a time in, so this lock is never waited for.
+    ordered: Mutex<OrderedStage>,
+}
+
+/// Jobs that are through the parallel stage, and wait for the ordered one.
+#[derive(Default)]
+struct ReorderBuffer {
+    /// By sequence number.
+    jobs: BTreeMap<u64, PendingJob>,
+    /// The job that the ordered stage takes next.
+    next_sequence: u64,
+    /// Whether a worker is in the ordered stage.
+    is_in_use: bool,
+}
+
+struct PendingJob {
+    output: Result<ParallelOutput>,
+    result: JobResult,
+}
+
+/// Why the ordered stage stopped before the end of a job.
+enum Interruption {
+    QueryFailed(Error),
+    RunHalted(Halt),
+}
+
+impl RunningQuery {
+    /// A query that joins a run at `start_time` gives only the windows that begin after that.
+    pub fn new(
+        number: usize,
+        definition: Query,
+        mut sink: Box<dyn Sink>,
+        config: &Config,
+        memory: &Account,
+        start_time: Option<i64>,
+        on_failure: OnFailure,
+    ) -> Arc<Self> {
+        let mut plan = definition.plan.clone();
+        if let Some(time) = start_time {
+            plan.start_at(time);
+        }
+        let (parallel, ordered, loss_log) = if let Some(outlet) = &config.outlet {
+            let (parallel, ordered, loss_log) = outlet.stages(&plan, memory);
+            (parallel, ordered, Some(loss_log))
+        } else {
+            let (parallel, ordered) = OrderedStage::build(&plan, config.ttl_ns(), memory);
+            let can_lose_packets = config.mode != Mode::TopSpeed;
+            (
+                parallel,
+                ordered,
+                can_lose_packets.then(|| LossLog::new(&plan)),
+            )
+        };
+        sink.charge_to(memory);
+
+        let query = Arc::new(Self {
+            number,
+            definition,
+            passes_rows: parallel.passes_rows(),
+            stages: Mutex::new(Some(Arc::new(Stages {
+                parallel,
+                ordered: Mutex::new(ordered),
+            }))),
+            loss_log,
+            next_sequence: AtomicU64::new(0),
+            reorder: Mutex::default(),
+            sink: Mutex::new(Some(sink)),
+            error: OnceLock::new(),
+            on_failure,
+        });
+        let evicted = Arc::downgrade(&query);
+        memory.on_eviction(move |error| {
+            if let Some(query) = evicted.upgrade() {
+                query.fail(error);
+            }
+        });
+        query
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.error.get().is_some()
+    }
+
+    /// Whether no packet can add a row, because it has failed or met its LIMIT.
+    pub fn is_done(&self) -> bool {
+        self.stages.lock().is_none()
+    }
+
+    /// Ends the query, and frees its state. Only the first error counts.
+    fn fail(&self, error: Error) {
+        if self.error.set(error.clone()).is_ok() {
+            self.drop_state();
+            (self.on_failure)(&error);
+        }
+    }
+
+    fn drop_state(&self) {
+        let stages = self.stages.lock().take();
+        drop(stages);
+        for pending in self.reorder.lock().jobs.values_mut() {
+            pending.output = Ok(ParallelOutput::default());
+        }
+    }
+
+    /// Logs packets that the query won't get. Call it before a job brings a watermark that is past them.
+    pub fn log_lost(&self, batch: &Batch, packets: &Selection) {
+        self.log(batch, packets, true);
+    }
+
+    /// Logs packets that the kernel dropped at some time in `span`.
+    pub fn log_dropped(&self, span: Range<i64>, packets: u64) {
+        if let Some(loss_log) = &self.loss_log {
+            loss_log.charge(span, Some(packets));
+        }
+    }
+
+    fn log(&self, batch: &Batch, packets: &Selection, are_lost: bool) {
+        let Some(loss_log) = &self.loss_log else {
+            return;
+        };
+        for run in packets.runs() {
+            batch.times(run.clone(), |count, times, are_sorted| {
+                loss_log.record(count, times, are_sorted, are_lost)
+            });
+        }
+    }
+
+    /// The sequence number of the job that is leaving its queue.
+    pub fn take_sequence(&self) -> u64 {
+        self.next_sequence.fetch_add(1, Relaxed)
+    }
+
+    /// Runs a job's parallel stage, and leaves it for the ordered one. Call [`Self::run_ordered`] next.
+    pub fn run_parallel(&self, job: Job, sequence: u64, now_ns: impl Fn() -> u64) {
+        let stages = self.stages.lock().clone();
+        let mut output = Ok(ParallelOutput::default());
+        if let Some(batch) = job.batch
+            && !job.packets.is_empty()
+        {
+            self.log(&batch, &job.packets, false);
+            if let Some(stages) = stages {
+                output = stages.parallel.run(&batch.select(&job.packets));
+            }
+        }
+        let result = JobResult {
+            packets: job.packets,
+            arrival: job.arrival,
+            watermark: job.watermark,
+            done_ns: now_ns(),
+            ..JobResult::default()
+        };
+        self.reorder
+            .lock()
+            .jobs
+            .insert(sequence, PendingJob { output, result });
+    }
+
+    /// Runs the next job's ordered stage, and writes its rows. `None` if that job is not ready, or another worker is in
+    /// the stage. Whoever gets a result must call again while there are pending jobs, since other workers have
+    /// left those to it.
+    pub fn run_ordered(&self, now_ns: impl Fn() -> u64) -> Result<Option<JobResult>, Halt> {
+        let Some(PendingJob { output, mut result }) = self.enter_ordered_stage() else {
+            return Ok(None);
+        };
+        match self.advance(output, &mut result) {
+            Ok(()) => {}
+            Err(Interruption::QueryFailed(error)) => self.fail(error),
+            Err(Interruption::RunHalted(halt)) => return Err(halt),
+        }
+        result.has_failed = self.has_failed();
+        if let Some(loss_log) = &self.loss_log {
+            let missed_windows = loss_log.close(result.watermark);
+            if !result.has_failed {
+                result.missed_windows = missed_windows;
+            }
+        }
+        if result.has_failed || result.watermark == END {
+            self.finish_output()?;
+        }
+
+        result.written_ns = now_ns();
+        if self.passes_rows {
+            result.done_ns = result.written_ns;
+        }
+        self.reorder.lock().is_in_use = false;
+        Ok(Some(result))
+    }
+
+    /// Whether any job waits for the ordered stage.
+    pub fn has_pending_jobs(&self) -> bool {
+        !self.reorder.lock().jobs.is_empty()
+    }
+
+    fn enter_ordered_stage(&self) -> Option<PendingJob> {
+        let reorder = &mut *self.reorder.lock();
+        if reorder.is_in_use {
+            return None;
+        }
+        let pending = reorder.jobs.remove(&reorder.next_sequence)?;
+        reorder.is_in_use = true;
+        reorder.next_sequence += 1;
+        Some(pending)
+    }
+
+    /// Gives the ordered stage one job's rows and watermark, and writes what comes out.
+    fn advance(
+        &self,
+        output: Result<ParallelOutput>,
+        result: &mut JobResult,
+    ) -> Result<(), Interruption> {
+        let Some(stages) = self.stages.lock().clone() else {
+            return Ok(());
+        };
+        let output = output.map_err(Interruption::QueryFailed)?;
+        let mut sink = self.sink.lock();
+        let Some(sink) = sink.as_deref_mut() else {
+            return Ok(());
+        };
+
+        let mut ordered = stages.ordered.lock();
+        let mut write_error = None;
+        let advanced = ordered.advance(
+            output,
+            result.watermark,
+            self.loss_log.as_ref(),
+            &mut |rows| {
+                if rows.rows > 0
+                    && let Err(error) = sink.write(&rows)
+                {
+                    // The operators only need to stop. The cause is looked at below.
+                    return Err(Error::failure(write_error.insert(error).to_string()));
+                }
+                result.rows += rows.rows as u64;
+                Ok(())
+            },
+        );
+        if let Some(error) = write_error {
+            return Err(interruption_by(error, sink));
+        }
+        if result.rows > 0 {
+            sink.flush().map_err(|error| interruption_by(error, sink))?;
+        }
+        advanced.map_err(Interruption::QueryFailed)?;
+
+        if ordered.is_satisfied() {
+            self.drop_state();
+        }
+        Ok(())
+    }
+
+    /// Completes the output, so that the rows written so far can be read. Later calls do nothing.
+    pub fn finish_output(&self) -> Result<(), Halt> {
+        let Some(mut sink) = self.sink.lock().take() else {
+            return Ok(());
+        };
+        sink.finish()
+            .map_err(|error| write_fault(&error, sink.as_ref()))
+    }
+}
+
+/// A sink that was refused memory fails its own query. Any other failed write ends the run.
+fn interruption_by(error: io::Error, sink: &dyn Sink) -> Interruption {
+    match error.downcast::<Error>() {
+        Ok(refusal) => Interruption::QueryFailed(refusal),
+        Err(error) => Interruption::RunHalted(write_fault(&error, sink)),
+    }
+}

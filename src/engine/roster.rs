@@ -1,0 +1,48 @@
+//! The queries that get new batches, and how far the input has come.
+//!
+//! Whoever adds jobs to the queues or changes the settings holds the roster's lock throughout. So every query sees the
+//! batches in one order, and the room that was found in a buffer is still there when the job is pushed.
+
+use std::sync::Arc;
+
+use super::query::RunningQuery;
+use crate::column::time::START;
+
+pub struct Roster {
+    /// One for each name that a query has had. The position is the query's number.
+    pub entries: Vec<RosterEntry>,
+    /// Of the last batch.
+    pub watermark: i64,
+    /// Once it is set, every query has been sent its last job.
+    pub has_input_ended: bool,
+    /// Worker threads are started when the settings first call for them, and are only parked after that.
+    pub workers_started: u64,
+}
+
+pub struct RosterEntry {
+    pub name: String,
+    /// `None` once it has been sent its last job because it failed, or because a reload removed it.
+    pub query: Option<Arc<RunningQuery>>,
+    /// Whether a reload has removed it.
+    pub is_removed: bool,
+}
+
+impl Roster {
+    pub fn new() -> Self {
+        Self {
+            entries: Vec::new(),
+            watermark: START,
+            has_input_ended: false,
+            workers_started: 0,
+        }
+    }
+
+    pub fn number_of(&self, name: &str) -> Option<usize> {
+        self.entries.iter().position(|entry| entry.name == name)
+    }
+
+    /// The queries that get new batches.
+    pub fn queries(&self) -> impl Iterator<Item = &Arc<RunningQuery>> {
+        self.entries.iter().filter_map(|entry| entry.query.as_ref())
+    }
+}
