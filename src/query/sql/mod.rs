@@ -1,23 +1,16 @@
 //! SQL text to a plan, or to a diagnostic that marks the place. No clause is ever ignored: each part of the syntax
 //! tree is either planned or refused.
 
-mod calls;
+mod bind;
 mod diagnostic;
-mod expr;
-mod from;
-mod functions;
-mod group;
-mod join;
 mod names;
-mod over;
-mod query;
+mod planner;
 mod relation;
-mod scripts;
-mod select;
+mod script;
 mod statement;
-mod tokens;
+mod syntax;
 mod types;
 
-pub use functions::FUNCTIONS;
-pub use scripts::{MAX_QUERIES, compile_all};
+pub use bind::functions::FUNCTIONS;
+pub use script::{MAX_QUERIES, compile_all};
 pub use statement::Script;

@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{Ident, ObjectName, ObjectNamePart, Spanned};
 
-use super::diagnostic::{Bound, Diagnostic, problem};
+use crate::query::sql::diagnostic::{Bound, Diagnostic, problem};
 
 /// Our name, then what tshark, tcpdump, Zeek and other databases call the same thing.
 const SYNONYMS: &[(&str, &str)] = &[

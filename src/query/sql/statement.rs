@@ -2,15 +2,15 @@
 
 use sqlparser::ast::{self, CreateTableOptions, CreateView, Spanned, SqlOption, Statement};
 
-use super::diagnostic::{Bound, problem};
-use super::names::{single, unique_name};
-use super::query::Planner;
-use super::relation::Relation;
-use super::tokens::Tokens;
 use crate::catalog::Catalog;
 use crate::column::Type;
 use crate::error::{Error, Result};
 use crate::query::plan::{Output, Query, prune};
+use crate::query::sql::diagnostic::{Bound, problem};
+use crate::query::sql::names::{single, unique_name};
+use crate::query::sql::planner::query::Planner;
+use crate::query::sql::relation::Relation;
+use crate::query::sql::syntax::tokens::Tokens;
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -55,8 +55,9 @@ fn queries(script: &Script, catalog: &Catalog) -> Bound<Vec<Query>> {
     let mut planner = Planner::new(&tokens, catalog);
     let mut queries: Vec<Query> = Vec::new();
     for statement in &tokens.parse()? {
-        let place =
-            |diagnostic: Box<super::diagnostic::Diagnostic>| diagnostic.at(statement.span());
+        let place = |diagnostic: Box<crate::query::sql::diagnostic::Diagnostic>| {
+            diagnostic.at(statement.span())
+        };
         let (name, priority, relation) = match statement {
             Statement::Query(query) => {
                 (script.name.clone(), 1, planner.query(query).map_err(place)?)

@@ -1,9 +1,9 @@
 //! Typed expressions: which types mix, and what the operators make of them.
 
-use super::diagnostic::{Bound, problem};
 use crate::column::{Type, Value, word_of};
 use crate::query::exec::constant;
 use crate::query::plan::{Arithmetic, Comparison, Expr, Function};
+use crate::query::sql::diagnostic::{Bound, problem};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Typed {

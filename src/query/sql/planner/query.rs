@@ -5,15 +5,15 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Location;
 
-use super::calls::direction;
-use super::diagnostic::{Bound, problem};
-use super::expr::Binder;
-use super::relation::{Column, MARK, Relation, Role, Scope, Timing, Window};
-use super::tokens::Tokens;
-use super::types::{Typed, common};
 use crate::catalog::Catalog;
 use crate::column::{Type, Value};
 use crate::query::plan::{Expr, Plan, SortKey};
+use crate::query::sql::bind::call::direction;
+use crate::query::sql::bind::expr::Binder;
+use crate::query::sql::diagnostic::{Bound, problem};
+use crate::query::sql::relation::{Column, MARK, Relation, Role, Scope, Timing, Window};
+use crate::query::sql::syntax::tokens::Tokens;
+use crate::query::sql::types::{Typed, common};
 
 /// The most operators in a plan, with each use of a WITH name written out.
 const MAX_OPERATORS: usize = 500;
@@ -106,7 +106,7 @@ impl<'a> Planner<'a> {
                     .at(alias.name.span)
                     .hint("rename one"));
             }
-            let relation = super::from::aliased(self.query(query)?, alias)?;
+            let relation = crate::query::sql::planner::from::aliased(self.query(query)?, alias)?;
             self.define(&alias.name.value, relation);
         }
         let order = match order_by.as_ref().map(|order| &order.kind) {

@@ -2,15 +2,15 @@
 
 use sqlparser::ast::{self, JoinConstraint, JoinOperator, Spanned};
 
-use super::diagnostic::{Bound, problem};
-use super::expr::Binder;
-use super::from::Source;
-use super::names::single;
-use super::query::{Planner, check_size};
-use super::relation::{Column, MARK, Presence, Relation, Role, Scope, TIME, Timing};
-use super::types::{Typed, compare, unify};
 use crate::column::{Type, Value};
 use crate::query::plan::{Arithmetic, Comparison, Expr, Function, JoinKind, Plan};
+use crate::query::sql::bind::expr::Binder;
+use crate::query::sql::diagnostic::{Bound, problem};
+use crate::query::sql::names::single;
+use crate::query::sql::planner::from::Source;
+use crate::query::sql::planner::query::{Planner, check_size};
+use crate::query::sql::relation::{Column, MARK, Presence, Relation, Role, Scope, TIME, Timing};
+use crate::query::sql::types::{Typed, compare, unify};
 
 impl Planner<'_> {
     /// The FROM clause, and what is left of the WHERE clause once a join has used what it can.

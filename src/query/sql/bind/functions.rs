@@ -1,10 +1,10 @@
 //! The functions by name: what each takes and gives.
 
-use super::diagnostic::{Bound, Diagnostic, problem};
-use super::names::unknown;
-use super::types::{Typed, unify};
 use crate::column::{Type, float_of};
 use crate::query::plan::{Expr, Function, Kind};
+use crate::query::sql::diagnostic::{Bound, Diagnostic, problem};
+use crate::query::sql::names::unknown;
+use crate::query::sql::types::{Typed, unify};
 
 /// Each function's form and meaning, as `weirq explain` lists them.
 pub const FUNCTIONS: &[(&str, &str)] = &[

@@ -5,14 +5,14 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Span;
 
-use super::calls::Calls;
-use super::diagnostic::{Bound, problem};
-use super::functions::scalar;
-use super::relation::Scope;
-use super::tokens::MAX_DEPTH;
-use super::types::{Typed, arithmetic, compare, unify};
 use crate::column::{Type, Value};
 use crate::query::plan::{Arithmetic, Comparison, Expr, Function};
+use crate::query::sql::bind::call::Calls;
+use crate::query::sql::bind::functions::scalar;
+use crate::query::sql::diagnostic::{Bound, problem};
+use crate::query::sql::relation::Scope;
+use crate::query::sql::syntax::tokens::MAX_DEPTH;
+use crate::query::sql::types::{Typed, arithmetic, compare, unify};
 
 /// The most terms in an expression once BETWEEN, CASE and aliases are written out.
 const MAX_TERMS: usize = 50_000;

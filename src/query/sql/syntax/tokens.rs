@@ -6,7 +6,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
-use super::diagnostic::{Bound, problem};
+use crate::query::sql::diagnostic::{Bound, problem};
 
 /// How deep expressions and subqueries may nest.
 pub const MAX_DEPTH: usize = 100;

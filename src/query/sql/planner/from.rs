@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use sqlparser::ast::{self, Spanned, TableAlias, TableFactor};
 
-use super::calls::{arguments, plain};
-use super::diagnostic::{Bound, problem};
-use super::expr::Binder;
-use super::names::{single, unknown};
-use super::query::Planner;
-use super::relation::{Column, Edge, MARK, Relation, Role, Scope, Timing, Window};
 use crate::catalog::{NUMBER, ON_TIME, Stream, TS};
 use crate::column::{Type, Value};
 use crate::query::plan::{Expr, Function, Plan, Shape};
+use crate::query::sql::bind::call::{arguments, plain};
+use crate::query::sql::bind::expr::Binder;
+use crate::query::sql::diagnostic::{Bound, problem};
+use crate::query::sql::names::{single, unknown};
+use crate::query::sql::planner::query::Planner;
+use crate::query::sql::relation::{Column, Edge, MARK, Relation, Role, Scope, Timing, Window};
 
 /// The most panes in a hopping window.
 const MAX_PANES: i64 = 10_000;
@@ -276,7 +276,7 @@ impl Planner<'_> {
             ast::Expr::Function(call)
                 if call.name.to_string().eq_ignore_ascii_case("descriptor") =>
             {
-                super::calls::arguments(call, "")
+                crate::query::sql::bind::call::arguments(call, "")
                     .ok()
                     .filter(|(all, _)| all.len() == 1)
                     .ok_or_else(misuse)?

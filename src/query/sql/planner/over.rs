@@ -1,9 +1,9 @@
 //! Plans OVER calls: within a window, running with time, or failing both, over the whole input.
 
-use super::calls::{FIRST_OVER, Frame, OverCall};
-use super::group::with_order;
-use super::relation::{MARK, Relation, Role};
 use crate::query::plan::{Expr, Plan, SortKey};
+use crate::query::sql::bind::call::{FIRST_OVER, Frame, OverCall};
+use crate::query::sql::planner::group::with_order;
+use crate::query::sql::relation::{MARK, Relation, Role};
 
 /// Appends a column for each call, and points the `outputs` at them.
 pub fn plan_overs(

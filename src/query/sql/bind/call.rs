@@ -7,13 +7,13 @@ use sqlparser::ast::{
     WindowType,
 };
 
-use super::diagnostic::{Bound, problem};
-use super::expr::Binder;
-use super::functions::{accumulating, misuse, scalar};
-use super::names::single;
-use super::types::Typed;
 use crate::column::{Direction, Type};
 use crate::query::plan::{Call, Expr, Function, Kind, SortKey};
+use crate::query::sql::bind::expr::Binder;
+use crate::query::sql::bind::functions::{accumulating, misuse, scalar};
+use crate::query::sql::diagnostic::{Bound, problem};
+use crate::query::sql::names::single;
+use crate::query::sql::types::Typed;
 
 pub const FIRST_AGGREGATE: usize = 1 << 30;
 pub const FIRST_OVER: usize = 1 << 31;

@@ -5,19 +5,19 @@ use sqlparser::ast::{
 };
 use sqlparser::tokenizer::Span;
 
-use super::calls::{Allowed, is_kept};
-use super::diagnostic::{Bound, problem};
-use super::expr::Binder;
-use super::from::Source;
-use super::group::group;
-use super::names::single;
-use super::over::plan_overs;
-use super::query::{Planner, by_position, sort_keys};
-use super::relation::{Column, Edge, HIDDEN, MARK, Relation, Role, Scope};
-use super::types::Typed;
 use crate::column::Type;
 use crate::column::time::{END, START};
 use crate::query::plan::{Expr, Function, SortKey};
+use crate::query::sql::bind::call::{Allowed, is_kept};
+use crate::query::sql::bind::expr::Binder;
+use crate::query::sql::diagnostic::{Bound, problem};
+use crate::query::sql::names::single;
+use crate::query::sql::planner::from::Source;
+use crate::query::sql::planner::group::group;
+use crate::query::sql::planner::over::plan_overs;
+use crate::query::sql::planner::query::{Planner, by_position, sort_keys};
+use crate::query::sql::relation::{Column, Edge, HIDDEN, MARK, Relation, Role, Scope};
+use crate::query::sql::types::Typed;
 
 const MAX_COLUMNS: usize = 1_000;
 
@@ -274,7 +274,7 @@ fn ungrouped(
     scope: &Scope,
     at: usize,
     mentions: &[(usize, Span)],
-) -> Box<super::diagnostic::Diagnostic> {
+) -> Box<crate::query::sql::diagnostic::Diagnostic> {
     let column = scope
         .columns
         .iter()

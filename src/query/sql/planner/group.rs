@@ -1,13 +1,13 @@
 //! Plans GROUP BY, and rewrites the expressions above it in terms of its output.
 
-use super::calls::{FIRST_AGGREGATE, FIRST_OVER};
-use super::diagnostic::Bound;
-use super::from::Source;
-use super::relation::{
-    Column, Edge, HIDDEN, MARK, NUMBER, Relation, Role, Scope, TIME, Timing, Window,
-};
 use crate::column::Type;
 use crate::query::plan::{Call, Expr, Grouping, Kind, Plan, Shape};
+use crate::query::sql::bind::call::{FIRST_AGGREGATE, FIRST_OVER};
+use crate::query::sql::diagnostic::Bound;
+use crate::query::sql::planner::from::Source;
+use crate::query::sql::relation::{
+    Column, Edge, HIDDEN, MARK, NUMBER, Relation, Role, Scope, TIME, Timing, Window,
+};
 
 /// After the hidden columns come the window's start and end, the keys, and the calls.
 const FIRST_KEY: usize = HIDDEN + 2;

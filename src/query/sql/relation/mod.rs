@@ -3,12 +3,12 @@
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Span;
 
-use super::diagnostic::{Bound, problem};
-use super::names::unknown;
-use super::types::Typed;
 use crate::column::Type;
 use crate::column::time::END;
 use crate::query::plan::{Expr, Function, Plan, Shape};
+use crate::query::sql::diagnostic::{Bound, problem};
+use crate::query::sql::names::unknown;
+use crate::query::sql::types::Typed;
 
 /// Every relation's plan opens with three columns that SQL can't name. First, the packet's number.
 pub const NUMBER: usize = 0;

@@ -1,9 +1,9 @@
 //! Several scripts to the queries of one run.
 
-use super::statement::{Script, compile};
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::query::plan::Query;
+use crate::query::sql::statement::{Script, compile};
 
 pub const MAX_QUERIES: usize = 1_000;
 

@@ -1,0 +1,3 @@
+//! Text to a syntax tree.
+
+pub mod tokens;
