@@ -1,5 +1,26 @@
-//! SQL text to a plan, or to a diagnostic that marks the place. No clause is ever ignored: each part of the syntax
-//! tree is either planned or refused.
+//! SQL text to a plan, or to a diagnostic that marks the place.
+//!
+//! A query passes through these modules, in this order:
+//!
+//! | module | its job |
+//! | --- | --- |
+//! | `script` | The entry point, [`compile_all`]. Checks the limits of a run. |
+//! | `syntax` | Text to tokens, and tokens to sqlparser's syntax tree. |
+//! | `statement` | Takes each SELECT or CREATE VIEW, and names the query and its outputs. |
+//! | `planner` | Turns the clauses into operators, from FROM up to LIMIT. |
+//! | `bind` | Called by `planner` for each expression: resolves its names and checks its types. |
+//!
+//! They share:
+//!
+//! | module | what it holds |
+//! | --- | --- |
+//! | `relation` | The plan so far, the names of its columns, and how its rows follow event time. |
+//! | `types` | An expression with its type, and the rules for converting it. |
+//! | `names`, `synonyms` | Suggestions for a wrong name. |
+//! | `diagnostic` | The error type, and how it is shown. |
+//!
+//! No clause is ever ignored: each part of the syntax tree is either planned or refused. Streams
+//! and their columns come from the catalog, and no plan depends on what they are called.
 
 mod bind;
 mod diagnostic;
@@ -8,9 +29,9 @@ mod planner;
 mod relation;
 mod script;
 mod statement;
+mod synonyms;
 mod syntax;
 mod types;
 
-pub use bind::functions::FUNCTIONS;
-pub use script::{MAX_QUERIES, compile_all};
-pub use statement::Script;
+pub use bind::FUNCTIONS;
+pub use script::{MAX_QUERIES, Script, compile_all};

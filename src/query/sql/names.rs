@@ -1,114 +1,57 @@
-//! Names: comparing them, and guessing what a wrong one meant.
+//! Names in a query: refusing dotted ones, and guessing what a wrong one meant.
 
 use sqlparser::ast::{Ident, ObjectName, ObjectNamePart, Spanned};
 
-use crate::query::sql::diagnostic::{Bound, Diagnostic, problem};
+use super::diagnostic::{Diagnostic, SqlResult};
+use super::synonyms::our_name_for;
 
-/// Our name, then what tshark, tcpdump, Zeek and other databases call the same thing.
-const SYNONYMS: &[(&str, &str)] = &[
-    (
-        "ts",
-        "time timestamp frame.time frame.time_epoch frame.time_relative",
-    ),
-    (
-        "src",
-        "ip.src ipv6.src ip.addr host addr saddr source src_ip srcip sip src_addr id.orig_h",
-    ),
-    (
-        "dst",
-        "ip.dst ipv6.dst daddr dest destination dst_ip dstip dip dst_addr id.resp_h",
-    ),
-    (
-        "src_port",
-        "sport srcport tcp.srcport udp.srcport id.orig_p",
-    ),
-    (
-        "dst_port",
-        "dport dstport port tcp.dstport udp.dstport tcp.port udp.port id.resp_p",
-    ),
-    ("len", "frame.len length size bytes"),
-    ("ip_len", "ip.len ipv6.plen"),
-    ("payload_len", "tcp.len udp.length data.len"),
-    ("payload", "tcp.payload udp.payload data"),
-    ("proto", "ip.proto ipv6.nxt protocol"),
-    ("ttl", "ip.ttl ipv6.hlim hop_limit"),
-    ("ip_version", "ip.version version"),
-    ("vlan", "vlan.id"),
-    ("iface", "frame.interface_id interface"),
-    ("src_mac", "eth.src"),
-    ("dst_mac", "eth.dst"),
-    ("flow_id", "tcp.stream udp.stream"),
-    ("tcp_flags", "flags tcpflags"),
-    ("syn", "tcp.flags.syn"),
-    ("ack", "tcp.flags.ack"),
-    ("fin", "tcp.flags.fin"),
-    ("rst", "tcp.flags.reset reset"),
-    ("tcp_seq", "seq tcp.seq_raw"),
-    ("tcp_ack", "tcp.ack_raw"),
-    ("tcp_window", "win tcp.window_size tcp.window_size_value"),
-    ("icmp_type", "icmptype icmpv6.type"),
-    ("icmp_code", "icmpcode icmpv6.code"),
-    ("dns_name", "dns.qry.name qname query"),
-    ("dns_type", "dns.qry.type qtype"),
-    ("dns_rcode", "dns.flags.rcode rcode"),
-    ("dns_response", "dns.flags.response"),
-    ("dns_ttl", "dns.resp.ttl"),
-    ("packets", "ip ipv6 icmp frames pcap"),
-    ("udp", "dns"),
-    (
-        "approx_percentile",
-        "median percentile percentile_cont percentile_disc quantile approx_quantile",
-    ),
-    ("avg", "mean average"),
-    ("coalesce", "ifnull nvl"),
-    ("prefix", "subnet network"),
-    ("epoch_ns", "epoch"),
-];
+/// A typing mistake is one edit, and one more for each this many bytes of the name. More edits
+/// would catch more mistakes, but suggest more unrelated names.
+const BYTES_PER_EXTRA_EDIT: usize = 4;
 
-pub fn single(name: &ObjectName) -> Bound<&Ident> {
+/// Edit distance takes time in the product of the lengths, so a name this long gets no guess.
+const LONG_NAME_BYTES: usize = 64;
+
+/// A hint lists the known names only if they fit a line or two.
+const MAX_LISTED_NAMES: usize = 12;
+
+/// The one identifier of a name that must have no dots.
+pub fn plain_name(name: &ObjectName) -> SqlResult<&Ident> {
     match &name.0[..] {
         [ObjectNamePart::Identifier(ident)] => Ok(ident),
-        _ => Err(problem(format!("`{name}` is not a plain name"))
+        _ => Err(Diagnostic::new(format!("`{name}` is not a plain name"))
             .at(name.span())
             .hint("there are no schemas; leave out the dots")),
     }
 }
 
-/// An error for an unknown name, which offers the nearest of the `known` ones.
-pub fn unknown<'a>(
+/// The diagnostic for a name that is none of the `known` ones. `what` says what it should have
+/// named, such as "column".
+pub fn unknown_name<'a>(
     what: &str,
     name: &str,
     known: impl IntoIterator<Item = &'a str>,
-) -> Box<Diagnostic> {
-    let (lower, known) = (name.to_lowercase(), Vec::from_iter(known));
-    let synonyms = SYNONYMS
-        .iter()
-        .filter(|(_, others)| others.split(' ').any(|other| other == lower));
-    let distance = |known: &&str| strsim::osa_distance(&lower, &known.to_lowercase());
-    let nearest = || {
-        known
-            .iter()
-            .copied()
-            .min_by_key(distance)
-            .filter(|known| distance(known) <= 1 + lower.len() / 4)
-    };
-    let problem = problem(format!("there is no {what} `{name}`"));
-    match synonyms
-        .map(|(ours, _)| *ours)
-        .find(|ours| known.contains(ours))
-        .or_else(|| (lower.len() < 64).then(nearest)?)
-    {
-        Some(near) => problem.hint(format!("did you mean `{near}`?")),
-        None if known.len() <= 12 => problem.hint(format!("there are: {}", known.join(", "))),
-        None => problem,
+) -> Diagnostic {
+    let known: Vec<&str> = known.into_iter().collect();
+    let lower_case = name.to_lowercase();
+    let diagnostic = Diagnostic::new(format!("there is no {what} `{name}`"));
+    let guess = our_name_for(&lower_case, &known).or_else(|| nearest(&lower_case, &known));
+    if let Some(guess) = guess {
+        diagnostic.hint(format!("did you mean `{guess}`?"))
+    } else if known.len() <= MAX_LISTED_NAMES {
+        diagnostic.hint(format!("there are: {}", known.join(", ")))
+    } else {
+        diagnostic
     }
 }
 
-/// `name`, or else the first of `name_2`, `name_3` and so on that is free.
-pub fn unique_name(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let numbered = (2..).map(|number| format!("{name}_{number}"));
-    std::iter::once(name.to_owned())
-        .chain(numbered)
-        .find(|name| !is_taken(name))
-        .expect("the numbers never end")
+/// The known name that is the fewest edits away, if that is few enough for a typing mistake.
+fn nearest<'a>(lower_case_name: &str, known: &[&'a str]) -> Option<&'a str> {
+    if lower_case_name.len() >= LONG_NAME_BYTES {
+        return None;
+    }
+    let edits = |known: &str| strsim::osa_distance(lower_case_name, &known.to_lowercase());
+    let nearest = known.iter().copied().min_by_key(|known| edits(known))?;
+    let max_edits = 1 + lower_case_name.len() / BYTES_PER_EXTRA_EDIT;
+    (edits(nearest) <= max_edits).then_some(nearest)
 }

@@ -1,200 +1,166 @@
 //! A script's statements to named queries.
+//!
+//! Each statement is a bare SELECT or a CREATE VIEW, and gives one query. Later statements of the
+//! same script can read a view by its name.
 
 use sqlparser::ast::{self, CreateTableOptions, CreateView, Spanned, SqlOption, Statement};
+use sqlparser::tokenizer::Location;
 
+use super::diagnostic::{Diagnostic, SqlResult};
+use super::names::plain_name;
+use super::planner::Planner;
+use super::relation::Relation;
+use super::syntax::{Tokens, parse, unsupported};
 use crate::catalog::Catalog;
 use crate::column::Type;
-use crate::error::{Error, Result};
 use crate::query::plan::{Output, Query, prune};
-use crate::query::sql::diagnostic::{Bound, problem};
-use crate::query::sql::names::{single, unique_name};
-use crate::query::sql::planner::query::Planner;
-use crate::query::sql::relation::Relation;
-use crate::query::sql::syntax::tokens::Tokens;
 
-const MAX_BYTES: usize = 1 << 20;
+/// The priority of a query that states none.
+const DEFAULT_PRIORITY: i64 = 1;
 
-/// The parser's tree is as deep as the longest chain of operators, and it is walked by recursion.
-const STACK_BYTES: usize = 128 << 20;
+/// Where the rows of several queries share an output, a column of this name tells them apart.
+const RESERVED_COLUMN: &str = "_query";
 
-/// The text of a file or of a flag.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Script {
-    /// The name of a bare SELECT in it.
-    pub name: String,
-    /// What a diagnostic calls it.
-    pub origin: String,
-    pub text: String,
+/// A query whose plan still has the hidden columns, and any that it never reads.
+struct PlannedStatement {
+    name: String,
+    priority: i64,
+    relation: Relation,
 }
 
-pub fn compile(script: &Script, catalog: &Catalog) -> Result<Vec<Query>> {
-    if script.text.len() > MAX_BYTES {
-        return Err(Error::usage(format!(
-            "{}: the SQL is longer than the limit of 1 MiB",
-            script.origin
-        )));
-    }
-    let work = || {
-        queries(script, catalog)
-            .map_err(|diagnostic| diagnostic.render(&script.origin, &script.text))
-    };
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, work);
-        let thread =
-            thread.map_err(|error| Error::failure(format!("can't start a thread: {error}")))?;
-        thread
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}
-
-fn queries(script: &Script, catalog: &Catalog) -> Bound<Vec<Query>> {
-    let tokens = Tokens::new(&script.text)?;
+/// Plans each statement of `text`. A bare SELECT is called `default_name`.
+pub fn plan_statements(text: &str, default_name: &str, catalog: &Catalog) -> SqlResult<Vec<Query>> {
+    let tokens = Tokens::new(text)?;
     let mut planner = Planner::new(&tokens, catalog);
     let mut queries: Vec<Query> = Vec::new();
-    for statement in &tokens.parse()? {
-        let place = |diagnostic: Box<crate::query::sql::diagnostic::Diagnostic>| {
-            diagnostic.at(statement.span())
-        };
-        let (name, priority, relation) = match statement {
-            Statement::Query(query) => {
-                (script.name.clone(), 1, planner.query(query).map_err(place)?)
-            }
-            Statement::CreateView(view) => self::view(&mut planner, view).map_err(place)?,
+    for statement in &parse(&tokens)? {
+        let place = |diagnostic: Diagnostic| diagnostic.at(statement.span());
+        let planned = match statement {
+            Statement::Query(query) => PlannedStatement {
+                name: default_name.into(),
+                priority: DEFAULT_PRIORITY,
+                relation: planner.plan_query(query).map_err(place)?,
+            },
+            Statement::CreateView(view) => plan_view(&mut planner, &tokens, view).map_err(place)?,
             _ => {
-                return Err(place(problem("this is not a query"))
+                return Err(Diagnostic::new("this is not a query")
+                    .at(statement.span())
                     .hint("write SELECT …, or CREATE VIEW name AS SELECT …"));
             }
         };
+        let name = &planned.name;
         if queries
             .iter()
-            .any(|query| query.name.eq_ignore_ascii_case(&name))
+            .any(|query| query.name.eq_ignore_ascii_case(name))
         {
-            return Err(place(problem(format!("two queries are named {name}")))
+            return Err(Diagnostic::new(format!("two queries are named {name}"))
+                .at(statement.span())
                 .hint("name each one: CREATE VIEW name AS SELECT …"));
         }
-        queries.push(finish(name, priority, relation).map_err(place)?);
+        queries.push(planned.into_query().map_err(place)?);
     }
     if queries.is_empty() {
-        return Err(problem("there is no query here").hint("try: SELECT count(*) FROM packets"));
+        return Err(
+            Diagnostic::new("there is no query here").hint("try: SELECT count(*) FROM packets")
+        );
     }
     Ok(queries)
 }
 
-fn view(planner: &mut Planner<'_>, view: &CreateView) -> Bound<(String, i64, Relation)> {
-    let CreateView {
-        name,
-        columns,
-        query,
-        options,
-        or_alter,
-        or_replace,
-        materialized,
-        secure,
-        cluster_by,
-        comment,
-        with_no_schema_binding,
-        if_not_exists,
-        temporary,
-        copy_grants,
-        to,
-        params,
-        name_before_not_exists: _,
-    } = view;
-    let (start, name) = (
-        sqlparser::tokenizer::Location {
-            line: name.span().start.line,
-            column: 1,
-        },
-        single(name)?,
-    );
-    let is_other = *secure
-        || *copy_grants
-        || *with_no_schema_binding
-        || to.is_some()
-        || params.is_some()
-        || !cluster_by.is_empty();
-    let clauses = [
-        (*or_alter || *or_replace, "OR REPLACE"),
-        (*materialized, "MATERIALIZED"),
-        (*temporary, "TEMPORARY"),
-        (*if_not_exists, "IF NOT EXISTS"),
-        (comment.is_some(), "COMMENT"),
-        (
-            is_other
-                || !columns.is_empty()
-                || !matches!(
-                    options,
-                    CreateTableOptions::None | CreateTableOptions::With(_)
-                ),
-            "CREATE VIEW in this form",
-        ),
-    ];
-    planner.tokens.refuse(start, &clauses)?;
-    if name.value.is_empty()
-        || name.value.starts_with('.')
-        || name
-            .value
-            .contains(|c: char| c.is_control() || "/\\".contains(c))
-    {
-        return Err(problem("a query's name must do as a file's name")
+/// Plans a view, and defines its name for the statements that follow.
+fn plan_view(
+    planner: &mut Planner<'_>,
+    tokens: &Tokens<'_>,
+    view: &CreateView,
+) -> SqlResult<PlannedStatement> {
+    let name = plain_name(&view.name)?;
+    // The tree doesn't say where CREATE is, so keywords are looked for from the start of the line.
+    let start = Location {
+        line: name.span.start.line,
+        column: 1,
+    };
+    unsupported::check_view(tokens, start, view)?;
+    if !is_file_name(&name.value) {
+        return Err(Diagnostic::new("a query's name must do as a file's name")
             .at(name.span)
             .hint("use letters, digits and underscores"));
     }
-    let options = if let CreateTableOptions::With(options) = options {
-        &options[..]
-    } else {
-        &[]
+    let Some(priority) = priority(&view.options)? else {
+        return Err(
+            Diagnostic::new("the only option is a whole-number priority")
+                .at(tokens.find_keyword("with", start))
+                .hint("write WITH (priority = 2)"),
+        );
     };
-    let priority = match options {
-        [] => Some(1),
-        [
-            SqlOption::KeyValue {
-                key,
-                value: value @ (ast::Expr::Value(_) | ast::Expr::UnaryOp { .. }),
-            },
-        ] if single(key)?.value.eq_ignore_ascii_case("priority") => value.to_string().parse().ok(),
-        _ => None,
-    };
-    let wrong = || {
-        problem("the only option is a whole-number priority")
-            .at(planner.tokens.find("with", start))
-            .hint("write WITH (priority = 2)")
-    };
-    let priority = priority.ok_or_else(wrong)?;
-    let relation = planner.query(query)?;
+    let relation = planner.plan_query(&view.query)?;
     planner.define(&name.value, relation.clone());
-    Ok((name.value.clone(), priority, relation))
+    Ok(PlannedStatement {
+        name: name.value.clone(),
+        priority,
+        relation,
+    })
 }
 
-fn finish(name: String, priority: i64, relation: Relation) -> Bound<Query> {
-    let mut outputs: Vec<Output> = Vec::new();
-    for column in &relation.scope.columns {
-        if column.name.eq_ignore_ascii_case("_query") {
-            return Err(problem("the name _query is reserved").hint("choose another alias"));
-        }
-        let name = unique_name(&column.name, |name| {
-            outputs
-                .iter()
-                .any(|output| output.name.eq_ignore_ascii_case(name))
-        });
-        outputs.push(Output {
-            name,
-            kind: column.kind.unwrap_or(Type::Text),
-        });
+/// Whether a file of this name would be visible, and inside the output folder.
+fn is_file_name(name: &str) -> bool {
+    let is_forbidden = |c: char| c.is_control() || c == '/' || c == '\\';
+    !name.is_empty() && !name.starts_with('.') && !name.contains(is_forbidden)
+}
+
+/// A view's priority, or `None` if its options say anything but `priority = integer`.
+fn priority(options: &CreateTableOptions) -> SqlResult<Option<i64>> {
+    let CreateTableOptions::With(options) = options else {
+        return Ok(Some(DEFAULT_PRIORITY));
+    };
+    let (key, value) = match &options[..] {
+        [] => return Ok(Some(DEFAULT_PRIORITY)),
+        [SqlOption::KeyValue { key, value }] => (key, value),
+        _ => return Ok(None),
+    };
+    // A negative number is parsed as a unary minus.
+    let is_literal = matches!(value, ast::Expr::Value(_) | ast::Expr::UnaryOp { .. });
+    if is_literal && plain_name(key)?.value.eq_ignore_ascii_case("priority") {
+        Ok(value.to_string().parse().ok())
+    } else {
+        Ok(None)
     }
-    let columns: Vec<usize> = relation
-        .scope
-        .columns
+}
+
+impl PlannedStatement {
+    /// Names the outputs, and drops from the plan every column that they don't need.
+    fn into_query(self) -> SqlResult<Query> {
+        let mut outputs = Vec::new();
+        let mut positions = Vec::new();
+        for column in &self.relation.scope.columns {
+            if column.name.eq_ignore_ascii_case(RESERVED_COLUMN) {
+                let message = format!("the name {RESERVED_COLUMN} is reserved");
+                return Err(Diagnostic::new(message).hint("choose another alias"));
+            }
+            outputs.push(Output {
+                name: unique_name(&column.name, &outputs),
+                kind: column.kind.unwrap_or(Type::Text),
+            });
+            positions.push(column.position);
+        }
+        Ok(Query {
+            name: self.name,
+            priority: self.priority,
+            plan: prune(self.relation.plan, &positions),
+            outputs,
+        })
+    }
+}
+
+/// The first of `name`, `name_2`, `name_3` and so on that no earlier output has.
+fn unique_name(name: &str, earlier: &[Output]) -> String {
+    let mut candidate = name.to_owned();
+    let mut number = 1;
+    while earlier
         .iter()
-        .map(|column| column.at)
-        .collect();
-    Ok(Query {
-        name,
-        priority,
-        plan: prune(relation.plan, &columns),
-        outputs,
-    })
+        .any(|output| output.name.eq_ignore_ascii_case(&candidate))
+    {
+        number += 1;
+        candidate = format!("{name}_{number}");
+    }
+    candidate
 }

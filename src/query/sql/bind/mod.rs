@@ -1,5 +1,21 @@
-//! Syntax to typed expressions.
+//! Binding: an expression's syntax to a typed expression over the columns of a scope.
+//!
+//! `binder` holds the state, and `expr` and `call` add the methods that walk the syntax. Those two
+//! recurse into each other, as the grammar does. The other files work on values that are already
+//! bound: `operators`, `scalar` and `aggregate` check the types of one call each.
 
-pub mod call;
-pub mod expr;
-pub mod functions;
+mod aggregate;
+mod binder;
+mod call;
+mod deferred;
+mod expr;
+mod functions;
+mod literal;
+mod operators;
+mod scalar;
+
+pub use binder::{Binder, Mention, NamedValue};
+pub use call::sort_direction;
+pub use deferred::{Allowed, FIRST_AGGREGATE, FIRST_OVER, OverCall, OverFrame, calls_kept};
+pub use functions::FUNCTIONS;
+pub use operators::compare;

@@ -1,392 +1,204 @@
-//! Plans the items of FROM: streams, named queries, subqueries and windows.
+//! Plans the FROM clause: its streams, names, subqueries and window functions, joined from left to
+//! right.
 
-use std::sync::Arc;
+use sqlparser::ast::{self, JoinConstraint, JoinOperator, Spanned, TableAlias, TableFactor};
 
-use sqlparser::ast::{self, Spanned, TableAlias, TableFactor};
+use super::context::{Planner, check_size};
+use super::join::join;
+use super::window::{FromItem, WindowCall};
+use crate::query::plan::{Expr, JoinKind};
+use crate::query::sql::bind::Binder;
+use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
+use crate::query::sql::names::plain_name;
+use crate::query::sql::relation::{Relation, Scope};
+use crate::query::sql::syntax::{call_arguments, plain_arguments, unsupported};
 
-use crate::catalog::{NUMBER, ON_TIME, Stream, TS};
-use crate::column::{Type, Value};
-use crate::query::plan::{Expr, Function, Plan, Shape};
-use crate::query::sql::bind::call::{arguments, plain};
-use crate::query::sql::bind::expr::Binder;
-use crate::query::sql::diagnostic::{Bound, problem};
-use crate::query::sql::names::{single, unknown};
-use crate::query::sql::planner::query::Planner;
-use crate::query::sql::relation::{Column, Edge, MARK, Relation, Role, Scope, Timing, Window};
-
-/// The most panes in a hopping window.
-const MAX_PANES: i64 = 10_000;
-
-/// About a century. It keeps sums of times and spans far from overflow.
-const MAX_SPAN_NS: i64 = 1 << 62;
-
-pub struct Source {
-    pub relation: Relation,
-    /// It is a window function whose rows have not been given to their windows, which an aggregate can often do
-    /// without. The mark's place holds each row's time, and the last two columns, the window's edges, are NULL.
-    pub is_unassigned: bool,
+/// The rows of FROM, and the WHERE clause if it is still to be applied to them.
+pub struct FromClause {
+    pub rows: FromItem,
+    pub filter: Option<Expr>,
 }
 
-impl From<Relation> for Source {
-    fn from(relation: Relation) -> Self {
-        Self {
-            relation,
-            is_unassigned: false,
-        }
-    }
-}
-
-impl Source {
-    /// One row for each row and window.
-    pub fn assign(self) -> Bound<Relation> {
-        let Self {
-            relation,
-            is_unassigned: true,
-        } = self
-        else {
-            return Ok(self.relation);
-        };
-        let Some(Window::Fixed(shape)) = relation.timing.window else {
-            let hint = "GROUP BY window_start and the keys that sessions are kept for; use window_start and window_end only outside WHERE and aggregates";
-            return Err(problem("a session's edges are known only once it is grouped").hint(hint));
-        };
-        let width = relation.plan.width();
-        let (plan, start) = if shape.slide_ns == shape.size_ns {
-            (
-                relation.plan,
-                Expr::apply(Function::Align(shape.size_ns), [Expr::Column(MARK)]),
-            )
-        } else {
-            (
-                Plan::Windows {
-                    input: relation.plan.into(),
-                    time: MARK,
-                    shape,
-                },
-                Expr::Column(width),
-            )
-        };
-        let mut exprs = Vec::from_iter(
-            (0..width - 2)
-                .map(Expr::Column)
-                .chain([start.clone(), start.clone().plus(shape.size_ns)]),
-        );
-        exprs[MARK] = start.plus(shape.size_ns - 1);
-        Ok(Relation {
-            plan: plan.project(exprs),
-            ..relation
-        })
-    }
-}
-
-/// All the rows of a stream. The scan gives each row's number, its time unless it is late, and then what SQL can name.
-fn scan(stream: &Arc<Stream>) -> Relation {
-    let mut columns = vec![NUMBER, ON_TIME];
-    let mut items = Vec::new();
-    for (position, field) in stream.fields().iter().enumerate().skip(TS) {
-        let role = if position == TS {
-            Role::Clock { lead_ns: 0 }
-        } else {
-            Role::Plain
-        };
-        items.push((
-            Column::new(&field.name, Some(field.kind), role, 0),
-            Expr::Column(columns.len()),
-        ));
-        columns.push(position);
-    }
-    let timing = Timing {
-        has_late: true,
-        ..Timing::default()
-    };
-    let plan = Plan::Scan {
-        stream: stream.clone(),
-        columns,
-    };
-    Relation {
-        plan,
-        scope: Scope::default(),
-        timing,
-    }
-    .project(items)
-}
-
-fn named(mut relation: Relation, table: &str) -> Relation {
-    relation
-        .scope
-        .columns
-        .iter_mut()
-        .for_each(|column| column.table = Some(table.into()));
-    relation
-}
-
-pub fn aliased(mut relation: Relation, alias: &TableAlias) -> Bound<Relation> {
-    let TableAlias {
-        name,
-        columns,
-        at,
-        explicit: _,
-    } = alias;
-    if at.is_some()
-        || columns.len() > relation.scope.columns.len()
-        || columns.iter().any(|column| column.data_type.is_some())
-    {
-        return Err(problem("an alias takes at most one plain name for each column").at(name.span));
-    }
-    relation
-        .scope
-        .columns
-        .iter_mut()
-        .zip(columns)
-        .for_each(|(column, new)| column.name.clone_from(&new.name.value));
-    Ok(named(relation, &name.value))
+/// An item of FROM after the first, and how it is joined to those before it.
+struct JoinedItem<'a> {
+    item: &'a TableFactor,
+    kind: JoinKind,
+    constraint: &'a JoinConstraint,
 }
 
 impl Planner<'_> {
-    pub fn source(&mut self, factor: &TableFactor) -> Bound<Source> {
-        let (mut source, alias) = match factor {
+    /// Plans FROM and binds WHERE. If there are joins, the last one applies WHERE, because its
+    /// conditions may give that join its keys and its bound in time.
+    pub(super) fn plan_from(
+        &mut self,
+        from: &[ast::TableWithJoins],
+        filter: Option<&ast::Expr>,
+    ) -> SqlResult<FromClause> {
+        let Some((first, others)) = from.split_first() else {
+            return Err(Diagnostic::new("a query needs FROM")
+                .hint("add FROM packets, FROM tcp or FROM udp"));
+        };
+        let joins = joined_items(first, others)?;
+        let mut rows = self.plan_from_item(&first.relation)?;
+        if joins.is_empty() {
+            let filter = Binder::new(rows.scope()).bind_condition(filter)?;
+            return Ok(FromClause { rows, filter });
+        }
+        for (index, right) in joins.iter().enumerate() {
+            let is_last = index + 1 == joins.len();
+            let filter = if is_last { filter } else { None };
+            let joined = self
+                .plan_join(rows, right, filter)
+                .map_err(|diagnostic| diagnostic.at(right.item.span()))?;
+            rows = FromItem::Ready(joined);
+        }
+        Ok(FromClause { rows, filter: None })
+    }
+
+    fn plan_join(
+        &mut self,
+        left: FromItem,
+        joined: &JoinedItem<'_>,
+        filter: Option<&ast::Expr>,
+    ) -> SqlResult<Relation> {
+        let left = left.assign_windows()?;
+        let right = self.plan_from_item(joined.item)?.assign_windows()?;
+        let relation = join(left, right, joined.kind, joined.constraint, filter)?;
+        check_size(&relation.plan)?;
+        Ok(relation)
+    }
+
+    fn plan_from_item(&mut self, item: &TableFactor) -> SqlResult<FromItem> {
+        unsupported::check_from_item(self.tokens, item)?;
+        // Arguments of a wrong form count as none, which no window function takes.
+        let (mut rows, alias) = match item {
             TableFactor::Table {
-                name,
-                alias,
-                args,
-                with_hints,
-                version,
-                with_ordinality,
-                partitions,
-                json_path,
-                sample,
-                index_directives,
-                inheritance,
+                name, alias, args, ..
             } => {
-                let is_other = version.is_some()
-                    || json_path.is_some()
-                    || inheritance.is_some()
-                    || !index_directives.is_empty();
-                let clauses = [
-                    (
-                        !with_hints.is_empty() || *with_ordinality,
-                        "WITH after a stream",
-                    ),
-                    (!partitions.is_empty(), "PARTITION"),
-                    (sample.is_some(), "TABLESAMPLE"),
-                    (
-                        is_other || args.as_ref().is_some_and(|args| args.settings.is_some()),
-                        "this form of FROM",
-                    ),
-                ];
-                self.tokens.refuse(name.span().start, &clauses)?;
-                let source = match args {
-                    None => Source::from(self.look_up(single(name)?)?),
+                let name = plain_name(name)?;
+                let rows = match args {
+                    None => FromItem::Ready(self.look_up(name)?),
                     Some(args) => {
-                        self.windows(single(name)?, &plain(&args.args).unwrap_or_default())?
+                        let arguments = plain_arguments(&args.args).unwrap_or_default();
+                        self.plan_window_function(name, &arguments)?
                     }
                 };
-                (source, alias)
+                (rows, alias)
             }
+            // Flink's `TABLE(TUMBLE(…))`.
             TableFactor::TableFunction {
-                expr:
-                    ast::Expr::Function(
-                        function @ ast::Function {
-                            filter: None,
-                            over: None,
-                            ..
-                        },
-                    ),
+                expr: ast::Expr::Function(call),
                 alias,
-            } => {
-                let name = single(&function.name)?;
-                (
-                    self.windows(
-                        name,
-                        &arguments(function, &name.value).map_or(Vec::new(), |(all, _)| all),
-                    )?,
-                    alias,
-                )
+            } if call.filter.is_none() && call.over.is_none() => {
+                let name = plain_name(&call.name)?;
+                let arguments = match call_arguments(call, &name.value) {
+                    Some(arguments) => arguments.values,
+                    None => Vec::new(),
+                };
+                (self.plan_window_function(name, &arguments)?, alias)
             }
             TableFactor::Derived {
                 lateral: false,
                 subquery,
                 alias,
                 sample: None,
-            } => (Source::from(self.query(subquery)?), alias),
+            } => (FromItem::Ready(self.plan_query(subquery)?), alias),
             _ => {
-                return Err(
-                    problem("FROM takes a stream, a window over one, or a subquery")
-                        .at(factor.span()),
-                );
+                let message = "FROM takes a stream, a window over one, or a subquery";
+                return Err(Diagnostic::new(message).at(item.span()));
             }
         };
         if let Some(alias) = alias {
-            source.relation = aliased(source.relation, alias)?;
+            apply_alias(rows.scope_mut(), alias)?;
         }
-        Ok(source)
+        Ok(rows)
     }
 
-    /// What a name in FROM stands for. A WITH name or a view wins over a stream.
-    fn look_up(&self, name: &ast::Ident) -> Bound<Relation> {
-        let own = self
-            .named
-            .iter()
-            .rev()
-            .find(|(known, _)| known.eq_ignore_ascii_case(&name.value));
-        if let Some((_, relation)) = own {
-            return Ok(named(relation.clone(), &name.value));
-        }
-        if let Some(stream) = self.catalog.find(&name.value) {
-            return Ok(named(scan(stream), &name.value));
-        }
-        if let Some(hint) = self.catalog.hint_for(&name.value) {
-            return Err(problem(format!("this command can't read {}", name.value))
-                .at(name.span)
-                .hint(hint));
-        }
-        let own_names = self.named.iter().map(|(name, _)| name.as_str());
-        let stream_names = self.catalog.streams().iter().map(|stream| stream.name());
-        Err(unknown("stream", &name.value, own_names.chain(stream_names)).at(name.span))
-    }
-
-    fn windows(&mut self, function: &ast::Ident, arguments: &[&ast::Expr]) -> Bound<Source> {
-        let forms = "write TUMBLE(tcp, ts, size), HOP(tcp, ts, slide, size) or SESSION(tcp, ts, gap), with spans such as INTERVAL '10' SECOND";
-        let misuse = || {
-            problem(format!("{function} doesn't take these arguments"))
-                .at(function.span)
-                .hint(forms)
-        };
-        let (window, input, time) = match (function.value.to_lowercase().as_str(), arguments) {
-            ("tumble", [input, time, size]) => (Window::Fixed(shape(size, size)?), input, time),
-            ("hop", [input, time, slide, size]) => {
-                (Window::Fixed(shape(slide, size)?), input, time)
-            }
-            ("session", [input, time, gap]) => {
-                (Window::Session { gap_ns: span(gap)? }, input, time)
-            }
-            ("tumble" | "hop" | "session", _) => return Err(misuse()),
-            (other, _) => {
-                return Err(
-                    unknown("window", other, ["TUMBLE", "HOP", "SESSION"]).at(function.span)
-                );
-            }
-        };
-        let input = match input {
+    /// Plans TUMBLE, HOP or SESSION, and the stream or subquery that it reads.
+    fn plan_window_function(
+        &mut self,
+        function: &ast::Ident,
+        arguments: &[&ast::Expr],
+    ) -> SqlResult<FromItem> {
+        let call = WindowCall::new(function, arguments)?;
+        let input = match call.input {
             ast::Expr::Identifier(name) => self.look_up(name)?,
-            ast::Expr::Subquery(query) => self.query(query)?,
-            _ => return Err(misuse()),
+            ast::Expr::Subquery(query) => self.plan_query(query)?,
+            _ => return Err(call.wrong_arguments()),
         };
-        let time = match time {
-            ast::Expr::Function(call)
-                if call.name.to_string().eq_ignore_ascii_case("descriptor") =>
-            {
-                crate::query::sql::bind::call::arguments(call, "")
-                    .ok()
-                    .filter(|(all, _)| all.len() == 1)
-                    .ok_or_else(misuse)?
-                    .0[0]
-            }
-            time => time,
-        };
-        let bound = Binder::new(&input.scope).bind_as(time, Type::Time)?;
-        let role = input.scope.role(&bound);
-        let (&Expr::Column(at), Some(lag_ns)) = (&bound, input.timing.lag_of(role)) else {
-            let hint = "use ts, or the window_start or window_end of a smaller window; over sessions, use window_end";
-            return Err(problem("windows need a time that moves on with the input")
-                .at(time.span())
-                .hint(hint));
-        };
-        // Starts come in steps, so the last one inside a larger window lies a whole step before its end.
-        let slack_ns = match (role, input.timing.window, window) {
-            (Role::Window(Edge::Start), Some(Window::Fixed(inner)), Window::Fixed(outer))
-                if outer.pane_ns() % inner.slide_ns == 0 =>
-            {
-                inner.slide_ns - 1
-            }
-            _ => 0,
-        };
-        let input = if input.timing.is_final {
-            input.filter(bound.present())
-        } else {
-            input.on_time()
-        };
-        Ok(unassigned(input, at, window, (lag_ns - slack_ns).max(0)))
+        call.apply(input)
     }
 }
 
-fn unassigned(input: Relation, time: usize, window: Window, lag_ns: i64) -> Source {
-    let edges = [("window_start", Edge::Start), ("window_end", Edge::End)];
-    let table = input.scope.columns[0].table.clone();
-    let item = |column: &Column| {
-        let role = match window {
-            Window::Fixed(shape) if column.at == time => Role::Clock {
-                lead_ns: shape.size_ns - 1,
-            },
-            _ => Role::Plain,
-        };
-        (
-            Column {
-                role,
-                ..column.clone()
-            },
-            Expr::Column(column.at),
-        )
+/// Lists the items after the first. A comma is an inner join with no condition.
+fn joined_items<'a>(
+    first: &'a ast::TableWithJoins,
+    others: &'a [ast::TableWithJoins],
+) -> SqlResult<Vec<JoinedItem<'a>>> {
+    let mut items = Vec::new();
+    for join in &first.joins {
+        items.push(joined_item(join)?);
+    }
+    for other in others {
+        // JOIN binds more tightly than a comma, so this one could not be planned from the left.
+        if let Some(join) = other.joins.first() {
+            return Err(unsupported_join(join));
+        }
+        items.push(JoinedItem {
+            item: &other.relation,
+            kind: JoinKind::Inner,
+            constraint: &JoinConstraint::None,
+        });
+    }
+    Ok(items)
+}
+
+fn joined_item(join: &ast::Join) -> SqlResult<JoinedItem<'_>> {
+    let (kind, constraint) = match &join.join_operator {
+        JoinOperator::Join(on) | JoinOperator::Inner(on) | JoinOperator::CrossJoin(on) => {
+            (JoinKind::Inner, on)
+        }
+        JoinOperator::Left(on) | JoinOperator::LeftOuter(on) => (JoinKind::Left, on),
+        JoinOperator::Right(on) | JoinOperator::RightOuter(on) => (JoinKind::Right, on),
+        JoinOperator::FullOuter(on) => (JoinKind::Full, on),
+        _ => return Err(unsupported_join(join)),
     };
-    let is_shadowed = |column: &Column| {
-        edges
-            .iter()
-            .any(|(name, _)| column.name.eq_ignore_ascii_case(name))
-    };
-    let mut items = Vec::from_iter(
-        input
-            .scope
-            .columns
-            .iter()
-            .filter(|column| !is_shadowed(column))
-            .map(item),
+    let is_supported = matches!(
+        constraint,
+        JoinConstraint::On(_) | JoinConstraint::Using(_) | JoinConstraint::None
     );
-    items.extend(edges.map(|(name, edge)| {
-        (
-            Column {
-                table: table.clone(),
-                ..Column::new(name, Some(Type::Time), Role::Window(edge), 0)
-            },
-            Expr::NULL,
-        )
-    }));
-    let timing = Timing {
-        window: Some(window),
-        lag_ns,
-        is_final: input.timing.is_final,
-        ..Timing::default()
-    };
-    Source {
-        relation: Relation {
-            timing,
-            ..input.with_mark(Expr::Column(time)).project(items)
-        },
-        is_unassigned: true,
+    if join.global || !is_supported {
+        return Err(unsupported_join(join));
     }
+    Ok(JoinedItem {
+        item: &join.relation,
+        kind,
+        constraint,
+    })
 }
 
-fn span(expr: &ast::Expr) -> Bound<i64> {
-    match Binder::new(&Scope::default()).bind_as(expr, Type::Interval)? {
-        Expr::Literal(Value::Word(ns @ 1..MAX_SPAN_NS)) => Ok(ns),
-        _ => Err(
-            problem("a window's span must be above zero and below a century")
-                .at(expr.span())
-                .hint("write INTERVAL '10' SECOND"),
-        ),
-    }
+fn unsupported_join(join: &ast::Join) -> Diagnostic {
+    Diagnostic::new("this kind of join is not supported")
+        .at(join.relation.span())
+        .hint("write JOIN, LEFT JOIN or FULL JOIN, with ON or USING")
 }
 
-fn shape(slide: &ast::Expr, size: &ast::Expr) -> Bound<Shape> {
-    let shape = Shape {
-        slide_ns: span(slide)?,
-        size_ns: span(size)?,
-    };
-    let panes = shape.size_ns / shape.pane_ns();
-    if panes > MAX_PANES {
-        let message = format!("each window would have {panes} panes, and the limit is {MAX_PANES}");
-        return Err(problem(message)
-            .at(slide.span())
-            .hint("use a longer slide that divides the size"));
+/// Applies `AS name` or `AS name (x, y)`, which also renames the first columns.
+pub fn apply_alias(scope: &mut Scope, alias: &TableAlias) -> SqlResult<()> {
+    let TableAlias {
+        name,
+        columns,
+        at: at_clause,
+        explicit: _,
+    } = alias;
+    let has_types = columns.iter().any(|column| column.data_type.is_some());
+    if at_clause.is_some() || has_types || columns.len() > scope.columns.len() {
+        let message = "an alias takes at most one plain name for each column";
+        return Err(Diagnostic::new(message).at(name.span));
     }
-    Ok(shape)
+    for (column, renamed) in scope.columns.iter_mut().zip(columns) {
+        column.name.clone_from(&renamed.name.value);
+    }
+    scope.set_table(&name.value);
+    Ok(())
 }

@@ -1,165 +1,266 @@
-//! Plans GROUP BY, and rewrites the expressions above it in terms of its output.
+//! Plans GROUP BY, and rewrites the expressions after it in terms of its output.
+//!
+//! If a key is an edge of the rows' window, each group comes out as its window closes. Otherwise the
+//! groups cover the whole input, and come out at its end.
 
+use super::window::FromItem;
 use crate::column::Type;
 use crate::query::plan::{Call, Expr, Grouping, Kind, Plan, Shape};
-use crate::query::sql::bind::call::{FIRST_AGGREGATE, FIRST_OVER};
-use crate::query::sql::diagnostic::Bound;
-use crate::query::sql::planner::from::Source;
+use crate::query::sql::bind::{FIRST_AGGREGATE, FIRST_OVER};
+use crate::query::sql::diagnostic::SqlResult;
 use crate::query::sql::relation::{
-    Column, Edge, HIDDEN, MARK, NUMBER, Relation, Role, Scope, TIME, Timing, Window,
+    HIDDEN_COLUMNS, MARK, ROW_NUMBER, ROW_TIME, Relation, Scope, ScopeColumn, TimeRole, Timing,
+    WindowEdge, WindowKind,
 };
 
-/// After the hidden columns come the window's start and end, the keys, and the calls.
-const FIRST_KEY: usize = HIDDEN + 2;
+// The columns of a `Plan::Aggregate`: the mark, the window's start, the keys and then the calls.
+const AGGREGATE_MARK: usize = 0;
+const AGGREGATE_START: usize = 1;
+const AGGREGATE_FIRST_KEY: usize = 2;
 
+// The columns of a grouped relation, after the hidden ones: the edges, the keys and then the calls.
+const WINDOW_START: usize = HIDDEN_COLUMNS;
+const WINDOW_END: usize = HIDDEN_COLUMNS + 1;
+const FIRST_KEY: usize = HIDDEN_COLUMNS + 2;
+
+/// A relation of groups, and what is needed to rewrite expressions over it.
 pub struct Grouped {
     pub relation: Relation,
+    /// The columns of the rows that were grouped.
     input: Scope,
+    /// The keys that are not among `edges`, over the columns of `input`.
     keys: Vec<Expr>,
-    /// The edges that the grouping itself gives.
-    edges: Vec<Edge>,
+    /// The edges that the grouping itself gives. There are none if it covers the whole input.
+    edges: Vec<WindowEdge>,
 }
 
+/// A column of the input that is neither grouped nor inside an aggregate.
+pub struct UngroupedColumn {
+    pub position: usize,
+}
+
+/// Groups the `rows` that pass `filter` by `keys`, and computes `calls` for each group.
 pub fn group(
-    source: Source,
+    rows: FromItem,
     filter: Option<Expr>,
     mut keys: Vec<Expr>,
     mut calls: Vec<Call>,
-) -> Bound<Grouped> {
-    let (input, timing) = (source.relation.scope.clone(), source.relation.timing);
-    let is_known = |&edge: &Edge| source.is_unassigned || timing.offset_ns(edge).is_some();
-    let mut edges = Vec::from_iter([Edge::Start, Edge::End].into_iter().filter(is_known));
-    let is_edge =
-        |key: &Expr| matches!(input.role(key), Role::Window(edge) if edges.contains(&edge));
-    let is_windowed = keys.iter().any(is_edge);
-    keys.retain(|key| !is_edge(key));
-    edges.retain(|_| is_windowed);
+) -> SqlResult<Grouped> {
+    let input = rows.scope().clone();
+    let input_timing = rows.timing();
+    let edges = take_edge_keys(&rows, &mut keys);
+    let is_windowed = !edges.is_empty();
 
-    let reads_edge =
-        |expr: &Expr| expr.reads(|at| matches!(input.role(&Expr::Column(at)), Role::Window(_)));
-    let inner = calls
-        .iter()
-        .flat_map(|call| call.arguments.iter().chain(&call.filter));
-    let is_direct =
-        source.is_unassigned && is_windowed && !inner.chain(&keys).chain(&filter).any(reads_edge);
-    let rows = filter.into_iter().fold(
-        if is_direct {
-            source.relation
-        } else {
-            source.assign()?
-        },
-        Relation::filter,
-    );
-    let mut plan = with_order(rows.plan, &mut calls);
-    let (time, lag_ns) = (MARK, timing.lag_ns);
-    let grouping = match timing.window {
-        _ if !is_windowed => Grouping::Whole,
-        Some(Window::Fixed(shape)) if is_direct => Grouping::Windows {
-            time,
+    // The aggregate can find each row's windows itself, unless something needs their edges sooner.
+    let needs_edges = keys.iter().any(|key| reads_edge(&input, key))
+        || filter.as_ref().is_some_and(|test| reads_edge(&input, test))
+        || calls.iter().any(|call| call_reads_edge(&input, call));
+    let (relation, unassigned_window) = match rows {
+        FromItem::Unassigned(relation) if is_windowed && !needs_edges => {
+            (relation, input_timing.window)
+        }
+        rows => (rows.assign_windows()?, None),
+    };
+    let mut plan = supply_row_order(relation.filter_if_given(filter).plan, &mut calls);
+
+    let lag_ns = input_timing.lag_ns;
+    let mut start = Expr::Column(AGGREGATE_START);
+    let grouping = match unassigned_window {
+        Some(WindowKind::Fixed(shape)) => Grouping::Windows {
+            time: MARK,
             shape,
             lag_ns,
         },
-        Some(Window::Session { gap_ns }) if is_direct => {
-            plan = plan.in_order_of(time, lag_ns);
+        Some(WindowKind::Session { gap_ns }) => {
+            plan = plan.in_order_of(MARK, lag_ns);
             Grouping::Sessions {
-                time,
+                time: MARK,
                 gap_ns,
                 lag_ns,
             }
         }
-        _ => Grouping::Windows {
-            time,
-            shape: Shape::EACH_MARK,
-            lag_ns,
-        },
+        None => {
+            // The aggregate sees only marks, so a window's start is worked out from its mark.
+            if let Some(below_mark_ns) = input_timing.edge_below_mark_ns(WindowEdge::Start) {
+                start = Expr::Column(AGGREGATE_MARK).plus(-below_mark_ns);
+            }
+            if is_windowed {
+                Grouping::Windows {
+                    time: MARK,
+                    shape: Shape::EACH_MARK,
+                    lag_ns,
+                }
+            } else {
+                Grouping::Whole
+            }
+        }
     };
-
-    let plan = Plan::Aggregate {
+    let aggregate = Plan::Aggregate {
         input: plan.into(),
         grouping,
         keys: keys.clone(),
         calls,
     };
-    let mark = Expr::Column(0);
-    let start = timing
-        .offset_ns(Edge::Start)
-        .filter(|_| !is_direct)
-        .map_or(Expr::Column(1), |ns| mark.clone().plus(-ns));
-    let exprs = [Expr::NULL, mark.clone(), mark.clone(), start, mark.plus(1)]
-        .into_iter()
-        .chain((2..plan.width()).map(Expr::Column));
-    // A session's start stays one where it is an ordinary key.
-    let key_roles = keys
-        .iter()
-        .zip(FIRST_KEY..)
-        .map(|(key, at)| (input.role(key), at));
-    let roles = edges
-        .iter()
-        .map(|&edge| (Role::Window(edge), HIDDEN + edge as usize))
-        .chain(key_roles.filter(|_| is_windowed));
-    let scope = Scope {
-        columns: roles
-            .map(|(role, at)| Column::new("", Some(Type::Time), role, at))
-            .collect(),
+
+    let mut relation = Relation {
+        plan: in_grouped_layout(aggregate, start),
+        scope: Scope::default(),
+        timing: Timing::AT_END,
     };
-    let timing = if is_windowed {
-        Timing::settled(timing.window, lag_ns, timing.is_final)
-    } else {
-        Timing::FINAL
-    };
+    if is_windowed {
+        relation.scope = time_roles(&input, &edges, &keys);
+        relation.timing = Timing {
+            is_ordered: true,
+            has_late_rows: false,
+            ..input_timing
+        };
+    }
     Ok(Grouped {
-        relation: Relation {
-            plan: plan.project(exprs.collect()),
-            scope,
-            timing,
-        },
+        relation,
         input,
         keys,
         edges,
     })
 }
 
-/// Gives `first` and `last` the time and number that they go by. Rows that are not one to a packet are numbered here.
-pub fn with_order<'a>(mut plan: Plan, calls: impl IntoIterator<Item = &'a mut Call>) -> Plan {
-    let copies = |step: &&Plan| matches!(step, Plan::Interleave { .. } | Plan::Windows { .. });
-    let mut number = (plan.is_stateless() && !plan.walk().iter().any(copies)).then_some(NUMBER);
-    for call in calls
-        .into_iter()
-        .filter(|call| matches!(call.kind, Kind::First | Kind::Last))
-    {
-        if number.is_none() {
-            number = Some(plan.width());
-            plan = Plan::Number { input: plan.into() };
-        }
-        call.arguments
-            .extend([TIME].into_iter().chain(number).map(Expr::Column));
+/// If some keys are window edges that the grouping can give, removes them, and returns every edge
+/// that it can give. A query that groups by one edge can then select the other.
+fn take_edge_keys(rows: &FromItem, keys: &mut Vec<Expr>) -> Vec<WindowEdge> {
+    let mut edges = vec![WindowEdge::Start, WindowEdge::End];
+    if let FromItem::Ready(relation) = rows {
+        // These rows are grouped by their mark, from which a session's start doesn't follow.
+        edges.retain(|&edge| relation.timing.edge_below_mark_ns(edge).is_some());
+    }
+    let key_count = keys.len();
+    keys.retain(|key| match rows.scope().role(key) {
+        TimeRole::Edge(edge) => !edges.contains(&edge),
+        _ => true,
+    });
+    if keys.len() < key_count {
+        edges
+    } else {
+        Vec::new()
+    }
+}
+
+fn reads_edge(scope: &Scope, expr: &Expr) -> bool {
+    expr.reads(|position| matches!(scope.role(&Expr::Column(position)), TimeRole::Edge(_)))
+}
+
+fn call_reads_edge(scope: &Scope, call: &Call) -> bool {
+    let mut exprs = call.arguments.iter().chain(&call.filter);
+    exprs.any(|expr| reads_edge(scope, expr))
+}
+
+/// Rearranges the columns of a `Plan::Aggregate` as a grouped relation has them.
+fn in_grouped_layout(aggregate: Plan, start: Expr) -> Plan {
+    let mark = Expr::Column(AGGREGATE_MARK);
+    let mut exprs = vec![Expr::NULL; FIRST_KEY];
+    exprs[MARK] = mark.clone();
+    exprs[ROW_TIME] = mark.clone();
+    exprs[WINDOW_START] = start;
+    exprs[WINDOW_END] = mark.plus(1);
+    exprs.extend((AGGREGATE_FIRST_KEY..aggregate.width()).map(Expr::Column));
+    aggregate.project(exprs)
+}
+
+/// The scope of a grouping by window. Every name is resolved by now, so only its roles are read.
+fn time_roles(input: &Scope, edges: &[WindowEdge], keys: &[Expr]) -> Scope {
+    let unnamed = |role, position| ScopeColumn::new("", Some(Type::Time), role, position);
+    let mut columns = Vec::new();
+    for &edge in edges {
+        columns.push(unnamed(TimeRole::Edge(edge), edge_position(edge)));
+    }
+    // A session's start stays an edge where it is an ordinary key.
+    for (index, key) in keys.iter().enumerate() {
+        columns.push(unnamed(input.role(key), FIRST_KEY + index));
+    }
+    Scope { columns }
+}
+
+fn edge_position(edge: WindowEdge) -> usize {
+    match edge {
+        WindowEdge::Start => WINDOW_START,
+        WindowEdge::End => WINDOW_END,
+    }
+}
+
+/// Gives each `first` and `last` among `calls` the time and the number that order its rows. Where the
+/// input's numbers don't tell the rows apart, the returned plan numbers them afresh.
+pub fn supply_row_order<'a>(mut plan: Plan, calls: impl IntoIterator<Item = &'a mut Call>) -> Plan {
+    let mut ordered_calls: Vec<&mut Call> = calls.into_iter().collect();
+    ordered_calls.retain(|call| matches!(call.kind, Kind::First | Kind::Last));
+    if ordered_calls.is_empty() {
+        return plan;
+    }
+    let mut number = ROW_NUMBER;
+    if !has_unique_row_numbers(&plan) {
+        number = plan.width();
+        plan = Plan::Number { input: plan.into() };
+    }
+    for call in ordered_calls {
+        call.arguments.push(Expr::Column(ROW_TIME));
+        call.arguments.push(Expr::Column(number));
     }
     plan
 }
 
+/// Whether each row of the plan is a different row of the input.
+fn has_unique_row_numbers(plan: &Plan) -> bool {
+    let copies_rows =
+        |operator: &Plan| matches!(operator, Plan::Interleave { .. } | Plan::Windows { .. });
+    plan.is_stateless() && !plan.walk().into_iter().any(copies_rows)
+}
+
 impl Grouped {
-    /// Fails with the position of an input column that is neither grouped nor inside an aggregate.
-    pub fn lift(&self, expr: &mut Expr) -> Result<(), usize> {
-        let at = match (
-            self.input.role(expr),
-            self.keys.iter().position(|key| key == expr),
-            &mut *expr,
-        ) {
-            (_, _, Expr::Literal(_)) => return Ok(()),
-            (Role::Window(edge), _, _) if self.edges.contains(&edge) => HIDDEN + edge as usize,
-            (_, Some(key), _) => FIRST_KEY + key,
-            (_, _, Expr::Column(FIRST_OVER..)) => return Ok(()),
-            (_, _, Expr::Column(at @ FIRST_AGGREGATE..)) => {
-                FIRST_KEY + self.keys.len() + (*at - FIRST_AGGREGATE)
-            }
-            (_, _, Expr::Column(at)) => return Err(*at),
-            (_, _, Expr::Apply(_, arguments)) => {
-                return arguments
-                    .iter_mut()
-                    .try_for_each(|argument| self.lift(argument));
-            }
-        };
-        *expr = Expr::Column(at);
+    /// Rewrites expressions over the input's columns as expressions over the groups.
+    pub fn rewrite_all<'a>(
+        &self,
+        exprs: impl IntoIterator<Item = &'a mut Expr>,
+    ) -> Result<(), UngroupedColumn> {
+        for expr in exprs {
+            self.rewrite(expr)?;
+        }
         Ok(())
+    }
+
+    fn rewrite(&self, expr: &mut Expr) -> Result<(), UngroupedColumn> {
+        if let Some(position) = self.position_of_key(expr) {
+            *expr = Expr::Column(position);
+            return Ok(());
+        }
+        match expr {
+            Expr::Literal(_) => Ok(()),
+            // OVER calls are planned later, and keep their placeholders until then.
+            Expr::Column(FIRST_OVER..) => Ok(()),
+            Expr::Column(position @ FIRST_AGGREGATE..) => {
+                let first_call = FIRST_KEY + self.keys.len();
+                *position = first_call + (*position - FIRST_AGGREGATE);
+                Ok(())
+            }
+            Expr::Column(position) => Err(UngroupedColumn {
+                position: *position,
+            }),
+            Expr::Apply(_, arguments) => {
+                for argument in arguments {
+                    self.rewrite(argument)?;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// The column of the groups that holds `expr`, if it is an edge or a key. A literal needs none.
+    fn position_of_key(&self, expr: &Expr) -> Option<usize> {
+        if matches!(expr, Expr::Literal(_)) {
+            return None;
+        }
+        if let TimeRole::Edge(edge) = self.input.role(expr)
+            && self.edges.contains(&edge)
+        {
+            return Some(edge_position(edge));
+        }
+        let index = self.keys.iter().position(|key| key == expr)?;
+        Some(FIRST_KEY + index)
     }
 }

@@ -1,8 +1,33 @@
-//! Clauses to operators.
+//! The clauses of a query to operators. Each step takes a relation and returns a new one.
+//!
+//! | clause, in the order that rows pass through them | file |
+//! | --- | --- |
+//! | a stream, a name or a subquery in FROM | `from` |
+//! | TUMBLE, HOP and SESSION | `window` |
+//! | JOIN | `join` |
+//! | WHERE, HAVING, QUALIFY and DISTINCT, and the order of a SELECT's steps | `select` |
+//! | GROUP BY | `group` |
+//! | `kept()` | `kept` |
+//! | OVER | `over` |
+//! | the SELECT list | `select_list` |
+//! | UNION ALL | `union` |
+//! | ORDER BY and LIMIT | `order` |
+//! | WITH, and the order of a query's steps | `query` |
+//!
+//! A query can hold a query, so `query`, `select` and `from` recurse into each other. They do so as
+//! methods of the [`Planner`] in `context`. The other files are plain functions over relations.
 
-pub mod from;
-pub mod group;
-pub mod join;
-pub mod over;
-pub mod query;
-pub mod select;
+mod context;
+mod from;
+mod group;
+mod join;
+mod kept;
+mod order;
+mod over;
+mod query;
+mod select;
+mod select_list;
+mod union;
+mod window;
+
+pub use context::Planner;

@@ -1,125 +1,151 @@
-//! Plans OVER calls: within a window, running with time, or failing both, over the whole input.
+//! Plans OVER calls. Each appends one column, by the first of these ways that fits it:
+//!
+//! 1. Partitioned by a window's edge, it is computed as each window closes.
+//! 2. Ordered by a rising time, it keeps a running value for each partition.
+//! 3. Otherwise it is computed at the end of the input.
 
+use super::group::supply_row_order;
 use crate::query::plan::{Expr, Plan, SortKey};
-use crate::query::sql::bind::call::{FIRST_OVER, Frame, OverCall};
-use crate::query::sql::planner::group::with_order;
-use crate::query::sql::relation::{MARK, Relation, Role};
+use crate::query::sql::bind::{FIRST_OVER, OverCall, OverFrame};
+use crate::query::sql::relation::{MARK, Relation, TimeRole};
 
-/// Appends a column for each call, and points the `outputs` at them.
-pub fn plan_overs(
+/// Appends a column for each call, and replaces the calls' placeholders in `outputs` with them.
+pub fn plan_over_calls(
     mut relation: Relation,
     mut overs: Vec<OverCall>,
     outputs: Vec<&mut Expr>,
 ) -> Relation {
-    relation.plan = with_order(relation.plan, overs.iter_mut().map(|over| &mut over.call));
-    let first = relation.plan.width();
-    // A call that waits for the end leaves no clock for the others to follow, so such calls go last.
-    let mut overs = Vec::from_iter(overs.into_iter().enumerate());
-    overs.sort_by_key(|(_, over)| {
-        !is_in_window(&relation, over) && clock(&relation, over).is_none()
-    });
-    let mut places = vec![0; overs.len()];
-    for (place, (over, call)) in (first..).zip(overs) {
-        places[over] = place;
-        relation = plan_over(relation, call);
+    let calls = overs.iter_mut().map(|over| &mut over.call);
+    relation.plan = supply_row_order(relation.plan, calls);
+
+    // After a call that waits for the end, no column rises with time. So such calls go last.
+    let mut order: Vec<usize> = (0..overs.len()).collect();
+    order.sort_by_key(|&index| waits_for_end(&relation, &overs[index]));
+
+    let mut positions = vec![0; overs.len()];
+    for index in order {
+        positions[index] = relation.plan.width();
+        relation = plan_over_call(relation, overs[index].clone());
     }
     for output in outputs {
-        output.visit_columns(&mut |at| {
-            *at = at.checked_sub(FIRST_OVER).map_or(*at, |over| places[over])
+        output.visit_columns(&mut |position| {
+            if *position >= FIRST_OVER {
+                *position = positions[*position - FIRST_OVER];
+            }
         });
     }
     relation
 }
 
-fn is_edge(relation: &Relation, key: &Expr) -> bool {
-    matches!(relation.scope.role(key), Role::Window(edge) if relation.timing.offset_ns(edge).is_some())
+fn plan_over_call(relation: Relation, over: OverCall) -> Relation {
+    if is_within_window(&relation, &over) {
+        plan_for_each_mark(relation, over)
+    } else if let Some(time) = rising_time(&relation, &over).cloned() {
+        plan_running(relation, over, &time)
+    } else {
+        plan_for_each_mark(relation.marked_at_end(), over)
+    }
 }
 
-fn is_in_window(relation: &Relation, over: &OverCall) -> bool {
-    over.partition.iter().any(|key| is_edge(relation, key))
+fn waits_for_end(relation: &Relation, over: &OverCall) -> bool {
+    !is_within_window(relation, over) && rising_time(relation, over).is_none()
 }
 
-/// The time that a call can run with, if its order is one.
-fn clock<'a>(relation: &Relation, over: &'a OverCall) -> Option<&'a Expr> {
+/// Whether all the rows of a partition belong to one window.
+fn is_within_window(relation: &Relation, over: &OverCall) -> bool {
+    over.partition
+        .iter()
+        .any(|key| determines_mark(relation, key))
+}
+
+/// Whether `key` is a window's edge at a fixed distance from the mark.
+fn determines_mark(relation: &Relation, key: &Expr) -> bool {
+    match relation.scope.role(key) {
+        TimeRole::Edge(edge) => relation.timing.edge_below_mark_ns(edge).is_some(),
+        _ => false,
+    }
+}
+
+/// The call's only sort key, if that rises with the watermark and the call reads no later row.
+fn rising_time<'a>(relation: &Relation, over: &'a OverCall) -> Option<&'a Expr> {
     let [SortKey { expr, direction }] = &over.order[..] else {
         return None;
     };
-    let moves_on =
-        !relation.timing.is_final && relation.timing.lag_of(relation.scope.role(expr)).is_some();
-    (moves_on && !direction.descending && over.frame != Frame::Whole).then_some(expr)
+    if direction.descending || over.frame == OverFrame::WholePartition {
+        return None;
+    }
+    let lag_ns = relation.timing.streaming_lag_ns(relation.scope.role(expr));
+    lag_ns.is_some().then_some(expr)
 }
 
-fn plan_over(mut relation: Relation, over: OverCall) -> Relation {
-    let peers = over.frame != Frame::Rows;
-    if !is_in_window(&relation, &over) {
-        if let Some(clock) = clock(&relation, &over) {
-            let time;
-            (relation, time) = if is_edge(&relation, clock) {
-                (relation.settled(), MARK)
-            } else {
-                in_order_of(relation, clock)
-            };
-            let OverCall {
-                call, partition, ..
-            } = over;
-            relation.plan = Plan::Running {
-                input: relation.plan.into(),
-                time,
-                partition,
-                call,
-                peers,
-            };
-            return relation;
-        }
-        relation = relation.at_end();
+/// Computes the call over the rows of each mark, once the watermark has passed it.
+fn plan_for_each_mark(mut relation: Relation, mut over: OverCall) -> Relation {
+    if over.frame == OverFrame::WholePartition {
+        // With no order, every row is a peer of every other.
+        over.order.clear();
     }
-    let OverCall {
-        call,
-        partition,
-        order,
-        frame,
-    } = over;
     relation.plan = Plan::Over {
         input: relation.plan.into(),
         mark: MARK,
         lag_ns: relation.timing.lag_ns,
-        partition,
-        order: if frame == Frame::Whole {
-            Vec::new()
-        } else {
-            order
-        },
-        call,
-        peers,
+        partition: over.partition,
+        order: over.order,
+        call: over.call,
+        peers: over.frame != OverFrame::ToCurrentRow,
     };
-    relation.timing.is_settled = true;
+    relation.timing.is_ordered = true;
     relation
 }
 
-/// The rows in order of a column whose role is a clock, and that column.
-fn in_order_of(relation: Relation, clock: &Expr) -> (Relation, usize) {
-    let mut relation = relation.on_time();
-    let &Expr::Column(time) = clock else {
-        unreachable!("only a column is a clock")
+/// Puts the rows in order of `time`, and computes the call over each partition so far.
+fn plan_running(mut relation: Relation, over: OverCall, time: &Expr) -> Relation {
+    let time_position = if determines_mark(&relation, time) {
+        relation = relation.ordered_by_mark();
+        MARK
+    } else {
+        let &Expr::Column(position) = time else {
+            unreachable!("only a column has the role of an event time")
+        };
+        relation = ordered_by_time(relation, position);
+        position
     };
+    relation.plan = Plan::Running {
+        input: relation.plan.into(),
+        time: time_position,
+        partition: over.partition,
+        call: over.call,
+        peers: over.frame != OverFrame::ToCurrentRow,
+    };
+    relation
+}
+
+/// The rows in order of the event time in the column at `position`.
+fn ordered_by_time(relation: Relation, position: usize) -> Relation {
+    let mut relation = relation.without_late_rows();
+    if matches!(relation.plan, Plan::Running { time, .. } if time == position) {
+        // The call before this one has ordered them.
+        return relation;
+    }
+    let time = Expr::Column(position);
+    let role = relation.scope.role(&time);
     let lag_ns = relation
         .timing
-        .lag_of(relation.scope.role(clock))
-        .expect("a clock has a lag");
-    if !matches!(relation.plan, Plan::Running { time: ordered, .. } if ordered == time) {
-        if relation.timing.window.is_none() {
-            relation.scope.columns.iter_mut().for_each(|column| {
-                column.role = if column.at == time {
-                    Role::Clock { lead_ns: 0 }
-                } else {
-                    Role::Plain
-                }
-            });
-            relation = relation.with_mark(clock.clone());
+        .column_lag_ns(role)
+        .expect("an event time has a lag");
+    // Rows in windows keep their window's mark. Any others take this time as their mark.
+    let takes_time_as_mark = relation.timing.window.is_none();
+    if takes_time_as_mark {
+        for column in &mut relation.scope.columns {
+            column.role = if column.position == position {
+                TimeRole::AT_MARK
+            } else {
+                TimeRole::Plain
+            };
         }
-        relation.plan = relation.plan.in_order_of(time, lag_ns);
-        relation.timing.lag_ns = lag_ns;
-        relation.timing.is_settled = relation.timing.window.is_none();
+        relation = relation.with_mark(time);
     }
-    (relation, time)
+    relation.plan = relation.plan.in_order_of(position, lag_ns);
+    relation.timing.lag_ns = lag_ns;
+    relation.timing.is_ordered = takes_time_as_mark;
+    relation
 }

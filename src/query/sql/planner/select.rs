@@ -1,350 +1,242 @@
-//! Plans one SELECT, clause by clause.
+//! Plans one SELECT.
+//!
+//! Every expression is first bound over the columns of FROM. The operators are then added in SQL's
+//! order: WHERE, GROUP BY, HAVING, OVER, QUALIFY, DISTINCT and the SELECT list. An operator that
+//! changes the columns rewrites the expressions that are evaluated after it.
 
-use sqlparser::ast::{
-    self, Distinct, GroupByExpr, SelectFlavor, SelectItem, SelectItemQualifiedWildcardKind, Spanned,
-};
-use sqlparser::tokenizer::Span;
+use std::mem::take;
 
-use crate::column::Type;
-use crate::column::time::{END, START};
-use crate::query::plan::{Expr, Function, SortKey};
-use crate::query::sql::bind::call::{Allowed, is_kept};
-use crate::query::sql::bind::expr::Binder;
-use crate::query::sql::diagnostic::{Bound, problem};
-use crate::query::sql::names::single;
-use crate::query::sql::planner::from::Source;
-use crate::query::sql::planner::group::group;
-use crate::query::sql::planner::over::plan_overs;
-use crate::query::sql::planner::query::{Planner, by_position, sort_keys};
-use crate::query::sql::relation::{Column, Edge, HIDDEN, MARK, Relation, Role, Scope};
-use crate::query::sql::types::Typed;
+use sqlparser::ast::{self, Distinct, GroupByExpr, Spanned};
 
-const MAX_COLUMNS: usize = 1_000;
+use super::context::Planner;
+use super::from::FromClause;
+use super::group::{UngroupedColumn, group};
+use super::kept::supply_kept_arguments;
+use super::order::{Unsorted, bind_sort_keys, item_by_number};
+use super::over::plan_over_calls;
+use super::select_list::{bind_select_list, project_select_list};
+use super::window::FromItem;
+use crate::query::plan::{Call, Expr, SortKey};
+use crate::query::sql::bind::{Allowed, Binder, Mention, NamedValue, OverCall, calls_kept};
+use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
+use crate::query::sql::relation::{Relation, Scope};
+use crate::query::sql::syntax::{Tokens, unsupported};
 
 impl Planner<'_> {
-    /// The rows, and the ORDER BY keys over their plan's columns.
-    pub fn select(
+    /// Plans a SELECT, and binds the keys of the ORDER BY that follows it.
+    pub(super) fn plan_select(
         &mut self,
         select: &ast::Select,
         order: &[ast::OrderByExpr],
-    ) -> Bound<(Relation, Vec<SortKey>)> {
-        self.refuse_foreign(select)?;
-        self.plan_select(select, order)
-            .map_err(|problem| problem.at(select.select_token.0.span))
+    ) -> SqlResult<Unsorted> {
+        unsupported::check_select(self.tokens, select)?;
+        self.plan_clauses(select, order)
+            .map_err(|diagnostic| diagnostic.at(select.select_token.0.span))
     }
 
-    fn plan_select(
+    fn plan_clauses(
         &mut self,
         select: &ast::Select,
         order: &[ast::OrderByExpr],
-    ) -> Bound<(Relation, Vec<SortKey>)> {
-        let (source, filter) = self.from(&select.from, select.selection.as_ref())?;
-        let scope = source.relation.scope.clone();
-        let mut binder = Binder::new(&scope);
-        binder.calls.windows = &select.named_window;
-        binder.calls.allowed = Allowed::Overs;
-        let mut items = self.items(select, &mut binder, &scope)?;
-        binder.aliases.clone_from(&items);
-        let mut keys = sort_keys(&mut binder, &items, order)?;
-        let mut qualify = select
-            .qualify
-            .as_ref()
-            .map(|test| binder.bind_as(test, Type::Bool))
-            .transpose()?;
-        binder.calls.allowed = Allowed::Aggregates;
-        let mut having = select
-            .having
-            .as_ref()
-            .map(|test| binder.bind_as(test, Type::Bool))
-            .transpose()?;
-        binder.calls.allowed = Allowed::Scalars;
-        let group_by = group_keys(&select.group_by, &mut binder, &items)?;
-        let Binder {
-            calls, mentions, ..
-        } = binder;
-        let (aggregates, mut overs) = (calls.aggregates, calls.overs);
+    ) -> SqlResult<Unsorted> {
+        let from = self.plan_from(&select.from, select.selection.as_ref())?;
+        let mut bound = BoundSelect::new(self.tokens, select, order, from.rows.scope())?;
 
-        let is_grouped = !group_by.is_empty() || !aggregates.is_empty() || having.is_some();
-        let mut outputs = Vec::from_iter(items.iter_mut().map(|(_, value)| &mut value.expr));
-        outputs.extend(keys.iter_mut().map(|key| &mut key.expr).chain(&mut qualify));
-        let over_parts = overs.iter_mut().flat_map(|over| {
-            over.call
-                .exprs_mut()
-                .chain(&mut over.partition)
-                .chain(over.order.iter_mut().map(|key| &mut key.expr))
-        });
-        let mut above = Vec::from_iter(
-            outputs
-                .iter_mut()
-                .map(|expr| &mut **expr)
-                .chain(&mut having)
-                .chain(over_parts),
-        );
-        let mut relation = if is_grouped {
-            let grouped = group(source, filter, group_by, aggregates)?;
-            above.iter_mut().try_for_each(|expr| {
-                grouped
-                    .lift(expr)
-                    .map_err(|at| ungrouped(&scope, at, &mentions))
-            })?;
-            grouped.relation
+        let mut relation = if bound.is_grouped() {
+            bound.plan_grouping(from)?
         } else {
-            filter.into_iter().fold(source.assign()?, Relation::filter)
+            from.rows.assign_windows()?.filter_if_given(from.filter)
         };
-        if above.iter().any(|expr| expr.any(&mut is_kept)) {
-            let edges = kept_edges(&relation).map_err(|problem| {
-                problem.at(self.tokens.find("kept", select.select_token.0.span.start))
-            })?;
-            above.into_iter().for_each(|expr| give_edges(expr, &edges));
-            relation = relation.settled();
+        let exprs = bound.exprs_after_grouping();
+        if exprs.iter().any(|expr| calls_kept(expr)) {
+            let start = select.select_token.0.span.start;
+            relation = supply_kept_arguments(relation, exprs)
+                .map_err(|diagnostic| diagnostic.at(self.tokens.find_keyword("kept", start)))?;
         }
-        relation = plan_overs(
-            having.into_iter().fold(relation, Relation::filter),
-            overs,
-            outputs,
-        );
-        relation = qualify.into_iter().fold(relation, Relation::filter);
+        relation = relation.filter_if_given(bound.having.take());
+        relation = plan_over_calls(relation, take(&mut bound.overs), bound.outputs.exprs_mut());
+        relation = relation.filter_if_given(bound.outputs.qualify.take());
         if select.distinct == Some(Distinct::Distinct) {
-            let grouped = group(
-                Source::from(relation),
-                None,
-                items.iter().map(|(_, value)| value.expr.clone()).collect(),
-                Vec::new(),
-            )?;
-            let mut all = items
-                .iter_mut()
-                .map(|(_, value)| &mut value.expr)
-                .chain(keys.iter_mut().map(|key| &mut key.expr));
-            let missing = |_| {
-                problem("with DISTINCT, ORDER BY can use only what is selected")
-                    .at(order[0].span())
-                    .hint("select it too")
-            };
-            all.try_for_each(|expr| grouped.lift(expr))
-                .map_err(missing)?;
-            relation = grouped.relation;
+            relation = plan_distinct(relation, &mut bound.outputs, order)?;
         }
-        Ok(project(relation, items, keys))
+        let Outputs {
+            items, sort_keys, ..
+        } = bound.outputs;
+        Ok(project_select_list(relation, items, sort_keys))
     }
+}
 
-    fn items(
-        &self,
+/// The bound clauses of a SELECT, other than FROM and WHERE. Each is taken out as it is planned.
+struct BoundSelect {
+    group_by: Vec<Expr>,
+    aggregates: Vec<Call>,
+    having: Option<Expr>,
+    overs: Vec<OverCall>,
+    outputs: Outputs,
+    /// Where the clauses name each column of FROM.
+    mentions: Vec<Mention>,
+}
+
+/// The clauses that are evaluated last, and so can read the results of OVER calls.
+struct Outputs {
+    items: Vec<NamedValue>,
+    sort_keys: Vec<SortKey>,
+    qualify: Option<Expr>,
+}
+
+impl Outputs {
+    fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        let items = self.items.iter_mut().map(|item| &mut item.value.expr);
+        let sort_keys = self.sort_keys.iter_mut().map(|key| &mut key.expr);
+        items
+            .chain(sort_keys)
+            .chain(self.qualify.as_mut())
+            .collect()
+    }
+}
+
+impl BoundSelect {
+    /// Binds the SELECT list first, since the other clauses can use its names.
+    fn new(
+        tokens: &Tokens<'_>,
         select: &ast::Select,
-        binder: &mut Binder<'_>,
+        order: &[ast::OrderByExpr],
         scope: &Scope,
-    ) -> Bound<Vec<(String, Typed)>> {
-        let mut items = Vec::new();
-        let texts = self.tokens.select_items(select.select_token.0.span.start);
-        for (at, item) in select.projection.iter().enumerate() {
-            let (text, span) = texts
-                .get(at)
-                .cloned()
-                .unwrap_or_else(|| (item.to_string(), item.span()));
-            let table = match item {
-                SelectItem::ExprWithAlias { expr, alias } => {
-                    items.push((
-                        alias.value.clone(),
-                        binder.bind(expr).map_err(|problem| problem.at(span))?,
-                    ));
-                    continue;
-                }
-                SelectItem::UnnamedExpr(expr) => {
-                    let name = match expr {
-                        ast::Expr::Identifier(name) => {
-                            scope.find(std::slice::from_ref(name))?.name.clone()
-                        }
-                        ast::Expr::CompoundIdentifier(parts) => scope.find(parts)?.name.clone(),
-                        _ => text,
-                    };
-                    items.push((name, binder.bind(expr).map_err(|problem| problem.at(span))?));
-                    continue;
-                }
-                SelectItem::Wildcard(options) if options.to_string().is_empty() => None,
-                SelectItem::QualifiedWildcard(
-                    SelectItemQualifiedWildcardKind::ObjectName(name),
-                    options,
-                ) if options.to_string().is_empty() => Some(single(name)?),
-                _ => {
-                    return Err(problem("this form of item is not supported")
-                        .at(span)
-                        .hint("list the columns"));
-                }
-            };
-            let columns = Vec::from_iter(scope.columns.iter().filter(|column| column.is_in(table)));
-            if columns.is_empty() {
-                return Err(problem("nothing in FROM has this name").at(span));
-            }
-            binder
-                .mentions
-                .extend(columns.iter().map(|column| (column.at, span)));
-            items.extend(
-                columns
-                    .iter()
-                    .map(|column| (column.name.clone(), column.typed())),
-            );
+    ) -> SqlResult<Self> {
+        let mut binder = Binder::new(scope);
+        binder.named_windows = &select.named_window;
+
+        binder.allowed = Allowed::OverCalls;
+        let items = bind_select_list(&mut binder, tokens, select)?;
+        binder.aliases = items.clone();
+        let sort_keys = bind_sort_keys(&mut binder, &items, order)?;
+        let qualify = binder.bind_condition(select.qualify.as_ref())?;
+
+        binder.allowed = Allowed::Aggregates;
+        let having = binder.bind_condition(select.having.as_ref())?;
+
+        binder.allowed = Allowed::Scalars;
+        let group_by = bind_group_keys(&mut binder, &select.group_by, &items)?;
+
+        Ok(Self {
+            group_by,
+            aggregates: binder.calls.aggregates,
+            having,
+            overs: binder.calls.overs,
+            outputs: Outputs {
+                items,
+                sort_keys,
+                qualify,
+            },
+            mentions: binder.mentions,
+        })
+    }
+
+    fn is_grouped(&self) -> bool {
+        !self.group_by.is_empty() || !self.aggregates.is_empty() || self.having.is_some()
+    }
+
+    /// The expressions that are evaluated over groups, if the SELECT has any.
+    fn exprs_after_grouping(&mut self) -> Vec<&mut Expr> {
+        let mut exprs = self.outputs.exprs_mut();
+        if let Some(having) = &mut self.having {
+            exprs.push(having);
         }
-        if !(1..=MAX_COLUMNS).contains(&items.len()) {
-            return Err(
-                problem(format!("a SELECT has from 1 to {MAX_COLUMNS} columns"))
-                    .hint("name them before FROM"),
-            );
+        for over in &mut self.overs {
+            exprs.extend(over.exprs_mut());
         }
-        Ok(items)
+        exprs
     }
 
-    fn refuse_foreign(&self, select: &ast::Select) -> Bound<()> {
-        let ast::Select {
-            select_token,
-            optimizer_hints,
-            distinct,
-            select_modifiers,
-            top,
-            exclude,
-            into,
-            lateral_views,
-            prewhere,
-            connect_by,
-            cluster_by,
-            distribute_by,
-            sort_by,
-            value_table_mode,
-            flavor,
-            projection: _,
-            from: _,
-            selection: _,
-            group_by: _,
-            having: _,
-            named_window: _,
-            qualify: _,
-            top_before_distinct: _,
-            window_before_qualify: _,
-        } = select;
-        let is_other =
-            !optimizer_hints.is_empty() || select_modifiers.is_some() || value_table_mode.is_some();
-        let clauses = [
-            (matches!(distinct, Some(Distinct::On(_))), "DISTINCT ON"),
-            (top.is_some(), "TOP"),
-            (exclude.is_some(), "EXCLUDE"),
-            (into.is_some(), "INTO"),
-            (!lateral_views.is_empty(), "LATERAL VIEW"),
-            (prewhere.is_some(), "PREWHERE"),
-            (!connect_by.is_empty(), "CONNECT BY"),
-            (!cluster_by.is_empty(), "CLUSTER BY"),
-            (!distribute_by.is_empty(), "DISTRIBUTE BY"),
-            (!sort_by.is_empty(), "SORT BY"),
-            (*flavor != SelectFlavor::Standard, "FROM before SELECT"),
-            (is_other, "SELECT in this form"),
-        ];
-        self.tokens.refuse(select_token.0.span.start, &clauses)
-    }
-}
-
-fn group_keys(
-    group_by: &GroupByExpr,
-    binder: &mut Binder<'_>,
-    items: &[(String, Typed)],
-) -> Bound<Vec<Expr>> {
-    match group_by {
-        GroupByExpr::All(modifiers) if modifiers.is_empty() => {
-            let plain = items
-                .iter()
-                .filter_map(|(_, value)| binder.calls.permit(value.clone()).ok());
-            Ok(plain
-                .map(|value| value.expr)
-                .filter(|expr| expr.reads(|_| true))
-                .collect())
+    /// Plans WHERE and GROUP BY, and rewrites the later clauses over the groups.
+    fn plan_grouping(&mut self, from: FromClause) -> SqlResult<Relation> {
+        let scope = from.rows.scope().clone();
+        let keys = take(&mut self.group_by);
+        let calls = take(&mut self.aggregates);
+        let grouped = group(from.rows, from.filter, keys, calls)?;
+        match grouped.rewrite_all(self.exprs_after_grouping()) {
+            Ok(()) => Ok(grouped.relation),
+            Err(column) => Err(self.not_grouped(&scope, column)),
         }
-        GroupByExpr::Expressions(keys, modifiers) if modifiers.is_empty() => {
-            let key = |key| match by_position(key, items) {
-                Some(item) => binder
-                    .calls
-                    .permit(item?.clone())
-                    .map_err(|problem| problem.at(key.span())),
-                None => binder.bind(key),
-            };
-            keys.iter().map(key).map(|value| Ok(value?.expr)).collect()
-        }
-        _ => Err(problem("ROLLUP, CUBE and TOTALS are not supported")
-            .at(group_by.span())
-            .hint("use UNION ALL of several groupings")),
     }
-}
 
-fn ungrouped(
-    scope: &Scope,
-    at: usize,
-    mentions: &[(usize, Span)],
-) -> Box<crate::query::sql::diagnostic::Diagnostic> {
-    let column = scope
-        .columns
-        .iter()
-        .find(|column| column.at == at)
-        .expect("only named columns are bound");
-    let span = mentions
-        .iter()
-        .find(|(mentioned, _)| *mentioned == at)
-        .map_or(Span::empty(), |(_, span)| *span);
-    let name = &column.name;
-    problem(format!("`{name}` is neither grouped nor aggregated"))
-        .at(span)
-        .hint(format!(
-            "add it to GROUP BY, or use an aggregate such as first({name})"
-        ))
-}
-
-/// The span of time that `kept()` speaks of.
-fn kept_edges(relation: &Relation) -> Bound<[Expr; 2]> {
-    let start = relation
-        .scope
-        .columns
-        .iter()
-        .find(|column| column.role == Role::Window(Edge::Start));
-    let start = relation
-        .timing
-        .offset_ns(Edge::Start)
-        .map(|ns| Expr::Column(MARK).plus(-ns))
-        .or(start.map(|column| Expr::Column(column.at)));
-    match start {
-        Some(start) => Ok([start, Expr::Column(MARK).plus(1)]),
-        None if relation.timing.is_final => Ok([Expr::word(START), Expr::word(END)]),
-        None => Err(problem("kept() needs a window or an aggregate")
-            .hint("use it beside count(*), with GROUP BY window_start")),
-    }
-}
-
-fn give_edges(expr: &mut Expr, edges: &[Expr; 2]) {
-    match expr {
-        Expr::Apply(Function::Kept, arguments) => *arguments = edges.to_vec(),
-        Expr::Apply(_, arguments) => arguments
-            .iter_mut()
-            .for_each(|argument| give_edges(argument, edges)),
-        _ => {}
-    }
-}
-
-/// The items, and after them, with no name, any sort key that is not among them.
-fn project(
-    relation: Relation,
-    items: Vec<(String, Typed)>,
-    mut keys: Vec<SortKey>,
-) -> (Relation, Vec<SortKey>) {
-    let visible = items.len();
-    let item = |(name, value): (String, Typed)| {
-        (
-            Column::new(&name, value.kind, relation.scope.role(&value.expr), 0),
-            value.expr,
-        )
-    };
-    let mut items = Vec::from_iter(items.into_iter().map(item));
-    for key in &mut keys {
-        let at = items
+    /// The diagnostic for a column that has no one value in a group, placed at its first mention.
+    fn not_grouped(
+        &self,
+        scope: &Scope,
+        UngroupedColumn { position }: UngroupedColumn,
+    ) -> Diagnostic {
+        let column = scope
+            .column_at(position)
+            .expect("only named columns are bound");
+        let name = &column.name;
+        let hint = format!("add it to GROUP BY, or use an aggregate such as first({name})");
+        let diagnostic =
+            Diagnostic::new(format!("`{name}` is neither grouped nor aggregated")).hint(hint);
+        match self
+            .mentions
             .iter()
-            .position(|(_, expr)| *expr == key.expr)
-            .unwrap_or(items.len());
-        let expr = std::mem::replace(&mut key.expr, Expr::Column(HIDDEN + at));
-        items.extend((at == items.len()).then(|| (Column::new("", None, Role::Plain, 0), expr)));
+            .find(|mention| mention.position == position)
+        {
+            Some(mention) => diagnostic.at(mention.span),
+            None => diagnostic,
+        }
     }
-    let mut relation = relation.project(items);
-    relation.scope.columns.truncate(visible);
-    (relation, keys)
+}
+
+/// Binds the keys of GROUP BY. A bare number means one of the `items` of the SELECT list.
+fn bind_group_keys(
+    binder: &mut Binder<'_>,
+    group_by: &GroupByExpr,
+    items: &[NamedValue],
+) -> SqlResult<Vec<Expr>> {
+    let mut keys = Vec::new();
+    match group_by {
+        // GROUP BY ALL takes each item that is neither an aggregate nor a constant.
+        GroupByExpr::All(modifiers) if modifiers.is_empty() => {
+            for item in items {
+                let expr = &item.value.expr;
+                if Allowed::Scalars.check(expr).is_ok() && expr.reads(|_| true) {
+                    keys.push(expr.clone());
+                }
+            }
+        }
+        GroupByExpr::Expressions(exprs, modifiers) if modifiers.is_empty() => {
+            for expr in exprs {
+                if let Some(item) = item_by_number(expr, items)? {
+                    Allowed::Scalars
+                        .check(item)
+                        .map_err(|diagnostic| diagnostic.at(expr.span()))?;
+                    keys.push(item.clone());
+                } else {
+                    keys.push(binder.bind(expr)?.expr);
+                }
+            }
+        }
+        _ => {
+            return Err(Diagnostic::new("ROLLUP, CUBE and TOTALS are not supported")
+                .at(group_by.span())
+                .hint("use UNION ALL of several groupings"));
+        }
+    }
+    Ok(keys)
+}
+
+/// DISTINCT is a grouping by every item, with no aggregate.
+fn plan_distinct(
+    relation: Relation,
+    outputs: &mut Outputs,
+    order: &[ast::OrderByExpr],
+) -> SqlResult<Relation> {
+    let keys = outputs.items.iter().map(|item| item.value.expr.clone());
+    let grouped = group(FromItem::Ready(relation), None, keys.collect(), Vec::new())?;
+    // Each item is a key, so only a key of ORDER BY can fail.
+    if grouped.rewrite_all(outputs.exprs_mut()).is_err() {
+        return Err(
+            Diagnostic::new("with DISTINCT, ORDER BY can use only what is selected")
+                .at(order[0].span())
+                .hint("select it too"),
+        );
+    }
+    Ok(grouped.relation)
 }

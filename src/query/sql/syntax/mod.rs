@@ -1,3 +1,10 @@
-//! Text to a syntax tree.
+//! Text to sqlparser's syntax tree, and the checks on that tree that need no names or types.
 
-pub mod tokens;
+mod arguments;
+mod parser;
+mod tokens;
+pub mod unsupported;
+
+pub use arguments::{Arguments, call_arguments, plain_arguments};
+pub use parser::{MAX_DEPTH, parse};
+pub use tokens::{SourceText, Tokens};

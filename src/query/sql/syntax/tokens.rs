@@ -1,231 +1,205 @@
-//! Text to a syntax tree, by way of a pass over the tokens for what the parser's generic dialect lacks.
+//! Text to tokens, adjusted for what the parser's generic dialect lacks.
+//!
+//! The tokens outlive parsing, because the syntax tree keeps neither the places of most keywords
+//! nor an expression as it was typed.
 
-use sqlparser::ast::Statement;
 use sqlparser::dialect::GenericDialect;
 use sqlparser::keywords::Keyword;
-use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
-use crate::query::sql::diagnostic::{Bound, problem};
+use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 
-/// How deep expressions and subqueries may nest.
-pub const MAX_DEPTH: usize = 100;
-
-/// Literals and commas don't count, so a long IN list is fine.
+/// The most names and operators in a script, which bounds the depth of its syntax tree. Literals
+/// and commas don't count, so a long IN list is fine.
 const MAX_WORDS: usize = 10_000;
+
+/// As custom operators these bind alike and from the left, as in PostgreSQL. The generic dialect
+/// would read `x >> 4 & 1` as `x >> (4 & 1)`.
+const BIT_OPERATORS: [&str; 6] = ["&", "|", "^", "#", "<<", ">>"];
 
 /// The tokens of a script, less white space and comments.
 pub struct Tokens<'a> {
-    lines: Vec<Vec<char>>,
     text: &'a str,
+    /// The text again, indexed as a [`Location`] is: by line, and then by character.
+    lines: Vec<Vec<char>>,
+    /// In the order of the text.
     list: Vec<TokenWithSpan>,
 }
 
-fn is_word(token: &Token, names: &[&str]) -> bool {
-    matches!(token, Token::Word(word) if word.quote_style.is_none() && names.iter().any(|name| word.value.eq_ignore_ascii_case(name)))
+/// A run of tokens as it was typed, with each gap reduced to one space.
+#[derive(Clone)]
+pub struct SourceText {
+    pub text: String,
+    pub span: Span,
+}
+
+impl SourceText {
+    fn empty() -> Self {
+        Self {
+            text: String::new(),
+            span: Span::empty(),
+        }
+    }
+
+    fn push(&mut self, text: &str, span: Span) {
+        if !self.text.is_empty() && self.span.end != span.start {
+            self.text.push(' ');
+        }
+        self.text.push_str(text);
+        self.span = self.span.union(&span);
+    }
 }
 
 impl<'a> Tokens<'a> {
-    pub fn new(text: &'a str) -> Bound<Self> {
-        let raw = Tokenizer::new(&GenericDialect, text).tokenize_with_location();
-        let raw = raw.map_err(|error| {
-            problem(error.message).at(Span::new(error.location, error.location))
-        })?;
+    pub fn new(text: &'a str) -> SqlResult<Self> {
+        let raw = Tokenizer::new(&GenericDialect, text)
+            .tokenize_with_location()
+            .map_err(|error| {
+                Diagnostic::new(error.message).at(Span::new(error.location, error.location))
+            })?;
         let lines = text
             .split_inclusive('\n')
-            .map(|line| line.chars().collect())
-            .collect();
+            .map(|line| line.chars().collect());
         let mut tokens = Self {
-            lines,
             text,
+            lines: lines.collect(),
             list: Vec::new(),
         };
-        raw.into_iter()
-            .filter(|token| !matches!(token.token, Token::Whitespace(_)))
-            .for_each(|token| tokens.push(token));
-        let is_counted = |token: &&TokenWithSpan| {
-            !matches!(
-                token.token,
-                Token::Comma | Token::Number(..) | Token::SingleQuotedString(_)
-            )
-        };
-        if let Some(token) = tokens.list.iter().filter(is_counted).nth(MAX_WORDS) {
-            return Err(problem(format!(
-                "the SQL has more than {MAX_WORDS} names and operators"
-            ))
-            .at(token.span)
-            .hint("split it into several files"));
+        for token in raw {
+            if !matches!(token.token, Token::Whitespace(_)) {
+                tokens.push(token);
+            }
+        }
+        let mut words = tokens
+            .list
+            .iter()
+            .filter(|token| counts_as_word(&token.token));
+        if let Some(excess) = words.nth(MAX_WORDS) {
+            let message = format!("the SQL has more than {MAX_WORDS} names and operators");
+            return Err(Diagnostic::new(message)
+                .at(excess.span)
+                .hint("split it into several files"));
         }
         Ok(tokens)
     }
 
+    pub fn text(&self) -> &str {
+        self.text
+    }
+
+    pub fn list(&self) -> &[TokenWithSpan] {
+        &self.list
+    }
+
+    /// Appends a token, in the form that the parser needs.
     fn push(&mut self, mut token: TokenWithSpan) {
-        let source = self.source(token.span);
-        match (&mut self.list[..], &token.token) {
-            // Flink's `TUMBLE(TABLE tcp, …)`.
-            ([.., name, open], table)
-                if is_word(table, &["table"])
-                    && open.token == Token::LParen
-                    && is_word(&name.token, &["tumble", "hop", "session"]) =>
-            {
-                return;
-            }
-            (
-                [
-                    ..,
-                    TokenWithSpan {
-                        token: Token::CustomBinaryOperator(shift),
-                        span,
-                    },
-                ],
-                Token::Eq,
-            ) if (shift == "<<" || shift == ">>") && span.end == token.span.start => {
-                shift.push('=');
-                return span.end = token.span.end;
-            }
-            // As custom operators these bind alike and from the left, as in PostgreSQL. The generic dialect would
-            // read `tcp_flags >> 4 & 1` as `tcp_flags >> (4 & 1)`.
-            _ if ["&", "|", "^", "#", "<<", ">>"].contains(&source.as_str()) => {
-                token.token = Token::CustomBinaryOperator(source)
-            }
-            (_, Token::HexStringLiteral(_)) if source.starts_with('0') => {
-                token.token = Token::Number(source, false)
-            }
-            _ => {}
+        // Flink writes `TUMBLE(TABLE stream, …)`, which means the same without TABLE.
+        if let [.., function, parenthesis] = &self.list[..]
+            && is_keyword(&function.token, &["tumble", "hop", "session"])
+            && parenthesis.token == Token::LParen
+            && is_keyword(&token.token, &["table"])
+        {
+            return;
+        }
+        // The tokenizer splits the subnet operators `<<=` and `>>=` in two.
+        if token.token == Token::Eq
+            && let Some(previous) = self.list.last_mut()
+            && previous.span.end == token.span.start
+            && let Token::CustomBinaryOperator(operator) = &mut previous.token
+            && (operator == "<<" || operator == ">>")
+        {
+            operator.push('=');
+            previous.span.end = token.span.end;
+            return;
+        }
+        let typed = self.text_of(token.span);
+        if BIT_OPERATORS.contains(&typed.as_str()) {
+            token.token = Token::CustomBinaryOperator(typed);
+        } else if matches!(token.token, Token::HexStringLiteral(_)) && typed.starts_with('0') {
+            // `0x1f` is a number, and only `X'1f'` is a string of bytes.
+            token.token = Token::Number(typed, false);
         }
         self.list.push(token);
     }
 
-    fn source(&self, Span { start, end }: Span) -> String {
-        let line = self
-            .lines
-            .get(start.line as usize - 1)
-            .map_or(&[][..], |line| &line[start.column as usize - 1..]);
+    /// The text of a token, as far as the end of its first line.
+    fn text_of(&self, Span { start, end }: Span) -> String {
+        let Some(line) = self.lines.get(start.line as usize - 1) else {
+            return String::new();
+        };
+        let rest = &line[start.column as usize - 1..];
         let length = if start.line == end.line {
             (end.column - start.column) as usize
         } else {
-            line.len()
+            rest.len()
         };
-        line.iter().take(length).collect()
+        rest.iter().take(length).collect()
     }
 
-    fn parser(&self, depth: usize) -> Parser<'static> {
-        Parser::new(&GenericDialect)
-            .with_recursion_limit(depth)
-            .with_tokens_with_locations(self.list.clone())
-    }
-
-    pub fn parse(&self) -> Bound<Vec<Statement>> {
-        let mut parser = self.parser(MAX_DEPTH);
-        let mut result = parser.parse_statements();
-        // Out of depth, the parser takes a keyword such as NOT for a name, and then blames the syntax.
-        if result.is_err()
-            && self.parser(2 * MAX_DEPTH).parse_statements().as_ref().err() != result.as_ref().err()
-        {
-            result = Err(ParserError::RecursionLimitExceeded);
-        }
-        let stop = parser.peek_token();
-        let here = if stop.token == Token::EOF {
-            self.list.last().map_or(Span::empty(), |token| token.span)
-        } else {
-            stop.span
-        };
-        match result {
-            // The parser stops without complaint at a stray END.
-            Ok(_) if stop.token != Token::EOF => {
-                Err(problem(format!("unexpected `{}`", stop.token)).at(here))
-            }
-            Ok(statements) => Ok(statements),
-            Err(ParserError::ParserError(message) | ParserError::TokenizerError(message)) => {
-                let (message, place) = message.rsplit_once(" at Line: ").unwrap_or((&message, ""));
-                let place = place
-                    .split_once(", Column: ")
-                    .and_then(|(line, column)| line.parse().ok().zip(column.parse().ok()));
-                let token = place.and_then(|(line, column)| {
-                    self.list
-                        .iter()
-                        .find(|token| token.span.start >= Location { line, column })
-                });
-                let message = message
-                    .replace("Expected: ", "expected ")
-                    .replace("found: EOF", "found the end")
-                    .replace("found:", "found");
-                Err(problem(message)
-                    .at(token.map_or(here, |token| token.span))
-                    .hint(self.syntax_hint()))
-            }
-            Err(_) => Err(problem(format!("the SQL nests more than {MAX_DEPTH} deep"))
-                .at(here)
-                .hint("name its parts with WITH")),
-        }
-    }
-
-    fn syntax_hint(&self) -> &'static str {
-        let has_bare_address = self.text.split_whitespace().any(|word| {
-            word.split('/')
-                .next()
-                .is_some_and(|word| word.parse::<std::net::Ipv4Addr>().is_ok())
-        });
-        match () {
-            () if has_bare_address => "an address goes in single quotes: src = '10.0.0.1'",
-            () => {
-                "a query looks like: SELECT window_start, count(*) FROM TUMBLE(tcp, ts, INTERVAL '1' SECOND) GROUP BY window_start"
+    /// Where a keyword first stands at or after `from`. If it is nowhere, `from` itself.
+    pub fn find_keyword(&self, keyword: &str, from: Location) -> Span {
+        for token in &self.list {
+            if token.span.start >= from && is_keyword(&token.token, &[keyword]) {
+                return token.span;
             }
         }
+        Span::new(from, from)
     }
 
-    /// Where a keyword first stands at or after `from`.
-    pub fn find(&self, word: &str, from: Location) -> Span {
-        let found = self
-            .list
-            .iter()
-            .find(|token| token.span.start >= from && is_word(&token.token, &[word]));
-        found.map_or(Span::new(from, from), |token| token.span)
-    }
-
-    /// The text, as typed, and the place of each item of the SELECT at `select`.
-    pub fn select_items(&self, select: Location) -> Vec<(String, Span)> {
-        let after = self
+    /// The text of each item of the SELECT whose keyword starts at `select`.
+    pub fn select_items(&self, select: Location) -> Vec<SourceText> {
+        let first = self
             .list
             .partition_point(|token| token.span.start <= select);
-        let tokens = self.list[after..]
+        let tokens = self.list[first..]
             .iter()
-            .skip_while(|token| is_word(&token.token, &["distinct", "all"]));
-        let (mut items, mut depth, mut previous) =
-            (vec![(String::new(), Span::empty())], 0, &Token::Comma);
-        for token in tokens {
-            match &token.token {
-                Token::Word(word)
-                    if depth == 0
-                        && word.keyword == Keyword::FROM
-                        && !is_word(previous, &["distinct"]) =>
-                {
+            .skip_while(|token| is_keyword(&token.token, &["distinct", "all"]));
+        let mut items = Vec::new();
+        let mut item = SourceText::empty();
+        let mut open_parentheses = 0;
+        let mut follows_distinct = false;
+        for TokenWithSpan { token, span } in tokens {
+            // The FROM of `IS DISTINCT FROM` starts no clause.
+            let starts_from_clause = matches!(token, Token::Word(word) if word.keyword == Keyword::FROM)
+                && !follows_distinct;
+            follows_distinct = is_keyword(token, &["distinct"]);
+            if open_parentheses == 0 {
+                if starts_from_clause || *token == Token::RParen {
                     break;
                 }
-                Token::RParen if depth == 0 => break,
-                Token::Comma if depth == 0 => items.push((String::new(), Span::empty())),
-                other => {
-                    depth +=
-                        i32::from(*other == Token::LParen) - i32::from(*other == Token::RParen);
-                    let (text, span) = items.last_mut().expect("there is always an item");
-                    text.extend((!text.is_empty() && span.end != token.span.start).then_some(' '));
-                    text.push_str(&self.source(token.span));
-                    *span = span.union(&token.span);
+                if *token == Token::Comma {
+                    items.push(item);
+                    item = SourceText::empty();
+                    continue;
                 }
             }
-            previous = &token.token;
+            match token {
+                Token::LParen => open_parentheses += 1,
+                Token::RParen => open_parentheses -= 1,
+                _ => {}
+            }
+            item.push(&self.text_of(*span), *span);
         }
+        items.push(item);
         items
     }
+}
 
-    /// Refuses the first of these clauses that is present. Each is named by its keywords.
-    pub fn refuse(&self, from: Location, clauses: &[(bool, &str)]) -> Bound<()> {
-        let Some((_, clause)) = clauses.iter().find(|(present, _)| *present) else {
-            return Ok(());
-        };
-        let span = self.find(clause.split(' ').next().unwrap_or(clause), from);
-        Err(problem(format!("{clause} is not supported"))
-            .at(span)
-            .hint("leave it out; `weirq explain` lists what is supported"))
-    }
+/// Whether the token is one of these words, unquoted and in any letter case.
+fn is_keyword(token: &Token, keywords: &[&str]) -> bool {
+    let Token::Word(word) = token else {
+        return false;
+    };
+    word.quote_style.is_none()
+        && keywords
+            .iter()
+            .any(|keyword| word.value.eq_ignore_ascii_case(keyword))
+}
+
+/// Whether the token counts towards [`MAX_WORDS`].
+fn counts_as_word(token: &Token) -> bool {
+    !matches!(
+        token,
+        Token::Comma | Token::Number(..) | Token::SingleQuotedString(_)
+    )
 }

@@ -1,0 +1,121 @@
+//! The scalar functions: which types each takes, and which it gives. An operator that is checked in
+//! the same way is listed under its symbol.
+
+use super::functions::wrong_call;
+use crate::column::Type::{self, Address, Bool, Bytes, Float, Int, Interval, Text, Time};
+use crate::query::plan::Function;
+use crate::query::sql::diagnostic::SqlResult;
+use crate::query::sql::types::{Typed, unify};
+
+/// The count of a `substring` that states none. It is longer than any value, and leaves room to add
+/// the start without overflow.
+const REST_OF_STRING: i64 = i64::MAX / 2;
+
+/// Checks and applies the function whose name, in lower case, is `name`.
+pub fn scalar(name: &str, mut arguments: Vec<Typed>) -> SqlResult<Typed> {
+    match (name, arguments.len()) {
+        // These have no fixed signature.
+        ("coalesce", 1..) => return in_common_type(Function::Coalesce, arguments),
+        ("least", 1..) => return in_common_type(Function::Least, arguments),
+        ("greatest", 1..) => return in_common_type(Function::Greatest, arguments),
+        ("nullif", 2) => return in_common_type(Function::NullIf, arguments),
+        ("hash", 1..) => {
+            let exprs = arguments.into_iter().map(|argument| argument.expr);
+            return Ok(Typed::apply(Function::Hash, exprs, Int));
+        }
+        ("epoch_ns", 1) => return epoch_ns(arguments.remove(0)),
+        // The planner supplies its arguments, which are the edges of the window.
+        ("kept", 0) => return Ok(Typed::apply(Function::Kept, [], Float)),
+
+        // These have a default for their last argument.
+        ("round", 1) => arguments.push(Typed::word(0, Int)),
+        ("substring", 2) => arguments.push(Typed::word(REST_OF_STRING, Int)),
+        _ => {}
+    }
+    let first_type = arguments.first().and_then(|argument| argument.kind);
+    let signature = match Signature::of(name, first_type) {
+        Some(signature) if signature.parameters.len() == arguments.len() => signature,
+        _ => return Err(wrong_call(name)),
+    };
+    let mut exprs = Vec::new();
+    for (argument, parameter) in arguments.into_iter().zip(signature.parameters) {
+        exprs.push(argument.coerce(parameter)?);
+    }
+    Ok(Typed::apply(signature.function, exprs, signature.result))
+}
+
+/// Applies a function whose arguments and result all have one type.
+fn in_common_type(function: Function, arguments: Vec<Typed>) -> SqlResult<Typed> {
+    let arguments = unify(arguments)?;
+    Ok(Typed::apply(function, arguments.exprs, arguments.kind))
+}
+
+/// Times and intervals are stored as nanoseconds, so only the type changes.
+fn epoch_ns(argument: Typed) -> SqlResult<Typed> {
+    let kind = if argument.kind == Some(Interval) {
+        Interval
+    } else {
+        Time
+    };
+    Ok(Typed::new(argument.coerce(kind)?, Int))
+}
+
+/// A function with a fixed list of parameters.
+struct Signature {
+    function: Function,
+    parameters: Vec<Type>,
+    result: Type,
+}
+
+impl Signature {
+    fn new(function: Function, parameters: &[Type], result: Type) -> Self {
+        Self {
+            function,
+            parameters: parameters.to_vec(),
+            result,
+        }
+    }
+
+    /// Where a function has several signatures, the type of its first argument chooses one.
+    fn of(name: &str, first_type: Option<Type>) -> Option<Self> {
+        let string = if first_type == Some(Bytes) {
+            Bytes
+        } else {
+            Text
+        };
+        let number = if first_type == Some(Float) {
+            Float
+        } else {
+            Int
+        };
+        let signed = if first_type == Some(Interval) {
+            Interval
+        } else {
+            number
+        };
+        Some(match name {
+            "abs" => Self::new(Function::Abs(signed), &[signed], signed),
+            "round" => Self::new(Function::Round(number), &[number, Int], number),
+            "floor" => Self::new(Function::Floor, &[Float], Float),
+            "ceil" | "ceiling" => Self::new(Function::Ceil, &[Float], Float),
+            "sqrt" => Self::new(Function::Sqrt, &[Float], Float),
+            "ln" => Self::new(Function::Ln, &[Float], Float),
+            "&" => Self::new(Function::BitAnd, &[Int, Int], Int),
+            "|" => Self::new(Function::BitOr, &[Int, Int], Int),
+            "xor" => Self::new(Function::BitXor, &[Int, Int], Int),
+            "<<" => Self::new(Function::ShiftLeft, &[Int, Int], Int),
+            ">>" => Self::new(Function::ShiftRight, &[Int, Int], Int),
+            "<<=" => Self::new(Function::Within, &[Address, Address], Bool),
+            "prefix" => Self::new(Function::Prefix, &[Address, Int], Address),
+            "lower" => Self::new(Function::Lower, &[Text], Text),
+            "upper" => Self::new(Function::Upper, &[Text], Text),
+            "length" => Self::new(Function::Length(string), &[string], Int),
+            "contains" => Self::new(Function::Contains, &[string, string], Bool),
+            "like" => Self::new(Function::Like, &[string, string], Bool),
+            "||" => Self::new(Function::Concat, &[Text, Text], Text),
+            "substring" => Self::new(Function::Substring(string), &[string, Int, Int], string),
+            "domain" => Self::new(Function::Domain, &[Text, Int], Text),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,262 @@
+//! Plans the window functions TUMBLE, HOP and SESSION, which add `window_start` and `window_end`.
+//!
+//! Rows are not assigned to their windows at once. An aggregate can usually do without that step: it
+//! adds each row to one pane, where a hopping window would copy the row many times.
+
+use sqlparser::ast::{self, Spanned};
+
+use crate::column::{Type, Value};
+use crate::query::plan::{Expr, Function, Plan, Shape};
+use crate::query::sql::bind::Binder;
+use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
+use crate::query::sql::names::unknown_name;
+use crate::query::sql::relation::{
+    MARK, ProjectedColumn, Relation, Scope, TimeRole, Timing, WindowEdge, WindowKind,
+};
+use crate::query::sql::syntax::call_arguments;
+
+/// The most panes in a hopping window. Closing a window merges all of its panes.
+const MAX_PANES: i64 = 10_000;
+
+/// A span must be below this, about 146 years. It keeps sums of times and spans from overflowing.
+const SPAN_LIMIT_NS: i64 = 1 << 62;
+
+/// The columns that a window function appends, in their order.
+const EDGE_COLUMNS: [(&str, WindowEdge); 2] = [
+    ("window_start", WindowEdge::Start),
+    ("window_end", WindowEdge::End),
+];
+
+/// The rows of an item of FROM.
+pub enum FromItem {
+    /// Every column has its values.
+    Ready(Relation),
+    /// A window function whose rows have not been assigned to windows. The mark's place holds each
+    /// row's time, and the last two columns, the window's edges, are NULL.
+    Unassigned(Relation),
+}
+
+impl FromItem {
+    pub fn scope(&self) -> &Scope {
+        let (Self::Ready(relation) | Self::Unassigned(relation)) = self;
+        &relation.scope
+    }
+
+    pub fn scope_mut(&mut self) -> &mut Scope {
+        let (Self::Ready(relation) | Self::Unassigned(relation)) = self;
+        &mut relation.scope
+    }
+
+    pub fn timing(&self) -> Timing {
+        let (Self::Ready(relation) | Self::Unassigned(relation)) = self;
+        relation.timing
+    }
+
+    /// Gives a row for each row and each window that holds it, with that window's edges and mark.
+    pub fn assign_windows(self) -> SqlResult<Relation> {
+        let mut relation = match self {
+            Self::Ready(relation) => return Ok(relation),
+            Self::Unassigned(relation) => relation,
+        };
+        let Some(WindowKind::Fixed(shape)) = relation.timing.window else {
+            let message = "a session's edges are known only once it is grouped";
+            let hint = "GROUP BY window_start and the keys that sessions are kept for; \
+                        use window_start and window_end only outside WHERE and aggregates";
+            return Err(Diagnostic::new(message).hint(hint));
+        };
+        let width = relation.plan.width();
+        let is_tumbling = shape.slide_ns == shape.size_ns;
+        let start = if is_tumbling {
+            Expr::apply(Function::Align(shape.size_ns), [Expr::Column(MARK)])
+        } else {
+            relation.plan = Plan::Windows {
+                input: relation.plan.into(),
+                time: MARK,
+                shape,
+            };
+            Expr::Column(width)
+        };
+        let mut exprs: Vec<Expr> = (0..width - EDGE_COLUMNS.len()).map(Expr::Column).collect();
+        exprs[MARK] = start.clone().plus(shape.size_ns - 1);
+        exprs.push(start.clone());
+        exprs.push(start.plus(shape.size_ns));
+        relation.plan = relation.plan.project(exprs);
+        Ok(relation)
+    }
+}
+
+/// A call to a window function, whose spans have been read.
+pub struct WindowCall<'a> {
+    function: &'a ast::Ident,
+    window: WindowKind,
+    /// The argument that gives the rows.
+    pub input: &'a ast::Expr,
+    /// The argument that names their time.
+    time: &'a ast::Expr,
+}
+
+impl<'a> WindowCall<'a> {
+    pub fn new(function: &'a ast::Ident, arguments: &[&'a ast::Expr]) -> SqlResult<Self> {
+        let window = match (function.value.to_lowercase().as_str(), arguments) {
+            ("tumble", [_, _, size]) => WindowKind::Fixed(bind_shape(size, size)?),
+            ("hop", [_, _, slide, size]) => WindowKind::Fixed(bind_shape(slide, size)?),
+            ("session", [_, _, gap]) => WindowKind::Session {
+                gap_ns: bind_span_ns(gap)?,
+            },
+            ("tumble" | "hop" | "session", _) => return Err(wrong_arguments(function)),
+            (other, _) => {
+                let known = ["TUMBLE", "HOP", "SESSION"];
+                return Err(unknown_name("window", other, known).at(function.span));
+            }
+        };
+        Ok(Self {
+            function,
+            window,
+            input: arguments[0],
+            time: arguments[1],
+        })
+    }
+
+    pub fn wrong_arguments(&self) -> Diagnostic {
+        wrong_arguments(self.function)
+    }
+
+    /// Puts the windows over `input`, which is the planned form of [`Self::input`].
+    pub fn apply(&self, input: Relation) -> SqlResult<FromItem> {
+        let time_syntax = self.time_column()?;
+        let time = Binder::new(&input.scope).bind_as(time_syntax, Type::Time)?;
+        let role = input.scope.role(&time);
+        let (&Expr::Column(time_position), Some(time_lag_ns)) =
+            (&time, input.timing.column_lag_ns(role))
+        else {
+            let hint = "use ts, or the window_start or window_end of a smaller window; \
+                        over sessions, use window_end";
+            return Err(
+                Diagnostic::new("windows need a time that moves on with the input")
+                    .at(time_syntax.span())
+                    .hint(hint),
+            );
+        };
+        let timing = Timing {
+            window: Some(self.window),
+            lag_ns: (time_lag_ns - self.early_close_ns(role, input.timing)).max(0),
+            waits_for_end: input.timing.waits_for_end,
+            ..Timing::default()
+        };
+        // A row with no time belongs to no window.
+        let input = if input.timing.waits_for_end {
+            input.filter(time.present())
+        } else {
+            input.without_late_rows()
+        };
+        let columns = self.output_columns(&input.scope, time_position);
+        let mut relation = input
+            .with_mark(Expr::Column(time_position))
+            .project(columns);
+        relation.timing = timing;
+        Ok(FromItem::Unassigned(relation))
+    }
+
+    /// The time argument, without the `DESCRIPTOR(…)` that Flink puts around it.
+    fn time_column(&self) -> SqlResult<&'a ast::Expr> {
+        let ast::Expr::Function(call) = self.time else {
+            return Ok(self.time);
+        };
+        if !call.name.to_string().eq_ignore_ascii_case("descriptor") {
+            return Ok(self.time);
+        }
+        match call_arguments(call, "descriptor") {
+            Some(arguments) if arguments.values.len() == 1 => Ok(arguments.values[0]),
+            _ => Err(self.wrong_arguments()),
+        }
+    }
+
+    /// How much sooner than the lag of its time column says a window can close.
+    ///
+    /// The starts of smaller windows come in steps of their slide. If our edges fall on those steps,
+    /// the last start inside one of our windows lies a whole step before its end.
+    fn early_close_ns(&self, time_role: TimeRole, input: Timing) -> i64 {
+        if time_role == TimeRole::Edge(WindowEdge::Start)
+            && let Some(WindowKind::Fixed(inner)) = input.window
+            && let WindowKind::Fixed(outer) = self.window
+            && outer.pane_ns() % inner.slide_ns == 0
+        {
+            return inner.slide_ns - 1;
+        }
+        0
+    }
+
+    /// The input's columns, and then the new edges, which replace any columns of the same names.
+    fn output_columns(&self, input: &Scope, time_position: usize) -> Vec<ProjectedColumn> {
+        let mut columns = Vec::new();
+        for column in &input.columns {
+            let is_replaced = EDGE_COLUMNS
+                .iter()
+                .any(|(name, _)| column.name.eq_ignore_ascii_case(name));
+            if is_replaced {
+                continue;
+            }
+            // The mark will be the window's last nanosecond, and only the time keeps near that.
+            let role = match self.window {
+                WindowKind::Fixed(shape) if column.position == time_position => {
+                    TimeRole::EventTime {
+                        max_below_mark_ns: shape.size_ns - 1,
+                    }
+                }
+                _ => TimeRole::Plain,
+            };
+            columns.push(ProjectedColumn {
+                table: column.table.clone(),
+                name: column.name.clone(),
+                kind: column.kind,
+                role,
+                expr: Expr::Column(column.position),
+            });
+        }
+        for (name, edge) in EDGE_COLUMNS {
+            columns.push(ProjectedColumn {
+                table: input.columns[0].table.clone(),
+                name: name.into(),
+                kind: Some(Type::Time),
+                role: TimeRole::Edge(edge),
+                expr: Expr::NULL,
+            });
+        }
+        columns
+    }
+}
+
+fn wrong_arguments(function: &ast::Ident) -> Diagnostic {
+    let hint = "write TUMBLE(tcp, ts, size), HOP(tcp, ts, slide, size) or SESSION(tcp, ts, gap), \
+                with spans such as INTERVAL '10' SECOND";
+    Diagnostic::new(format!("{function} doesn't take these arguments"))
+        .at(function.span)
+        .hint(hint)
+}
+
+/// The constant that gives a size, a slide or a gap.
+fn bind_span_ns(expr: &ast::Expr) -> SqlResult<i64> {
+    match Binder::new(&Scope::default()).bind_as(expr, Type::Interval)? {
+        Expr::Literal(Value::Word(span_ns @ 1..SPAN_LIMIT_NS)) => Ok(span_ns),
+        _ => Err(
+            Diagnostic::new("a window's span must be above zero and below a century")
+                .at(expr.span())
+                .hint("write INTERVAL '10' SECOND"),
+        ),
+    }
+}
+
+fn bind_shape(slide: &ast::Expr, size: &ast::Expr) -> SqlResult<Shape> {
+    let shape = Shape {
+        slide_ns: bind_span_ns(slide)?,
+        size_ns: bind_span_ns(size)?,
+    };
+    let panes = shape.size_ns / shape.pane_ns();
+    if panes > MAX_PANES {
+        let message = format!("each window would have {panes} panes, and the limit is {MAX_PANES}");
+        return Err(Diagnostic::new(message)
+            .at(slide.span())
+            .hint("use a longer slide that divides the size"));
+    }
+    Ok(shape)
+}

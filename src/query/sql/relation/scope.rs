@@ -1,0 +1,169 @@
+//! The columns that an expression can name, and how a name finds one. Names ignore letter case.
+
+use sqlparser::ast::Ident;
+use sqlparser::tokenizer::Span;
+
+use super::timing::TimeRole;
+use crate::column::Type;
+use crate::query::plan::{Expr, Function};
+use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
+use crate::query::sql::names::unknown_name;
+use crate::query::sql::synonyms::is_field_prefix;
+use crate::query::sql::types::Typed;
+
+/// What SQL knows of one column of a plan.
+#[derive(Clone, Debug)]
+pub struct ScopeColumn {
+    /// The stream, view or alias that may qualify its name.
+    pub table: Option<String>,
+    pub name: String,
+    /// `None` for a column of bare NULLs.
+    pub kind: Option<Type>,
+    pub role: TimeRole,
+    /// Its position among the plan's columns.
+    pub position: usize,
+    /// USING has merged it with the other side's column, so only a qualified name finds it.
+    pub is_merged: bool,
+}
+
+impl ScopeColumn {
+    pub fn new(name: &str, kind: Option<Type>, role: TimeRole, position: usize) -> Self {
+        Self {
+            table: None,
+            name: name.into(),
+            kind,
+            role,
+            position,
+            is_merged: false,
+        }
+    }
+
+    /// The expression that reads it.
+    pub fn typed(&self) -> Typed {
+        Typed {
+            expr: Expr::Column(self.position),
+            kind: self.kind,
+        }
+    }
+
+    /// Whether a name or a `*` with this qualifier, or with none, can mean it.
+    pub fn matches_qualifier(&self, qualifier: Option<&Ident>) -> bool {
+        match (qualifier, &self.table) {
+            (None, _) => !self.is_merged,
+            (Some(qualifier), Some(table)) => table.eq_ignore_ascii_case(&qualifier.value),
+            (Some(_), None) => false,
+        }
+    }
+}
+
+/// The named columns of a plan.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// In the order in which `*` gives them.
+    pub columns: Vec<ScopeColumn>,
+}
+
+impl Scope {
+    /// The one column that `name` or `table.name` means. `parts` holds what the dots separate.
+    pub fn find(&self, parts: &[Ident]) -> SqlResult<&ScopeColumn> {
+        let span = Span::union_iter(parts.iter().map(|part| part.span));
+        let (name, qualifiers) = parts.split_last().expect("a name has at least one part");
+        let name = &name.value;
+        let mut found = self.columns.iter().filter(|column| {
+            qualifiers.len() <= 1
+                && column.matches_qualifier(qualifiers.last())
+                && column.name.eq_ignore_ascii_case(name)
+        });
+        let Some(column) = found.next() else {
+            return Err(self.unknown_column(parts).at(span));
+        };
+        if found.next().is_some() {
+            let table = column.table.as_deref().unwrap_or("alias");
+            return Err(
+                Diagnostic::new(format!("more than one column is named `{name}`"))
+                    .at(span)
+                    .hint(format!("say which, as in {table}.{name}")),
+            );
+        }
+        Ok(column)
+    }
+
+    /// The diagnostic for a name that means no column, with a hint for the likeliest mistake.
+    fn unknown_column(&self, parts: &[Ident]) -> Diagnostic {
+        let (last, qualifiers) = parts.split_last().expect("a name has at least one part");
+        let name = &last.value;
+        let missing = Diagnostic::new(format!("there is no column `{name}`"));
+        let has_window = self
+            .columns
+            .iter()
+            .any(|column| matches!(column.role, TimeRole::Edge(_)));
+        if !has_window && name.to_lowercase().starts_with("window_") {
+            return missing.hint(
+                "windows come from the FROM clause: TUMBLE(packets, ts, INTERVAL '1' SECOND)",
+            );
+        }
+        if qualifiers.is_empty() && last.quote_style == Some('"') {
+            return missing.hint(format!("text and addresses go in single quotes: '{name}'"));
+        }
+
+        let part_names: Vec<&str> = parts.iter().map(|part| part.value.as_str()).collect();
+        let dotted_name = part_names.join(".");
+        let mut table_columns = Vec::new();
+        for column in &self.columns {
+            if !qualifiers.is_empty() && column.matches_qualifier(qualifiers.last()) {
+                table_columns.push(column.name.as_str());
+            }
+        }
+        if table_columns.is_empty() {
+            let all_columns = self.columns.iter().map(|column| column.name.as_str());
+            unknown_name("column", &dotted_name, all_columns)
+        } else if is_field_prefix(part_names[0]) {
+            unknown_name("column", &dotted_name, table_columns)
+        } else {
+            unknown_name("column", name, table_columns)
+        }
+    }
+
+    /// The column at a position of the plan, unless it has no name.
+    pub fn column_at(&self, position: usize) -> Option<&ScopeColumn> {
+        self.columns
+            .iter()
+            .find(|column| column.position == position)
+    }
+
+    /// How an expression's values follow the mark. Only a column or a `coalesce` keeps a role.
+    pub fn role(&self, expr: &Expr) -> TimeRole {
+        let role = match expr {
+            Expr::Column(position) => self.column_at(*position).map(|column| column.role),
+            Expr::Apply(Function::Coalesce, arguments) => {
+                let roles = arguments.iter().map(|argument| self.role(argument));
+                roles.reduce(TimeRole::coalesce)
+            }
+            _ => None,
+        };
+        role.unwrap_or(TimeRole::Plain)
+    }
+
+    /// How many sides of full joins the rows may come from. It is 1 if there has been no such join.
+    pub fn side_count(&self) -> u32 {
+        let counts = self.columns.iter().map(|column| match column.role {
+            TimeRole::NullableEdge(_, presence) => presence.side_count,
+            _ => 1,
+        });
+        counts.max().unwrap_or(1)
+    }
+
+    /// For when the mark changes, and the columns no longer follow it.
+    pub fn forget_roles(&mut self) {
+        for column in &mut self.columns {
+            column.role = TimeRole::Plain;
+        }
+    }
+
+    /// Makes `table` the qualifier of every column.
+    pub fn set_table(&mut self, table: &str) {
+        for column in &mut self.columns {
+            column.table = Some(table.into());
+        }
+    }
+}
