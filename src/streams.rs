@@ -31,3 +31,6 @@ pub fn all() -> Catalog {
     catalog.register(pages_stream());
     catalog
 }
+
+#[cfg(test)]
+mod tests;
