@@ -1,8 +1,8 @@
 //! Aggregate calls, as Flink's aggregates over columns that a view has worked out beforehand.
 
+use super::form::Form;
 use super::refuse;
 use super::relation::{Term, Translator};
-use super::types::Form;
 use crate::column::Type;
 use crate::error::Result;
 use crate::query::plan::{Call, Kind};

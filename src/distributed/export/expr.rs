@@ -1,8 +1,8 @@
 //! Expressions. Each is written so that NULLs, division and rounding come out as in `exec`.
 
+use super::form::Form;
 use super::refuse;
 use super::relation::{Clock, Term, Translator};
-use super::types::Form;
 use crate::column::time::{END, SECOND_NS};
 use crate::column::{Cell, Type, Value};
 use crate::error::Result;

@@ -3,9 +3,9 @@
 //! Both of weirq's joins become Flink's interval join. Its bounds, in milliseconds, are a little too wide and only let
 //! Flink forget rows. The exact test, in nanoseconds, stands beside them.
 
+use super::form::Form;
 use super::refuse;
 use super::relation::{Clock, ROW_TIME, Relation, Term, Translator};
-use super::types::Form;
 use super::windows::{DAY_MS, MS_NS, interval, untimed};
 use crate::column::Direction;
 use crate::error::Result;

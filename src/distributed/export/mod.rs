@@ -6,13 +6,13 @@
 
 mod calls;
 mod expr;
+mod form;
 mod join;
 mod operators;
 mod packets;
 mod relation;
 mod script;
 mod text;
-mod types;
 mod windows;
 
 pub use packets::write_packets;

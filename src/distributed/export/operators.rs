@@ -1,9 +1,9 @@
 //! A plan, operator by operator.
 
+use super::form::Form;
 use super::packets::{STREAM, column};
 use super::refuse;
 use super::relation::{Clock, ROW_TIME, Relation, Term, Translator};
-use super::types::Form;
 use super::windows::{MAX_ROWS, MS_NS, is_row_number};
 use crate::catalog::{NUMBER, ON_TIME, Stream, TS};
 use crate::column::Direction;

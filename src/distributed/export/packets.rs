@@ -8,7 +8,7 @@ use std::io::{self, BufWriter, Write};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::types::Form;
+use super::form::Form;
 use super::windows::MS_NS;
 use crate::catalog::{NUMBER, ON_TIME, RowOrder, Source, Stream};
 use crate::column::text::print_integer;

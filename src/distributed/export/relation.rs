@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::types::{Form, Forms, Variable};
+use super::form::{Form, Forms, Variable};
 use crate::column::Direction;
 
 /// Flink's time attribute, in every table and view that has one. It is the row's time, down to the millisecond.

@@ -2,10 +2,10 @@
 //!
 //! An empty line follows each statement and stands nowhere else, which is how the runner tells them apart.
 
+use super::form::Form;
 use super::packets::{STREAM, column};
 use super::relation::{ROW_TIME, Translator};
 use super::text::{shown, shown_form};
-use super::types::Form;
 use crate::catalog::{NUMBER, ON_TIME, TS};
 use crate::column::text::printable;
 use crate::error::{Error, Result};

@@ -1,9 +1,9 @@
 //! The functions on text, payloads and addresses, and values as the results show them.
 
 use super::expr::{floor_divide, modulo, word};
+use super::form::{Form, hex, quoted};
 use super::refuse;
 use super::relation::{Term, Translator};
-use super::types::{Form, hex, quoted};
 use crate::column::time::SECOND_NS;
 use crate::column::{Address, Builder, Type, Value};
 use crate::error::Result;

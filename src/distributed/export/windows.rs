@@ -7,9 +7,9 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::form::Form;
 use super::refuse;
 use super::relation::{Clock, ROW_TIME, Relation, Term, Translator};
-use super::types::Form;
 use crate::column::Direction;
 use crate::column::time::END;
 use crate::error::Result;

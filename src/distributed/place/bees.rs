@@ -7,9 +7,9 @@ use rand::RngExt;
 
 use super::Dice;
 use super::budget::Budget;
-use super::layout::{Layout, cheapest};
+use super::candidate::{Layout, cheapest};
+use super::local_search::improve;
 use super::problem::Problem;
-use super::worker::improve;
 
 const HIVE: usize = 20;
 const REPOSITORY: usize = 4;

@@ -2,7 +2,7 @@
 //! is charged by the edges that it reads, at one evaluation for as many as the plan has.
 
 use super::MAX_EVALUATIONS;
-use super::layout::Layout;
+use super::candidate::Layout;
 use super::problem::Problem;
 use crate::error::{Error, Result};
 

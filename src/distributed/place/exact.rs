@@ -3,7 +3,7 @@
 //! Which way an edge points does not matter, so an operator may have several readers. Where edges close a loop, the
 //! lightest are dropped. None costs less than nothing, so the answer is then a lower bound.
 
-use super::layout::cheapest;
+use super::candidate::cheapest;
 use super::problem::{Edge, Peer, Problem};
 
 pub struct Forest {

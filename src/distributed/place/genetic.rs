@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use super::Dice;
 use super::budget::Budget;
-use super::layout::Layout;
+use super::candidate::Layout;
 use super::problem::Problem;
 
 const POPULATION: usize = 100;

@@ -6,30 +6,30 @@
 
 mod bees;
 mod budget;
+mod candidate;
 mod exact;
 mod genetic;
 mod graph;
 mod latencies;
-mod layout;
+mod local_search;
+mod matrix_file;
 pub mod paper;
+pub mod paper_report;
 mod prices;
 mod problem;
-mod sheet;
+pub mod render;
 mod swarm;
-pub mod trials_view;
-pub mod view;
-mod worker;
 
 use rand::SeedableRng;
 use serde::Serialize;
 
 use self::budget::Budget;
+use self::candidate::Layout;
 use self::exact::Forest;
 pub use self::graph::{Graph, Operator, Source};
 pub use self::latencies::Latencies;
-use self::layout::Layout;
+pub use self::matrix_file::read_matrix;
 use self::problem::Problem;
-pub use self::sheet::read_matrix;
 use crate::error::{Error, Result};
 
 const MAX_EVALUATIONS: u64 = 10_000_000;

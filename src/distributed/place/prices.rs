@@ -5,10 +5,10 @@
 
 use super::ROUNDING;
 use super::budget::Budget;
+use super::candidate::Layout;
 use super::exact::Forest;
-use super::layout::Layout;
+use super::local_search::{evict, improve};
 use super::problem::Problem;
-use super::worker::{evict, improve};
 
 const MAX_ROUNDS: usize = 100;
 /// Large cases get fewer rounds, so that all together look at no more latencies than this.

@@ -7,7 +7,7 @@ use rand::RngExt;
 
 use super::Dice;
 use super::budget::Budget;
-use super::layout::{Layout, cheapest};
+use super::candidate::{Layout, cheapest};
 use super::problem::Problem;
 
 const PARTICLES: usize = 50;

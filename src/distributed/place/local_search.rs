@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::ROUNDING;
 use super::budget::Budget;
-use super::layout::{Layout, cheapest};
+use super::candidate::{Layout, cheapest};
 use super::problem::{Edge, Problem};
 
 /// Moves the `changed` operators and their neighbours to their best hosts, until nothing improves.
