@@ -1,7 +1,8 @@
 //! Turns queries into a graph to place, with rates and ratios measured on a sample trace of each tap.
 //!
-//! Each operator's part of the plan is run as a query of its own, and its bytes are counted. What needs no state, and
-//! the first step of an aggregate, is done for each tap apart; the rest sees the taps merged.
+//! Each query's plan is cut into operators. The plan up to each operator is then run as a query of its own, and the
+//! bytes of its rows are counted. Filters and partial aggregates are made once for each tap, and see only its sample.
+//! The other operators see all the samples merged.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -17,136 +18,143 @@ use crate::input::source::{Input, PacketStream};
 use crate::output::sink::Sinks;
 use crate::query::plan::{Call, Expr, Grouping, Kind, Plan, Query, Shape};
 
-pub struct Tap {
+/// A place where traffic is captured, and a sample of that traffic.
+#[derive(Clone)]
+pub struct TapSample {
+    /// The tap's row of the latency matrix.
     pub host: usize,
+    /// It must be a file, since it is read several times.
     pub trace: Input,
 }
 
-pub struct Sampled {
+/// The result of running queries on samples.
+pub struct MeasuredGraph {
     /// Its rates are in bytes a second. Delays are not measured, and are 0.
     pub graph: Graph,
+    /// Whether some of a sample could not be read.
     pub is_damaged: bool,
 }
 
-/// An operator to be, and the plan that gives what it sends.
-struct Step {
+/// An operator of the graph, while it is being measured.
+struct SampledOperator {
     name: String,
+    /// The plan, from the packets up, that gives the rows which the operator sends.
     plan: Plan,
-    feed: Feed,
+    upstream: Upstream,
+    /// What it sends, in bytes a second. It is 0 until its plan has been run.
+    rate: f64,
 }
 
-enum Feed {
+/// What an operator reads.
+#[derive(PartialEq)]
+enum Upstream {
+    /// The packets of the tap with this index.
     Tap(usize),
-    Steps(Vec<usize>),
+    /// The rows of the operators with these indices.
+    Operators(Vec<usize>),
 }
 
-pub fn measure(queries: &[Query], taps: &[Tap], sink: usize) -> Result<Sampled> {
-    let mut steps = Vec::new();
+/// Makes a graph with a source for each tap, and the operators of all the queries. `sink` is the host of the results.
+pub fn measure(queries: &[Query], taps: &[TapSample], sink: usize) -> Result<MeasuredGraph> {
+    let mut operators = Vec::new();
     for query in queries {
-        let first = steps.len();
-        split(&query.plan, taps.len(), &mut steps);
-        for (step, number) in steps[first..].iter_mut().zip(1..) {
-            step.name = format!("{}.{number} {}", query.name, step.name);
+        let first = operators.len();
+        add_operators(&query.plan, taps.len(), &mut operators);
+        for (operator, number) in operators[first..].iter_mut().zip(1..) {
+            operator.name = format!("{}.{number} {}", query.name, operator.name);
         }
     }
-    let (mut graph, mut is_damaged) = (
-        Graph {
-            sink,
-            ..Graph::default()
-        },
-        false,
-    );
-    let (mut rates, mut all_seconds) = (vec![0.0; steps.len()], 0f64);
-    let mut run = |inputs: Vec<Input>, is_wanted: &dyn Fn(&Feed) -> bool, seconds: f64| {
-        let wanted = Vec::from_iter((0..steps.len()).filter(|&at| is_wanted(&steps[at].feed)));
-        let counts = Vec::from_iter(wanted.iter().map(|_| Arc::new(AtomicU64::new(0))));
-        let probes = wanted.iter().zip(counts.clone()).map(|(&at, count)| {
-            // A row with no columns, as count(*) reads, still has to be told of.
-            (steps[at].plan.clone(), move |rows: &Table| {
-                count.fetch_add(rows.heap_bytes().max(rows.rows) as u64, Relaxed);
-            })
-        });
-        is_damaged |= probe(inputs, probes.collect())?;
-        wanted
-            .iter()
-            .zip(counts)
-            .for_each(|(&at, count)| rates[at] = count.load(Relaxed) as f64 / seconds);
-        Ok::<_, Error>(())
-    };
-    for (at, Tap { host, trace }) in taps.iter().enumerate() {
-        let (bytes, seconds) = extent(trace)?;
-        graph.sources.push(Source {
-            name: format!("{host}={}", trace.name()),
-            host: *host,
-            rate: bytes / seconds,
-        });
-        run(
-            vec![trace.clone()],
-            &|feed| matches!(feed, Feed::Tap(tap) if *tap == at),
-            seconds,
-        )?;
-        all_seconds = all_seconds.max(seconds);
-    }
-    run(
-        taps.iter().map(|tap| tap.trace.clone()).collect(),
-        &|feed| matches!(feed, Feed::Steps(_)),
-        all_seconds,
-    )?;
 
-    for (step, rate) in steps.iter().zip(&rates) {
-        let (inputs, incoming): (Vec<_>, Vec<_>) = match &step.feed {
-            Feed::Tap(tap) => (
-                vec![graph.sources[*tap].name.clone()],
-                vec![graph.sources[*tap].rate],
-            ),
-            Feed::Steps(earlier) => earlier
-                .iter()
-                .map(|&at| (steps[at].name.clone(), rates[at]))
-                .unzip(),
-        };
-        let ratio = Some(rate / incoming.iter().sum::<f64>())
-            .filter(|ratio| ratio.is_finite())
-            .unwrap_or(0.0);
-        graph.operators.push(Operator {
-            name: step.name.clone(),
-            inputs,
-            ratio,
-            delay_ms: 0.0,
+    let mut sources = Vec::new();
+    let mut is_damaged = false;
+    let mut max_duration_s: f64 = 0.0;
+    for (index, tap) in taps.iter().enumerate() {
+        let size = trace_size(&tap.trace)?;
+        max_duration_s = max_duration_s.max(size.duration_s);
+        sources.push(Source {
+            name: format!("{}={}", tap.host, tap.trace.name()),
+            host: tap.host,
+            rate: size.bytes as f64 / size.duration_s,
         });
+        let at_this_tap = operators
+            .iter_mut()
+            .filter(|operator| operator.upstream == Upstream::Tap(index))
+            .collect();
+        is_damaged |= measure_rates(at_this_tap, vec![tap.trace.clone()], size.duration_s)?;
     }
-    Ok(Sampled { graph, is_damaged })
+    let after_merge = operators
+        .iter_mut()
+        .filter(|operator| matches!(operator.upstream, Upstream::Operators(_)))
+        .collect();
+    let all_traces = taps.iter().map(|tap| tap.trace.clone()).collect();
+    is_damaged |= measure_rates(after_merge, all_traces, max_duration_s)?;
+
+    let graph = Graph {
+        sink,
+        operators: operators
+            .iter()
+            .map(|operator| operator.for_graph(&sources, &operators))
+            .collect(),
+        sources,
+    };
+    Ok(MeasuredGraph { graph, is_damaged })
 }
 
-/// Adds the steps of a plan, and gives those that send its rows.
-fn split(plan: &Plan, taps: usize, steps: &mut Vec<Step>) -> Vec<usize> {
-    let at_taps = |name: &str, plan: &Plan, steps: &mut Vec<Step>| {
-        steps.extend((0..taps).map(|tap| Step {
-            name: name.into(),
-            plan: plan.clone(),
-            feed: Feed::Tap(tap),
-        }));
-        Vec::from_iter(steps.len() - taps..steps.len())
-    };
-    if plan.is_stateless() {
-        return at_taps("filter", plan, steps);
+impl SampledOperator {
+    /// The operator with its inputs by name, and its rate as a ratio to theirs.
+    fn for_graph(&self, sources: &[Source], operators: &[Self]) -> Operator {
+        let mut inputs = Vec::new();
+        let mut input_rate = 0.0;
+        match &self.upstream {
+            Upstream::Tap(tap) => {
+                inputs.push(sources[*tap].name.clone());
+                input_rate += sources[*tap].rate;
+            }
+            Upstream::Operators(indices) => {
+                for &index in indices {
+                    inputs.push(operators[index].name.clone());
+                    input_rate += operators[index].rate;
+                }
+            }
+        }
+        // An operator that got no rows has no ratio.
+        let ratio = self.rate / input_rate;
+        Operator {
+            name: self.name.clone(),
+            inputs,
+            ratio: if ratio.is_finite() { ratio } else { 0.0 },
+            delay_ms: 0.0,
+        }
     }
-    // What only filters or computes goes with the operator below it.
-    let mut core = plan;
+}
+
+/// Adds the operators of a plan, each after its inputs. Gives the indices of those that send the plan's rows.
+fn add_operators(
+    plan: &Plan,
+    tap_count: usize,
+    operators: &mut Vec<SampledOperator>,
+) -> Vec<usize> {
+    if plan.is_stateless() {
+        return add_for_each_tap("filter", plan, tap_count, operators);
+    }
+    // A node that only filters or computes is counted with the stateful node that it reads.
+    let mut stateful = plan;
     while let Plan::Filter { input, .. }
     | Plan::Project { input, .. }
-    | Plan::Windows { input, .. } = core
+    | Plan::Windows { input, .. } = stateful
     {
-        core = input;
+        stateful = input;
     }
-    let inputs = match partial(core) {
-        Some(partial) => at_taps("partial aggregate", &partial, steps),
-        None => core
-            .inputs()
-            .iter()
-            .flat_map(|input| split(input, taps, steps))
-            .collect(),
-    };
-    let name = match core {
+
+    let mut inputs = Vec::new();
+    if let Some(partial) = partial_aggregate(stateful) {
+        inputs = add_for_each_tap("partial aggregate", &partial, tap_count, operators);
+    } else {
+        for input in stateful.inputs() {
+            inputs.extend(add_operators(input, tap_count, operators));
+        }
+    }
+    let name = match stateful {
         Plan::Aggregate { .. } => "aggregate",
         Plan::WindowJoin { .. } | Plan::IntervalJoin { .. } => "join",
         Plan::Over { .. } | Plan::Running { .. } => "over",
@@ -154,16 +162,37 @@ fn split(plan: &Plan, taps: usize, steps: &mut Vec<Step>) -> Vec<usize> {
         Plan::Limit { .. } => "limit",
         _ => "number",
     };
-    steps.push(Step {
+    operators.push(SampledOperator {
         name: name.into(),
         plan: plan.clone(),
-        feed: Feed::Steps(inputs),
+        upstream: Upstream::Operators(inputs),
+        rate: 0.0,
     });
-    vec![steps.len() - 1]
+    vec![operators.len() - 1]
 }
 
-/// Rows about as large as an aggregate's state: one for each pane, group and distinct value.
-fn partial(plan: &Plan) -> Option<Plan> {
+/// Adds a copy of one operator for each tap, and gives their indices.
+fn add_for_each_tap(
+    name: &str,
+    plan: &Plan,
+    tap_count: usize,
+    operators: &mut Vec<SampledOperator>,
+) -> Vec<usize> {
+    let first = operators.len();
+    for tap in 0..tap_count {
+        operators.push(SampledOperator {
+            name: name.into(),
+            plan: plan.clone(),
+            upstream: Upstream::Tap(tap),
+            rate: 0.0,
+        });
+    }
+    (first..operators.len()).collect()
+}
+
+/// If `plan` is an aggregate that each tap can begin alone, a plan whose rows are about as large as the state that a
+/// tap would send: one row for each pane, group and distinct value.
+fn partial_aggregate(plan: &Plan) -> Option<Plan> {
     let Plan::Aggregate {
         input,
         grouping,
@@ -173,105 +202,162 @@ fn partial(plan: &Plan) -> Option<Plan> {
     else {
         return None;
     };
-    let grouping = match *grouping {
-        _ if !input.is_stateless() => return None,
-        Grouping::Sessions { .. } => return None,
-        Grouping::Whole => Grouping::Whole,
-        Grouping::Windows {
-            time,
-            shape,
-            lag_ns,
-        } => Grouping::Windows {
-            time,
-            shape: Shape {
+    if !input.is_stateless() {
+        return None;
+    }
+    let mut grouping = *grouping;
+    match &mut grouping {
+        Grouping::Whole => {}
+        Grouping::Windows { shape, .. } => {
+            *shape = Shape {
                 slide_ns: shape.pane_ns(),
                 size_ns: shape.pane_ns(),
-            },
-            lag_ns,
-        },
-    };
-    let (distinct, calls): (Vec<_>, _) = calls.iter().cloned().partition(|call| call.distinct);
-    let keys = keys
-        .iter()
-        .cloned()
-        .chain(distinct.into_iter().flat_map(|call| call.arguments))
-        .collect();
+            };
+        }
+        // Where a session ends depends on the packets of every tap.
+        Grouping::Sessions { .. } => return None,
+    }
+
+    let mut keys = keys.clone();
+    let mut plain_calls = Vec::new();
+    for call in calls {
+        if call.distinct {
+            keys.extend(call.arguments.iter().cloned());
+        } else {
+            plain_calls.push(call.clone());
+        }
+    }
     Some(Plan::Aggregate {
         input: input.clone(),
         grouping,
         keys,
-        calls,
+        calls: plain_calls,
     })
 }
 
-/// A trace's bytes, and the seconds from its first packet to its last.
-fn extent(trace: &Input) -> Result<(f64, f64)> {
+/// Sets each operator's rate by running its plan on `traces`, which last `duration_s`. Says whether one was damaged.
+fn measure_rates(
+    operators: Vec<&mut SampledOperator>,
+    traces: Vec<Input>,
+    duration_s: f64,
+) -> Result<bool> {
+    let plans = operators.iter().map(|operator| operator.plan.clone());
+    // A row with no columns, such as count(*) reads, must still be sent. It counts as one byte.
+    let bytes_of = |rows: &Table| rows.heap_bytes().max(rows.rows) as u64;
+    let totals = run_plans(plans.collect(), traces, bytes_of)?;
+    for (operator, bytes) in operators.into_iter().zip(totals.by_plan) {
+        operator.rate = bytes as f64 / duration_s;
+    }
+    Ok(totals.is_damaged)
+}
+
+/// How large and how long a trace is.
+struct TraceSize {
+    /// The size of its file.
+    bytes: u64,
+    /// The seconds from its first packet to its last. It is never 0.
+    duration_s: f64,
+}
+
+fn trace_size(trace: &Input) -> Result<TraceSize> {
+    let totals = run_plans(vec![time_range_plan()], vec![trace.clone()], time_range_ns)?;
+    let Some(bytes) = trace.size() else {
+        let error = Error::failure("a sample is read several times, so it must be a file");
+        return Err(error.within(trace.name()));
+    };
+    let duration_ns = totals.by_plan[0];
+    if duration_ns == 0 {
+        let error = Error::failure("a sample needs packets at two times or more to have a rate");
+        return Err(error.within(trace.name()));
+    }
+    Ok(TraceSize {
+        bytes,
+        duration_s: duration_ns as f64 / SECOND_NS as f64,
+    })
+}
+
+/// A plan that gives one row, whose last two columns are the first and the last time of the packets that are not late.
+fn time_range_plan() -> Plan {
+    let scan = Plan::Scan {
+        stream: PacketStream::Packets.schema(),
+        columns: vec![ON_TIME],
+    };
     let call = |kind| Call {
         kind,
         arguments: vec![Expr::Column(0)],
         distinct: false,
         filter: None,
     };
-    let plan = Plan::Aggregate {
-        input: Plan::Scan {
-            stream: PacketStream::Packets.schema(),
-            columns: vec![ON_TIME],
-        }
-        .into(),
+    Plan::Aggregate {
+        input: scan.into(),
         grouping: Grouping::Whole,
         keys: Vec::new(),
         calls: vec![call(Kind::Min(Type::Time)), call(Kind::Max(Type::Time))],
-    };
-    let span_ns = Arc::new(AtomicU64::new(0));
-    let seen = span_ns.clone();
-    let note = move |rows: &Table| {
-        if let [Some(first), Some(last)] =
-            [2, 3].map(|at| rows.columns[at].cells().next().and_then(|cell| cell.word()))
-        {
-            seen.store(last.abs_diff(first), Relaxed);
-        }
-    };
-    probe(vec![trace.clone()], vec![(plan, note)])?;
-    match (trace.size(), span_ns.load(Relaxed)) {
-        (None, _) => Err(
-            Error::failure("a sample is read several times, so it must be a file")
-                .within(trace.name()),
-        ),
-        (_, 0) => Err(
-            Error::failure("a sample needs packets at two times or more to have a rate")
-                .within(trace.name()),
-        ),
-        (Some(bytes), span_ns) => Ok((bytes as f64, span_ns as f64 / SECOND_NS as f64)),
     }
 }
 
-/// Runs each plan into its sink, and says whether an input was damaged.
-fn probe(
-    inputs: Vec<Input>,
-    probes: Vec<(Plan, impl FnMut(&Table) + Send + 'static)>,
-) -> Result<bool> {
-    if probes.is_empty() {
-        return Ok(false);
+/// The time between the two in the row of [`time_range_plan`], or 0 if no packet had a time.
+fn time_range_ns(rows: &Table) -> u64 {
+    if let [.., first, last] = &rows.columns[..]
+        && let Some(first_ns) = first.cells().next().and_then(|cell| cell.word())
+        && let Some(last_ns) = last.cells().next().and_then(|cell| cell.word())
+    {
+        last_ns.abs_diff(first_ns)
+    } else {
+        0
     }
-    let (plans, sinks): (Vec<_>, Vec<_>) = probes.into_iter().unzip();
-    let query = |(plan, number): (Plan, u32)| Query {
-        name: format!("step {number}"),
-        priority: 1,
-        plan,
-        outputs: Vec::new(),
+}
+
+/// What [`run_plans`] found.
+struct PlanTotals {
+    /// A sum for each plan, in the order of the plans.
+    by_plan: Vec<u64>,
+    /// Whether some of a trace could not be read.
+    is_damaged: bool,
+}
+
+/// Runs the plans on the merged traces, and sums `amount_of` over the tables of rows that each gives.
+fn run_plans(
+    plans: Vec<Plan>,
+    traces: Vec<Input>,
+    amount_of: fn(&Table) -> u64,
+) -> Result<PlanTotals> {
+    if plans.is_empty() {
+        return Ok(PlanTotals {
+            by_plan: Vec::new(),
+            is_damaged: false,
+        });
+    }
+    let mut queries = Vec::new();
+    let mut totals = Vec::new();
+    for (plan, number) in plans.into_iter().zip(1..) {
+        queries.push(Query {
+            name: format!("step {number}"),
+            priority: 1,
+            plan,
+            outputs: Vec::new(),
+        });
+        totals.push(Arc::new(AtomicU64::new(0)));
+    }
+    // The engine opens one sink for each query, in the order of the queries.
+    let mut unassigned = totals.clone().into_iter();
+    let sinks: Sinks = Box::new(move |_| {
+        let total = unassigned.next().expect("each query opens one sink");
+        Ok(Box::new(move |rows: &Table| {
+            total.fetch_add(amount_of(rows), Relaxed);
+        }))
+    });
+    let config = Config {
+        inputs: traces,
+        ..Config::default()
     };
-    let mut sinks = sinks.into_iter();
-    let sinks: Sinks =
-        Box::new(move |_| Ok(Box::new(sinks.next().expect("each query opens one sink"))));
-    let (config, queries) = (
-        Config {
-            inputs,
-            ..Config::default()
-        },
-        plans.into_iter().zip(1..).map(query).collect(),
-    );
+
     let outcome = Run::start(config, queries, sinks)?.finish();
-    outcome
-        .first_error()
-        .map_or(Ok(outcome.counts.damaged), Err)
+    if let Some(error) = outcome.first_error() {
+        return Err(error);
+    }
+    Ok(PlanTotals {
+        by_plan: totals.iter().map(|total| total.load(Relaxed)).collect(),
+        is_damaged: outcome.counts.damaged,
+    })
 }

@@ -1,122 +1,131 @@
-//! A host for each operator, with a cost that is kept up as operators move: a move reads only its operator's edges.
+//! A placement that a search is trying, and the changes that searches make to one.
+//!
+//! A candidate's cost is updated with each move, from the moved operator's edges alone. So a move is cheap, but
+//! rounding errors gather.
 
 use rand::RngExt;
 
-use super::Dice;
 use super::problem::{Edge, Problem};
 
+/// Costs that differ by less than this share are taken to differ only by rounding.
+pub const ROUNDING_SHARE: f64 = 1e-9;
+
+/// The source of a search's random choices. It is a named algorithm, so that a seed means the same on every platform.
+pub type SearchRng = rand_xoshiro::Xoshiro256PlusPlus;
+
+/// A host for each operator. It may exceed the capacity until it is repaired.
 #[derive(Clone)]
-pub struct Layout {
+pub struct Candidate {
+    /// Each operator's host.
     pub hosts: Vec<usize>,
+    /// The problem's cost with those hosts.
     pub cost: f64,
 }
 
-impl Problem<'_> {
-    pub fn layout(&self, hosts: Vec<usize>) -> Layout {
-        let of = |(edges, &host): (&Vec<Edge>, &usize)| {
-            let once = edges
+impl Candidate {
+    /// Works out the cost of `hosts` from all the edges.
+    pub fn new(problem: &Problem<'_>, hosts: Vec<usize>) -> Self {
+        let operator_costs = problem.edges.iter().zip(&hosts).map(|(edges, &host)| {
+            edges
                 .iter()
-                .filter(|edge| edge.is_outgoing || edge.neighbour().is_none());
-            once.map(|edge| self.edge_cost(edge, &hosts, host))
+                .filter(|edge| edge.is_counted_here())
+                .map(|edge| problem.edge_cost(edge, &hosts, host))
                 .sum::<f64>()
-        };
-        Layout {
-            cost: self.constant + self.edges.iter().zip(&hosts).map(of).sum::<f64>(),
-            hosts,
-        }
+        });
+        let cost = problem.fixed_cost + operator_costs.sum::<f64>();
+        Self { hosts, cost }
     }
 
-    fn edge_cost(&self, edge: &Edge, hosts: &[usize], host: usize) -> f64 {
-        edge.weight * edge.latencies(self.latencies, edge.peer_host(hosts))[host]
+    /// Random hosts, within the capacity.
+    pub fn random(problem: &Problem<'_>, rng: &mut SearchRng) -> Self {
+        let hosts = (0..problem.operator_count())
+            .map(|_| rng.random_range(0..problem.host_count()))
+            .collect();
+        let mut candidate = Self::new(problem, hosts);
+        candidate.repair_at_random(problem, rng);
+        candidate
     }
 
-    pub fn shift(&self, layout: &mut Layout, operator: usize, host: usize) {
-        let old = layout.hosts[operator];
-        if old != host {
-            let change = |edge| {
-                self.edge_cost(edge, &layout.hosts, host) - self.edge_cost(edge, &layout.hosts, old)
-            };
-            layout.cost += self.edges[operator].iter().map(change).sum::<f64>();
-            layout.hosts[operator] = host;
-        }
+    /// The same hosts, with a cost that is free of the rounding errors of earlier moves.
+    pub fn with_fresh_cost(self, problem: &Problem<'_>) -> Self {
+        Self::new(problem, self.hosts)
     }
 
-    pub fn swap(&self, layout: &mut Layout, one: usize, other: usize) {
-        let host = layout.hosts[one];
-        self.shift(layout, one, layout.hosts[other]);
-        self.shift(layout, other, host);
-    }
-
-    /// Adds to `costs` what an edge would cost with its operator on each host, and its peer on `host`.
-    pub fn add_edge(&self, edge: &Edge, host: usize, costs: &mut [f64]) {
-        costs
-            .iter_mut()
-            .zip(edge.latencies(self.latencies, host))
-            .for_each(|(cost, ms)| *cost += edge.weight * ms);
-    }
-
-    /// How many operators each host holds.
-    pub fn loads(&self, hosts: &[usize]) -> Vec<usize> {
-        let mut loads = vec![0; self.hosts()];
-        hosts.iter().for_each(|&host| loads[host] += 1);
-        loads
-    }
-
-    pub fn fits(&self, hosts: &[usize]) -> bool {
-        self.capacity >= self.operators()
-            || self.loads(hosts).iter().all(|&load| load <= self.capacity)
-    }
-
-    /// Sends what a host has no room for to a random one that has. The paper has no capacities.
-    pub fn spill(&self, layout: &mut Layout, dice: &mut Dice) {
-        if self.fits(&layout.hosts) {
+    /// Puts `operator` on `host`, whether or not that has room.
+    pub fn move_operator(&mut self, problem: &Problem<'_>, operator: usize, host: usize) {
+        let old_host = self.hosts[operator];
+        if old_host == host {
             return;
         }
-        let mut loads = self.loads(&layout.hosts);
-        let mut open =
-            Vec::from_iter((0..self.hosts()).filter(|&host| loads[host] < self.capacity));
-        let first = dice.random_range(0..self.operators());
-        for operator in (first..self.operators()).chain(0..first) {
-            if loads[layout.hosts[operator]] > self.capacity {
-                let at = dice.random_range(0..open.len());
-                loads[layout.hosts[operator]] -= 1;
-                loads[open[at]] += 1;
-                self.shift(layout, operator, open[at]);
-                if loads[open[at]] == self.capacity {
-                    open.swap_remove(at);
-                }
+        let change = |edge: &Edge| {
+            problem.edge_cost(edge, &self.hosts, host)
+                - problem.edge_cost(edge, &self.hosts, old_host)
+        };
+        self.cost += problem.edges[operator].iter().map(change).sum::<f64>();
+        self.hosts[operator] = host;
+    }
+
+    /// Exchanges the hosts of two operators.
+    pub fn swap_operators(&mut self, problem: &Problem<'_>, first: usize, second: usize) {
+        let first_host = self.hosts[first];
+        let second_host = self.hosts[second];
+        self.move_operator(problem, first, second_host);
+        self.move_operator(problem, second, first_host);
+    }
+
+    /// Moves operators off each host that is over capacity, to random hosts that have room. The paper has no
+    /// capacities, so this step is our addition to its searches.
+    pub fn repair_at_random(&mut self, problem: &Problem<'_>, rng: &mut SearchRng) {
+        if problem.is_within_capacity(&self.hosts) {
+            return;
+        }
+        let mut loads = problem.loads(&self.hosts);
+        let mut hosts_with_room: Vec<usize> = (0..problem.host_count())
+            .filter(|&host| loads[host] < problem.capacity)
+            .collect();
+        // The scan starts at a random operator, so that it is not always the first ones that move.
+        let first = rng.random_range(0..problem.operator_count());
+        for operator in (first..problem.operator_count()).chain(0..first) {
+            let old_host = self.hosts[operator];
+            if loads[old_host] <= problem.capacity {
+                continue;
+            }
+            let index = rng.random_range(0..hosts_with_room.len());
+            let new_host = hosts_with_room[index];
+            loads[old_host] -= 1;
+            loads[new_host] += 1;
+            self.move_operator(problem, operator, new_host);
+            if loads[new_host] == problem.capacity {
+                hosts_with_room.swap_remove(index);
             }
         }
     }
 
-    pub fn random(&self, dice: &mut Dice) -> Layout {
-        let mut layout = self.layout(
-            (0..self.operators())
-                .map(|_| dice.random_range(0..self.hosts()))
-                .collect(),
-        );
-        self.spill(&mut layout, dice);
-        layout
-    }
-
-    /// A child of `parent` that takes each gene from `other` with probability `share`.
-    pub fn cross(&self, parent: &Layout, other: &Layout, share: f64, dice: &mut Dice) -> Layout {
-        let mut child = parent.clone();
-        for (operator, (&own, &host)) in parent.hosts.iter().zip(&other.hosts).enumerate() {
-            if own != host && dice.random_bool(share) {
-                self.shift(&mut child, operator, host);
+    /// Uniform crossover: a copy in which each operator takes its host in `other` with probability `other_share`.
+    pub fn crossed_with(
+        &self,
+        problem: &Problem<'_>,
+        other: &Self,
+        other_share: f64,
+        rng: &mut SearchRng,
+    ) -> Self {
+        let mut child = self.clone();
+        for (operator, (&own_host, &other_host)) in self.hosts.iter().zip(&other.hosts).enumerate()
+        {
+            if own_host != other_host && rng.random_bool(other_share) {
+                child.move_operator(problem, operator, other_host);
             }
         }
         child
     }
 }
 
-/// The place of the first of the least.
-pub fn cheapest(costs: impl IntoIterator<Item = f64>) -> usize {
-    costs
+/// The index of the smallest value, and of the first such in a tie. There must be at least one value.
+pub fn index_of_min(values: impl IntoIterator<Item = f64>) -> usize {
+    let (index, _) = values
         .into_iter()
         .enumerate()
-        .min_by(|a, b| a.1.total_cmp(&b.1))
-        .expect("there is a host, and a layout")
-        .0
+        .min_by(|(_, a), (_, b)| a.total_cmp(b))
+        .expect("there is a host, and a candidate");
+    index
 }

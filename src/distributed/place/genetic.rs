@@ -1,39 +1,47 @@
-//! The paper's genetic search: the better half lives on, and each of them has a child with another at random.
+//! The paper's genetic search, with its constants.
+//!
+//! In each generation the better half of the population is kept, and each of those is crossed with a random one of
+//! them to make a child.
 
 use rand::RngExt;
 
-use super::Dice;
 use super::budget::Budget;
-use super::candidate::Layout;
+use super::candidate::{Candidate, SearchRng};
 use super::problem::Problem;
 
+/// How many candidates a generation has.
 const POPULATION: usize = 100;
-const KEPT: usize = 50;
-const CROSSOVER: f64 = 0.6;
-const MUTATION: f64 = 0.3;
+/// How many of them are kept for the next.
+const SURVIVORS: usize = 50;
+/// The probability that a child takes an operator's host from its random second parent.
+const CROSSOVER_PROBABILITY: f64 = 0.6;
+/// The probability that two of a child's operators exchange hosts.
+const MUTATION_PROBABILITY: f64 = 0.3;
 
-pub fn search(problem: &Problem<'_>, budget: &mut Budget, dice: &mut Dice) -> Layout {
-    let mut population = budget.populate(problem, POPULATION, dice);
+/// Searches until the budget is spent.
+pub fn search(problem: &Problem<'_>, budget: &mut Budget, rng: &mut SearchRng) -> Candidate {
+    let mut population = budget.random_population(problem, POPULATION, rng);
     loop {
         population.sort_by(|a, b| a.cost.total_cmp(&b.cost));
-        population.truncate(KEPT);
-        for parent in 0..KEPT {
-            if !budget.lasts() {
-                population.sort_by(|a, b| a.cost.total_cmp(&b.cost));
-                return population.swap_remove(0);
+        if !budget.has_remaining() {
+            return population.swap_remove(0);
+        }
+        population.truncate(SURVIVORS);
+        for parent in 0..SURVIVORS {
+            if !budget.has_remaining() {
+                break;
             }
-            let mut child = problem.cross(
-                &population[parent],
-                &population[dice.random_range(0..KEPT)],
-                CROSSOVER,
-                dice,
-            );
-            if dice.random_bool(MUTATION) {
-                let [one, other] = [(); 2].map(|()| dice.random_range(0..problem.operators()));
-                problem.swap(&mut child, one, other);
+            let mate = &population[rng.random_range(0..SURVIVORS)];
+            let mut child =
+                population[parent].crossed_with(problem, mate, CROSSOVER_PROBABILITY, rng);
+            if rng.random_bool(MUTATION_PROBABILITY) {
+                let first = rng.random_range(0..problem.operator_count());
+                let second = rng.random_range(0..problem.operator_count());
+                child.swap_operators(problem, first, second);
             }
-            problem.spill(&mut child, dice);
-            population.push(budget.evaluate(child));
+            child.repair_at_random(problem, rng);
+            budget.charge_evaluation(&child);
+            population.push(child);
         }
     }
 }

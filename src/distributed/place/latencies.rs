@@ -2,63 +2,73 @@
 
 use crate::error::{Error, Result};
 
-pub(super) const MAX_HOSTS: usize = 2_000;
+/// It bounds the matrix's two copies to 32 MB each.
+pub const MAX_HOSTS: usize = 2_000;
 
+/// A square matrix of milliseconds. It has at least one host, and no entry is negative, infinite or NaN.
 #[derive(Clone, Debug)]
-pub struct Latencies {
-    hosts: usize,
+pub struct LatencyMatrix {
+    /// The number of rows, and of columns.
+    host_count: usize,
+    /// The entries, one row after another. A row holds the latencies from one host.
     by_row: Vec<f64>,
-    /// Kept as well, so that a scan over hosts reads memory in order whichever way its edge points.
+    /// The same entries, one column after another, so that a scan over hosts reads memory in order whichever way its
+    /// edge points.
     by_column: Vec<f64>,
 }
 
-impl Latencies {
+impl LatencyMatrix {
     /// `rows[a][b]` is the latency from host `a` to host `b`, in milliseconds.
     pub fn new(rows: Vec<Vec<f64>>) -> Result<Self> {
-        let hosts = rows.len();
-        if !(1..=MAX_HOSTS).contains(&hosts) {
+        let host_count = rows.len();
+        if !(1..=MAX_HOSTS).contains(&host_count) {
             return Err(Error::failure(format!(
-                "the matrix has {hosts} hosts, and must have from 1 to {MAX_HOSTS}"
+                "the matrix has {host_count} hosts, and must have from 1 to {MAX_HOSTS}"
             )));
         }
         for (from, row) in rows.iter().enumerate() {
-            if row.len() != hosts {
+            if row.len() != host_count {
                 return Err(Error::failure(format!(
-                    "the matrix is not square: it has {hosts} rows, but host {from}'s has {} latencies",
+                    "the matrix is not square: it has {host_count} rows, \
+                     but host {from}'s has {} latencies",
                     row.len()
                 )));
-            } else if let Some(to) = row.iter().position(|ms| !(0.0..f64::INFINITY).contains(ms)) {
+            }
+            if let Some(to) = row.iter().position(|ms| !(0.0..f64::INFINITY).contains(ms)) {
                 return Err(Error::failure(format!(
-                    "the latency from host {from} to host {to} is {}; it can't be negative or infinite",
+                    "the latency from host {from} to host {to} is {}; \
+                     it can't be negative or infinite",
                     row[to]
                 )));
             }
         }
-        let by_column = (0..hosts)
-            .flat_map(|to| rows.iter().map(move |row| row[to]))
-            .collect();
+        let mut by_column = Vec::with_capacity(host_count * host_count);
+        for to in 0..host_count {
+            by_column.extend(rows.iter().map(|row| row[to]));
+        }
         Ok(Self {
-            hosts,
+            host_count,
             by_row: rows.concat(),
             by_column,
         })
     }
 
-    pub fn hosts(&self) -> usize {
-        self.hosts
+    pub fn host_count(&self) -> usize {
+        self.host_count
     }
 
-    /// From `host` to each host.
-    pub fn leaving(&self, host: usize) -> &[f64] {
-        &self.by_row[host * self.hosts..][..self.hosts]
+    /// The latencies from `host` to each host.
+    pub(super) fn row(&self, host: usize) -> &[f64] {
+        &self.by_row[host * self.host_count..][..self.host_count]
     }
 
-    /// From each host to `host`.
-    pub(super) fn reaching(&self, host: usize) -> &[f64] {
-        &self.by_column[host * self.hosts..][..self.hosts]
+    /// The latencies from each host to `host`.
+    pub(super) fn column(&self, host: usize) -> &[f64] {
+        &self.by_column[host * self.host_count..][..self.host_count]
     }
 
-    pub(super) fn longest(&self) -> f64 {
+    /// The largest entry.
+    pub(super) fn max_ms(&self) -> f64 {
         self.by_row.iter().copied().fold(0.0, f64::max)
     }
 }

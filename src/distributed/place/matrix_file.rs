@@ -3,243 +3,264 @@
 //! Titles, headers and names are dropped only where they can't be latencies, and what is left must be square. So a
 //! wrong guess gives an error, and not another matrix.
 
-use super::Latencies;
-use super::latencies::MAX_HOSTS;
+use super::latencies::{LatencyMatrix, MAX_HOSTS};
+use super::matrix_cell::{self, DecimalMark, is_number};
 use crate::error::{Error, Result};
 
-/// Room for titles and names beside the most hosts.
-const MAX_LINES: usize = MAX_HOSTS + 100;
+/// The limit on a file's rows, and on a row's cells. It leaves room for titles and names beside the largest matrix.
+const MAX_SIDE: usize = MAX_HOSTS + 100;
 
+/// What may separate cells, in order of preference. The comma is last, since it may also be part of a number.
+const SEPARATORS: [u8; 4] = *b";|\t,";
+
+/// How much of a bad cell an error shows.
+const MAX_SHOWN_CHARACTERS: usize = 40;
+
+/// A line that is neither blank nor a comment.
+struct Line<'a> {
+    /// Its line number in the file, from 1.
+    number: usize,
+    text: &'a str,
+}
+
+/// A line, cut into cells.
 struct Row {
+    /// Its line number in the file, from 1.
     line: usize,
+    /// Without quotes or surrounding spaces. The last is not empty.
     cells: Vec<String>,
 }
 
-pub fn read_matrix(text: &str) -> Result<Latencies> {
-    let mut rows = split(text)?;
-    let is_text = |row: &Row| !row.cells.iter().any(|cell| is_number(cell));
-    let header = rows
-        .drain(..rows.iter().take_while(|row| is_text(row)).count())
-        .next_back();
-    rows.truncate(rows.len() - rows.iter().rev().take_while(|row| is_text(row)).count());
-    if rows.is_empty() {
+impl Row {
+    fn has_number(&self) -> bool {
+        self.cells.iter().any(|cell| is_number(cell))
+    }
+
+    fn first_cell(&self) -> &str {
+        self.cells.first().map_or("", String::as_str)
+    }
+}
+
+/// Reads a file's text, which has a row of milliseconds for each host.
+pub fn read_matrix(text: &str) -> Result<LatencyMatrix> {
+    let mut rows = split_rows(text)?;
+    let Some(first) = rows.iter().position(Row::has_number) else {
         return Err(Error::failure(
             "there is no number in it; give one row of milliseconds for each host",
         ));
+    };
+    // Of the titles above the numbers, the last may name the columns. Notes below the numbers are dropped.
+    let header = rows.drain(..first).next_back();
+    while rows.last().is_some_and(|row| !row.has_number()) {
+        rows.pop();
     }
-    drop_labels(&mut rows, header)?;
+    drop_labels(&mut rows, header.as_ref())?;
+    check_widths(&rows)?;
 
-    let mut widths = Vec::from_iter(rows.iter().map(|row| row.cells.len()));
+    let mark = decimal_mark(&rows)?;
+    let mut matrix = Vec::with_capacity(rows.len());
+    for row in &rows {
+        let mut latencies = Vec::with_capacity(row.cells.len());
+        for (to_host, cell) in row.cells.iter().enumerate() {
+            latencies.push(parse_latency(cell, mark, row.line, to_host)?);
+        }
+        matrix.push(latencies);
+    }
+    LatencyMatrix::new(matrix)
+}
+
+/// The rows that have anything in them.
+fn split_rows(text: &str) -> Result<Vec<Row>> {
+    let lines: Vec<Line<'_>> = (1..)
+        .zip(text.lines())
+        .map(|(number, text)| Line { number, text })
+        .filter(|line| !is_blank_or_comment(line.text))
+        .take(MAX_SIDE + 1)
+        .collect();
+    let separator = find_separator(&lines);
+    let mut rows = Vec::new();
+    for line in &lines {
+        let mut cells = split_cells(line.text, separator);
+        while cells.last().is_some_and(String::is_empty) {
+            cells.pop();
+        }
+        if cells.len() > MAX_SIDE || lines.len() > MAX_SIDE {
+            return Err(Error::failure(format!(
+                "the matrix has more than the limit of {MAX_HOSTS} hosts"
+            )));
+        }
+        rows.push(Row {
+            line: line.number,
+            cells,
+        });
+    }
+    Ok(rows)
+}
+
+/// A spreadsheet saves an empty row as separators and quotes, so those count as blank.
+fn is_blank_or_comment(line: &str) -> bool {
+    let is_blank = |c: char| c.is_whitespace() || ",;|\"".contains(c);
+    line.chars().all(is_blank) || line.trim_start().starts_with("# ")
+}
+
+/// The first of [`SEPARATORS`] that at least half of the lines have. `None` means that spaces separate the cells.
+fn find_separator(lines: &[Line<'_>]) -> Option<u8> {
+    SEPARATORS.into_iter().find(|separator| {
+        let lines_with_it = lines
+            .iter()
+            .filter(|line| line.text.trim().as_bytes().contains(separator))
+            .count();
+        2 * lines_with_it >= lines.len()
+    })
+}
+
+/// A line's cells. It stops at one more than [`MAX_SIDE`], which is enough to tell that the line is too long.
+fn split_cells(line: &str, separator: Option<u8>) -> Vec<String> {
+    let max_cells = MAX_SIDE + 1;
+    let Some(separator) = separator else {
+        let cells = line.split_whitespace().take(max_cells);
+        return cells.map(|cell| cell.trim_matches('"').into()).collect();
+    };
+    // A CSV reader is slow to build, and only quotes need one.
+    if !line.contains('"') {
+        let cells = line.split(char::from(separator)).take(max_cells);
+        return cells.map(|cell| cell.trim().into()).collect();
+    }
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .delimiter(separator)
+        .from_reader(line.as_bytes());
+    let record = reader.records().find_map(Result::ok).unwrap_or_default();
+    let cells = record.iter().take(max_cells);
+    cells
+        .map(|cell| cell.trim().trim_matches('"').into())
+        .collect()
+}
+
+/// Drops an empty margin, a row that only numbers the hosts, and a column that names or numbers them.
+///
+/// The first row must have a number in it.
+fn drop_labels(rows: &mut Vec<Row>, header: Option<&Row>) -> Result<()> {
+    while rows.iter().all(|row| row.first_cell().is_empty()) {
+        drop_first_column(rows);
+    }
+
+    let top = &rows[0].cells;
+    let corner_cells = top.iter().take_while(|cell| !is_number(cell)).count();
+    let top_numbers = &top[corner_cells..];
+    let has_extra_row = rows.len() == top_numbers.len() + 1;
+    if has_extra_row && is_numbering(top_numbers) {
+        rows.remove(0);
+    }
+
+    let labels: Vec<String> = rows.iter().map(|row| row.first_cell().into()).collect();
+    let has_extra_column = rows.iter().any(|row| row.cells.len() == rows.len() + 1);
+    let are_names = !labels.iter().any(|label| is_number(label));
+    let are_host_numbers = has_extra_column && is_numbering(&labels);
+    if are_names || are_host_numbers {
+        if let Some(header) = header {
+            check_host_order(header, &labels)?;
+        }
+        drop_first_column(rows);
+    }
+    Ok(())
+}
+
+fn drop_first_column(rows: &mut [Row]) {
+    for row in rows {
+        if !row.cells.is_empty() {
+            row.cells.remove(0);
+        }
+    }
+}
+
+/// Whether the cells count up from 0 or from 1.
+fn is_numbering(cells: &[String]) -> bool {
+    let counts_from = |first: i32| {
+        let mut numbered = cells.iter().zip(first..);
+        numbered.all(|(cell, number)| cell.parse() == Ok(number))
+    };
+    counts_from(0) || counts_from(1)
+}
+
+/// Refuses a header that has the rows' labels in another order, since column *n* would then not be the host of row *n*.
+fn check_host_order(header: &Row, row_labels: &[String]) -> Result<()> {
+    let Some(corner_cells) = header.cells.len().checked_sub(row_labels.len()) else {
+        return Ok(());
+    };
+    let column_labels = &header.cells[corner_cells..];
+    if column_labels != row_labels && row_labels.iter().all(|label| column_labels.contains(label)) {
+        return Err(Error::failure(format!(
+            "line {} has the hosts in another order than the rows; sort both alike",
+            header.line
+        )));
+    }
+    Ok(())
+}
+
+/// Refuses rows of different widths, and names the first that is likely to be the wrong one.
+fn check_widths(rows: &[Row]) -> Result<()> {
+    let mut widths: Vec<usize> = rows.iter().map(|row| row.cells.len()).collect();
     widths.sort_unstable();
+    // The right width is the one that makes a square or, if no row has that, the median.
     let width = if widths.contains(&rows.len()) {
         rows.len()
     } else {
         widths[widths.len() / 2]
     };
-    if let Some(Row { line, cells }) = rows.iter().find(|row| row.cells.len() != width) {
+    if let Some(row) = rows.iter().find(|row| row.cells.len() != width) {
         return Err(Error::failure(format!(
-            "the matrix is ragged: line {line} has {} latencies, and others have {width}",
-            cells.len()
+            "the matrix is ragged: line {} has {} latencies, and others have {width}",
+            row.line,
+            row.cells.len()
         )));
     }
-    let point = decimal_point(&rows)?;
-    let numbers = |row: &Row| {
-        row.cells
-            .iter()
-            .enumerate()
-            .map(|(to, cell)| latency(cell, point, row.line, to))
-            .collect()
-    };
-    Latencies::new(rows.iter().map(numbers).collect::<Result<_>>()?)
-}
-
-/// The rows that have anything in them, with no empty cells at their ends.
-fn split(text: &str) -> Result<Vec<Row>> {
-    let is_blank = |line: &str| {
-        line.chars()
-            .all(|c| c.is_whitespace() || ",;|\"".contains(c))
-    };
-    let lines = text
-        .lines()
-        .zip(1..)
-        .filter(|(line, _)| !is_blank(line) && !line.trim_start().starts_with("# "));
-    let lines = Vec::from_iter(lines.take(MAX_LINES + 1));
-    let too_large = || {
-        Error::failure(format!(
-            "the matrix has more than the limit of {MAX_HOSTS} hosts"
-        ))
-    };
-    let is_common = |&mark: &u8| {
-        2 * lines
-            .iter()
-            .filter(|(line, _)| line.trim().as_bytes().contains(&mark))
-            .count()
-            >= lines.len()
-    };
-    let separator = b";|\t,".iter().copied().find(is_common);
-    let mut rows = Vec::new();
-    for &(text, line) in &lines {
-        let mut cells: Vec<String> = match separator {
-            None => text
-                .split_whitespace()
-                .take(MAX_LINES + 1)
-                .map(|cell| cell.trim_matches('"').into())
-                .collect(),
-            // A CSV reader is slow to build, and only quotes need one.
-            Some(separator) if !text.contains('"') => text
-                .split(char::from(separator))
-                .take(MAX_LINES + 1)
-                .map(|cell| cell.trim().into())
-                .collect(),
-            Some(separator) => {
-                let mut reader = csv::ReaderBuilder::new()
-                    .has_headers(false)
-                    .delimiter(separator)
-                    .from_reader(text.as_bytes());
-                let record = reader.records().flatten().next().unwrap_or_default();
-                record
-                    .iter()
-                    .take(MAX_LINES + 1)
-                    .map(|cell| cell.trim().trim_matches('"').into())
-                    .collect()
-            }
-        };
-        cells.truncate(
-            cells
-                .iter()
-                .rposition(|cell| !cell.is_empty())
-                .map_or(0, |last| last + 1),
-        );
-        if cells.len().max(lines.len()) > MAX_LINES {
-            return Err(too_large());
-        }
-        rows.push(Row { line, cells });
-    }
-    Ok(rows)
-}
-
-/// Drops a margin, a column of names, and a row or column that only numbers the hosts.
-fn drop_labels(rows: &mut Vec<Row>, header: Option<Row>) -> Result<()> {
-    let first = |row: &Row| row.cells.first().cloned().unwrap_or_default();
-    let drop_column = |rows: &mut Vec<Row>| {
-        rows.iter_mut()
-            .for_each(|row| drop(row.cells.drain(..row.cells.len().min(1))))
-    };
-    while rows.iter().all(|row| first(row).is_empty()) {
-        drop_column(rows);
-    }
-    let top = Vec::from_iter(
-        rows[0]
-            .cells
-            .iter()
-            .skip_while(|cell| !is_number(cell))
-            .cloned(),
-    );
-    if top.len() + 1 == rows.len() && is_counting(&top) {
-        rows.remove(0);
-    }
-    let names = Vec::from_iter(rows.iter().map(first));
-    let is_one_too_wide = rows.iter().any(|row| row.cells.len() == rows.len() + 1);
-    if names.iter().any(|name| is_number(name)) && !(is_one_too_wide && is_counting(&names)) {
-        return Ok(());
-    }
-    if let Some(Row { line, cells }) = header
-        && let Some(columns) = cells
-            .len()
-            .checked_sub(names.len())
-            .map(|corner| &cells[corner..])
-        && columns != names
-        && names.iter().all(|name| columns.contains(name))
-    {
-        return Err(Error::failure(format!(
-            "line {line} has the hosts in another order than the rows; sort both alike"
-        )));
-    }
-    drop_column(rows);
     Ok(())
 }
 
-/// Whether these are 0, 1, 2 and so on, or 1, 2, 3.
-fn is_counting(cells: &[String]) -> bool {
-    [0, 1].into_iter().any(|first| {
-        cells
-            .iter()
-            .zip(first..)
-            .all(|(cell, number)| cell.parse() == Ok(number))
-    })
-}
-
-/// A cell without its unit, and without the spaces or apostrophes that group digits.
-fn bare(cell: &str) -> String {
-    cell.trim_end_matches("ms")
-        .trim_end()
-        .replace(['\u{a0}', '\u{202f}', '\'', '’'], "")
-        .replace('−', "-")
-}
-
-fn is_number(cell: &str) -> bool {
-    cell.contains(|c: char| c.is_ascii_digit())
-        && [',', '.']
-            .into_iter()
-            .any(|point| number(cell, point).is_some())
-}
-
-/// The cell's value if `point` comes before the decimals, and the other mark can only group thousands.
-fn number(cell: &str, point: char) -> Option<f64> {
-    if point == '.'
-        && let Ok(value) = cell.parse()
-    {
-        return Some(value);
+/// The decimal mark of the whole file. If any number has a comma, the first cell that can be read in only one way
+/// decides.
+fn decimal_mark(rows: &[Row]) -> Result<DecimalMark> {
+    for row in rows {
+        for cell in &row.cells {
+            if !cell.contains(',') || !is_number(cell) {
+                continue;
+            }
+            let mut all_cells = rows.iter().flat_map(|row| &row.cells);
+            let mark = all_cells.find_map(|cell| DecimalMark::required_by(cell));
+            return mark.ok_or_else(|| {
+                Error::failure(format!(
+                    "line {}: the comma in {cell:?} may mark decimals or thousands; \
+                     write a decimal point, and no comma",
+                    row.line
+                ))
+            });
+        }
     }
-    let (text, comma) = (bare(cell), if point == '.' { ',' } else { '.' });
-    let (whole, decimals) = text.split_once(point).unwrap_or((&text, ""));
-    let mut groups = whole.trim_start_matches('-').split([comma, ' ']);
-    let lead = groups.next().unwrap_or_default();
-    let is_grouped = groups
-        .all(|group| group.len() == 3 && (1..=3).contains(&lead.len()) && !lead.starts_with('0'));
-    (is_grouped && !decimals.contains([comma, ' '])).then(|| {
-        text.replace([comma, ' '], "")
-            .replace(point, ".")
-            .parse()
-            .ok()
-    })?
+    Ok(DecimalMark::Point)
 }
 
-/// One mark serves the whole file. The first cell that can be read in only one way tells which.
-fn decimal_point(rows: &[Row]) -> Result<char> {
-    let cells = || {
-        rows.iter()
-            .flat_map(|row| row.cells.iter().map(|cell| (row.line, cell)))
-    };
-    let Some((line, doubtful)) = cells().find(|(_, cell)| cell.contains(',') && is_number(cell))
-    else {
-        return Ok('.');
-    };
-    let only = |(_, cell): (usize, &String)| match [number(cell, '.'), number(cell, ',')] {
-        [Some(_), None] => Some('.'),
-        [None, Some(_)] => Some(','),
-        _ => None,
-    };
-    cells().find_map(only).ok_or_else(|| {
-        Error::failure(format!(
-            "line {line}: the comma in {doubtful:?} may mark decimals or thousands; write a decimal point, and no comma"
-        ))
-    })
-}
-
-fn latency(cell: &str, point: char, line: usize, to: usize) -> Result<f64> {
-    let shown = || String::from_iter(cell.chars().take(40));
-    let fault = match number(cell, point).filter(|ms| ms.is_finite()) {
-        Some(ms) if ms >= 0.0 => return Ok(ms + 0.0),
-        Some(_) => format!("is negative: {}", shown()),
-        None if cell.is_empty() => "is empty; every pair needs one, and a host's own is 0".into(),
-        None if is_number(cell) => format!(
-            "is {:?}, but other cells have {point:?} before their decimals",
-            shown()
-        ),
-        None => format!("is {:?}, and not a number of milliseconds", shown()),
+/// The milliseconds in a cell. `line` and `to_host` only locate it in an error.
+fn parse_latency(cell: &str, mark: DecimalMark, line: usize, to_host: usize) -> Result<f64> {
+    let value = matrix_cell::parse(cell, mark).filter(|ms| ms.is_finite());
+    if let Some(ms) = value
+        && ms >= 0.0
+    {
+        // This turns -0 into 0.
+        return Ok(ms.abs());
+    }
+    let shown: String = cell.chars().take(MAX_SHOWN_CHARACTERS).collect();
+    let fault = if value.is_some() {
+        format!("is negative: {shown}")
+    } else if cell.is_empty() {
+        "is empty; every pair needs one, and a host's own is 0".into()
+    } else if is_number(cell) {
+        let mark = mark.character();
+        format!("is {shown:?}, but other cells have {mark:?} before their decimals")
+    } else {
+        format!("is {shown:?}, and not a number of milliseconds")
     };
     Err(Error::failure(format!(
-        "line {line}: the latency to host {to} {fault}"
+        "line {line}: the latency to host {to_host} {fault}"
     )))
 }

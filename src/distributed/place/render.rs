@@ -1,32 +1,182 @@
 //! A placement as a table, as JSON and as a Graphviz drawing.
+//!
+//! Each function must be given the graph that the placement was made for.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
 
 use serde_json::{Map, Value, json};
 
-use super::{Cost, Graph, Placement};
+use super::graph::Graph;
+use super::options::Cost;
+use super::solver::Placement;
 use crate::column::text::printable;
 use crate::output::view::summary::aligned;
 use crate::output::view::units::{count, share};
 
-/// The cost, and how far it is from the best that there can be.
-fn verdict(placement: &Placement, cost: Cost) -> String {
-    let floor = if placement.is_bound_optimum {
+/// The table begins with this many columns of text, which are aligned left.
+const TEXT_COLUMNS: usize = 1;
+
+/// From this ratio to the bound, a cost is given as a multiple, which reads better than 100% or more.
+const MIN_RATIO_AS_MULTIPLE: f64 = 2.0;
+
+/// Numbers that are written as counts, such as `5.2k`.
+const COUNT_RANGE: Range<f64> = 1.0..1e15;
+/// Numbers that are written with up to four decimals, which leaves at least two significant digits.
+const DECIMAL_RANGE: Range<f64> = 0.001..1.0;
+
+/// A row for each source and operator, and then a line on the cost.
+pub fn table(graph: &Graph, placement: &Placement, cost: Cost) -> String {
+    let header = ["source or operator", "host", "ratio", "sends"];
+    let mut rows = vec![header.map(String::from).to_vec()];
+    for source in &graph.sources {
+        rows.push(vec![
+            source.name.clone(),
+            source.host.to_string(),
+            String::new(),
+            number(source.rate),
+        ]);
+    }
+    for (index, operator) in graph.operators.iter().enumerate() {
+        rows.push(vec![
+            operator.name.clone(),
+            placement.hosts[index].to_string(),
+            number(operator.ratio),
+            number(placement.rates[index]),
+        ]);
+    }
+    format!(
+        "{}\n\nThe sink is on host {}. {}.",
+        aligned(&rows, TEXT_COLUMNS),
+        graph.sink,
+        cost_summary(placement, cost)
+    )
+}
+
+/// An object with each operator's host by its name, and what is known of the cost.
+pub fn json(graph: &Graph, placement: &Placement) -> Value {
+    let mut hosts = Map::new();
+    for (operator, &host) in graph.operators.iter().zip(&placement.hosts) {
+        hosts.insert(operator.name.clone(), host.into());
+    }
+    json!({
+        "cost": placement.cost,
+        "hosts": hosts,
+        "algorithm": placement.algorithm,
+        "evaluations": placement.evaluations,
+        "lower_bound": placement.lower_bound,
+        "optimum": placement.is_bound_optimum.then_some(placement.lower_bound),
+    })
+}
+
+/// A source or an operator in the drawing.
+struct DotNode<'a> {
+    /// Its identifier in the drawing. The plan's names are only labels, so that none can be taken for syntax.
+    id: usize,
+    name: &'a str,
+    host: usize,
+    /// What it sends, which labels the edges that leave it.
+    rate: f64,
+    /// Graphviz's name for its outline.
+    shape: &'static str,
+}
+
+impl DotNode<'_> {
+    /// The statement for an edge from this node to the one with the identifier `target`.
+    fn edge_to(&self, target: &str) -> String {
+        let label = dot_string(&number(self.rate));
+        format!("  n{} -> {target} [label={label}];\n", self.id)
+    }
+}
+
+/// A Graphviz drawing, with a box around each host's sources and operators.
+pub fn dot(graph: &Graph, placement: &Placement, cost: Cost) -> String {
+    let title = dot_string(&cost_summary(placement, cost));
+    let mut text = format!("digraph placement {{\n  rankdir=LR;\n  label={title};\n");
+
+    let nodes = dot_nodes(graph, placement);
+    let mut statements_by_host: BTreeMap<usize, String> = BTreeMap::new();
+    statements_by_host.insert(graph.sink, "    sink [shape=doublecircle];\n".into());
+    for node in &nodes {
+        let label = dot_string(node.name);
+        let statement = format!("    n{} [label={label}, shape={}];\n", node.id, node.shape);
+        *statements_by_host.entry(node.host).or_default() += &statement;
+    }
+    for (host, statements) in statements_by_host {
+        text += &format!("  subgraph cluster_{host} {{\n    label=\"host {host}\";\n");
+        text += &statements;
+        text += "  }\n";
+    }
+
+    let nodes_by_name: HashMap<&str, &DotNode<'_>> =
+        nodes.iter().map(|node| (node.name, node)).collect();
+    let names_read: HashSet<&String> = graph
+        .operators
+        .iter()
+        .flat_map(|operator| &operator.inputs)
+        .collect();
+    for operator in &graph.operators {
+        let node = nodes_by_name[operator.name.as_str()];
+        for input in &operator.inputs {
+            text += &nodes_by_name[input.as_str()].edge_to(&format!("n{}", node.id));
+        }
+        if !names_read.contains(&operator.name) {
+            text += &node.edge_to("sink");
+        }
+    }
+    text + "}"
+}
+
+/// The sources, and then the operators.
+fn dot_nodes<'a>(graph: &'a Graph, placement: &Placement) -> Vec<DotNode<'a>> {
+    let mut nodes = Vec::new();
+    for source in &graph.sources {
+        nodes.push(DotNode {
+            id: nodes.len(),
+            name: &source.name,
+            host: source.host,
+            rate: source.rate,
+            shape: "ellipse",
+        });
+    }
+    for (index, operator) in graph.operators.iter().enumerate() {
+        nodes.push(DotNode {
+            id: nodes.len(),
+            name: &operator.name,
+            host: placement.hosts[index],
+            rate: placement.rates[index],
+            shape: "box",
+        });
+    }
+    nodes
+}
+
+/// A quoted label. Graphviz reads escapes and HTML entities even inside the quotes.
+fn dot_string(text: &str) -> String {
+    let escaped = printable(text)
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('&', "&amp;");
+    format!("\"{escaped}\"")
+}
+
+/// The cost, and how far it is from the optimum or the lower bound.
+fn cost_summary(placement: &Placement, cost: Cost) -> String {
+    let bound_name = if placement.is_bound_optimum {
         "the optimum"
     } else {
         "a lower bound"
     };
-    let distance = match placement.cost / placement.bound {
-        _ if placement.cost <= placement.bound => "the optimum".into(),
-        ratio if ratio < 2.0 => format!(
-            "{} above {floor} of {}",
-            share(ratio - 1.0),
-            number(placement.bound)
-        ),
-        ratio if ratio.is_finite() => {
-            format!("{ratio:.2} times {floor} of {}", number(placement.bound))
-        }
-        _ => format!("above {floor} of 0"),
+    let bound = number(placement.lower_bound);
+    let ratio = placement.cost / placement.lower_bound;
+    let distance = if placement.cost <= placement.lower_bound {
+        "the optimum".into()
+    } else if ratio < MIN_RATIO_AS_MULTIPLE {
+        format!("{} above {bound_name} of {bound}", share(ratio - 1.0))
+    } else if ratio.is_finite() {
+        format!("{ratio:.2} times {bound_name} of {bound}")
+    } else {
+        format!("above {bound_name} of 0")
     };
     format!(
         "{} {} by {}: {distance}",
@@ -36,121 +186,14 @@ fn verdict(placement: &Placement, cost: Cost) -> String {
     )
 }
 
+/// A rate, ratio or cost in a few characters. Very large and very small ones are in scientific notation.
 fn number(value: f64) -> String {
-    match value {
-        0.0 | 1.0..1e15 => count(value),
-        0.001..1.0 => format!("{value:.4}")
-            .trim_end_matches('0')
-            .trim_end_matches('.')
-            .into(),
-        _ => format!("{value:.2e}"),
+    if value == 0.0 || COUNT_RANGE.contains(&value) {
+        count(value)
+    } else if DECIMAL_RANGE.contains(&value) {
+        let padded = format!("{value:.4}");
+        padded.trim_end_matches('0').trim_end_matches('.').into()
+    } else {
+        format!("{value:.2e}")
     }
-}
-
-pub fn table(graph: &Graph, placement: &Placement, cost: Cost) -> String {
-    let sources = graph.sources.iter().map(|source| {
-        [
-            source.name.clone(),
-            source.host.to_string(),
-            "".into(),
-            number(source.rate),
-        ]
-    });
-    let operators = graph
-        .operators
-        .iter()
-        .zip(&placement.hosts)
-        .zip(&placement.rates);
-    let operators = operators.map(|((operator, host), &rate)| {
-        [
-            operator.name.clone(),
-            host.to_string(),
-            number(operator.ratio),
-            number(rate),
-        ]
-    });
-    let header = ["source or operator", "host", "ratio", "sends"].map(String::from);
-    let rows = Vec::from_iter(
-        [header]
-            .into_iter()
-            .chain(sources)
-            .chain(operators)
-            .map(Vec::from),
-    );
-    format!(
-        "{}\n\nThe sink is on host {}. {}.",
-        aligned(&rows, 1),
-        graph.sink,
-        verdict(placement, cost)
-    )
-}
-
-pub fn json(graph: &Graph, placement: &Placement) -> Value {
-    let hosts = graph
-        .operators
-        .iter()
-        .zip(&placement.hosts)
-        .map(|(operator, &host)| (operator.name.clone(), host.into()));
-    json!({
-        "cost": placement.cost,
-        "hosts": Map::from_iter(hosts),
-        "algorithm": placement.algorithm,
-        "evaluations": placement.evaluations,
-        "lower_bound": placement.bound,
-        "optimum": placement.is_bound_optimum.then_some(placement.bound),
-    })
-}
-
-/// One box for each host. Nodes go by number, so a name is never more than a label.
-pub fn dot(graph: &Graph, placement: &Placement, cost: Cost) -> String {
-    // Graphviz reads escapes and HTML entities even in a quoted label.
-    let quoted = |text: &str| {
-        format!(
-            "\"{}\"",
-            printable(text)
-                .replace('\\', "\\\\")
-                .replace('"', "\\\"")
-                .replace('&', "&amp;")
-        )
-    };
-    let sources = graph
-        .sources
-        .iter()
-        .map(|source| (&source.name, source.host, source.rate, "ellipse"));
-    let operators = graph
-        .operators
-        .iter()
-        .zip(&placement.hosts)
-        .zip(&placement.rates);
-    let operators = operators.map(|((operator, &host), &rate)| (&operator.name, host, rate, "box"));
-    let mut hosts = BTreeMap::from([(graph.sink, "    sink [shape=doublecircle];\n".to_owned())]);
-    let mut nodes = HashMap::new();
-    for (node, (name, host, rate, shape)) in sources.chain(operators).enumerate() {
-        *hosts.entry(host).or_default() +=
-            &format!("    n{node} [label={}, shape={shape}];\n", quoted(name));
-        nodes.insert(name, (node, quoted(&number(rate))));
-    }
-    let mut text = format!(
-        "digraph placement {{\n  rankdir=LR;\n  label={};\n",
-        quoted(&verdict(placement, cost))
-    );
-    for (host, members) in hosts {
-        text +=
-            &format!("  subgraph cluster_{host} {{\n    label=\"host {host}\";\n{members}  }}\n");
-    }
-    let read: HashSet<_> = graph
-        .operators
-        .iter()
-        .flat_map(|operator| &operator.inputs)
-        .collect();
-    for operator in &graph.operators {
-        let (node, rate) = &nodes[&operator.name];
-        for (input, rate) in operator.inputs.iter().map(|input| &nodes[input]) {
-            text += &format!("  n{input} -> n{node} [label={rate}];\n");
-        }
-        if !read.contains(&operator.name) {
-            text += &format!("  n{node} -> sink [label={rate}];\n");
-        }
-    }
-    text + "}"
 }
