@@ -1,7 +1,9 @@
-//! `weirq export`.
+//! `weirq export`: fills a folder with a script for another engine, and the packets that it reads.
+//!
+//! Nothing is written until every query has been translated and the inputs have been opened.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Ending;
@@ -10,7 +12,7 @@ use super::files::Out;
 use super::flags::Traces;
 use super::queries::Queries;
 use crate::distributed::export::{
-    ONE_ROW, ONE_ROW_FILE, PACKETS_FILE, RUNNER, Script, write_packets,
+    ONE_ROW, ONE_ROW_FILE, PACKETS_FILE, RUNNER, RUNNER_FILE, SCRIPT_FILE, Script, write_packets,
 };
 use crate::engine::Config;
 use crate::error::{Error, Result};
@@ -26,7 +28,7 @@ const EXAMPLE: &str = "Example:
 pub struct Flags {
     /// The engine that is to run the queries
     #[arg(long, value_name = "ENGINE", ignore_case = true)]
-    to: Engine,
+    to: TargetEngine,
     /// A new or empty folder for the script, the packets and later the results
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
@@ -36,61 +38,38 @@ pub struct Flags {
     queries: Queries,
 }
 
+/// The engines that queries can be exported to.
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Engine {
+enum TargetEngine {
     Flink,
 }
 
-pub fn run(
-    Flags {
-        to: Engine::Flink,
-        output,
-        traces,
-        queries,
-    }: &Flags,
-) -> Result<Ending> {
-    let folder = std::path::absolute(output)
-        .ok()
-        .and_then(|path| path.into_os_string().into_string().ok());
-    let Some(folder) = folder.filter(|folder| !folder.contains(char::is_control)) else {
-        return Err(Error::usage(
-            "the script must name its folder, so give -o a path of printable UTF-8",
-        ));
+/// Runs the command, and says what it wrote.
+pub fn run(flags: &Flags) -> Result<Ending> {
+    let folder = &flags.output;
+    let folder_in_script = absolute_text(folder)?;
+    let queries = flags.queries.compile()?;
+    let script = match flags.to {
+        TargetEngine::Flink => Script::flink(&queries, &folder_in_script)?,
     };
-    let script = Script::flink(&queries.compile()?, folder.trim_end_matches('/'))?;
-    if traces.read.is_empty() {
+    if flags.traces.read.is_empty() {
         return Err(Error::usage(
             "there is no input; give -r FILE, or -r - for standard input",
         ));
-    } else if output.exists()
-        && !output
-            .read_dir()
-            .is_ok_and(|mut entries| entries.next().is_none())
-    {
-        // Flink adds its results to those that it finds.
-        return Err(Error::usage(format!(
-            "{} is not an empty folder; remove it, or choose another with -o",
-            output.display()
-        )));
     }
-    let config = traces.apply(Config::default()).checked()?;
+    check_new_or_empty(folder)?;
+
+    let config = flags.traces.apply(Config::default()).checked()?;
     let status = Arc::new(InputStatus::new(Pool::new(config.memory_bytes())));
     let feed = Feed::open(&config.inputs, config.lateness_ns(), status.clone())?;
-    let (path, mut packets) = (output.join(PACKETS_FILE), Ok(()));
-    let written = Out::create(&path)?.write(|file| {
-        packets = write_packets(&feed, config.lateness_ns(), &script.fields, file);
-        Ok(())
-    });
-    packets
-        .and(written)
-        .inspect_err(|_| drop(std::fs::remove_file(&path)))?;
-    for (name, text) in [
-        (ONE_ROW_FILE, ONE_ROW),
-        ("queries.sql", &script.text),
-        ("run.py", RUNNER),
-    ] {
-        Out::create(&output.join(name))?.write(|file| file.write_all(text.as_bytes()))?;
-    }
+    let script_path = folder.join(SCRIPT_FILE);
+    let runner_path = folder.join(RUNNER_FILE);
+    let packets_path = folder.join(PACKETS_FILE);
+    write_packets_file(&packets_path, &feed, config.lateness_ns(), &script)?;
+    write_text_file(&folder.join(ONE_ROW_FILE), ONE_ROW)?;
+    write_text_file(&script_path, &script.text)?;
+    write_text_file(&runner_path, RUNNER)?;
+
     let Counts {
         read,
         late,
@@ -98,19 +77,66 @@ pub fn run(
         damaged,
         ..
     } = *status.counts();
-    let [script, runner] =
-        ["queries.sql", "run.py"].map(|name| output.join(name).display().to_string());
     say(&format!(
-        "wrote {read} packets and {script}; run it with `python {runner}` or Flink's SQL client"
+        "wrote {read} packets and {}; run it with `python {}` or Flink's SQL client",
+        script_path.display(),
+        runner_path.display()
     ));
     if late + untimed > 0 {
         say(&format!(
             "packets that are in no window: {late} late, {untimed} untimed"
         ));
     }
-    Ok(if damaged {
-        Ending::Damaged
+    if damaged {
+        Ok(Ending::Damaged)
     } else {
-        Ending::Done
-    })
+        Ok(Ending::Done)
+    }
+}
+
+/// The folder's absolute path as a script can hold it, with no slash at the end.
+fn absolute_text(folder: &Path) -> Result<String> {
+    if let Ok(absolute) = std::path::absolute(folder)
+        && let Some(text) = absolute.to_str()
+        && !text.contains(char::is_control)
+    {
+        return Ok(text.trim_end_matches('/').into());
+    }
+    Err(Error::usage(
+        "the script must name its folder, so give -o a path of printable UTF-8",
+    ))
+}
+
+/// Flink adds its results to those that it finds, so a folder that has been used would give wrong ones.
+fn check_new_or_empty(folder: &Path) -> Result<()> {
+    let is_empty_folder = folder
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_none());
+    if folder.exists() && !is_empty_folder {
+        return Err(Error::usage(format!(
+            "{} is not an empty folder; remove it, or choose another with -o",
+            folder.display()
+        )));
+    }
+    Ok(())
+}
+
+/// Writes the packets. After a failure it removes the file, so that the folder is empty for the next try.
+fn write_packets_file(path: &Path, feed: &Feed, lateness_ns: i64, script: &Script) -> Result<()> {
+    // Reading the packets can fail in ways that are not the file's fault, so that result is kept apart.
+    let mut exported = Ok(());
+    let flushed = Out::create(path)?.write(|file| {
+        exported = write_packets(feed, lateness_ns, &script.column_positions, file);
+        Ok(())
+    });
+    let result = exported.and(flushed);
+    if result.is_err() {
+        // The first error is the one to report, whether or not this works.
+        std::fs::remove_file(path).ok();
+    }
+    result
+}
+
+fn write_text_file(path: &Path, text: &str) -> Result<()> {
+    Out::create(path)?.write(|file| file.write_all(text.as_bytes()))
 }

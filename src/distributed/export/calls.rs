@@ -1,144 +1,171 @@
-//! Aggregate calls, as Flink's aggregates over columns that a view has worked out beforehand.
+//! Aggregate calls, in two steps: a call's arguments become one column, and then Flink's aggregates are applied to it.
+//!
+//! Between the steps, the caller passes that column through a view or a window function.
 
 use super::form::Form;
-use super::refuse;
-use super::relation::{Term, Translator};
+use super::inference::FormVariable;
+use super::refusal::refuse;
+use super::relation::Term;
+use super::translator::Translator;
 use crate::column::Type;
 use crate::error::Result;
 use crate::query::plan::{Call, Kind};
 
-/// The digits of a time or a packet's number.
-const DIGITS: usize = 19;
+/// The digits of the largest BIGINT. Numbers that are padded to this length sort as text as they do by value.
+const BIGINT_DIGITS: usize = 19;
+
+/// The length of the prefix that orders a value of `first()` or `last()`: a padded time, and a padded packet number.
+const ORDER_PREFIX_LENGTH: usize = 2 * BIGINT_DIGITS;
+
+/// The result of the first step for one call.
+pub struct CallInput {
+    /// The column to aggregate.
+    pub column: Term,
+    /// The form of the call's first argument, which the column may hold in another.
+    pub value_form: FormVariable,
+}
 
 impl Translator {
-    /// What a call aggregates, and a term of its first argument's form. Flink's aggregates all skip NULL, so that is
-    /// what a row outside the FILTER gives.
-    pub fn argument(&mut self, call: &Call, columns: &[Term]) -> Result<(Term, Term)> {
-        let mut terms = self.exprs(&call.arguments, columns)?;
-        if terms.is_empty() {
-            terms.push(self.term("TRUE".into(), Form::Bool));
+    /// The first step: the one column that stands for a call's arguments and its FILTER.
+    pub fn call_input(&mut self, call: &Call, columns: &[Term]) -> Result<CallInput> {
+        let mut arguments = self.exprs(&call.arguments, columns)?;
+        if arguments.is_empty() {
+            // count(*) counts a value that is never NULL.
+            arguments.push(self.term("TRUE".into(), Form::Bool));
         }
-        let first = terms[0].clone();
-        // FIRST_VALUE goes by arrival and skips NULL. So the value rides behind its place in a string, for MIN or MAX.
-        if let (Kind::First | Kind::Last, [value, place @ ..]) = (call.kind, &terms[..]) {
-            let digits = |term: &Term| {
-                format!(
-                    "LPAD(CAST(COALESCE({}, {}) AS STRING), {DIGITS}, '0')",
-                    term.sql,
-                    i64::MAX
-                )
-            };
-            let place = Vec::from_iter(place.iter().map(digits)).join(", ");
-            let sql = format!(
-                "CONCAT({place}, COALESCE('=' || CAST({} AS STRING), ''))",
-                value.sql
-            );
-            terms = vec![self.term(sql, Form::Text)];
-        }
-        // Flink counts only one column. Each part goes behind its length, and any NULL makes the whole NULL.
-        if call.kind == Kind::Count && terms.len() > 1 {
-            let part = |term: &Term| {
-                format!(
-                    "CAST(CHAR_LENGTH(CAST({0} AS STRING)) AS STRING), ':', CAST({0} AS STRING)",
-                    term.sql
-                )
-            };
-            let sql = format!(
-                "CONCAT({})",
-                Vec::from_iter(terms.iter().map(part)).join(", ")
-            );
-            terms = vec![self.term(sql, Form::Text)];
-        }
+        let value_form = arguments[0].form;
+        let mut column = match call.kind {
+            Kind::First | Kind::Last => {
+                let sql = with_order_prefix(&arguments[0], &arguments[1..]);
+                self.term(sql, Form::Text)
+            }
+            Kind::Count if arguments.len() > 1 => self.term(concatenated(&arguments), Form::Text),
+            _ => arguments.remove(0),
+        };
+        // Flink's aggregates all skip NULL, so that is what a row outside the FILTER gives.
         if let Some(filter) = &call.filter {
-            terms[0].sql = format!(
-                "CASE WHEN {} THEN {} END",
-                self.condition(filter, columns)?,
-                terms[0].sql
-            );
+            let condition = self.condition(filter, columns)?;
+            column.sql = format!("CASE WHEN {condition} THEN {} END", column.sql);
         }
-        Ok((terms.remove(0), first))
+        Ok(CallInput { column, value_form })
     }
 
-    /// `over` is the OVER clause, or nothing.
-    pub fn call(&mut self, call: &Call, argument: &Term, first: &Term, over: &str) -> Result<Term> {
-        let x = &argument.sql;
+    /// The second step: the call's result. `column` is what the first step's has since become. `over` is an OVER
+    /// clause with a space before it, or is empty.
+    pub fn call_result(
+        &mut self,
+        call: &Call,
+        column: &Term,
+        value_form: FormVariable,
+        over: &str,
+    ) -> Result<Term> {
         let distinct = if call.distinct { "DISTINCT " } else { "" };
-        let of = |name: &str| format!("{name}({distinct}{x}){over}");
-        let (sum, count) = (of("SUM"), format!("NULLIF({}, 0)", of("COUNT")));
-        let (kind, gives, sql) = match call.kind {
-            Kind::Count => return Ok(self.term(of("COUNT"), Form::Int)),
-            Kind::Sum(kind) => (kind, kind, sum),
-            Kind::Min(kind) => (kind, kind, of("MIN")),
-            Kind::Max(kind) => (kind, kind, of("MAX")),
-            Kind::Avg(kind @ Type::Interval) => {
-                let (top, bottom) = (format!("(2 * {sum} + {count})"), format!("(2 * {count})"));
-                (
-                    kind,
-                    kind,
-                    format!(
-                        "(({top} - MOD(MOD({top}, {bottom}) + {bottom}, {bottom})) / {bottom})"
-                    ),
-                )
-            }
-            // Flink's AVG of integers is an integer.
-            Kind::Avg(kind) => (
-                kind,
-                Type::Float,
-                format!("(CAST({sum} AS DOUBLE) / {count})"),
-            ),
-            Kind::Stddev(kind) => {
-                let sql = format!("STDDEV_SAMP({distinct}CAST({x} AS DOUBLE)){over}");
-                match kind {
-                    Type::Interval => (kind, kind, format!("CAST(ROUND({sql}, 0) AS BIGINT)")),
-                    _ => (kind, Type::Float, sql),
+        let value = &column.sql;
+        let aggregate = |name: &str| format!("{name}({distinct}{value}){over}");
+        match call.kind {
+            Kind::Count => Ok(self.term(aggregate("COUNT"), Form::Int)),
+            Kind::Sum(kind) => self.typed_result(value_form, kind, kind, aggregate("SUM")),
+            Kind::Min(kind) => self.typed_result(value_form, kind, kind, aggregate("MIN")),
+            Kind::Max(kind) => self.typed_result(value_form, kind, kind, aggregate("MAX")),
+            // Flink's AVG of integers is an integer, so the division is written out.
+            Kind::Avg(kind) => {
+                let sum = aggregate("SUM");
+                let count = format!("NULLIF({}, 0)", aggregate("COUNT"));
+                if kind == Type::Interval {
+                    self.typed_result(value_form, kind, kind, rounded_quotient(&sum, &count))
+                } else {
+                    let sql = format!("(CAST({sum} AS DOUBLE) / {count})");
+                    self.typed_result(value_form, kind, Type::Float, sql)
                 }
             }
-            Kind::First | Kind::Last => {
-                let (held, form) = (
-                    of(if call.kind == Kind::First {
-                        "MIN"
-                    } else {
-                        "MAX"
-                    }),
-                    self.forms.get(first.form),
-                );
-                let value = format!(
-                    "CASE WHEN CHAR_LENGTH({held}) > {} THEN SUBSTRING({held}, {}) END",
-                    2 * DIGITS,
-                    2 * DIGITS + 2
-                );
-                return Ok(Term {
-                    sql: format!("CAST({value} AS {})", form.sql()),
-                    form: first.form,
-                    clock: None,
-                });
+            Kind::Stddev(kind) => {
+                let sql = format!("STDDEV_SAMP({distinct}CAST({value} AS DOUBLE)){over}");
+                if kind == Type::Interval {
+                    let rounded = format!("CAST(ROUND({sql}, 0) AS BIGINT)");
+                    self.typed_result(value_form, kind, kind, rounded)
+                } else {
+                    self.typed_result(value_form, kind, Type::Float, sql)
+                }
             }
-            Kind::BitOr => {
-                return refuse(
-                    "bit_or()",
-                    "Flink has no such aggregate; take the max() of each flag",
-                );
-            }
-            Kind::ApproxDistinct => {
-                return refuse(
-                    "approx_count_distinct()",
-                    "Flink would give other estimates; use count(DISTINCT …)",
-                );
-            }
+            Kind::First => Ok(self.without_order_prefix(&aggregate("MIN"), value_form)),
+            Kind::Last => Ok(self.without_order_prefix(&aggregate("MAX"), value_form)),
+            Kind::BitOr => refuse(
+                "bit_or()",
+                "Flink has no such aggregate; take the max() of each flag",
+            ),
+            Kind::ApproxDistinct => refuse(
+                "approx_count_distinct()",
+                "Flink would give other estimates; use count(DISTINCT …)",
+            ),
             Kind::Percentile(..) => {
-                return refuse("approx_percentile()", "Flink would give other estimates");
+                refuse("approx_percentile()", "Flink would give other estimates")
             }
-            Kind::Lag(_) => {
-                return refuse("lag()", "Flink's goes only by its clock of milliseconds");
-            }
-            Kind::Rank { .. } => {
-                return refuse(
-                    "rank() or dense_rank()",
-                    "within a window Flink has only row_number()",
-                );
-            }
-        };
-        self.forms.require(first.form, Form::of(kind))?;
+            Kind::Lag(_) => refuse("lag()", "Flink's goes only by its clock of milliseconds"),
+            Kind::Rank { .. } => refuse(
+                "rank() or dense_rank()",
+                "within a window Flink has only row_number()",
+            ),
+        }
+    }
+
+    /// The result of an aggregate that takes values of one type, and gives one of another or the same.
+    fn typed_result(
+        &mut self,
+        value_form: FormVariable,
+        takes: Type,
+        gives: Type,
+        sql: String,
+    ) -> Result<Term> {
+        self.forms.require(value_form, Form::of(takes))?;
         Ok(self.term(sql, Form::of(gives)))
     }
+
+    /// The value in a string that [`with_order_prefix`] made.
+    fn without_order_prefix(&self, string: &str, value_form: FormVariable) -> Term {
+        // SQL counts characters from 1, and the value comes after the prefix and an equals sign.
+        let value_start = ORDER_PREFIX_LENGTH + 2;
+        let sql_type = self.forms.form_of(value_form).sql_type();
+        let sql = format!(
+            "CAST(CASE WHEN CHAR_LENGTH({string}) > {ORDER_PREFIX_LENGTH} \
+             THEN SUBSTRING({string}, {value_start}) END AS {sql_type})"
+        );
+        Term::new(sql, value_form)
+    }
+}
+
+/// A string that sorts by the integers in `order`, and ends with `=` and the value, unless that is NULL.
+///
+/// MIN and MAX of it give `first()` and `last()`. Flink's FIRST_VALUE would go by arrival, and would skip NULL.
+fn with_order_prefix(value: &Term, order: &[Term]) -> String {
+    let mut prefix = Vec::new();
+    for key in order {
+        // A NULL key sorts last.
+        let key = format!("COALESCE({}, {})", key.sql, i64::MAX);
+        prefix.push(format!("LPAD(CAST({key} AS STRING), {BIGINT_DIGITS}, '0')"));
+    }
+    format!(
+        "CONCAT({}, COALESCE('=' || CAST({} AS STRING), ''))",
+        prefix.join(", "),
+        value.sql
+    )
+}
+
+/// Several values as one string, since Flink counts only one column. Each value follows its length, so that different
+/// values give different strings. Any NULL makes the whole NULL.
+fn concatenated(values: &[Term]) -> String {
+    let mut arguments = Vec::new();
+    for value in values {
+        let text = format!("CAST({} AS STRING)", value.sql);
+        arguments.push(format!("CAST(CHAR_LENGTH({text}) AS STRING), ':', {text}"));
+    }
+    format!("CONCAT({})", arguments.join(", "))
+}
+
+/// SQL for the integer nearest to `sum / count`, and the higher in a tie. It is (2 sum + count) / (2 count), rounded
+/// down.
+fn rounded_quotient(sum: &str, count: &str) -> String {
+    let dividend = format!("(2 * {sum} + {count})");
+    let divisor = format!("(2 * {count})");
+    let remainder = format!("MOD(MOD({dividend}, {divisor}) + {divisor}, {divisor})");
+    format!("(({dividend} - {remainder}) / {divisor})")
 }

@@ -1,221 +1,157 @@
-//! Expressions. Each is written so that NULLs, division and rounding come out as in `exec`.
+//! Expressions: columns, constants, logic, comparisons and casts. `numbers` and `text` have the other functions.
+//!
+//! Every method takes the terms for the `columns` that the expression reads, and gives SQL in the same terms.
 
 use super::form::Form;
-use super::refuse;
-use super::relation::{Clock, Term, Translator};
+use super::numbers::{constant_word, round_half_even};
+use super::refusal::refuse;
+use super::relation::{Term, Timing, join_sql};
+use super::results::result_sql;
+use super::translator::Translator;
 use crate::column::time::{END, SECOND_NS};
-use crate::column::{Cell, Type, Value};
+use crate::column::{Type, Value};
 use crate::error::Result;
 use crate::query::plan::{Arithmetic, Comparison, Expr, Function};
 
-/// Some functions repeat their arguments, so nesting them multiplies the text.
-const MAX_BYTES: usize = 1 << 20;
+/// The limit on the SQL of a function's arguments. Some functions repeat theirs, so nesting multiplies the text.
+const MAX_SQL_BYTES: usize = 1 << 20;
 
-/// The constant that an argument is, if it is one.
-pub fn word(expr: &Expr) -> Option<i64> {
-    if let Expr::Literal(Value::Word(word)) = expr {
-        Some(*word)
-    } else {
-        None
-    }
-}
-
-/// The remainder that is never negative. Flink's MOD gives the type of its divisor.
-pub fn modulo(value: &str, divisor: i64) -> String {
-    let divisor = Form::Int.literal(Cell::Word(divisor));
-    format!("MOD(MOD({value}, {divisor}) + {divisor}, {divisor})")
-}
-
-pub fn floor_divide(value: &str, divisor: i64) -> String {
-    format!("(({value} - {}) / {divisor})", modulo(value, divisor))
-}
+/// The mark that a plan gives to rows that wait for the end of the input.
+const END_OF_INPUT_MARK: i64 = END - 1;
 
 impl Translator {
-    pub fn exprs<'a>(
-        &mut self,
-        exprs: impl IntoIterator<Item = &'a Expr>,
-        columns: &[Term],
-    ) -> Result<Vec<Term>> {
-        exprs
-            .into_iter()
-            .map(|expr| self.expr(expr, columns))
-            .collect()
-    }
-
-    pub fn condition(&mut self, expr: &Expr, columns: &[Term]) -> Result<String> {
-        let term = self.expr(expr, columns)?;
-        self.forms.require(term.form, Form::Bool).map(|()| term.sql)
-    }
-
     pub fn expr(&mut self, expr: &Expr, columns: &[Term]) -> Result<Term> {
         match expr {
-            Expr::Column(at) => Ok(columns[*at].clone()),
-            Expr::Literal(value) => {
-                let (form, clock) = (
-                    self.forms.of_constant(value.cell()),
-                    word(expr).filter(|&word| word == END - 1),
-                );
-                Ok(Term {
-                    sql: self.forms.get(form).literal(value.cell()),
-                    form,
-                    clock: clock.map(|_| Clock::End),
-                })
-            }
+            Expr::Column(index) => Ok(columns[*index].clone()),
+            Expr::Literal(value) => Ok(self.constant(value)),
             Expr::Apply(Function::In(values), arguments) => {
-                let values = Vec::from_iter(values.iter().cloned().map(Expr::Literal));
-                let terms = self.exprs(arguments.iter().chain(&values), columns)?;
-                let all = self.alike(&terms)?;
-                Ok(self.term(
-                    format!("({} IN ({}))", all[0], all[1..].join(", ")),
-                    Form::Bool,
-                ))
+                let mut terms = self.exprs(arguments, columns)?;
+                for value in values {
+                    terms.push(self.constant(value));
+                }
+                self.unify_forms(&terms)?;
+                let sql = format!("({} IN ({}))", terms[0].sql, join_sql(&terms[1..], ", "));
+                Ok(self.term(sql, Form::Bool))
             }
             Expr::Apply(function, arguments) => {
                 let terms = self.exprs(arguments, columns)?;
-                let repeats = if matches!(function, Function::Least | Function::Greatest) {
-                    terms.len()
-                } else {
-                    1
-                };
-                if repeats * terms.iter().map(|term| term.sql.len()).sum::<usize>() > MAX_BYTES {
-                    return refuse(
-                        "so large an expression",
-                        "it would be over 1 MiB of SQL; use a subquery for a part",
-                    );
-                }
-                let term = self.apply(function, arguments, &terms)?;
-                let shift = word(arguments.last().unwrap_or(&Expr::NULL));
-                let clock = match (function, terms.first().and_then(|term| term.clock), shift) {
-                    (Function::Integer(Arithmetic::Add), Some(Clock::Ahead { ns }), Some(more)) => {
-                        ns.checked_add(more)
-                    }
-                    _ => None,
-                };
-                Ok(Term {
-                    clock: clock.map(|ns| Clock::Ahead { ns }),
-                    ..term
-                })
+                check_size(function, &terms)?;
+                let mut term = self.function(function, arguments, &terms)?;
+                term.timing = result_timing(function, arguments, &terms);
+                Ok(term)
             }
         }
     }
 
-    /// The texts of terms that share a form.
-    pub fn alike<'a>(&mut self, terms: impl IntoIterator<Item = &'a Term>) -> Result<Vec<&'a str>> {
-        let terms = Vec::from_iter(terms);
-        terms
-            .iter()
-            .try_for_each(|term| self.forms.unify(terms[0].form, term.form))?;
-        Ok(terms.into_iter().map(|term| term.sql.as_str()).collect())
+    pub fn exprs(&mut self, exprs: &[Expr], columns: &[Term]) -> Result<Vec<Term>> {
+        exprs.iter().map(|expr| self.expr(expr, columns)).collect()
     }
 
-    /// A function of fixed forms. The last of `takes` serves for all further arguments.
-    pub fn typed(
+    /// The SQL of an expression that must be a boolean.
+    pub fn condition(&mut self, expr: &Expr, columns: &[Term]) -> Result<String> {
+        let term = self.expr(expr, columns)?;
+        self.forms.require(term.form, Form::Bool)?;
+        Ok(term.sql)
+    }
+
+    /// The term for a constant. Its SQL is only sure to be right in the second pass, when its form is known.
+    pub fn constant(&mut self, value: &Value) -> Term {
+        let form = self.forms.variable_for_constant(value.cell());
+        let mut term = Term::new(self.forms.form_of(form).literal(value.cell()), form);
+        if *value == Value::Word(END_OF_INPUT_MARK) {
+            term.timing = Some(Timing::EndOfInput);
+        }
+        term
+    }
+
+    /// The mark of rows that wait for the end of the input.
+    pub fn end_of_input_mark(&mut self) -> Term {
+        self.constant(&Value::Word(END_OF_INPUT_MARK))
+    }
+
+    /// Translates any function but IN. `terms` are the translated `arguments`.
+    fn function(
         &mut self,
+        function: &Function,
+        arguments: &[Expr],
         terms: &[Term],
-        takes: &[Form],
-        gives: Form,
-        sql: String,
     ) -> Result<Term> {
-        let forms = takes.iter().chain(takes.last().into_iter().cycle());
-        terms
-            .iter()
-            .zip(forms)
-            .try_for_each(|(term, &form)| self.forms.require(term.form, form))?;
-        Ok(self.term(sql, gives))
-    }
-
-    fn apply(&mut self, function: &Function, arguments: &[Expr], terms: &[Term]) -> Result<Term> {
-        let all = Vec::from_iter(terms.iter().map(|term| term.sql.as_str()));
-        let like_last = |sql| Term {
-            sql,
-            form: terms[terms.len() - 1].form,
-            clock: None,
-        };
-        let (form, sql) = match function {
-            Function::And => (Form::Bool, format!("({})", all.join(" AND "))),
-            Function::Or => (Form::Bool, format!("({})", all.join(" OR "))),
-            Function::Not => (Form::Bool, format!("(NOT {})", all[0])),
-            Function::IsNull => return Ok(self.term(format!("({} IS NULL)", all[0]), Form::Bool)),
-            Function::Compare(_) | Function::Same => {
-                let sql = format!("({})", self.alike(terms)?.join(comparison(function)));
-                return Ok(self.term(sql, Form::Bool));
-            }
-            Function::Case => {
-                let arms = terms.chunks_exact(2);
-                self.alike(arms.clone().map(|arm| &arm[1]).chain(arms.remainder()))?;
-                let otherwise = String::from_iter(
-                    arms.remainder()
-                        .iter()
-                        .map(|term| format!(" ELSE {}", term.sql)),
-                );
-                arms.clone()
-                    .try_for_each(|arm| self.forms.require(arm[0].form, Form::Bool))?;
-                let arms = String::from_iter(
-                    arms.map(|arm| format!(" WHEN {} THEN {}", arm[0].sql, arm[1].sql)),
-                );
-                return Ok(like_last(format!("CASE{arms}{otherwise} END")));
-            }
+        match function {
+            Function::And => self.logic(terms, format!("({})", join_sql(terms, " AND "))),
+            Function::Or => self.logic(terms, format!("({})", join_sql(terms, " OR "))),
+            Function::Not => self.logic(terms, format!("(NOT {})", terms[0].sql)),
+            Function::IsNull => Ok(self.term(format!("({} IS NULL)", terms[0].sql), Form::Bool)),
+            Function::Compare(comparison) => self.compare(terms, comparison_sql(*comparison)),
+            Function::Same => self.compare(terms, "IS NOT DISTINCT FROM"),
+            Function::Case => self.case(terms),
             Function::Coalesce | Function::Least | Function::Greatest if terms.len() == 1 => {
-                return Ok(terms[0].clone());
+                Ok(terms[0].clone())
             }
-            Function::Coalesce => {
-                return Ok(like_last(format!(
-                    "COALESCE({})",
-                    self.alike(terms)?.join(", ")
-                )));
-            }
-            Function::NullIf => {
-                return Ok(like_last(format!(
-                    "NULLIF({})",
-                    self.alike(terms)?.join(", ")
-                )));
-            }
-            // Flink's give NULL if any argument is, so each NULL is replaced by another argument.
-            Function::Least | Function::Greatest => {
-                self.alike(terms)?;
-                let turns = (0..all.len()).map(|at| {
-                    format!("COALESCE({})", [&all[at..], &all[..at]].concat().join(", "))
-                });
-                let name = if *function == Function::Least {
-                    "LEAST"
-                } else {
-                    "GREATEST"
-                };
-                return Ok(like_last(format!(
-                    "{name}({})",
-                    Vec::from_iter(turns).join(", ")
-                )));
-            }
-            Function::Cast(from, to) => return self.cast(terms, *from, *to),
+            Function::Coalesce => self.choice("COALESCE", terms, &join_sql(terms, ", ")),
+            Function::NullIf => self.choice("NULLIF", terms, &join_sql(terms, ", ")),
+            Function::Least => self.choice("LEAST", terms, &with_nulls_replaced(terms)),
+            Function::Greatest => self.choice("GREATEST", terms, &with_nulls_replaced(terms)),
+            Function::Cast(from, to) => self.cast(terms, *from, *to),
             // Flink loses no packet.
             Function::Kept => {
-                return self.typed(terms, &[Form::Int], Form::Float, "CAST(1 AS DOUBLE)".into());
+                self.function_term(terms, &[Form::Int], Form::Float, "CAST(1 AS DOUBLE)".into())
             }
-            _ => match number(function, &all, word(&arguments[arguments.len() - 1]))? {
-                Some((form, sql)) if matches!(function, Function::Round(_)) => {
-                    return self.typed(terms, &[form, Form::Int], form, sql);
-                }
-                Some(found) => found,
-                None => return self.text(function, arguments, terms),
+            _ => match self.number_function(function, arguments, terms)? {
+                Some(term) => Ok(term),
+                None => self.string_function(function, arguments, terms),
             },
-        };
-        self.typed(terms, &[form], form, sql)
+        }
+    }
+
+    /// A function from booleans to a boolean.
+    fn logic(&mut self, terms: &[Term], sql: String) -> Result<Term> {
+        self.function_term(terms, &[Form::Bool], Form::Bool, sql)
+    }
+
+    fn compare(&mut self, terms: &[Term], operator: &str) -> Result<Term> {
+        self.unify_forms(terms)?;
+        let sql = format!("({})", join_sql(terms, &format!(" {operator} ")));
+        Ok(self.term(sql, Form::Bool))
+    }
+
+    /// A call of Flink's function `name`, which gives one of its arguments. So they and its result have one form.
+    fn choice(&mut self, name: &str, terms: &[Term], arguments_sql: &str) -> Result<Term> {
+        self.unify_forms(terms)?;
+        Ok(Term::new(format!("{name}({arguments_sql})"), terms[0].form))
+    }
+
+    /// `terms` are conditions and results in turn, and then perhaps the result for when no condition holds.
+    fn case(&mut self, terms: &[Term]) -> Result<Term> {
+        let (arms, otherwise) = terms.as_chunks::<2>();
+        let results = arms.iter().map(|[_, result]| result).chain(otherwise);
+        self.unify_forms(results)?;
+
+        let mut sql = String::from("CASE");
+        for [condition, result] in arms {
+            self.forms.require(condition.form, Form::Bool)?;
+            sql += &format!(" WHEN {} THEN {}", condition.sql, result.sql);
+        }
+        if let [result] = otherwise {
+            sql += &format!(" ELSE {}", result.sql);
+        }
+        let last_result = &terms[terms.len() - 1];
+        Ok(Term::new(sql + " END", last_result.form))
     }
 
     fn cast(&mut self, terms: &[Term], from: Type, to: Type) -> Result<Term> {
-        let x = &terms[0].sql;
+        let value = &terms[0].sql;
         let sql = match (from, to) {
-            (Type::Int, Type::Float) => format!("CAST({x} AS DOUBLE)"),
-            (Type::Int, Type::Text) => format!("CAST({x} AS STRING)"),
-            (Type::Int, Type::Bool) => format!("({x} <> 0)"),
-            (Type::Bool, Type::Int) => format!("CAST({x} AS BIGINT)"),
-            (Type::Bool, Type::Text) => format!("LOWER(CAST({x} AS STRING))"),
-            (Type::Address, Type::Text) => super::text::shown(x, from),
+            (Type::Int, Type::Float) => format!("CAST({value} AS DOUBLE)"),
+            (Type::Int, Type::Text) => format!("CAST({value} AS STRING)"),
+            (Type::Int, Type::Bool) => format!("({value} <> 0)"),
+            (Type::Bool, Type::Int) => format!("CAST({value} AS BIGINT)"),
+            (Type::Bool, Type::Text) => format!("LOWER(CAST({value} AS STRING))"),
+            (Type::Address, Type::Text) => result_sql(value, from),
             (Type::Time | Type::Interval, Type::Float) => {
-                format!("(CAST({x} AS DOUBLE) / {SECOND_NS})")
+                format!("(CAST({value} AS DOUBLE) / {SECOND_NS})")
             }
-            (Type::Float, Type::Int) => nearest_even(x),
-            (Type::Float, Type::Interval) => nearest_even(&format!("({x} * {SECOND_NS})")),
+            (Type::Float, Type::Int) => round_half_even(value),
+            (Type::Float, Type::Interval) => round_half_even(&format!("({value} * {SECOND_NS})")),
             _ => {
                 return refuse(
                     &format!("CAST from {from} to {to}"),
@@ -223,106 +159,58 @@ impl Translator {
                 );
             }
         };
-        self.typed(terms, &[Form::of(from)], Form::of(to), sql)
+        self.function_term(terms, &[Form::of(from)], Form::of(to), sql)
     }
 }
 
-fn comparison(function: &Function) -> &'static str {
-    match function {
-        Function::Compare(Comparison::Eq) => " = ",
-        Function::Compare(Comparison::Ne) => " <> ",
-        Function::Compare(Comparison::Lt) => " < ",
-        Function::Compare(Comparison::Le) => " <= ",
-        Function::Compare(Comparison::Gt) => " > ",
-        Function::Compare(Comparison::Ge) => " >= ",
-        _ => " IS NOT DISTINCT FROM ",
+/// Refuses a function whose arguments would be over [`MAX_SQL_BYTES`].
+fn check_size(function: &Function, terms: &[Term]) -> Result<()> {
+    let repeats = match function {
+        Function::Least | Function::Greatest => terms.len(),
+        _ => 1,
+    };
+    let bytes: usize = terms.iter().map(|term| term.sql.len()).sum();
+    if repeats * bytes > MAX_SQL_BYTES {
+        return refuse(
+            "so large an expression",
+            "it would be over 1 MiB of SQL; use a subquery for a part",
+        );
+    }
+    Ok(())
+}
+
+/// A function's result follows the row's time only if it adds a constant to a value that does.
+fn result_timing(function: &Function, arguments: &[Expr], terms: &[Term]) -> Option<Timing> {
+    if *function == Function::Integer(Arithmetic::Add)
+        && let Some(Timing::Offset { ns }) = terms[0].timing
+        && let Some(added_ns) = arguments.last().and_then(constant_word)
+    {
+        let ns = ns.checked_add(added_ns)?;
+        Some(Timing::Offset { ns })
+    } else {
+        None
     }
 }
 
-fn nearest_even(x: &str) -> String {
-    format!(
-        "CAST(CASE WHEN {x} - FLOOR({x}) = 0.5E0 THEN 2 * ROUND({x} / 2, 0) ELSE ROUND({x}, 0) END AS BIGINT)"
-    )
+fn comparison_sql(comparison: Comparison) -> &'static str {
+    match comparison {
+        Comparison::Eq => "=",
+        Comparison::Ne => "<>",
+        Comparison::Lt => "<",
+        Comparison::Le => "<=",
+        Comparison::Gt => ">",
+        Comparison::Ge => ">=",
+    }
 }
 
-/// A function from numbers to a number of the same form; `None` for any other. `constant` is its last argument's value.
-fn number(
-    function: &Function,
-    all: &[&str],
-    constant: Option<i64>,
-) -> Result<Option<(Form, String)>> {
-    let (a, b) = (all[0], all[all.len() - 1]);
-    let form = match function {
-        Function::Float(_) | Function::Floor | Function::Ceil | Function::Sqrt | Function::Ln => {
-            Form::Float
-        }
-        Function::Abs(kind) | Function::Round(kind) => Form::of(*kind),
-        _ => Form::Int,
-    };
-    let sql = match (function, constant) {
-        (Function::Float(Arithmetic::Remainder), _) => {
-            return refuse("% on DOUBLE", "Flink has it only for integers");
-        }
-        (Function::Integer(arithmetic) | Function::Float(arithmetic), _) => match arithmetic {
-            Arithmetic::Add => format!("({a} + {b})"),
-            Arithmetic::Subtract => format!("({a} - {b})"),
-            Arithmetic::Multiply => format!("({a} * {b})"),
-            Arithmetic::Divide => format!("({a} / NULLIF({b}, 0))"),
-            Arithmetic::Remainder => format!("MOD({a}, NULLIF({b}, 0))"),
-        },
-        (Function::BitAnd, Some(mask @ 0..MAX_MASK)) => masked(a, mask),
-        (Function::BitOr, Some(mask @ 0..MAX_MASK)) => {
-            format!("({a} - {} + {b})", masked(a, mask))
-        }
-        (Function::BitXor, Some(mask @ 0..MAX_MASK)) => {
-            format!("({a} - 2 * {} + {b})", masked(a, mask))
-        }
-        (Function::ShiftLeft, Some(bits @ 0..62)) => format!("({a} * {})", 1i64 << bits),
-        (Function::ShiftRight, Some(bits @ 0..62)) => floor_divide(a, 1 << bits),
-        (
-            Function::BitAnd
-            | Function::BitOr
-            | Function::BitXor
-            | Function::ShiftLeft
-            | Function::ShiftRight,
-            _,
-        ) => {
-            return refuse(
-                "this bit operator",
-                "Flink has none, so the right side must be a constant of up to 61 bits",
-            );
-        }
-        (Function::Round(Type::Float), Some(digits @ 0..=18)) => {
-            format!("(ROUND({a} * 1E{digits}, 0) / 1E{digits})")
-        }
-        (Function::Round(Type::Float), Some(digits @ -18..0)) => {
-            format!("(ROUND({a} / 1E{0}, 0) * 1E{0})", -digits)
-        }
-        (Function::Round(_), Some(digits @ -18..=18)) => format!("ROUND({a}, {})", digits.min(0)),
-        (Function::Round(_), _) => {
-            return refuse(
-                "this round()",
-                "its digits must be a constant from -18 to 18",
-            );
-        }
-        (Function::Abs(_), _) => format!("ABS({a})"),
-        (Function::Floor, _) => format!("FLOOR({a})"),
-        (Function::Ceil, _) => format!("CEIL({a})"),
-        (Function::Sqrt, _) => format!("CASE WHEN {a} >= 0 THEN SQRT({a}) END"),
-        (Function::Ln, _) => format!("CASE WHEN {a} > 0 THEN LN({a}) END"),
-        (Function::Align(step), _) => format!("({a} - {})", modulo(a, *step)),
-        _ => return Ok(None),
-    };
-    Ok(Some((form, sql)))
-}
-
-const MAX_MASK: i64 = 1 << 61;
-
-/// A value's bits under a mask. Each run of ones is the difference of two remainders.
-fn masked(value: &str, mask: i64) -> String {
-    let edges = (0..62).filter(|bit| (mask ^ (mask << 1)) >> bit & 1 == 1);
-    let parts = edges
-        .zip(["-", "+"].iter().cycle())
-        .map(|(bit, sign)| format!(" {sign} {}", modulo(value, 1 << bit)));
-    format!("({value} * 0{})", String::from_iter(parts))
+/// The arguments for LEAST or GREATEST, each of which gives way to the others if it is NULL. weirq's functions skip a
+/// NULL, but Flink's give NULL if any argument is.
+fn with_nulls_replaced(terms: &[Term]) -> String {
+    let mut rotated = terms.to_vec();
+    let mut arguments = Vec::new();
+    for _ in terms {
+        arguments.push(format!("COALESCE({})", join_sql(&rotated, ", ")));
+        rotated.rotate_left(1);
+    }
+    arguments.join(", ")
 }

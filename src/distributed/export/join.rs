@@ -1,206 +1,200 @@
-//! Joins and unions.
+//! Joins. Both weirq's window join and its interval join become Flink's interval join.
 //!
-//! Both of weirq's joins become Flink's interval join. Its bounds, in milliseconds, are a little too wide and only let
-//! Flink forget rows. The exact test, in nanoseconds, stands beside them.
+//! Its bounds, in milliseconds, are a little too wide, and only let Flink forget rows. The exact test, in nanoseconds,
+//! stands beside them. In the SQL the two sides are called `l` and `r`.
+
+use std::ops::RangeInclusive;
 
 use super::form::Form;
-use super::refuse;
-use super::relation::{Clock, ROW_TIME, Relation, Term, Translator};
-use super::windows::{DAY_MS, MS_NS, interval, untimed};
-use crate::column::Direction;
+use super::interval::{DAY_MS, MILLISECOND_NS, interval};
+use super::refusal::{refuse, refuse_without_watermark};
+use super::relation::{OrderKey, ROW_TIME, Relation, Term};
+use super::translator::Translator;
 use crate::error::Result;
 use crate::query::plan::{Expr, JoinKind};
 
+/// Each bound is widened by this much, since the two times and the bound are all rounded to milliseconds.
+const ROUNDING_MARGIN_MS: i64 = 1;
+
+/// Flink's bounds must be shorter than this.
+const BOUND_LIMIT_MS: i64 = 1_000 * DAY_MS;
+
+/// Which pairs of rows a join gives.
+pub struct Join<'a> {
+    pub kind: JoinKind,
+    /// The left side's keys. The first is its time or its mark.
+    pub left_keys: &'a [Expr],
+    /// As many keys of the right side. All but the first must equal the left side's.
+    pub right_keys: &'a [Expr],
+    /// For an interval join, what the right time less the left may be. In a window join the marks must be equal.
+    pub range_ns: Option<RangeInclusive<i64>>,
+    /// A further condition, on the left columns and then the right.
+    pub residual: Option<&'a Expr>,
+}
+
+/// One side of a join, with every term qualified by the side's alias.
+struct JoinSide {
+    /// They are in one table or view.
+    rows: Relation,
+    /// The first is the side's time or its mark.
+    keys: Vec<Term>,
+}
+
 impl Translator {
-    /// With no `range_ns`, the first keys are marks and must be equal.
-    pub fn join(
-        &mut self,
-        sides: [Relation; 2],
-        keys: &[Vec<Expr>; 2],
-        kind: JoinKind,
-        residual: Option<&Expr>,
-        range_ns: Option<(i64, i64)>,
-    ) -> Result<Relation> {
-        let [mut left, mut right] = sides;
-        let mut is_at_end = true;
-        for (side, keys) in [&left, &right].into_iter().zip(keys) {
-            is_at_end &= self.expr(&keys[0], &side.columns)?.clock == Some(Clock::End);
+    /// Gives the left columns, and then the right.
+    pub fn join(&mut self, left: Relation, right: Relation, join: &Join<'_>) -> Result<Relation> {
+        let left_time = self.expr(&join.left_keys[0], &left.columns)?;
+        let right_time = self.expr(&join.right_keys[0], &right.columns)?;
+        let is_whole_input = left_time.is_end_of_input() && right_time.is_end_of_input();
+        let mut tables = Vec::new();
+        for mut rows in [left, right] {
+            if is_whole_input {
+                rows = self.window_by_mark(rows, None, "this join")?;
+            }
+            tables.push(self.single_table(rows));
         }
-        for side in [&mut left, &mut right] {
-            let rows = std::mem::take(side);
-            let rows = if is_at_end {
-                self.gather(rows, None, "this join")?
-            } else {
-                rows
-            };
-            *side = self.plain(rows);
+        let mut left = self.join_side(tables.remove(0), "l", join.left_keys)?;
+        let mut right = self.join_side(tables.remove(0), "r", join.right_keys)?;
+
+        let bounds_ms = match time_attribute_bounds_ms(&left, &right, join) {
+            Some(bounds_ms) => bounds_ms,
+            // Both sides' rows are in the one window of all time, and so have the same time attribute.
+            None if is_whole_input => -ROUNDING_MARGIN_MS..=ROUNDING_MARGIN_MS,
+            None => return refuse_without_watermark("this join"),
+        };
+        let mut conditions = vec![bounds_condition(&bounds_ms)?];
+        conditions.extend(self.key_conditions(&left, &right, join)?);
+
+        // The result takes its time from a side that is never NULL. The other side's terms don't follow that time.
+        let mut joined = Relation::default();
+        match join.kind {
+            JoinKind::Inner | JoinKind::Left => {
+                joined.time_attribute = Some(format!("l.{ROW_TIME}"));
+                joined.is_windowed = left.rows.is_windowed;
+                right.rows.forget_timings();
+            }
+            JoinKind::Right => {
+                joined.time_attribute = Some(format!("r.{ROW_TIME}"));
+                joined.is_windowed = right.rows.is_windowed;
+                left.rows.forget_timings();
+            }
+            JoinKind::Full => {
+                left.rows.forget_timings();
+                right.rows.forget_timings();
+            }
         }
-        for (side, alias) in [(&mut left, "l"), (&mut right, "r")] {
-            side.terms_mut()
-                .for_each(|term| term.sql = format!("{alias}.{}", term.sql));
+        joined.order = self.join_order(&left, &right, join);
+        joined.columns = [left.rows.columns, right.rows.columns].concat();
+        if let Some(residual) = join.residual {
+            conditions.push(self.condition(residual, &joined.columns)?);
         }
-        let (ours, theirs) = (
-            self.exprs(&keys[0], &left.columns)?,
-            self.exprs(&keys[1], &right.columns)?,
+        joined.from = format!(
+            "{} AS l {} {} AS r\n  ON {}",
+            left.rows.from,
+            join_keyword(join.kind),
+            right.rows.from,
+            conditions.join(" AND ")
         );
-        let (from_ns, to_ns) = range_ns.unwrap_or_default();
-        let (from_ms, to_ms) = match (left.lead_ms(&ours[0]), right.lead_ms(&theirs[0])) {
-            (Some(l), Some(r)) => (
-                from_ns.div_euclid(MS_NS) + l - r - 1,
-                to_ns.div_euclid(MS_NS) + l - r + 1,
-            ),
-            _ if is_at_end => (-1, 1),
-            _ => return untimed("this join"),
-        };
-        if from_ms.abs().max(to_ms.abs()) >= 1_000 * DAY_MS {
-            return refuse(
-                "a join over 1,000 days or more",
-                "Flink's bounds can't be so long",
-            );
-        }
-        let shifted = |ms: i64| {
-            format!(
-                "l.{ROW_TIME} {} {}",
-                if ms < 0 { '-' } else { '+' },
-                interval(ms.abs())
-            )
-        };
-        let mut tests = vec![format!(
-            "r.{ROW_TIME} BETWEEN {} AND {}",
-            shifted(from_ms),
-            shifted(to_ms)
-        )];
-        tests.extend(range_ns.map(|_| {
-            format!(
-                "{} - {} BETWEEN {from_ns} AND {to_ns}",
-                theirs[0].sql, ours[0].sql
-            )
-        }));
-        let mut order = Vec::new();
-        for (l, r) in ours
-            .iter()
-            .zip(&theirs)
-            .skip(usize::from(range_ns.is_some()))
-        {
-            let both = self.alike([l, r])?;
-            tests.push(both.join(" = "));
-            let either = Term {
-                sql: format!("COALESCE({})", both.join(", ")),
-                form: l.form,
-                clock: None,
-            };
-            order.extend(range_ns.is_none().then_some((either, Direction::default())));
-        }
-        let (name, time) = match kind {
-            JoinKind::Inner => ("JOIN", Some(0)),
-            JoinKind::Left => ("LEFT JOIN", Some(0)),
-            JoinKind::Right => ("RIGHT JOIN", Some(1)),
-            JoinKind::Full => ("FULL JOIN", None),
-        };
-        for (at, side) in [&mut left, &mut right].into_iter().enumerate() {
-            side.terms_mut()
-                .filter(|_| time != Some(at))
-                .for_each(|term| term.clock = None);
-        }
-        // Rows that have no left side come after those that have.
-        order.push((
-            self.term(format!("({} IS NULL)", ours[0].sql), Form::Bool),
-            Direction::default(),
-        ));
-        order.extend(left.order.into_iter().chain(right.order));
-        let columns = [left.columns, right.columns].concat();
-        tests.extend(
-            residual
-                .map(|residual| self.condition(residual, &columns))
-                .transpose()?,
-        );
-        let joined = Relation {
-            from: format!(
-                "{} AS l {name} {} AS r\n  ON {}",
-                left.from,
-                right.from,
-                tests.join(" AND ")
-            ),
-            conditions: Vec::new(),
-            columns,
-            order,
-            time: time.map(|side| format!("{}.{ROW_TIME}", ["l", "r"][side])),
-            is_windowed: time.is_some_and(|side| [left.is_windowed, right.is_windowed][side]),
-        };
-        Ok(self.view(joined, ""))
+        Ok(self.view(joined))
     }
 
-    /// The rows' order is branch by branch.
-    pub fn union(&mut self, mut branches: Vec<Relation>) -> Result<Relation> {
-        if branches.len() == 1 {
-            return Ok(branches.remove(0));
+    /// Qualifies the terms of `rows`, which must be plain names, and translates the side's keys.
+    fn join_side(&mut self, mut rows: Relation, alias: &str, keys: &[Expr]) -> Result<JoinSide> {
+        for term in rows.terms_mut() {
+            term.sql = format!("{alias}.{}", term.sql);
         }
-        let has_time = branches.iter().all(|branch| branch.time.is_some());
-        let is_windowed = branches.iter().all(|branch| branch.is_windowed);
-        let mut columns = Vec::new();
-        for (at, first) in branches[0].columns.iter().enumerate() {
-            let all = || branches.iter().map(|branch| &branch.columns[at]);
-            self.alike(all())?;
-            columns.push(Term {
-                clock: first
-                    .clock
-                    .filter(|_| all().all(|term| term.clock == first.clock)),
-                ..first.clone()
-            });
-        }
-        let mut order = vec![(self.term(String::new(), Form::Int), Direction::default())];
-        order.extend(branches.iter().flat_map(|branch| branch.order.clone()));
-        let mut union = Relation {
-            columns,
-            order,
-            is_windowed,
-            time: has_time.then(|| ROW_TIME.into()),
-            ..Relation::default()
-        };
-        let view = self.views.len() + 1;
-        let mut names = Vec::new();
-        for (term, at) in union.terms_mut().zip(1..) {
-            term.sql = format!("`v{view}_{at}`");
-            names.push(term.sql.clone());
-        }
-        let select = |(at, branch): (usize, &Relation)| {
-            let mut items = Vec::from_iter(
-                branch
-                    .columns
-                    .iter()
-                    .map(|term| term.sql.clone())
-                    .chain([at.to_string()]),
-            );
-            for (owner, other) in branches.iter().enumerate() {
-                let null =
-                    |term: &Term| format!("CAST(NULL AS {})", self.forms.get(term.form).sql());
-                items.extend(other.order.iter().map(|(term, _)| {
-                    if owner == at {
-                        term.sql.clone()
-                    } else {
-                        null(term)
-                    }
-                }));
+        let keys = self.exprs(keys, &rows.columns)?;
+        Ok(JoinSide { rows, keys })
+    }
+
+    /// The exact test of each pair of keys.
+    fn key_conditions(
+        &mut self,
+        left: &JoinSide,
+        right: &JoinSide,
+        join: &Join<'_>,
+    ) -> Result<Vec<String>> {
+        let mut conditions = Vec::new();
+        for (index, (left_key, right_key)) in left.keys.iter().zip(&right.keys).enumerate() {
+            if index == 0
+                && let Some(range_ns) = &join.range_ns
+            {
+                conditions.push(format!(
+                    "{} - {} BETWEEN {} AND {}",
+                    right_key.sql,
+                    left_key.sql,
+                    range_ns.start(),
+                    range_ns.end()
+                ));
+            } else {
+                self.forms.unify(left_key.form, right_key.form)?;
+                conditions.push(format!("{} = {}", left_key.sql, right_key.sql));
             }
-            let mut items = Vec::from_iter(
-                items
-                    .iter()
-                    .zip(&names)
-                    .map(|(item, name)| format!("{item} AS {name}")),
-            );
-            items.extend(
-                branch
-                    .time
-                    .iter()
-                    .filter(|_| has_time)
-                    .map(|time| format!("{time} AS {ROW_TIME}")),
-            );
-            branch.select(&items)
-        };
-        let all = Vec::from_iter(branches.iter().enumerate().map(select)).join("\nUNION ALL\n");
-        Ok(Relation {
-            from: self.define(&all),
-            ..union
-        })
+        }
+        Ok(conditions)
+    }
+
+    /// The order of weirq's rows. A window join's go by mark and keys first. Then rows that have a left side come
+    /// before those that have none, and then each side's own order counts.
+    fn join_order(&mut self, left: &JoinSide, right: &JoinSide, join: &Join<'_>) -> Vec<OrderKey> {
+        let mut order = Vec::new();
+        if join.range_ns.is_none() {
+            for (left_key, right_key) in left.keys.iter().zip(&right.keys) {
+                let either = format!("COALESCE({}, {})", left_key.sql, right_key.sql);
+                order.push(OrderKey::ascending(Term::new(either, left_key.form)));
+            }
+        }
+        let has_no_left = self.term(format!("({} IS NULL)", left.keys[0].sql), Form::Bool);
+        order.push(OrderKey::ascending(has_no_left));
+        order.extend(left.rows.order.iter().cloned());
+        order.extend(right.rows.order.iter().cloned());
+        order
+    }
+}
+
+/// What the right time attribute less the left can be, for rows that match. It is `None` if a side's first key does
+/// not follow its time attribute.
+fn time_attribute_bounds_ms(
+    left: &JoinSide,
+    right: &JoinSide,
+    join: &Join<'_>,
+) -> Option<RangeInclusive<i64>> {
+    let left_offset_ms = left.rows.offset_ms(&left.keys[0])?;
+    let right_offset_ms = right.rows.offset_ms(&right.keys[0])?;
+    let bound_ms = |ns: i64| ns.div_euclid(MILLISECOND_NS) + left_offset_ms - right_offset_ms;
+    let range_ns = join.range_ns.clone().unwrap_or(0..=0);
+    let lowest_ms = bound_ms(*range_ns.start()) - ROUNDING_MARGIN_MS;
+    let highest_ms = bound_ms(*range_ns.end()) + ROUNDING_MARGIN_MS;
+    Some(lowest_ms..=highest_ms)
+}
+
+/// The condition by which Flink knows an interval join.
+fn bounds_condition(bounds_ms: &RangeInclusive<i64>) -> Result<String> {
+    let lowest_ms = *bounds_ms.start();
+    let highest_ms = *bounds_ms.end();
+    if lowest_ms.abs().max(highest_ms.abs()) >= BOUND_LIMIT_MS {
+        return refuse(
+            "a join over 1,000 days or more",
+            "Flink's bounds can't be so long",
+        );
+    }
+    Ok(format!(
+        "r.{ROW_TIME} BETWEEN {} AND {}",
+        left_time_plus(lowest_ms),
+        left_time_plus(highest_ms)
+    ))
+}
+
+fn left_time_plus(offset_ms: i64) -> String {
+    let sign = if offset_ms < 0 { '-' } else { '+' };
+    format!("l.{ROW_TIME} {sign} {}", interval(offset_ms.abs()))
+}
+
+fn join_keyword(kind: JoinKind) -> &'static str {
+    match kind {
+        JoinKind::Inner => "JOIN",
+        JoinKind::Left => "LEFT JOIN",
+        JoinKind::Right => "RIGHT JOIN",
+        JoinKind::Full => "FULL JOIN",
     }
 }

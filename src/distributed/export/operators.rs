@@ -1,59 +1,57 @@
-//! A plan, operator by operator.
+//! Walks a plan from its scans up, and translates each node. The nodes that keep no state are handled here.
 
+use super::aggregate::AggregateWindows;
 use super::form::Form;
-use super::packets::{STREAM, column};
-use super::refuse;
-use super::relation::{Clock, ROW_TIME, Relation, Term, Translator};
-use super::windows::{MAX_ROWS, MS_NS, is_row_number};
+use super::interval::MILLISECOND_NS;
+use super::join::Join;
+use super::over::RowNumbering;
+use super::packets::{STREAM_COLUMN, column_name};
+use super::refusal::refuse;
+use super::relation::{OrderKey, ROW_TIME, Relation, Term, Timing};
+use super::translator::Translator;
 use crate::catalog::{NUMBER, ON_TIME, Stream, TS};
-use crate::column::Direction;
 use crate::error::Result;
 use crate::input::source::PacketStream;
-use crate::query::plan::{Expr, Function, Grouping, Kind, Plan, Shape, SortKey};
+use crate::query::plan::{Call, Expr, Function, Grouping, Kind, Plan, Shape, SortKey};
 
-const COARSE: &str =
+/// The table that has every packet, of whichever stream.
+pub const PACKETS_TABLE: &str = "packets";
+
+/// Why an operator that depends on the exact order or spacing of packets is refused.
+const TIME_IS_TOO_COARSE: &str =
     "Flink orders and measures time only to the millisecond, so it would give other rows";
 
 impl Translator {
+    /// The rows that a plan gives.
     pub fn relation(&mut self, plan: &Plan) -> Result<Relation> {
         let mut inputs = Vec::new();
         for input in plan.inputs() {
             inputs.push(self.relation(input)?);
         }
-        self.operator(plan, inputs)
+        self.node(plan, inputs)
     }
 
-    fn operator(&mut self, plan: &Plan, mut inputs: Vec<Relation>) -> Result<Relation> {
-        let mut input = || inputs.remove(0);
+    /// Translates the top node of `plan`, given the rows of each of its inputs.
+    fn node(&mut self, plan: &Plan, mut inputs: Vec<Relation>) -> Result<Relation> {
         match plan {
             Plan::Scan { stream, columns } => Ok(self.scan(stream, columns)),
             Plan::Filter {
                 predicate, keep, ..
-            } => {
-                let mut relation = self.named(input());
-                relation
-                    .conditions
-                    .push(self.condition(predicate, &relation.columns)?);
-                Ok(Relation {
-                    columns: keep
-                        .iter()
-                        .map(|&at| relation.columns[at].clone())
-                        .collect(),
-                    ..relation
-                })
-            }
-            Plan::Project { exprs, .. } => self.project(input(), exprs.clone()),
+            } => self.filter(inputs.remove(0), predicate, keep),
+            Plan::Project { exprs, .. } => self.project(inputs.remove(0), exprs.clone()),
             Plan::Windows { time, shape, .. } => {
-                let mut relation = self.windows(input(), *time, *shape)?;
-                relation.order.extend(
-                    relation
-                        .columns
-                        .last()
-                        .map(|start| (start.clone(), Direction::default())),
-                );
-                Ok(self.view(relation, ""))
+                let mut rows = self.assign_windows(inputs.remove(0), *time, *shape)?;
+                // The copies of one row come in the order of their windows.
+                let start = rows.columns[rows.columns.len() - 1].clone();
+                rows.order.push(OrderKey::ascending(start));
+                Ok(self.view(rows))
             }
-            Plan::Interleave { .. } => Ok(by_mark(self.union(inputs)?, Some(0), Vec::new())),
+            Plan::Interleave { .. } => {
+                let mut rows = self.union(inputs)?;
+                // The first column is the packet's number.
+                rows.sort_by_column(0);
+                Ok(rows)
+            }
             Plan::Number { .. } => refuse(
                 "first() or last() over rows that are not packets",
                 "Flink can't number them",
@@ -63,13 +61,14 @@ impl Translator {
                 keys,
                 calls,
                 ..
-            } => match *grouping {
-                Grouping::Whole => self.aggregate(input(), None, keys, calls),
-                Grouping::Windows { time, shape, .. } => {
-                    self.aggregate(input(), Some((time, shape)), keys, calls)
-                }
-                Grouping::Sessions { .. } => refuse("SESSION", COARSE),
-            },
+            } => {
+                let windows = match *grouping {
+                    Grouping::Whole => None,
+                    Grouping::Windows { time, shape, .. } => Some(AggregateWindows { time, shape }),
+                    Grouping::Sessions { .. } => return refuse("SESSION", TIME_IS_TOO_COARSE),
+                };
+                self.aggregate(inputs.remove(0), windows, keys, calls)
+            }
             Plan::Sort {
                 mark,
                 keys,
@@ -77,44 +76,44 @@ impl Translator {
                 limit,
                 ..
             } => {
-                let relation = self.union(inputs)?;
-                let keys = self.sort_keys(keys, &relation.columns)?;
-                self.limit(by_mark(relation, *mark, keys), *mark, *skip, *limit)
+                let mut rows = self.union(inputs)?;
+                rows.sort_by(self.order_keys(keys, &rows.columns)?);
+                if let Some(mark) = *mark {
+                    rows.sort_by_column(mark);
+                }
+                self.limit(rows, *mark, *skip, *limit)
             }
-            Plan::Limit { skip, limit, .. } => self.limit(input(), None, *skip, *limit),
+            Plan::Limit { skip, limit, .. } => self.limit(inputs.remove(0), None, *skip, *limit),
             Plan::WindowJoin {
-                keys,
+                keys: [left_keys, right_keys],
                 kind,
                 residual,
                 ..
-            } => self.join([input(), input()], keys, *kind, residual.as_ref(), None),
+            } => {
+                let join = Join {
+                    kind: *kind,
+                    left_keys,
+                    right_keys,
+                    range_ns: None,
+                    residual: residual.as_ref(),
+                };
+                self.join(inputs.remove(0), inputs.remove(0), &join)
+            }
             Plan::IntervalJoin {
-                keys,
+                keys: [left_keys, right_keys],
                 kind,
                 residual,
-                range_ns,
+                range_ns: (min_ns, max_ns),
                 ..
-            } => self.join(
-                [input(), input()],
-                keys,
-                *kind,
-                residual.as_ref(),
-                Some(*range_ns),
-            ),
-            Plan::Over {
-                mark,
-                partition,
-                order,
-                call,
-                peers,
-                ..
-            } if is_row_number(call, *peers) => {
-                let relation = by_mark(input(), Some(*mark), Vec::new());
-                let (partition, order) = (
-                    self.exprs(partition, &relation.columns)?,
-                    self.sort_keys(order, &relation.columns)?,
-                );
-                self.number(relation, Some(*mark), partition, order, 0..MAX_ROWS)
+            } => {
+                let join = Join {
+                    kind: *kind,
+                    left_keys,
+                    right_keys,
+                    range_ns: Some(*min_ns..=*max_ns),
+                    residual: residual.as_ref(),
+                };
+                self.join(inputs.remove(0), inputs.remove(0), &join)
             }
             Plan::Over {
                 mark,
@@ -124,119 +123,128 @@ impl Translator {
                 peers,
                 ..
             } => {
-                let relation = self.over(
-                    by_mark(input(), Some(*mark), Vec::new()),
-                    *mark,
-                    partition,
-                    call,
-                )?;
-                match order.is_empty() && *peers {
-                    true => Ok(relation),
-                    false => refuse(
+                let mut rows = inputs.remove(0);
+                rows.sort_by_column(*mark);
+                // A plan has `row_number()` as a running count(*) in which rows that tie don't see each other.
+                if is_count_of_rows(call) && !peers {
+                    let numbering = RowNumbering {
+                        mark: Some(*mark),
+                        partition: self.exprs(partition, &rows.columns)?,
+                        order: self.order_keys(order, &rows.columns)?,
+                    };
+                    return self.row_number(rows, numbering);
+                }
+                // This comes first, so that a call which is refused by its own name, as rank() is, gives that error.
+                let rows = self.aggregate_over(rows, *mark, partition, call)?;
+                if !order.is_empty() || !peers {
+                    return refuse(
                         "an aggregate OVER (… ORDER BY …)",
                         "Flink's can be ordered only by its clock",
-                    ),
+                    );
                 }
+                Ok(rows)
             }
-            Plan::Running { call, .. } if matches!(call.kind, Kind::Lag(_)) => {
-                refuse("lag()", COARSE)
-            }
-            Plan::Running { .. } => refuse("OVER (… ORDER BY ts)", COARSE),
+            Plan::Running { call, .. } => match call.kind {
+                Kind::Lag(_) => refuse("lag()", TIME_IS_TOO_COARSE),
+                _ => refuse("OVER (… ORDER BY ts)", TIME_IS_TOO_COARSE),
+            },
         }
     }
 
-    fn scan(&mut self, stream: &Stream, fields: &[usize]) -> Relation {
-        self.fields.extend(fields);
-        let mut term = |field: usize| Term {
-            clock: matches!(field, TS | ON_TIME).then_some(Clock::Ahead { ns: 0 }),
-            ..self.term(
-                format!("`{}`", column(stream, field)),
-                Form::of(stream.fields()[field].kind),
-            )
+    /// The columns at `positions` of the stream's schema.
+    fn scan(&mut self, stream: &Stream, positions: &[usize]) -> Relation {
+        self.scanned_positions.extend(positions);
+        let mut rows = Relation {
+            from: PACKETS_TABLE.into(),
+            time_attribute: Some(ROW_TIME.into()),
+            ..Relation::default()
         };
-        Relation {
-            from: "packets".into(),
-            conditions: Vec::from_iter(
-                (PacketStream::of(stream) != Some(PacketStream::Packets))
-                    .then(|| format!("`{STREAM}` = '{}'", stream.name())),
-            ),
-            order: vec![(term(NUMBER), Direction::default())],
-            columns: fields.iter().copied().map(term).collect(),
-            time: Some(ROW_TIME.into()),
-            is_windowed: false,
+        if PacketStream::of(stream) != Some(PacketStream::Packets) {
+            let condition = format!("`{STREAM_COLUMN}` = '{}'", stream.name());
+            rows.conditions.push(condition);
         }
+        let packet_number = self.scanned_column(stream, NUMBER);
+        rows.order.push(OrderKey::ascending(packet_number));
+        for &position in positions {
+            rows.columns.push(self.scanned_column(stream, position));
+        }
+        rows
     }
 
-    /// Rows that are given their tumbling window here also take its time, so that later steps can gather them.
-    fn project(&mut self, input: Relation, mut exprs: Vec<Expr>) -> Result<Relation> {
-        let is_pick = exprs.iter().all(|expr| matches!(expr, Expr::Column(_)));
-        let mut relation = if is_pick { input } else { self.named(input) };
-        if let Some(start @ Expr::Apply(Function::Align(size_ns), time)) =
-            &exprs.iter().find_map(Expr::window_start).cloned()
-            && let [Expr::Column(time)] = time[..]
-            && size_ns % MS_NS == 0
-            && relation.lead_ms(&relation.columns[time]).is_some()
+    /// The term for the column at `position` of the stream's schema.
+    fn scanned_column(&mut self, stream: &Stream, position: usize) -> Term {
+        let name = format!("`{}`", column_name(stream, position));
+        let mut term = self.term(name, Form::of(stream.fields()[position].kind));
+        if position == TS || position == ON_TIME {
+            term.timing = Some(Timing::Offset { ns: 0 });
+        }
+        term
+    }
+
+    /// The rows for which `predicate` holds, with the columns in `keep`.
+    fn filter(&mut self, input: Relation, predicate: &Expr, keep: &[usize]) -> Result<Relation> {
+        let mut rows = self.with_named_columns(input);
+        let condition = self.condition(predicate, &rows.columns)?;
+        rows.conditions.push(condition);
+        let kept = keep.iter().map(|&index| rows.columns[index].clone());
+        rows.columns = kept.collect();
+        Ok(rows)
+    }
+
+    /// Computes `exprs` for each row.
+    ///
+    /// A plan finds a row's tumbling window by arithmetic. Here that goes through Flink's window function where it can,
+    /// so that the row takes the window's time, and later operators can wait for the window's end.
+    fn project(&mut self, mut rows: Relation, mut exprs: Vec<Expr>) -> Result<Relation> {
+        let only_picks_columns = exprs.iter().all(|expr| matches!(expr, Expr::Column(_)));
+        if !only_picks_columns {
+            rows = self.with_named_columns(rows);
+        }
+        if let Some(window_start) = exprs.iter().find_map(Expr::window_start).cloned()
+            && let Expr::Apply(Function::Align(size_ns), arguments) = &window_start
+            && let [Expr::Column(time)] = arguments[..]
+            && size_ns % MILLISECOND_NS == 0
+            && rows.offset_ms(&rows.columns[time]).is_some()
         {
-            let assigned = self.windows(
-                relation,
-                time,
-                Shape {
-                    slide_ns: *size_ns,
-                    size_ns: *size_ns,
-                },
-            )?;
-            relation = self.view(assigned, "");
-            exprs
-                .iter_mut()
-                .for_each(|expr| replace(expr, start, relation.columns.len() - 1));
+            let tumbling = Shape {
+                slide_ns: *size_ns,
+                size_ns: *size_ns,
+            };
+            let windowed = self.assign_windows(rows, time, tumbling)?;
+            rows = self.view(windowed);
+            let start_index = rows.columns.len() - 1;
+            for expr in &mut exprs {
+                replace_with_column(expr, &window_start, start_index);
+            }
         }
-        Ok(Relation {
-            columns: self.exprs(&exprs, &relation.columns)?,
-            ..relation
-        })
+        rows.columns = self.exprs(&exprs, &rows.columns)?;
+        Ok(rows)
     }
 
-    fn sort_keys(&mut self, keys: &[SortKey], columns: &[Term]) -> Result<Vec<(Term, Direction)>> {
-        keys.iter()
-            .map(|key| Ok((self.expr(&key.expr, columns)?, key.direction)))
-            .collect()
-    }
-
-    fn limit(
-        &mut self,
-        relation: Relation,
-        mark: Option<usize>,
-        skip: u64,
-        limit: Option<u64>,
-    ) -> Result<Relation> {
-        let places = skip..limit.map_or(MAX_ROWS, |limit| skip.saturating_add(limit).min(MAX_ROWS));
-        if (skip, limit) == (0, None) {
-            return Ok(relation);
-        } else if places.is_empty() {
-            return refuse(
-                "a LIMIT or OFFSET that leaves no row",
-                "Flink has no such window",
-            );
+    fn order_keys(&mut self, keys: &[SortKey], columns: &[Term]) -> Result<Vec<OrderKey>> {
+        let mut order = Vec::new();
+        for key in keys {
+            order.push(OrderKey {
+                term: self.expr(&key.expr, columns)?,
+                direction: key.direction,
+            });
         }
-        let mut relation = self.number(relation, mark, Vec::new(), Vec::new(), places)?;
-        relation.columns.pop();
-        Ok(relation)
+        Ok(order)
     }
 }
 
-/// The rows sorted by a mark, then by `keys`, then as they were.
-fn by_mark(mut relation: Relation, mark: Option<usize>, keys: Vec<(Term, Direction)>) -> Relation {
-    let mark = mark.map(|mark| (relation.columns[mark].clone(), Direction::default()));
-    relation.order.splice(..0, mark.into_iter().chain(keys));
-    relation
+/// Whether the call is a plain count(*).
+fn is_count_of_rows(call: &Call) -> bool {
+    call.kind == Kind::Count && call.arguments.is_empty() && !call.distinct && call.filter.is_none()
 }
 
-fn replace(expr: &mut Expr, part: &Expr, column: usize) {
-    match expr {
-        _ if expr == part => *expr = Expr::Column(column),
-        Expr::Apply(_, arguments) => arguments
-            .iter_mut()
-            .for_each(|argument| replace(argument, part, column)),
-        _ => {}
+/// Replaces each occurrence of `target` in `expr` by the column at `index`.
+fn replace_with_column(expr: &mut Expr, target: &Expr, index: usize) {
+    if expr == target {
+        *expr = Expr::Column(index);
+    } else if let Expr::Apply(_, arguments) = expr {
+        for argument in arguments {
+            replace_with_column(argument, target, index);
+        }
     }
 }

@@ -1,148 +1,154 @@
-//! A SELECT that is still being put together, and the views that finished ones become.
+//! A SELECT that is still being put together, and the expressions in it.
 
-use std::collections::HashMap;
-
-use super::form::{Form, Forms, Variable};
+use super::inference::FormVariable;
+use super::interval::MILLISECOND_NS;
 use crate::column::Direction;
 
-/// Flink's time attribute, in every table and view that has one. It is the row's time, down to the millisecond.
+/// The name of Flink's time attribute, in every table and view that has one. It is the row's time, rounded down to a
+/// millisecond.
 pub const ROW_TIME: &str = "row_time";
 
-/// An expression of Flink SQL. Its text can stand anywhere with no more brackets.
+/// An expression of Flink SQL.
 #[derive(Clone, Debug)]
 pub struct Term {
+    /// Its text, which can stand anywhere with no more brackets.
     pub sql: String,
-    pub form: Variable,
-    pub clock: Option<Clock>,
+    /// How its value is held.
+    pub form: FormVariable,
+    /// Set if its value is known to follow the row's time. Only such a term can be a window's or a join's time.
+    pub timing: Option<Timing>,
 }
 
-/// How a value follows the row's time.
+/// How a value follows its row's time.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Clock {
-    Ahead {
-        ns: i64,
-    },
+pub enum Timing {
+    /// It is the row's time plus this many nanoseconds, which may be negative.
+    Offset { ns: i64 },
     /// It is the mark of rows that wait for the end of the input.
-    End,
-}
-
-#[derive(Clone, Default)]
-pub struct Relation {
-    pub from: String,
-    pub conditions: Vec<String>,
-    pub columns: Vec<Term>,
-    /// What weirq's rows are sorted by. Flink's are in no order, so LIMIT needs these to break ties as weirq does.
-    pub order: Vec<(Term, Direction)>,
-    /// The time attribute. A full join has none.
-    pub time: Option<String>,
-    /// Each row's time is the last nanosecond of a window, and so of a millisecond.
-    pub is_windowed: bool,
-}
-
-/// One pass over one query.
-#[derive(Default)]
-pub struct Translator {
-    pub forms: Forms,
-    /// What the views' names begin with.
-    pub prefix: String,
-    pub views: Vec<String>,
-    pub fields: Vec<usize>,
-}
-
-impl Relation {
-    pub fn terms_mut(&mut self) -> impl Iterator<Item = &mut Term> {
-        self.columns
-            .iter_mut()
-            .chain(self.order.iter_mut().map(|(term, _)| term))
-    }
-
-    pub fn select(&self, items: &[String]) -> String {
-        let filter = if self.conditions.is_empty() {
-            "".into()
-        } else {
-            format!("\nWHERE {}", self.conditions.join(" AND "))
-        };
-        format!("SELECT {}\nFROM {}{filter}", items.join(", "), self.from)
-    }
+    EndOfInput,
 }
 
 impl Term {
+    /// A term that does not follow the row's time.
+    pub fn new(sql: String, form: FormVariable) -> Self {
+        Self {
+            sql,
+            form,
+            timing: None,
+        }
+    }
+
+    /// Whether it is only a column's name, in backticks.
     pub fn is_name(&self) -> bool {
-        self.sql.starts_with('`') && self.sql.matches('`').count() == 2 && self.sql.ends_with('`')
+        self.sql.starts_with('`') && self.sql.ends_with('`') && self.sql.matches('`').count() == 2
+    }
+
+    pub fn is_end_of_input(&self) -> bool {
+        self.timing == Some(Timing::EndOfInput)
     }
 }
 
-impl Translator {
-    pub fn term(&mut self, sql: String, form: Form) -> Term {
-        Term {
-            sql,
-            form: self.forms.fixed(form),
-            clock: None,
+/// The terms' texts, with `separator` between them.
+pub fn join_sql(terms: &[Term], separator: &str) -> String {
+    let texts: Vec<&str> = terms.iter().map(|term| term.sql.as_str()).collect();
+    texts.join(separator)
+}
+
+/// One key of a sort.
+#[derive(Clone)]
+pub struct OrderKey {
+    pub term: Term,
+    pub direction: Direction,
+}
+
+impl OrderKey {
+    /// The key that sorts from the smallest value, with NULLs last.
+    pub fn ascending(term: Term) -> Self {
+        Self {
+            term,
+            direction: Direction::default(),
         }
     }
 
-    pub fn define(&mut self, select: &str) -> String {
-        let name = format!("{}_{}", self.prefix, self.views.len() + 1);
-        self.views
-            .push(format!("CREATE TEMPORARY VIEW {name} AS\n{select}"));
-        name
+    /// Its item of an ORDER BY clause.
+    pub fn sql(&self) -> String {
+        let Direction {
+            descending,
+            nulls_first,
+        } = self.direction;
+        let order = if descending { " DESC" } else { "" };
+        let nulls = if nulls_first { "FIRST" } else { "LAST" };
+        format!("{}{order} NULLS {nulls}", self.term.sql)
+    }
+}
+
+/// The rows that a plan's node gives, as the clauses of a SELECT. All its SQL is in terms of the columns of `from`.
+#[derive(Clone, Default)]
+pub struct Relation {
+    /// The FROM clause: the name of a table or view, a window function, or a join.
+    pub from: String,
+    /// The WHERE clause, as conditions that must all hold.
+    pub conditions: Vec<String>,
+    /// One for each column of the node, in the plan's order.
+    pub columns: Vec<Term>,
+    /// What weirq's rows are sorted by. Flink's are in no order, so LIMIT needs these to break ties as weirq does.
+    pub order: Vec<OrderKey>,
+    /// The SQL for the time attribute. A full join has none.
+    pub time_attribute: Option<String>,
+    /// Whether each row's time is the last nanosecond of a window, and so of a millisecond.
+    pub is_windowed: bool,
+}
+
+impl Relation {
+    /// The columns, and then the terms of the order.
+    pub fn terms_mut(&mut self) -> impl Iterator<Item = &mut Term> {
+        let order_terms = self.order.iter_mut().map(|key| &mut key.term);
+        self.columns.iter_mut().chain(order_terms)
     }
 
-    /// Makes a view of the relation with `last_clause` added, and gives the same rows as plain names in that.
-    pub fn view(&mut self, mut relation: Relation, last_clause: &str) -> Relation {
-        let (mut names, mut items) = (HashMap::new(), Vec::new());
-        for term in relation.terms_mut() {
-            let fresh = format!("`v{}_{}`", self.views.len() + 1, items.len() + 1);
-            let name = names.entry(term.sql.clone()).or_insert_with(|| {
-                items.push(if term.is_name() {
-                    term.sql.clone()
-                } else {
-                    format!("{} AS {fresh}", term.sql)
-                });
-                if term.is_name() {
-                    term.sql.clone()
-                } else {
-                    fresh
-                }
-            });
-            term.sql.clone_from(name);
-        }
-        let time = relation.time.as_ref();
-        items.extend(time.map(|time| {
-            if time == ROW_TIME {
-                time.clone()
-            } else {
-                format!("{time} AS {ROW_TIME}")
-            }
-        }));
-        if items.is_empty() {
-            items.push("1 AS nothing".into());
-        }
-        let from = self.define(&(relation.select(&items) + last_clause));
-        Relation {
-            from,
-            conditions: Vec::new(),
-            time: time.map(|_| ROW_TIME.into()),
-            ..relation
+    /// Notes that no term follows the row's time any more, because the rows have been given another time.
+    pub fn forget_timings(&mut self) {
+        for term in self.terms_mut() {
+            term.timing = None;
         }
     }
 
-    /// The same rows as plain names in one table or view.
-    pub fn plain(&mut self, mut relation: Relation) -> Relation {
-        let is_table = relation.conditions.is_empty() && !relation.from.contains(' ');
-        if is_table && relation.terms_mut().all(|term| term.is_name()) {
-            relation
+    /// Sorts by `keys`, and only then by the order that the rows had.
+    pub fn sort_by(&mut self, keys: Vec<OrderKey>) {
+        self.order.splice(..0, keys);
+    }
+
+    /// Sorts by the column at `index`, and only then by the order that the rows had.
+    pub fn sort_by_column(&mut self, index: usize) {
+        let key = OrderKey::ascending(self.columns[index].clone());
+        self.order.insert(0, key);
+    }
+
+    /// How many milliseconds a term's value, rounded down, lies ahead of the time attribute. It is `None` unless that
+    /// is the same for every row.
+    pub fn offset_ms(&self, term: &Term) -> Option<i64> {
+        let Some(Timing::Offset { ns }) = term.timing else {
+            return None;
+        };
+        if self.time_attribute.is_none() {
+            None
+        } else if self.is_windowed {
+            // The row's time is the last nanosecond of the time attribute's millisecond.
+            let ahead_of_attribute_ns = ns.checked_add(MILLISECOND_NS - 1)?;
+            Some(ahead_of_attribute_ns.div_euclid(MILLISECOND_NS))
+        } else if ns % MILLISECOND_NS == 0 {
+            Some(ns / MILLISECOND_NS)
         } else {
-            self.view(relation, "")
+            None
         }
     }
 
-    /// The same rows with no column computed, so that expressions over them don't repeat those below.
-    pub fn named(&mut self, relation: Relation) -> Relation {
-        if relation.columns.iter().all(Term::is_name) {
-            relation
-        } else {
-            self.view(relation, "")
+    /// The statement that selects `items` from these rows.
+    pub fn select(&self, items: &[String]) -> String {
+        let mut sql = format!("SELECT {}\nFROM {}", items.join(", "), self.from);
+        if !self.conditions.is_empty() {
+            sql += &format!("\nWHERE {}", self.conditions.join(" AND "));
         }
+        sql
     }
 }

@@ -1,177 +1,176 @@
-//! The functions on text, payloads and addresses, and values as the results show them.
+//! The functions on text, payloads and addresses, all of which Flink holds as strings.
 
-use super::expr::{floor_divide, modulo, word};
 use super::form::{Form, hex, quoted};
-use super::refuse;
-use super::relation::{Term, Translator};
-use crate::column::time::SECOND_NS;
+use super::numbers::constant_word;
+use super::refusal::refuse;
+use super::relation::Term;
+use super::translator::Translator;
 use crate::column::{Address, Builder, Type, Value};
 use crate::error::Result;
 use crate::query::plan::{Expr, Function};
 
-/// Places in a string beyond this are all past its end, and three times it still fits Flink's 32 bits.
-const FAR: i64 = 1 << 28;
+/// Positions in a string are cut to this. It is past the end of any string, and still fits Flink's 32 bits when it is
+/// multiplied by [`Form::CHARACTERS_PER_BYTE`].
+const MAX_STRING_POSITION: i64 = 1 << 28;
 
-/// A value as weirq's JSON has it.
-pub fn shown(x: &str, kind: Type) -> String {
-    match kind {
-        Type::Time => format!(
-            "CONCAT(FROM_UNIXTIME({}, 'yyyy-MM-dd''T''HH:mm:ss'), \
-             REGEXP_REPLACE('.' || LPAD(CAST({} AS STRING), 9, '0'), '[.]?(000)+$', ''), 'Z')",
-            floor_divide(x, SECOND_NS),
-            modulo(x, SECOND_NS)
-        ),
-        Type::Interval => format!("(CAST({x} AS DOUBLE) / {SECOND_NS})"),
-        Type::Address => format!("SPLIT_INDEX({x}, ' ', 1)"),
-        Type::Bytes => format!("REPLACE({x}, ' ', '')"),
-        Type::Bool | Type::Int | Type::Float | Type::Text => x.into(),
-    }
-}
-
-pub fn shown_form(kind: Type) -> Form {
-    match kind {
-        Type::Time | Type::Address | Type::Bytes => Form::Text,
-        Type::Interval => Form::Float,
-        _ => Form::of(kind),
-    }
-}
+/// A DNS name of 255 bytes has no more labels than this.
+const MAX_LABELS: i64 = 128;
 
 impl Translator {
-    pub fn text(
+    /// Translates a function on text, payloads or addresses. `terms` are the translated `arguments`.
+    pub fn string_function(
         &mut self,
         function: &Function,
         arguments: &[Expr],
         terms: &[Term],
     ) -> Result<Term> {
         use Form::{Bool, Int, Text};
-        let (a, b, last) = (
-            &terms[0].sql,
-            &terms[terms.len() - 1].sql,
-            &arguments[arguments.len() - 1],
-        );
-        let width = |kind: &Type| if *kind == Type::Bytes { 3 } else { 1 };
-        let (takes, gives, sql) = match function {
-            Function::Lower => (vec![Text], Text, format!("LOWER({a})")),
-            Function::Upper => (vec![Text], Text, format!("UPPER({a})")),
-            Function::Concat => (vec![Text], Text, format!("({a} || {b})")),
-            Function::Length(kind) => (
-                vec![Form::of(*kind)],
-                Int,
-                format!("CAST(CHAR_LENGTH({a}) / {} AS BIGINT)", width(kind)),
-            ),
+        let first = &terms[0].sql;
+        let last = &terms[terms.len() - 1].sql;
+        let last_argument = &arguments[arguments.len() - 1];
+        match function {
+            Function::Lower => self.function_term(terms, &[Text], Text, format!("LOWER({first})")),
+            Function::Upper => self.function_term(terms, &[Text], Text, format!("UPPER({first})")),
+            Function::Concat => {
+                self.function_term(terms, &[Text], Text, format!("({first} || {last})"))
+            }
+            Function::Length(kind) => {
+                let width = element_width(*kind);
+                let sql = format!("CAST(CHAR_LENGTH({first}) / {width} AS BIGINT)");
+                self.function_term(terms, &[Form::of(*kind)], Int, sql)
+            }
             Function::Contains => {
-                self.alike(terms)?;
-                return Ok(self.term(format!("(POSITION({b} IN {a}) > 0)"), Bool));
+                self.unify_forms(terms)?;
+                Ok(self.term(format!("(POSITION({last} IN {first}) > 0)"), Bool))
             }
-            Function::Like => {
-                self.alike(terms)?;
-                match last {
-                    Expr::Literal(Value::Bytes(pattern))
-                        if self.forms.get(terms[0].form) != Form::Bytes =>
-                    {
-                        (
-                            vec![Text],
-                            Bool,
-                            format!(
-                                "REGEXP({a}, {})",
-                                quoted(&regex(&String::from_utf8_lossy(pattern)))
-                            ),
-                        )
-                    }
-                    _ => {
-                        return refuse(
-                            "this LIKE",
-                            "it needs text on the left and a constant on the right; try contains()",
-                        );
-                    }
-                }
-            }
+            Function::Like => self.like(terms, last_argument),
             Function::Substring(kind) => {
-                let Some((from, count)) = word(&arguments[1]).zip(word(last)) else {
-                    return refuse(
-                        "this substring()",
-                        "its start and its count must be constants",
-                    );
-                };
-                let [start, end] = [from, from.saturating_add(count.max(0))]
-                    .map(|at| (at.clamp(1, FAR) - 1) * width(kind));
-                (
-                    vec![Form::of(*kind), Int],
-                    Form::of(*kind),
-                    format!("SUBSTRING({a}, {}, {})", start + 1, end - start),
-                )
+                let sql = substring(first, *kind, &arguments[1], last_argument)?;
+                let form = Form::of(*kind);
+                self.function_term(terms, &[form, Int], form, sql)
             }
             Function::Domain => {
-                let Some(labels @ 1..=128) = word(last) else {
-                    return refuse(
-                        "this domain()",
-                        "its number of labels must be a constant from 1 to 128",
-                    );
-                };
-                (
-                    vec![Text, Int],
-                    Text,
-                    format!(
-                        "REGEXP_EXTRACT({a}, '(?:^|[.])((?:[^.]*[.]){{0,{}}}[^.]*)\\z', 1)",
-                        labels - 1
-                    ),
-                )
+                let sql = domain(first, last_argument)?;
+                self.function_term(terms, &[Text, Int], Text, sql)
             }
-            Function::Within => match last {
-                Expr::Literal(value) if let Some(network) = Address::from_cell(value.cell()) => {
-                    (vec![Form::Address], Bool, within(a, network))
-                }
-                _ => return refuse("this <<=", "the network must be a constant"),
-            },
-            Function::Prefix => {
-                return refuse(
-                    "prefix()",
-                    "Flink has no type for networks; test for one with <<=",
-                );
+            Function::Within => {
+                let sql = within(first, last_argument)?;
+                self.function_term(terms, &[Form::Address], Bool, sql)
             }
-            Function::Hash => {
-                return refuse("hash()", "Flink has no XXH3; flow_id can be exported");
-            }
+            Function::Prefix => refuse(
+                "prefix()",
+                "Flink has no type for networks; test for one with <<=",
+            ),
+            Function::Hash => refuse("hash()", "Flink has no XXH3; flow_id can be exported"),
             _ => unreachable!("{function:?} is not on text"),
-        };
-        self.typed(terms, &takes, gives, sql)
+        }
+    }
+
+    /// LIKE as a regular expression. Flink's own LIKE has no escape character by default, and fails on an odd escape.
+    fn like(&mut self, terms: &[Term], pattern: &Expr) -> Result<Term> {
+        self.unify_forms(terms)?;
+        let text = &terms[0];
+        if let Expr::Literal(Value::Bytes(pattern)) = pattern
+            && self.forms.form_of(text.form) != Form::Bytes
+        {
+            let regex = like_regex(&String::from_utf8_lossy(pattern));
+            let sql = format!("REGEXP({}, {})", text.sql, quoted(&regex));
+            return self.function_term(terms, &[Form::Text], Form::Bool, sql);
+        }
+        refuse(
+            "this LIKE",
+            "it needs text on the left and a constant on the right; try contains()",
+        )
     }
 }
 
-/// LIKE's pattern for Java, since Flink's own LIKE has no escape by default, and fails on an odd one.
-fn regex(pattern: &str) -> String {
-    let (mut regex, mut characters) = (String::from("(?s)^"), pattern.chars());
-    while let Some(c) = characters.next() {
-        regex += &match (
-            c,
-            if c == '\\' {
-                characters.next().unwrap_or(c)
-            } else {
-                c
-            },
-        ) {
-            ('%', _) => ".*".into(),
-            ('_', _) => ".".into(),
-            (_, c) if c.is_ascii_alphanumeric() => c.to_string(),
-            (_, c) => format!("\\x{{{:x}}}", u32::from(c)),
-        };
+/// How many characters of Flink's string stand for one character of text, or one byte of a payload.
+fn element_width(kind: Type) -> i64 {
+    if kind == Type::Bytes {
+        Form::CHARACTERS_PER_BYTE
+    } else {
+        1
+    }
+}
+
+/// SQL for `count` elements of a value from `start`, which counts from 1. A start below 1 uses up some of the count.
+fn substring(value: &str, kind: Type, start: &Expr, count: &Expr) -> Result<String> {
+    let (Some(start), Some(count)) = (constant_word(start), constant_word(count)) else {
+        return refuse(
+            "this substring()",
+            "its start and its count must be constants",
+        );
+    };
+    let offset = |position: i64| (position.clamp(1, MAX_STRING_POSITION) - 1) * element_width(kind);
+    let start_offset = offset(start);
+    let end_offset = offset(start.saturating_add(count.max(0)));
+    Ok(format!(
+        "SUBSTRING({value}, {}, {})",
+        start_offset + 1,
+        end_offset - start_offset
+    ))
+}
+
+/// SQL for the last `labels` labels of a DNS name.
+fn domain(name: &str, labels: &Expr) -> Result<String> {
+    let Some(labels @ 1..=MAX_LABELS) = constant_word(labels) else {
+        return refuse(
+            "this domain()",
+            "its number of labels must be a constant from 1 to 128",
+        );
+    };
+    let max_dots = labels - 1;
+    Ok(format!(
+        "REGEXP_EXTRACT({name}, '(?:^|[.])((?:[^.]*[.]){{0,{max_dots}}}[^.]*)\\z', 1)"
+    ))
+}
+
+/// The Java regular expression that matches what a LIKE pattern does.
+fn like_regex(pattern: &str) -> String {
+    // `(?s)` lets a dot match a line break.
+    let mut regex = String::from("(?s)^");
+    let mut characters = pattern.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '%' => regex += ".*",
+            '_' => regex += ".",
+            // A backslash at the very end stands for itself.
+            '\\' => regex += &regex_literal(characters.next().unwrap_or('\\')),
+            _ => regex += &regex_literal(character),
+        }
     }
     regex + "\\z"
 }
 
-/// A network's addresses are a range of their encodings.
-fn within(address: &str, network: Address) -> String {
-    let mut ends = Builder::default();
-    match network {
-        Address::Ip(net) => [net.network(), net.broadcast()].map(|ip| Address::Ip(ip.into())),
-        host => [host; 2],
+/// A regular expression that matches only this character.
+fn regex_literal(character: char) -> String {
+    if character.is_ascii_alphanumeric() {
+        character.to_string()
+    } else {
+        format!("\\x{{{:x}}}", u32::from(character))
     }
-    .into_iter()
-    .for_each(|end| end.push_to(&mut ends));
+}
+
+/// SQL for whether an address is in a network. A network's addresses are a range of their encodings.
+fn within(address: &str, network: &Expr) -> Result<String> {
+    let network = match network {
+        Expr::Literal(value) => Address::from_cell(value.cell()),
+        _ => None,
+    };
+    let Some(network) = network else {
+        return refuse("this <<=", "the network must be a constant");
+    };
+    let mut ends = Builder::default();
+    if let Address::Ip(network) = network {
+        Address::Ip(network.network().into()).push_to(&mut ends);
+        Address::Ip(network.broadcast().into()).push_to(&mut ends);
+    } else {
+        network.push_to(&mut ends);
+        network.push_to(&mut ends);
+    }
     let ends = ends.finish();
-    format!(
-        "({address} BETWEEN '{}' AND '{}~')",
-        hex(ends.cell(0), ""),
-        hex(ends.cell(1), "")
-    )
+    let lowest = hex(ends.cell(0), "");
+    let highest = hex(ends.cell(1), "");
+    // An address goes on after its encoding with a space, which sorts before the tilde.
+    Ok(format!("({address} BETWEEN '{lowest}' AND '{highest}~')"))
 }
