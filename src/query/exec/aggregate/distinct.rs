@@ -1,6 +1,6 @@
 //! DISTINCT inside a call: only the first sight of a value in a group reaches the call itself.
 
-use super::state::{Accumulators, Groups, downcast};
+use super::accumulator::{Accumulators, Groups, downcast};
 use crate::column::{Column, NO_ROW, Table};
 use crate::error::Result;
 use crate::query::exec::codec::{StateReader, StateWriter, check};

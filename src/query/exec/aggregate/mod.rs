@@ -1,5 +1,6 @@
 //! Grouping and aggregates.
 
+mod accumulator;
 mod distinct;
 mod exact;
 mod numeric;
@@ -7,8 +8,7 @@ mod panes;
 mod partial;
 mod pick;
 mod sketch;
-mod state;
 
+pub use accumulator::Groups;
 pub use panes::Panes;
 pub use partial::{Arguments, PartialAggregate, new_state};
-pub use state::Groups;

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::accumulator::{Accumulate, Input};
 use super::exact::Exact;
-use super::state::{Accumulate, Input};
 use crate::column::{Cell, Type, float_of, word_of};
 use crate::error::{Error, Result};
 

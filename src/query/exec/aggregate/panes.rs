@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
+use super::accumulator::Groups;
 use super::partial::{PartialAggregate, combine};
-use super::state::Groups;
 use crate::column::time::END;
 use crate::column::{Column, Direction, Table, is_rising, sort};
 use crate::error::Result;

@@ -3,11 +3,11 @@
 use std::cmp::Ordering::{Greater, Less};
 use std::ops::Range;
 
+use super::accumulator::{Accumulators, Groups, Totals};
 use super::distinct::Distinct;
 use super::numeric::{Count, FloatSum, IntegerSum, Reduce, Stddev};
 use super::pick::{Edge, Extreme, Lag, Rank};
 use super::sketch::{ApproxDistinct, Percentile};
-use super::state::{Accumulators, Groups, Totals};
 use crate::column::{Column, Direction, Table, Type, sort};
 use crate::error::Result;
 use crate::query::exec::codec::{StateReader, StateWriter, check};

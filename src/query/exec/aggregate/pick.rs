@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::state::{Accumulate, Input};
+use super::accumulator::{Accumulate, Input};
 use crate::column::{Cell, Value};
 use crate::error::Result;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::state::{Accumulate, Input};
+use super::accumulator::{Accumulate, Input};
 use crate::column::{Cell, Type, float_of, word_of};
 use crate::error::Result;
 
