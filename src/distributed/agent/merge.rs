@@ -4,30 +4,46 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::split::{FIELDS, POSITION, STREAMS, Split, stream_bit};
+use super::split::{FIRST_FIELD_COLUMN, POSITION_COLUMN, STREAMS_COLUMN, Split, stream_bit};
 use crate::catalog::{RowOrder, Source, Stream};
 use crate::column::time::{END, START};
-use crate::column::{Column, Direction, Table, rows_where, sort};
-use crate::error::Result;
+use crate::column::{Column, Table, rows_where};
+use crate::error::{Error, Result};
 use crate::memory::Account;
 use crate::query::exec::{
-    Emit, LossLog, OrderedStage, Panes, ParallelStage, StateReader, StateWriter, check,
+    Charged, Emit, LossLog, OrderedStage, Panes, ParallelStage, StateReader, StateWriter, check,
+    sort_by_column,
 };
 use crate::query::plan::Plan;
 
+/// After an error it must be dropped.
 pub struct Merge {
-    /// The aggregates that the taps fold.
-    partials: Vec<Arc<Panes>>,
-    fold: ParallelStage,
-    fields: Vec<usize>,
-    tail: OrderedStage,
+    account: Account,
+    /// The panes of each aggregate that runs at the taps. Parcels add to them, and `ordered` closes them.
+    tap_aggregates: Vec<Arc<Panes>>,
+    /// The branches that need the taps' packets in merged order.
+    parallel: ParallelStage,
+    /// The schema positions of the columns that are sent with a packet.
+    sent_fields: Vec<usize>,
+    ordered: OrderedStage,
     loss_log: LossLog,
+    /// How far a tap's watermark lies behind the position of its next packet.
     lateness_ns: i64,
-    /// Each tap's watermark, and its packets that another tap's may still come before.
-    taps: Vec<(i64, Table)>,
+    taps: Vec<TapInput>,
+    /// The number of the next packet to be merged.
     next_number: i64,
-    /// Every row that this watermark lets go has been given.
+    /// Every row that this watermark releases has been given.
     pub watermark: i64,
+    /// Why a checkpoint could not be made. The next call that can fail returns it.
+    checkpoint_error: Option<Error>,
+}
+
+/// What has come from one tap.
+struct TapInput {
+    /// That of its last parcel; [`END`] once it is lost.
+    watermark: i64,
+    /// Its packets that another tap's may still come before.
+    waiting: Charged<Table>,
 }
 
 impl Merge {
@@ -36,165 +52,183 @@ impl Merge {
         taps: usize,
         lateness_ns: i64,
         ttl_ns: Option<i64>,
-        memory: &Account,
+        account: &Account,
     ) -> Self {
-        let (fold, tail) = OrderedStage::build(plan, ttl_ns, memory);
-        let Split { near, far, fields } = Split::of(fold);
+        let (whole, ordered) = OrderedStage::build(plan, ttl_ns, account);
+        let split = Split::of(whole);
+        let tap_aggregates = split.at_tap.grouped.into_iter();
+        let new_tap = |_| TapInput {
+            watermark: START,
+            waiting: Charged::empty(account),
+        };
         Self {
-            partials: near.grouped.into_iter().map(|(_, panes)| panes).collect(),
-            fold: far,
-            fields,
-            tail,
+            account: account.clone(),
+            tap_aggregates: tap_aggregates.map(|grouped| grouped.panes).collect(),
+            parallel: split.at_merge,
+            sent_fields: split.sent_fields,
+            ordered,
             loss_log: LossLog::new(plan),
             lateness_ns,
-            taps: vec![(START, Table::default()); taps],
+            taps: (0..taps).map(new_tap).collect(),
             next_number: 0,
             watermark: START,
+            checkpoint_error: None,
         }
     }
 
     /// The tap that is furthest behind, and its watermark. Taking only its parcels keeps the waiting packets few.
     pub fn slowest(&self) -> (usize, i64) {
-        let watermarks = self
-            .taps
-            .iter()
-            .map(|(watermark, _)| *watermark)
-            .enumerate();
+        let watermarks = self.taps.iter().map(|tap| tap.watermark).enumerate();
         watermarks
             .min_by_key(|&(_, watermark)| watermark)
             .unwrap_or((0, END))
     }
 
+    /// Takes a tap's next parcel.
     pub fn take(&mut self, tap: usize, parcel: &[u8]) -> Result<()> {
-        let (tape, (watermark, waiting)) = (&mut StateReader(parcel), &mut self.taps[tap]);
-        *watermark = tape.get::<i64>()?.max(*watermark);
-        self.loss_log.load(tape)?;
-        self.partials
-            .iter()
-            .try_for_each(|panes| panes.load(tape))?;
-        let packets: Table = tape.get()?;
-        check(packets.rows == 0 || packets.columns.len() == FIELDS + self.fields.len())?;
-        waiting.append(&packets);
-        Ok(())
+        self.check_usable()?;
+        let tap = &mut self.taps[tap];
+        let mut reader = StateReader::new(parcel);
+        tap.watermark = tap.watermark.max(reader.get()?);
+        self.loss_log.load(&mut reader)?;
+        for panes in &self.tap_aggregates {
+            panes.load(&self.account, &mut reader)?;
+        }
+        let packets = reader.get_table(&self.account)?;
+        let width = FIRST_FIELD_COLUMN + self.sent_fields.len();
+        check(packets.rows == 0 || packets.columns.len() == width)?;
+        tap.waiting.absorb(packets)
     }
 
     /// Goes on without a tap. From its watermark on, `kept()` is NULL.
     pub fn lose(&mut self, tap: usize) {
-        self.loss_log
-            .charge(std::mem::replace(&mut self.taps[tap].0, END)..END, None);
+        let last_watermark = std::mem::replace(&mut self.taps[tap].watermark, END);
+        self.loss_log.charge(last_watermark..END, None);
     }
 
-    /// Gives the rows that the slowest tap's watermark lets go, or that `most` does if it is lower. Returns the windows
-    /// among those closed that were wholly lost.
-    pub fn advance(&mut self, most: i64, emit: Emit<'_>) -> Result<Vec<Range<i64>>> {
-        let watermark = self.slowest().1.min(most);
+    /// Gives the rows that the slowest tap's watermark releases, or that `max_watermark` does if it is lower. Returns
+    /// the windows among those closed that were wholly lost.
+    pub fn advance(&mut self, max_watermark: i64, emit: Emit<'_>) -> Result<Vec<Range<i64>>> {
+        self.check_usable()?;
+        let (_, slowest_watermark) = self.slowest();
+        let watermark = slowest_watermark.min(max_watermark);
         if watermark <= self.watermark {
             return Ok(Vec::new());
         }
         self.watermark = watermark;
-        let packets = self.release();
-        let folded = self.fold.run(&SentPackets {
+        let packets = self.release()?;
+        // A scan copies the packets that it needs.
+        let scan_reservation = self.account.try_reserve(packets.heap_bytes())?;
+        let output = self.parallel.run(&SentPackets {
             packets: &packets,
-            fields: &self.fields,
+            sent_fields: &self.sent_fields,
             first_number: self.next_number,
         })?;
         self.next_number += packets.rows as i64;
-        self.tail
-            .advance(folded, watermark, Some(&self.loss_log), emit)?;
+        drop(scan_reservation);
+        drop(packets);
+        self.ordered
+            .advance(output, watermark, Some(&self.loss_log), emit)?;
         Ok(self.loss_log.close(watermark))
     }
 
     /// Takes out, in merged order, the packets whose position every tap has passed.
-    fn release(&mut self) -> Table {
-        let (bound, mut all) = (
-            self.watermark.saturating_add(self.lateness_ns),
-            Table::default(),
-        );
-        for (_, waiting) in self.taps.iter_mut().filter(|(_, waiting)| waiting.rows > 0) {
-            let positions = waiting.columns[POSITION].words();
-            // The interfaces of a live tap take turns, so its packets need not be in order.
-            if !positions.is_sorted() {
-                *waiting = by_position(waiting);
+    fn release(&mut self) -> Result<Charged<Table>> {
+        let account = &self.account;
+        let passed_position = self.watermark.saturating_add(self.lateness_ns);
+        let mut released = Charged::empty(account);
+        for TapInput { waiting, .. } in &mut self.taps {
+            if waiting.rows == 0 {
+                continue;
             }
-            let rows = waiting.columns[POSITION]
+            // The interfaces of a live tap take turns, so its packets need not be in order.
+            if !waiting.columns[POSITION_COLUMN].words().is_sorted() {
+                *waiting = sort_by_column(account, waiting, POSITION_COLUMN)?;
+            }
+            let rows = waiting.columns[POSITION_COLUMN]
                 .words()
-                .partition_point(|&position| position < bound || bound == END);
-            all.append(&waiting.split_front(rows));
+                .partition_point(|&position| position < passed_position || passed_position == END);
+            released.absorb(waiting.split_front(account, rows))?;
         }
-        if all.rows == 0 {
-            all
-        } else {
-            by_position(&all)
+        if released.rows == 0 {
+            return Ok(released);
         }
+        sort_by_column(account, &released, POSITION_COLUMN)
     }
 
     /// Whether it has given its last row.
     pub fn is_done(&self) -> bool {
-        self.watermark == END || self.tail.is_satisfied()
+        self.watermark == END || self.ordered.is_satisfied()
     }
 
-    pub fn heap_bytes(&self) -> usize {
-        let waiting: usize = self
-            .taps
-            .iter()
-            .map(|(_, waiting)| waiting.heap_bytes())
-            .sum();
-        let partials: usize = self.partials.iter().map(|panes| panes.heap_bytes()).sum();
-        3 * waiting + partials + self.fold.heap_bytes() + self.tail.heap_bytes()
-    }
-
-    /// All of its state, for [`Self::restore`] on a new merge of the same plan.
+    /// All of its state, for [`Self::restore`] on a new merge of the same plan. If there is no memory to make it,
+    /// it is empty, which no merge restores, and this merge fails at its next parcel.
     pub fn checkpoint(&mut self) -> Vec<u8> {
-        let mut tape = StateWriter::default();
-        tape.put(&(&self.taps, self.next_number, self.watermark));
-        self.loss_log.save(&mut tape);
-        self.tail.save(&mut tape);
-        tape.0
+        let mut writer = StateWriter::default();
+        writer.put(&self.taps.len());
+        for tap in &self.taps {
+            writer.put(&tap.watermark);
+            writer.put(&*tap.waiting);
+        }
+        writer.put(&self.next_number);
+        writer.put(&self.watermark);
+        self.loss_log.save(&mut writer);
+        if let Err(error) = self.ordered.save(&mut writer) {
+            self.checkpoint_error = Some(error);
+            return Vec::new();
+        }
+        writer.into_bytes()
     }
 
     pub fn restore(&mut self, checkpoint: &[u8]) -> Result<()> {
-        let (tape, taps) = (&mut StateReader(checkpoint), self.taps.len());
-        (self.taps, self.next_number, self.watermark) = tape.get()?;
-        check(self.taps.len() == taps)?;
-        self.loss_log.load(tape)?;
-        self.tail.load(tape)
+        let mut reader = StateReader::new(checkpoint);
+        check(reader.get::<usize>()? == self.taps.len())?;
+        for tap in &mut self.taps {
+            tap.watermark = reader.get()?;
+            tap.waiting = reader.get_table(&self.account)?;
+        }
+        self.next_number = reader.get()?;
+        self.watermark = reader.get()?;
+        self.loss_log.load(&mut reader)?;
+        self.ordered.load(&mut reader)
     }
-}
 
-fn by_position(packets: &Table) -> Table {
-    packets.take(
-        &sort(
-            packets.rows,
-            [(&packets.columns[POSITION], Direction::default())],
-        )
-        .order,
-    )
+    fn check_usable(&self) -> Result<()> {
+        self.checkpoint_error.clone().map_or(Ok(()), Err)
+    }
 }
 
 /// Packets from the taps, in merged order.
 struct SentPackets<'a> {
     packets: &'a Table,
-    /// The schema positions of the columns that were sent.
-    fields: &'a [usize],
+    sent_fields: &'a [usize],
+    /// The number of the first packet.
     first_number: i64,
+}
+
+impl SentPackets<'_> {
+    /// The column at position `field` of the schema, for some of the packets.
+    fn column(&self, field: usize, rows: &[u32]) -> Column {
+        if let Some(index) = self.sent_fields.iter().position(|&sent| sent == field) {
+            return self.packets.columns[FIRST_FIELD_COLUMN + index].take(rows);
+        }
+        // The only column that is scanned and not sent is the packet's number.
+        let numbers = rows.iter().map(|&row| self.first_number + i64::from(row));
+        numbers.collect::<Vec<_>>().into()
+    }
 }
 
 impl Source for SentPackets<'_> {
     fn scan(&self, stream: &Stream, columns: &[usize], _: RowOrder) -> Vec<Table> {
-        let Some(streams) = self.packets.columns.get(STREAMS) else {
+        let Some(stream_bits) = self.packets.columns.get(STREAMS_COLUMN) else {
             return Vec::new();
         };
         let bit = stream_bit(stream);
-        let rows = rows_where(streams.words().iter().map(|streams| streams & bit != 0));
+        let rows = rows_where(stream_bits.words().iter().map(|bits| bits & bit != 0));
         if rows.is_empty() {
             return Vec::new();
         }
-        let column = |field: &usize| match self.fields.iter().position(|sent| sent == field) {
-            Some(at) => self.packets.columns[FIELDS + at].take(&rows),
-            None => Column::from(Vec::from_iter(
-                rows.iter().map(|&row| self.first_number + i64::from(row)),
-            )),
-        };
-        vec![Table::new(rows.len(), columns.iter().map(column).collect())]
+        let columns = columns.iter().map(|&field| self.column(field, &rows));
+        vec![Table::new(rows.len(), columns.collect())]
     }
 }

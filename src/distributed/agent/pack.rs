@@ -1,88 +1,109 @@
-//! A tap's last operator. After each batch it gives one parcel: the watermark, the loss_log's new entries, the panes
-//! that the watermark has closed, and the packets that the merge needs.
+//! A tap's only ordered operator. After each batch it gives one parcel: the watermark, the loss log's new entries, the
+//! panes that the watermark has closed, and the packets that the merge needs. `Merge::take` reads them in that order.
 
 use std::sync::Arc;
 
-use super::split::{STREAMS, Split};
+use super::split::{STREAMS_COLUMN, Split};
 use crate::column::{Cell, Column, Table, rows_where};
 use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::{
-    Emit, Moment, Operator, OrderedStage, Panes, ParallelStage, StateReader, StateWriter,
+    Charged, Context, Emit, Operator, OrderedStage, Panes, ParallelStage, StateReader, StateWriter,
 };
 use crate::query::plan::Plan;
 
+/// The input that brings every packet. The others are the selections of [`Split::at_tap`].
+const PACKETS_INPUT: usize = 0;
+
 /// The part of a plan that runs at a tap. Each of its rows is one value: a parcel for the query's merge.
-pub fn stages_at_tap(plan: &Plan, memory: &Account) -> (ParallelStage, OrderedStage) {
-    let (whole, _) = OrderedStage::build(plan, None, memory);
-    let Split { near, .. } = Split::of(whole);
-    let pack = Pack::new(
-        near.grouped
+pub fn stages_at_tap(plan: &Plan, account: &Account) -> (ParallelStage, OrderedStage) {
+    let (whole, _) = OrderedStage::build(plan, None, account);
+    let parallel = Split::of(whole).at_tap;
+    let pack = Pack {
+        aggregates: parallel
+            .grouped
             .iter()
-            .map(|(_, panes)| panes.clone())
+            .map(|grouped| grouped.panes.clone())
             .collect(),
-    );
-    let ordered = OrderedStage::of_one(Box::new(pack), near.passed.len());
-    (near, ordered)
+        packets: Charged::empty(account),
+        stream_bits: Vec::new(),
+    };
+    let ordered = OrderedStage::of_one(Box::new(pack), &parallel);
+    (parallel, ordered)
 }
 
 struct Pack {
-    panes: Vec<Arc<Panes>>,
-    /// The batch's packets, and for each a bit for every stream that needs it.
-    packets: Table,
-    streams: Vec<i64>,
+    /// The panes of each aggregate that runs at the tap.
+    aggregates: Vec<Arc<Panes>>,
+    /// The current batch's packets, whose numbers are consecutive.
+    packets: Charged<Table>,
+    /// For each of those, a bit for every stream that needs it.
+    stream_bits: Vec<i64>,
 }
 
 impl Pack {
-    pub fn new(panes: Vec<Arc<Panes>>) -> Self {
-        Self {
-            panes,
-            packets: Table::default(),
-            streams: Vec::new(),
+    /// Takes out the batch's packets that some stream needs, with their stream bits in place of their numbers.
+    fn take_needed_packets(&mut self, account: &Account) -> Result<Charged<Table>> {
+        let mut packets = std::mem::replace(&mut self.packets, Charged::empty(account));
+        if packets.rows == 0 {
+            return Ok(packets);
         }
+        let needed = rows_where(self.stream_bits.iter().map(|&bits| bits != 0));
+        packets.in_place().columns[STREAMS_COLUMN] = std::mem::take(&mut self.stream_bits).into();
+        Charged::take_from(account, &packets, &needed)
     }
 }
 
 impl Operator for Pack {
-    fn push(&mut self, side: usize, table: Table, _: Moment<'_>, _: Emit<'_>) -> Result<()> {
-        if side == 0 {
-            (self.streams, self.packets) = (vec![0; table.rows], table);
-        } else {
-            let first = self.packets.columns[STREAMS].words()[0];
-            for (number, bit) in table.columns[0]
-                .words()
-                .iter()
-                .zip(table.columns[1].words())
-            {
-                self.streams[(number - first) as usize] |= bit;
-            }
+    fn push(
+        &mut self,
+        input: usize,
+        table: Table,
+        context: Context<'_>,
+        _: Emit<'_>,
+    ) -> Result<()> {
+        if input == PACKETS_INPUT {
+            self.stream_bits = vec![0; table.rows];
+            self.packets = Charged::adopt(context.account, table)?;
+            return Ok(());
+        }
+        let first_number = self.packets.columns[STREAMS_COLUMN].words()[0];
+        let numbers = table.columns[0].words();
+        let bits = table.columns[1].words();
+        for (number, bit) in numbers.iter().zip(bits) {
+            self.stream_bits[(number - first_number) as usize] |= bit;
         }
         Ok(())
     }
 
-    fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        let (mut tape, mut packets) = (StateWriter::default(), std::mem::take(&mut self.packets));
-        tape.put(&moment.watermark);
-        moment
-            .loss_log
-            .expect("a tap keeps a loss_log")
-            .unload(&mut tape);
-        self.panes
-            .iter()
-            .for_each(|panes| drop(panes.unload(moment.watermark, &mut tape)));
-        if packets.rows > 0 {
-            let needed = rows_where(self.streams.iter().map(|&streams| streams != 0));
-            packets.columns[STREAMS] = std::mem::take(&mut self.streams).into();
-            packets = packets.take(&needed);
+    fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        let account = context.account;
+        let mut writer = StateWriter::default();
+        writer.put(&watermark);
+        let loss_log = context.loss_log.expect("a tap keeps a loss log");
+        loss_log.unload(&mut writer);
+
+        // Encoded state is taken to be no larger than it is in memory.
+        let mut encoded = account.reservation();
+        for panes in &self.aggregates {
+            let closed = panes.unload(account, watermark)?;
+            encoded.try_grow(closed.charged_bytes())?;
+            closed.save(&mut writer);
         }
-        tape.put(&packets);
-        emit(Table::new(1, vec![Column::repeat(Cell::Bytes(&tape.0), 1)]))
+        writer.put(&*self.take_needed_packets(account)?);
+
+        let bytes = writer.into_bytes();
+        // The column is a second copy.
+        encoded.try_resize(2 * bytes.len())?;
+        emit(Table::new(1, vec![Column::repeat(Cell::Bytes(&bytes), 1)]))
     }
 
-    /// A tap never moves.
-    fn save(&self, _: &mut StateWriter) {}
+    /// A tap never moves, so its state is never saved.
+    fn save(&self, _: &Account, _: &mut StateWriter) -> Result<()> {
+        Ok(())
+    }
 
-    fn load(&mut self, _: &mut StateReader<'_>) -> Result<()> {
+    fn load(&mut self, _: &Account, _: &mut StateReader<'_>) -> Result<()> {
         Ok(())
     }
 }

@@ -1,127 +1,137 @@
-//! Cuts a fold in two: what each tap can do alone, and what needs the packets of all taps in their merged order.
+//! Cuts a parallel stage in two: what each tap can do alone, and what needs the packets of all taps in merged order.
 //!
 //! An aggregate runs at the taps unless it reads packet numbers, which only the merge can give. For every other
 //! branch the taps send the packets that pass its filters, and the merge runs the branch on those from the start.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::catalog::{self, NUMBER, Stream};
+use crate::catalog::{NUMBER, POSITION, Stream};
 use crate::input::source::PacketStream;
-use crate::query::exec::{Panes, ParallelStage};
+use crate::query::exec::ParallelStage;
 use crate::query::plan::{Expr, Plan};
 
-pub struct Split {
-    /// Its first passed plan gives every packet's position, number and `fields`. The others each give the numbers of
-    /// the packets that one scan needs, and that scan's stream.
-    pub near: ParallelStage,
-    pub far: ParallelStage,
-    /// The columns that `far` scans, but for the packet number.
-    pub fields: Vec<usize>,
-}
+/// A sent packet's column of its position in the input.
+pub const POSITION_COLUMN: usize = 0;
+/// Its column with a bit for each stream that needs it. At the tap this holds the packet's number at first.
+pub const STREAMS_COLUMN: usize = 1;
+/// Its first column of [`Split::sent_fields`].
+pub const FIRST_FIELD_COLUMN: usize = 2;
 
-/// Where a sent packet's columns lie. The number gives way to a bit for each stream that needs the packet.
-pub const POSITION: usize = 0;
-pub const STREAMS: usize = 1;
-pub const FIELDS: usize = 2;
+pub struct Split {
+    /// If the merge needs any packets, the first passed plan gives every packet's position, number and sent fields.
+    /// Each of the others is a selection, which gives the number and the stream's bit for the packets of one scan.
+    pub at_tap: ParallelStage,
+    pub at_merge: ParallelStage,
+    /// The schema positions of the columns that `at_merge` scans, ascending and without the packet number.
+    pub sent_fields: Vec<usize>,
+}
 
 impl Split {
-    pub fn of(fold: ParallelStage) -> Self {
-        let is_numbered = |(plan, _): &(Plan, Arc<Panes>)| scanned(plan).contains(&NUMBER);
-        let (numbered, grouped) = fold.grouped.into_iter().partition(is_numbered);
-        let far = ParallelStage {
-            grouped: numbered,
-            passed: fold.passed,
+    pub fn of(mut at_merge: ParallelStage) -> Self {
+        let mut at_tap = ParallelStage {
+            grouped: Vec::new(),
+            passed: Vec::new(),
+            account: at_merge.account.clone(),
         };
-        let (mut passed, mut fields) = (Vec::new(), Vec::new());
-        for plan in far
-            .passed
-            .iter()
-            .chain(far.grouped.iter().map(|(plan, _)| plan))
-        {
-            sieves(plan, &mut passed);
-            fields.extend(scanned(plan));
+        for grouped in std::mem::take(&mut at_merge.grouped) {
+            if scanned_fields(&grouped.plan).contains(&NUMBER) {
+                at_merge.grouped.push(grouped);
+            } else {
+                at_tap.grouped.push(grouped);
+            }
         }
-        let fields = Vec::from_iter(
-            (0..PacketStream::Packets.schema().fields().len())
-                .filter(|field| *field != NUMBER && fields.contains(field)),
-        );
-        if !passed.is_empty() {
-            let fields = [&[catalog::POSITION, NUMBER], &fields[..]].concat();
-            passed.insert(
-                0,
-                Plan::Scan {
-                    stream: PacketStream::Packets.schema(),
-                    columns: fields,
-                },
-            );
+
+        let mut fields = BTreeSet::new();
+        let grouped_plans = at_merge.grouped.iter().map(|grouped| &grouped.plan);
+        for plan in at_merge.passed.iter().chain(grouped_plans) {
+            add_selections(plan, &mut at_tap.passed);
+            fields.extend(scanned_fields(plan));
+        }
+        fields.remove(&NUMBER);
+        let sent_fields: Vec<usize> = fields.into_iter().collect();
+
+        if !at_tap.passed.is_empty() {
+            let every_packet = Plan::Scan {
+                stream: PacketStream::Packets.schema(),
+                columns: [&[POSITION, NUMBER], &sent_fields[..]].concat(),
+            };
+            at_tap.passed.insert(0, every_packet);
         }
         Self {
-            near: ParallelStage { grouped, passed },
-            far,
-            fields,
+            at_tap,
+            at_merge,
+            sent_fields,
         }
     }
 }
 
-fn scanned(plan: &Plan) -> Vec<usize> {
-    let fields = |plan: &Plan| {
-        if let Plan::Scan {
-            columns: fields, ..
-        } = plan
-        {
-            fields.clone()
-        } else {
-            Vec::new()
+/// The schema positions of the columns that the plan's scans read.
+fn scanned_fields(plan: &Plan) -> Vec<usize> {
+    let mut fields = Vec::new();
+    for node in plan.walk() {
+        if let Plan::Scan { columns, .. } = node {
+            fields.extend(columns);
         }
-    };
-    plan.walk().into_iter().flat_map(fields).collect()
+    }
+    fields
 }
 
-/// Adds a plan for each scan, which goes as far as the last filter that only projections part from that scan.
-fn sieves(plan: &Plan, all: &mut Vec<Plan>) {
-    match with_number(plan).filter(|_| !matches!(plan, Plan::Project { .. })) {
-        Some((sieve, stream)) => all.push(sieve.project(vec![
-            Expr::Column(plan.width()),
-            Expr::word(stream_bit(&stream)),
-        ])),
-        None => plan.inputs().iter().for_each(|input| sieves(input, all)),
+/// Adds a selection for each scan in `plan`. It runs from the scan to the last filter that has only projections and
+/// other filters below it.
+fn add_selections(plan: &Plan, selections: &mut Vec<Plan>) {
+    if !matches!(plan, Plan::Project { .. })
+        && let Some(numbered) = NumberedPlan::of(plan)
+    {
+        let number = Expr::Column(plan.width());
+        let bit = Expr::word(stream_bit(&numbered.stream));
+        selections.push(numbered.plan.project(vec![number, bit]));
+        return;
+    }
+    for input in plan.inputs() {
+        add_selections(input, selections);
     }
 }
 
-/// The same rows with the packet's number as one more column.
-fn with_number(plan: &Plan) -> Option<(Plan, Arc<Stream>)> {
-    match plan {
-        Plan::Scan { stream, columns } => Some((
-            Plan::Scan {
-                stream: stream.clone(),
-                columns: [columns, &[NUMBER][..]].concat(),
-            },
-            stream.clone(),
-        )),
-        Plan::Filter {
-            input,
-            predicate,
-            keep,
-        } => {
-            let ((below, stream), keep) =
-                (with_number(input)?, [keep, &[input.width()][..]].concat());
-            Some((
-                Plan::Filter {
-                    input: below.into(),
-                    predicate: predicate.clone(),
-                    keep,
+/// A plan over one scan, whose last column is the packet's number.
+struct NumberedPlan {
+    plan: Plan,
+    stream: Arc<Stream>,
+}
+
+impl NumberedPlan {
+    /// The same rows with that column more; `None` unless `plan` is only filters and projections over a scan.
+    fn of(plan: &Plan) -> Option<Self> {
+        match plan {
+            Plan::Scan { stream, columns } => Some(Self {
+                plan: Plan::Scan {
+                    stream: stream.clone(),
+                    columns: [columns, &[NUMBER][..]].concat(),
                 },
-                stream,
-            ))
+                stream: stream.clone(),
+            }),
+            Plan::Filter {
+                input,
+                predicate,
+                keep,
+            } => {
+                let mut numbered = Self::of(input)?;
+                numbered.plan = Plan::Filter {
+                    input: numbered.plan.into(),
+                    predicate: predicate.clone(),
+                    keep: [keep, &[input.width()][..]].concat(),
+                };
+                Some(numbered)
+            }
+            Plan::Project { input, exprs } => {
+                let mut numbered = Self::of(input)?;
+                let mut exprs = exprs.clone();
+                exprs.push(Expr::Column(input.width()));
+                numbered.plan = numbered.plan.project(exprs);
+                Some(numbered)
+            }
+            _ => None,
         }
-        Plan::Project { input, exprs } => {
-            let (below, stream) = with_number(input)?;
-            Some((
-                below.project([exprs, &[Expr::Column(input.width())][..]].concat()),
-                stream,
-            ))
-        }
-        _ => None,
     }
 }
 

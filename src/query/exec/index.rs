@@ -1,145 +1,208 @@
-//! Numbers the distinct keys among rows, in order of first sight.
+//! Numbers the distinct keys among rows, in order of first appearance.
 //!
 //! While the keys are words that together fit 64 or 128 bits, they are packed into one integer. A batch that no
 //! longer fits has the index rebuilt wider. Hashes are seeded at random, so spoofed keys can't be made to collide.
 
 use std::ops::{BitOrAssign, Shl};
 
+use super::charged::{Charged, Measured};
+use super::emit::{EMIT_ROWS, ranges};
 use super::keys::Keys;
-use super::slots::Slots;
-use crate::column::{Column, Table};
+use super::slots::{Assignment, Slots};
+use crate::column::Table;
+use crate::error::Result;
+use crate::memory::Account;
 
-#[derive(Default)]
+/// A new hash table has room for one key in this many rows of its first batch. A higher guess saves rehashing, and
+/// costs time to clear if keys are few.
+pub const GUESSED_ROWS_PER_KEY: usize = 4;
+
 pub struct Index {
-    /// One row for each distinct key.
-    pub keys: Table,
-    /// The bits of each packed column, of which the highest marks NULL.
+    /// One row for each distinct key, at its number.
+    keys: Charged<Table>,
+    /// The bits of each packed column, of which the highest marks NULL. Unused once the keys are not packed.
     widths: Vec<u32>,
-    map: Map,
-    expected: usize,
+    map: Charged<KeyMap>,
+    /// The first hash table has room for at least this many keys.
+    expected_keys: usize,
 }
 
-#[derive(Default)]
-enum Map {
-    #[default]
-    Unused,
-    Narrow(Slots<u64>),
-    Wide(Slots<u128>),
-    Strings(Box<Keys>),
+/// The hash table from a key to its number.
+enum KeyMap {
+    /// Until the first batch shows how wide the keys are.
+    Unbuilt,
+    Packed64(Slots<u64>),
+    Packed128(Slots<u128>),
+    /// For keys that hold strings, or are too wide to pack.
+    Encoded(Box<Keys>),
 }
 
 impl Index {
-    pub fn expecting(keys: usize) -> Self {
+    pub fn new(account: &Account, expected_keys: usize) -> Self {
         Self {
-            expected: keys,
-            ..Self::default()
+            keys: Charged::empty(account),
+            widths: Vec::new(),
+            map: Charged::new(account, KeyMap::Unbuilt),
+            expected_keys,
         }
     }
 
-    /// Each row's number.
-    pub fn assign(&mut self, keys: &Table) -> Vec<u32> {
-        if !matches!(self.map, Map::Strings(_)) {
-            let needed = widths(keys);
-            let fits = |needed: &Vec<u32>| {
-                needed
-                    .iter()
-                    .zip(&self.widths)
-                    .all(|(needed, width)| needed <= width)
+    /// One row for each distinct key, at its number.
+    pub fn keys(&self) -> &Table {
+        &self.keys
+    }
+
+    /// Frees the hash table.
+    pub fn into_keys(self) -> Charged<Table> {
+        self.keys
+    }
+
+    pub fn charged_bytes(&self) -> usize {
+        self.keys.charged_bytes() + self.map.charged_bytes()
+    }
+
+    /// The number of each row's key. Keys that are new get the next numbers.
+    pub fn assign(&mut self, keys: &Table) -> Result<Vec<u32>> {
+        if !matches!(*self.map, KeyMap::Encoded(_)) {
+            let needed = needed_widths(keys);
+            if !self.can_pack(needed.as_deref()) {
+                self.rebuild(needed, keys.rows)?;
+            }
+        }
+        let assignment = insert(&mut self.map, keys, &self.widths)?;
+        self.keys.append(&keys.take(&assignment.new_rows))?;
+        Ok(assignment.numbers)
+    }
+
+    fn can_pack(&self, needed: Option<&[u32]>) -> bool {
+        let Some(needed) = needed else {
+            return false;
+        };
+        let is_built = !matches!(*self.map, KeyMap::Unbuilt);
+        is_built && needed.iter().zip(&self.widths).all(|(a, b)| a <= b)
+    }
+
+    /// Makes a hash table for the keys so far, and for a batch of `batch_rows` that needs these widths.
+    fn rebuild(&mut self, needed: Option<Vec<u32>>, batch_rows: usize) -> Result<()> {
+        let mut packed_bits = None;
+        if let Some(mut widths) = needed
+            && let Some(held_widths) = needed_widths(&self.keys)
+        {
+            for (width, held_width) in widths.iter_mut().zip(held_widths) {
+                *width = held_width.max(*width);
+            }
+            packed_bits = widen_to_fill(&mut widths);
+            self.widths = widths;
+        }
+
+        let capacity = self
+            .expected_keys
+            .max(self.keys.rows)
+            .max(batch_rows / GUESSED_ROWS_PER_KEY);
+        // The old table is freed first, since the keys alone are enough to make the new one.
+        self.map.grow(0, |map| *map = KeyMap::Unbuilt)?;
+        let table_bytes = packed_bits.map_or(0, |_| Slots::<u64>::empty_bytes(capacity));
+        self.map.grow(table_bytes, |map| {
+            *map = match packed_bits {
+                Some(u64::BITS) => KeyMap::Packed64(Slots::with_capacity(capacity)),
+                Some(_) => KeyMap::Packed128(Slots::with_capacity(capacity)),
+                None => KeyMap::Encoded(Box::default()),
             };
-            if matches!(self.map, Map::Unused) || !needed.as_ref().is_some_and(fits) {
-                self.rebuild(needed, keys.rows);
+        })?;
+        for range in ranges(0..self.keys.rows, EMIT_ROWS) {
+            insert(&mut self.map, &self.keys.slice(range), &self.widths)?;
+        }
+        Ok(())
+    }
+}
+
+/// The bits that each column needs, with one for NULL; `None` if a column holds strings.
+fn needed_widths(keys: &Table) -> Option<Vec<u32>> {
+    let mut widths = Vec::with_capacity(keys.columns.len());
+    for column in &keys.columns {
+        let all_bits = column.try_words()?.iter().fold(0, |all, word| all | word);
+        widths.push(i64::BITS - all_bits.leading_zeros() + 1);
+    }
+    Some(widths)
+}
+
+/// Returns the bits of the smallest integer that holds these widths, if one does. Its spare bits are shared out among
+/// the columns, so that larger values can come later without a rebuild.
+fn widen_to_fill(widths: &mut [u32]) -> Option<u32> {
+    let total: u32 = widths.iter().sum();
+    let packed_bits = [u64::BITS, u128::BITS]
+        .into_iter()
+        .find(|&bits| total <= bits)?;
+    let spare = (packed_bits - total) / widths.len().max(1) as u32;
+    for width in widths {
+        *width += spare;
+    }
+    Some(packed_bits)
+}
+
+fn insert(map: &mut Charged<KeyMap>, keys: &Table, widths: &[u32]) -> Result<Assignment> {
+    map.grow(map.growth_bytes(keys), |map| map.assign(keys, widths))
+}
+
+impl KeyMap {
+    /// What the table would grow by if all these keys were new.
+    fn growth_bytes(&self, keys: &Table) -> usize {
+        match self {
+            Self::Unbuilt => 0,
+            Self::Packed64(slots) => slots.growth_bytes(keys.rows),
+            Self::Packed128(slots) => slots.growth_bytes(keys.rows),
+            Self::Encoded(encoded) => encoded.growth_bytes(keys),
+        }
+    }
+
+    fn assign(&mut self, keys: &Table, widths: &[u32]) -> Assignment {
+        match self {
+            Self::Unbuilt => unreachable!("the index is built before it is used"),
+            Self::Packed64(slots) => slots.assign(&pack(keys, widths)),
+            Self::Packed128(slots) => slots.assign(&pack(keys, widths)),
+            Self::Encoded(encoded) => {
+                let mut numbers = vec![0; keys.rows];
+                let mut new_rows = Vec::new();
+                for (row, number) in numbers.iter_mut().enumerate() {
+                    let entry = encoded.insert(&keys.columns, row);
+                    *number = entry.slot;
+                    if entry.is_new {
+                        new_rows.push(row as u32);
+                    }
+                }
+                Assignment { numbers, new_rows }
             }
         }
-        let (numbers, fresh) = self.map.assign(keys, &self.widths);
-        self.keys.append(&keys.take(&fresh));
-        numbers
-    }
-
-    fn rebuild(&mut self, needed: Option<Vec<u32>>, rows: usize) {
-        let both = needed.zip(widths(&self.keys));
-        self.widths = both.map_or(vec![u32::MAX], |(mut needed, held)| {
-            needed
-                .iter_mut()
-                .zip(held)
-                .for_each(|(needed, held)| *needed = held.max(*needed));
-            needed
-        });
-        let (total, capacity) = (
-            self.widths.iter().sum::<u32>(),
-            self.expected.max(self.keys.rows).max(rows / 4),
-        );
-        let room;
-        (self.map, room) = match total {
-            ..=64 => (Map::Narrow(Slots::expecting(capacity)), 64),
-            65..=128 => (Map::Wide(Slots::expecting(capacity)), 128),
-            _ => (Map::Strings(Box::default()), total),
-        };
-        let spare = (room - total) / self.widths.len().max(1) as u32;
-        self.widths.iter_mut().for_each(|width| *width += spare);
-        self.map.assign(&self.keys, &self.widths);
-    }
-
-    pub fn heap_bytes(&self) -> usize {
-        self.keys.heap_bytes()
-            + match &self.map {
-                Map::Unused => 0,
-                Map::Narrow(map) => map.heap_bytes(),
-                Map::Wide(map) => map.heap_bytes(),
-                Map::Strings(keys) => keys.heap_bytes(),
-            }
     }
 }
 
-/// The bits that each column needs; `None` if one holds strings.
-fn widths(keys: &Table) -> Option<Vec<u32>> {
-    let width = |column: &Column| {
-        Some(
-            65 - column
-                .try_words()?
-                .iter()
-                .fold(0, |all, word| all | word)
-                .leading_zeros(),
-        )
-    };
-    keys.columns.iter().map(width).collect()
-}
-
-impl Map {
-    /// Each row's number, and the rows that brought a new key.
-    fn assign(&mut self, keys: &Table, widths: &[u32]) -> (Vec<u32>, Vec<u32>) {
-        let mut fresh = Vec::new();
-        let numbers = match self {
-            Self::Unused => unreachable!("the index is built before it is used"),
-            Self::Narrow(map) => map.assign(&pack(keys, widths), &mut fresh),
-            Self::Wide(map) => map.assign(&pack(keys, widths), &mut fresh),
-            Self::Strings(map) => (0..keys.rows)
-                .map(|row| {
-                    let (number, is_new) = map.insert(&keys.columns, row);
-                    fresh.extend(is_new.then_some(row as u32));
-                    number
-                })
-                .collect(),
-        };
-        (numbers, fresh)
+impl Measured for KeyMap {
+    fn resident_bytes(&self) -> usize {
+        match self {
+            Self::Unbuilt => 0,
+            Self::Packed64(slots) => slots.resident_bytes(),
+            Self::Packed128(slots) => slots.resident_bytes(),
+            Self::Encoded(encoded) => encoded.resident_bytes(),
+        }
     }
 }
 
-fn pack<K: Copy + From<u64> + BitOrAssign + Shl<u32, Output = K>>(
-    keys: &Table,
-    widths: &[u32],
-) -> Vec<K> {
-    let (mut packed, mut shift) = (vec![K::from(0); keys.rows], 0);
+/// Each row's columns side by side in one integer, the first column lowest.
+fn pack<K>(keys: &Table, widths: &[u32]) -> Vec<K>
+where
+    K: Copy + From<u64> + BitOrAssign + Shl<u32, Output = K>,
+{
+    let mut packed = vec![K::from(0); keys.rows];
+    let mut shift = 0;
     for (column, width) in keys.columns.iter().zip(widths) {
-        packed
-            .iter_mut()
-            .zip(column.words())
-            .for_each(|(key, &word)| *key |= K::from(word as u64) << shift);
+        for (key, &word) in packed.iter_mut().zip(column.words()) {
+            *key |= K::from(word as u64) << shift;
+        }
         shift += width;
         if let Some(valid) = column.valid() {
-            packed
-                .iter_mut()
-                .zip(valid)
-                .for_each(|(key, &valid)| *key |= K::from(u64::from(!valid)) << (shift - 1));
+            for (key, &is_valid) in packed.iter_mut().zip(valid) {
+                *key |= K::from(u64::from(!is_valid)) << (shift - 1);
+            }
         }
     }
     packed
@@ -149,15 +212,14 @@ fn pack<K: Copy + From<u64> + BitOrAssign + Shl<u32, Output = K>>(
 mod tests {
     use super::*;
     use crate::column::Cell;
+    use crate::memory::Pool;
 
     #[test]
     fn numbers_survive_each_widening() {
-        let mut index = Index::default();
+        let mut index = Index::new(&Account::for_query(&Pool::new(u64::MAX)), 0);
         let mut assign = |cells: &[Cell<'_>]| {
-            index.assign(&Table::new(
-                cells.len(),
-                vec![cells.iter().copied().collect()],
-            ))
+            let keys = Table::new(cells.len(), vec![cells.iter().copied().collect()]);
+            index.assign(&keys).unwrap()
         };
         assert_eq!(
             assign(&[Cell::Word(0), Cell::Null, Cell::Word(0)]),

@@ -1,104 +1,261 @@
-//! One query's account of the packets that it processed and lost, by event time. It answers `kept()`, and finds the
+//! One query's record of the packets that it processed and lost, by event time. It answers `kept()`, and finds the
 //! windows that were wholly lost.
+//!
+//! Its size is bounded by [`MAX_ENTRIES`], and it is not charged to the query.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "agents")]
 use super::codec::{StateReader, StateWriter};
 use crate::column::time::{END, SECOND_NS, START};
+#[cfg(feature = "agents")]
 use crate::error::Result;
 use crate::query::plan::{Grouping, Plan, Shape};
 
-/// How far back the account goes for sessions, whose length has no bound.
+/// A session can start at any time, so its packets are counted to the nearest pane of this length.
+const SESSION_PANE_NS: i64 = SECOND_NS;
+
+/// How far back the log goes for sessions, whose length has no bound.
 const SESSION_HISTORY_NS: i64 = 86_400 * SECOND_NS;
 
-/// The most panes, and the most charges, that are kept. Windows that reach behind them get a NULL share.
+/// The most panes, and the most unseen losses, that are kept. Windows that reach behind them get a NULL share.
 const MAX_ENTRIES: usize = 1 << 18;
 
 pub struct LossLog {
+    /// Packets are counted in panes of this length, which no window's edge cuts.
     pane_ns: i64,
+    /// How far behind the watermark an open window can start.
     history_ns: i64,
-    /// The query's shortest windows.
+    /// The query's shortest windows, which are the ones reported as wholly lost.
     shape: Option<Shape>,
-    books: Mutex<Books>,
+    totals: Mutex<LossTotals>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Tally {
+struct PacketCounts {
     processed: u64,
     lost: u64,
 }
 
+impl PacketCounts {
+    fn add(&mut self, more: Self) {
+        self.processed += more.processed;
+        self.lost += more.lost;
+    }
+
+    fn processed_share(self) -> f64 {
+        if self.lost == 0 {
+            1.0
+        } else {
+            self.processed as f64 / (self.processed + self.lost) as f64
+        }
+    }
+}
+
+/// Packets that were lost before their times were read.
 #[derive(Serialize, Deserialize)]
-struct Books {
+struct UnseenLoss {
+    /// Their times lie somewhere in this span.
+    span: Range<i64>,
+    /// `None` if even their number is unknown.
+    packets: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct LossTotals {
     /// By the pane's start.
-    panes: BTreeMap<i64, Tally>,
-    /// Packets that were lost at some unknown time in a span, oldest first; `None` for an unknown number.
-    charges: VecDeque<(Range<i64>, Option<u64>)>,
-    total: Tally,
-    total_is_known: bool,
+    panes: BTreeMap<i64, PacketCounts>,
+    /// Oldest first.
+    unseen: VecDeque<UnseenLoss>,
+    /// For the whole input, late packets included.
+    overall: PacketCounts,
+    /// False once an unknown number of packets has been lost.
+    is_overall_known: bool,
+    /// Entries before this time may have been dropped.
     forgotten_before: i64,
+    /// The last watermark. The windows that it closed have been checked for total loss.
     checked_to: i64,
 }
 
-impl Default for Books {
+impl Default for LossTotals {
     fn default() -> Self {
-        let (panes, charges, total) = Default::default();
         Self {
-            panes,
-            charges,
-            total,
-            total_is_known: true,
+            panes: BTreeMap::new(),
+            unseen: VecDeque::new(),
+            overall: PacketCounts::default(),
+            is_overall_known: true,
             forgotten_before: START,
             checked_to: START,
         }
     }
 }
 
-impl Tally {
-    fn add(&mut self, more: Self) {
-        self.processed += more.processed;
-        self.lost += more.lost;
-    }
-}
-
 impl LossLog {
     pub fn new(plan: &Plan) -> Self {
         let shapes = plan.shapes();
-        let is_session = |plan: &&Plan| {
-            matches!(
-                plan,
-                Plan::Aggregate {
-                    grouping: Grouping::Sessions { .. },
-                    ..
-                }
-            )
-        };
-        let has_sessions = plan.walk().iter().any(is_session);
-        let lengths = shapes
-            .iter()
-            .map(|shape| shape.pane_ns())
-            .chain(has_sessions.then_some(SECOND_NS));
-        let pane_ns = lengths
-            .reduce(|slide_ns, size_ns| Shape { slide_ns, size_ns }.pane_ns())
-            .unwrap_or(END);
-        let history = shapes
-            .iter()
-            .map(|shape| shape.size_ns)
-            .chain(has_sessions.then_some(SESSION_HISTORY_NS));
-        let lags = plan.walk().into_iter().map(Plan::lag_ns).max();
+        let mut pane_lengths_ns: Vec<i64> = shapes.iter().map(|shape| shape.pane_ns()).collect();
+        let mut history_ns = plan.walk().into_iter().map(Plan::lag_ns).max().unwrap_or(0);
+        for shape in &shapes {
+            history_ns = history_ns.saturating_add(shape.size_ns);
+        }
+        if plan.walk().into_iter().any(groups_by_session) {
+            pane_lengths_ns.push(SESSION_PANE_NS);
+            history_ns = history_ns.saturating_add(SESSION_HISTORY_NS);
+        }
         Self {
-            pane_ns,
-            history_ns: history.chain(lags).fold(0, i64::saturating_add),
+            pane_ns: pane_lengths_ns
+                .into_iter()
+                .reduce(common_pane_ns)
+                .unwrap_or(END),
+            history_ns,
             shape: shapes.into_iter().min_by_key(|shape| shape.size_ns),
-            books: Mutex::default(),
+            totals: Mutex::default(),
         }
     }
 
-    /// A tap's loss_log, which only gathers entries for [`Self::unload`] and judges no window.
+    /// The start of the pane that holds `time`.
+    fn pane_of(&self, time: i64) -> i64 {
+        time.saturating_sub(time.rem_euclid(self.pane_ns))
+    }
+
+    /// Counts `packets` packets as lost or as processed. Those that were on time had these `times`.
+    pub fn record(&self, packets: usize, mut times: &[i64], is_sorted: bool, is_lost: bool) {
+        let counts_of = |packets: usize| PacketCounts {
+            processed: if is_lost { 0 } else { packets as u64 },
+            lost: if is_lost { packets as u64 } else { 0 },
+        };
+        let mut totals = self.totals.lock();
+        totals.overall.add(counts_of(packets));
+        while let Some(&time) = times.first() {
+            let pane = self.pane_of(time);
+            let is_in_pane =
+                |time: &i64| *time >= pane && time.abs_diff(pane) < self.pane_ns as u64;
+            let run = if is_sorted {
+                times.partition_point(is_in_pane)
+            } else {
+                times.iter().take_while(|time| is_in_pane(time)).count()
+            };
+            // The first time always counts, so that the loop ends whatever the times are.
+            let run = run.max(1);
+            totals.panes.entry(pane).or_default().add(counts_of(run));
+            times = &times[run..];
+        }
+    }
+
+    /// Counts packets that were never seen as lost to every window that overlaps `span`. `None` is an unknown number.
+    pub fn charge(&self, span: Range<i64>, packets: Option<u64>) {
+        let mut totals = self.totals.lock();
+        totals.overall.lost += packets.unwrap_or(0);
+        totals.is_overall_known &= packets.is_some();
+        totals.unseen.push_back(UnseenLoss { span, packets });
+    }
+
+    /// The share of the packets between two times that were processed; `None` if that is unknown.
+    pub fn kept(&self, start: i64, end: i64) -> Option<f64> {
+        let totals = self.totals.lock();
+        if totals.is_overall_known && (totals.overall.lost == 0 || end == END) {
+            return Some(totals.overall.processed_share());
+        }
+        if end == END {
+            return None;
+        }
+        Some(self.counts_within(&totals, start..end)?.processed_share())
+    }
+
+    fn counts_within(&self, totals: &LossTotals, window: Range<i64>) -> Option<PacketCounts> {
+        let Range { start, end } = window;
+        if start < totals.forgotten_before {
+            return None;
+        }
+        let mut sum = PacketCounts::default();
+        for (_, counts) in totals.panes.range(self.pane_of(start)..end.max(start)) {
+            sum.add(*counts);
+        }
+        for loss in &totals.unseen {
+            if loss.span.start < end && start < loss.span.end {
+                sum.lost += loss.packets?;
+            }
+        }
+        Some(sum)
+    }
+
+    /// The windows that `watermark` closes in which packets were lost and none processed. Forgets what no open
+    /// window needs.
+    pub fn close(&self, watermark: i64) -> Vec<Range<i64>> {
+        let mut totals = self.totals.lock();
+        let missed = self.wholly_lost_windows(&totals, watermark);
+        totals.checked_to = watermark;
+        let horizon = watermark
+            .saturating_sub(self.history_ns)
+            .saturating_sub(self.pane_ns);
+        self.forget_before(&mut totals, horizon);
+        missed
+    }
+
+    fn wholly_lost_windows(&self, totals: &LossTotals, watermark: i64) -> Vec<Range<i64>> {
+        let Some(shape) = self.shape else {
+            return Vec::new();
+        };
+        if totals.overall.lost == 0 || watermark <= totals.checked_to {
+            return Vec::new();
+        }
+
+        // A window that was wholly lost holds one of these times.
+        let mut loss_times = Vec::new();
+        let earliest_start = totals.checked_to.saturating_sub(shape.size_ns);
+        for (&pane, counts) in totals.panes.range(earliest_start..watermark) {
+            if counts.processed == 0 {
+                loss_times.push(pane);
+            }
+        }
+        for loss in &totals.unseen {
+            loss_times.extend([loss.span.start, loss.span.end - 1]);
+        }
+
+        let mut closing_starts = BTreeSet::new();
+        for start in loss_times.into_iter().flat_map(|time| shape.starts(time)) {
+            let mark = start + shape.size_ns - 1;
+            if (totals.checked_to..watermark).contains(&mark) {
+                closing_starts.insert(start);
+            }
+        }
+
+        let mut missed = Vec::new();
+        for start in closing_starts {
+            let window = start..start + shape.size_ns;
+            let counts = self.counts_within(totals, window.clone());
+            if counts.is_some_and(|counts| counts.processed == 0) {
+                missed.push(window);
+            }
+        }
+        missed
+    }
+
+    /// Drops the entries before `horizon`, and then the oldest until there are at most [`MAX_ENTRIES`].
+    fn forget_before(&self, totals: &mut LossTotals, horizon: i64) {
+        while let Some((&pane, _)) = totals.panes.first_key_value()
+            && (pane < horizon || totals.panes.len() > MAX_ENTRIES)
+        {
+            totals.panes.remove(&pane);
+            let end = pane.saturating_add(self.pane_ns);
+            totals.forgotten_before = totals.forgotten_before.max(end);
+        }
+        while let Some(end) = totals.unseen.front().map(|loss| loss.span.end)
+            && (end < horizon || totals.unseen.len() > MAX_ENTRIES)
+        {
+            totals.unseen.pop_front();
+            totals.forgotten_before = totals.forgotten_before.max(end);
+        }
+    }
+}
+
+#[cfg(feature = "agents")]
+impl LossLog {
+    /// A tap's log, which only gathers entries for [`Self::unload`] and judges no window.
     pub fn at_tap(plan: &Plan) -> Self {
         Self {
             history_ns: END,
@@ -107,153 +264,46 @@ impl LossLog {
         }
     }
 
-    pub fn save(&self, tape: &mut StateWriter) {
-        tape.put(&*self.books.lock());
+    pub fn save(&self, writer: &mut StateWriter) {
+        writer.put(&*self.totals.lock());
     }
 
-    /// Moves the entries onto a tape.
-    pub fn unload(&self, tape: &mut StateWriter) {
-        tape.put(&std::mem::take(&mut *self.books.lock()));
+    /// Writes the entries, and empties the log.
+    pub fn unload(&self, writer: &mut StateWriter) {
+        writer.put(&std::mem::take(&mut *self.totals.lock()));
     }
 
     /// Adds the entries that were saved or unloaded.
-    pub fn load(&self, tape: &mut StateReader<'_>) -> Result<()> {
-        let (mut books, more) = (self.books.lock(), tape.get::<Books>()?);
-        more.panes
-            .into_iter()
-            .for_each(|(pane, tally)| books.panes.entry(pane).or_default().add(tally));
-        books.charges.extend(more.charges);
-        books.total.add(more.total);
-        books.total_is_known &= more.total_is_known;
-        books.forgotten_before = books.forgotten_before.max(more.forgotten_before);
-        books.checked_to = books.checked_to.max(more.checked_to);
+    pub fn load(&self, reader: &mut StateReader<'_>) -> Result<()> {
+        let more: LossTotals = reader.get()?;
+        let mut totals = self.totals.lock();
+        for (pane, counts) in more.panes {
+            totals.panes.entry(pane).or_default().add(counts);
+        }
+        totals.unseen.extend(more.unseen);
+        totals.overall.add(more.overall);
+        totals.is_overall_known &= more.is_overall_known;
+        totals.forgotten_before = totals.forgotten_before.max(more.forgotten_before);
+        totals.checked_to = totals.checked_to.max(more.checked_to);
         Ok(())
     }
+}
 
-    fn pane_of(&self, time: i64) -> i64 {
-        time.saturating_sub(time.rem_euclid(self.pane_ns))
-    }
+fn groups_by_session(plan: &Plan) -> bool {
+    matches!(
+        plan,
+        Plan::Aggregate {
+            grouping: Grouping::Sessions { .. },
+            ..
+        }
+    )
+}
 
-    /// Enters `packets` packets, of which those that were on time had these `times`.
-    pub fn record(&self, packets: usize, mut times: &[i64], sorted: bool, lost: bool) {
-        let mut books = self.books.lock();
-        let add = |tally: &mut Tally, count: usize| {
-            *(if lost {
-                &mut tally.lost
-            } else {
-                &mut tally.processed
-            }) += count as u64
-        };
-        add(&mut books.total, packets);
-        while let Some(&time) = times.first() {
-            let pane = self.pane_of(time);
-            let within = |time: &i64| *time >= pane && time.abs_diff(pane) < self.pane_ns as u64;
-            let count = if sorted {
-                times.partition_point(within)
-            } else {
-                times.iter().take_while(|time| within(time)).count()
-            };
-            add(books.panes.entry(pane).or_default(), count.max(1));
-            times = &times[count.max(1)..];
-        }
-    }
-
-    /// Charges packets that were never seen to every window that meets `span`.
-    pub fn charge(&self, span: Range<i64>, packets: Option<u64>) {
-        let mut books = self.books.lock();
-        books.total.lost += packets.unwrap_or(0);
-        books.total_is_known &= packets.is_some();
-        books.charges.push_back((span, packets));
-    }
-
-    /// The share of the packets between two times that were processed.
-    pub fn kept(&self, start: i64, end: i64) -> Option<f64> {
-        let books = self.books.lock();
-        if books.total.lost == 0 && books.total_is_known {
-            return Some(1.0);
-        }
-        let tally = if end == END {
-            Some(books.total).filter(|_| books.total_is_known)
-        } else {
-            self.tally(&books, start, end)
-        }?;
-        Some(if tally.lost == 0 {
-            1.0
-        } else {
-            tally.processed as f64 / (tally.processed + tally.lost) as f64
-        })
-    }
-
-    fn tally(&self, books: &Books, start: i64, end: i64) -> Option<Tally> {
-        let mut sum = (start >= books.forgotten_before).then(Tally::default)?;
-        for (_, tally) in books.panes.range(self.pane_of(start)..end.max(start)) {
-            sum.add(*tally);
-        }
-        for (_, packets) in books
-            .charges
-            .iter()
-            .filter(|(span, _)| span.start < end && start < span.end)
-        {
-            sum.lost += (*packets)?;
-        }
-        Some(sum)
-    }
-
-    /// The windows that `watermark` closes in which packets were lost and none processed. Forgets what no open
-    /// window needs.
-    pub fn close(&self, watermark: i64) -> Vec<Range<i64>> {
-        let mut books = self.books.lock();
-        let mut missed: Vec<Range<i64>> = Vec::new();
-        if let Some(shape) = self
-            .shape
-            .filter(|_| books.total.lost > 0 && watermark > books.checked_to)
-        {
-            let panes = books
-                .panes
-                .range(books.checked_to.saturating_sub(shape.size_ns)..watermark);
-            let unseen = books
-                .charges
-                .iter()
-                .flat_map(|(span, _)| [span.start, span.end - 1]);
-            let suspects = panes
-                .filter(|(_, tally)| tally.processed == 0)
-                .map(|(&pane, _)| pane)
-                .chain(unseen);
-            let newly_closed =
-                |start: &i64| (books.checked_to..watermark).contains(&(start + shape.size_ns - 1));
-            let starts: std::collections::BTreeSet<_> = suspects
-                .flat_map(|time| shape.starts(time))
-                .filter(newly_closed)
-                .collect();
-            missed.extend(starts.into_iter().map(|start| start..start + shape.size_ns));
-            missed.retain(|window| {
-                self.tally(&books, window.start, window.end)
-                    .is_some_and(|tally| tally.processed == 0)
-            });
-        }
-        books.checked_to = watermark;
-        let horizon = watermark
-            .saturating_sub(self.history_ns)
-            .saturating_sub(self.pane_ns);
-        while let Some((&pane, _)) = books
-            .panes
-            .first_key_value()
-            .filter(|&(&pane, _)| pane < horizon || books.panes.len() > MAX_ENTRIES)
-        {
-            books.panes.remove(&pane);
-            books.forgotten_before = books
-                .forgotten_before
-                .max(pane.saturating_add(self.pane_ns));
-        }
-        while let Some(end) = books
-            .charges
-            .front()
-            .map(|(span, _)| span.end)
-            .filter(|&end| end < horizon || books.charges.len() > MAX_ENTRIES)
-        {
-            books.charges.pop_front();
-            books.forgotten_before = books.forgotten_before.max(end);
-        }
-        missed
-    }
+/// The greatest common divisor of two pane lengths.
+fn common_pane_ns(first_ns: i64, second_ns: i64) -> i64 {
+    let shape = Shape {
+        slide_ns: first_ns,
+        size_ns: second_ns,
+    };
+    shape.pane_ns()
 }

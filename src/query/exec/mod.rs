@@ -1,12 +1,19 @@
-//! Expressions and operators. They know nothing of threads, clocks or input formats.
+//! Expressions and operators. They know nothing of clocks or input formats, and start no threads.
 //!
-//! A query runs in two parts. Its [`ParallelStage`] takes batches in any order, on any number of workers at once. Its
-//! [`OrderedStage`] then takes their results in order, with the watermark, on one worker at a time.
+//! A query runs in two stages. Its [`ParallelStage`] takes batches in any order, on any number of workers at once.
+//! Its [`OrderedStage`] then takes their results in order, with the watermark, on one worker at a time.
 //!
-//! Over several machines, taps run most of the fold and send parcels to a `Merge`, which runs the rest.
+//! Both charge their memory to the query's account, in the way that `charged` describes. After any error their state
+//! is undefined, and they must be dropped.
+//!
+//! Over several machines, taps run most of the parallel stage and send parcels to a `Merge`, which runs the rest.
 
 mod aggregate;
+mod charged;
+#[cfg(feature = "agents")]
 mod codec;
+mod context;
+mod emit;
 mod expr;
 mod index;
 mod keys;
@@ -14,6 +21,10 @@ mod loss_log;
 mod ordered;
 mod parallel;
 mod slots;
+mod sorting;
+mod stateless;
+#[cfg(test)]
+mod tests;
 
 pub use expr::constant;
 pub use loss_log::LossLog;
@@ -22,15 +33,10 @@ pub use parallel::{ParallelOutput, ParallelStage};
 #[cfg(feature = "agents")]
 pub use {
     aggregate::Panes,
+    charged::Charged,
     codec::{StateReader, StateWriter, check},
-    ordered::{Moment, Operator},
+    context::Context,
+    emit::Emit,
+    ordered::Operator,
+    sorting::sort_by_column,
 };
-
-use crate::column::Table;
-use crate::error::Result;
-
-/// Where an operator sends its rows.
-pub type Emit<'a> = &'a mut dyn FnMut(Table) -> Result<()>;
-
-/// An operator that can multiply rows sends them on in tables of about this many.
-const EMIT_ROWS: usize = 1 << 15;

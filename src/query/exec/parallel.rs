@@ -1,40 +1,74 @@
-//! The part of a query that takes batches in any order: its stateless operators, and the aggregates that read them.
+//! The stage of a query that takes batches in any order: its stateless operators, and the aggregates that read them.
 
 use std::sync::Arc;
 
 use super::aggregate::Panes;
-use super::expr::{Rows, select};
-use super::{EMIT_ROWS, Emit, LossLog};
+use super::charged::Charged;
+use super::context::Context;
+use super::emit::{Emit, emit_charged};
+use super::sorting::sort_by_column;
+use super::stateless;
 use crate::catalog::{RowOrder, Source};
-use crate::column::{Direction, Table, sort};
+use crate::column::{Column, Table};
 use crate::error::Result;
+use crate::memory::Account;
 use crate::query::plan::Plan;
 
-#[derive(Default)]
+/// The column by which the inputs of a [`Plan::Interleave`] are merged.
+const PACKET_NUMBER_COLUMN: usize = 0;
+
+/// Any number of workers may run one stage at once, each on its own batch.
 pub struct ParallelStage {
-    /// Stateless plans whose rows go to an aggregate.
-    pub grouped: Vec<(Plan, Arc<Panes>)>,
-    /// Stateless plans whose rows go to the tail.
+    pub grouped: Vec<GroupedPlan>,
+    /// Stateless plans whose rows go to the ordered stage.
     pub passed: Vec<Plan>,
+    pub account: Account,
 }
 
-/// What a batch leaves for the tail: the rows of each passed plan.
+/// A stateless plan whose rows go to an aggregate.
+pub struct GroupedPlan {
+    pub plan: Plan,
+    /// Shared with the operator of the ordered stage that closes them.
+    pub panes: Arc<Panes>,
+}
+
+/// What a batch leaves for the ordered stage. Its rows stay charged while they wait.
 #[derive(Default)]
-pub struct ParallelOutput(pub(super) Vec<Vec<Table>>);
+pub struct ParallelOutput {
+    /// The rows of each passed plan. It is empty if there was no batch, but only a watermark.
+    passed: Vec<Vec<Charged<Table>>>,
+}
+
+impl ParallelOutput {
+    /// Emits the rows of the passed plan at `index`, and frees them.
+    pub(super) fn drain(&mut self, index: usize, emit: Emit<'_>) -> Result<()> {
+        if let Some(tables) = self.passed.get_mut(index) {
+            for table in tables.drain(..) {
+                emit_charged(table, emit)?;
+            }
+        }
+        Ok(())
+    }
+}
 
 impl ParallelStage {
-    pub fn run(&self, scan: &dyn Source) -> Result<ParallelOutput> {
-        for (plan, panes) in &self.grouped {
-            run(plan, scan, RowOrder::Any, &mut |table| {
-                panes.fold(&table, None)
+    /// Adds a batch to the aggregates, and returns its rows for the other operators.
+    pub fn run(&self, source: &dyn Source) -> Result<ParallelOutput> {
+        for GroupedPlan { plan, panes } in &self.grouped {
+            self.run_plan(plan, source, RowOrder::Any, &mut |table| {
+                panes.update(&table, self.context())
             })?;
         }
-        Ok(ParallelOutput(
-            self.passed
-                .iter()
-                .map(|plan| collect(plan, scan))
-                .collect::<Result<_>>()?,
-        ))
+        let mut output = ParallelOutput::default();
+        for plan in &self.passed {
+            let mut tables = Vec::new();
+            self.run_plan(plan, source, RowOrder::ByNumber, &mut |table| {
+                tables.push(self.keep(table)?);
+                Ok(())
+            })?;
+            output.passed.push(tables);
+        }
+        Ok(output)
     }
 
     /// Whether packets still have operators ahead of them after [`Self::run`].
@@ -42,76 +76,49 @@ impl ParallelStage {
         !self.passed.is_empty()
     }
 
-    pub fn heap_bytes(&self) -> usize {
-        self.grouped
-            .iter()
-            .map(|(_, panes)| panes.heap_bytes())
-            .sum()
-    }
-}
-
-fn collect(plan: &Plan, scan: &dyn Source) -> Result<Vec<Table>> {
-    let mut tables = Vec::new();
-    run(plan, scan, RowOrder::ByNumber, &mut |table| {
-        tables.push(table);
-        Ok(())
-    })?;
-    Ok(tables)
-}
-
-fn run(plan: &Plan, scan: &dyn Source, order: RowOrder, emit: Emit<'_>) -> Result<()> {
-    match plan {
-        Plan::Scan { stream, columns } => scan
-            .scan(stream, columns, order)
-            .into_iter()
-            .try_for_each(emit),
-        Plan::Interleave { inputs } if order == RowOrder::ByNumber => {
-            let mut all = Table::empty(plan.width());
-            for input in inputs {
-                collect(input, scan)?
-                    .iter()
-                    .for_each(|table| all.append(table));
-            }
-            emit(all.take(&sort(all.rows, [(&all.columns[0], Direction::default())]).order))
+    fn context(&self) -> Context<'_> {
+        Context {
+            account: &self.account,
+            loss_log: None,
         }
-        _ => plan.inputs().iter().try_for_each(|input| {
-            run(input, scan, order, &mut |table| {
-                step(plan, table, None, emit)
-            })
-        }),
     }
-}
 
-/// Puts rows through one stateless operator.
-pub(super) fn step(
-    plan: &Plan,
-    table: Table,
-    loss_log: Option<&LossLog>,
-    emit: Emit<'_>,
-) -> Result<()> {
-    let rows = Rows::of(&table).with_loss_log(loss_log);
-    match plan {
-        _ if table.rows == 0 => Ok(()),
-        Plan::Filter {
-            predicate, keep, ..
-        } => match select(rows, predicate)? {
-            Some(passed) => emit(table.pick(keep).take(&passed)),
-            None => emit(table.pick(keep)),
-        },
-        Plan::Project { exprs, .. } => emit(rows.eval_all(exprs)?),
-        Plan::Windows { time, shape, .. } => {
-            let (mut copies, mut starts) = (Vec::new(), Vec::new());
-            for (row, &time) in table.columns[*time].words().iter().enumerate() {
-                starts.extend(shape.starts(time));
-                copies.resize(starts.len(), row as u32);
-                if copies.len() >= EMIT_ROWS || row + 1 == table.rows {
-                    let mut out = table.take(&std::mem::take(&mut copies));
-                    out.columns.push(std::mem::take(&mut starts).into());
-                    emit(out)?;
+    /// Charges for rows that will outlive their batch. A small slice of the batch's columns is copied out of them.
+    fn keep(&self, table: Table) -> Result<Charged<Table>> {
+        let columns = table.columns.iter().map(Column::compacted).collect();
+        Charged::adopt(&self.account, Table::new(table.rows, columns))
+    }
+
+    fn run_plan(
+        &self,
+        plan: &Plan,
+        source: &dyn Source,
+        order: RowOrder,
+        emit: Emit<'_>,
+    ) -> Result<()> {
+        match plan {
+            Plan::Scan { stream, columns } => {
+                for table in source.scan(stream, columns, order) {
+                    emit(table)?;
                 }
             }
-            Ok(())
+            Plan::Interleave { inputs } if order == RowOrder::ByNumber => {
+                let mut all = Charged::new(&self.account, Table::empty(plan.width()));
+                for input in inputs {
+                    self.run_plan(input, source, order, &mut |table| all.append(&table))?;
+                }
+                let merged = sort_by_column(&self.account, &all, PACKET_NUMBER_COLUMN)?;
+                drop(all);
+                emit_charged(merged, emit)?;
+            }
+            _ => {
+                for input in plan.inputs() {
+                    self.run_plan(input, source, order, &mut |table| {
+                        stateless::apply(plan, table, self.context(), emit)
+                    })?;
+                }
+            }
         }
-        _ => emit(table),
+        Ok(())
     }
 }

@@ -1,156 +1,167 @@
-//! DISTINCT inside a call: only the first sight of a value in a group reaches the call itself.
+//! DISTINCT inside a call: only the first occurrence of a value in a group reaches the call itself.
 
-use super::accumulator::{Accumulators, Groups, downcast};
-use crate::column::{Column, NO_ROW, Table};
+use super::accumulator::{Accumulators, Groups, RunningRows, downcast};
+use crate::column::{Column, NO_ROW, Table, rows_where};
 use crate::error::Result;
+use crate::memory::Account;
+use crate::query::exec::charged::{Charged, growth_bytes};
+#[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter, check};
+use crate::query::exec::emit::{EMIT_ROWS, rows_per_slice};
 use crate::query::exec::index::Index;
 
 pub struct Distinct {
+    /// The call without DISTINCT.
     inner: Box<dyn Accumulators>,
-    /// The group, then the arguments.
+    /// Numbers the pairs that have been seen. A pair's columns are its group, and then its arguments.
     pairs: Index,
-    /// Each group's pairs as a list, so that a merge costs only what it moves.
-    newest: Vec<u32>,
-    older: Vec<u32>,
+    /// For each group, its last pair, or [`NO_ROW`]. Each group's pairs form a linked list, so that a merge costs
+    /// only what it moves.
+    last_pair: Charged<Vec<u32>>,
+    /// For each pair, the one before it in its group, or [`NO_ROW`].
+    previous_pair: Charged<Vec<u32>>,
 }
 
 impl Distinct {
-    pub fn boxed(inner: Box<dyn Accumulators>) -> Box<dyn Accumulators> {
+    pub fn boxed(account: &Account, inner: Box<dyn Accumulators>) -> Box<dyn Accumulators> {
         Box::new(Self {
             inner,
-            pairs: Index::default(),
-            newest: Vec::new(),
-            older: Vec::new(),
+            pairs: Index::new(account, 0),
+            last_pair: Charged::new(account, Vec::new()),
+            previous_pair: Charged::new(account, Vec::new()),
         })
     }
 
-    /// Notes the rows, and returns each one's pair. New pairs are numbered in order of first sight.
-    fn note(&mut self, groups: Column, arguments: &Table) -> Vec<u32> {
-        let keys = std::iter::once(groups)
-            .chain(arguments.columns.iter().cloned())
-            .collect();
-        let pairs = self.pairs.assign(&Table::new(arguments.rows, keys));
-        for (pair, &group) in self.pairs.keys.columns[0]
-            .words()
+    /// Returns the number of each row's pair. New pairs get the next numbers, in order of first appearance.
+    fn insert(&mut self, groups: Column, arguments: &Table) -> Result<Vec<u32>> {
+        let mut pairs = arguments.clone();
+        pairs.columns.insert(0, groups);
+        let numbers = self.pairs.assign(&pairs)?;
+
+        let known = self.previous_pair.len();
+        let new_groups = &self.pairs.keys().columns[0].words()[known..];
+        let last_pair = self.last_pair.in_place();
+        let bytes = growth_bytes(&self.previous_pair, new_groups.len());
+        self.previous_pair.grow(bytes, |previous_pair| {
+            for (&group, pair) in new_groups.iter().zip(known as u32..) {
+                previous_pair.push(std::mem::replace(&mut last_pair[group as usize], pair));
+            }
+        })?;
+        Ok(numbers)
+    }
+
+    /// Adds the arguments of `other`'s `pairs` to the `groups` at the same positions.
+    fn copy_pairs(&mut self, other: &Self, pairs: &[u32], groups: &[u32]) -> Result<()> {
+        let arguments = other.pairs.keys().columns[1..]
             .iter()
-            .enumerate()
-            .skip(self.older.len())
-        {
-            self.older.push(std::mem::replace(
-                &mut self.newest[group as usize],
-                pair as u32,
-            ));
-        }
-        pairs
+            .map(|column| column.take(pairs))
+            .collect();
+        self.update(Groups::Each(groups), &Table::new(pairs.len(), arguments))
     }
 }
 
-fn as_column(groups: &[u32]) -> Column {
-    groups
-        .iter()
-        .map(|&group| i64::from(group))
-        .collect::<Vec<_>>()
-        .into()
+fn group_column(groups: &[u32]) -> Column {
+    let words: Vec<i64> = groups.iter().map(|&group| i64::from(group)).collect();
+    words.into()
+}
+
+/// Removes the groups from a table of pairs, which leaves the arguments.
+fn remove_groups(pairs: &mut Table) -> Vec<u32> {
+    let groups = pairs.columns.remove(0);
+    groups.words().iter().map(|&group| group as u32).collect()
 }
 
 impl Accumulators for Distinct {
-    fn grow(&mut self, groups: usize) {
-        self.inner.grow(groups);
-        self.newest.resize(groups, NO_ROW);
+    fn grow_to(&mut self, groups: usize) -> Result<()> {
+        self.inner.grow_to(groups)?;
+        let bytes = growth_bytes(&self.last_pair, groups - self.last_pair.len());
+        self.last_pair
+            .grow(bytes, |last_pair| last_pair.resize(groups, NO_ROW))
     }
 
-    fn update(&mut self, groups: Groups<'_>, arguments: &Table) {
-        let known = self.older.len();
+    fn update(&mut self, groups: Groups<'_>, arguments: &Table) -> Result<()> {
         let groups = match groups {
             Groups::All(group) => vec![i64::from(group); arguments.rows].into(),
-            Groups::Each(groups) => as_column(groups),
+            Groups::Each(groups) => group_column(groups),
         };
-        self.note(groups, arguments);
-        let mut fresh = self.pairs.keys.slice(known..self.older.len());
-        let groups: Vec<u32> = fresh
-            .columns
-            .remove(0)
-            .words()
-            .iter()
-            .map(|&group| group as u32)
-            .collect();
-        self.inner.update(Groups::Each(&groups), &fresh);
+        let known = self.previous_pair.len();
+        self.insert(groups, arguments)?;
+        let mut new_pairs = self.pairs.keys().slice(known..self.previous_pair.len());
+        let new_groups = remove_groups(&mut new_pairs);
+        self.inner.update(Groups::Each(&new_groups), &new_pairs)
     }
 
-    fn merge(&mut self, other: &dyn Accumulators, from: &[u32], into: &[u32]) {
+    fn merge(&mut self, other: &dyn Accumulators, from: &[u32], into: &[u32]) -> Result<()> {
         let other: &Self = downcast(other);
-        let (mut pairs, mut groups) = (Vec::new(), Vec::new());
+        // One group may hold any number of pairs, so they are copied a slice at a time.
+        let other_pairs = other.pairs.keys();
+        let max_pairs = rows_per_slice(other_pairs.rows, other_pairs.heap_bytes());
+        let mut pairs = Vec::with_capacity(other_pairs.rows.min(EMIT_ROWS));
+        let mut groups = Vec::with_capacity(pairs.capacity());
         for (&from, &into) in from.iter().zip(into) {
-            let mut pair = other.newest[from as usize];
+            let mut pair = other.last_pair[from as usize];
             while pair != NO_ROW {
                 pairs.push(pair);
                 groups.push(into);
-                pair = other.older[pair as usize];
+                pair = other.previous_pair[pair as usize];
+                if pairs.len() == max_pairs {
+                    self.copy_pairs(other, &pairs, &groups)?;
+                    pairs.clear();
+                    groups.clear();
+                }
             }
         }
         if !pairs.is_empty() {
-            let arguments = other.pairs.keys.columns[1..]
-                .iter()
-                .map(|column| column.take(&pairs))
-                .collect();
-            self.update(Groups::Each(&groups), &Table::new(pairs.len(), arguments));
-        }
-    }
-
-    fn results(&self, groups: &[u32]) -> Result<Column> {
-        self.inner.results(groups)
-    }
-
-    fn running(
-        &mut self,
-        groups: &[u32],
-        arguments: &Table,
-        counted: &[bool],
-        peers: &[i64],
-    ) -> Result<Column> {
-        let rows: Vec<u32> = (0..groups.len() as u32)
-            .filter(|&row| counted[row as usize])
-            .collect();
-        let (mut is_new, mut next) = (vec![false; groups.len()], self.older.len() as u32);
-        for (row, pair) in rows
-            .iter()
-            .zip(self.note(as_column(groups).take(&rows), &arguments.take(&rows)))
-        {
-            is_new[*row as usize] = pair == next;
-            next += u32::from(pair == next);
-        }
-        self.inner.running(groups, arguments, &is_new, peers)
-    }
-
-    fn heap_bytes(&self) -> usize {
-        self.inner.heap_bytes()
-            + self.pairs.heap_bytes()
-            + 4 * (self.newest.capacity() + self.older.capacity())
-    }
-
-    fn save(&self, tape: &mut StateWriter) {
-        tape.put(&self.pairs.keys);
-    }
-
-    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
-        let mut pairs: Table = tape.get()?;
-        if pairs.rows > 0 {
-            let groups = Vec::from_iter(
-                pairs
-                    .columns
-                    .remove(0)
-                    .words()
-                    .iter()
-                    .map(|&group| group as u32),
-            );
-            check(
-                groups
-                    .iter()
-                    .all(|&group| (group as usize) < self.newest.len()),
-            )?;
-            self.update(Groups::Each(&groups), &pairs);
+            self.copy_pairs(other, &pairs, &groups)?;
         }
         Ok(())
+    }
+
+    fn results(&self, account: &Account, groups: &[u32]) -> Result<Charged<Column>> {
+        self.inner.results(account, groups)
+    }
+
+    fn running(&mut self, account: &Account, rows: RunningRows<'_>) -> Result<Charged<Column>> {
+        let counted_rows = rows_where(rows.counted.iter().copied());
+        let groups = group_column(rows.groups);
+        let mut next_pair = self.previous_pair.len() as u32;
+        let mut is_new = vec![false; rows.groups.len()];
+        for slice in counted_rows.chunks(EMIT_ROWS) {
+            let pairs = self.insert(groups.take(slice), &rows.arguments.take(slice))?;
+            for (&row, pair) in slice.iter().zip(pairs) {
+                is_new[row as usize] = pair == next_pair;
+                next_pair += u32::from(pair == next_pair);
+            }
+        }
+        let first_occurrences = RunningRows {
+            counted: &is_new,
+            ..rows
+        };
+        self.inner.running(account, first_occurrences)
+    }
+
+    fn charged_bytes(&self) -> usize {
+        self.inner.charged_bytes()
+            + self.pairs.charged_bytes()
+            + self.last_pair.charged_bytes()
+            + self.previous_pair.charged_bytes()
+    }
+
+    /// The pairs are enough to make the rest again.
+    #[cfg(feature = "agents")]
+    fn save(&self, writer: &mut StateWriter) {
+        writer.put(self.pairs.keys());
+    }
+
+    #[cfg(feature = "agents")]
+    fn load(&mut self, reader: &mut StateReader<'_>) -> Result<()> {
+        let mut pairs: Table = reader.get()?;
+        if pairs.rows == 0 {
+            return Ok(());
+        }
+        let groups = remove_groups(&mut pairs);
+        let group_count = self.last_pair.len();
+        check(groups.iter().all(|&group| (group as usize) < group_count))?;
+        self.update(Groups::Each(&groups), &pairs)
     }
 }

@@ -1,14 +1,24 @@
 //! Grouping and aggregates.
+//!
+//! An `Aggregate` says what one function does to one group's state. `Accumulators` holds the states of one call for
+//! many groups, a [`PartialAggregate`] holds groups with all their calls, and [`Panes`] holds the partial aggregates
+//! that workers are updating. Every merge is exact, so no result depends on batch sizes or on the number of workers.
 
 mod accumulator;
+mod arguments;
 mod distinct;
 mod exact;
+mod function;
+mod group_states;
 mod numeric;
+mod pane_store;
 mod panes;
 mod partial;
 mod pick;
 mod sketch;
+mod update_limit;
 
-pub use accumulator::Groups;
-pub use panes::Panes;
-pub use partial::{Arguments, PartialAggregate, new_state};
+pub use accumulator::{Accumulators, Groups};
+pub use arguments::Arguments;
+pub use panes::{PaneTiming, Panes};
+pub use partial::{MergeTarget, PartialAggregate, new_accumulators};

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::accumulator::{Accumulate, Input};
-use super::exact::Exact;
+use super::exact::ExactSum;
+use super::function::{Aggregate, Input};
 use crate::column::{Cell, Type, float_of, word_of};
 use crate::error::{Error, Result};
 
@@ -24,22 +24,23 @@ fn finite(value: f64) -> Result<Cell<'static>> {
 #[derive(Clone, Copy)]
 pub struct Count;
 
-impl Accumulate for Count {
-    type Total = i64;
+impl Aggregate for Count {
+    type State = i64;
 
-    fn add(self, total: &mut i64, _: Input<'_>) {
-        *total += 1;
+    fn add(self, count: &mut i64, _: Input<'_>) {
+        *count += 1;
     }
 
-    fn merge(self, total: &mut i64, other: &i64) {
-        *total += other;
+    fn merge(self, count: &mut i64, other: &i64) {
+        *count += other;
     }
 
-    fn result(self, total: &i64) -> Result<Cell<'_>> {
-        Ok(Cell::Word(*total))
+    fn result(self, count: &i64) -> Result<Cell<'_>> {
+        Ok(Cell::Word(*count))
     }
 }
 
+/// `sum` and `avg` of integers and intervals.
 #[derive(Clone, Copy)]
 pub enum IntegerSum {
     Sum,
@@ -48,169 +49,212 @@ pub enum IntegerSum {
     MeanInterval,
 }
 
-/// A sum in two halves, which keeps the whole at 24 bytes.
+/// A 128-bit sum and its number of terms. The sum is in two halves, since an `i128` would pad 24 bytes to 32.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Wide {
+pub struct WideSum {
     low: u64,
     high: i64,
     count: i64,
 }
 
-impl Wide {
+impl WideSum {
     #[inline]
     fn add(&mut self, other: Self) {
-        let carry;
-        (self.low, carry) = self.low.overflowing_add(other.low);
+        let (low, carry) = self.low.overflowing_add(other.low);
+        self.low = low;
         self.high += other.high + i64::from(carry);
         self.count += other.count;
     }
 }
 
-impl Accumulate for IntegerSum {
-    type Total = Wide;
+impl Aggregate for IntegerSum {
+    type State = WideSum;
 
     #[inline]
-    fn add(self, total: &mut Wide, input: Input<'_>) {
-        total.add(Wide {
+    fn add(self, state: &mut WideSum, input: Input<'_>) {
+        let sign_extension = input.word() >> (i64::BITS - 1);
+        state.add(WideSum {
             low: input.word() as u64,
-            high: input.word() >> 63,
+            high: sign_extension,
             count: 1,
         });
     }
 
-    fn merge(self, total: &mut Wide, other: &Wide) {
-        total.add(*other);
+    fn merge(self, state: &mut WideSum, other: &WideSum) {
+        state.add(*other);
     }
 
     #[inline(always)]
-    fn result(self, total: &Wide) -> Result<Cell<'_>> {
-        let (sum, count) = (
-            i128::from(total.high) << 64 | i128::from(total.low),
-            i128::from(total.count),
-        );
+    fn result(self, state: &WideSum) -> Result<Cell<'_>> {
+        if state.count == 0 {
+            return Ok(Cell::Null);
+        }
+        let sum = i128::from(state.high) << u64::BITS | i128::from(state.low);
         match self {
-            _ if count == 0 => Ok(Cell::Null),
             Self::Sum => sum.try_into().map(Cell::Word).map_err(|_| overflow()),
-            Self::Mean => finite(
-                i64::try_from(sum).map_or_else(|_| sum as f64, |sum| sum as f64)
-                    / total.count as f64,
-            ),
-            Self::MeanInterval => Ok(Cell::Word((2 * sum + count).div_euclid(2 * count) as i64)),
+            Self::Mean => {
+                // Converting 64 bits is one instruction, and converting 128 is a call.
+                let sum = match i64::try_from(sum) {
+                    Ok(narrow) => narrow as f64,
+                    Err(_) => sum as f64,
+                };
+                finite(sum / state.count as f64)
+            }
+            Self::MeanInterval => {
+                let count = i128::from(state.count);
+                Ok(Cell::Word((2 * sum + count).div_euclid(2 * count) as i64))
+            }
         }
     }
 }
 
+/// `sum` and `avg` of doubles.
 #[derive(Clone, Copy)]
-pub struct FloatSum {
-    pub mean: bool,
+pub enum FloatSum {
+    Sum,
+    Mean,
 }
 
-impl Accumulate for FloatSum {
-    type Total = (Exact, i64);
+#[derive(Default, Serialize, Deserialize)]
+pub struct CountedSum {
+    sum: ExactSum,
+    count: i64,
+}
 
-    fn add(self, (sum, count): &mut Self::Total, input: Input<'_>) {
-        sum.add(float_of(input.word()));
-        *count += 1;
+impl Aggregate for FloatSum {
+    type State = CountedSum;
+
+    const OWNS_MEMORY: bool = true;
+
+    fn add(self, state: &mut CountedSum, input: Input<'_>) {
+        state.sum.add(float_of(input.word()));
+        state.count += 1;
     }
 
-    fn merge(self, (sum, count): &mut Self::Total, other: &Self::Total) {
-        sum.merge(&other.0);
-        *count += other.1;
+    fn merge(self, state: &mut CountedSum, other: &CountedSum) {
+        state.sum.merge(&other.sum);
+        state.count += other.count;
     }
 
-    fn result(self, (sum, count): &Self::Total) -> Result<Cell<'_>> {
-        if *count == 0 {
-            Ok(Cell::Null)
-        } else {
-            finite(sum.value() / if self.mean { *count as f64 } else { 1.0 })
+    fn result(self, state: &CountedSum) -> Result<Cell<'_>> {
+        if state.count == 0 {
+            return Ok(Cell::Null);
+        }
+        match self {
+            Self::Sum => finite(state.sum.value()),
+            Self::Mean => finite(state.sum.value() / state.count as f64),
         }
     }
+
+    fn owned_bytes(state: &CountedSum) -> usize {
+        state.sum.heap_bytes()
+    }
 }
 
-/// The sample standard deviation of values of this type.
+/// The sample standard deviation.
 #[derive(Clone, Copy)]
-pub struct Stddev(pub Type);
+pub struct Stddev {
+    pub input_type: Type,
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Moments {
     count: i64,
-    sum: Exact,
-    squares: Exact,
+    sum: ExactSum,
+    /// The sum of the squares.
+    squares: ExactSum,
 }
 
-impl Accumulate for Stddev {
-    type Total = Moments;
+/// Integers below this are exact as doubles.
+const EXACT_INTEGER_LIMIT: u64 = 1 << f64::MANTISSA_DIGITS;
 
-    fn add(self, total: &mut Moments, input: Input<'_>) {
+/// Without these bits, any 64-bit integer is exact as a double.
+const LOW_BITS: i64 = 0xfff;
+
+impl Aggregate for Stddev {
+    type State = Moments;
+
+    const OWNS_MEMORY: bool = true;
+
+    fn add(self, state: &mut Moments, input: Input<'_>) {
+        // The value is exactly `high + low`.
         let word = input.word();
-        // Two doubles hold any 64-bit integer between them.
-        let (high, low) = match self.0 {
-            Type::Float => (float_of(word), 0.0),
-            _ if word.unsigned_abs() < 1 << 53 => (word as f64, 0.0),
-            _ => ((word & !0xfff) as f64, (word & 0xfff) as f64),
+        let mut low = 0.0;
+        let high = if self.input_type == Type::Float {
+            float_of(word)
+        } else if word.unsigned_abs() < EXACT_INTEGER_LIMIT {
+            word as f64
+        } else {
+            low = (word & LOW_BITS) as f64;
+            (word & !LOW_BITS) as f64
         };
-        total.count += 1;
-        total.sum.add(high);
-        total.squares.add_product(high, high);
+        state.count += 1;
+        state.sum.add(high);
+        state.squares.add_product(high, high);
         if low != 0.0 {
-            total.sum.add(low);
-            total.squares.add_product(2.0 * high, low);
-            total.squares.add(low * low);
+            state.sum.add(low);
+            state.squares.add_product(2.0 * high, low);
+            state.squares.add(low * low);
         }
     }
 
-    fn merge(self, total: &mut Moments, other: &Moments) {
-        total.count += other.count;
-        total.sum.merge(&other.sum);
-        total.squares.merge(&other.squares);
+    fn merge(self, state: &mut Moments, other: &Moments) {
+        state.count += other.count;
+        state.sum.merge(&other.sum);
+        state.squares.merge(&other.squares);
     }
 
-    fn result(self, total: &Moments) -> Result<Cell<'_>> {
-        if total.count < 2 {
+    fn result(self, state: &Moments) -> Result<Cell<'_>> {
+        if state.count < 2 {
             return Ok(Cell::Null);
         }
-        let (count, mut spread) = (total.count as f64, Exact::default());
-        total
-            .squares
-            .parts()
-            .iter()
-            .for_each(|&part| spread.add_product(count, part));
-        for &a in total.sum.parts() {
-            total
-                .sum
-                .parts()
-                .iter()
-                .for_each(|&b| spread.add_product(-a, b));
+        // count × squares − sum², which loses nothing to cancellation because it is exact.
+        let count = state.count as f64;
+        let mut spread = ExactSum::default();
+        for &component in state.squares.components() {
+            spread.add_product(count, component);
+        }
+        for &a in state.sum.components() {
+            for &b in state.sum.components() {
+                spread.add_product(-a, b);
+            }
         }
         let deviation = (spread.value().abs() / (count * (count - 1.0))).sqrt();
-        if self.0 == Type::Interval {
+        if self.input_type == Type::Interval {
             Ok(Cell::Word(deviation.round() as i64))
         } else {
             finite(deviation)
         }
     }
+
+    fn owned_bytes(state: &Moments) -> usize {
+        state.sum.heap_bytes() + state.squares.heap_bytes()
+    }
 }
 
-/// Combines words by an operation whose order changes nothing.
+/// Combines words by an operation whose order changes nothing, such as `min`.
 #[derive(Clone, Copy)]
-pub struct Reduce<F>(pub F);
+pub struct Reduce<F> {
+    /// Given the same word twice, it must return that word.
+    pub combine: F,
+}
 
-impl<F: Fn(i64, i64) -> i64 + Copy + Send + 'static> Accumulate for Reduce<F> {
-    type Total = Option<i64>;
+impl<F: Fn(i64, i64) -> i64 + Copy + Send + 'static> Aggregate for Reduce<F> {
+    type State = Option<i64>;
 
     #[inline]
-    fn add(self, total: &mut Option<i64>, input: Input<'_>) {
-        self.merge(total, &Some(input.word()));
+    fn add(self, state: &mut Option<i64>, input: Input<'_>) {
+        self.merge(state, &Some(input.word()));
     }
 
     #[inline]
-    fn merge(self, total: &mut Option<i64>, other: &Option<i64>) {
+    fn merge(self, state: &mut Option<i64>, other: &Option<i64>) {
         if let Some(word) = *other {
-            *total = Some((self.0)(total.unwrap_or(word), word));
+            *state = Some((self.combine)(state.unwrap_or(word), word));
         }
     }
 
-    fn result(self, total: &Option<i64>) -> Result<Cell<'_>> {
-        Ok((*total).into())
+    fn result(self, state: &Option<i64>) -> Result<Cell<'_>> {
+        Ok((*state).into())
     }
 }

@@ -1,278 +1,317 @@
-//! The open panes of one aggregate. Workers fold rows into pieces that they borrow from here, so state belongs to
-//! the query and never to a thread.
+//! The open panes of one aggregate. Workers add rows to partial aggregates that they borrow from here, so state
+//! belongs to the query and never to a thread.
 //!
-//! A worker borrows a piece only for a pane in which its batch has rows. That batch holds the watermark back, so no
-//! piece of a pane is ever out on loan when the pane closes.
+//! A worker borrows only from a pane in which its batch has rows. That batch holds the watermark back, so no partial
+//! aggregate is ever on loan when its pane closes. A pane is named by its last nanosecond.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use parking_lot::Mutex;
 
 use super::accumulator::Groups;
-use super::partial::{PartialAggregate, combine};
+use super::pane_store::{OpenPane, PaneStore, SealedPanes};
+use super::partial::{MergeTarget, PartialAggregate};
+use super::update_limit::UpdateLimit;
 use crate::column::time::END;
-use crate::column::{Column, Direction, Table, is_rising, sort};
+use crate::column::{Column, Table, is_rising};
 use crate::error::Result;
-use crate::query::exec::LossLog;
+use crate::memory::{Account, Reservation};
+use crate::query::exec::charged::Charged;
+#[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
-use crate::query::exec::expr::Rows;
-use crate::query::exec::index::Index;
+use crate::query::exec::context::Context;
+use crate::query::exec::index::{GUESSED_ROWS_PER_KEY, Index};
+use crate::query::exec::sorting::{ascending, sorted_order};
 use crate::query::plan::{Call, Expr};
 
+/// The one pane of an aggregate over the whole input. Only the final watermark closes it.
+const LAST_PANE: i64 = END - 1;
+
+/// A new index has room for at most this many keys for each row that starts it. So a nearly empty pane is not given
+/// the large table of the panes before it.
+const MAX_EXPECTED_KEYS_PER_ROW: usize = 8;
+
+/// Estimates of what a partial aggregate takes whatever its groups: its structs and smallest vectors, and those of
+/// each key and call. They matter when panes are many and tiny.
+const PARTIAL_OVERHEAD_BYTES: usize = 640;
+const COLUMN_OVERHEAD_BYTES: usize = 192;
+
+/// How rows are divided among panes.
+#[derive(Clone, Copy)]
+pub struct PaneTiming {
+    /// The input's column of event times.
+    pub time_column: usize,
+    pub pane_ns: i64,
+}
+
+impl PaneTiming {
+    fn pane_of(self, time: i64) -> i64 {
+        time.saturating_add(self.pane_ns - 1 - time.rem_euclid(self.pane_ns))
+            .min(LAST_PANE)
+    }
+}
+
 pub struct Panes {
-    /// The input's time column and the length of a pane; `None` for one pane over the whole input.
-    time: Option<(usize, i64)>,
+    /// `None` for one pane over the whole input.
+    timing: Option<PaneTiming>,
     pub keys: Vec<Expr>,
     pub calls: Vec<Call>,
-    held: Mutex<Held>,
+    store: Mutex<PaneStore>,
+    update_limit: UpdateLimit,
 }
 
-#[derive(Default)]
-struct Held {
-    /// By the last nanosecond of the piece's first pane that has not closed.
-    pieces: BTreeMap<i64, Vec<Stored>>,
-    bytes: usize,
-    /// How many groups the last piece to close had, as a guess at the next.
-    usual_groups: usize,
-}
-
-enum Stored {
-    /// One pane, which can take more rows. The keys are in the index.
-    Open(PartialAggregate, Box<Index>),
-    /// Several panes in order, of which the groups before this one have closed.
-    Run(PartialAggregate, usize),
-}
-
-impl Stored {
-    fn heap_bytes(&self) -> usize {
-        match self {
-            Self::Open(piece, index) => piece.heap_bytes() + index.heap_bytes(),
-            Self::Run(piece, _) => piece.heap_bytes(),
-        }
-    }
-}
-
-impl Held {
-    fn store(&mut self, pane: i64, stored: Stored) {
-        self.bytes += stored.heap_bytes();
-        self.pieces.entry(pane).or_default().push(stored);
-    }
-
-    fn lend(&mut self, pane: i64) -> Option<(PartialAggregate, Box<Index>)> {
-        let pieces = self.pieces.get_mut(&pane)?;
-        let stored = pieces.swap_remove(
-            pieces
-                .iter()
-                .rposition(|stored| matches!(stored, Stored::Open(..)))?,
-        );
-        self.bytes -= stored.heap_bytes();
-        if let Stored::Open(piece, index) = stored {
-            Some((piece, index))
-        } else {
-            None
-        }
-    }
-}
-
-/// The last nanosecond of the pane that holds `time`.
-fn pane_of(time: i64, pane_ns: i64) -> i64 {
-    time.saturating_add(pane_ns - 1 - time.rem_euclid(pane_ns))
-        .min(END - 1)
+/// A partial aggregate of which some groups are closing.
+struct Closing {
+    sealed: SealedPanes,
+    groups: Range<usize>,
+    /// The pane of the group after those, if there is one.
+    next_pane: Option<i64>,
 }
 
 impl Panes {
-    pub fn new(time: Option<(usize, i64)>, keys: Vec<Expr>, calls: Vec<Call>) -> Self {
+    pub fn new(timing: Option<PaneTiming>, keys: Vec<Expr>, calls: Vec<Call>) -> Self {
         Self {
-            time,
+            timing,
             keys,
             calls,
-            held: Mutex::default(),
+            store: Mutex::default(),
+            update_limit: UpdateLimit::default(),
         }
     }
 
-    pub fn fold(&self, table: &Table, loss_log: Option<&LossLog>) -> Result<()> {
-        let Some((time, pane_ns)) = self.time.filter(|_| table.rows > 0) else {
-            return self.fold_pane(END - 1, table, loss_log);
-        };
-        let times = table.columns[time].words();
-        if is_rising(times) {
-            return self.fold_in_order(table, times, pane_ns, loss_log);
-        }
-        let panes = Column::from(
-            times
-                .iter()
-                .map(|&time| pane_of(time, pane_ns))
-                .collect::<Vec<_>>(),
-        );
-        let order = sort(table.rows, [(&panes, Direction::default())]).order;
-        self.fold_in_order(
-            &table.take(&order),
-            panes.take(&order).words(),
-            pane_ns,
-            loss_log,
-        )
-    }
-
-    /// Other batches may add to the first pane and to the last. Those between go into one piece, however many they are.
-    fn fold_in_order(
-        &self,
-        table: &Table,
-        times: &[i64],
-        pane_ns: i64,
-        loss_log: Option<&LossLog>,
-    ) -> Result<()> {
-        let (first, last) = (
-            pane_of(times[0], pane_ns),
-            pane_of(times[table.rows - 1], pane_ns),
-        );
-        let after_first = times.partition_point(|&time| time <= first);
-        let before_last = times
-            .partition_point(|&time| pane_of(time, pane_ns) < last)
-            .max(after_first);
-        self.fold_pane(first, &table.slice(0..after_first), loss_log)?;
-        if after_first < before_last {
-            let (table, times) = (
-                table.slice(after_first..before_last),
-                &times[after_first..before_last],
-            );
-            match pane_of(times[0], pane_ns) {
-                only if times[table.rows - 1] <= only => self.fold_pane(only, &table, loss_log)?,
-                _ => self.fold_run(&table, times, pane_ns, loss_log)?,
-            }
-        }
-        self.fold_pane(last, &table.slice(before_last..table.rows), loss_log)
-    }
-
-    fn fold_pane(&self, pane: i64, table: &Table, loss_log: Option<&LossLog>) -> Result<()> {
+    /// Adds rows to their panes. It waits if too many other workers are doing so.
+    pub fn update(&self, table: &Table, context: Context<'_>) -> Result<()> {
         if table.rows == 0 {
             return Ok(());
         }
-        let rows = Rows::of(table).with_loss_log(loss_log);
-        let mut held = self.held.lock();
-        let (lent, expected) = (held.lend(pane), held.usual_groups.min(8 * table.rows));
-        drop(held);
-        let (mut piece, mut index) = lent.unwrap_or_else(|| {
-            (
-                PartialAggregate::new(&self.calls),
-                Index::expecting(expected).into(),
-            )
-        });
-        let numbers = if self.keys.is_empty() {
-            None
-        } else {
-            Some(index.assign(&rows.eval_all(&self.keys)?))
+        let account = context.account;
+        let _permit = self.update_limit.acquire(|| self.is_memory_short(account));
+        let Some(timing) = self.timing else {
+            return self.update_pane(LAST_PANE, table, context);
         };
-        index.keys.rows = index.keys.rows.max(1);
-        piece.grow(index.keys.rows);
-        piece.update(
-            &self.calls,
-            rows,
-            numbers.as_deref().map_or(Groups::All(0), Groups::Each),
-        )?;
-        self.held.lock().store(pane, Stored::Open(piece, index));
-        Ok(())
+        let times = table.columns[timing.time_column].words();
+        if is_rising(times) {
+            return self.update_in_order(table, times, timing, context);
+        }
+        let panes: Vec<i64> = times.iter().map(|&time| timing.pane_of(time)).collect();
+        let panes = Column::from(panes);
+        let order = sorted_order(account, table.rows, &ascending([&panes]))?;
+        let sorted = Charged::build(account, table.heap_bytes(), || Ok(table.take(&order)))?;
+        self.update_in_order(&sorted, panes.take(&order).words(), timing, context)
     }
 
-    fn fold_run(
+    /// Whether further copies of these panes' keys would cost more in memory than they give in speed. The panes count
+    /// as large once they pass the budget for batches, which is a fixed share of the free memory.
+    fn is_memory_short(&self, account: &Account) -> bool {
+        let pool = account.pool();
+        pool.is_tight() || self.store.lock().open_bytes() > pool.batch_budget_bytes()
+    }
+
+    /// Adds rows whose `times` are in order of pane. Other batches may add to the first pane and to the last. Those
+    /// between go into one partial aggregate, however many they are.
+    fn update_in_order(
         &self,
         table: &Table,
         times: &[i64],
-        pane_ns: i64,
-        loss_log: Option<&LossLog>,
+        timing: PaneTiming,
+        context: Context<'_>,
     ) -> Result<()> {
-        let mut panes = vec![pane_of(times[0], pane_ns)];
-        let ordinals = times.iter().map(|&time| {
-            if time > panes[panes.len() - 1] {
-                panes.push(pane_of(time, pane_ns));
+        let first_pane = timing.pane_of(times[0]);
+        let last_pane = timing.pane_of(times[table.rows - 1]);
+        let middle_start = times.partition_point(|&time| time <= first_pane);
+        let middle_end = times
+            .partition_point(|&time| timing.pane_of(time) < last_pane)
+            .max(middle_start);
+
+        self.update_pane(first_pane, &table.slice(0..middle_start), context)?;
+        if middle_start < middle_end {
+            let middle = table.slice(middle_start..middle_end);
+            let middle_times = &times[middle_start..middle_end];
+            let second_pane = timing.pane_of(middle_times[0]);
+            if middle_times[middle.rows - 1] <= second_pane {
+                self.update_pane(second_pane, &middle, context)?;
+            } else {
+                self.add_sealed(&middle, middle_times, timing, context)?;
             }
-            panes.len() as i64 - 1
-        });
-        let rows = Rows::of(table).with_loss_log(loss_log);
-        let mut keys = rows.eval_all(&self.keys)?;
-        keys.columns.insert(0, ordinals.collect::<Vec<_>>().into());
-        let mut index = Index::expecting(table.rows / 4);
-        let numbers = index.assign(&keys);
-        let mut keys = index.keys;
-        keys.columns[0] = keys.columns[0]
-            .words()
-            .iter()
-            .map(|&ordinal| panes[ordinal as usize])
-            .collect::<Vec<_>>()
-            .into();
-        let mut piece = PartialAggregate::new(&self.calls);
-        piece.extend(&keys);
-        piece.update(&self.calls, rows, Groups::Each(&numbers))?;
-        self.held.lock().store(panes[0], Stored::Run(piece, 0));
+        }
+        self.update_pane(last_pane, &table.slice(middle_end..table.rows), context)
+    }
+
+    /// Adds rows that all lie in `pane`.
+    fn update_pane(&self, pane: i64, table: &Table, context: Context<'_>) -> Result<()> {
+        if table.rows == 0 {
+            return Ok(());
+        }
+        let mut store = self.store.lock();
+        let lent = store.lend(pane);
+        let estimated_groups = store.estimated_groups();
+        drop(store);
+        let lent_bytes = lent.as_ref().map_or(0, OpenPane::charged_bytes);
+        let mut open = match lent {
+            Some(open) => open,
+            None => OpenPane {
+                _overhead: self.reserve_overhead(context.account)?,
+                partial: PartialAggregate::new(context.account, &self.calls),
+                index: Index::new(
+                    context.account,
+                    estimated_groups.min(MAX_EXPECTED_KEYS_PER_ROW * table.rows),
+                ),
+            },
+        };
+
+        let rows = context.rows(table);
+        if self.keys.is_empty() {
+            open.partial.grow_accumulators_to(1)?;
+            open.partial.update(&self.calls, rows, Groups::All(0))?;
+        } else {
+            let groups = open.index.assign(&rows.eval_all(&self.keys)?)?;
+            open.partial.grow_accumulators_to(open.index.keys().rows)?;
+            open.partial
+                .update(&self.calls, rows, Groups::Each(&groups))?;
+        }
+        self.store.lock().store_open(pane, open, lent_bytes);
         Ok(())
     }
 
-    /// Takes out the panes that end by `watermark`: each group once, in order of pane and keys.
-    pub fn close(&self, watermark: i64) -> Option<PartialAggregate> {
-        let mut held = self.held.lock();
-        let mut pieces: Vec<(PartialAggregate, Range<usize>)> = Vec::new();
-        let mut indexes = Vec::new();
-        while let Some(entry) = held
-            .pieces
-            .first_entry()
-            .filter(|entry| *entry.key() < watermark)
-        {
-            let (pane, all) = entry.remove_entry();
-            for stored in all {
-                held.bytes -= stored.heap_bytes();
-                pieces.push(match stored {
-                    Stored::Open(mut piece, mut index) => {
-                        piece.keys = std::mem::take(&mut index.keys);
-                        let groups = piece.keys.rows;
-                        piece.keys.columns.insert(0, vec![pane; groups].into());
-                        held.usual_groups = groups.max(held.usual_groups - held.usual_groups / 4);
-                        indexes.push(index);
-                        (piece, 0..groups)
-                    }
-                    Stored::Run(piece, from) => {
-                        let to = piece.times().partition_point(|&pane| pane < watermark);
-                        (piece, from..to)
-                    }
+    /// Adds the rows of several panes as one partial aggregate, with the pane as one more key.
+    fn add_sealed(
+        &self,
+        table: &Table,
+        times: &[i64],
+        timing: PaneTiming,
+        context: Context<'_>,
+    ) -> Result<()> {
+        // The index gets a pane's position in `panes`, which packs into far fewer bits than its time.
+        let mut panes = vec![timing.pane_of(times[0])];
+        let mut pane_positions = vec![0; times.len()];
+        for (position, &time) in pane_positions.iter_mut().zip(times) {
+            if time > panes[panes.len() - 1] {
+                panes.push(timing.pane_of(time));
+            }
+            *position = panes.len() as i64 - 1;
+        }
+        let rows = context.rows(table);
+        let mut keys = rows.eval_all(&self.keys)?;
+        keys.columns.insert(0, pane_positions.into());
+        let mut index = Index::new(context.account, table.rows / GUESSED_ROWS_PER_KEY);
+        let groups = index.assign(&keys)?;
+
+        let mut keys = index.into_keys();
+        let positions = keys.columns[0].words().iter();
+        let group_panes: Vec<i64> = positions.map(|&index| panes[index as usize]).collect();
+        keys.in_place().columns[0] = group_panes.into();
+        let mut partial = PartialAggregate::with_keys(context.account, &self.calls, keys)?;
+        partial.update(&self.calls, rows, Groups::Each(&groups))?;
+        self.store_sealed(context.account, partial)
+    }
+
+    /// Stores groups that are in order of pane.
+    fn store_sealed(&self, account: &Account, partial: PartialAggregate) -> Result<()> {
+        if let Some(&pane) = partial.times().first() {
+            let sealed = SealedPanes {
+                partial,
+                first_open_group: 0,
+                _overhead: self.reserve_overhead(account)?,
+            };
+            self.store.lock().store_sealed(pane, sealed);
+        }
+        Ok(())
+    }
+
+    fn reserve_overhead(&self, account: &Account) -> Result<Reservation> {
+        let columns = self.keys.len() + self.calls.len();
+        account.try_reserve(PARTIAL_OVERHEAD_BYTES + columns * COLUMN_OVERHEAD_BYTES)
+    }
+
+    /// Takes out the panes that end before `watermark`: each group once, in order of pane and keys.
+    pub fn close(&self, account: &Account, watermark: i64) -> Result<Option<PartialAggregate>> {
+        let mut closing = self.take_closing(watermark)?;
+        if closing.is_empty() {
+            return Ok(None);
+        }
+
+        // The sort that puts the groups in order also brings equal keys together.
+        let mut keys = Charged::empty(account);
+        for source in &mut closing {
+            let source_keys = &mut source.sealed.partial.keys;
+            if source.groups.len() == source_keys.rows {
+                keys.absorb(std::mem::replace(source_keys, Charged::empty(account)))?;
+            } else {
+                keys.append(&source_keys.slice(source.groups.clone()))?;
+            }
+        }
+        let mut target = MergeTarget::new(account, &self.calls, keys)?;
+
+        // Each source is freed as soon as it is merged.
+        let mut first_row = 0;
+        for mut source in closing {
+            target.merge(first_row, &source.sealed.partial, source.groups.clone())?;
+            first_row += source.groups.len();
+            if let Some(pane) = source.next_pane {
+                source.sealed.first_open_group = source.groups.end;
+                self.store.lock().store_sealed(pane, source.sealed);
+            }
+        }
+        Ok(Some(target.partial))
+    }
+
+    /// Takes out the partial aggregates that have a pane which ends before `watermark`, and frees their indexes.
+    fn take_closing(&self, watermark: i64) -> Result<Vec<Closing>> {
+        let entries = self.store.lock().remove_before(watermark);
+        let mut closing = Vec::new();
+        for (pane, mut entry) in entries {
+            for open in entry.open {
+                entry.sealed.push(seal(pane, open)?);
+            }
+            for sealed in entry.sealed {
+                let panes = sealed.partial.times();
+                let end = panes.partition_point(|&pane| pane < watermark);
+                closing.push(Closing {
+                    groups: sealed.first_open_group..end,
+                    next_pane: panes.get(end).copied(),
+                    sealed,
                 });
             }
         }
-        // Freeing a large index takes a while, so it waits until the workers can have the lock.
-        drop((held, indexes));
-        let parts: Vec<_> = pieces
-            .iter()
-            .map(|(piece, groups)| (piece, groups.clone()))
-            .collect();
-        let closed = (!parts.is_empty()).then(|| combine(&self.calls, &parts));
-        for (piece, groups) in pieces {
-            if let Some(&pane) = piece.times().get(groups.end) {
-                self.held.lock().store(pane, Stored::Run(piece, groups.end));
-            }
-        }
-        closed
+        Ok(closing)
+    }
+}
+
+/// Frees an open pane's hash table, and gives each of its groups the pane as its time.
+fn seal(pane: i64, open: OpenPane) -> Result<SealedPanes> {
+    let mut partial = open.partial;
+    partial.keys = open.index.into_keys();
+    // With no GROUP BY keys the index is unused, and there is one group.
+    let groups = partial.keys.rows.max(1);
+    partial.keys.grow(groups * size_of::<i64>(), |keys| {
+        keys.rows = groups;
+        keys.columns.insert(0, vec![pane; groups].into());
+    })?;
+    Ok(SealedPanes {
+        partial,
+        first_open_group: 0,
+        _overhead: open._overhead,
+    })
+}
+
+#[cfg(feature = "agents")]
+impl Panes {
+    /// As [`Self::close`], with no groups in place of `None`.
+    pub fn unload(&self, account: &Account, watermark: i64) -> Result<PartialAggregate> {
+        let closed = self.close(account, watermark)?;
+        Ok(closed.unwrap_or_else(|| PartialAggregate::new(account, &self.calls)))
     }
 
-    /// Closes the panes that end by `watermark` onto a tape, and returns them.
-    pub fn unload(&self, watermark: i64, tape: &mut StateWriter) -> PartialAggregate {
-        let piece = self
-            .close(watermark)
-            .unwrap_or_else(|| PartialAggregate::new(&self.calls));
-        piece.save(tape);
-        piece
+    /// Writes all panes, and keeps them.
+    pub fn save(&self, account: &Account, writer: &mut StateWriter) -> Result<()> {
+        let all = self.unload(account, END)?;
+        all.save(writer);
+        self.store_sealed(account, all)
     }
 
-    /// Adds the panes that [`Self::unload`] wrote.
-    pub fn load(&self, tape: &mut StateReader<'_>) -> Result<()> {
-        PartialAggregate::load(&self.calls, self.keys.len(), tape).map(|piece| self.reopen(piece))
-    }
-
-    pub fn reopen(&self, piece: PartialAggregate) {
-        if let Some(&pane) = piece.times().first() {
-            self.held.lock().store(pane, Stored::Run(piece, 0));
-        }
-    }
-
-    /// The memory held, and the room that closing it all will take.
-    pub fn heap_bytes(&self) -> usize {
-        3 * self.held.lock().bytes
+    /// Adds panes that were saved, or unloaded and then saved.
+    pub fn load(&self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
+        let partial = PartialAggregate::load(account, &self.calls, self.keys.len(), reader)?;
+        self.store_sealed(account, partial)
     }
 }

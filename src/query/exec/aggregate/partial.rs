@@ -1,226 +1,234 @@
-//! Some groups with their accumulators. The same key may stand in many pieces; `combine` brings them together.
+//! Some groups, with their accumulators. The same key may have a group in many partial aggregates, until they are
+//! merged.
 
 use std::cmp::Ordering::{Greater, Less};
 use std::ops::Range;
 
-use super::accumulator::{Accumulators, Groups, Totals};
+use super::accumulator::{Accumulators, Groups};
+use super::arguments::Arguments;
 use super::distinct::Distinct;
+use super::group_states::GroupStates;
 use super::numeric::{Count, FloatSum, IntegerSum, Reduce, Stddev};
-use super::pick::{Edge, Extreme, Lag, Rank};
+use super::pick::{Extreme, FirstOrLast, Lag, Rank};
 use super::sketch::{ApproxDistinct, Percentile};
-use crate::column::{Column, Direction, Table, Type, sort};
+use crate::column::{Column, Table, Type};
 use crate::error::Result;
+use crate::memory::Account;
+use crate::query::exec::charged::Charged;
+#[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter, check};
+use crate::query::exec::emit::{EMIT_ROWS, Emit, ranges, row_list};
 use crate::query::exec::expr::Rows;
+use crate::query::exec::sorting::distinct_keys;
 use crate::query::plan::{Call, Kind};
 
-pub fn new_state(call: &Call) -> Box<dyn Accumulators> {
-    let is_string = |kind| matches!(kind, Type::Address | Type::Text | Type::Bytes);
-    let state = match call.kind {
-        Kind::Count => Totals::boxed(Count),
-        Kind::Sum(Type::Float) => Totals::boxed(FloatSum { mean: false }),
-        Kind::Avg(Type::Float) => Totals::boxed(FloatSum { mean: true }),
-        Kind::Sum(_) => Totals::boxed(IntegerSum::Sum),
-        Kind::Avg(Type::Interval) => Totals::boxed(IntegerSum::MeanInterval),
-        Kind::Avg(_) => Totals::boxed(IntegerSum::Mean),
-        Kind::Stddev(kind) => Totals::boxed(Stddev(kind)),
-        Kind::Min(kind) if is_string(kind) => Totals::boxed(Extreme(Less)),
-        Kind::Max(kind) if is_string(kind) => Totals::boxed(Extreme(Greater)),
-        Kind::Min(_) => Totals::boxed(Reduce(i64::min)),
-        Kind::Max(_) => Totals::boxed(Reduce(i64::max)),
-        Kind::BitOr => Totals::boxed(Reduce(|a, b| a | b)),
-        Kind::First => Totals::boxed(Edge(Less)),
-        Kind::Last => Totals::boxed(Edge(Greater)),
-        Kind::ApproxDistinct => Totals::boxed(ApproxDistinct),
-        Kind::Percentile(kind, share) => Totals::boxed(Percentile(kind, share)),
-        Kind::Lag(rows) => Totals::boxed(Lag(rows)),
-        Kind::Rank { dense } => Totals::boxed(Rank { dense }),
+/// The accumulators of a call, with no groups yet.
+pub fn new_accumulators(account: &Account, call: &Call) -> Box<dyn Accumulators> {
+    let plain = match call.kind {
+        Kind::Count => GroupStates::boxed(account, Count),
+        Kind::Sum(Type::Float) => GroupStates::boxed(account, FloatSum::Sum),
+        Kind::Avg(Type::Float) => GroupStates::boxed(account, FloatSum::Mean),
+        Kind::Sum(_) => GroupStates::boxed(account, IntegerSum::Sum),
+        Kind::Avg(Type::Interval) => GroupStates::boxed(account, IntegerSum::MeanInterval),
+        Kind::Avg(_) => GroupStates::boxed(account, IntegerSum::Mean),
+        Kind::Stddev(input_type) => GroupStates::boxed(account, Stddev { input_type }),
+        Kind::Min(Type::Address | Type::Text | Type::Bytes) => {
+            GroupStates::boxed(account, Extreme { wanted: Less })
+        }
+        Kind::Max(Type::Address | Type::Text | Type::Bytes) => {
+            GroupStates::boxed(account, Extreme { wanted: Greater })
+        }
+        Kind::Min(_) => GroupStates::boxed(account, Reduce { combine: i64::min }),
+        Kind::Max(_) => GroupStates::boxed(account, Reduce { combine: i64::max }),
+        Kind::BitOr => {
+            let combine = |a, b| a | b;
+            GroupStates::boxed(account, Reduce { combine })
+        }
+        Kind::First => GroupStates::boxed(account, FirstOrLast { wanted: Less }),
+        Kind::Last => GroupStates::boxed(account, FirstOrLast { wanted: Greater }),
+        Kind::ApproxDistinct => GroupStates::boxed(account, ApproxDistinct),
+        Kind::Percentile(input_type, share) => {
+            GroupStates::boxed(account, Percentile { input_type, share })
+        }
+        Kind::Lag(rows) => GroupStates::boxed(account, Lag { rows }),
+        Kind::Rank { dense } => GroupStates::boxed(account, Rank { dense }),
     };
     if call.distinct {
-        Distinct::boxed(state)
+        Distinct::boxed(account, plain)
     } else {
-        state
-    }
-}
-
-/// A call's arguments for some rows.
-pub struct Arguments {
-    pub values: Table,
-    /// Which rows pass the call's FILTER and its rule on NULLs; `None` if all do.
-    pub counted: Option<Vec<bool>>,
-}
-
-impl Arguments {
-    pub fn of(call: &Call, rows: Rows<'_>) -> Result<Self> {
-        let values = rows.eval_all(&call.arguments)?;
-        let filter = call
-            .filter
-            .as_ref()
-            .map(|filter| rows.eval(filter))
-            .transpose()?;
-        let mut counted: Option<Vec<bool>> =
-            filter.map(|holds| holds.words().iter().map(|&holds| holds != 0).collect());
-        if !matches!(call.kind, Kind::First | Kind::Last | Kind::Lag(_)) {
-            for valid in values.columns.iter().filter_map(Column::valid) {
-                let counted = counted.get_or_insert_with(|| vec![true; values.rows]);
-                counted
-                    .iter_mut()
-                    .zip(valid)
-                    .for_each(|(counted, valid)| *counted &= valid);
-            }
-        }
-        Ok(Self { values, counted })
-    }
-
-    fn update(&self, state: &mut dyn Accumulators, groups: Groups<'_>) {
-        let Some(counted) = &self.counted else {
-            return state.update(groups, &self.values);
-        };
-        if !counted.contains(&true) {
-            return;
-        }
-        let rows = crate::column::rows_where(counted.iter().copied());
-        let values = self.values.take(&rows);
-        match groups {
-            Groups::All(_) => state.update(groups, &values),
-            Groups::Each(all) => state.update(
-                Groups::Each(
-                    &rows
-                        .iter()
-                        .map(|&row| all[row as usize])
-                        .collect::<Vec<_>>(),
-                ),
-                &values,
-            ),
-        }
-    }
-
-    pub fn running(
-        &self,
-        state: &mut dyn Accumulators,
-        groups: &[u32],
-        peers: &[i64],
-    ) -> Result<Column> {
-        let counted = self
-            .counted
-            .clone()
-            .unwrap_or_else(|| vec![true; groups.len()]);
-        state.running(groups, &self.values, &counted, peers)
+        plain
     }
 }
 
 pub struct PartialAggregate {
-    /// For each group, a time that tells its pane or window, then its keys.
-    pub keys: Table,
-    pub states: Vec<Box<dyn Accumulators>>,
+    /// A row for each group: a time that tells its pane, window or session, and then its keys.
+    pub keys: Charged<Table>,
+    /// For each call.
+    pub accumulators: Vec<Box<dyn Accumulators>>,
+}
+
+/// Empty groups for the distinct rows of a table of keys, into which the state of those rows is to be merged.
+pub struct MergeTarget {
+    /// Its groups are in ascending order of their keys.
+    pub partial: PartialAggregate,
+    pub group_of_row: Charged<Vec<u32>>,
+}
+
+impl MergeTarget {
+    /// Frees `keys` before the accumulators are allocated.
+    pub fn new(account: &Account, calls: &[Call], keys: Charged<Table>) -> Result<Self> {
+        let mut distinct = distinct_keys(account, &keys)?;
+        let unique_keys = Charged::take_from(account, &keys, &distinct.row_of_key)?;
+        drop(keys);
+        distinct.grow(0, |distinct| distinct.row_of_key = Vec::new())?;
+        Ok(Self {
+            partial: PartialAggregate::with_keys(account, calls, unique_keys)?,
+            group_of_row: distinct.map(|distinct| distinct.key_of_row),
+        })
+    }
+
+    /// Merges in some groups of `source`, whose keys were the rows from `first_row` on.
+    pub fn merge(
+        &mut self,
+        first_row: usize,
+        source: &PartialAggregate,
+        groups: Range<usize>,
+    ) -> Result<()> {
+        let mut row = first_row;
+        for slice in ranges(groups, EMIT_ROWS) {
+            let into = &self.group_of_row[row..row + slice.len()];
+            row += slice.len();
+            self.partial.merge(source, &row_list(slice), into)?;
+        }
+        Ok(())
+    }
 }
 
 impl PartialAggregate {
-    pub fn new(calls: &[Call]) -> Self {
+    pub fn new(account: &Account, calls: &[Call]) -> Self {
         Self {
-            keys: Table::default(),
-            states: calls.iter().map(new_state).collect(),
+            keys: Charged::empty(account),
+            accumulators: calls
+                .iter()
+                .map(|call| new_accumulators(account, call))
+                .collect(),
         }
     }
 
+    /// An empty group for each row of `keys`.
+    pub fn with_keys(account: &Account, calls: &[Call], keys: Charged<Table>) -> Result<Self> {
+        let mut partial = Self::new(account, calls);
+        partial.grow_accumulators_to(keys.rows)?;
+        partial.keys = keys;
+        Ok(partial)
+    }
+
+    pub fn group_count(&self) -> usize {
+        self.keys.rows
+    }
+
+    /// Each group's time.
     pub fn times(&self) -> &[i64] {
         self.keys.columns.first().map_or(&[], Column::words)
     }
 
-    /// Adds empty groups.
-    pub fn extend(&mut self, keys: &Table) {
-        self.keys.append(keys);
-        self.grow(self.keys.rows);
+    pub fn charged_bytes(&self) -> usize {
+        let calls = self.accumulators.iter().map(|call| call.charged_bytes());
+        self.keys.charged_bytes() + calls.sum::<usize>()
     }
 
-    pub fn grow(&mut self, groups: usize) {
-        self.states.iter_mut().for_each(|state| state.grow(groups));
+    /// Adds an empty group for each row of `keys`.
+    pub fn add_groups(&mut self, keys: &Table) -> Result<()> {
+        self.keys.append(keys)?;
+        self.grow_accumulators_to(self.keys.rows)
     }
 
-    pub fn update(&mut self, calls: &[Call], rows: Rows<'_>, groups: Groups<'_>) -> Result<()> {
-        for (call, state) in calls.iter().zip(&mut self.states) {
-            Arguments::of(call, rows)?.update(state.as_mut(), groups);
+    /// For a caller that keeps the keys elsewhere.
+    pub fn grow_accumulators_to(&mut self, groups: usize) -> Result<()> {
+        for accumulators in &mut self.accumulators {
+            accumulators.grow_to(groups)?;
         }
         Ok(())
     }
 
-    pub fn merge(&mut self, other: &Self, from: &[u32], into: &[u32]) {
-        self.states
-            .iter_mut()
-            .zip(&other.states)
-            .for_each(|(ours, theirs)| ours.merge(theirs.as_ref(), from, into));
+    /// Adds each row to its group.
+    pub fn update(&mut self, calls: &[Call], rows: Rows<'_>, groups: Groups<'_>) -> Result<()> {
+        for (call, accumulators) in calls.iter().zip(&mut self.accumulators) {
+            Arguments::of(call, rows)?.update(accumulators.as_mut(), groups)?;
+        }
+        Ok(())
     }
 
-    /// Adds copies of some of another piece's groups.
-    pub fn copy_from(&mut self, other: &Self, groups: &[u32]) {
-        let first = self.keys.rows as u32;
-        self.extend(&other.keys.take(groups));
-        self.merge(other, groups, &Vec::from_iter(first..self.keys.rows as u32));
+    /// Merges `source`'s group `from[i]` into the group `into[i]`, for each `i`.
+    pub fn merge(&mut self, source: &Self, from: &[u32], into: &[u32]) -> Result<()> {
+        for (target, source) in self.accumulators.iter_mut().zip(&source.accumulators) {
+            target.merge(source.as_ref(), from, into)?;
+        }
+        Ok(())
     }
 
-    pub fn results(&self, groups: &[u32]) -> Result<Vec<Column>> {
-        self.states
-            .iter()
-            .map(|state| state.results(groups))
-            .collect()
+    /// Adds copies of some groups of `source`.
+    pub fn copy_groups(&mut self, account: &Account, source: &Self, groups: &[u32]) -> Result<()> {
+        for slice in groups.chunks(EMIT_ROWS) {
+            let first = self.group_count();
+            self.add_groups(&*Charged::take_from(account, &source.keys, slice)?)?;
+            self.merge(source, slice, &row_list(first..self.group_count()))?;
+        }
+        Ok(())
     }
 
-    pub fn heap_bytes(&self) -> usize {
-        self.keys.heap_bytes()
-            + self
-                .states
-                .iter()
-                .map(|state| state.heap_bytes())
-                .sum::<usize>()
+    /// Adds copies of consecutive groups of `source`.
+    pub fn copy_range(&mut self, source: &Self, groups: Range<usize>) -> Result<()> {
+        for slice in ranges(groups, EMIT_ROWS) {
+            let first = self.group_count();
+            self.add_groups(&source.keys.slice(slice.clone()))?;
+            let into = row_list(first..self.group_count());
+            self.merge(source, &row_list(slice), &into)?;
+        }
+        Ok(())
     }
 
-    pub fn save(&self, tape: &mut StateWriter) {
-        tape.put(&self.keys);
-        self.states.iter().for_each(|state| state.save(tape));
-    }
-
-    /// Reads a saved piece whose groups have this many keys.
-    pub fn load(calls: &[Call], keys: usize, tape: &mut StateReader<'_>) -> Result<Self> {
-        let (mut piece, table) = (Self::new(calls), tape.get::<Table>()?);
-        check(table.rows == 0 || table.columns.len() == 1 + keys)?;
-        piece.extend(&table);
-        piece
-            .states
-            .iter_mut()
-            .try_for_each(|state| state.load(tape))?;
-        Ok(piece)
-    }
-
-    /// One group for each distinct row of `keys`, in order, and the group of each of those rows.
-    pub fn of_sorted(calls: &[Call], keys: &Table) -> (Self, Vec<u32>) {
-        let sorted = sort(
-            keys.rows,
-            keys.columns
-                .iter()
-                .map(|column| (column, Direction::default())),
-        );
-        let mut piece = Self::new(calls);
-        piece.extend(&keys.take(&sorted.leaders()));
-        (piece, sorted.rank_of_rows())
+    /// Emits `table`, which has a row for each of `groups`, with a column more for each call.
+    pub fn emit_results(
+        &self,
+        account: &Account,
+        mut table: Table,
+        groups: &[u32],
+        emit: Emit<'_>,
+    ) -> Result<()> {
+        // These keep the results charged until the receiver is done.
+        let mut results = Vec::with_capacity(self.accumulators.len());
+        for accumulators in &self.accumulators {
+            let column = accumulators.results(account, groups)?;
+            table.columns.push(Column::clone(&column));
+            results.push(column);
+        }
+        emit(table)
     }
 }
 
-/// The given groups of these pieces as one piece, with each key once and in order.
-pub fn combine(calls: &[Call], parts: &[(&PartialAggregate, Range<usize>)]) -> PartialAggregate {
-    let mut keys = Table::default();
-    parts
-        .iter()
-        .for_each(|(piece, groups)| keys.append(&piece.keys.slice(groups.clone())));
-    let (mut whole, into) = PartialAggregate::of_sorted(calls, &keys);
-    let mut into = &into[..];
-    for (piece, groups) in parts {
-        let from = Vec::from_iter(groups.start as u32..groups.end as u32);
-        whole.merge(
-            piece,
-            &from,
-            into.split_off(..from.len())
-                .expect("one group for each row"),
-        );
+#[cfg(feature = "agents")]
+impl PartialAggregate {
+    pub fn save(&self, writer: &mut StateWriter) {
+        writer.put(&*self.keys);
+        for accumulators in &self.accumulators {
+            accumulators.save(writer);
+        }
     }
-    whole
+
+    /// Reads a saved partial aggregate whose groups have `key_count` keys after their time.
+    pub fn load(
+        account: &Account,
+        calls: &[Call],
+        key_count: usize,
+        reader: &mut StateReader<'_>,
+    ) -> Result<Self> {
+        let keys = reader.get_table(account)?;
+        check(keys.rows == 0 || keys.columns.len() == 1 + key_count)?;
+        let mut partial = Self::with_keys(account, calls, keys)?;
+        for accumulators in &mut partial.accumulators {
+            accumulators.load(reader)?;
+        }
+        Ok(partial)
+    }
 }

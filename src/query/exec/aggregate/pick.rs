@@ -1,156 +1,203 @@
-//! The calls that pick one of their rows: by value, by time, or by place.
+//! The calls that pick one of their rows: by value, by time, or by position.
 
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::accumulator::{Accumulate, Input};
+use super::function::{Aggregate, Input};
 use crate::column::{Cell, Value};
 use crate::error::Result;
 
-/// The least or greatest of values that may be strings.
+/// `min` and `max` of values that may be strings.
 #[derive(Clone, Copy)]
-pub struct Extreme(pub Ordering);
+pub struct Extreme {
+    /// How a value must compare with the one held, to replace it.
+    pub wanted: Ordering,
+}
 
 impl Extreme {
-    fn offer(self, total: &mut Value, cell: Cell<'_>) {
-        if !cell.is_null() && (total.cell().is_null() || cell.cmp(&total.cell()) == self.0) {
-            *total = cell.into();
+    fn offer(self, held: &mut Value, cell: Cell<'_>) {
+        if !cell.is_null() && (held.cell().is_null() || cell.cmp(&held.cell()) == self.wanted) {
+            *held = cell.into();
         }
     }
 }
 
-impl Accumulate for Extreme {
-    type Total = Value;
+impl Aggregate for Extreme {
+    type State = Value;
 
-    fn add(self, total: &mut Value, input: Input<'_>) {
-        self.offer(total, input.cell(0));
+    const OWNS_MEMORY: bool = true;
+
+    fn add(self, held: &mut Value, input: Input<'_>) {
+        self.offer(held, input.cell(0));
     }
 
-    fn merge(self, total: &mut Value, other: &Value) {
-        self.offer(total, other.cell());
+    fn merge(self, held: &mut Value, other: &Value) {
+        self.offer(held, other.cell());
     }
 
-    fn result(self, total: &Value) -> Result<Cell<'_>> {
-        Ok(total.cell())
+    fn result(self, held: &Value) -> Result<Cell<'_>> {
+        Ok(held.cell())
     }
 
-    fn heap_bytes(total: &Value) -> usize {
-        total.heap_bytes()
+    fn owned_bytes(held: &Value) -> usize {
+        held.heap_bytes()
     }
 }
 
-/// The value of the earliest or latest row. A row with no time sorts after all others.
+/// The value of the earliest or latest row. Its arguments are the value, and the two parts of a [`RowPosition`].
 #[derive(Clone, Copy)]
-pub struct Edge(pub Ordering);
+pub struct FirstOrLast {
+    /// How a row's position must compare with that of the one held, to replace it.
+    pub wanted: Ordering,
+}
 
-impl Edge {
-    fn offer(
-        self,
-        (held, value): &mut <Self as Accumulate>::Total,
-        place: (i64, i64),
-        cell: Cell<'_>,
-    ) {
-        if held.is_none_or(|held| place.cmp(&held) == self.0) {
-            (*held, *value) = (Some(place), cell.into());
+/// Where a row lies in the input. A NULL in either part sorts after all others.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct RowPosition {
+    time: i64,
+    /// Breaks ties between rows of the same time.
+    number: i64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct PickedRow {
+    /// `None` until there is a row.
+    position: Option<RowPosition>,
+    value: Value,
+}
+
+impl FirstOrLast {
+    fn offer(self, picked: &mut PickedRow, position: RowPosition, cell: Cell<'_>) {
+        if picked
+            .position
+            .is_none_or(|held| position.cmp(&held) == self.wanted)
+        {
+            picked.position = Some(position);
+            picked.value = cell.into();
         }
     }
 }
 
-impl Accumulate for Edge {
-    type Total = (Option<(i64, i64)>, Value);
+impl Aggregate for FirstOrLast {
+    type State = PickedRow;
 
-    fn add(self, total: &mut Self::Total, input: Input<'_>) {
-        let order = |argument| input.cell(argument).word().unwrap_or(i64::MAX);
-        self.offer(total, (order(1), order(2)), input.cell(0));
+    const OWNS_MEMORY: bool = true;
+
+    fn add(self, picked: &mut PickedRow, input: Input<'_>) {
+        let position = RowPosition {
+            time: input.cell(1).word().unwrap_or(i64::MAX),
+            number: input.cell(2).word().unwrap_or(i64::MAX),
+        };
+        self.offer(picked, position, input.cell(0));
     }
 
-    fn merge(self, total: &mut Self::Total, (place, value): &Self::Total) {
-        if let Some(place) = place {
-            self.offer(total, *place, value.cell());
+    fn merge(self, picked: &mut PickedRow, other: &PickedRow) {
+        if let Some(position) = other.position {
+            self.offer(picked, position, other.value.cell());
         }
     }
 
-    fn result(self, total: &Self::Total) -> Result<Cell<'_>> {
-        Ok(total.1.cell())
+    fn result(self, picked: &PickedRow) -> Result<Cell<'_>> {
+        Ok(picked.value.cell())
     }
 
-    fn heap_bytes(total: &Self::Total) -> usize {
-        total.1.heap_bytes()
+    fn owned_bytes(picked: &PickedRow) -> usize {
+        picked.value.heap_bytes()
     }
 }
 
-/// The value from this many rows before. It only ever runs in order, so a merge is a move to an empty group.
+/// The value from some rows before. Its arguments are the value, and the default for when there is no such row.
+///
+/// It only ever runs in order, so a merge is a copy to an empty group.
 #[derive(Clone, Copy)]
-pub struct Lag(pub usize);
+pub struct Lag {
+    pub rows: usize,
+}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Recent {
+pub struct RecentValues {
+    /// The values of the last [`Lag::rows`] rows, oldest first.
     values: VecDeque<Value>,
-    answer: Value,
+    /// The result for the last row.
+    result: Value,
+    /// The total size of the strings in `values`.
     string_bytes: usize,
 }
 
-impl Accumulate for Lag {
-    type Total = Recent;
+impl Aggregate for Lag {
+    type State = RecentValues;
 
-    fn add(self, total: &mut Recent, input: Input<'_>) {
+    const OWNS_MEMORY: bool = true;
+
+    fn add(self, recent: &mut RecentValues, input: Input<'_>) {
         let value = Value::from(input.cell(0));
-        total.string_bytes += value.heap_bytes();
-        total.values.push_back(value);
-        let answer = if total.values.len() > self.0 {
-            total.values.pop_front()
+        recent.string_bytes += value.heap_bytes();
+        recent.values.push_back(value);
+        if recent.values.len() > self.rows
+            && let Some(oldest) = recent.values.pop_front()
+        {
+            recent.string_bytes -= oldest.heap_bytes();
+            recent.result = oldest;
         } else {
-            None
-        };
-        total.string_bytes -= answer.as_ref().map_or(0, Value::heap_bytes);
-        total.answer = answer.unwrap_or_else(|| input.cell(1).into());
+            recent.result = input.cell(1).into();
+        }
     }
 
-    fn merge(self, total: &mut Recent, other: &Recent) {
-        total.clone_from(other);
+    fn merge(self, recent: &mut RecentValues, other: &RecentValues) {
+        recent.clone_from(other);
     }
 
-    fn result(self, total: &Recent) -> Result<Cell<'_>> {
-        Ok(total.answer.cell())
+    fn result(self, recent: &RecentValues) -> Result<Cell<'_>> {
+        Ok(recent.result.cell())
     }
 
-    fn heap_bytes(total: &Recent) -> usize {
-        total.values.capacity() * size_of::<Value>()
-            + total.string_bytes
-            + total.answer.heap_bytes()
+    fn owned_bytes(recent: &RecentValues) -> usize {
+        recent.values.capacity() * size_of::<Value>()
+            + recent.string_bytes
+            + recent.result.heap_bytes()
     }
 }
 
-/// A row's rank, given the number of its peer group. As for [`Lag`], a merge is a move.
+/// A row's rank. Its argument is a number that is equal for rows that tie. As for [`Lag`], a merge is a copy.
 #[derive(Clone, Copy)]
 pub struct Rank {
+    /// Whether ties leave no gap in the ranks after them.
     pub dense: bool,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Ranking {
+    /// How many rows have been added.
     rows: i64,
+    /// The rank of the last row.
     rank: i64,
-    peers: i64,
+    /// The argument of the last row.
+    tie: i64,
 }
 
-impl Accumulate for Rank {
-    type Total = Ranking;
+impl Aggregate for Rank {
+    type State = Ranking;
 
-    fn add(self, total: &mut Ranking, input: Input<'_>) {
-        if total.rows == 0 || total.peers != input.word() {
-            total.rank = 1 + if self.dense { total.rank } else { total.rows };
+    fn add(self, ranking: &mut Ranking, input: Input<'_>) {
+        if ranking.rows == 0 || ranking.tie != input.word() {
+            let ahead = if self.dense {
+                ranking.rank
+            } else {
+                ranking.rows
+            };
+            ranking.rank = ahead + 1;
         }
-        (total.rows, total.peers) = (total.rows + 1, input.word());
+        ranking.rows += 1;
+        ranking.tie = input.word();
     }
 
-    fn merge(self, total: &mut Ranking, other: &Ranking) {
-        *total = *other;
+    fn merge(self, ranking: &mut Ranking, other: &Ranking) {
+        *ranking = *other;
     }
 
-    fn result(self, total: &Ranking) -> Result<Cell<'_>> {
-        Ok(Cell::Word(total.rank))
+    fn result(self, ranking: &Ranking) -> Result<Cell<'_>> {
+        Ok(Cell::Word(ranking.rank))
     }
 }

@@ -1,37 +1,49 @@
-//! The approximate aggregates. Each is a function of the bag of its inputs alone, whatever the order of merging.
+//! The approximate aggregates. Each is a function of the multiset of its inputs alone, whatever the order of merging.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::accumulator::{Accumulate, Input};
+use super::function::{Aggregate, Input};
 use crate::column::{Cell, Type, float_of, word_of};
 use crate::error::Result;
 
-/// HyperLogLog (Flajolet and others, 2007), with a standard error of 1.6%. It counts exactly until the hashes
-/// would outgrow the registers.
+/// HyperLogLog (Flajolet and others, 2007). Unlike the paper's, it counts exactly until the hashes would outgrow the
+/// registers, and its 64-bit hash needs no correction for large counts.
 #[derive(Clone, Copy)]
 pub struct ApproxDistinct;
 
-const REGISTER_BITS: u32 = 12;
-const REGISTERS: usize = 1 << REGISTER_BITS;
+/// The paper's m. It gives a standard error of 1.6%.
+const REGISTERS: usize = 1 << 12;
+
+/// This many hashes take as much memory as the registers.
+const MAX_EXACT_HASHES: usize = REGISTERS / size_of::<u64>();
+
+/// The paper's α, which removes the bias of the harmonic mean.
+const ALPHA: f64 = 0.7213 / (1.0 + 1.079 / REGISTERS as f64);
+
+/// Up to this estimate the paper counts empty registers instead.
+const MAX_LINEAR_ESTIMATE: f64 = 2.5 * REGISTERS as f64;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sketch {
-    /// Sorted; empty once there are registers.
+    /// The distinct hashes, sorted; empty once there are registers.
     hashes: Vec<u64>,
+    /// A hash's low bits choose a register, which keeps the highest rank of its hashes. A rank is one more than the
+    /// number of leading zeros. Empty while the count is exact.
     registers: Vec<u8>,
 }
 
 impl Sketch {
     fn insert(&mut self, hash: u64) {
         if !self.registers.is_empty() {
+            let rank = (hash | (REGISTERS as u64 - 1)).leading_zeros() as u8 + 1;
             let register = &mut self.registers[hash as usize % REGISTERS];
-            *register = (*register).max((hash | (REGISTERS as u64 - 1)).leading_zeros() as u8 + 1);
-        } else if let Err(at) = self.hashes.binary_search(&hash) {
-            self.hashes.insert(at, hash);
-            if self.hashes.len() > REGISTERS / 8 {
+            *register = rank.max(*register);
+        } else if let Err(position) = self.hashes.binary_search(&hash) {
+            self.hashes.insert(position, hash);
+            if self.hashes.len() > MAX_EXACT_HASHES {
                 self.use_registers();
             }
         }
@@ -39,105 +51,134 @@ impl Sketch {
 
     fn use_registers(&mut self) {
         self.registers.resize(REGISTERS, 0);
-        std::mem::take(&mut self.hashes)
-            .into_iter()
-            .for_each(|hash| self.insert(hash));
-    }
-}
-
-impl Accumulate for ApproxDistinct {
-    type Total = Sketch;
-
-    fn add(self, total: &mut Sketch, input: Input<'_>) {
-        let cell = input.cell(0);
-        total.insert(xxh3_64(
-            cell.bytes()
-                .unwrap_or(&cell.word().unwrap_or(0).to_be_bytes()),
-        ));
-    }
-
-    fn merge(self, total: &mut Sketch, other: &Sketch) {
-        other.hashes.iter().for_each(|&hash| total.insert(hash));
-        if !other.registers.is_empty() {
-            total.use_registers();
-            total
-                .registers
-                .iter_mut()
-                .zip(&other.registers)
-                .for_each(|(ours, &theirs)| *ours = theirs.max(*ours));
+        for hash in std::mem::take(&mut self.hashes) {
+            self.insert(hash);
         }
     }
 
-    fn result(self, total: &Sketch) -> Result<Cell<'_>> {
-        if total.registers.is_empty() {
-            return Ok(Cell::Word(total.hashes.len() as i64));
-        }
-        let m = REGISTERS as f64;
-        let harmonic: f64 = total
+    fn estimate_from_registers(&self) -> f64 {
+        let registers = REGISTERS as f64;
+        let inverse_sum: f64 = self
             .registers
             .iter()
             .map(|&rank| 1.0 / (1u64 << rank) as f64)
             .sum();
-        let raw = 0.7213 / (1.0 + 1.079 / m) * m * m / harmonic;
-        let empty = total.registers.iter().filter(|&&rank| rank == 0).count() as f64;
-        Ok(Cell::Word(
-            (if raw <= 2.5 * m && empty > 0.0 {
-                m * (m / empty).ln()
-            } else {
-                raw
-            })
-            .round() as i64,
-        ))
-    }
-
-    fn heap_bytes(total: &Sketch) -> usize {
-        total.hashes.capacity() * 8 + total.registers.capacity()
+        let estimate = ALPHA * registers * registers / inverse_sum;
+        let empty = self.registers.iter().filter(|&&rank| rank == 0).count();
+        if estimate <= MAX_LINEAR_ESTIMATE && empty > 0 {
+            registers * (registers / empty as f64).ln()
+        } else {
+            estimate
+        }
     }
 }
 
-/// The least value that this share of the inputs does not exceed, after cutting each to [`KEPT_BITS`].
-#[derive(Clone, Copy)]
-pub struct Percentile(pub Type, pub f64);
+impl Aggregate for ApproxDistinct {
+    type State = Sketch;
 
-/// Enough to keep every packet size up to 2,047 exact, and anything else within 0.1%.
+    const OWNS_MEMORY: bool = true;
+
+    fn add(self, sketch: &mut Sketch, input: Input<'_>) {
+        // A word hashes as its bytes, since a column may hold the same address in either form.
+        let hash = match input.cell(0) {
+            Cell::Bytes(bytes) => xxh3_64(bytes),
+            cell => xxh3_64(&cell.word().unwrap_or(0).to_be_bytes()),
+        };
+        sketch.insert(hash);
+    }
+
+    fn merge(self, sketch: &mut Sketch, other: &Sketch) {
+        for &hash in &other.hashes {
+            sketch.insert(hash);
+        }
+        if !other.registers.is_empty() {
+            sketch.use_registers();
+            for (register, &rank) in sketch.registers.iter_mut().zip(&other.registers) {
+                *register = rank.max(*register);
+            }
+        }
+    }
+
+    fn result(self, sketch: &Sketch) -> Result<Cell<'_>> {
+        if sketch.registers.is_empty() {
+            Ok(Cell::Word(sketch.hashes.len() as i64))
+        } else {
+            Ok(Cell::Word(sketch.estimate_from_registers().round() as i64))
+        }
+    }
+
+    /// Blocks this small share their pages, so spare capacity is resident too.
+    fn owned_bytes(sketch: &Sketch) -> usize {
+        sketch.hashes.capacity() * size_of::<u64>() + sketch.registers.capacity()
+    }
+}
+
+/// The least value that a share of the inputs does not exceed, after cutting each to [`KEPT_BITS`].
+#[derive(Clone, Copy)]
+pub struct Percentile {
+    pub input_type: Type,
+    /// From 0 to 1.
+    pub share: f64,
+}
+
+/// Enough significant bits to keep every packet size up to 2,047 exact, and anything else within 0.1%.
 const KEPT_BITS: u32 = 11;
 
-impl Accumulate for Percentile {
-    type Total = BTreeMap<i64, u64>;
+/// The standard B-tree does not tell its size. These are the entries and bytes of one of its leaves, and the bytes of
+/// an inner node, for keys and values of eight bytes.
+const LEAF_ENTRIES: usize = 11;
+const LEAF_BYTES: usize = 192;
+const INNER_NODE_BYTES: usize = 288;
 
-    fn add(self, counts: &mut Self::Total, input: Input<'_>) {
-        let word = input.word();
-        let bucket = if self.0 == Type::Float {
-            word_of(f64::from_bits(
-                float_of(word).to_bits() & u64::MAX << (f64::MANTISSA_DIGITS - KEPT_BITS),
-            ))
-        } else {
-            let cut = (64 - word.unsigned_abs().leading_zeros()).saturating_sub(KEPT_BITS);
-            ((word.unsigned_abs() >> cut << cut) as i64).wrapping_mul(word.signum())
-        };
-        *counts.entry(bucket).or_default() += 1;
+/// An entry's share of a tree whose nodes are about two thirds full.
+const TREE_ENTRY_BYTES: usize = 30;
+
+impl Percentile {
+    /// The word's value, rounded towards zero to [`KEPT_BITS`].
+    fn bucket_of(self, word: i64) -> i64 {
+        if self.input_type == Type::Float {
+            let mask = u64::MAX << (f64::MANTISSA_DIGITS - KEPT_BITS);
+            return word_of(f64::from_bits(float_of(word).to_bits() & mask));
+        }
+        let magnitude = word.unsigned_abs();
+        let cut_bits = (u64::BITS - magnitude.leading_zeros()).saturating_sub(KEPT_BITS);
+        ((magnitude >> cut_bits << cut_bits) as i64).wrapping_mul(word.signum())
+    }
+}
+
+impl Aggregate for Percentile {
+    /// How many inputs fell in each bucket.
+    type State = BTreeMap<i64, u64>;
+
+    const OWNS_MEMORY: bool = true;
+
+    fn add(self, counts: &mut Self::State, input: Input<'_>) {
+        *counts.entry(self.bucket_of(input.word())).or_default() += 1;
     }
 
-    fn merge(self, counts: &mut Self::Total, other: &Self::Total) {
-        other
-            .iter()
-            .for_each(|(&bucket, count)| *counts.entry(bucket).or_default() += count);
+    fn merge(self, counts: &mut Self::State, other: &Self::State) {
+        for (&bucket, count) in other {
+            *counts.entry(bucket).or_default() += count;
+        }
     }
 
-    fn result(self, counts: &Self::Total) -> Result<Cell<'_>> {
-        let (total, mut seen) = (counts.values().sum::<u64>() as f64, 0);
-        let found = counts.iter().find(|&(_, count)| {
+    fn result(self, counts: &Self::State) -> Result<Cell<'_>> {
+        let total = counts.values().sum::<u64>() as f64;
+        let mut seen = 0;
+        for (&bucket, count) in counts {
             seen += count;
-            seen as f64 / total >= self.1
-        });
-        Ok(found.map(|(&bucket, _)| bucket).into())
+            if seen as f64 / total >= self.share {
+                return Ok(Cell::Word(bucket));
+            }
+        }
+        Ok(Cell::Null)
     }
 
-    fn heap_bytes(counts: &Self::Total) -> usize {
-        if counts.is_empty() {
-            0
-        } else {
-            200 + 32 * counts.len()
+    fn owned_bytes(counts: &Self::State) -> usize {
+        match counts.len() {
+            0 => 0,
+            1..=LEAF_ENTRIES => LEAF_BYTES,
+            entries => INNER_NODE_BYTES + entries * TREE_ENTRY_BYTES,
         }
     }
 }

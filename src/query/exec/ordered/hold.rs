@@ -1,60 +1,81 @@
 //! Rows that wait for the watermark, in order of their mark and then of arrival.
 
+use crate::column::Table;
 use crate::column::time::END;
-use crate::column::{Direction, Table, sort};
+use crate::error::Result;
+use crate::memory::Account;
+use crate::query::exec::charged::Charged;
+use crate::query::exec::emit::slices;
+use crate::query::exec::sorting::{ascending, sorted_order};
 
-#[derive(Clone)]
 pub struct Hold {
-    /// With no mark, rows wait for the end.
-    mark: Option<usize>,
-    pub table: Table,
+    /// With no mark, rows wait for the end of the input.
+    mark_column: Option<usize>,
+    /// Whoever replaces it must keep its rows in order of their mark.
+    pub table: Charged<Table>,
 }
 
 impl Hold {
-    pub fn new(mark: Option<usize>) -> Self {
+    /// `width` matters only to a caller that reads the columns of a release with no rows.
+    pub fn new(account: &Account, mark_column: Option<usize>, width: usize) -> Self {
         Self {
-            mark,
-            table: Table::default(),
+            mark_column,
+            table: Charged::new(account, Table::empty(width)),
         }
     }
 
+    /// Empty if there is no mark.
     fn marks<'a>(&self, table: &'a Table) -> &'a [i64] {
-        self.mark
-            .filter(|_| table.rows > 0)
-            .map_or(&[], |mark| table.columns[mark].words())
+        match self.mark_column {
+            Some(column) if table.rows > 0 => table.columns[column].words(),
+            _ => &[],
+        }
     }
 
-    /// Only the held rows that the new ones overtake are sorted again.
-    pub fn push(&mut self, table: &Table) {
-        let (held, new) = (self.marks(&self.table), self.marks(table));
-        let Some(mark) = self
-            .mark
-            .filter(|_| !new.is_empty() && (!new.is_sorted() || held.last() > new.first()))
-        else {
-            return self.table.append(table);
-        };
-        let least = new.iter().min();
-        let settled = held.partition_point(|mark| Some(mark) <= least);
-        let mut mixed = self.table.slice(settled..self.table.rows);
-        mixed.append(table);
-        mixed = mixed.take(&sort(mixed.rows, [(&mixed.columns[mark], Direction::default())]).order);
-        self.table = self.table.slice(0..settled);
-        self.table.append(&mixed);
+    pub fn push(&mut self, account: &Account, table: &Table) -> Result<()> {
+        let held_marks = self.marks(&self.table);
+        let new_marks = self.marks(table);
+        let is_in_order = new_marks.is_sorted() && held_marks.last() <= new_marks.first();
+        if !is_in_order
+            && let Some(mark_column) = self.mark_column
+            && let Some(&min_new_mark) = new_marks.iter().min()
+        {
+            let settled = held_marks.partition_point(|&mark| mark <= min_new_mark);
+            return self.merge_in(account, table, mark_column, settled);
+        }
+        self.table.append(table)
+    }
+
+    /// Sorts `table` together with the held rows that it overtakes, which are those after the first `settled`.
+    fn merge_in(
+        &mut self,
+        account: &Account,
+        table: &Table,
+        mark_column: usize,
+        settled: usize,
+    ) -> Result<()> {
+        let mut mixed = Charged::new(account, self.table.slice(settled..self.table.rows));
+        mixed.append(table)?;
+        let keys = ascending([&mixed.columns[mark_column]]);
+        let order = sorted_order(account, mixed.rows, &keys)?;
+
+        let settled_rows = self.table.slice(0..settled);
+        *self.table.in_place() = settled_rows;
+        for range in slices(mixed.rows, |range| mixed.slice(range).heap_bytes()) {
+            let sorted = Charged::take_from(account, &mixed, &order[range])?;
+            self.table.append(&sorted)?;
+        }
+        Ok(())
     }
 
     /// Takes out the rows whose mark is below `watermark`.
-    pub fn release(&mut self, watermark: i64) -> Table {
+    pub fn release(&mut self, account: &Account, watermark: i64) -> Charged<Table> {
         let rows = if watermark == END {
             self.table.rows
         } else {
             self.marks(&self.table)
                 .partition_point(|&mark| mark < watermark)
         };
-        self.table.split_front(rows)
-    }
-
-    /// The memory held, and the room that sorting it will take.
-    pub fn heap_bytes(&self) -> usize {
-        3 * self.table.heap_bytes() + 24 * self.table.rows
+        self.table.split_front(account, rows)
     }
 }

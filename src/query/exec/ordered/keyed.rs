@@ -1,264 +1,267 @@
-//! State that lasts for as long as its key keeps sending: sessions, and running calls. Rows come in order of time.
+//! Groups that last for as long as their key keeps sending, for sessions and running calls.
+//!
+//! Rows must come in order of time. A key that is idle for the gap ends its group, and starts a new one if it returns.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::operator::{Moment, Operator};
-use super::over::peer_arguments;
+use crate::column::Table;
 use crate::column::time::END;
-use crate::column::{Column, Direction, Table, sort};
 use crate::error::Result;
-use crate::query::exec::Emit;
+use crate::memory::Account;
 use crate::query::exec::aggregate::{Groups, PartialAggregate};
-use crate::query::exec::codec::{StateReader, StateWriter};
-use crate::query::exec::keys::{Keys, set};
+use crate::query::exec::charged::{Charged, Measured, growth_bytes};
+#[cfg(feature = "agents")]
+use crate::query::exec::codec::{StateReader, StateWriter, check};
+use crate::query::exec::context::Context;
+use crate::query::exec::emit::{EMIT_ROWS, ranges};
+use crate::query::exec::keys::{Keys, set_slot};
 use crate::query::plan::{Call, Expr};
 
-/// A group for each live key. A key that is silent for the gap ends its group, and starts afresh if it returns.
-struct Keyed {
-    time: usize,
-    gap_ns: Option<i64>,
-    exprs: Vec<Expr>,
+/// Ended groups are not reclaimed until there are this many, so that a few keys don't cause a copy for each batch.
+const MIN_RECLAIMED_GROUPS: usize = 1024;
+
+pub struct KeyedGroups {
+    pub time_column: usize,
+    key_exprs: Vec<Expr>,
     calls: Vec<Call>,
-    keys: Keys,
-    /// For each key's slot, its group and when that ends if no row comes.
-    slots: Vec<Option<(u32, i64)>>,
-    /// Each live slot once, under a time no later than its end.
-    ends: BinaryHeap<Reverse<(i64, u32)>>,
-    /// A group's time is that of its first row.
-    piece: PartialAggregate,
-    /// Groups that have ended, each with its end.
-    ended: Vec<(u32, i64)>,
+    live: Charged<LiveKeys>,
+    /// The groups, live and ended. A group's time is that of its first row.
+    pub partial: PartialAggregate,
 }
 
-impl Keyed {
-    fn new(time: usize, gap_ns: Option<i64>, exprs: Vec<Expr>, calls: Vec<Call>) -> Self {
-        let (keys, slots, ends, ended) = Default::default();
-        Self {
-            time,
-            gap_ns,
-            exprs,
-            piece: PartialAggregate::new(&calls),
-            calls,
-            keys,
-            slots,
-            ends,
-            ended,
-        }
+/// A group, and the time at which it ends. For a live group that is the end if no more rows come.
+#[derive(Clone, Copy)]
+pub struct GroupEnd {
+    pub group: u32,
+    pub end: i64,
+}
+
+/// When to look at a slot again. The order of the fields is the order in the heap.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Timer {
+    time: i64,
+    slot: u32,
+}
+
+/// Which group each live key has, and when it ends.
+struct LiveKeys {
+    /// `None` if groups never end.
+    gap_ns: Option<i64>,
+    keys: Keys,
+    /// By the key's slot; `None` for a free slot.
+    groups: Vec<Option<GroupEnd>>,
+    /// With a gap, one for each live slot, no later than its end. A row moves the end and leaves the timer, which is
+    /// set again when it fires.
+    timers: BinaryHeap<Reverse<Timer>>,
+    /// The groups that have ended since the last [`KeyedGroups::forget_ended`].
+    ended: Vec<GroupEnd>,
+}
+
+impl Measured for LiveKeys {
+    fn resident_bytes(&self) -> usize {
+        // The heap was once as long as there are slots, and its memory stays resident.
+        let timer_count = self.timers.capacity().min(self.groups.len());
+        self.keys.resident_bytes()
+            + self.groups.resident_bytes()
+            + timer_count * size_of::<Timer>()
+            + self.ended.resident_bytes()
+    }
+}
+
+impl LiveKeys {
+    /// What `keys` add at the peak, if each starts a group. Of the vectors that are reallocated together, only the
+    /// largest is counted twice, since each old copy is freed before the next is made.
+    fn growth_bytes(&self, keys: &Table) -> usize {
+        let slot_bytes = size_of::<Option<GroupEnd>>() + size_of::<Timer>();
+        self.keys.growth_bytes(keys)
+            + self.keys.added_slots(keys.rows) * slot_bytes
+            + growth_bytes(&self.ended, keys.rows)
     }
 
-    /// Each row's group.
-    fn assign(&mut self, table: &Table, moment: Moment<'_>) -> Result<Vec<u32>> {
-        let mut keys = moment.rows(table).eval_all(&self.exprs)?;
-        let (mut groups, mut fresh) = (Vec::with_capacity(table.rows), Vec::new());
-        for (row, &time) in table.columns[self.time].words().iter().enumerate() {
+    /// Appends each row's group to `groups`, and returns the rows that start one. Those get the numbers from
+    /// `first_new_group` on.
+    fn assign(
+        &mut self,
+        keys: &Table,
+        times: &[i64],
+        first_new_group: usize,
+        groups: &mut Vec<u32>,
+    ) -> Vec<u32> {
+        let mut starting_rows = Vec::new();
+        for (row, &time) in times.iter().enumerate() {
             let end = self
                 .gap_ns
                 .map_or(END, |gap_ns| time.saturating_add(gap_ns));
-            let (slot, is_new) = self.keys.insert(&keys.columns, row);
-            if is_new && self.gap_ns.is_some() {
-                self.ends.push(Reverse((end, slot)));
-            }
-            let group = match self.slots.get(slot as usize).copied().flatten() {
-                Some((group, old_end)) if time < old_end => group,
-                old => {
-                    self.ended.extend(old);
-                    fresh.push(row as u32);
-                    (self.piece.keys.rows + fresh.len() - 1) as u32
+            let slot = self.insert(keys, row, end);
+            let group = match self.groups.get(slot as usize).copied().flatten() {
+                Some(current) if time < current.end => current.group,
+                previous => {
+                    if let Some(previous) = previous {
+                        self.ended.push(previous);
+                    }
+                    starting_rows.push(row as u32);
+                    (first_new_group + starting_rows.len() - 1) as u32
                 }
             };
-            set(&mut self.slots, slot, Some((group, end)));
+            set_slot(&mut self.groups, slot, Some(GroupEnd { group, end }));
             groups.push(group);
         }
-        keys.columns.insert(0, table.columns[self.time].clone());
-        self.piece.extend(&keys.take(&fresh));
+        starting_rows
+    }
+
+    /// The slot of the key in `row`. A new key gets a timer at `end`.
+    #[inline]
+    fn insert(&mut self, keys: &Table, row: usize, end: i64) -> u32 {
+        let entry = self.keys.insert(&keys.columns, row);
+        if entry.is_new && self.gap_ns.is_some() {
+            self.timers.push(Reverse(Timer {
+                time: end,
+                slot: entry.slot,
+            }));
+        }
+        entry.slot
+    }
+
+    fn has_timer_due(&self, time: i64) -> bool {
+        self.timers.peek().is_some_and(|timer| timer.0.time <= time)
+    }
+
+    /// Fires the timers that are due at `time`, but no more than `max_timers`.
+    fn fire_timers(&mut self, time: i64, max_timers: usize) {
+        for _ in 0..max_timers {
+            if !self.has_timer_due(time) {
+                return;
+            }
+            let Reverse(Timer { slot, .. }) = self.timers.pop().expect("a timer is due");
+            let current = self.groups[slot as usize].expect("a slot with a timer is live");
+            if current.end > time {
+                self.timers.push(Reverse(Timer {
+                    time: current.end,
+                    slot,
+                }));
+            } else {
+                self.groups[slot as usize] = None;
+                self.keys.remove(slot);
+                self.ended.push(current);
+            }
+        }
+    }
+}
+
+impl KeyedGroups {
+    pub fn new(
+        account: &Account,
+        time_column: usize,
+        gap_ns: Option<i64>,
+        key_exprs: Vec<Expr>,
+        calls: Vec<Call>,
+    ) -> Self {
+        let live = LiveKeys {
+            gap_ns,
+            keys: Keys::default(),
+            groups: Vec::new(),
+            timers: BinaryHeap::new(),
+            ended: Vec::new(),
+        };
+        Self {
+            time_column,
+            key_exprs,
+            live: Charged::new(account, live),
+            partial: PartialAggregate::new(account, &calls),
+            calls,
+        }
+    }
+
+    /// Each row's group, which is started if need be.
+    pub fn assign(&mut self, table: &Table, context: Context<'_>) -> Result<Vec<u32>> {
+        let mut groups = Vec::with_capacity(table.rows);
+        for range in ranges(0..table.rows, EMIT_ROWS) {
+            let slice = table.slice(range);
+            let times = &slice.columns[self.time_column];
+            let mut keys = context.rows(&slice).eval_all(&self.key_exprs)?;
+            let first_new_group = self.partial.group_count();
+            let starting_rows = self.live.grow(self.live.growth_bytes(&keys), |live| {
+                live.assign(&keys, times.words(), first_new_group, &mut groups)
+            })?;
+            keys.columns.insert(0, times.clone());
+            self.partial.add_groups(&keys.take(&starting_rows))?;
+        }
         Ok(groups)
     }
 
+    /// Adds each row to its group.
+    pub fn update(&mut self, table: &Table, context: Context<'_>) -> Result<()> {
+        let groups = self.assign(table, context)?;
+        self.partial
+            .update(&self.calls, context.rows(table), Groups::Each(&groups))
+    }
+
     /// Ends the groups that no row at or after `time` can extend.
-    fn expire(&mut self, time: i64) {
-        while let Some(Reverse((_, slot))) = self
-            .ends
-            .peek()
-            .copied()
-            .filter(|&Reverse((end, _))| end <= time)
-        {
-            self.ends.pop();
-            match self.slots[slot as usize].expect("a slot in the heap is live") {
-                (_, end) if end > time => self.ends.push(Reverse((end, slot))),
-                _ => {
-                    self.ended.extend(self.slots[slot as usize].take());
-                    self.keys.remove(slot);
-                }
-            }
-        }
-    }
-
-    /// Forgets the ended groups, and reclaims their room once they are the larger part.
-    fn sweep(&mut self) {
-        self.ended.clear();
-        if self.piece.keys.rows > self.keys.len() + self.slots.len() + 1024 {
-            let live = self
-                .slots
-                .iter_mut()
-                .flatten()
-                .zip(0..)
-                .map(|((group, _), new)| std::mem::replace(group, new));
-            let live: Vec<u32> = live.collect();
-            let old = std::mem::replace(&mut self.piece, PartialAggregate::new(&self.calls));
-            self.piece.copy_from(&old, &live);
-        }
-    }
-
-    fn heap_bytes(&self) -> usize {
-        self.keys.heap_bytes() + 2 * self.piece.heap_bytes() + 40 * self.slots.capacity()
-    }
-
-    fn save(&self, tape: &mut StateWriter) {
-        let (groups, ends): (Vec<u32>, Vec<i64>) = self.slots.iter().flatten().copied().unzip();
-        let mut live = PartialAggregate::new(&self.calls);
-        if !groups.is_empty() {
-            live.copy_from(&self.piece, &groups);
-        }
-        live.save(tape);
-        tape.put(&ends);
-    }
-
-    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
-        self.piece = PartialAggregate::load(&self.calls, self.exprs.len(), tape)?;
-        for (group, end) in tape.get::<Vec<i64>>()?.into_iter().enumerate() {
-            let (slot, _) = self.keys.insert(&self.piece.keys.columns[1..], group);
-            set(&mut self.slots, slot, Some((group as u32, end)));
-            self.ends.extend(self.gap_ns.map(|_| Reverse((end, slot))));
+    pub fn expire(&mut self, time: i64) -> Result<()> {
+        while self.live.has_timer_due(time) {
+            let max_timers = self.live.timers.len().min(EMIT_ROWS);
+            let bytes = growth_bytes(&self.live.ended, max_timers);
+            self.live
+                .grow(bytes, |live| live.fire_timers(time, max_timers))?;
         }
         Ok(())
     }
-}
 
-pub struct Sessions(Keyed);
+    /// The groups that have ended since the last [`Self::forget_ended`].
+    pub fn ended(&self) -> &[GroupEnd] {
+        &self.live.ended
+    }
 
-impl Sessions {
-    pub fn new(time: usize, gap_ns: i64, keys: Vec<Expr>, calls: Vec<Call>) -> Self {
-        Self(Keyed::new(time, Some(gap_ns), keys, calls))
+    /// Forgets the ended groups. Once they outnumber the slots, the live ones are copied out and numbered anew. So
+    /// the pass over the slots costs a constant time for each group.
+    pub fn forget_ended(&mut self, account: &Account) -> Result<()> {
+        self.live.grow(0, |live| live.ended = Vec::new())?;
+        let live_count = self.live.keys.len();
+        let ended_count = self.partial.group_count() - live_count;
+        if ended_count > self.live.groups.len() + MIN_RECLAIMED_GROUPS {
+            self.partial = self.copy_live_groups(account)?;
+            for (live, group) in self.live.in_place().groups.iter_mut().flatten().zip(0..) {
+                live.group = group;
+            }
+        }
+        Ok(())
+    }
+
+    /// The live groups, in order of their slots.
+    fn copy_live_groups(&self, account: &Account) -> Result<PartialAggregate> {
+        let mut copy = PartialAggregate::new(account, &self.calls);
+        for slots in self.live.groups.chunks(EMIT_ROWS) {
+            let groups: Vec<u32> = slots.iter().flatten().map(|live| live.group).collect();
+            copy.copy_groups(account, &self.partial, &groups)?;
+        }
+        Ok(copy)
     }
 }
 
-impl Operator for Sessions {
-    fn push(&mut self, _: usize, table: Table, moment: Moment<'_>, _: Emit<'_>) -> Result<()> {
-        let groups = self.0.assign(&table, moment)?;
-        self.0
-            .piece
-            .update(&self.0.calls, moment.rows(&table), Groups::Each(&groups))
+#[cfg(feature = "agents")]
+impl KeyedGroups {
+    pub fn save(&self, account: &Account, writer: &mut StateWriter) -> Result<()> {
+        self.copy_live_groups(account)?.save(writer);
+        let live_groups = self.live.groups.iter().flatten();
+        let ends: Vec<i64> = live_groups.map(|live| live.end).collect();
+        writer.put(&ends);
+        Ok(())
     }
 
-    fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        self.0.expire(moment.watermark);
-        if self.0.ended.is_empty() {
+    pub fn load(&mut self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
+        self.partial = PartialAggregate::load(account, &self.calls, self.key_exprs.len(), reader)?;
+        let ends: Vec<i64> = reader.get()?;
+        check(ends.len() == self.partial.group_count())?;
+        if ends.is_empty() {
             return Ok(());
         }
-        let (groups, marks): (Vec<u32>, Vec<i64>) = self
-            .0
-            .ended
-            .iter()
-            .map(|&(group, end)| (group, end - 1))
-            .unzip();
-        let mut table = self.0.piece.keys.take(&groups);
-        table.columns.insert(0, Column::from(marks));
-        let keys = table.columns[..1].iter().chain(&table.columns[2..]);
-        let order = sort(
-            table.rows,
-            keys.map(|column| (column, Direction::default())),
-        )
-        .order;
-        table.columns.extend(self.0.piece.results(&groups)?);
-        self.0.sweep();
-        emit(table.take(&order))
-    }
-
-    fn heap_bytes(&self) -> usize {
-        self.0.heap_bytes()
-    }
-
-    fn save(&self, tape: &mut StateWriter) {
-        self.0.save(tape);
-    }
-
-    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
-        self.0.load(tape)
-    }
-}
-
-pub struct Running {
-    keyed: Keyed,
-    peers: bool,
-    /// The last rows to arrive, if rows of the same time, which are their peers, may still follow.
-    waiting: Table,
-}
-
-impl Running {
-    pub fn new(
-        time: usize,
-        ttl_ns: Option<i64>,
-        partition: Vec<Expr>,
-        call: Call,
-        peers: bool,
-    ) -> Self {
-        Self {
-            keyed: Keyed::new(time, ttl_ns, partition, vec![call]),
-            peers,
-            waiting: Table::default(),
-        }
-    }
-
-    fn compute(&mut self, rows: usize, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        if rows == 0 {
-            return Ok(());
-        }
-        let mut table = self.waiting.split_front(rows);
-        let groups = self.keyed.assign(&table, moment)?;
-        let times = table.columns[self.keyed.time].clone();
-        let (arguments, peers) = peer_arguments(
-            &self.keyed.calls[0],
-            moment.rows(&table),
-            &times,
-            self.peers,
-        )?;
-        table.columns.push(arguments.running(
-            self.keyed.piece.states[0].as_mut(),
-            &groups,
-            peers.words(),
-        )?);
-        self.keyed.expire(times.words()[rows - 1]);
-        self.keyed.sweep();
-        emit(table)
-    }
-}
-
-impl Operator for Running {
-    fn push(&mut self, _: usize, table: Table, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        self.waiting.append(&table);
-        let times = self.waiting.columns[self.keyed.time].words();
-        self.compute(
-            times.partition_point(|time| Some(time) < times.last()),
-            moment,
-            emit,
-        )
-    }
-
-    /// The input gives all the rows of one time in the same advance.
-    fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        self.compute(self.waiting.rows, moment, emit)
-    }
-
-    fn heap_bytes(&self) -> usize {
-        self.keyed.heap_bytes()
-    }
-
-    fn save(&self, tape: &mut StateWriter) {
-        self.keyed.save(tape);
-    }
-
-    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
-        self.keyed.load(tape)
+        let keys = Table::new(ends.len(), self.partial.keys.columns[1..].to_vec());
+        self.live.grow(self.live.growth_bytes(&keys), |live| {
+            for (&end, group) in ends.iter().zip(0..) {
+                let slot = live.insert(&keys, group as usize, end);
+                set_slot(&mut live.groups, slot, Some(GroupEnd { group, end }));
+            }
+        })
     }
 }

@@ -1,31 +1,27 @@
-//! What every operator of the tail does.
+//! What every operator of the ordered stage does.
 
 use crate::column::Table;
 use crate::error::Result;
+#[cfg(feature = "agents")]
+use crate::memory::Account;
+#[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
-use crate::query::exec::expr::Rows;
-use crate::query::exec::{Emit, LossLog};
+use crate::query::exec::context::Context;
+use crate::query::exec::emit::Emit;
 
-#[derive(Clone, Copy)]
-pub struct Moment<'a> {
-    /// The query's watermark, less this operator's lag.
-    pub watermark: i64,
-    pub loss_log: Option<&'a LossLog>,
-}
-
-impl<'a> Moment<'a> {
-    pub fn rows(self, table: &'a Table) -> Rows<'a> {
-        Rows::of(table).with_loss_log(self.loss_log)
-    }
-}
-
+/// For each batch, an operator gets any number of pushes, and then one advance.
 pub trait Operator: Send {
-    /// Takes one or more rows from the input numbered `side`.
-    fn push(&mut self, side: usize, table: Table, moment: Moment<'_>, emit: Emit<'_>)
-    -> Result<()>;
+    /// Takes one or more rows from the input numbered `input`.
+    fn push(
+        &mut self,
+        input: usize,
+        table: Table,
+        context: Context<'_>,
+        emit: Emit<'_>,
+    ) -> Result<()>;
 
-    /// Hears that every row with a mark below the watermark has been pushed.
-    fn advance(&mut self, _moment: Moment<'_>, _emit: Emit<'_>) -> Result<()> {
+    /// Every row with a mark below `watermark` has been pushed. It is the query's watermark, less this operator's lag.
+    fn advance(&mut self, _watermark: i64, _context: Context<'_>, _emit: Emit<'_>) -> Result<()> {
         Ok(())
     }
 
@@ -34,13 +30,11 @@ pub trait Operator: Send {
         Some(false)
     }
 
-    fn heap_bytes(&self) -> usize {
-        0
-    }
-
     /// Writes its state, between an advance and the next push.
-    fn save(&self, tape: &mut StateWriter);
+    #[cfg(feature = "agents")]
+    fn save(&self, account: &Account, writer: &mut StateWriter) -> Result<()>;
 
     /// Reads the state into an operator that has had no rows.
-    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()>;
+    #[cfg(feature = "agents")]
+    fn load(&mut self, account: &Account, reader: &mut StateReader<'_>) -> Result<()>;
 }

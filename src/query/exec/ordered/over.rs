@@ -1,141 +1,175 @@
-//! A call OVER the rows of one window. The rows keep their order.
+//! A call OVER the rows of one window. The rows keep their order, and get the result as a last column.
+
+use std::ops::Range;
 
 use super::hold::Hold;
-use super::operator::{Moment, Operator};
-use crate::column::{Column, Direction, Table, sort};
+use super::operator::Operator;
+use super::window_call::{Frame, WindowCall};
+use crate::column::{Column, Table};
 use crate::error::Result;
-use crate::query::exec::Emit;
-use crate::query::exec::aggregate::{Arguments, new_state};
+use crate::memory::Account;
+use crate::query::exec::aggregate::new_accumulators;
+use crate::query::exec::charged::{Charged, take_bytes};
+#[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
-use crate::query::exec::expr::Rows;
-use crate::query::plan::{Call, Expr, Kind, SortKey};
+use crate::query::exec::context::Context;
+use crate::query::exec::emit::{Emit, rows_per_slice, slices};
+use crate::query::exec::sorting::{SortedRows, ascending, distinct_keys, sorted_rows};
+use crate::query::plan::{Expr, SortKey};
 
 pub struct Over {
     hold: Hold,
-    /// The mark, then the rest of the partition.
+    /// The mark, then the PARTITION BY.
     partition: Vec<Expr>,
     order: Vec<SortKey>,
-    call: Call,
-    peers: bool,
+    call: WindowCall,
+}
+
+/// The partitions of some rows, numbered from 0.
+struct Partitions {
+    count: usize,
+    /// Each row's partition.
+    numbers: Charged<Column>,
 }
 
 impl Over {
     pub fn new(
-        mark: usize,
+        account: &Account,
+        mark_column: usize,
         mut partition: Vec<Expr>,
         order: Vec<SortKey>,
-        call: Call,
-        peers: bool,
+        call: WindowCall,
     ) -> Self {
-        partition.insert(0, Expr::Column(mark));
+        partition.insert(0, Expr::Column(mark_column));
         Self {
-            hold: Hold::new(Some(mark)),
+            hold: Hold::new(account, Some(mark_column), 0),
             partition,
             order,
             call,
-            peers,
         }
+    }
+
+    fn partitions(&self, table: &Table, context: Context<'_>) -> Result<Partitions> {
+        let distinct = distinct_keys(context.account, &*context.evaluate(table, &self.partition)?)?;
+        let numbers = Charged::build(context.account, table.rows * size_of::<i64>(), || {
+            Ok(as_column(&distinct.key_of_row))
+        })?;
+        Ok(Partitions {
+            count: distinct.row_of_key.len(),
+            numbers,
+        })
+    }
+
+    /// Sorts by partition, and then by the ORDER BY.
+    fn sort(
+        &self,
+        table: &Table,
+        partitions: &Partitions,
+        context: Context<'_>,
+    ) -> Result<Charged<SortedRows>> {
+        let exprs: Vec<Expr> = self.order.iter().map(|key| key.expr.clone()).collect();
+        let values = context.evaluate(table, &exprs)?;
+        let mut sort_columns = ascending([&*partitions.numbers]);
+        for (column, key) in values.columns.iter().zip(&self.order) {
+            sort_columns.push((column, key.direction));
+        }
+        sorted_rows(context.account, table.rows, &sort_columns)
+    }
+
+    /// A table of one column: the result at each position of `sorted`.
+    fn sorted_results(
+        &self,
+        table: &Table,
+        partitions: Partitions,
+        sorted: &SortedRows,
+        context: Context<'_>,
+    ) -> Result<Charged<Table>> {
+        let account = context.account;
+        let mut accumulators = new_accumulators(account, &self.call.call);
+        accumulators.grow_to(partitions.count)?;
+        let partition_of_row = partitions.numbers.words();
+        let max_rows = rows_per_slice(table.rows, table.heap_bytes());
+
+        let mut results = Charged::empty(account);
+        while results.rows < table.rows {
+            let start = results.rows;
+            let mut end = table.rows.min(start + max_rows);
+            if self.call.frame == Frame::Range {
+                let last_rank = sorted.ranks[end - 1];
+                end = sorted.ranks.partition_point(|&rank| rank <= last_rank);
+            }
+            let rows = &sorted.order[start..end];
+            let _scratch = self.call.reserve_scratch(account, rows.len())?;
+            let slice = Charged::take_from(account, table, rows)?;
+            let groups: Vec<u32> = rows
+                .iter()
+                .map(|&row| partition_of_row[row as usize] as u32)
+                .collect();
+            let ties = as_column(&sorted.ranks[start..end]);
+            let column =
+                self.call
+                    .compute(accumulators.as_mut(), &slice, &groups, &ties, context)?;
+            results.absorb(column.map(|column| Table::new(rows.len(), vec![column])))?;
+        }
+        Ok(results)
     }
 }
 
-/// The call's arguments, and numbers that are equal for the rows that see each other. `ties` is equal for rows that
-/// tie in the order.
-pub fn peer_arguments(
-    call: &Call,
-    rows: Rows<'_>,
-    ties: &Column,
-    peers: bool,
-) -> Result<(Arguments, Column)> {
-    let mut arguments = Arguments::of(call, rows)?;
-    if let Kind::Rank { .. } = call.kind {
-        arguments.values.columns.push(ties.clone());
-    }
-    Ok((
-        arguments,
-        if peers {
-            ties.clone()
-        } else {
-            Vec::from_iter(0..rows.len() as i64).into()
-        },
-    ))
+fn as_column(numbers: &[u32]) -> Column {
+    let words: Vec<i64> = numbers.iter().map(|&number| i64::from(number)).collect();
+    words.into()
+}
+
+/// Each row's position in `order`.
+fn invert(account: &Account, order: &[u32]) -> Result<Charged<Vec<u32>>> {
+    Charged::build(account, size_of_val(order), || {
+        let mut positions = vec![0; order.len()];
+        for (&row, position) in order.iter().zip(0..) {
+            positions[row as usize] = position;
+        }
+        Ok(positions)
+    })
 }
 
 impl Operator for Over {
-    fn push(&mut self, _: usize, table: Table, _: Moment<'_>, _: Emit<'_>) -> Result<()> {
-        self.hold.push(&table);
-        Ok(())
+    fn push(&mut self, _: usize, table: Table, context: Context<'_>, _: Emit<'_>) -> Result<()> {
+        self.hold.push(context.account, &table)
     }
 
-    fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        let mut table = self.hold.release(moment.watermark);
+    fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        let account = context.account;
+        let table = self.hold.release(account, watermark);
         if table.rows == 0 {
             return Ok(());
         }
-        let rows = moment.rows(&table);
-        let partition = rows.eval_all(&self.partition)?;
-        let partitions = sort(
-            table.rows,
-            partition
-                .columns
-                .iter()
-                .map(|column| (column, Direction::default())),
-        );
-        let partition = Column::from(
-            partitions
-                .rank_of_rows()
-                .into_iter()
-                .map(i64::from)
-                .collect::<Vec<_>>(),
-        );
-        let order = rows.eval_all(self.order.iter().map(|key| &key.expr))?;
-        let order = order
-            .columns
-            .iter()
-            .zip(self.order.iter().map(|key| key.direction));
-        let sorted = sort(
-            table.rows,
-            [(&partition, Direction::default())]
-                .into_iter()
-                .chain(order),
-        );
+        let partitions = self.partitions(&table, context)?;
+        let sorted = self.sort(&table, &partitions, context)?;
+        let results = self.sorted_results(&table, partitions, &sorted, context)?;
+        let positions = invert(account, &sorted.order)?;
+        drop(sorted);
 
-        let ties = Column::from(
-            sorted
-                .ranks
-                .iter()
-                .copied()
-                .map(i64::from)
-                .collect::<Vec<_>>(),
-        );
-        let (arguments, peers) = peer_arguments(
-            &self.call,
-            moment.rows(&table.take(&sorted.order)),
-            &ties,
-            self.peers,
-        )?;
-        let mut state = new_state(&self.call);
-        state.grow(partitions.distinct());
-        let results = arguments.running(state.as_mut(), &partitions.ranks, peers.words())?;
-
-        let mut places = vec![0; table.rows];
-        sorted
-            .order
-            .iter()
-            .zip(0..)
-            .for_each(|(&row, place)| places[row as usize] = place);
-        table.columns.push(results.take(&places));
-        emit(table)
+        let bytes_of = |range: Range<usize>| {
+            table.slice(range.clone()).heap_bytes()
+                + take_bytes(&results.columns, &positions[range])
+        };
+        for range in slices(table.rows, bytes_of) {
+            let result = Charged::take_from(account, &results, &positions[range.clone()])?;
+            let mut slice = table.slice(range);
+            slice.columns.push(result.columns[0].clone());
+            emit(slice)?;
+        }
+        Ok(())
     }
 
-    fn heap_bytes(&self) -> usize {
-        self.hold.heap_bytes()
+    #[cfg(feature = "agents")]
+    fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {
+        writer.put(&*self.hold.table);
+        Ok(())
     }
 
-    fn save(&self, tape: &mut StateWriter) {
-        tape.put(&self.hold.table);
-    }
-
-    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
-        tape.fill(&mut self.hold.table)
+    #[cfg(feature = "agents")]
+    fn load(&mut self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
+        self.hold.table = reader.get_table(account)?;
+        Ok(())
     }
 }

@@ -1,75 +1,110 @@
 //! The operators that hold no rows.
 
-use super::operator::{Moment, Operator};
+use super::operator::Operator;
 use crate::column::Table;
 use crate::error::Result;
+#[cfg(feature = "agents")]
+use crate::memory::Account;
+#[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
-use crate::query::exec::{Emit, parallel};
+use crate::query::exec::context::Context;
+use crate::query::exec::emit::Emit;
+use crate::query::exec::stateless;
 use crate::query::plan::Plan;
 
 /// A stateless operator above one that has state.
-pub struct Step(pub Plan);
+pub struct Stateless {
+    /// Only its root is run here.
+    pub plan: Plan,
+}
 
-impl Operator for Step {
-    fn push(&mut self, _: usize, table: Table, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        parallel::step(&self.0, table, moment.loss_log, emit)
+impl Operator for Stateless {
+    fn push(&mut self, _: usize, table: Table, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        stateless::apply(&self.plan, table, context, emit)
     }
 
     fn is_satisfied(&self) -> Option<bool> {
         None
     }
 
-    fn save(&self, _: &mut StateWriter) {}
+    #[cfg(feature = "agents")]
+    fn save(&self, _: &Account, _: &mut StateWriter) -> Result<()> {
+        Ok(())
+    }
 
-    fn load(&mut self, _: &mut StateReader<'_>) -> Result<()> {
+    #[cfg(feature = "agents")]
+    fn load(&mut self, _: &Account, _: &mut StateReader<'_>) -> Result<()> {
         Ok(())
     }
 }
 
+/// OFFSET and LIMIT, on rows in the order in which they come.
 pub struct Limit {
-    pub skip: u64,
-    pub left: u64,
+    rows_to_skip: u64,
+    rows_to_give: u64,
+}
+
+impl Limit {
+    pub fn new(skip: u64, limit: Option<u64>) -> Self {
+        Self {
+            rows_to_skip: skip,
+            rows_to_give: limit.unwrap_or(u64::MAX),
+        }
+    }
 }
 
 impl Operator for Limit {
-    fn push(&mut self, _: usize, table: Table, _: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        let skipped = self.skip.min(table.rows as u64);
-        let taken = self.left.min(table.rows as u64 - skipped);
-        self.skip -= skipped;
-        self.left -= taken;
-        emit(table.slice(skipped as usize..(skipped + taken) as usize))
+    fn push(&mut self, _: usize, table: Table, _: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        let skipped = self.rows_to_skip.min(table.rows as u64);
+        let given = self.rows_to_give.min(table.rows as u64 - skipped);
+        self.rows_to_skip -= skipped;
+        self.rows_to_give -= given;
+        emit(table.slice(skipped as usize..(skipped + given) as usize))
     }
 
     fn is_satisfied(&self) -> Option<bool> {
-        Some(self.left == 0)
+        Some(self.rows_to_give == 0)
     }
 
-    fn save(&self, tape: &mut StateWriter) {
-        tape.put(&(self.skip, self.left));
+    #[cfg(feature = "agents")]
+    fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {
+        writer.put(&self.rows_to_skip);
+        writer.put(&self.rows_to_give);
+        Ok(())
     }
 
-    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
-        (self.skip, self.left) = tape.get()?;
+    #[cfg(feature = "agents")]
+    fn load(&mut self, _: &Account, reader: &mut StateReader<'_>) -> Result<()> {
+        self.rows_to_skip = reader.get()?;
+        self.rows_to_give = reader.get()?;
         Ok(())
     }
 }
 
+/// Appends a column that numbers the rows from 0.
 #[derive(Default)]
-pub struct Number(i64);
+pub struct Number {
+    next_number: i64,
+}
 
 impl Operator for Number {
-    fn push(&mut self, _: usize, mut table: Table, _: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        let first = self.0;
-        self.0 += table.rows as i64;
-        table.columns.push(Vec::from_iter(first..self.0).into());
+    fn push(&mut self, _: usize, mut table: Table, _: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        let first = self.next_number;
+        self.next_number += table.rows as i64;
+        let numbers: Vec<i64> = (first..self.next_number).collect();
+        table.columns.push(numbers.into());
         emit(table)
     }
 
-    fn save(&self, tape: &mut StateWriter) {
-        tape.put(&self.0);
+    #[cfg(feature = "agents")]
+    fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {
+        writer.put(&self.next_number);
+        Ok(())
     }
 
-    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
-        tape.fill(&mut self.0)
+    #[cfg(feature = "agents")]
+    fn load(&mut self, _: &Account, reader: &mut StateReader<'_>) -> Result<()> {
+        self.next_number = reader.get()?;
+        Ok(())
     }
 }

@@ -1,111 +1,156 @@
-//! ORDER BY and LIMIT, for each mark or for the whole input.
+//! ORDER BY, with its OFFSET and LIMIT, for each mark or for the whole input.
 
 use super::hold::Hold;
-use super::operator::{Moment, Operator};
-use crate::column::{Direction, Table, sort};
+use super::operator::Operator;
+use crate::column::Table;
 use crate::error::Result;
+use crate::memory::Account;
+use crate::query::exec::charged::Charged;
+#[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
-use crate::query::exec::{EMIT_ROWS, Emit};
-use crate::query::plan::SortKey;
+use crate::query::exec::context::Context;
+use crate::query::exec::emit::{EMIT_BYTES, EMIT_ROWS, Emit, emit_all, emit_rows};
+use crate::query::exec::sorting::{ascending, sorted_order};
+use crate::query::plan::{Expr, SortKey};
+
+/// With a LIMIT, the held rows are pruned once they are this many times those that the last pruning left, and a
+/// slice more. Each row is then sorted a bounded number of times on average.
+const PRUNE_GROWTH_FACTOR: usize = 2;
 
 pub struct Sort {
-    /// For each input, its rows, and how many were left when they were last cut down to the limit.
-    inputs: Vec<(Hold, usize)>,
-    mark: Option<usize>,
+    inputs: Vec<SortInput>,
+    mark_column: Option<usize>,
     keys: Vec<SortKey>,
+    /// How many rows of each mark are left out at the start.
     skip: usize,
-    /// The place after the last row that is wanted.
-    end: usize,
+    /// The position after the last row of each mark that is wanted; `None` with no LIMIT.
+    end: Option<usize>,
+}
+
+struct SortInput {
+    hold: Hold,
+    /// How many rows the last pruning left.
+    rows_after_pruning: usize,
+}
+
+impl SortInput {
+    fn is_worth_pruning(&self) -> bool {
+        let table = &self.hold.table;
+        let extra_rows = table
+            .rows
+            .saturating_sub(PRUNE_GROWTH_FACTOR * self.rows_after_pruning);
+        extra_rows > EMIT_ROWS || extra_rows * (table.heap_bytes() / table.rows) > EMIT_BYTES
+    }
 }
 
 impl Sort {
     pub fn new(
+        account: &Account,
         inputs: usize,
-        mark: Option<usize>,
+        mark_column: Option<usize>,
         keys: Vec<SortKey>,
         skip: u64,
         limit: Option<u64>,
     ) -> Self {
-        let (skip, end) = (
-            skip as usize,
-            limit.map_or(usize::MAX, |limit| skip.saturating_add(limit) as usize),
-        );
+        let new_input = |_| SortInput {
+            hold: Hold::new(account, mark_column, 0),
+            rows_after_pruning: 0,
+        };
         Self {
-            inputs: vec![(Hold::new(mark), 0); inputs],
-            mark,
+            inputs: (0..inputs).map(new_input).collect(),
+            mark_column,
             keys,
-            skip,
-            end,
+            skip: skip as usize,
+            end: limit.map(|limit| skip.saturating_add(limit) as usize),
         }
     }
 
-    fn arrange(&self, table: &Table, skip: usize, moment: Moment<'_>) -> Result<Table> {
-        let marks = self.mark.map(|mark| &table.columns[mark]);
-        let keys = moment
-            .rows(table)
-            .eval_all(self.keys.iter().map(|key| &key.expr))?;
-        let directions = self.keys.iter().map(|key| key.direction);
-        let by_mark = marks.map(|marks| (marks, Direction::default()));
-        let mut order = sort(
-            table.rows,
-            by_mark
-                .into_iter()
-                .chain(keys.columns.iter().zip(directions)),
-        )
-        .order;
-        if skip > 0 || self.end < table.rows {
-            let marks = marks.map(|marks| marks.words());
-            let runs = order.chunk_by(|&a, &b| {
-                marks.is_none_or(|marks| marks[a as usize] == marks[b as usize])
-            });
-            order = runs
-                .flat_map(|run| run.iter().copied().take(self.end).skip(skip))
-                .collect();
+    /// The rows of `table` in order. Of each mark, the first `skip` and those beyond the LIMIT are left out.
+    fn wanted_rows(
+        &self,
+        table: &Table,
+        skip: usize,
+        context: Context<'_>,
+    ) -> Result<Charged<Vec<u32>>> {
+        let marks = self.mark_column.map(|column| &table.columns[column]);
+        let exprs: Vec<Expr> = self.keys.iter().map(|key| key.expr.clone()).collect();
+        let values = context.evaluate(table, &exprs)?;
+        let mut sort_columns = ascending(marks);
+        for (column, key) in values.columns.iter().zip(&self.keys) {
+            sort_columns.push((column, key.direction));
         }
-        Ok(table.take(&order))
+        let order = sorted_order(context.account, table.rows, &sort_columns)?;
+
+        let end = self.end.unwrap_or(usize::MAX);
+        if skip == 0 && end >= table.rows {
+            return Ok(order);
+        }
+        let marks = marks.map(|marks| marks.words());
+        let have_same_mark =
+            |&a: &u32, &b: &u32| marks.is_none_or(|marks| marks[a as usize] == marks[b as usize]);
+        Charged::build(context.account, order.charged_bytes(), || {
+            let mut wanted = Vec::new();
+            for rows in order.chunk_by(have_same_mark) {
+                wanted.extend(rows.iter().take(end).skip(skip));
+            }
+            Ok(wanted)
+        })
+    }
+
+    /// Whether rows that are in order of their mark need nothing more.
+    fn only_holds(&self) -> bool {
+        self.inputs.len() == 1 && self.keys.is_empty() && self.skip == 0 && self.end.is_none()
     }
 }
 
 impl Operator for Sort {
-    fn push(&mut self, side: usize, table: Table, moment: Moment<'_>, _: Emit<'_>) -> Result<()> {
-        self.inputs[side].0.push(&table);
-        let (hold, left) = &self.inputs[side];
-        if self.end < usize::MAX && hold.table.rows > 2 * left + EMIT_ROWS {
-            let best = self.arrange(&hold.table, 0, moment)?;
-            self.inputs[side].1 = best.rows;
-            self.inputs[side].0.table = best;
+    fn push(
+        &mut self,
+        input: usize,
+        table: Table,
+        context: Context<'_>,
+        _: Emit<'_>,
+    ) -> Result<()> {
+        self.inputs[input].hold.push(context.account, &table)?;
+        if self.end.is_some() && self.inputs[input].is_worth_pruning() {
+            // Rows within the OFFSET stay, since they decide which rows come after it.
+            let held = &self.inputs[input].hold.table;
+            let best_rows = self.wanted_rows(held, 0, context)?;
+            let best = Charged::take_from(context.account, held, &best_rows)?;
+            self.inputs[input].rows_after_pruning = best.rows;
+            self.inputs[input].hold.table = best;
         }
         Ok(())
     }
 
-    fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        let mut table = Table::default();
-        self.inputs
-            .iter_mut()
-            .for_each(|(hold, _)| table.append(&hold.release(moment.watermark)));
-        let is_in_order = self.inputs.len() == 1
-            && self.keys.is_empty()
-            && (self.skip, self.end) == (0, usize::MAX);
-        match table.rows {
-            0 => Ok(()),
-            _ if is_in_order => emit(table),
-            _ => emit(self.arrange(&table, self.skip, moment)?),
+    fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        let mut table = Charged::empty(context.account);
+        for input in &mut self.inputs {
+            table.absorb(input.hold.release(context.account, watermark))?;
         }
+        if table.rows == 0 {
+            return Ok(());
+        }
+        if self.only_holds() {
+            return emit_all(&table, emit);
+        }
+        let rows = self.wanted_rows(&table, self.skip, context)?;
+        emit_rows(context.account, &table, &rows, emit)
     }
 
-    fn heap_bytes(&self) -> usize {
-        self.inputs.iter().map(|(hold, _)| hold.heap_bytes()).sum()
+    #[cfg(feature = "agents")]
+    fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {
+        for input in &self.inputs {
+            writer.put(&*input.hold.table);
+        }
+        Ok(())
     }
 
-    fn save(&self, tape: &mut StateWriter) {
-        self.inputs
-            .iter()
-            .for_each(|(hold, _)| tape.put(&hold.table));
-    }
-
-    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
-        self.inputs
-            .iter_mut()
-            .try_for_each(|(hold, _)| tape.fill(&mut hold.table))
+    #[cfg(feature = "agents")]
+    fn load(&mut self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
+        for input in &mut self.inputs {
+            input.hold.table = reader.get_table(account)?;
+        }
+        Ok(())
     }
 }

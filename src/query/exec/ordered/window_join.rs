@@ -1,90 +1,105 @@
-//! Joins the rows of equal windows. Output is in order of window and keys, then of the left rows, then of the right.
+//! Joins the rows of equal windows, by sorting both sides together.
+//!
+//! Output is in order of window and keys, then of the left rows, then of the right.
 
 use super::hold::Hold;
-use super::operator::{Moment, Operator};
-use super::pairs::{Join, Pairs, has_null};
-use crate::column::{Direction, Table, sort};
+use super::join::{Join, JoinOutput, JoinSide, LEFT_INPUT, has_null};
+use super::operator::Operator;
+use crate::column::Table;
 use crate::error::Result;
-use crate::query::exec::Emit;
+use crate::memory::Account;
+use crate::query::exec::charged::Charged;
+#[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
+use crate::query::exec::context::Context;
+use crate::query::exec::emit::Emit;
+use crate::query::exec::sorting::{ascending, sorted_rows};
 
 pub struct WindowJoin {
     join: Join,
-    sides: [Hold; 2],
+    /// Each side's rows in windows that have not closed, with their keys.
+    left: Hold,
+    right: Hold,
 }
 
 impl WindowJoin {
-    pub fn new(join: Join) -> Self {
-        let sides = [0, 1].map(|side| {
-            let mut hold = Hold::new(Some(join.time(side)));
-            hold.table = join.empty(side);
-            hold
-        });
-        Self { join, sides }
+    pub fn new(account: &Account, join: Join) -> Self {
+        let hold_for =
+            |side: &JoinSide| Hold::new(account, Some(side.time_column()), side.width_with_keys());
+        Self {
+            left: hold_for(&join.left),
+            right: hold_for(&join.right),
+            join,
+        }
     }
 }
 
 impl Operator for WindowJoin {
-    fn push(&mut self, side: usize, table: Table, moment: Moment<'_>, _: Emit<'_>) -> Result<()> {
-        self.sides[side].push(&self.join.with_keys(side, table, moment)?);
-        Ok(())
+    fn push(
+        &mut self,
+        input: usize,
+        table: Table,
+        context: Context<'_>,
+        _: Emit<'_>,
+    ) -> Result<()> {
+        if input == LEFT_INPUT {
+            let table = self.join.left.with_keys(table, context)?;
+            self.left.push(context.account, &table)
+        } else {
+            let table = self.join.right.with_keys(table, context)?;
+            self.right.push(context.account, &table)
+        }
     }
 
-    fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        let [left, right] = self
-            .sides
-            .each_mut()
-            .map(|hold| hold.release(moment.watermark));
+    fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        let account = context.account;
+        let left = self.left.release(account, watermark);
+        let right = self.right.release(account, watermark);
         if left.rows + right.rows == 0 {
             return Ok(());
         }
-        let keys_of = |side, table: &Table| {
-            Table::new(table.rows, table.columns[self.join.time(side)..].to_vec())
-        };
-        let mut keys = keys_of(0, &left);
-        keys.append(&keys_of(1, &right));
-        let sorted = sort(
-            keys.rows,
-            keys.columns
-                .iter()
-                .map(|column| (column, Direction::default())),
-        );
+        // The left rows come first, and the sort is stable, so they also come first among rows of equal keys.
+        let mut keys = Charged::new(account, self.join.left.keys_of(&left));
+        keys.append(&self.join.right.keys_of(&right))?;
+        let first_right_row = left.rows as u32;
+        let sorted = sorted_rows(account, keys.rows, &ascending(&keys.columns))?;
 
-        let border = left.rows as u32;
-        let mut pairs = Pairs::new(&self.join, [&left, &right], moment, emit);
-        let mut order = &sorted.order[..];
-        for run in sorted.ranks.chunk_by(|a, b| a == b) {
-            let rows = order.split_off(..run.len()).expect("one row for each rank");
-            let (lefts, rights) = rows.split_at(rows.partition_point(|&row| row < border));
+        let mut output = JoinOutput::new(&self.join, &left, &right, context, emit)?;
+        let mut start = 0;
+        for ties in sorted.ranks.chunk_by(|a, b| a == b) {
+            let rows = &sorted.order[start..start + ties.len()];
+            start += ties.len();
+            let left_count = rows.partition_point(|&row| row < first_right_row);
+            let (left_rows, right_rows) = rows.split_at(left_count);
             let partners = if has_null(&keys.columns, rows[0] as usize) {
                 &[]
             } else {
-                rights
+                right_rows
             };
-            for &row in lefts {
-                partners
-                    .iter()
-                    .try_for_each(|partner| pairs.offer(row, partner - border))?;
-                pairs.finish_row(0, row)?;
+            for &row in left_rows {
+                for partner in partners {
+                    output.offer(row, partner - first_right_row)?;
+                }
+                output.finish_left_row(row)?;
             }
-            rights
-                .iter()
-                .try_for_each(|row| pairs.finish_row(1, row - border))?;
+            for row in right_rows {
+                output.finish_right_row(row - first_right_row)?;
+            }
         }
-        pairs.flush()
+        output.flush()
     }
 
-    fn heap_bytes(&self) -> usize {
-        self.sides.iter().map(Hold::heap_bytes).sum()
+    #[cfg(feature = "agents")]
+    fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {
+        writer.put(&*self.left.table);
+        writer.put(&*self.right.table);
+        Ok(())
     }
 
-    fn save(&self, tape: &mut StateWriter) {
-        self.sides.iter().for_each(|hold| tape.put(&hold.table));
-    }
-
-    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
-        self.sides
-            .iter_mut()
-            .try_for_each(|hold| tape.fill(&mut hold.table))
+    #[cfg(feature = "agents")]
+    fn load(&mut self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
+        self.left.table = reader.get_table(account)?;
+        self.right.table = reader.get_table(account)?;
+        Ok(())
     }
 }

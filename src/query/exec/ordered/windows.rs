@@ -1,168 +1,223 @@
 //! Turns closed panes into the rows of their windows. Hopping windows share panes, and empty ones cost nothing.
+//!
+//! A window's mark is its last nanosecond. A row has the mark, the window's start, the keys and the calls' results.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::operator::{Moment, Operator};
+use super::operator::Operator;
+use crate::column::Table;
 use crate::column::time::{END, START};
-use crate::column::{Column, Table};
 use crate::error::Result;
-use crate::query::exec::aggregate::{Panes, PartialAggregate};
+use crate::memory::Account;
+use crate::query::exec::aggregate::{MergeTarget, Panes, PartialAggregate};
+use crate::query::exec::charged::{Charged, take_bytes};
+#[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
-use crate::query::exec::{EMIT_ROWS, Emit};
+use crate::query::exec::context::Context;
+use crate::query::exec::emit::{EMIT_ROWS, Emit, ranges, row_list, rows_per_slice};
 use crate::query::plan::Shape;
+
+/// Hopping windows are merged together until they have this many groups of panes between them. More would spread the
+/// fixed cost of a merge further, and hold more merged state at once.
+const MIN_MERGED_GROUPS: usize = EMIT_ROWS / 8;
 
 pub struct Windows {
     panes: Arc<Panes>,
     /// `None` for the whole input.
     shape: Option<Shape>,
-    /// Whether rows reach the panes through this operator, and not from the fold.
-    folded_here: bool,
-    /// Closed panes, in order, that later hopping windows still need.
+    /// Closed panes, in order. Those at the front may be needed by no later hopping window.
     history: PartialAggregate,
-    /// Every window whose mark is below this has been given.
-    given_to: i64,
+    /// Every hopping window whose mark is below this has been emitted.
+    emitted_to: i64,
+}
+
+/// A hopping window that has rows.
+struct HopWindow {
+    mark: i64,
+    /// Its panes' groups in the history.
+    groups: Range<usize>,
 }
 
 impl Windows {
-    pub fn new(panes: Arc<Panes>, shape: Option<Shape>, folded_here: bool) -> Self {
+    pub fn new(account: &Account, panes: Arc<Panes>, shape: Option<Shape>) -> Self {
         Self {
-            history: PartialAggregate::new(&panes.calls),
+            history: PartialAggregate::new(account, &panes.calls),
             panes,
             shape,
-            folded_here,
-            given_to: START,
+            emitted_to: START,
         }
     }
 
-    fn give(&self, piece: PartialAggregate, emit: Emit<'_>) -> Result<()> {
-        for first in (0..piece.keys.rows).step_by(EMIT_ROWS) {
-            let groups = first..piece.keys.rows.min(first + EMIT_ROWS);
-            let mut table = piece.keys.slice(groups.clone());
-            let start = |mark: &i64| {
-                self.shape
-                    .map_or(START, |shape| mark.saturating_sub(shape.size_ns - 1))
-            };
-            table.columns.insert(
-                1,
-                table.columns[0]
-                    .words()
-                    .iter()
-                    .map(start)
-                    .collect::<Vec<_>>()
-                    .into(),
-            );
-            table
-                .columns
-                .extend(piece.results(&Vec::from_iter(groups.start as u32..groups.end as u32))?);
-            emit(table)?;
+    pub fn panes(&self) -> &Arc<Panes> {
+        &self.panes
+    }
+
+    fn start_of(&self, mark: i64) -> i64 {
+        match self.shape {
+            Some(shape) => mark.saturating_sub(shape.size_ns - 1),
+            None => START,
+        }
+    }
+
+    /// Emits a row for each group, whose time is its window's mark.
+    fn emit_groups(
+        &self,
+        account: &Account,
+        windows: &PartialAggregate,
+        emit: Emit<'_>,
+    ) -> Result<()> {
+        let max_rows = rows_per_slice(windows.group_count(), windows.charged_bytes());
+        for groups in ranges(0..windows.group_count(), max_rows) {
+            let marks = &windows.times()[groups.clone()];
+            let starts: Vec<i64> = marks.iter().map(|&mark| self.start_of(mark)).collect();
+            let mut table = windows.keys.slice(groups.clone());
+            table.columns.insert(1, starts.into());
+            windows.emit_results(account, table, &row_list(groups), emit)?;
         }
         Ok(())
     }
 
-    /// The groups of `history` that the next window holds, and its mark.
-    fn next_window(&self, shape: Shape) -> Option<(std::ops::Range<usize>, i64)> {
-        let (panes, slide, size) = (
-            self.history.times(),
-            i128::from(shape.slide_ns),
-            i128::from(shape.size_ns),
-        );
-        let first_reaching = |time: i64| ((i128::from(time) - size).div_euclid(slide) + 1) * slide;
-        let mut start = first_reaching(self.given_to);
+    /// The first window that has not been emitted and holds a pane of the history.
+    fn next_window(&self, shape: Shape) -> Option<HopWindow> {
+        let panes = self.history.times();
+        let slide_ns = i128::from(shape.slide_ns);
+        let size_ns = i128::from(shape.size_ns);
+        let first_start_holding =
+            |time: i64| ((i128::from(time) - size_ns).div_euclid(slide_ns) + 1) * slide_ns;
+
+        let mut start = first_start_holding(self.emitted_to);
         loop {
-            let from = panes.partition_point(|&pane| i128::from(pane) < start);
-            let later = first_reaching(*panes.get(from)?);
-            if later <= start {
-                let mark = i64::try_from(start + size - 1).ok()?;
-                return Some((from..panes.partition_point(|&pane| pane <= mark), mark));
+            let first_group = panes.partition_point(|&pane| i128::from(pane) < start);
+            let start_with_rows = first_start_holding(*panes.get(first_group)?);
+            if start_with_rows <= start {
+                let mark = i64::try_from(start + size_ns - 1).ok()?;
+                let end_group = panes.partition_point(|&pane| pane <= mark);
+                return Some(HopWindow {
+                    mark,
+                    groups: first_group..end_group,
+                });
             }
-            start = later;
+            start = start_with_rows;
         }
     }
 
-    fn hop(&mut self, shape: Shape, watermark: i64, emit: Emit<'_>) -> Result<()> {
-        let (mut groups, mut marks): (Vec<u32>, Vec<i64>) = Default::default();
+    /// Emits the hopping windows that end before `watermark`.
+    fn emit_hops(
+        &mut self,
+        account: &Account,
+        shape: Shape,
+        watermark: i64,
+        emit: Emit<'_>,
+    ) -> Result<()> {
         loop {
-            let window = self
-                .next_window(shape)
-                .filter(|&(_, mark)| mark < watermark);
-            if let Some((held, mark)) = window.clone() {
-                groups.extend(held.start as u32..held.end as u32);
-                marks.resize(groups.len(), mark);
-                self.given_to = mark + 1;
+            let mut windows = Vec::new();
+            let mut group_count = 0;
+            while group_count < MIN_MERGED_GROUPS
+                && let Some(window) = self.next_window(shape)
+                && window.mark < watermark
+            {
+                self.emitted_to = window.mark + 1;
+                group_count += window.groups.len();
+                windows.push(window);
             }
-            if groups.len() >= EMIT_ROWS / 8 || (window.is_none() && !groups.is_empty()) {
-                let keys = self.history.keys.columns[1..]
-                    .iter()
-                    .map(|column| column.take(&groups));
-                let keys = std::iter::once(Column::from(std::mem::take(&mut marks)))
-                    .chain(keys)
-                    .collect();
-                let (mut piece, into) =
-                    PartialAggregate::of_sorted(&self.panes.calls, &Table::new(groups.len(), keys));
-                piece.merge(&self.history, &std::mem::take(&mut groups), &into);
-                self.give(piece, emit)?;
+            if windows.is_empty() {
+                return Ok(());
             }
-            if window.is_none() {
-                break;
-            }
+            let merged = self.merge_windows(account, &windows, group_count)?;
+            self.emit_groups(account, &merged, emit)?;
         }
-        let held = self.history.keys.rows;
-        let spent = self
-            .next_window(shape)
-            .map_or(held, |(groups, _)| groups.start);
-        if spent > held - spent {
-            let old =
-                std::mem::replace(&mut self.history, PartialAggregate::new(&self.panes.calls));
-            self.history
-                .copy_from(&old, &Vec::from_iter(spent as u32..held as u32));
+    }
+
+    /// Merges the panes of each window. `group_count` is the sum of the windows' groups.
+    fn merge_windows(
+        &self,
+        account: &Account,
+        windows: &[HopWindow],
+        group_count: usize,
+    ) -> Result<PartialAggregate> {
+        let groups = Charged::build(account, group_count * size_of::<u32>(), || {
+            let mut groups = Vec::with_capacity(group_count);
+            for window in windows {
+                groups.extend(window.groups.start as u32..window.groups.end as u32);
+            }
+            Ok(groups)
+        })?;
+        let history_keys = &self.history.keys.columns;
+        let keys = Charged::build(account, take_bytes(history_keys, &groups), || {
+            let mut marks = Vec::with_capacity(group_count);
+            for window in windows {
+                marks.resize(marks.len() + window.groups.len(), window.mark);
+            }
+            let mut columns = vec![marks.into()];
+            columns.extend(history_keys[1..].iter().map(|column| column.take(&groups)));
+            Ok(Table::new(group_count, columns))
+        })?;
+        let mut target = MergeTarget::new(account, &self.panes.calls, keys)?;
+        target
+            .partial
+            .merge(&self.history, &groups, &target.group_of_row)?;
+        Ok(target.partial)
+    }
+
+    /// Drops the panes that no later window holds, once they are the larger part of the history.
+    fn trim_history(&mut self, account: &Account, shape: Shape) -> Result<()> {
+        let group_count = self.history.group_count();
+        let first_needed = match self.next_window(shape) {
+            Some(window) => window.groups.start,
+            None => group_count,
+        };
+        if first_needed > group_count - first_needed {
+            let mut needed = PartialAggregate::new(account, &self.panes.calls);
+            needed.copy_range(&self.history, first_needed..group_count)?;
+            self.history = needed;
         }
         Ok(())
     }
 }
 
 impl Operator for Windows {
-    fn push(&mut self, _: usize, table: Table, moment: Moment<'_>, _: Emit<'_>) -> Result<()> {
-        self.panes.fold(&table, moment.loss_log)
+    /// Rows come this way only from another operator with state. Otherwise the parallel stage updates the panes.
+    fn push(&mut self, _: usize, table: Table, context: Context<'_>, _: Emit<'_>) -> Result<()> {
+        self.panes.update(&table, context)
     }
 
-    fn advance(&mut self, moment: Moment<'_>, emit: Emit<'_>) -> Result<()> {
-        match (self.shape, self.panes.close(moment.watermark)) {
-            (Some(shape), closed) if shape.slide_ns != shape.size_ns => {
-                if let Some(piece) = closed {
-                    self.history
-                        .copy_from(&piece, &Vec::from_iter(0..piece.keys.rows as u32));
-                }
-                self.hop(shape, moment.watermark, emit)
+    fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        let account = context.account;
+        let closed = self.panes.close(account, watermark)?;
+        if let Some(shape) = self.shape
+            && shape.slide_ns != shape.size_ns
+        {
+            if let Some(closed) = closed {
+                self.history.copy_range(&closed, 0..closed.group_count())?;
             }
-            (_, Some(piece)) => self.give(piece, emit),
+            self.emit_hops(account, shape, watermark, emit)?;
+            self.trim_history(account, shape)?;
+        } else if let Some(closed) = closed {
+            self.emit_groups(account, &closed, emit)?;
+        } else if self.shape.is_none() && self.panes.keys.is_empty() && watermark == END {
             // With no GROUP BY, an aggregate has its one row even where there was no input.
-            (None, None) if moment.watermark == END && self.panes.keys.is_empty() => {
-                let mut piece = PartialAggregate::new(&self.panes.calls);
-                piece.extend(&Table::new(1, vec![vec![END - 1].into()]));
-                self.give(piece, emit)
-            }
-            _ => Ok(()),
+            let mut empty = PartialAggregate::new(account, &self.panes.calls);
+            empty.add_groups(&Table::new(1, vec![vec![END - 1].into()]))?;
+            self.emit_groups(account, &empty, emit)?;
         }
+        Ok(())
     }
 
-    fn heap_bytes(&self) -> usize {
-        3 * self.history.heap_bytes()
-            + if self.folded_here {
-                self.panes.heap_bytes()
-            } else {
-                0
-            }
+    #[cfg(feature = "agents")]
+    fn save(&self, account: &Account, writer: &mut StateWriter) -> Result<()> {
+        self.panes.save(account, writer)?;
+        self.history.save(writer);
+        writer.put(&self.emitted_to);
+        Ok(())
     }
 
-    fn save(&self, tape: &mut StateWriter) {
-        self.panes.reopen(self.panes.unload(END, tape));
-        self.history.save(tape);
-        tape.put(&self.given_to);
-    }
-
-    fn load(&mut self, tape: &mut StateReader<'_>) -> Result<()> {
-        self.panes.load(tape)?;
-        self.history = PartialAggregate::load(&self.panes.calls, self.panes.keys.len(), tape)?;
-        tape.fill(&mut self.given_to)
+    #[cfg(feature = "agents")]
+    fn load(&mut self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
+        let panes = &self.panes;
+        panes.load(account, reader)?;
+        self.history = PartialAggregate::load(account, &panes.calls, panes.keys.len(), reader)?;
+        self.emitted_to = reader.get()?;
+        Ok(())
     }
 }

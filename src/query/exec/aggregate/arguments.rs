@@ -1,0 +1,74 @@
+//! A call's arguments for some rows, and which of those rows count.
+
+use super::accumulator::{Accumulators, Groups, RunningRows};
+use crate::column::{Column, Table, rows_where};
+use crate::error::Result;
+use crate::memory::Account;
+use crate::query::exec::charged::Charged;
+use crate::query::exec::expr::Rows;
+use crate::query::plan::{Call, Kind};
+
+pub struct Arguments {
+    /// A column for each argument.
+    pub values: Table,
+    /// Which rows pass the call's FILTER and its rule on NULLs; `None` if all do.
+    counted: Option<Vec<bool>>,
+}
+
+impl Arguments {
+    pub fn of(call: &Call, rows: Rows<'_>) -> Result<Self> {
+        let values = rows.eval_all(&call.arguments)?;
+        let mut counted: Option<Vec<bool>> = None;
+        if let Some(filter) = &call.filter {
+            let verdicts = rows.eval(filter)?;
+            counted = Some(verdicts.words().iter().map(|&holds| holds != 0).collect());
+        }
+        let skips_nulls = !matches!(call.kind, Kind::First | Kind::Last | Kind::Lag(_));
+        if skips_nulls {
+            for valid in values.columns.iter().filter_map(Column::valid) {
+                let counted = counted.get_or_insert_with(|| vec![true; values.rows]);
+                for (is_counted, is_valid) in counted.iter_mut().zip(valid) {
+                    *is_counted &= is_valid;
+                }
+            }
+        }
+        Ok(Self { values, counted })
+    }
+
+    /// Adds the rows that count to their groups.
+    pub fn update(&self, accumulators: &mut dyn Accumulators, groups: Groups<'_>) -> Result<()> {
+        let Some(counted) = &self.counted else {
+            return accumulators.update(groups, &self.values);
+        };
+        if !counted.contains(&true) {
+            return Ok(());
+        }
+        let rows = rows_where(counted.iter().copied());
+        let values = self.values.take(&rows);
+        match groups {
+            Groups::All(_) => accumulators.update(groups, &values),
+            Groups::Each(all) => {
+                let groups: Vec<u32> = rows.iter().map(|&row| all[row as usize]).collect();
+                accumulators.update(Groups::Each(&groups), &values)
+            }
+        }
+    }
+
+    /// Each row's result so far. See [`RunningRows`] for `groups` and `peers`.
+    pub fn running(
+        self,
+        account: &Account,
+        accumulators: &mut dyn Accumulators,
+        groups: &[u32],
+        peers: &[i64],
+    ) -> Result<Charged<Column>> {
+        let counted = self.counted.unwrap_or_else(|| vec![true; groups.len()]);
+        let rows = RunningRows {
+            groups,
+            arguments: &self.values,
+            counted: &counted,
+            peers,
+        };
+        accumulators.running(account, rows)
+    }
+}

@@ -1,0 +1,65 @@
+//! What an aggregate function must provide. It sees one group and one row at a time, and is inlined into the loops of
+//! `group_states`.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::column::{Cell, Column, Table};
+use crate::error::Result;
+
+/// An aggregate function. The value holds the call's constants, such as a percentile's share.
+pub trait Aggregate: Copy + Send + 'static {
+    /// What is kept for one group. The default is that of a group with no rows.
+    type State: Default + Send + Serialize + DeserializeOwned;
+
+    /// Whether [`Self::owned_bytes`] can be more than 0.
+    const OWNS_MEMORY: bool = false;
+
+    fn add(self, state: &mut Self::State, input: Input<'_>);
+
+    /// Adds the rows that `other` has seen. It is exact, so the order of merges changes nothing.
+    fn merge(self, state: &mut Self::State, other: &Self::State);
+
+    fn result(self, state: &Self::State) -> Result<Cell<'_>>;
+
+    /// The heap memory of one state. It is called around every change, so it must be cheap.
+    fn owned_bytes(_state: &Self::State) -> usize {
+        0
+    }
+}
+
+/// One row of a call's arguments.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    columns: &'a [Column],
+    /// The first argument, if it is stored as words. It is looked up once for all rows.
+    words: &'a [i64],
+    row: usize,
+}
+
+impl<'a> Input<'a> {
+    pub fn first_row_of(arguments: &'a Table) -> Self {
+        let words = arguments.columns.first().and_then(Column::try_words);
+        Self {
+            columns: &arguments.columns,
+            words: words.unwrap_or_default(),
+            row: 0,
+        }
+    }
+
+    #[inline]
+    pub fn at_row(self, row: usize) -> Self {
+        Self { row, ..self }
+    }
+
+    /// The first argument, which is stored as words.
+    #[inline]
+    pub fn word(self) -> i64 {
+        self.words[self.row]
+    }
+
+    #[inline]
+    pub fn cell(self, argument: usize) -> Cell<'a> {
+        self.columns[argument].cell(self.row)
+    }
+}

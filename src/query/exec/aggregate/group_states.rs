@@ -1,0 +1,225 @@
+//! The accumulators of a plain call: a flat array with one state for each group, and the loops over it.
+
+use super::accumulator::{Accumulators, Groups, RunningRows, downcast};
+use super::function::{Aggregate, Input};
+use crate::column::{Builder, Cell, Column, Table};
+use crate::error::Result;
+use crate::memory::{Account, Reservation};
+use crate::query::exec::charged::{Charged, Measured, growth_bytes};
+#[cfg(feature = "agents")]
+use crate::query::exec::codec::{StateReader, StateWriter, check};
+
+/// A merge reserves as if no two states had anything in common, and settles after this many groups. Fewer would keep
+/// the estimate closer, and cost more updates of the pool.
+const MERGE_GROUPS: usize = 1024;
+
+/// Results that are strings are reserved in steps of this size, since their lengths are not known ahead.
+const STRING_STEP_BYTES: usize = 64 << 10;
+
+pub struct GroupStates<A: Aggregate> {
+    function: A,
+    array: Charged<StateArray<A>>,
+}
+
+struct StateArray<A: Aggregate> {
+    /// By group.
+    states: Vec<A::State>,
+    /// The sum of [`Aggregate::owned_bytes`] over `states`.
+    owned_bytes: usize,
+}
+
+impl<A: Aggregate> Measured for StateArray<A> {
+    fn resident_bytes(&self) -> usize {
+        size_of_val(self.states.as_slice()) + self.owned_bytes
+    }
+}
+
+impl<A: Aggregate> StateArray<A> {
+    /// For each group and item, applies `change` to the group's state and the item. Keeps `owned_bytes` true.
+    #[inline]
+    fn change_each<T>(
+        &mut self,
+        items: impl Iterator<Item = (u32, T)>,
+        change: impl Fn(&mut A::State, T),
+    ) {
+        // Locals, so that the loop can keep them in registers.
+        let states = &mut self.states[..];
+        let mut owned_bytes = self.owned_bytes;
+        for (group, item) in items {
+            let state = &mut states[group as usize];
+            owned_bytes -= A::owned_bytes(state);
+            change(state, item);
+            owned_bytes += A::owned_bytes(state);
+        }
+        self.owned_bytes = owned_bytes;
+    }
+
+    fn update(&mut self, function: A, groups: Groups<'_>, arguments: &Table) {
+        let input = Input::first_row_of(arguments);
+        match groups {
+            Groups::Each(groups) => {
+                self.change_each(groups.iter().copied().zip(0..), move |state, row| {
+                    function.add(state, input.at_row(row));
+                });
+            }
+            Groups::All(group) => {
+                // With the state in a local, a sum or a count becomes a vector loop.
+                let mut state = std::mem::take(&mut self.states[group as usize]);
+                self.owned_bytes -= A::owned_bytes(&state);
+                for row in 0..arguments.rows {
+                    function.add(&mut state, input.at_row(row));
+                }
+                self.owned_bytes += A::owned_bytes(&state);
+                self.states[group as usize] = state;
+            }
+        }
+    }
+
+    fn run(&mut self, function: A, rows: RunningRows<'_>, out: &mut ResultBuilder) -> Result<()> {
+        let input = Input::first_row_of(rows.arguments);
+        let mut start = 0;
+        for peers in rows.peers.chunk_by(|a, b| a == b) {
+            let peer_rows = start..start + peers.len();
+            start = peer_rows.end;
+            let counted = peer_rows.clone().filter(|&row| rows.counted[row]);
+            self.change_each(counted.map(|row| (rows.groups[row], row)), |state, row| {
+                function.add(state, input.at_row(row));
+            });
+            for &group in &rows.groups[peer_rows] {
+                out.push(function.result(&self.states[group as usize])?)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<A: Aggregate> GroupStates<A> {
+    pub fn boxed(account: &Account, function: A) -> Box<dyn Accumulators> {
+        let array = StateArray {
+            states: Vec::new(),
+            owned_bytes: 0,
+        };
+        Box::new(Self {
+            function,
+            array: Charged::new(account, array),
+        })
+    }
+
+    /// An estimate of what adding these rows allocates: a state keeps about as much as it is given.
+    fn update_bytes(arguments: &Table) -> usize {
+        if A::OWNS_MEMORY {
+            arguments.heap_bytes()
+        } else {
+            0
+        }
+    }
+}
+
+impl<A: Aggregate> Accumulators for GroupStates<A> {
+    fn grow_to(&mut self, groups: usize) -> Result<()> {
+        let states = &self.array.states;
+        let bytes = growth_bytes(states, groups - states.len());
+        self.array.grow(bytes, |array| {
+            array.states.resize_with(groups, A::State::default);
+        })
+    }
+
+    fn update(&mut self, groups: Groups<'_>, arguments: &Table) -> Result<()> {
+        let function = self.function;
+        self.array.grow(Self::update_bytes(arguments), |array| {
+            array.update(function, groups, arguments);
+        })
+    }
+
+    fn merge(&mut self, other: &dyn Accumulators, from: &[u32], into: &[u32]) -> Result<()> {
+        let function = self.function;
+        let others = &downcast::<Self>(other).array.states[..];
+        for (from, into) in from.chunks(MERGE_GROUPS).zip(into.chunks(MERGE_GROUPS)) {
+            let sources = from.iter().map(|&group| &others[group as usize]);
+            let bytes = if A::OWNS_MEMORY {
+                sources.clone().map(A::owned_bytes).sum()
+            } else {
+                0
+            };
+            self.array.grow(bytes, |array| {
+                array.change_each(into.iter().copied().zip(sources), |state, source| {
+                    function.merge(state, source);
+                });
+            })?;
+        }
+        Ok(())
+    }
+
+    fn results(&self, account: &Account, groups: &[u32]) -> Result<Charged<Column>> {
+        let mut out = ResultBuilder::new(account, groups.len())?;
+        for &group in groups {
+            out.push(self.function.result(&self.array.states[group as usize])?)?;
+        }
+        out.finish(account)
+    }
+
+    fn running(&mut self, account: &Account, rows: RunningRows<'_>) -> Result<Charged<Column>> {
+        let function = self.function;
+        let mut out = ResultBuilder::new(account, rows.groups.len())?;
+        let bytes = Self::update_bytes(rows.arguments);
+        self.array
+            .grow(bytes, |array| array.run(function, rows, &mut out))??;
+        out.finish(account)
+    }
+
+    fn charged_bytes(&self) -> usize {
+        self.array.charged_bytes()
+    }
+
+    #[cfg(feature = "agents")]
+    fn save(&self, writer: &mut StateWriter) {
+        writer.put(&self.array.states);
+    }
+
+    #[cfg(feature = "agents")]
+    fn load(&mut self, reader: &mut StateReader<'_>) -> Result<()> {
+        let states: Vec<A::State> = reader.get()?;
+        check(states.len() == self.array.states.len())?;
+        let owned_bytes = states.iter().map(A::owned_bytes).sum();
+        self.array.grow(0, |array| {
+            array.states = states;
+            array.owned_bytes = owned_bytes;
+        })
+    }
+}
+
+/// Builds a column of results under a reservation. One long string can be the result of any number of rows.
+struct ResultBuilder {
+    builder: Builder,
+    reservation: Reservation,
+    /// What is reserved for strings, and not yet used.
+    spare_bytes: usize,
+}
+
+impl ResultBuilder {
+    fn new(account: &Account, rows: usize) -> Result<Self> {
+        Ok(Self {
+            reservation: account.try_reserve(rows * size_of::<i64>())?,
+            builder: Builder::with_capacity(rows),
+            spare_bytes: 0,
+        })
+    }
+
+    #[inline(always)]
+    fn push(&mut self, cell: Cell<'_>) -> Result<()> {
+        if let Cell::Bytes(bytes) = cell {
+            if bytes.len() > self.spare_bytes {
+                self.reservation.try_grow(bytes.len() + STRING_STEP_BYTES)?;
+                self.spare_bytes += bytes.len() + STRING_STEP_BYTES;
+            }
+            self.spare_bytes -= bytes.len();
+        }
+        self.builder.push(cell);
+        Ok(())
+    }
+
+    fn finish(self, account: &Account) -> Result<Charged<Column>> {
+        drop(self.reservation);
+        Charged::adopt(account, self.builder.finish())
+    }
+}

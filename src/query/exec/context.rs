@@ -1,0 +1,59 @@
+//! What an operator is given besides its rows.
+
+use super::charged::Charged;
+use super::emit::slices;
+use super::expr::Rows;
+use super::loss_log::LossLog;
+use crate::column::Table;
+use crate::error::Result;
+use crate::memory::Account;
+use crate::query::plan::Expr;
+
+/// The parts of a query that all its operators share.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub account: &'a Account,
+    /// Answers `kept()`. It is `None` in the parallel stage, and in a run that can lose no packet.
+    pub loss_log: Option<&'a LossLog>,
+}
+
+impl<'a> Context<'a> {
+    /// The rows of a table of bounded size, to evaluate expressions on.
+    pub fn rows(self, table: &'a Table) -> Rows<'a> {
+        Rows::of(table).with_loss_log(self.loss_log)
+    }
+
+    /// The values of `exprs` for a table of any size. A bare column is shared with `table`, and is not charged again.
+    pub fn evaluate(self, table: &Table, exprs: &[Expr]) -> Result<Charged<Table>> {
+        let mut computed_exprs = Vec::new();
+        for expr in exprs {
+            if !matches!(expr, Expr::Column(_)) {
+                computed_exprs.push(expr);
+            }
+        }
+
+        let mut computed = Charged::new(self.account, Table::empty(computed_exprs.len()));
+        if !computed_exprs.is_empty() {
+            // A slice at a time, which bounds the values of subexpressions.
+            for range in slices(table.rows, |range| table.slice(range).heap_bytes()) {
+                let slice = table.slice(range);
+                let word_bytes = slice.rows * computed_exprs.len() * size_of::<i64>();
+                computed.absorb(Charged::build(self.account, word_bytes, || {
+                    self.rows(&slice).eval_all(computed_exprs.iter().copied())
+                })?)?;
+            }
+        }
+
+        Ok(computed.map(|computed| {
+            let mut computed = computed.columns.into_iter();
+            let mut columns = Vec::with_capacity(exprs.len());
+            for expr in exprs {
+                columns.push(match expr {
+                    Expr::Column(column) => table.columns[*column].clone(),
+                    _ => computed.next().expect("a column for each expression"),
+                });
+            }
+            Table::new(table.rows, columns)
+        }))
+    }
+}

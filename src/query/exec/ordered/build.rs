@@ -1,0 +1,150 @@
+//! Chooses an operator for each node of a plan, and leaves to the parallel stage what needs no order.
+
+use std::sync::Arc;
+
+use super::interval_join::IntervalJoin;
+use super::join::Join;
+use super::keyed::KeyedGroups;
+use super::operator::Operator;
+use super::over::Over;
+use super::running::Running;
+use super::sessions::Sessions;
+use super::simple::{Limit, Number, Stateless};
+use super::sort::Sort;
+use super::tree::Node;
+use super::window_call::{Frame, WindowCall};
+use super::window_join::WindowJoin;
+use super::windows::Windows;
+use crate::memory::Account;
+use crate::query::exec::aggregate::{PaneTiming, Panes};
+use crate::query::exec::parallel::{GroupedPlan, ParallelStage};
+use crate::query::plan::{Call, Expr, Grouping, Plan};
+
+/// The operators for `plan`. Its stateless branches are added to `parallel`.
+pub fn build_tree(plan: &Plan, ttl_ns: Option<i64>, parallel: &mut ParallelStage) -> Node {
+    if plan.is_stateless() {
+        parallel.passed.push(plan.clone());
+        return Node::Passed(parallel.passed.len() - 1);
+    }
+
+    let mut input_plans = plan.inputs();
+    let operator = match plan {
+        Plan::Aggregate {
+            input,
+            grouping: grouping @ (Grouping::Whole | Grouping::Windows { .. }),
+            keys,
+            calls,
+        } => {
+            let windows = new_windows(&parallel.account, *grouping, keys, calls);
+            if input.is_stateless() {
+                // The workers add the rows to the panes themselves, and the operator only closes them.
+                parallel.grouped.push(GroupedPlan {
+                    plan: Plan::clone(input),
+                    panes: windows.panes().clone(),
+                });
+                input_plans = &[];
+            }
+            Box::new(windows)
+        }
+        _ => new_operator(&parallel.account, plan.clone(), ttl_ns),
+    };
+    Node::Operator {
+        operator,
+        inputs: input_plans
+            .iter()
+            .map(|input| build_tree(input, ttl_ns, parallel))
+            .collect(),
+        lag_ns: plan.lag_ns(),
+    }
+}
+
+fn new_windows(account: &Account, grouping: Grouping, keys: &[Expr], calls: &[Call]) -> Windows {
+    let mut timing = None;
+    let mut window_shape = None;
+    if let Grouping::Windows { time, shape, .. } = grouping {
+        timing = Some(PaneTiming {
+            time_column: time,
+            pane_ns: shape.pane_ns(),
+        });
+        window_shape = Some(shape);
+    }
+    let panes = Panes::new(timing, keys.to_vec(), calls.to_vec());
+    Windows::new(account, Arc::new(panes), window_shape)
+}
+
+/// The operator for the root of `plan`, which is not an aggregate over panes.
+fn new_operator(account: &Account, plan: Plan, ttl_ns: Option<i64>) -> Box<dyn Operator> {
+    match plan {
+        Plan::Aggregate {
+            grouping: Grouping::Sessions { time, gap_ns, .. },
+            keys,
+            calls,
+            ..
+        } => {
+            let groups = KeyedGroups::new(account, time, Some(gap_ns), keys, calls);
+            Box::new(Sessions::new(groups))
+        }
+        Plan::Sort {
+            inputs,
+            mark,
+            keys,
+            skip,
+            limit,
+            ..
+        } => Box::new(Sort::new(account, inputs.len(), mark, keys, skip, limit)),
+        Plan::Limit { skip, limit, .. } => Box::new(Limit::new(skip, limit)),
+        Plan::Number { .. } => Box::new(Number::default()),
+        Plan::WindowJoin {
+            sides,
+            keys,
+            kind,
+            residual,
+            ..
+        } => {
+            let join = Join::new(&sides, keys, kind, residual);
+            Box::new(WindowJoin::new(account, join))
+        }
+        Plan::IntervalJoin {
+            sides,
+            keys,
+            kind,
+            residual,
+            range_ns: (from_ns, to_ns),
+            ..
+        } => {
+            let join = Join::new(&sides, keys, kind, residual);
+            Box::new(IntervalJoin::new(account, join, from_ns..=to_ns))
+        }
+        Plan::Over {
+            mark,
+            partition,
+            order,
+            call,
+            peers,
+            ..
+        } => {
+            let call = window_call(call, peers);
+            Box::new(Over::new(account, mark, partition, order, call))
+        }
+        Plan::Running {
+            time,
+            partition,
+            call,
+            peers,
+            ..
+        } => {
+            let groups = KeyedGroups::new(account, time, ttl_ns, partition, vec![call.clone()]);
+            Box::new(Running::new(account, groups, window_call(call, peers)))
+        }
+        plan => Box::new(Stateless { plan }),
+    }
+}
+
+fn window_call(call: Call, sees_peers: bool) -> WindowCall {
+    let frame = if sees_peers {
+        Frame::Range
+    } else {
+        Frame::Rows
+    };
+    WindowCall { call, frame }
+}

@@ -1,0 +1,85 @@
+//! The ordered stage, as the engine sees it.
+
+use super::build::build_tree;
+#[cfg(feature = "agents")]
+use super::operator::Operator;
+use super::tree::Node;
+use crate::error::Result;
+use crate::memory::Account;
+#[cfg(feature = "agents")]
+use crate::query::exec::codec::{StateReader, StateWriter};
+use crate::query::exec::context::Context;
+use crate::query::exec::emit::Emit;
+use crate::query::exec::loss_log::LossLog;
+use crate::query::exec::parallel::{ParallelOutput, ParallelStage};
+use crate::query::plan::Plan;
+
+/// Takes the results of a query's batches in order, on one worker at a time.
+pub struct OrderedStage {
+    root: Node,
+    account: Account,
+}
+
+impl OrderedStage {
+    /// Splits a plan into its two stages, which charge their memory to `account`. Keys of running calls are forgotten
+    /// after `ttl_ns` with no row.
+    pub fn build(plan: &Plan, ttl_ns: Option<i64>, account: &Account) -> (ParallelStage, Self) {
+        let mut parallel = ParallelStage {
+            grouped: Vec::new(),
+            passed: Vec::new(),
+            account: account.clone(),
+        };
+        let ordered = Self {
+            root: build_tree(plan, ttl_ns, &mut parallel),
+            account: account.clone(),
+        };
+        (parallel, ordered)
+    }
+
+    /// Takes the next batch's results and the watermark after it, and emits the rows that they release.
+    pub fn advance(
+        &mut self,
+        mut output: ParallelOutput,
+        watermark: i64,
+        loss_log: Option<&LossLog>,
+        emit: Emit<'_>,
+    ) -> Result<()> {
+        let context = Context {
+            account: &self.account,
+            loss_log,
+        };
+        self.root.run(&mut output, watermark, context, emit)
+    }
+
+    /// Whether a LIMIT has been met, so that no packet can add a row.
+    pub fn is_satisfied(&self) -> bool {
+        self.root.is_satisfied()
+    }
+}
+
+#[cfg(feature = "agents")]
+impl OrderedStage {
+    /// A stage of one operator, whose inputs are the passed plans of `parallel`.
+    pub fn of_one(operator: Box<dyn Operator>, parallel: &ParallelStage) -> Self {
+        Self {
+            root: Node::Operator {
+                operator,
+                inputs: (0..parallel.passed.len()).map(Node::Passed).collect(),
+                lag_ns: 0,
+            },
+            account: parallel.account.clone(),
+        }
+    }
+
+    /// Writes the state of both stages.
+    pub fn save(&mut self, writer: &mut StateWriter) -> Result<()> {
+        self.root
+            .visit(&mut |operator| operator.save(&self.account, writer))
+    }
+
+    /// Reads saved state into stages of the same plan that have had no rows.
+    pub fn load(&mut self, reader: &mut StateReader<'_>) -> Result<()> {
+        self.root
+            .visit(&mut |operator| operator.load(&self.account, reader))
+    }
+}
