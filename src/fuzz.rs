@@ -1,8 +1,12 @@
 //! What the targets in fuzz/ call: one function for each parser of ours. Only a fuzzer's build and the tests have it.
+//!
+//! Errors are expected, and ignored. The fuzzer looks for panics, hangs and runaway memory.
 
 use std::sync::{Arc, LazyLock};
 
+use crate::column::Table;
 use crate::column::time::END;
+use crate::error::{Error, Result};
 use crate::input::source::{Batch, Feed, Input, InputStatus, Progress};
 use crate::memory::{Account, Pool};
 use crate::query::exec::{OrderedStage, ParallelOutput};
@@ -13,23 +17,28 @@ pub use crate::cli::fuzz as flags;
 #[cfg(feature = "forage")]
 pub use crate::forage::fuzz as page;
 
-/// More than this from a few kilobytes is a bomb, which the engine's limits are for.
-const MAX_BATCHES: usize = 4;
+/// A few kilobytes can decompress or join into any amount of work. These limits keep each case short.
+const MAX_READS: usize = 4;
 const MAX_ROWS: usize = 100_000;
+const MAX_MEMORY_BYTES: u64 = 1 << 30;
+
+const LATENESS_NS: i64 = 1_000_000;
+
+/// Queries run over this much of the sample trace, which is a few packets.
+const SAMPLE_BYTES: usize = 2_000;
 
 /// A capture or a text trace, with every column of it decoded.
 pub fn trace(bytes: &[u8]) {
-    static ALL: LazyLock<Vec<Query>> = LazyLock::new(|| compile("SELECT * FROM packets"));
-    answer(&ALL[0], &batches(bytes));
+    static SELECT_ALL: LazyLock<Vec<Query>> = LazyLock::new(|| compile("SELECT * FROM packets"));
+    run_query(&SELECT_ALL[0], &read_batches(bytes)).ok();
 }
 
 /// A script, and then its queries over a few packets.
 pub fn sql(bytes: &[u8]) {
-    static PACKETS: LazyLock<Vec<Batch>> =
-        LazyLock::new(|| batches(&include_bytes!("../data/sample.pcap")[..2_000]));
-    compile(&String::from_utf8_lossy(bytes))
-        .iter()
-        .for_each(|query| answer(query, &PACKETS));
+    static PACKETS: LazyLock<Vec<Batch>> = LazyLock::new(|| read_batches(sample_capture()));
+    for query in compile(&String::from_utf8_lossy(bytes)) {
+        run_query(&query, &PACKETS).ok();
+    }
 }
 
 /// A matrix of latencies.
@@ -37,71 +46,63 @@ pub fn matrix(bytes: &[u8]) {
     crate::distributed::place::read_matrix(&String::from_utf8_lossy(bytes)).ok();
 }
 
-fn compile(text: &str) -> Vec<Query> {
-    compile_all(
-        &[Script {
-            name: "q".into(),
-            origin: "q".into(),
-            text: text.into(),
-        }],
-        &crate::streams::over_packets(),
-    )
-    .unwrap_or_default()
+fn sample_capture() -> &'static [u8] {
+    &include_bytes!("../data/sample.pcap")[..SAMPLE_BYTES]
 }
 
-fn batches(bytes: &[u8]) -> Vec<Batch> {
+/// The script's queries, or none if it is wrong.
+fn compile(text: &str) -> Vec<Query> {
+    let script = Script {
+        name: "q".into(),
+        origin: "q".into(),
+        text: text.into(),
+    };
+    compile_all(&[script], &crate::streams::over_packets()).unwrap_or_default()
+}
+
+/// The first batches of a trace, as far as it can be read.
+fn read_batches(bytes: &[u8]) -> Vec<Batch> {
     let input = Input::Memory {
         name: "trace".into(),
         bytes: bytes.into(),
     };
-    let (Ok(feed), mut batches) = (
-        Feed::open(
-            &[input],
-            1_000_000,
-            Arc::new(InputStatus::new(Pool::unlimited())),
-        ),
-        Vec::new(),
-    ) else {
+    let status = Arc::new(InputStatus::new(Pool::unlimited()));
+    let Ok(feed) = Feed::open(&[input], LATENESS_NS, status) else {
         return Vec::new();
     };
-    for _ in 0..MAX_BATCHES {
-        let has_more = feed
-            .read(usize::MAX)
-            .is_ok_and(|progress| progress != Progress::Ended);
-        batches.extend(std::iter::from_fn(|| feed.pop(usize::MAX)));
-        if !has_more {
+    let mut batches = Vec::new();
+    for _ in 0..MAX_READS {
+        let progress = feed.read(usize::MAX);
+        while let Some(batch) = feed.pop(usize::MAX) {
+            batches.push(batch);
+        }
+        if matches!(progress, Ok(Progress::Ended) | Err(_)) {
             break;
         }
     }
     batches
 }
 
-fn answer(query: &Query, batches: &[Batch]) {
-    let ((fold, mut tail), mut rows) = (
-        OrderedStage::build(&query.plan, None, &Account::for_query(&Pool::new(1 << 30))),
-        0,
-    );
-    let mut emit = |table: crate::column::Table| {
+/// Puts the batches through both stages of the query, on this thread, and drops the rows.
+fn run_query(query: &Query, batches: &[Batch]) -> Result<()> {
+    let memory = Account::for_query(&Pool::new(MAX_MEMORY_BYTES));
+    let (parallel, mut ordered) = OrderedStage::build(&query.plan, None, &memory);
+    let mut rows = 0;
+    let mut emit = |table: Table| {
         rows += table.rows;
         if rows > MAX_ROWS {
-            Err(crate::Error::failure("enough rows"))
-        } else {
-            Ok(())
+            return Err(Error::failure("enough rows"));
         }
+        Ok(())
     };
-    let step = |batch: &Batch| {
-        let folded = fold.run(&batch.select(&(0..batch.len()).into()))?;
-        tail.advance(folded, batch.watermark.min(END - 1), None, &mut emit)
-    };
-    if batches
-        .iter()
-        .filter(|batch| batch.len() > 0)
-        .try_for_each(step)
-        .is_ok()
-    {
-        tail.advance(ParallelOutput::default(), END, None, &mut emit)
-            .ok();
+    for batch in batches.iter().filter(|batch| batch.len() > 0) {
+        let output = parallel.run(&batch.select(&(0..batch.len()).into()))?;
+        // Only the last step may end the input.
+        let watermark = batch.watermark.min(END - 1);
+        ordered.advance(output, watermark, None, &mut emit)?;
     }
+    ordered.advance(ParallelOutput::default(), END, None, &mut emit)?;
+    Ok(())
 }
 
 #[cfg(test)]
@@ -110,16 +111,13 @@ mod tests {
 
     #[test]
     fn the_targets_get_as_far_as_packets_and_rows() {
-        let (capture, text) = (
-            &include_bytes!("../data/sample.pcap")[..2_000],
-            b"1.5 1 2 80 1024 512\n",
-        );
-        assert!(
-            [capture, text]
-                .into_iter()
-                .all(|bytes| batches(bytes).iter().any(|batch| batch.len() > 0))
-        );
+        let capture = sample_capture();
+        let text = b"1.5 1 2 80 1024 512\n";
+        for bytes in [capture, text] {
+            assert!(read_batches(bytes).iter().any(|batch| batch.len() > 0));
+        }
         assert_eq!(compile("SELECT * FROM packets").len(), 1);
+
         let targets: [fn(&[u8]); _] = [
             trace,
             sql,
@@ -128,10 +126,10 @@ mod tests {
             #[cfg(feature = "forage")]
             page,
         ];
-        targets.iter().for_each(|target| {
-            [capture, text, b"SELECT count(*) FROM tcp"]
-                .into_iter()
-                .for_each(target)
-        });
+        for target in targets {
+            for bytes in [capture, text, b"SELECT count(*) FROM tcp"] {
+                target(bytes);
+            }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The public face: a few opaque types over `engine`. Whatever is `pub` on them is promised for good.
+//! The public API: a few opaque types over `engine`. Whatever is `pub` on them must stay compatible in later releases.
 
 mod builder;
 mod engine;

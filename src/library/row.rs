@@ -11,8 +11,10 @@ use crate::query::plan::Query;
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     query: &'a Query,
+    /// The rows that the query gave together with this one.
     table: &'a Table,
-    at: usize,
+    /// This row's index in `table`.
+    index: usize,
 }
 
 /// One value of a [`Row`].
@@ -44,8 +46,12 @@ pub enum Value {
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn new(query: &'a Query, table: &'a Table, at: usize) -> Self {
-        Self { query, table, at }
+    pub(super) fn new(query: &'a Query, table: &'a Table, index: usize) -> Self {
+        Self {
+            query,
+            table,
+            index,
+        }
     }
 
     /// The name of its query.
@@ -55,27 +61,38 @@ impl<'a> Row<'a> {
 
     /// The value of a column, or `None` if no column has this name in any letter case.
     pub fn get(&self, column: &str) -> Option<Value> {
-        let exact = self.cells().find(|(name, ..)| *name == column);
-        let found = exact.or_else(|| {
+        // Two columns may differ only in case, so an exact match comes first.
+        let found = self.cells().find(|cell| cell.name == column).or_else(|| {
             self.cells()
-                .find(|(name, ..)| name.eq_ignore_ascii_case(column))
-        });
-        found.map(|(_, kind, cell)| value(kind, cell))
+                .find(|cell| cell.name.eq_ignore_ascii_case(column))
+        })?;
+        Some(value(found.kind, found.cell))
     }
 
     /// Each column's name and value, in order.
     pub fn columns(&self) -> impl Iterator<Item = (&'a str, Value)> + use<'a> {
         self.cells()
-            .map(|(name, kind, cell)| (name, value(kind, cell)))
+            .map(|named| (named.name, value(named.kind, named.cell)))
     }
 
-    fn cells(self) -> impl Iterator<Item = (&'a str, Type, Cell<'a>)> {
+    fn cells(self) -> impl Iterator<Item = NamedCell<'a>> {
         let columns = self.query.outputs.iter().zip(&self.table.columns);
-        columns
-            .map(move |(output, column)| (output.name.as_str(), output.kind, column.cell(self.at)))
+        columns.map(move |(output, column)| NamedCell {
+            name: &output.name,
+            kind: output.kind,
+            cell: column.cell(self.index),
+        })
     }
 }
 
+/// A value as it is stored, with its column's name and type.
+struct NamedCell<'a> {
+    name: &'a str,
+    kind: Type,
+    cell: Cell<'a>,
+}
+
+/// Decodes a stored value of type `kind`.
 fn value(kind: Type, cell: Cell<'_>) -> Value {
     match (kind, cell) {
         (_, Cell::Null) => Value::Null,
@@ -99,10 +116,11 @@ fn value(kind: Type, cell: Cell<'_>) -> Value {
 
 impl fmt::Display for Row<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let pairs = self
+        let pairs: Vec<String> = self
             .cells()
-            .map(|(name, kind, cell)| format!("{name}={}", shown(kind, cell)));
-        f.write_str(&Vec::from_iter(pairs).join(" "))
+            .map(|named| format!("{}={}", named.name, shown(named.kind, named.cell)))
+            .collect();
+        f.write_str(&pairs.join(" "))
     }
 }
 

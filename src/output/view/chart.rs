@@ -1,79 +1,100 @@
-//! A line chart as SVG.
+//! A line chart, drawn as SVG.
 
+use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
 use plotters::prelude::*;
 
-/// Okabe and Ito's colours, which the colour-blind can tell apart.
+/// Okabe and Ito's colours, as 0xRRGGBB. Colour-blind readers can tell them apart.
 pub const COLOURS: [u32; 8] = [
     0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x000000, 0x999999,
 ];
 
+const WIDTH_PX: u32 = 560;
+const HEIGHT_PX: u32 = 250;
+
+/// An axis reaches at least this far, so that a chart with no points, or only zeros, can still be drawn.
+const MIN_AXIS_END: f64 = 1e-3;
+
+/// The y axis reaches past the values by these factors, so that no line lies on the chart's edge.
+const LINEAR_HEADROOM: f64 = 1.05;
+const LOGARITHMIC_HEADROOM: f64 = 1.1;
+const LOGARITHMIC_FOOTROOM: f64 = 0.9;
+
+type DrawResult = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+
+/// Lines over an x axis that starts at zero.
 pub struct Chart {
     pub title: String,
+    /// Each line's name, and its points as `(x, y)`.
     pub lines: Vec<(String, Vec<(f64, f64)>)>,
+    /// Formats a value on the x axis.
     pub x_label: fn(f64) -> String,
+    /// Formats a value on the y axis.
     pub y_label: fn(f64) -> String,
+    /// Whether the y axis is logarithmic. A linear one starts at zero.
     pub is_logarithmic: bool,
 }
 
 impl Chart {
+    /// The axes and the lines. The page adds the title and the legend.
     pub fn svg(&self) -> String {
+        let mut max_x = MIN_AXIS_END;
+        let mut max_y = MIN_AXIS_END;
+        let mut min_y = f64::INFINITY;
+        for (_, points) in &self.lines {
+            for (x, y) in self.drawable(points) {
+                max_x = max_x.max(x);
+                max_y = max_y.max(y);
+                min_y = min_y.min(y);
+            }
+        }
+        let min_y = min_y.min(max_y);
+
         let mut svg = String::new();
-        self.draw(&mut svg).expect("a string takes any drawing");
+        let drawn = if self.is_logarithmic {
+            let bottom = 10f64.powf(min_y.log10().floor()) * LOGARITHMIC_FOOTROOM;
+            let top = 10f64.powf(max_y.log10().ceil()) * LOGARITHMIC_HEADROOM;
+            self.draw(&mut svg, max_x, (bottom..top).log_scale())
+        } else {
+            self.draw(&mut svg, max_x, 0.0..max_y * LINEAR_HEADROOM)
+        };
+        drawn.expect("drawing into a string can't fail");
         svg
     }
 
-    fn draw(&self, svg: &mut String) -> Result<(), DrawingAreaErrorKind<std::io::Error>> {
-        let is_shown = |&(x, y): &(f64, f64)| {
-            x.is_finite() && y.is_finite() && (y > 0.0 || !self.is_logarithmic)
-        };
-        let points = || {
-            self.lines
-                .iter()
-                .flat_map(|(_, points)| points)
-                .copied()
-                .filter(is_shown)
-        };
-        let (right, top) = points().fold((1e-3f64, 1e-3f64), |(right, top), (x, y)| {
-            (right.max(x), top.max(y))
-        });
-        let bottom = points().map(|(_, y)| y).fold(top, f64::min);
-        let area = SVGBackend::with_string(svg, (560, 250)).into_drawing_area();
-        let mut builder = ChartBuilder::on(&area);
-        builder
+    /// The points that have a position on the axes.
+    fn drawable(&self, points: &[(f64, f64)]) -> impl Iterator<Item = (f64, f64)> {
+        points
+            .iter()
+            .copied()
+            .filter(|&(x, y)| x.is_finite() && y.is_finite() && (y > 0.0 || !self.is_logarithmic))
+    }
+
+    fn draw<Y>(&self, svg: &mut String, max_x: f64, y_axis: Y) -> DrawResult
+    where
+        Y: AsRangedCoord<Value = f64>,
+        Y::CoordDescType: ValueFormatter<f64>,
+    {
+        let area = SVGBackend::with_string(svg, (WIDTH_PX, HEIGHT_PX)).into_drawing_area();
+        let mut chart = ChartBuilder::on(&area)
             .margin(10)
             .margin_right(28)
             .x_label_area_size(24)
-            .y_label_area_size(58);
-        macro_rules! plot {
-            ($range:expr) => {{
-                let mut chart = builder.build_cartesian_2d(0.0..right, $range)?;
-                let (x_label, y_label) =
-                    (|x: &f64| (self.x_label)(*x), |y: &f64| (self.y_label)(*y));
-                let mut mesh = chart.configure_mesh();
-                mesh.x_labels(7)
-                    .y_labels(7)
-                    .max_light_lines(0)
-                    .bold_line_style(BLACK.mix(0.1))
-                    .label_style(("sans-serif", 14));
-                mesh.x_label_formatter(&x_label)
-                    .y_label_formatter(&y_label)
-                    .draw()?;
-                for ((_, points), colour) in self.lines.iter().zip(COLOURS.iter().cycle()) {
-                    let [_, red, green, blue] = colour.to_be_bytes();
-                    chart.draw_series(LineSeries::new(
-                        points.iter().copied().filter(is_shown),
-                        RGBColor(red, green, blue).stroke_width(2),
-                    ))?;
-                }
-            }};
-        }
-        if self.is_logarithmic {
-            plot!(
-                (10f64.powf(bottom.log10().floor()) * 0.9..10f64.powf(top.log10().ceil()) * 1.1)
-                    .log_scale()
-            );
-        } else {
-            plot!(0.0..top * 1.05);
+            .y_label_area_size(58)
+            .build_cartesian_2d(0.0..max_x, y_axis)?;
+        chart
+            .configure_mesh()
+            .x_labels(7)
+            .y_labels(7)
+            .max_light_lines(0)
+            .bold_line_style(BLACK.mix(0.1))
+            .label_style(("sans-serif", 14))
+            .x_label_formatter(&|x| (self.x_label)(*x))
+            .y_label_formatter(&|y| (self.y_label)(*y))
+            .draw()?;
+        for ((_, points), colour) in self.lines.iter().zip(COLOURS.iter().cycle()) {
+            let [_, red, green, blue] = colour.to_be_bytes();
+            let style = RGBColor(red, green, blue).stroke_width(2);
+            chart.draw_series(LineSeries::new(self.drawable(points), style))?;
         }
         area.present()
     }

@@ -1,4 +1,4 @@
-//! Response times in HdrHistogram's own file formats.
+//! Response times in HdrHistogram's own file formats: the percentile table and the interval log.
 
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
@@ -8,58 +8,66 @@ use hdrhistogram::serialization::interval_log::IntervalLogWriterBuilder;
 
 use crate::control::qos::{Latencies, Period};
 
-/// The percentile table that HdrHistogram's plotter reads, in milliseconds.
+const MILLISECOND_NS: f64 = 1e6;
+
+/// The table has this many lines each time that the distance to 100% halves, as HdrHistogram's own tools print it.
+const LINES_PER_HALVING: u32 = 5;
+
+/// The sub-buckets of a histogram with three significant digits, which the table's last line states.
+const SUB_BUCKETS: u32 = 2048;
+
+/// Writes the percentile table that HdrHistogram's plotter reads, in milliseconds.
 pub fn write_percentiles(latencies: &Latencies, out: &mut impl Write) -> io::Result<()> {
-    let (histogram, mut seen) = (&latencies.0, 0);
+    let histogram = &latencies.0;
     writeln!(
         out,
         "{:>12} {:>14} {:>10} {:>14}\n",
         "Value", "Percentile", "TotalCount", "1/(1-Percentile)"
     )?;
-    for step in histogram.iter_quantiles(5) {
+
+    let mut total_count = 0;
+    for step in histogram.iter_quantiles(LINES_PER_HALVING) {
+        let value_ms = step.value_iterated_to() as f64 / MILLISECOND_NS;
         let quantile = step.quantile_iterated_to();
-        seen += step.count_since_last_iteration();
-        let rarity = if quantile < 1.0 {
-            format!(" {:14.2}", 1.0 / (1.0 - quantile))
-        } else {
-            String::new()
-        };
-        writeln!(
-            out,
-            "{:12.3} {quantile:14.12} {seen:10}{rarity}",
-            step.value_iterated_to() as f64 / 1e6
-        )?;
+        total_count += step.count_since_last_iteration();
+        write!(out, "{value_ms:12.3} {quantile:14.12} {total_count:10}")?;
+        if quantile < 1.0 {
+            write!(out, " {:14.2}", 1.0 / (1.0 - quantile))?;
+        }
+        writeln!(out)?;
     }
+
     writeln!(
         out,
         "#[Mean    = {:12.3}, StdDeviation   = {:12.3}]",
-        histogram.mean() / 1e6,
-        histogram.stdev() / 1e6
+        histogram.mean() / MILLISECOND_NS,
+        histogram.stdev() / MILLISECOND_NS
     )?;
     writeln!(
         out,
         "#[Max     = {:12.3}, Total count    = {:12}]",
-        histogram.max() as f64 / 1e6,
+        histogram.max() as f64 / MILLISECOND_NS,
         histogram.len()
     )?;
     writeln!(
         out,
-        "#[Buckets = {:12}, SubBuckets     = {:12}]",
-        histogram.buckets(),
-        2048
+        "#[Buckets = {:12}, SubBuckets     = {SUB_BUCKETS:12}]",
+        histogram.buckets()
     )
 }
 
-/// Starts an interval log of nanoseconds. Each interval's greatest value is in milliseconds, as is usual.
+/// Writes the header of an interval log, whose intervals are timed from now.
 pub fn start_log(out: &mut impl Write) -> io::Result<()> {
-    let (now, mut serializer) = (SystemTime::now(), V2DeflateSerializer::new());
+    let now = SystemTime::now();
+    let mut serializer = V2DeflateSerializer::new();
     IntervalLogWriterBuilder::new()
         .with_start_time(now)
         .with_base_time(now)
-        .begin_log_with(out, &mut serializer)
-        .map(drop)
+        .begin_log_with(out, &mut serializer)?;
+    Ok(())
 }
 
+/// Adds one period to an interval log. The histogram is in nanoseconds, and its maximum in milliseconds, as is usual.
 pub fn log_interval(
     period: &Period,
     latencies: &Latencies,
@@ -67,9 +75,10 @@ pub fn log_interval(
 ) -> io::Result<()> {
     let mut serializer = V2DeflateSerializer::new();
     let mut log = IntervalLogWriterBuilder::new()
-        .with_max_value_divisor(1e6)
+        .with_max_value_divisor(MILLISECOND_NS)
         .begin_log_with(out, &mut serializer)?;
-    let [start, length] = [period.start_s, period.seconds()].map(Duration::from_secs_f64);
+    let start = Duration::from_secs_f64(period.start_s);
+    let length = Duration::from_secs_f64(period.seconds());
     log.write_histogram(&latencies.0, start, length, None)
         .map_err(|error| io::Error::other(error.to_string()))
 }

@@ -1,70 +1,83 @@
-//! One HTML file that needs no network and runs no script. All text goes in through `encode_text`.
+//! One HTML file that needs no network and runs no script. All text is escaped on its way in.
 
 use html_escape::encode_text;
 
 use super::chart::{COLOURS, Chart};
 
-const STYLE: &str = "body{font:15px/1.45 system-ui,sans-serif;color:#1b1f24;background:#fff;max-width:1160px;margin:2em auto;padding:0 1em}\
-    h2{margin:1.6em 0 .4em}table{border-collapse:collapse;margin:1em 0;font-variant-numeric:tabular-nums}\
+const STYLE: &str = "\
+    body{font:15px/1.45 system-ui,sans-serif;color:#1b1f24;background:#fff;\
+    max-width:1160px;margin:2em auto;padding:0 1em}\
+    h2{margin:1.6em 0 .4em}\
+    table{border-collapse:collapse;margin:1em 0;font-variant-numeric:tabular-nums}\
     td,th{padding:.2em .7em;border-bottom:1px solid #ddd;text-align:left;overflow-wrap:anywhere}\
     figure{display:inline-block;vertical-align:top;margin:.6em 1em .6em 0;width:560px;max-width:100%}\
-    svg{max-width:100%;height:auto}figcaption span{margin-left:.8em;font-size:13px;white-space:nowrap}";
+    svg{max-width:100%;height:auto}\
+    figcaption span{margin-left:.8em;font-size:13px;white-space:nowrap}";
 
-pub struct Page(String);
+/// Forbids scripts and requests, as a second defence after escaping.
+const SECURITY_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+/// A page that is built from top to bottom.
+pub struct Page {
+    /// The document so far, without its closing tag.
+    html: String,
+}
 
 impl Page {
     pub fn new(title: &str) -> Self {
-        let (title, policy) = (
-            encode_text(title),
-            "default-src 'none'; style-src 'unsafe-inline'",
+        let title = encode_text(title);
+        let html = format!(
+            "<!doctype html>\n\
+             <html lang=\"en\"><meta charset=\"utf-8\">\
+             <meta name=\"viewport\" content=\"width=device-width\">\
+             <meta http-equiv=\"Content-Security-Policy\" content=\"{SECURITY_POLICY}\">\
+             <title>{title}</title><style>{STYLE}</style>\n\
+             <h1>{title}</h1>\n"
         );
-        Self(format!(
-            "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\
-             <meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\"><title>{title}</title><style>{STYLE}</style>\n<h1>{title}</h1>\n"
-        ))
+        Self { html }
     }
 
     fn element(&mut self, tag: &str, text: &str) {
-        self.0 += &format!("<{tag}>{}</{tag}>", encode_text(text));
+        self.html += &format!("<{tag}>{}</{tag}>", encode_text(text));
     }
 
     pub fn heading(&mut self, text: &str) {
         self.element("h2", text);
     }
 
+    /// Adds a paragraph.
     pub fn text(&mut self, text: &str) {
         self.element("p", text);
     }
 
-    /// The first row is the header.
+    /// Adds a table, whose first row is the header.
     pub fn table(&mut self, rows: &[Vec<String>]) {
-        self.0 += "<table>";
-        for (at, row) in rows.iter().enumerate() {
-            self.0 += "\n<tr>";
-            row.iter()
-                .for_each(|cell| self.element(if at == 0 { "th" } else { "td" }, cell));
+        self.html += "<table>";
+        for (index, row) in rows.iter().enumerate() {
+            let tag = if index == 0 { "th" } else { "td" };
+            self.html += "\n<tr>";
+            for cell in row {
+                self.element(tag, cell);
+            }
         }
-        self.0 += "</table>\n";
+        self.html += "</table>\n";
     }
 
+    /// Adds a chart under its title, with a legend if it has several lines.
     pub fn chart(&mut self, chart: &Chart) {
-        self.0 += "<figure><figcaption>";
+        self.html += "<figure><figcaption>";
         self.element("b", &chart.title);
-        for ((name, _), colour) in chart
-            .lines
-            .iter()
-            .zip(COLOURS.iter().cycle())
-            .filter(|_| chart.lines.len() > 1)
-        {
-            self.0 += &format!(
-                " <span style=\"color:#{colour:06x}\">━ {}</span>",
-                encode_text(name)
-            );
+        if chart.lines.len() > 1 {
+            for ((name, _), colour) in chart.lines.iter().zip(COLOURS.iter().cycle()) {
+                let name = encode_text(name);
+                self.html += &format!(" <span style=\"color:#{colour:06x}\">━ {name}</span>");
+            }
         }
-        self.0 += &format!("</figcaption>{}</figure>", chart.svg());
+        self.html += &format!("</figcaption>{}</figure>", chart.svg());
     }
 
+    /// The whole document.
     pub fn finish(self) -> String {
-        self.0 + "</html>\n"
+        self.html + "</html>\n"
     }
 }

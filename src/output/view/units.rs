@@ -1,16 +1,29 @@
-//! Numbers as people read them, to three digits.
+//! Numbers as people read them: to three digits, with a unit.
 
 use crate::control::qos::{Figure, Unit};
 
+/// Each unit is this many times the one before it.
+const UNIT_RATIO: f64 = 1e3;
+
+/// From this fraction of a unit, three digits round up to 1, so that unit is used: "1 ms", and not "1000 µs".
+const ROUNDS_UP_TO_ONE: f64 = 0.9995;
+
+/// The smallest share that a percentage with two decimals can show.
+const MIN_SHOWN_SHARE: f64 = 0.0001;
+
+/// A smaller cost is shown with three decimals, because tuners' costs often differ only there.
+const MAX_PRECISE_COST: f64 = 10.0;
+
+/// Rounds to three digits, or to a whole number, and drops zeros at the end of the decimals.
 fn three_digits(value: f64) -> String {
-    let text = format!(
-        "{value:.*}",
-        if value < 10.0 {
-            2
-        } else {
-            usize::from(value < 100.0)
-        }
-    );
+    let decimals = if value < 10.0 {
+        2
+    } else if value < 100.0 {
+        1
+    } else {
+        0
+    };
+    let text = format!("{value:.decimals$}");
     if text.contains('.') {
         text.trim_end_matches('0').trim_end_matches('.').into()
     } else {
@@ -18,52 +31,58 @@ fn three_digits(value: f64) -> String {
     }
 }
 
+/// Shows a value in the largest of `units` of which it makes at least one.
 fn scaled(value: f64, units: &[&str]) -> String {
-    let step = (0..units.len())
-        .rfind(|&step| value >= 0.9995 * 1e3f64.powi(step as i32))
+    let size_of_unit = |index: usize| UNIT_RATIO.powi(index as i32);
+    let index = (0..units.len())
+        .rfind(|&index| value >= ROUNDS_UP_TO_ONE * size_of_unit(index))
         .unwrap_or(0);
-    three_digits(value / 1e3f64.powi(step as i32)) + units[step]
+    three_digits(value / size_of_unit(index)) + units[index]
 }
 
+/// A span, such as `12.3 µs`.
 pub fn time(ns: f64) -> String {
     scaled(ns, &[" ns", " µs", " ms", " s"])
 }
 
+/// A number, such as `1.5M`.
 pub fn count(value: f64) -> String {
     scaled(value, &["", "k", "M", "G", "T"])
 }
 
+/// A number for each second, such as `1.5M/s`.
 pub fn rate(value: f64) -> String {
     count(value) + "/s"
 }
 
-/// A share that is not nothing never shows as 0%.
+/// A fraction as a percentage. Only zero shows as 0%.
 pub fn share(value: f64) -> String {
-    if value > 0.0 && value < 0.0001 {
+    if value > 0.0 && value < MIN_SHOWN_SHARE {
         "<0.01%".into()
     } else {
         three_digits(100.0 * value) + "%"
     }
 }
 
+/// A median and its range, such as `12 ms (9–15 ms)`. The range is left out if its ends look the same.
 pub fn figure(figure: &Figure) -> String {
-    let show = |value| match figure.unit {
+    let show = |value: f64| match figure.unit {
         Unit::Nanoseconds => time(value),
         Unit::PerSecond => rate(value),
         Unit::Share => share(value),
-        Unit::Number if value < 10.0 && figure.name == "cost" => format!("{value:.3}"),
+        Unit::Number if figure.name == "cost" && value < MAX_PRECISE_COST => format!("{value:.3}"),
         Unit::Number => count(value),
     };
-    let (median, least, most) = (show(figure.median), show(figure.least), show(figure.most));
-    let unit = most.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    if least == most {
-        median
-    } else {
-        format!(
-            "{median} ({}–{most})",
-            least.strip_suffix(unit).unwrap_or(&least)
-        )
+    let median = show(figure.median);
+    let min = show(figure.least);
+    let max = show(figure.most);
+    if min == max {
+        return median;
     }
+    // A unit that both ends have is written once.
+    let unit = max.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let min = min.strip_suffix(unit).unwrap_or(&min);
+    format!("{median} ({min}–{max})")
 }
 
 #[cfg(test)]
@@ -72,15 +91,10 @@ mod tests {
 
     #[test]
     fn numbers_keep_three_digits() {
-        assert_eq!(
-            [
-                time(999_999.0),
-                time(12_345.0),
-                count(120.0),
-                share(1e-7),
-                share(0.0)
-            ],
-            ["1 ms", "12.3 µs", "120", "<0.01%", "0%"]
-        );
+        assert_eq!(time(999_999.0), "1 ms");
+        assert_eq!(time(12_345.0), "12.3 µs");
+        assert_eq!(count(120.0), "120");
+        assert_eq!(share(1e-7), "<0.01%");
+        assert_eq!(share(0.0), "0%");
     }
 }
