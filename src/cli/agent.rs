@@ -1,11 +1,14 @@
-//! `weirq agent`.
+//! `weirq agent`. Its flags are read in every build, so that one without the feature can say how to get it.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use super::ending::Ending;
 use super::peers::Peers;
-use super::{Ending, values};
+use super::values;
 use crate::error::Result;
+
+const MAX_NAME_BYTES: usize = 64;
 
 const EXAMPLES: &str = "Examples:
   weirq agent --name east --listen 127.0.0.1:7447 -r east.pcap
@@ -16,7 +19,7 @@ const EXAMPLES: &str = "Examples:
 #[command(before_help = EXAMPLES)]
 pub struct Flags {
     /// What runs call this agent
-    #[arg(long, value_parser = name, required_unless_present = "list")]
+    #[arg(long, value_parser = parse_name, required_unless_present = "list")]
     name: Option<String>,
     /// Where peers connect; a bare port is on loopback, and port 0 is any free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = values::address)]
@@ -40,14 +43,14 @@ pub struct Flags {
     peers: Peers,
 }
 
-fn name(text: &str) -> Result<String, &'static str> {
-    let is_plain = (1..=64).contains(&text.len())
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-    is_plain
-        .then(|| text.into())
-        .ok_or("a name has 1 to 64 letters, digits, dots, dashes and underscores")
+fn parse_name(text: &str) -> Result<String, String> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    if text.is_empty() || text.len() > MAX_NAME_BYTES || !text.chars().all(is_allowed) {
+        return Err(format!(
+            "a name has 1 to {MAX_NAME_BYTES} letters, digits, dots, dashes and underscores"
+        ));
+    }
+    Ok(text.into())
 }
 
 #[cfg(not(feature = "agents"))]
@@ -57,56 +60,61 @@ pub fn run(_: &Flags) -> Result<Ending> {
 
 #[cfg(feature = "agents")]
 pub fn run(flags: &Flags) -> Result<Ending> {
+    match &flags.name {
+        Some(name) => run_agent(name, flags),
+        // Only `--list` allows the name to be left out.
+        None => list_agents(&flags.peers),
+    }
+}
+
+#[cfg(feature = "agents")]
+fn list_agents(peers: &Peers) -> Result<Ending> {
+    use crate::distributed::agent::listing;
+    use crate::output::view::summary::aligned;
+
+    let rows = listing(&peers.endpoints(None)?)?;
+    super::files::print(&aligned(&rows, 2))
+}
+
+/// Joins the other agents, and serves runs until a signal stops it.
+#[cfg(feature = "agents")]
+fn run_agent(name: &str, flags: &Flags) -> Result<Ending> {
     use std::sync::atomic::Ordering::Relaxed;
 
-    use crate::distributed::agent::{Card, Mesh, listing, serve};
+    use super::signals::Signals;
+    use crate::distributed::agent::{Card, Mesh, serve};
     use crate::engine::{Config, Mode};
     use crate::input::source::Input;
 
-    let Some(name) = &flags.name else {
-        return super::files::print(&crate::output::view::summary::aligned(
-            &listing(&flags.peers.reach(None)?)?,
-            2,
-        ));
-    };
-    let interface = |name: &String| Input::Interface {
-        name: name.clone(),
-        promiscuous: flags.promiscuous,
-    };
-    let inputs = Vec::from_iter(
-        flags
-            .read
-            .iter()
-            .cloned()
-            .map(Input::Path)
-            .chain(flags.interface.iter().map(interface)),
-    );
+    let mut inputs: Vec<Input> = flags.read.iter().cloned().map(Input::Path).collect();
+    for interface in &flags.interface {
+        inputs.push(Input::Interface {
+            name: interface.clone(),
+            promiscuous: flags.promiscuous,
+        });
+    }
+    let is_live = !flags.interface.is_empty();
     let card = Card {
         streams: inputs.iter().map(Input::name).collect(),
-        is_live: !flags.interface.is_empty(),
+        is_live,
         ..Card::default()
     };
-    let mode = if card.is_live {
-        Mode::Live
-    } else {
-        Mode::TopSpeed
-    };
-    let own = Config {
+    let config = Config {
         inputs,
-        mode,
+        mode: if is_live { Mode::Live } else { Mode::TopSpeed },
         max_memory: flags.max_memory,
         ..Config::default()
     }
     .checked()?;
-    let reach = flags.peers.reach(Some(flags.listen))?;
-    own.try_inputs()?;
+    let endpoints = flags.peers.endpoints(Some(flags.listen))?;
+    // An input that can't be opened should fail now, and not in the first run that asks for it.
+    config.try_inputs()?;
 
-    let signals = super::signals::Signals::default();
+    let signals = Signals::default();
     signals.register_stop()?;
-    let mesh = Mesh::join(&reach, Some((name, card)))?;
-    tracing::info!(
-        "agent {name} listens on {}; Ctrl-C stops",
-        reach.listen.unwrap_or(flags.listen)
-    );
-    serve(&mesh, &own, || signals.stop.load(Relaxed)).map(|()| Ending::Done)
+    let mesh = Mesh::join(&endpoints, Some((name, card)))?;
+    let address = endpoints.listen.unwrap_or(flags.listen);
+    tracing::info!("agent {name} listens on {address}; Ctrl-C stops");
+    serve(&mesh, &config, || signals.stop.load(Relaxed))?;
+    Ok(Ending::Done)
 }

@@ -1,17 +1,28 @@
-//! `weirq bench`.
+//! `weirq bench`: compares tuners, on real threads or in the simulator.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+use indicatif::ProgressBar;
+
+use super::ending::Ending;
 use super::files::{Out, print, read_gaps};
 use super::flags::{Traces, Tuning};
 use super::queries::Queries;
-use super::{Ending, console, values};
+use super::{console, values};
 use crate::bench::{Real, Simulated};
+use crate::control::qos::Comparison;
 use crate::control::tune::TunerName;
 use crate::error::{Error, Result};
 use crate::output::view::html;
 use crate::output::view::summary::{aligned, comparison_table};
+
+/// The limits on the length of one run.
+const MIN_DURATION: Duration = Duration::from_millis(100);
+const MAX_DURATION: Duration = Duration::from_secs(3_600);
+
+/// The tables' first columns hold names, such as the load's and the tuner's.
+const LABEL_COLUMNS: usize = 2;
 
 const EXAMPLES: &str = "Examples:
   weirq bench -r trace.pcap -q standard --report bench.html
@@ -62,130 +73,133 @@ pub struct Flags {
     tuning: Tuning,
 }
 
-const MAX_DURATION: Duration = Duration::from_secs(3_600);
+/// The defaults of these flags depend on the kind of experiment. Their help text states them.
+impl Flags {
+    fn tuners(&self) -> Vec<TunerName> {
+        use TunerName::{Off, Paper, Pursuit, Random, Rule};
 
-pub fn run(flags: Flags) -> Result<Ending> {
-    let Flags {
-        simulate,
-        paper,
-        tuner: mut tuners,
-        loads,
-        grid,
-        repeats,
-        duration,
-        gaps,
-        report,
-        traces,
-        queries,
-        tuning,
-    } = flags;
-    if tuners.is_empty() {
-        tuners = match (paper, simulate) {
-            (true, _) => vec![
-                TunerName::Off,
-                TunerName::Paper,
-                TunerName::Random,
-                TunerName::Pursuit,
-            ],
-            (_, true) => clap::ValueEnum::value_variants().to_vec(),
-            _ => vec![TunerName::Pursuit, TunerName::Rule, TunerName::Off],
-        };
+        if !self.tuner.is_empty() {
+            self.tuner.clone()
+        } else if self.paper {
+            vec![Off, Paper, Random, Pursuit]
+        } else if self.simulate {
+            clap::ValueEnum::value_variants().to_vec()
+        } else {
+            vec![Pursuit, Rule, Off]
+        }
     }
-    let duration = duration.unwrap_or(Duration::from_millis(if paper {
-        600_000
-    } else if simulate {
-        60_000
-    } else {
-        2_500
-    }));
-    let repeats = repeats.unwrap_or(if simulate {
-        10
-    } else if paper {
-        1
-    } else {
-        3
-    });
-    if !(Duration::from_millis(100)..=MAX_DURATION).contains(&duration) {
+
+    fn duration(&self) -> Duration {
+        if let Some(duration) = self.duration {
+            duration
+        } else if self.paper {
+            Duration::from_secs(600)
+        } else if self.simulate {
+            Duration::from_secs(60)
+        } else {
+            Duration::from_millis(2_500)
+        }
+    }
+
+    fn repeats(&self) -> u64 {
+        if let Some(repeats) = self.repeats {
+            repeats
+        } else if self.simulate {
+            10
+        } else if self.paper {
+            1
+        } else {
+            3
+        }
+    }
+}
+
+pub fn run(flags: &Flags) -> Result<Ending> {
+    let duration = flags.duration();
+    let repeats = flags.repeats();
+    if !(MIN_DURATION..=MAX_DURATION).contains(&duration) {
         return Err(Error::usage("--duration must be from 100ms to 1h"));
     }
-    if !simulate && traces.read.is_empty() {
+    if !flags.simulate && flags.traces.read.is_empty() {
         return Err(Error::usage(
             "there is no trace; give -r FILE, make one with `weirq gen`, or add --simulate",
         ));
     }
-    let config = traces.apply(tuning.config());
-    let (config, queries) = if simulate {
-        (config, Vec::new())
-    } else {
-        (config.checked()?, queries.compile()?)
-    };
-    let gaps = gaps.as_deref().map(read_gaps).transpose()?;
-    let mut reports: Vec<Out> = report
-        .iter()
-        .map(|path| Out::create(path))
-        .collect::<Result<_>>()?;
 
-    let (bar, guard) = console::progress("{wide_bar} {pos}/{len}  {msg:24}  {eta} left");
+    // An experiment can take an hour, so whatever can be wrong with the flags is found first.
+    let mut config = flags.traces.apply(flags.tuning.config());
+    let mut queries = Vec::new();
+    if !flags.simulate {
+        config = config.checked()?;
+        queries = flags.queries.compile()?;
+    }
+    let gaps_ns = flags.gaps.as_deref().map(read_gaps).transpose()?;
+    let mut reports = Vec::new();
+    for path in &flags.report {
+        reports.push(Out::create(path)?);
+    }
+
+    let (bar, bar_guard) = console::progress("{wide_bar} {pos}/{len}  {msg:24}  {eta} left");
     bar.set_length(1);
-    bar.set_message(if simulate {
-        "searching the grid"
-    } else {
-        "finding the capacity"
-    });
-    let progress = &|steps: usize, label: &str| {
-        bar.set_length(steps as u64);
-        bar.set_message(label.to_owned());
-        bar.inc(1);
-        if bar.is_hidden() && bar.position().is_multiple_of(repeats) {
-            console::say(&format!(
-                "{}/{steps} {label}; {} s left",
-                bar.position(),
-                bar.eta().as_secs()
-            ));
-        }
-    };
-    let comparison = if simulate {
-        let first = config.seed.min(u64::MAX - repeats);
+    let progress = &|total_runs: usize, label: &str| count_run(&bar, total_runs, label, repeats);
+    let comparison = if flags.simulate {
+        bar.set_message("searching the grid");
+        let first_seed = config.seed.min(u64::MAX - repeats);
         let bench = Simulated {
-            tuners,
+            tuners: flags.tuners(),
             learning: config.learning,
-            seeds: first..first + repeats,
+            seeds: first_seed..first_seed + repeats,
             duration,
             target: config.target,
             progress,
         };
-        if paper {
+        if flags.paper {
             bench.paper()
         } else {
-            bench.scenarios(gaps)
+            bench.scenarios(gaps_ns)
         }
     } else {
+        bar.set_message("finding the capacity");
         let bench = Real {
             config,
             queries: &queries,
-            tuners,
+            tuners: flags.tuners(),
             repeats,
             duration,
             progress,
         };
-        if paper {
-            bench.paper()
+        if flags.paper {
+            bench.paper()?
         } else {
-            bench.loads(&loads, grid)
-        }?
+            bench.loads(&flags.loads, flags.grid)?
+        }
     };
-    drop(guard);
-    reports
-        .iter_mut()
-        .try_for_each(|out| out.report(&comparison, || html::of_comparison(&comparison)))?;
-    let tables =
-        [comparison_table(&comparison), comparison.published].map(|rows| aligned(&rows, 2));
-    print(
-        format!(
-            "{}\n\n{}",
-            comparison.method.join("\n"),
-            tables.join("\n\n")
-        )
-        .trim_end(),
-    )
+    drop(bar_guard);
+
+    for report in &mut reports {
+        report.report(&comparison, || html::of_comparison(&comparison))?;
+    }
+    print_comparison(&comparison)
+}
+
+/// Advances the bar by one run. With no terminal the bar is hidden, so a line is printed for each set of repeats.
+fn count_run(bar: &ProgressBar, total_runs: usize, label: &str, repeats: u64) {
+    bar.set_length(total_runs as u64);
+    bar.set_message(label.to_owned());
+    bar.inc(1);
+    if bar.is_hidden() && bar.position().is_multiple_of(repeats) {
+        console::say(&format!(
+            "{}/{total_runs} {label}; {} s left",
+            bar.position(),
+            bar.eta().as_secs()
+        ));
+    }
+}
+
+/// Prints the method, our figures, and the published ones if there are any.
+fn print_comparison(comparison: &Comparison) -> Result<Ending> {
+    let method = comparison.method.join("\n");
+    let measured = aligned(&comparison_table(comparison), LABEL_COLUMNS);
+    let published = aligned(&comparison.published, LABEL_COLUMNS);
+    print(format!("{method}\n\n{measured}\n\n{published}").trim_end())
 }

@@ -1,99 +1,143 @@
-//! Standard error: warnings and summaries, which must not tear a progress bar or the dashboard.
+//! Messages on standard error. They all pass through here, so that none garbles a progress bar or the dashboard.
 
 use std::fmt;
 use std::io::{self, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
-use tracing::{Event, Level, Subscriber};
+use tracing::field::Field;
+use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-enum Mode {
+/// The length of a new progress bar.
+pub const PROGRESS_STEPS: u64 = 1_000;
+
+/// At most this many messages wait for the dashboard to close, so that a long run can't fill memory with them.
+const MAX_HELD_MESSAGES: usize = 200;
+
+const ERROR_PREFIX: &str = "error: ";
+
+/// What else is on the screen.
+enum Screen {
     Plain,
+    /// The bar is hidden while a message is printed.
     Bar(ProgressBar),
-    /// The dashboard is up, so lines wait.
-    Held(Vec<String>),
+    /// Messages wait, oldest first, until the dashboard closes.
+    Dashboard(Vec<String>),
 }
 
-static MODE: Mutex<Mode> = Mutex::new(Mode::Plain);
+static SCREEN: Mutex<Screen> = Mutex::new(Screen::Plain);
 
-const MAX_HELD: usize = 200;
-
-struct Console {
-    level: Level,
+/// Prints this crate's `tracing` events.
+struct ConsoleLayer {
+    /// The most verbose level that is printed.
+    max_level: Level,
 }
 
-impl<S: Subscriber> Layer<S> for Console {
-    fn enabled(&self, metadata: &tracing::Metadata<'_>, _: Context<'_, S>) -> bool {
-        *metadata.level() <= self.level && metadata.target().starts_with("weirq")
+impl<S: Subscriber> Layer<S> for ConsoleLayer {
+    fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
+        *metadata.level() <= self.max_level && metadata.target().starts_with("weirq")
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let prefix = match *event.metadata().level() {
-            Level::ERROR => "error: ",
+            Level::ERROR => ERROR_PREFIX,
             Level::WARN => "warning: ",
             _ => "",
         };
-        event.record(&mut |_: &tracing::field::Field, message: &dyn fmt::Debug| {
-            say(&format!("{prefix}{message:?}"))
+        // Our events have one field, the message.
+        event.record(&mut |_: &Field, message: &dyn fmt::Debug| {
+            say(&format!("{prefix}{message:?}"));
         });
     }
 }
 
-/// Sends the library's events here. `WEIRQ_LOG=debug` adds a line for each period.
+/// Starts printing the library's events. `WEIRQ_LOG=debug` adds a line for each period.
 pub fn start() {
-    let level = std::env::var("WEIRQ_LOG")
-        .ok()
-        .and_then(|level| level.parse().ok())
-        .unwrap_or(Level::INFO);
-    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Console { level }))
-        .ok();
+    let setting = std::env::var("WEIRQ_LOG").ok();
+    let max_level = setting.and_then(|level| level.parse().ok());
+    let layer = ConsoleLayer {
+        max_level: max_level.unwrap_or(Level::INFO),
+    };
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer)).ok();
 }
 
+/// Prints a message and a newline, or holds them while the dashboard is up.
 pub fn say(text: &str) {
-    // With standard error gone there is nowhere left to complain.
-    let write = || drop(io::stderr().write_all(format!("{text}\n").as_bytes()));
-    match &mut *MODE.lock() {
-        Mode::Plain => write(),
-        Mode::Bar(bar) => bar.suspend(write),
-        Mode::Held(lines) => {
-            lines.push(text.into());
-            lines.drain(..lines.len().saturating_sub(MAX_HELD));
-        }
+    match &mut *SCREEN.lock() {
+        Screen::Plain => write_line(text),
+        Screen::Bar(bar) => bar.suspend(|| write_line(text)),
+        Screen::Dashboard(held) => push_held(held, text),
     }
 }
 
-/// Puts standard error back to plain lines when it is dropped.
+fn write_line(text: &str) {
+    // If standard error is closed, there is nowhere to report that.
+    io::stderr().write_all(format!("{text}\n").as_bytes()).ok();
+}
+
+/// Over the limit, the oldest message that is not an error is dropped. An error is printed only once, and explains the
+/// exit status.
+fn push_held(held: &mut Vec<String>, text: &str) {
+    held.push(text.into());
+    if held.len() > MAX_HELD_MESSAGES {
+        let is_droppable = |message: &String| !message.starts_with(ERROR_PREFIX);
+        held.remove(held.iter().position(is_droppable).unwrap_or(0));
+    }
+}
+
+/// When it is dropped, the bar is removed or the held messages are printed, and messages are plain lines again.
 pub struct Guard;
 
-/// A bar that shows only on a terminal.
+/// Starts a progress bar, which shows only on a terminal. `template` is in indicatif's syntax.
 pub fn progress(template: &str) -> (ProgressBar, Guard) {
-    let bar = ProgressBar::new(1_000)
-        .with_style(ProgressStyle::with_template(template).expect("the template is ours"));
-    *MODE.lock() = Mode::Bar(bar.clone());
+    let style = ProgressStyle::with_template(template).expect("our templates are valid");
+    let bar = ProgressBar::new(PROGRESS_STEPS).with_style(style);
+    *SCREEN.lock() = Screen::Bar(bar.clone());
     (bar, Guard)
 }
 
+/// Holds messages back, for as long as the dashboard is up.
 pub fn hold() -> Guard {
-    *MODE.lock() = Mode::Held(Vec::new());
+    *SCREEN.lock() = Screen::Dashboard(Vec::new());
     Guard
 }
 
+/// The first line of the newest held message.
 pub fn last_held() -> Option<String> {
-    if let Mode::Held(lines) = &*MODE.lock() {
-        lines.last()?.lines().next().map(String::from)
-    } else {
-        None
-    }
+    let Screen::Dashboard(held) = &*SCREEN.lock() else {
+        return None;
+    };
+    held.last()?.lines().next().map(String::from)
 }
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        let mode = std::mem::replace(&mut *MODE.lock(), Mode::Plain);
-        match mode {
-            Mode::Plain => {}
-            Mode::Bar(bar) => bar.finish_and_clear(),
-            Mode::Held(lines) => lines.iter().for_each(|line| say(line)),
+        let screen = std::mem::replace(&mut *SCREEN.lock(), Screen::Plain);
+        match screen {
+            Screen::Plain => {}
+            Screen::Bar(bar) => bar.finish_and_clear(),
+            Screen::Dashboard(held) => {
+                for message in held {
+                    say(&message);
+                }
+            }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_held_error_outlasts_any_number_of_warnings() {
+        let mut held = Vec::new();
+        push_held(&mut held, "error: query q1: overflow");
+        for _ in 0..2 * MAX_HELD_MESSAGES {
+            push_held(&mut held, "warning: a window was lost");
+        }
+        assert_eq!(held.len(), MAX_HELD_MESSAGES);
+        assert_eq!(held[0], "error: query q1: overflow");
     }
 }

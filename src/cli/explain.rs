@@ -1,9 +1,9 @@
-//! `weirq explain`.
+//! `weirq explain`: a query's plan or its SQL, or with no query, a reference to what queries can use.
 
-use super::Ending;
+use super::ending::Ending;
 use super::files::print;
-use super::queries::{BUILT_IN, Queries};
-use crate::catalog::{Field, Stream};
+use super::queries::{Queries, built_in_files};
+use crate::catalog::Stream;
 use crate::column::text::printable;
 use crate::error::Result;
 use crate::forage::pages_stream;
@@ -33,21 +33,26 @@ const CLAUSES: &str = "Windows and clauses:
 
 pub fn run(flags: &Flags) -> Result<Ending> {
     if flags.queries.is_empty() {
-        return print(&catalogue());
+        return print(&reference());
     }
     let scripts = flags.queries.scripts()?;
-    let plans = Vec::from_iter(compile_all(&scripts, &streams::all())?.iter().map(plan));
-    let texts = Vec::from_iter(scripts.into_iter().map(|script| script.text));
-    print(if flags.sql { texts } else { plans }.join("\n").trim_end())
+    // Wrong SQL is an error even if only its text is asked for.
+    let queries = compile_all(&scripts, &streams::all())?;
+    let sections: Vec<String> = if flags.sql {
+        scripts.into_iter().map(|script| script.text).collect()
+    } else {
+        queries.iter().map(describe).collect()
+    };
+    print(sections.join("\n").trim_end())
 }
 
-fn plan(query: &Query) -> String {
-    let columns = Vec::from_iter(
-        query
-            .outputs
-            .iter()
-            .map(|output| format!("{} {}", printable(&output.name), output.kind)),
-    );
+/// The query's name, priority and columns, and then its plan.
+fn describe(query: &Query) -> String {
+    let columns: Vec<String> = query
+        .outputs
+        .iter()
+        .map(|output| format!("{} {}", printable(&output.name), output.kind))
+        .collect();
     format!(
         "{} (priority {}) gives {}\n{}",
         query.name,
@@ -57,41 +62,58 @@ fn plan(query: &Query) -> String {
     )
 }
 
-fn catalogue() -> String {
-    let table = |rows: Vec<Vec<String>>| aligned(&rows, usize::MAX);
-    let columns = |stream: &Stream| {
-        let row = |field: &Field| {
-            vec![
-                field.name.clone(),
-                field.kind.to_string(),
-                field.meaning.clone(),
-            ]
-        };
-        table(stream.visible_fields().iter().map(row).collect())
-    };
-    let functions = FUNCTIONS
-        .iter()
-        .map(|&(form, meaning)| vec![form.into(), meaning.into()]);
-    let mut questions =
-        Vec::from_iter(BUILT_IN.dirs().flat_map(|group| group.files()).map(|file| {
-            let about = file
-                .contents_utf8()
-                .and_then(|text| text.lines().next())
-                .unwrap_or_default()
-                .trim_start_matches("-- ");
-            vec![
-                file.path().with_extension("").display().to_string(),
-                about.into(),
-            ]
-        }));
-    questions.sort_by_key(|row| (row[0].starts_with("standard"), row[0].clone()));
+/// The streams' columns, the clauses, the functions and the built-in questions.
+fn reference() -> String {
+    let packet_columns = column_table(&PacketStream::Packets.schema());
+    let page_columns = column_table(&pages_stream());
+    let functions = function_table();
+    let questions = question_table();
     format!(
-        "The streams packets, tcp and udp have these columns. What an input doesn't carry is NULL.\n{}\n\n\
-         The stream pages has a row for each request of `weirq forage`.\n{}\n\n{CLAUSES}\n\n\
-         Functions:\n{}\n\nBuilt-in questions. Run one with `-q syn_flood`, or a group with `-q alerts`.\n{}",
-        columns(&PacketStream::Packets.schema()),
-        columns(&pages_stream()),
-        table(functions.collect()),
-        table(questions)
+        "The streams packets, tcp and udp have these columns. \
+         What an input doesn't carry is NULL.\n\
+         {packet_columns}\n\n\
+         The stream pages has a row for each request of `weirq forage`.\n\
+         {page_columns}\n\n\
+         {CLAUSES}\n\n\
+         Functions:\n\
+         {functions}\n\n\
+         Built-in questions. Run one with `-q syn_flood`, or a group with `-q alerts`.\n\
+         {questions}"
     )
+}
+
+fn column_table(stream: &Stream) -> String {
+    let mut rows = Vec::new();
+    for field in stream.visible_fields() {
+        rows.push(vec![
+            field.name.clone(),
+            field.kind.to_string(),
+            field.meaning.clone(),
+        ]);
+    }
+    left_aligned(&rows)
+}
+
+fn function_table() -> String {
+    let mut rows = Vec::new();
+    for (form, meaning) in FUNCTIONS.iter() {
+        rows.push(vec![form.to_string(), meaning.to_string()]);
+    }
+    left_aligned(&rows)
+}
+
+/// Each question's name, with the comment on its first line.
+fn question_table() -> String {
+    let mut rows = Vec::new();
+    for file in built_in_files() {
+        let name = file.path().with_extension("").display().to_string();
+        let text = file.contents_utf8().unwrap_or_default();
+        let first_line = text.lines().next().unwrap_or_default();
+        rows.push(vec![name, first_line.trim_start_matches("-- ").into()]);
+    }
+    left_aligned(&rows)
+}
+
+fn left_aligned(rows: &[Vec<String>]) -> String {
+    aligned(rows, usize::MAX)
 }

@@ -1,13 +1,14 @@
 //! The groups of flags that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::values;
+use super::values::{self, GivenSettings};
 use crate::control::tune::Learning;
 use crate::engine::Config;
 use crate::input::source::Input;
 
+/// The trace files to read.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct Traces {
@@ -19,6 +20,7 @@ pub struct Traces {
     lateness: Option<Duration>,
 }
 
+/// The target, the limits, and the settings that the tuner starts from or must leave alone.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Tuning")]
 pub struct Tuning {
@@ -36,7 +38,7 @@ pub struct Tuning {
     buffer: Option<u64>,
     /// Where the tuner starts, as in quantum=500ms,buffer=500,workers=4
     #[arg(long, value_name = "SETTINGS", value_parser = values::start, hide_short_help = true)]
-    start: Option<[Option<u64>; 3]>,
+    start: Option<GivenSettings>,
     /// A fixed tuning period
     #[arg(long, value_name = "SPAN", value_parser = values::positive_span, hide_short_help = true)]
     period: Option<Duration>,
@@ -55,31 +57,35 @@ pub struct Tuning {
 }
 
 impl Traces {
+    /// Replaces the inputs and the lateness of `config` with those of the flags.
     pub fn apply(&self, config: Config) -> Config {
-        let input = |path: &PathBuf| {
-            if path.as_os_str() == "-" {
-                Input::stream("standard input", std::io::stdin())
-            } else {
-                Input::Path(path.clone())
-            }
-        };
         Config {
-            inputs: self.read.iter().map(input).collect(),
+            inputs: self.read.iter().map(|path| input_at(path)).collect(),
             lateness: self.lateness,
             ..config
         }
     }
 }
 
+fn input_at(path: &Path) -> Input {
+    if path.as_os_str() == "-" {
+        Input::stream("standard input", std::io::stdin())
+    } else {
+        Input::Path(path.to_owned())
+    }
+}
+
 impl Tuning {
+    /// The default configuration, with these flags applied. It has no input yet.
     pub fn config(&self) -> Config {
+        let held = GivenSettings {
+            quantum_ns: self.quantum.map(|quantum| quantum.as_nanos() as u64),
+            buffer: self.buffer,
+            workers: self.workers,
+        };
         Config {
-            held: [
-                self.quantum.map(|quantum| quantum.as_nanos() as u64),
-                self.buffer,
-                self.workers,
-            ],
-            start: self.start.unwrap_or_default(),
+            held: held.in_knob_order(),
+            start: self.start.unwrap_or_default().in_knob_order(),
             learning: self.learning.unwrap_or_default(),
             target: self.target_latency,
             period: self.period,

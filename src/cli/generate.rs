@@ -1,12 +1,20 @@
-//! `weirq gen`.
+//! `weirq gen`: writes a synthetic trace. Every output is made from the same series of packets.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::iter::Take;
+use std::path::{Path, PathBuf};
 
+use super::ending::Ending;
 use super::files::{Out, read_gaps, to_stdout};
-use super::{Ending, values};
+use super::values;
 use crate::error::{Error, Result};
 use crate::input::source::{Recipe, Synthetic, write_pcap};
+
+const DEFAULT_PACKETS: u64 = 100_000;
+
+/// A packet needs two hosts, and all hosts must fit in 10.0.0.0/8.
+const MIN_HOSTS: u64 = 2;
+const MAX_HOSTS: u64 = 16_000_000;
 
 #[derive(clap::Args)]
 #[command(
@@ -39,62 +47,83 @@ pub struct Flags {
     full: bool,
 }
 
-const MAX_HOSTS: u64 = 16_000_000;
-
 #[derive(Clone, Copy)]
-enum Form {
+enum TraceFormat {
     Pcap,
-    Text { is_tcp: bool },
+    /// A line of text for each TCP packet.
+    TcpText,
+    /// A line of text for each UDP packet.
+    UdpText,
+}
+
+impl TraceFormat {
+    /// The format that a file's name asks for.
+    fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or(path.as_os_str());
+        match extension.to_ascii_lowercase().to_str() {
+            Some("pcap" | "-") => Ok(Self::Pcap),
+            Some("tcp") => Ok(Self::TcpText),
+            Some("udp") => Ok(Self::UdpText),
+            _ => Err(Error::usage(format!(
+                "{} must end in .pcap, .tcp or .udp",
+                path.display()
+            ))),
+        }
+    }
 }
 
 pub fn run(flags: &Flags) -> Result<Ending> {
-    let form = |path: &PathBuf| match path
-        .extension()
-        .unwrap_or(path.as_os_str())
-        .to_ascii_lowercase()
-        .to_str()
-    {
-        Some("pcap" | "-") => Ok(Form::Pcap),
-        Some(ending @ ("tcp" | "udp")) => Ok(Form::Text {
-            is_tcp: ending == "tcp",
-        }),
-        _ => Err(Error::usage(format!(
-            "{} must end in .pcap, .tcp or .udp",
-            path.display()
-        ))),
-    };
-    let forms: Vec<Form> = flags.output.iter().map(form).collect::<Result<_>>()?;
-    if !(2..=MAX_HOSTS).contains(&flags.hosts) {
+    // Every name is checked before any file is made.
+    let mut formats = Vec::new();
+    for path in &flags.output {
+        formats.push(TraceFormat::of(path)?);
+    }
+    if !(MIN_HOSTS..=MAX_HOSTS).contains(&flags.hosts) {
         return Err(Error::usage(format!(
-            "--hosts must be from 2 to {MAX_HOSTS}"
+            "--hosts must be from {MIN_HOSTS} to {MAX_HOSTS}"
         )));
     }
     let gaps_ns = flags.gaps.as_deref().map(read_gaps).transpose()?;
-    let count = flags
-        .count
-        .or(gaps_ns.as_ref().map(|gaps| gaps.len() as u64 + 1))
-        .unwrap_or(100_000);
+    let count = if let Some(count) = flags.count {
+        count
+    } else if let Some(gaps_ns) = &gaps_ns {
+        gaps_ns.len() as u64 + 1
+    } else {
+        DEFAULT_PACKETS
+    };
     let recipe = Recipe {
         seed: flags.seed,
         hosts: flags.hosts as u32,
         pps: flags.pps,
         gaps_ns: gaps_ns.unwrap_or_default(),
     };
-    for (path, form) in flags.output.iter().zip(forms) {
-        let write = |mut out: &mut dyn Write| -> io::Result<()> {
-            let packets = Synthetic::new(recipe.clone()).take(count as usize);
-            let Form::Text { is_tcp } = form else {
-                return write_pcap(packets, flags.ipv6, flags.full, &mut out);
-            };
-            packets
-                .filter(|packet| packet.is_tcp == is_tcp)
-                .try_for_each(|packet| packet.write_line(&mut out))
-        };
+
+    for (path, format) in flags.output.iter().zip(formats) {
+        let packets = Synthetic::new(recipe.clone()).take(count as usize);
         if path.as_os_str() == "-" {
-            to_stdout(|out| write(out))?;
+            to_stdout(|out| write_trace(packets, format, flags, out))?;
         } else {
-            Out::create(path)?.write(|out| write(out))?;
+            Out::create(path)?.write(|out| write_trace(packets, format, flags, out))?;
         }
     }
     Ok(Ending::Done)
+}
+
+fn write_trace(
+    packets: Take<Synthetic>,
+    format: TraceFormat,
+    flags: &Flags,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let wants_tcp = match format {
+        TraceFormat::Pcap => return write_pcap(packets, flags.ipv6, flags.full, out),
+        TraceFormat::TcpText => true,
+        TraceFormat::UdpText => false,
+    };
+    for packet in packets {
+        if packet.is_tcp == wants_tcp {
+            packet.write_line(out)?;
+        }
+    }
+    Ok(())
 }

@@ -1,28 +1,38 @@
-//! Flags to calls, and outcomes to exit statuses.
+//! The command line. It turns flags into calls, and outcomes into messages and exit statuses.
+//!
+//! Each command has a file with its flags and a `run` function. The doc comments of commands and flags are the help text.
 
 mod agent;
 mod bench;
 mod console;
 mod demo;
+mod ending;
 mod explain;
 mod export;
 mod files;
 mod flags;
 mod forage;
 mod generate;
+mod output;
 mod peers;
 mod place;
 mod queries;
+mod reports;
 mod run;
 mod session;
 mod signals;
+mod supervisor;
 mod values;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::error::{ErrorKind, Result};
+use self::ending::Ending;
+use crate::error::Result;
+
+/// The kinds of value that have a unit. `-1s` after such a flag is a wrong value, and not more flags.
+const VALUES_WITH_UNITS: [&str; 3] = ["SPAN", "RATE", "SIZE"];
 
 #[derive(Parser)]
 #[command(name = "weirq", version, max_term_width = 110)]
@@ -59,98 +69,86 @@ enum Command {
     Man,
 }
 
-/// How a command ended, when it has no error left to print.
-pub enum Ending {
-    Done,
-    /// An input was cut short or damaged. The results of the readable part were written.
-    Damaged,
-    /// Part of the work failed, and the error was printed when it happened.
-    Failed,
-}
-
 /// Runs the command line.
 pub fn main() -> ExitCode {
     console::start();
-    let result = match parse() {
+    let result = ending::catch_panic(|| dispatch(parse()));
+    if let Err(error) = &result {
+        console::say(&format!("error: {error}"));
+    }
+    ending::exit_code(&result)
+}
+
+/// Reads the arguments. For `--help` and for wrong flags, it prints and exits.
+fn parse() -> Command {
+    let matches = Command::command()
+        .mut_subcommands(|command| command.mut_args(allow_negative_value))
+        .get_matches();
+    Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
+/// Lets a negative value with a unit reach its flag's parser, whose message names the flag.
+fn allow_negative_value(flag: clap::Arg) -> clap::Arg {
+    match flag.get_value_names() {
+        Some([name]) if VALUES_WITH_UNITS.contains(&name.as_str()) => {
+            flag.allow_hyphen_values(true)
+        }
+        _ => flag,
+    }
+}
+
+fn dispatch(command: Command) -> Result<Ending> {
+    match command {
         Command::Run(flags) => run::run(*flags),
         Command::Demo(flags) => demo::run(*flags),
-        Command::Bench(flags) => bench::run(*flags),
+        Command::Bench(flags) => bench::run(&flags),
         Command::Gen(flags) => generate::run(&flags),
         Command::Explain(flags) => explain::run(&flags),
         Command::Place(flags) => place::run(&flags),
         Command::Export(flags) => export::run(&flags),
         Command::Forage(flags) => forage::run(&flags),
         Command::Agent(flags) => agent::run(&flags),
-        Command::Completions { shell } => {
-            print_bytes(|out| clap_complete::generate(shell, &mut Command::command(), "weirq", out))
-        }
-        Command::Man => print_bytes(manual),
-    };
-    match result {
-        Ok(Ending::Done) => ExitCode::SUCCESS,
-        Ok(Ending::Damaged) => ExitCode::from(3),
-        Ok(Ending::Failed) => ExitCode::from(1),
-        Err(error) => {
-            console::say(&format!("error: {error}"));
-            ExitCode::from(if error.kind() == ErrorKind::Usage {
-                2
-            } else {
-                1
-            })
-        }
+        Command::Completions { shell } => files::print(completions(shell).trim_end()),
+        Command::Man => files::print(manual().trim_end()),
     }
 }
 
-/// A negative value with a unit, such as `-1s`, is its flag's to refuse, and is not taken for more flags.
-fn parse() -> Command {
-    let widen = |flag: clap::Arg| match flag.get_value_names() {
-        Some([name]) if ["SPAN", "RATE", "SIZE"].contains(&name.as_str()) => {
-            flag.allow_hyphen_values(true)
-        }
-        _ => flag,
-    };
-    let matches = Command::command()
-        .mut_subcommands(|command| command.mut_args(widen))
-        .get_matches();
-    Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "weirq", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
-fn print_bytes(write: impl FnOnce(&mut Vec<u8>)) -> Result<Ending> {
-    let mut bytes = Vec::new();
-    write(&mut bytes);
-    files::print(String::from_utf8_lossy(&bytes).trim_end())
-}
+/// One manual page in roff, with a section for each command.
+fn manual() -> String {
+    let weirq = Command::command().disable_help_subcommand(true);
+    let mut overview = Vec::new();
+    clap_mangen::Man::new(weirq.clone())
+        .render(&mut overview)
+        .expect("writing to a vector can't fail");
+    let mut page = String::from_utf8_lossy(&overview).into_owned();
 
-/// One page, with a part for each command.
-fn manual(out: &mut Vec<u8>) {
-    let whole = Command::command().disable_help_subcommand(true);
-    clap_mangen::Man::new(whole.clone())
-        .render(out)
-        .expect("a vector takes any write");
-    for command in whole.get_subcommands() {
+    for command in weirq.get_subcommands() {
         let mut options = Vec::new();
         clap_mangen::Man::new(command.clone())
             .render_options_section(&mut options)
-            .expect("a vector takes any write");
+            .expect("writing to a vector can't fail");
+        // The command's sections (.SH) become subsections (.SS), and the first is replaced by the command's title.
         let title = format!(".SH \"WEIRQ {}\"", command.get_name().to_uppercase());
-        out.extend(
-            String::from_utf8_lossy(&options)
-                .replace(".SH ", ".SS ")
-                .replacen(".SS OPTIONS", &title, 1)
-                .bytes(),
-        );
+        page += &String::from_utf8_lossy(&options)
+            .replace(".SH ", ".SS ")
+            .replacen(".SS OPTIONS", &title, 1);
     }
+    page
 }
 
-/// Reads the text as the value of each kind of flag.
+/// Reads the text as the value of each kind of flag. Any result will do, as long as there is no panic.
 #[cfg(any(test, fuzzing))]
 pub fn fuzz(bytes: &[u8]) {
     let text = &String::from_utf8_lossy(bytes);
-    drop((
-        values::rates(text),
-        values::start(text),
-        values::learning(text),
-        values::count(text),
-        values::bytes(text),
-    ));
+    values::rates(text).ok();
+    values::start(text).ok();
+    values::learning(text).ok();
+    values::count(text).ok();
+    values::bytes(text).ok();
 }

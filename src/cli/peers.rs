@@ -5,7 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::values;
+#[cfg(feature = "agents")]
+use crate::distributed::agent::{Endpoints, Remote, Tls};
+#[cfg(feature = "agents")]
+use crate::error::Result;
 
+/// How to connect to agents.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Agents")]
 pub struct Peers {
@@ -23,6 +28,7 @@ pub struct Peers {
     tls_key: Option<PathBuf>,
 }
 
+/// The agents that a run takes its packets from, and those that may host its operators.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Agents")]
 pub struct Taps {
@@ -39,49 +45,49 @@ pub struct Taps {
     move_every: Option<Duration>,
 }
 
-impl Taps {
-    pub fn has_stray_peer(&self) -> bool {
-        self.tap.is_empty() && !self.peers.peer.is_empty()
-    }
-}
-
 #[cfg(feature = "agents")]
 impl Peers {
-    pub fn reach(
-        &self,
-        listen: Option<std::net::SocketAddr>,
-    ) -> crate::error::Result<crate::distributed::agent::Endpoints> {
-        let files = self
-            .tls_ca
-            .clone()
-            .zip(self.tls_cert.clone())
-            .zip(self.tls_key.clone());
-        let tls = files.map(|((ca, cert), key)| crate::distributed::agent::Tls { ca, cert, key });
-        crate::distributed::agent::Endpoints {
+    /// Where this process connects, and where it listens if it is an agent.
+    pub fn endpoints(&self, listen: Option<std::net::SocketAddr>) -> Result<Endpoints> {
+        let endpoints = Endpoints {
             listen,
             peers: self.peer.clone(),
-            tls,
-        }
-        .checked()
+            tls: self.tls(),
+        };
+        endpoints.checked()
+    }
+
+    /// The flags' rules ensure that all three files are given, or none.
+    fn tls(&self) -> Option<Tls> {
+        Some(Tls {
+            ca: self.tls_ca.clone()?,
+            cert: self.tls_cert.clone()?,
+            key: self.tls_key.clone()?,
+        })
     }
 }
 
-#[cfg(feature = "agents")]
 impl Taps {
-    pub fn remote(&self) -> crate::error::Result<crate::distributed::agent::Remote> {
-        let (taps, hosts) = (self.tap.clone(), self.host.clone());
-        Ok(crate::distributed::agent::Remote {
-            reach: self.peers.reach(None)?,
-            taps,
-            hosts,
+    pub fn has_peer_but_no_tap(&self) -> bool {
+        self.tap.is_empty() && !self.peers.peer.is_empty()
+    }
+
+    #[cfg(feature = "agents")]
+    pub fn remote(&self) -> Result<Remote> {
+        Ok(Remote {
+            reach: self.peers.endpoints(None)?,
+            taps: self.tap.clone(),
+            hosts: self.host.clone(),
             move_every: self.move_every,
         })
     }
 }
 
+/// The error for any use of agents in a build without them.
 #[cfg(not(feature = "agents"))]
-pub fn missing_feature() -> crate::Error {
-    crate::Error::usage(
-        "this weirq was built without agents; in its source folder, run `cargo install --locked --features agents --path .`",
+pub fn missing_feature() -> crate::error::Error {
+    crate::error::Error::usage(
+        "this weirq was built without agents; in its source folder, \
+         run `cargo install --locked --features agents --path .`",
     )
 }

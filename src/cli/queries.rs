@@ -1,18 +1,29 @@
 //! Finds the SQL that the flags name: in the flag itself, in files and folders, or among the built-in questions.
+//!
+//! A path that exists on disk comes before a built-in question of the same name.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, File, include_dir};
 
 use super::files::read_text;
-use crate::streams;
-
+use crate::column::text::printable;
 use crate::error::{Error, Result};
 use crate::query::plan::Query;
 use crate::query::sql::{Script, compile_all};
+use crate::streams;
 
-pub static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/queries");
+/// The built-in questions, in a folder for each group.
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/queries");
 
+/// A larger file is not read, since it is more likely a trace than SQL.
+const MAX_SCRIPT_BYTES: u64 = 2 << 20;
+
+/// A question is suggested for an unknown name if their Jaro-Winkler similarity is above this. 1 means equal.
+const MIN_SUGGESTION_SIMILARITY: f64 = 0.9;
+
+/// Where the SQL comes from.
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Queries")]
 pub struct Queries {
@@ -29,127 +40,146 @@ impl Queries {
         self.execute.is_empty() && self.queries.is_empty()
     }
 
+    /// The values of `-q`, whether or not they name files.
     pub fn paths(&self) -> &[PathBuf] {
         &self.queries
     }
 
-    /// Reads the files afresh.
+    /// The SQL of `-e`, and then that of `-q`. Each call reads the files again.
     pub fn scripts(&self) -> Result<Vec<Script>> {
-        let inline = |(text, number): (&String, u32)| Script {
-            name: format!("q{number}"),
-            origin: format!("-e (q{number})"),
-            text: text.clone(),
-        };
-        let mut scripts = Vec::from_iter(self.execute.iter().zip(1..).map(inline));
-        for path in &self.queries {
-            scripts.extend(if path.exists() {
-                from_disk(path)?
-            } else {
-                built_in(path)?
+        let mut scripts = Vec::new();
+        for (text, number) in self.execute.iter().zip(1..) {
+            scripts.push(Script {
+                name: format!("q{number}"),
+                origin: format!("-e (q{number})"),
+                text: text.clone(),
             });
+        }
+        for path in &self.queries {
+            if path.is_dir() {
+                scripts.extend(read_folder(path)?);
+            } else if path.exists() {
+                scripts.push(read_script(path)?);
+            } else {
+                scripts.extend(built_in(path)?);
+            }
         }
         Ok(scripts)
     }
 
+    /// Reads the SQL, and plans it over the streams of packets.
     pub fn compile(&self) -> Result<Vec<Query>> {
         compile_all(&self.scripts()?, &streams::over_packets())
     }
 }
 
+/// The file's name without its folder or extension.
+fn stem(path: &Path) -> String {
+    let stem = path.file_stem().unwrap_or_default();
+    stem.to_string_lossy().into_owned()
+}
+
+/// A script that is named after its file.
 fn script(path: &Path, text: String) -> Script {
-    let name =
-        crate::column::text::printable(&path.file_stem().unwrap_or_default().to_string_lossy())
-            .into_owned();
     Script {
-        name,
+        name: printable(&stem(path)).into_owned(),
         origin: path.display().to_string(),
         text,
     }
 }
 
-fn from_disk(path: &Path) -> Result<Vec<Script>> {
-    let mut paths = vec![path.to_owned()];
-    if path.is_dir() {
-        let entries = path
-            .read_dir()
-            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        paths = entries
-            .map_err(|error| Error::usage(format!("can't list {}: {error}", path.display())))?;
-        let is_hidden = |path: &Path| {
-            path.file_name()
-                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-        };
-        paths.retain(|path| {
-            !is_hidden(path)
-                && path
-                    .extension()
-                    .is_some_and(|ending| ending.eq_ignore_ascii_case("sql"))
-        });
-        paths.sort();
+fn read_script(path: &Path) -> Result<Script> {
+    match read_text(path, MAX_SCRIPT_BYTES) {
+        Ok(text) => Ok(script(path, text)),
+        // Nothing has run yet, so this counts as a wrong flag.
+        Err(error) => Err(Error::usage(error.to_string())),
     }
-    if paths.is_empty() {
-        return built_in(path).map_err(|_| {
-            Error::usage(format!(
-                "{} has no .sql file; folders inside it are not searched",
-                path.display()
-            ))
-        });
+}
+
+fn read_folder(folder: &Path) -> Result<Vec<Script>> {
+    let paths = sql_files(folder)
+        .map_err(|error| Error::usage(format!("can't list {}: {error}", folder.display())))?;
+    if !paths.is_empty() {
+        return paths.iter().map(|path| read_script(path)).collect();
     }
-    paths
-        .iter()
-        .map(|path| {
-            Ok(script(
-                path,
-                read_text(path, 2 << 20).map_err(|error| Error::usage(error.to_string()))?,
-            ))
-        })
-        .collect()
+    // A folder with no SQL, such as one of results, must not hide the built-in group of the same name.
+    built_in(folder).map_err(|_| {
+        Error::usage(format!(
+            "{} has no .sql file; folders inside it are not searched",
+            folder.display()
+        ))
+    })
+}
+
+/// The folder's .sql files that are not hidden, in order of name.
+fn sql_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let path = entry.path();
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        let extension = path.extension().unwrap_or_default();
+        if !is_hidden && extension.eq_ignore_ascii_case("sql") {
+            paths.push(path);
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// Every built-in question, in order of path. The benchmark's group, `standard`, comes last, so that a name which it
+/// shares with another group means the other group's question.
+pub fn built_in_files() -> Vec<&'static File<'static>> {
+    let mut files: Vec<_> = BUILT_IN.dirs().flat_map(Dir::files).collect();
+    files.sort_by_key(|file| (file.path().starts_with("standard"), file.path()));
+    files
 }
 
 /// A group such as `alerts`, a question such as `syn_flood`, or either by its path in the project.
 pub fn built_in(path: &Path) -> Result<Vec<Script>> {
-    let name = path
-        .strip_prefix("queries")
-        .unwrap_or(path)
-        .with_extension("");
-    // Where names clash, the benchmark's copy comes last.
-    let mut all = Vec::from_iter(BUILT_IN.dirs().flat_map(Dir::files));
-    all.sort_by_key(|file| (file.path().starts_with("standard"), file.path()));
-    let stem = |file: &File<'_>| {
-        file.path()
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+    let files = built_in_files();
+    let relative_path = path.strip_prefix("queries").unwrap_or(path);
+    let name = relative_path.with_extension("");
+
+    let group: Vec<Script> = files
+        .iter()
+        .filter(|file| file.path().parent() == Some(&name))
+        .map(|file| built_in_script(file))
+        .collect();
+    if !group.is_empty() {
+        return Ok(group);
+    }
+
+    // `syn_flood.sql` with no group is taken for a file of the user's that is missing.
+    let is_bare_name = name == path;
+    for file in &files {
+        let matches_path = file.path().with_extension("") == name;
+        let matches_name = is_bare_name && Path::new(&stem(file.path())) == name;
+        if matches_path || matches_name {
+            return Ok(vec![built_in_script(file)]);
+        }
+    }
+    Err(unknown_question(&path.to_string_lossy(), &files))
+}
+
+fn built_in_script(file: &File<'_>) -> Script {
+    script(file.path(), file.contents_utf8().unwrap_or_default().into())
+}
+
+fn unknown_question(typed: &str, files: &[&File<'_>]) -> Error {
+    let similar = files
+        .iter()
+        .map(|file| stem(file.path()))
+        .find(|name| strsim::jaro_winkler(name, typed) > MIN_SUGGESTION_SIMILARITY);
+    let hint = if let Some(name) = similar {
+        format!("did you mean {name}?")
+    } else if typed.contains(' ') {
+        "SQL itself goes after -e".into()
+    } else {
+        "`weirq explain` lists the built-in ones".into()
     };
-    let mut found = Vec::from_iter(
-        all.iter()
-            .filter(|file| file.path().parent() == Some(&name)),
-    );
-    if found.is_empty() {
-        found.extend(all.iter().find(|file| {
-            file.path().with_extension("") == name
-                || (Path::new(&stem(file)) == name && name == path)
-        }));
-    }
-    if found.is_empty() {
-        let typed = path.to_string_lossy();
-        let near = all
-            .iter()
-            .map(|file| stem(file))
-            .find(|name| strsim::jaro_winkler(name, &typed) > 0.9);
-        let hint = match near {
-            Some(near) => format!("did you mean {near}?"),
-            None if typed.contains(' ') => "SQL itself goes after -e".into(),
-            None => "`weirq explain` lists the built-in ones".into(),
-        };
-        return Err(Error::usage(format!(
-            "there is no file or built-in question {}; {hint}",
-            crate::column::text::printable(&typed)
-        )));
-    }
-    Ok(found
-        .into_iter()
-        .map(|file| script(file.path(), file.contents_utf8().unwrap_or_default().into()))
-        .collect())
+    Error::usage(format!(
+        "there is no file or built-in question {}; {hint}",
+        printable(typed)
+    ))
 }

@@ -1,21 +1,22 @@
-//! `weirq run`.
+//! `weirq run`: checks the flags, compiles the queries, and hands them to a session.
+//!
+//! Wrong flags and wrong SQL are refused before any input is read or any file is made.
 
-use std::collections::HashSet;
 use std::io::IsTerminal;
-use std::path::PathBuf;
 use std::time::Duration;
 
+use super::ending::Ending;
 use super::flags::{Traces, Tuning};
+pub use super::output::{Output, refuse_overwrites};
 use super::peers::Taps;
 use super::queries::Queries;
-use super::session::{Session, Watching};
-use super::{Ending, values};
+use super::session::{Session, ViewFlags};
+use super::values;
 use crate::control::tune::TunerName;
 use crate::engine::{Config, Mode};
 use crate::error::{Error, Result};
 use crate::input::source::{Input, Pace};
-use crate::output::sink::{self, Format, Sinks};
-use crate::query::plan::Query;
+use crate::output::sink;
 use crate::query::sql::compile_all;
 use crate::streams;
 
@@ -58,7 +59,7 @@ pub struct Flags {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    watching: Watching,
+    views: ViewFlags,
     #[command(flatten)]
     tuning: Tuning,
     /// What adjusts the settings, when paced or live
@@ -72,191 +73,107 @@ pub struct Flags {
     tuner: TunerName,
     #[command(flatten)]
     taps: Taps,
-    /// Taken only to say where it belongs.
+    /// Words that follow no flag. They are accepted here so that the error can say where they belong.
     #[arg(hide = true)]
     stray: Vec<String>,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Output")]
-pub struct Output {
-    /// [default: table on a terminal, json in a pipe, csv with -o]
-    #[arg(long, value_name = "NAME", ignore_case = true)]
-    format: Option<Format>,
-    /// Write one file for each query in this folder
-    #[arg(short, long, value_name = "DIR")]
-    output: Option<PathBuf>,
-}
-
-impl Output {
-    /// Whether rows will appear on the terminal.
-    pub fn is_on_screen(&self) -> bool {
-        self.output.is_none()
-            && self.format != Some(Format::Null)
-            && std::io::stdout().is_terminal()
-    }
-
-    pub fn files(&self, queries: &[Query]) -> Vec<PathBuf> {
-        let ending = self.format.unwrap_or(Format::Csv).ending();
-        let file = |query: &Query| {
-            Some(
-                self.output
-                    .as_ref()?
-                    .join(format!("{}.{}", query.name, ending?)),
-            )
-        };
-        queries.iter().filter_map(file).collect()
-    }
-
-    pub fn sinks(&self, queries: &[Query]) -> Result<Sinks> {
-        match &self.output {
-            Some(folder) => {
-                let is_format =
-                    |ending: &str| <Format as clap::ValueEnum>::from_str(ending, true).is_ok();
-                if !folder.exists()
-                    && folder
-                        .extension()
-                        .and_then(|ending| ending.to_str())
-                        .is_some_and(is_format)
-                {
-                    tracing::warn!(
-                        "-o makes a folder, so {} will hold one file for each query",
-                        folder.display()
-                    );
-                }
-                Ok(sink::to_folder(
-                    self.format.unwrap_or(Format::Csv),
-                    folder.clone(),
-                ))
-            }
-            None => sink::to_stdout(
-                self.format.unwrap_or(if self.is_on_screen() {
-                    Format::Table
-                } else {
-                    Format::Json
-                }),
-                queries.len() > 1,
-            ),
+impl Flags {
+    /// Refuses the combinations of inputs that clap's own rules can't describe.
+    fn check_inputs(&self) -> Result<()> {
+        if let Some(word) = self.stray.first() {
+            return Err(Error::usage(format!(
+                "unexpected {word:?}; a trace goes after -r, and SQL after -e, in quotes"
+            )));
         }
+        let traces = &self.traces.read;
+        let stdin_uses = traces.iter().filter(|path| path.as_os_str() == "-").count();
+        if stdin_uses > 1 || (stdin_uses == 1 && std::io::stdin().is_terminal()) {
+            return Err(Error::usage(
+                "`-r -` reads one trace from a pipe, \
+                 as in `tcpdump -U -w - | weirq run -r - --live …`",
+            ));
+        }
+        if !self.interface.is_empty() && !traces.is_empty() && !self.live {
+            return Err(Error::usage(
+                "-i is live and -r is not; give one of them, or add --live if -r names a pipe",
+            ));
+        }
+        if self.taps.has_peer_but_no_tap() {
+            return Err(Error::usage(
+                "--peer needs --tap NAME; `weirq agent --list --peer ADDR` shows the taps",
+            ));
+        }
+        Ok(())
+    }
+
+    fn mode(&self) -> Mode {
+        if self.live || !self.interface.is_empty() {
+            Mode::Live
+        } else if let Some(speed) = self.speed {
+            Mode::Paced(Pace::Speed(speed))
+        } else if let Some(rates) = &self.pps {
+            Mode::Paced(rates.clone())
+        } else {
+            Mode::TopSpeed
+        }
+    }
+
+    fn config(&self) -> Result<Config> {
+        let mut config = self.traces.apply(Config {
+            mode: self.mode(),
+            looping: self.looping,
+            count: self.count,
+            duration: self.duration,
+            tuner: self.tuner,
+            ..self.tuning.config()
+        });
+        for name in &self.interface {
+            config.inputs.push(Input::Interface {
+                name: name.clone(),
+                promiscuous: self.promiscuous,
+            });
+        }
+        config.checked()
     }
 }
 
 pub fn run(flags: Flags) -> Result<Ending> {
-    let Flags {
-        traces,
-        interface,
-        promiscuous,
-        live,
-        count,
-        duration,
-        speed,
-        pps,
-        looping,
-        queries,
-        output,
-        watching,
-        tuning,
-        tuner,
-        taps,
-        stray,
-    } = flags;
-    if let Some(word) = stray.first() {
-        return Err(Error::usage(format!(
-            "unexpected {word:?}; a trace goes after -r, and SQL after -e, in quotes"
-        )));
-    }
-    let stdin_uses = traces
-        .read
-        .iter()
-        .filter(|path| path.as_os_str() == "-")
-        .count();
-    if stdin_uses > 1 || (stdin_uses == 1 && std::io::stdin().is_terminal()) {
-        return Err(Error::usage(
-            "`-r -` reads one trace from a pipe, as in `tcpdump -U -w - | weirq run -r - --live …`",
-        ));
-    } else if !interface.is_empty() && !traces.read.is_empty() && !live {
-        return Err(Error::usage(
-            "-i is live and -r is not; give one of them, or add --live if -r names a pipe",
-        ));
-    } else if taps.has_stray_peer() {
-        return Err(Error::usage(
-            "--peer needs --tap NAME; `weirq agent --list --peer ADDR` shows the taps",
-        ));
-    }
-    let mode = if live || !interface.is_empty() {
-        Mode::Live
-    } else {
-        speed
-            .map(Pace::Speed)
-            .or(pps)
-            .map_or(Mode::TopSpeed, Mode::Paced)
-    };
-    let mut config = traces.apply(Config {
-        mode,
-        looping,
-        count,
-        duration,
-        tuner,
-        ..tuning.config()
-    });
-    config.inputs.extend(
-        interface
-            .into_iter()
-            .map(|name| Input::Interface { name, promiscuous }),
-    );
-    let (config, scripts) = (config.checked()?, queries.scripts()?);
-    let compiled = compile_all(&scripts, &streams::over_packets())?;
+    flags.check_inputs()?;
+    let config = flags.config()?;
+    let scripts = flags.queries.scripts()?;
+    let queries = compile_all(&scripts, &streams::over_packets())?;
+
+    let row_files = flags.output.files(&queries);
     refuse_overwrites(
-        traces.read.iter().chain(queries.paths()),
-        output.files(&compiled).iter().chain(watching.files()),
+        flags.traces.read.iter().chain(flags.queries.paths()),
+        row_files.iter().chain(flags.views.files()),
     )?;
-    let sinks = if watching.dashboard && output.is_on_screen() {
+
+    let are_rows_on_screen = flags.output.is_on_screen();
+    let sinks = if flags.views.dashboard && are_rows_on_screen {
+        // The dashboard takes the whole screen, and shows the latest rows itself.
         sink::discard()
     } else {
-        output.sinks(&compiled)?
+        flags.output.sinks(&queries)?
     };
     let session = Session {
-        watching,
-        reread: Some(queries),
-        is_screen_busy: output.is_on_screen(),
-        is_narrated: false,
+        views: flags.views,
+        reloadable_queries: Some(flags.queries),
+        are_rows_on_screen,
+        prints_periods: false,
     };
-    if taps.tap.is_empty() {
-        return session.run(config, compiled, sinks);
+    if flags.taps.tap.is_empty() {
+        return session.run_locally(config, queries, sinks);
     }
-    #[cfg(not(feature = "agents"))]
-    return Err(super::peers::missing_feature());
-    #[cfg(feature = "agents")]
-    session.attend(sinks, |sinks, prepare| {
-        Ok(std::sync::Arc::new(crate::distributed::agent::Lead::start(
-            &taps.remote()?,
-            config,
-            scripts,
-            sinks,
-            prepare,
-        )?))
-    })
-}
 
-/// A slip of the hand must not cost a trace. Devices and pipes may be shared.
-pub fn refuse_overwrites<'a>(
-    inputs: impl Iterator<Item = &'a PathBuf>,
-    outputs: impl Iterator<Item = &'a PathBuf>,
-) -> Result<()> {
-    let resolve = |path: &PathBuf| {
-        path.canonicalize()
-            .or_else(|_| std::path::absolute(path))
-            .unwrap_or(path.clone())
-    };
-    let mut taken: HashSet<_> = inputs.map(resolve).collect();
-    match outputs
-        .filter(|path| path.is_file() || !path.exists())
-        .find(|path| !taken.insert(resolve(path)))
-    {
-        Some(path) => Err(Error::usage(format!(
-            "writing {} would overwrite an input or another output; choose another name",
-            path.display()
-        ))),
-        None => Ok(()),
-    }
+    #[cfg(feature = "agents")]
+    return session.run(sinks, |sinks, prepare| {
+        let remote = flags.taps.remote()?;
+        let lead =
+            crate::distributed::agent::Lead::start(&remote, config, scripts, sinks, prepare)?;
+        Ok(std::sync::Arc::new(lead))
+    });
+    #[cfg(not(feature = "agents"))]
+    Err(super::peers::missing_feature())
 }

@@ -1,34 +1,32 @@
-//! A run as a person at a terminal meets it: signals, progress, the dashboard, metrics, reports and the summary.
+//! A run from the command line, from its start to its exit status.
+//!
+//! Once a run has started, it is always waited for and its reports are always written, whatever fails on the way. So its
+//! output files are complete. Only a second Ctrl-C skips that.
 
 use std::io::IsTerminal;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock};
 
-use super::console::{self, say};
+use super::console::say;
+use super::ending::{Ending, catch_panic};
 use super::files::Out;
 use super::queries::Queries;
+use super::reports::ReportFiles;
 use super::signals::Signals;
-use super::{Ending, values};
+use super::supervisor::Supervisor;
+use super::values;
 use crate::engine::{Config, OnPeriod, Outcome, Run, RunHandle};
 use crate::error::{Error, Result};
 use crate::input::source::Input;
 use crate::output::sink::{Latest, Sinks};
-use crate::output::view::dashboard::{Command, Dashboard};
-use crate::output::view::{hdr, html, metrics, summary, units};
+use crate::output::view::{hdr, metrics_server, summary};
 use crate::query::plan::Query;
 
-/// How often signals and progress are looked at.
-const LOOK: Duration = Duration::from_millis(50);
-
-/// A second Ctrl-C this long after the first gives up on the flush.
-const GRACE: Duration = Duration::from_millis(500);
-
+/// The ways to see how a run is doing, apart from its rows.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
-pub struct Watching {
+pub struct ViewFlags {
     /// Write a .json or .html report
     #[arg(long, value_name = "FILE", value_parser = values::report_path)]
     report: Vec<PathBuf>,
@@ -49,233 +47,331 @@ pub struct Watching {
     quiet: bool,
 }
 
-impl Watching {
+impl ViewFlags {
+    /// The files that these flags will write.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.report.iter().chain(&self.hgrm).chain(&self.hlog)
     }
 }
 
+/// Makes the report files and takes over the signals. A run calls it once its inputs are open, so that a wrong input
+/// leaves no files behind, and Ctrl-C still ends a wait for a pipe to open.
+type Prepare<'a> = &'a mut dyn FnMut() -> Result<OnPeriod>;
+
+/// How a run is shown and controlled.
 pub struct Session {
-    pub watching: Watching,
-    /// What SIGHUP reads again.
-    pub reread: Option<Queries>,
-    /// Rows are printed on the terminal, so a progress bar would tear them.
-    pub is_screen_busy: bool,
-    /// Each period gets a line.
-    pub is_narrated: bool,
+    pub views: ViewFlags,
+    /// The queries that SIGHUP reads again. With `None`, the signal is ignored.
+    pub reloadable_queries: Option<Queries>,
+    /// Whether rows are printed on the terminal.
+    pub are_rows_on_screen: bool,
+    /// Whether a line is printed for each tuning period.
+    pub prints_periods: bool,
 }
 
 impl Session {
-    pub fn run(self, config: Config, queries: Vec<Query>, sinks: Sinks) -> Result<Ending> {
-        let interface =
-            |input: &Input| matches!(input, Input::Interface { .. }).then(|| input.name());
-        let interfaces = Vec::from_iter(config.inputs.iter().filter_map(interface));
-        let is_told = !(interfaces.is_empty() || self.watching.dashboard || self.watching.quiet);
-        self.attend(sinks, |sinks, prepare| {
+    /// Runs queries over packets that this process reads.
+    pub fn run_locally(self, config: Config, queries: Vec<Query>, sinks: Sinks) -> Result<Ending> {
+        let interfaces: Vec<String> = config
+            .inputs
+            .iter()
+            .filter(|input| matches!(input, Input::Interface { .. }))
+            .map(Input::name)
+            .collect();
+        let announces_capture =
+            !interfaces.is_empty() && !self.views.dashboard && !self.views.quiet;
+        self.run(sinks, |sinks, prepare| {
             let run = Run::start_watched(config, queries, sinks, prepare)?;
-            if is_told {
+            if announces_capture {
                 tracing::info!("capturing on {}; Ctrl-C stops", interfaces.join(", "));
             }
             Ok(Arc::new(run))
         })
     }
 
-    /// `start` is to call its second argument once the inputs are open, so that a wrong one leaves no files behind.
-    pub fn attend(
+    /// Starts a run by calling `start`, supervises it to its end, and reports on it.
+    pub fn run(
         self,
-        sinks: Sinks,
-        start: impl FnOnce(Sinks, &mut dyn FnMut() -> Result<OnPeriod>) -> Result<Arc<dyn RunHandle>>,
+        mut sinks: Sinks,
+        start: impl FnOnce(Sinks, Prepare<'_>) -> Result<Arc<dyn RunHandle>>,
     ) -> Result<Ending> {
-        let Watching {
-            report,
-            hgrm,
-            dashboard,
-            metrics,
-            ..
-        } = &self.watching;
-        if *dashboard && !std::io::stderr().is_terminal() {
+        if self.views.dashboard && !std::io::stderr().is_terminal() {
             return Err(Error::usage(
-                "--dashboard needs a terminal on standard error; without one, try --metrics or --report",
+                "--dashboard needs a terminal on standard error; \
+                 without one, try --metrics or --report",
             ));
         }
-        let listen = |address: SocketAddr| {
-            TcpListener::bind(address).map_err(|error| {
-                Error::failure(format!(
-                    "can't serve metrics on {address}: {error}; choose another port"
-                ))
-            })
-        };
-        let (listener, latest, mut signals) = (
-            metrics.map(listen).transpose()?,
-            Latest::default(),
-            Signals::default(),
-        );
-        let (mut reports, mut table) = (Vec::new(), None);
-        let mut prepare = || {
-            reports = report
-                .iter()
-                .map(|path| Out::create(path))
-                .collect::<Result<_>>()?;
-            table = hgrm.as_deref().map(Out::create).transpose()?;
-            signals.register_stop().and(signals.register_reload())?;
-            self.on_period()
-        };
-        let run = start(
-            if *dashboard {
-                latest.watch(sinks)
-            } else {
-                sinks
-            },
-            &mut prepare,
-        )?;
-        if let Some(listener) = listener {
-            let (address, watched) = (listener.local_addr(), run.clone());
-            let address = address.and_then(|address| {
-                metrics::serve(listener, move || watched.snapshot(1)).map(|()| address)
-            });
-            tracing::info!(
-                "metrics are at http://{}/metrics",
-                address.map_err(|error| Error::failure(format!("can't serve metrics: {error}")))?
-            );
+        let listener = self.views.metrics.map(listen).transpose()?;
+        let latest = Latest::default();
+        if self.views.dashboard {
+            sinks = latest.watch(sinks);
         }
-        if *dashboard && let Err(error) = self.show_dashboard(&*run, &latest, &mut signals) {
-            tracing::warn!("the dashboard has failed, so the run stops: {error}");
-            run.stop();
-        }
-        self.show_progress(&*run, &mut signals);
 
-        let Outcome {
-            report,
-            counts,
-            failure,
-            is_pipe_closed,
-        } = run.finish();
-        let losses = summary::losses(&report, &counts);
-        if !is_pipe_closed && !self.watching.quiet && (failure.is_none() || counts.read > 0) {
-            say(&format!(
-                "{}{}\n{}",
-                if self.is_screen_busy || self.is_narrated {
-                    "\n"
-                } else {
-                    ""
-                },
-                summary::headline(&report),
-                summary::aligned(&summary::query_table(&report), 1)
-            ));
+        let signals = Signals::default();
+        let mut report_files = ReportFiles::default();
+        let run = start(sinks, &mut || {
+            report_files = ReportFiles::create(&self.views.report, self.views.hgrm.as_deref())?;
+            signals.register_stop()?;
+            signals.register_reload()?;
+            self.on_period()
+        })?;
+
+        let mut outcome = self.supervise(&run, &signals, listener, &latest);
+        let losses = summary::losses(&outcome.report, &outcome.counts);
+        // A reader such as `head` has seen all that it wants, so the run ends quietly.
+        if !outcome.is_pipe_closed {
+            self.print_summary(&outcome, &losses);
         }
-        losses
-            .iter()
-            .filter(|_| !is_pipe_closed)
-            .for_each(|loss| tracing::warn!("{loss}"));
-        let written = Vec::from_iter(
-            reports
-                .iter_mut()
-                .map(|out| out.report(&report, || html::of_run(&report, &losses))),
-        );
-        let hgrm =
-            table.map(|mut out| out.write(|file| hdr::write_percentiles(&report.latencies, file)));
-        failure
-            .map(Err)
-            .into_iter()
-            .chain(written)
-            .chain(hgrm)
-            .collect::<Result<()>>()?;
-        Ok(if counts.damaged && !is_pipe_closed {
-            Ending::Damaged
-        } else {
-            Ending::Done
-        })
+        let written = report_files.write(&outcome.report, &losses);
+        if let Some(failure) = outcome.failure.take() {
+            return Err(failure);
+        }
+        written?;
+        Ok(ending(&outcome))
     }
 
+    /// What is done at the end of each tuning period: its line on the terminal, and its entry in the interval log.
     fn on_period(&self) -> Result<OnPeriod> {
-        let mut log = self.watching.hlog.as_deref().map(Out::create).transpose()?;
-        log.iter_mut()
-            .try_for_each(|out| out.write(hdr::start_log))?;
-        let is_narrated = self.is_narrated;
+        let mut log = self.views.hlog.as_deref().map(Out::create).transpose()?;
+        if let Some(log) = &mut log {
+            log.write(hdr::start_log)?;
+        }
+        let prints_periods = self.prints_periods;
         Ok(Box::new(move |period, latencies| {
-            if is_narrated && period.offered > 0 {
+            if prints_periods && period.offered > 0 {
                 say(&summary::period_line(period));
             }
-            log.iter_mut()
-                .try_for_each(|out| out.write(|file| hdr::log_interval(period, latencies, file)))
+            if let Some(log) = &mut log {
+                log.write(|file| hdr::log_interval(period, latencies, file))?;
+            }
+            Ok(())
         }))
     }
 
-    fn show_progress(&self, run: &dyn RunHandle, signals: &mut Signals) {
-        let is_wanted = !(self.is_screen_busy || self.is_narrated || self.watching.quiet)
-            && std::io::stderr().is_terminal();
-        let mut bar = None;
-        while !run.wait(LOOK) {
-            self.obey(run, signals);
-            if is_wanted {
-                let share = run.progress();
-                let template = if share.is_some() {
-                    "{wide_bar} {percent}%  {msg}  {eta} left"
-                } else {
-                    "{spinner} {msg}  {elapsed}"
-                };
-                let (bar, _) = bar.get_or_insert_with(|| console::progress(template));
-                bar.set_position((share.unwrap_or(0.0) * 1e3) as u64);
-                bar.set_message(format!(
-                    "{} packets",
-                    units::count(run.packets_read() as f64)
-                ));
-            }
-        }
-    }
-
-    /// Returns when the run is over or has been told to stop.
-    fn show_dashboard(
+    /// Shows the run and acts on signals until it is over. A panic on this thread or in the metrics server stops the
+    /// run, and becomes its failure unless it has one of its own.
+    fn supervise(
         &self,
-        run: &dyn RunHandle,
+        run: &Arc<dyn RunHandle>,
+        signals: &Signals,
+        listener: Option<TcpListener>,
         latest: &Latest,
-        signals: &mut Signals,
-    ) -> std::io::Result<()> {
-        let (_held, mut dashboard) = (console::hold(), Dashboard::open()?);
-        while !run.wait(Duration::ZERO) && signals.stopped_at.is_none() {
-            let report = run.snapshot(200);
-            dashboard.draw(
-                &report,
-                |query| latest.of(query),
-                console::last_held().as_deref(),
-            )?;
-            match dashboard.listen(&report, 4 * LOOK)? {
-                Some(Command::Stop) => signals.stop.store(true, Relaxed),
-                Some(Command::SetTarget(target)) => run.set_target(target),
-                None => {}
+    ) -> Outcome {
+        let failure = Arc::new(OnceLock::new());
+        let mut supervisor = Supervisor::new(&**run, signals, self.reloadable_queries.as_ref());
+        let supervised = catch_panic(|| {
+            if let Some(listener) = listener {
+                serve_metrics(listener, run, failure.clone())?;
             }
-            self.obey(run, signals);
+            if self.views.dashboard {
+                supervisor.show_dashboard(latest);
+            }
+            if self.has_progress_bar() {
+                supervisor.show_progress();
+            } else {
+                supervisor.wait();
+            }
+            Ok(())
+        });
+        if let Err(error) = supervised {
+            failure.get_or_init(|| error);
+            supervisor.stop_and_wait();
         }
-        drop(dashboard);
-        Ok(())
+
+        let mut outcome = run.finish();
+        if outcome.failure.is_none() {
+            outcome.failure = failure.get().cloned();
+        }
+        outcome
     }
 
-    fn obey(&self, run: &dyn RunHandle, signals: &mut Signals) {
-        if signals.stop.swap(false, Relaxed) {
+    /// Whether lines appear on the terminal all through the run.
+    fn is_screen_in_use(&self) -> bool {
+        self.are_rows_on_screen || self.prints_periods
+    }
+
+    fn has_progress_bar(&self) -> bool {
+        !self.is_screen_in_use() && !self.views.quiet && std::io::stderr().is_terminal()
+    }
+
+    /// Prints the closing table, then what was lost, and last which queries failed.
+    fn print_summary(&self, outcome: &Outcome, losses: &[String]) {
+        let report = &outcome.report;
+        let failed_before_reading = outcome.failure.is_some() && outcome.counts.read == 0;
+        if !self.views.quiet && !failed_before_reading {
+            let gap = if self.is_screen_in_use() { "\n" } else { "" };
+            let headline = summary::headline(report);
+            let table = summary::aligned(&summary::query_table(report), 1);
+            say(&format!("{gap}{headline}\n{table}"));
+        }
+        for loss in losses {
+            tracing::warn!("{loss}");
+        }
+        if let Some(failed_queries) = summary::failed_queries(report) {
+            tracing::warn!("{failed_queries}");
+        }
+    }
+}
+
+/// How a run that did not fail as a whole has ended. A failed query counts for more than a damaged input.
+fn ending(outcome: &Outcome) -> Ending {
+    if outcome.first_error().is_some() {
+        Ending::Failed
+    } else if outcome.counts.damaged && !outcome.is_pipe_closed {
+        Ending::Damaged
+    } else {
+        Ending::Done
+    }
+}
+
+fn listen(address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address).map_err(|error| {
+        Error::failure(format!(
+            "can't serve metrics on {address}: {error}; choose another port"
+        ))
+    })
+}
+
+/// Starts the metrics server. A panic in it sets `failure` and stops the run.
+fn serve_metrics(
+    listener: TcpListener,
+    run: &Arc<dyn RunHandle>,
+    failure: Arc<OnceLock<Error>>,
+) -> Result<()> {
+    let snapshot = {
+        let run = run.clone();
+        // The metrics describe only the last period.
+        move || run.snapshot(1)
+    };
+    let on_panic = {
+        let run = run.clone();
+        move |error| {
+            failure.get_or_init(|| error);
             run.stop();
-            if signals
-                .stopped_at
-                .get_or_insert_with(Instant::now)
-                .elapsed()
-                > GRACE
-            {
-                say("error: stopped again before the open windows were written");
-                std::process::exit(1);
-            }
         }
-        if let Some(queries) = self
-            .reread
-            .as_ref()
-            .filter(|_| signals.reload.swap(false, Relaxed))
-        {
-            match queries.compile().and_then(|queries| run.reload(queries)) {
-                Ok((started, removed)) => {
-                    tracing::info!("reloaded the queries: {started} started, {removed} removed")
-                }
-                Err(error) => {
-                    tracing::warn!("the reload failed, and the old queries go on: {error}")
-                }
-            }
+    };
+    let cannot_serve = |error| Error::failure(format!("can't serve metrics: {error}"));
+    let address = listener.local_addr().map_err(cannot_serve)?;
+    metrics_server::serve(listener, snapshot, on_panic).map_err(cannot_serve)?;
+    tracing::info!("metrics are at http://{address}/metrics");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::net::TcpStream;
+    use std::sync::atomic::AtomicBool;
+    use std::sync::atomic::Ordering::SeqCst;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::control::qos::{QueryReport, Report};
+    use crate::input::source::Counts;
+
+    /// A run that goes on until it is stopped, and that panics when it is reloaded or asked for a snapshot.
+    #[derive(Default)]
+    struct PanickingRun {
+        is_stopped: AtomicBool,
+    }
+
+    impl RunHandle for PanickingRun {
+        fn stop(&self) {
+            self.is_stopped.store(true, SeqCst);
         }
+
+        fn set_target(&self, _: Duration) {}
+
+        fn reload(&self, _: Vec<Query>) -> Result<(usize, usize)> {
+            panic!("in reload")
+        }
+
+        fn packets_read(&self) -> u64 {
+            0
+        }
+
+        fn progress(&self) -> Option<f64> {
+            None
+        }
+
+        fn snapshot(&self, _: usize) -> Report {
+            panic!("in snapshot")
+        }
+
+        fn wait(&self, _: Duration) -> bool {
+            std::thread::yield_now();
+            self.is_stopped.load(SeqCst)
+        }
+
+        fn finish(&self) -> Outcome {
+            assert!(self.is_stopped.load(SeqCst));
+            empty_outcome()
+        }
+    }
+
+    fn empty_outcome() -> Outcome {
+        Outcome {
+            report: Report::default(),
+            counts: Counts::default(),
+            failure: None,
+            is_pipe_closed: false,
+        }
+    }
+
+    fn session() -> Session {
+        #[derive(clap::Parser)]
+        struct Flags {
+            #[command(flatten)]
+            views: ViewFlags,
+            #[command(flatten)]
+            queries: Queries,
+        }
+        let flags: Flags = clap::Parser::parse_from(["", "--quiet", "-e", "SELECT ts FROM tcp"]);
+        Session {
+            views: flags.views,
+            reloadable_queries: Some(flags.queries),
+            are_rows_on_screen: false,
+            prints_periods: false,
+        }
+    }
+
+    /// The failure with which a [`PanickingRun`] ends.
+    fn failure(signals: &Signals, listener: Option<TcpListener>) -> String {
+        let run: Arc<dyn RunHandle> = Arc::new(PanickingRun::default());
+        let outcome = session().supervise(&run, signals, listener, &Latest::default());
+        outcome.failure.unwrap().to_string()
+    }
+
+    #[test]
+    fn a_panic_on_the_main_thread_stops_and_fails_the_run() {
+        let signals = Signals::default();
+        signals.reload.store(true, SeqCst);
+        assert_eq!(
+            failure(&signals, None),
+            "the main thread panicked: in reload"
+        );
+    }
+
+    #[test]
+    fn a_panic_in_the_metrics_server_stops_and_fails_the_run() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        client.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
+        assert_eq!(
+            failure(&Signals::default(), Some(listener)),
+            "the metrics thread panicked: in snapshot"
+        );
+    }
+
+    #[test]
+    fn a_failed_query_counts_for_more_than_a_damaged_input() {
+        let mut outcome = empty_outcome();
+        outcome.counts.damaged = true;
+        assert_eq!(ending(&outcome), Ending::Damaged);
+        outcome.report.queries.push(QueryReport {
+            error: Some("overflow".into()),
+            ..QueryReport::default()
+        });
+        assert_eq!(ending(&outcome), Ending::Failed);
     }
 }

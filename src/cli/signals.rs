@@ -1,25 +1,29 @@
-//! Ctrl-C, SIGTERM and SIGHUP, as flags to look at.
+//! Ctrl-C, SIGTERM and SIGHUP. A handler only sets a flag, which the main thread polls.
 
+use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Instant;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::error::{Error, Result};
 
+/// The requests that signals have made. Until it is registered, a signal has its default effect.
 #[derive(Default)]
 pub struct Signals {
+    /// Set by Ctrl-C and SIGTERM.
     pub stop: Arc<AtomicBool>,
+    /// Set by SIGHUP.
     pub reload: Arc<AtomicBool>,
-    pub stopped_at: Option<Instant>,
 }
 
 impl Signals {
     pub fn register_stop(&self) -> Result<()> {
-        register(SIGINT, &self.stop).and(register(SIGTERM, &self.stop))
+        register(SIGINT, &self.stop)?;
+        register(SIGTERM, &self.stop)
     }
 
+    /// Does nothing on a system with no SIGHUP.
     pub fn register_reload(&self) -> Result<()> {
         #[cfg(unix)]
         register(signal_hook::consts::SIGHUP, &self.reload)?;
@@ -27,9 +31,9 @@ impl Signals {
     }
 }
 
-fn register(signal: std::ffi::c_int, flag: &Arc<AtomicBool>) -> Result<()> {
-    let registered = signal_hook::flag::register(signal, flag.clone());
-    registered
-        .map(drop)
-        .map_err(|error| Error::failure(format!("can't handle signals: {error}")))
+fn register(signal: c_int, flag: &Arc<AtomicBool>) -> Result<()> {
+    match signal_hook::flag::register(signal, flag.clone()) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(Error::failure(format!("can't handle signals: {error}"))),
+    }
 }

@@ -1,13 +1,15 @@
-//! What an engine is to do, before it starts.
+//! Collects an engine's queries, input and settings, and starts it.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::{Engine, Row};
+use super::engine::Engine;
+use super::row::Row;
 use crate::column::Table;
 use crate::engine::{Config, Mode, Run};
 use crate::error::Error;
@@ -16,29 +18,39 @@ use crate::output::sink::Sinks;
 use crate::query::sql::{Script, compile_all};
 use crate::streams;
 
+/// The rates, in packets a second, at which files can be replayed.
+const RATE_RANGE: RangeInclusive<f64> = 1e-3..=1e12;
+
+/// The caller's function that receives rows.
+type RowReceiver = Box<dyn FnMut(Row<'_>) + Send>;
+
 /// The queries, the input and the settings of an [`Engine`]. Nothing is checked or read until [`start`](Self::start).
 ///
 /// By default the engine runs at top speed: a full buffer holds the input back, and nothing is lost. After
-/// [`packets_per_second`](Self::packets_per_second) or [`live`](Self::live) the input waits for no one, and the tuner
+/// [`packets_per_second`](Self::packets_per_second) or [`live`](Self::live) the input is never held back, and the tuner
 /// sheds packets, and counts them, to hold the target latency.
 #[must_use]
 pub struct Builder {
     config: Config,
     scripts: Vec<Script>,
-    pushed_link: Option<u16>,
-    on_row: Box<dyn FnMut(Row<'_>) + Send>,
+    /// The pcap link type of the frames that will be pushed. `None` if the input is files.
+    pushed_link_type: Option<u16>,
+    on_row: RowReceiver,
 }
 
-impl Builder {
-    pub(super) fn new() -> Self {
-        Self {
+impl Engine {
+    /// A builder with no query, no input and the default settings.
+    pub fn builder() -> Builder {
+        Builder {
             config: Config::default(),
             scripts: Vec::new(),
-            pushed_link: None,
+            pushed_link_type: None,
             on_row: Box::new(|_| {}),
         }
     }
+}
 
+impl Builder {
     /// Adds the queries in `sql`. A bare SELECT is called `name`; `CREATE VIEW other AS SELECT …` names itself.
     pub fn sql(mut self, name: &str, sql: &str) -> Self {
         self.scripts.push(Script {
@@ -58,7 +70,7 @@ impl Builder {
     /// Takes frames from [`Engine::push`], in place of files. `link_type` is their pcap link type: 1 for Ethernet, and
     /// 101 for bare IP packets.
     pub fn pushed_frames(mut self, link_type: u16) -> Self {
-        self.pushed_link = Some(link_type);
+        self.pushed_link_type = Some(link_type);
         self
     }
 
@@ -87,7 +99,11 @@ impl Builder {
         self
     }
 
-    /// The ceiling on buffers and query state. The default is half of the machine's memory.
+    /// The ceiling on the memory of readers, batches of packets, query state and rows not yet written. When it is
+    /// reached, the query that holds the most fails, and the others go on.
+    ///
+    /// The default is half of the machine's memory, or half of the limit of the process's own control group if that is
+    /// less.
     pub fn max_memory(mut self, bytes: u64) -> Self {
         self.config.max_memory = Some(bytes);
         self
@@ -106,44 +122,56 @@ impl Builder {
     ///
     /// Wrong SQL or settings, or a file that can't be read. A message calls a setting by its command-line flag.
     pub fn start(self) -> Result<Engine, Error> {
-        let Self {
-            mut config,
-            scripts,
-            pushed_link,
-            on_row,
-        } = self;
-        let is_rate_wrong = |(rate, _): &(f64, Duration)| !(1e-3..=1e12).contains(rate);
-        if pushed_link.is_some() != config.inputs.is_empty() {
+        self.check()?;
+        let queries = compile_all(&self.scripts, &streams::over_packets())?;
+        let mut config = self.config;
+        let mut pusher = None;
+        if let Some(link_type) = self.pushed_link_type {
+            let (new_pusher, input) = Pusher::new(link_type);
+            pusher = Some(new_pusher);
+            config.inputs.push(input);
+        }
+        let run = Run::start(config, queries, row_sinks(self.on_row))?;
+        Ok(Engine::new(run, pusher))
+    }
+
+    /// Finds the mistakes whose messages name a method of this type. The engine checks the rest.
+    fn check(&self) -> Result<(), Error> {
+        let has_files = !self.config.inputs.is_empty();
+        let has_pushed_frames = self.pushed_link_type.is_some();
+        if has_files == has_pushed_frames {
             return Err(Error::usage(
                 "an engine needs one kind of input; call either `read` or `pushed_frames`",
             ));
-        } else if scripts.is_empty() {
-            return Err(Error::usage("there is no query; call `sql`"));
-        } else if let Mode::Paced(Pace::Rates(rates)) = &config.mode
-            && (pushed_link.is_some() || rates.iter().any(is_rate_wrong))
-        {
-            return Err(Error::usage(
-                "`packets_per_second` paces files, at a rate from 0.001 to 1e12",
-            ));
         }
-        let (pusher, input) = pushed_link.map(Pusher::new).unzip();
-        config.inputs.extend(input);
-
-        let on_row = Arc::new(Mutex::new(on_row));
-        let sinks: Sinks = Box::new(move |query| {
-            let (query, on_row) = (query.clone(), on_row.clone());
-            Ok(Box::new(move |table: &Table| {
-                let mut on_row = on_row.lock();
-                (0..table.rows).for_each(|at| on_row(Row::new(&query, table, at)));
-            }))
-        });
-        let run = Run::start(
-            config,
-            compile_all(&scripts, &streams::over_packets())?,
-            sinks,
-        )?;
-        Ok(Engine::new(run, pusher))
+        if self.scripts.is_empty() {
+            return Err(Error::usage("there is no query; call `sql`"));
+        }
+        if let Mode::Paced(Pace::Rates(rates)) = &self.config.mode {
+            let are_rates_valid = rates.iter().all(|(rate, _)| RATE_RANGE.contains(rate));
+            if has_pushed_frames || !are_rates_valid {
+                return Err(Error::usage(
+                    "`packets_per_second` paces files, at a rate from 0.001 to 1e12",
+                ));
+            }
+        }
+        Ok(())
     }
+}
+
+/// Sinks that give the rows of every query to one receiver, one call at a time.
+fn row_sinks(receiver: RowReceiver) -> Sinks {
+    let receiver = Arc::new(Mutex::new(receiver));
+    Box::new(move |query| {
+        let query = query.clone();
+        let receiver = receiver.clone();
+        Ok(Box::new(move |table: &Table| {
+            let mut receive = receiver.lock();
+            for index in 0..table.rows {
+                receive(Row::new(&query, table, index));
+            }
+        }))
+    })
 }
 
 impl fmt::Debug for Builder {

@@ -1,27 +1,24 @@
-//! An engine at work.
+//! The handle of a running engine.
 
 use std::fmt;
 use std::time::Duration;
 
-use super::{Builder, Report};
-use crate::engine::{Outcome, Run, RunHandle};
+use super::report::Report;
+use crate::engine::{Run, RunHandle};
 use crate::error::Error;
 use crate::input::source::Pusher;
 
-/// Queries at work on their own threads. Any thread may push to it, watch it or steer it.
+/// Queries that run on their own threads. Any thread may push frames to it, read its report or change its target.
 ///
-/// Dropping it stops it, and waits for the last rows; only [`finish`](Self::finish) tells of a failure.
+/// A query that fails ends alone: the others go on, and [`Report::warnings`] names it. Dropping the engine stops it,
+/// and waits for the last rows; only [`finish`](Self::finish) returns an error.
 pub struct Engine {
     run: Run,
+    /// Where [`Self::push`] sends frames. `None` if the input is files.
     pusher: Option<Pusher>,
 }
 
 impl Engine {
-    /// The way to an engine.
-    pub fn builder() -> Builder {
-        Builder::new()
-    }
-
     pub(super) fn new(run: Run, pusher: Option<Pusher>) -> Self {
         Self { run, pusher }
     }
@@ -31,14 +28,17 @@ impl Engine {
     ///
     /// # Errors
     ///
-    /// The engine was built without [`Builder::pushed_frames`]; the time is not between 1970 and 2106; `wire_len` is
-    /// zero or less than the frame's length; or the engine has stopped, and [`finish`](Self::finish) will say why.
+    /// The engine was built without [`pushed_frames`](crate::Builder::pushed_frames); the time is not between 1970 and
+    /// 2106; `wire_len` is zero or less than the frame's length; or the engine has stopped, and
+    /// [`finish`](Self::finish) will say why.
     pub fn push(&self, time_ns: i64, frame: &[u8], wire_len: u32) -> Result<(), Error> {
-        let no_pusher = || Error::usage("this engine reads files; build one with `pushed_frames`");
-        self.pusher
-            .as_ref()
-            .ok_or_else(no_pusher)?
-            .push(time_ns, frame, wire_len, || self.wait(Duration::ZERO))
+        let Some(pusher) = &self.pusher else {
+            return Err(Error::usage(
+                "this engine reads files; build one with `pushed_frames`",
+            ));
+        };
+        let is_run_over = || self.wait(Duration::ZERO);
+        pusher.push(time_ns, frame, wire_len, is_run_over)
     }
 
     /// Changes the p99 response time that the tuner keeps under.
@@ -48,50 +48,44 @@ impl Engine {
 
     /// The run so far.
     pub fn report(&self) -> Report {
-        let counts = *self.run.input_status().counts();
-        Report::new(
-            self.run.snapshot(usize::MAX),
-            counts,
-            self.run.input_status().notices(),
-        )
+        let input = self.run.input_status();
+        let counts = *input.counts();
+        Report::new(self.run.snapshot(usize::MAX), counts, input.notices())
     }
 
-    /// Waits up to `patience` for the run to end, and says whether it has.
-    pub fn wait(&self, patience: Duration) -> bool {
-        self.run.wait(patience)
+    /// Waits up to `timeout` for the run to end, and says whether it has.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        self.run.wait(timeout)
     }
 
     /// Ends the input, and returns at once. Frames already pushed are still read, and open windows give their rows.
     pub fn stop(&self) {
-        self.pusher
-            .as_ref()
-            .map_or_else(|| self.run.stop(), Pusher::close);
+        match &self.pusher {
+            Some(pusher) => pusher.close(),
+            None => self.run.stop(),
+        }
     }
 
     /// Waits for the end of the files, or of the frames pushed so far, and for the last row.
     ///
     /// # Errors
     ///
-    /// Input that could not be read, an overflow in a query, or a limit reached. A file that was only cut short is no
-    /// error: see [`Report::is_damaged`].
+    /// The run failed, as when its input could not be read; or a query failed, as by an overflow or at the memory
+    /// ceiling. In the second case the other queries have given all their rows by the time this returns, and the error
+    /// names the first query that failed, in the order in which they were added. To learn of them all, call
+    /// [`wait`](Self::wait) and [`report`](Self::report) first.
+    ///
+    /// A file that was only cut short is no error: see [`Report::is_damaged`].
     pub fn finish(self) -> Result<Report, Error> {
-        self.pusher.iter().for_each(Pusher::close);
-        let Outcome {
-            report,
-            counts,
-            failure,
-            ..
-        } = self.run.finish();
-        failure.map_or_else(
-            || {
-                Ok(Report::new(
-                    report,
-                    counts,
-                    self.run.input_status().notices(),
-                ))
-            },
-            Err,
-        )
+        if let Some(pusher) = &self.pusher {
+            pusher.close();
+        }
+        let outcome = self.run.finish();
+        if let Some(error) = outcome.first_error() {
+            return Err(error);
+        }
+        let notices = self.run.input_status().notices();
+        Ok(Report::new(outcome.report, outcome.counts, notices))
     }
 }
 
@@ -107,5 +101,28 @@ impl fmt::Debug for Engine {
         f.debug_struct("Engine")
             .field("packets_read", &self.run.packets_read())
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_query_is_an_error_once_the_others_have_given_their_rows() {
+        let (sender, rows) = crossbeam_channel::unbounded();
+        let engine = Engine::builder()
+            .sql("bad", "SELECT 9223372036854775807 + len FROM packets")
+            .sql("good", "SELECT count(*) FROM packets")
+            .read("data/sample.pcap")
+            .on_row(move |row| sender.send(row.query().to_owned()).unwrap())
+            .start()
+            .unwrap();
+        assert!(engine.wait(Duration::from_secs(60)));
+        assert!(engine.report().warnings()[0].starts_with("query bad failed: "));
+
+        let error = engine.finish().unwrap_err();
+        assert!(error.to_string().starts_with("query bad: "), "{error}");
+        assert_eq!(rows.try_iter().collect::<Vec<_>>(), ["good"]);
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::common::{pcap, weirq};
-use crate::{COUNT, Scratch, assert_has, trace};
+use crate::{COUNT, Scratch, assert_has, succeeds, trace};
 
 #[track_caller]
 fn fails(status: i32, args: &[&str], message: &str) -> String {
@@ -185,6 +185,25 @@ fn an_output_never_overwrites_an_input_or_another_output() {
 }
 
 #[test]
+fn a_new_output_folder_that_is_named_like_a_file_gets_a_warning() {
+    let scratch = Scratch::new();
+    let messages_with_output = |folder: &str| {
+        let args = ["run", "-r", "-", "-e", COUNT, "--quiet", "-o", folder];
+        succeeds(&args, trace(10).as_bytes()).stderr
+    };
+    let folder = scratch.path("out.csv");
+    assert_eq!(
+        messages_with_output(&folder),
+        format!("warning: -o makes a folder, so {folder} will hold one file for each query\n")
+    );
+    assert_eq!(scratch.read("out.csv/q1.csv"), "n\n10\n");
+
+    // The folder now exists, so it is no surprise.
+    assert_eq!(messages_with_output(&folder), "");
+    assert_eq!(messages_with_output(&scratch.path("out.v2")), "");
+}
+
+#[test]
 fn unreadable_input_and_unwritable_output_are_failures() {
     let scratch = Scratch::new();
     fails(
@@ -229,6 +248,30 @@ fn unreadable_input_and_unwritable_output_are_failures() {
         ],
         "query q1",
     );
+}
+
+#[test]
+fn a_failed_query_is_told_once_and_the_others_finish() {
+    let scratch = Scratch::new();
+    let overflow = "CREATE VIEW bad AS SELECT 9223372036854775807 + payload_len FROM tcp";
+    let report = scratch.path("r.json");
+    let args = ["run", "-r", "-", "-e", COUNT, "-e", overflow];
+    let damaged_trace = trace(10) + "nonsense\n";
+    let ran = weirq(
+        &[&args[..], &["--report", &report]].concat(),
+        damaged_trace.as_bytes(),
+    );
+
+    assert_eq!(ran.status, 1, "{}", ran.stderr);
+    assert_eq!(ran.stdout, "{\"_query\":\"q1\",\"n\":10}\n");
+    assert_has(&ran.stderr, "error: query bad: ");
+    assert_eq!(ran.stderr.matches("error: ").count(), 1, "{}", ran.stderr);
+    assert_has(
+        &ran.stderr,
+        "1 of 2 queries failed, with incomplete results: bad",
+    );
+    assert!(!ran.stderr.contains("packets lost"), "{}", ran.stderr);
+    assert!(scratch.json("r.json")["queries"][1]["error"].is_string());
 }
 
 #[test]

@@ -1,135 +1,172 @@
 //! The formats with one line for each row: CSV, and JSON objects.
 
-use std::io::{self, Write};
+use std::io;
 
-use super::{Out, Sink};
+use super::interface::Sink;
+use super::line_buffer::LineBuffer;
 use crate::column::text::{Printer, is_control, printable};
 use crate::column::{Cell, Table, Type};
 use crate::query::plan::Output;
 
-pub struct Lines {
-    is_json: bool,
-    /// For each column, what comes before its value.
-    columns: Vec<(Vec<u8>, Type, Printer)>,
-    out: Out,
+/// A spreadsheet runs a cell that starts with one of these as a formula.
+const FORMULA_SIGNS: [char; 4] = ['=', '+', '-', '@'];
+
+/// Whether a CSV sink starts with the line of column names.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CsvHeader {
+    Write,
+    /// The sink continues the output of an earlier one.
+    AlreadyWritten,
 }
 
-impl Lines {
-    pub fn csv(outputs: &[Output], with_header: bool, mut out: Out) -> Self {
-        let column = |(at, output): (usize, &Output)| {
-            (
-                b",".repeat(at.min(1)),
-                output.kind,
-                Printer::new(output.kind),
-            )
-        };
-        let columns = Vec::from_iter(outputs.iter().enumerate().map(column));
-        if with_header {
-            for ((before, ..), output) in columns.iter().zip(outputs) {
-                out.bytes.extend_from_slice(before);
-                csv_text(&output.name, &mut out.bytes);
+#[derive(Clone, Copy, PartialEq)]
+enum Syntax {
+    Csv,
+    Json,
+}
+
+/// Writes each row as a line of CSV or JSON.
+pub struct LineSink {
+    syntax: Syntax,
+    columns: Vec<ColumnFormat>,
+    buffer: LineBuffer,
+}
+
+/// How one column is written.
+struct ColumnFormat {
+    /// What comes before the value: the separator, and in JSON the key. In JSON the first column's also opens the object.
+    prefix: Vec<u8>,
+    kind: Type,
+    printer: Printer,
+}
+
+impl ColumnFormat {
+    fn new(prefix: Vec<u8>, kind: Type) -> Self {
+        Self {
+            prefix,
+            kind,
+            printer: Printer::new(kind),
+        }
+    }
+}
+
+impl LineSink {
+    pub fn csv(outputs: &[Output], header: CsvHeader, mut buffer: LineBuffer) -> Self {
+        let mut columns = Vec::new();
+        for (index, output) in outputs.iter().enumerate() {
+            let separator = if index == 0 { "" } else { "," };
+            columns.push(ColumnFormat::new(separator.into(), output.kind));
+        }
+        if header == CsvHeader::Write {
+            for (column, output) in columns.iter().zip(outputs) {
+                buffer.bytes.extend_from_slice(&column.prefix);
+                push_csv_text(&output.name, &mut buffer.bytes);
             }
-            out.bytes.push(b'\n');
+            buffer.bytes.push(b'\n');
         }
         Self {
-            is_json: false,
+            syntax: Syntax::Csv,
             columns,
-            out,
+            buffer,
         }
     }
 
-    pub fn json(outputs: &[Output], query: Option<&str>, out: Out) -> Self {
-        let mut opening = b"{".to_vec();
-        if let Some(query) = query {
-            opening.extend_from_slice(b"\"_query\":");
-            json_text(query, &mut opening);
-            opening.push(b',');
+    /// A `label` goes first in each object, under the key `_query`.
+    pub fn json(outputs: &[Output], label: Option<&str>, buffer: LineBuffer) -> Self {
+        let mut prefix = b"{".to_vec();
+        if let Some(label) = label {
+            prefix.extend_from_slice(b"\"_query\":");
+            push_json_text(label, &mut prefix);
+            prefix.push(b',');
         }
-        let column = |output: &Output| {
-            let mut before = std::mem::replace(&mut opening, b",".to_vec());
-            json_text(&output.name, &mut before);
-            before.push(b':');
-            (before, output.kind, Printer::new(output.kind))
-        };
+        let mut columns = Vec::new();
+        for output in outputs {
+            push_json_text(&output.name, &mut prefix);
+            prefix.push(b':');
+            columns.push(ColumnFormat::new(prefix, output.kind));
+            prefix = b",".to_vec();
+        }
         Self {
-            is_json: true,
-            columns: outputs.iter().map(column).collect(),
-            out,
+            syntax: Syntax::Json,
+            columns,
+            buffer,
         }
     }
 }
 
-impl Sink for Lines {
+impl Sink for LineSink {
     fn write(&mut self, rows: &Table) -> io::Result<()> {
         for row in 0..rows.rows {
-            let (start, line) = (self.out.bytes.len(), &mut self.out.bytes);
-            for ((before, kind, printer), column) in self.columns.iter_mut().zip(&rows.columns) {
-                line.extend_from_slice(before);
-                match (self.is_json, *kind, column.cell(row)) {
-                    (true, _, Cell::Null) => line.extend_from_slice(b"null"),
-                    (true, Type::Text, Cell::Bytes(text)) => {
-                        json_text(&String::from_utf8_lossy(text), line)
+            let line = &mut self.buffer.bytes;
+            let line_start = line.len();
+            for (format, column) in self.columns.iter_mut().zip(&rows.columns) {
+                line.extend_from_slice(&format.prefix);
+                match (self.syntax, format.kind, column.cell(row)) {
+                    (Syntax::Json, _, Cell::Null) => line.extend_from_slice(b"null"),
+                    (Syntax::Json, Type::Text, Cell::Bytes(text)) => {
+                        push_json_text(&String::from_utf8_lossy(text), line);
                     }
-                    (false, Type::Text, Cell::Bytes(text)) => {
-                        csv_text(&String::from_utf8_lossy(text), line)
+                    (Syntax::Csv, Type::Text, Cell::Bytes(text)) => {
+                        push_csv_text(&String::from_utf8_lossy(text), line);
                     }
-                    (true, Type::Time | Type::Address | Type::Bytes, cell) => {
+                    (Syntax::Json, Type::Time | Type::Address | Type::Bytes, cell) => {
                         line.push(b'"');
-                        printer.print(cell, line);
+                        format.printer.print(cell, line);
                         line.push(b'"');
                     }
-                    (_, _, cell) => printer.print(cell, line),
+                    (_, _, cell) => format.printer.print(cell, line),
                 }
             }
-            if self.is_json {
+            if self.syntax == Syntax::Json {
                 line.push(b'}');
-            } else if line.len() == start {
+            } else if line.len() == line_start {
                 // CSV readers skip an empty line, and would lose the row.
                 line.extend_from_slice(b"\"\"");
             }
-            self.out.end_line()?;
+            self.buffer.end_line()?;
         }
         Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
+        self.buffer.flush()
     }
 
     fn place(&self) -> &str {
-        &self.out.place
+        self.buffer.place()
     }
 }
 
-/// A spreadsheet would run text that starts like a formula, so an apostrophe goes before it.
-fn csv_text(text: &str, out: &mut Vec<u8>) {
+/// Appends a CSV cell. Text that starts like a formula gets an apostrophe first, so that a spreadsheet won't run it.
+fn push_csv_text(text: &str, out: &mut Vec<u8>) {
     let text = printable(text);
-    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) {
-        "'"
-    } else {
-        ""
-    };
-    if text.is_empty() || text.contains([',', '"', ';']) {
-        // Where a semicolon separates cells, what follows one starts a cell too.
-        let guarded = ["=", "+", "-", "@"]
-            .iter()
-            .fold(text.replace('"', "\"\""), |text, sign| {
-                text.replace(&format!(";{sign}"), &format!(";'{sign}"))
-            });
-        out.extend(format!("\"{guard}{guarded}\"").bytes());
-    } else {
-        out.extend(guard.bytes().chain(text.bytes()));
+    let is_formula = text.trim_start().starts_with(FORMULA_SIGNS);
+    let guard = if is_formula { "'" } else { "" };
+
+    // Empty text is quoted, to tell it from NULL.
+    let needs_quotes = text.is_empty() || text.contains([',', '"', ';']);
+    if !needs_quotes {
+        out.extend_from_slice(guard.as_bytes());
+        out.extend_from_slice(text.as_bytes());
+        return;
     }
+
+    // Some spreadsheets separate cells by semicolons, so what follows one can start a formula too.
+    let mut escaped = text.replace('"', "\"\"");
+    for sign in FORMULA_SIGNS {
+        escaped = escaped.replace(&format!(";{sign}"), &format!(";'{sign}"));
+    }
+    out.extend_from_slice(format!("\"{guard}{escaped}\"").as_bytes());
 }
 
-/// Escapes what JSON must, and also the other characters that could steer a terminal.
-fn json_text(text: &str, out: &mut Vec<u8>) {
-    for c in serde_json::Value::from(text).to_string().chars() {
-        let written = if is_control(c) {
-            write!(out, "\\u{:04x}", c as u32)
+/// Appends a JSON string. Besides what JSON requires, it escapes the other characters that a terminal would act on.
+fn push_json_text(text: &str, out: &mut Vec<u8>) {
+    let quoted = serde_json::Value::from(text).to_string();
+    for character in quoted.chars() {
+        if is_control(character) {
+            out.extend_from_slice(format!("\\u{:04x}", character as u32).as_bytes());
         } else {
-            out.write_all(c.encode_utf8(&mut [0; 4]).as_bytes())
-        };
-        written.expect("a vector takes any write");
+            out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+        }
     }
 }

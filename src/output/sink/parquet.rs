@@ -1,129 +1,288 @@
-//! Parquet files. Times are UTC nanoseconds, intervals are seconds, and addresses are strings, which DuckDB and
-//! pandas both read without help.
+//! Parquet files, in bounded memory.
+//!
+//! A file is a series of row groups and then a footer that describes them all. A group is written a column at a time,
+//! so its rows are held until it is complete, and its entry in the footer is held until the file is. Both are charged
+//! to the query. When memory is tight, groups are written early: that holds fewer rows, but makes the footer grow faster.
 
 use std::fs::File;
 use std::io;
-use std::sync::Arc;
 
-use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
-use parquet::column::writer::ColumnWriter;
-use parquet::data_type::ByteArray;
-use parquet::errors::Result;
+use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::Type as Schema;
 
-use super::Sink;
-use crate::column::text::to_string;
-use crate::column::time::SECOND_NS;
-use crate::column::{Cell, Table, Type, float_of};
+use super::interface::Sink;
+use super::parquet_encoding::{schema, write_column};
+use crate::column::{Table, Type};
+use crate::memory::{Account, Pool, Reservation};
 use crate::query::plan::Output;
 
-const GROUP_BYTES: usize = 8 << 20;
+/// The size of a row group before encoding, while memory is plentiful. Larger groups compress and scan better.
+const MAX_GROUP_BYTES: usize = 8 << 20;
 
-pub struct Parquet {
+/// Rows are copied this much at a time, with a look at the pool in between, so that one large write can't take the pool
+/// from half full to its ceiling.
+const COPY_STEP_BYTES: usize = 64 << 10;
+
+/// An estimate of what the writer keeps for each column of each row group: its metadata, statistics and page indexes.
+const FOOTER_BYTES_PER_COLUMN: usize = 1 << 10;
+
+/// A group that is written early is at least this many times the size of its entry in the footer. A smaller one would
+/// free little more than it costs.
+const MIN_GROUP_TO_FOOTER_RATIO: usize = 4;
+
+/// The writer's own buffer, which is first used by the first row group.
+const WRITE_BUFFER_BYTES: usize = 8 << 10;
+
+/// A column's dictionary is given up at this size. In memory it takes several times as much.
+const MAX_DICTIONARY_BYTES: usize = 256 << 10;
+
+/// An estimate of the most that encoding one column takes: its dictionary, and the pages that wait for the dictionary.
+const MAX_ENCODER_BYTES: usize = 4 << 20;
+
+/// Writes one query's rows to one Parquet file, which can be read only once it is finished.
+pub struct ParquetSink {
     writer: SerializedFileWriter<File>,
+    /// The type of each column.
     kinds: Vec<Type>,
-    group: Table,
+    /// The file's path, for error messages.
     place: String,
+    /// The rows of the next row group so far. Appending copies a slice out of a larger table, which is then freed.
+    pending: Table,
+    account: Account,
+    /// The charge for `pending`, and for the encoder while a group is written.
+    group_memory: Reservation,
+    /// The charge for the footer so far, and for the writer's buffer.
+    footer_memory: Reservation,
 }
 
-impl Parquet {
+impl ParquetSink {
     pub fn new(file: File, outputs: &[Output], place: String) -> io::Result<Self> {
-        let field = |output: &Output| {
-            let (physical, logical) = match output.kind {
-                Type::Bool => (Physical::BOOLEAN, None),
-                Type::Int => (Physical::INT64, None),
-                Type::Float | Type::Interval => (Physical::DOUBLE, None),
-                Type::Time => (
-                    Physical::INT64,
-                    Some(LogicalType::timestamp(true, TimeUnit::NANOS)),
-                ),
-                Type::Address | Type::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
-                Type::Bytes => (Physical::BYTE_ARRAY, None),
-            };
-            Schema::primitive_type_builder(&output.name, physical)
-                .with_repetition(Repetition::OPTIONAL)
-                .with_logical_type(logical)
-                .build()
-                .map(Arc::new)
-        };
-        let schema = Schema::group_type_builder("schema")
-            .with_fields(outputs.iter().map(field).collect::<Result<_>>()?)
-            .build()?;
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
+            .set_dictionary_page_size_limit(MAX_DICTIONARY_BYTES)
             .build();
-        let writer = SerializedFileWriter::new(file, schema.into(), properties.into())?;
+        // This stands in until `charge_to` gives the query's own.
+        let account = Account::for_query(&Pool::unlimited());
         Ok(Self {
-            writer,
+            writer: SerializedFileWriter::new(file, schema(outputs)?.into(), properties.into())?,
             kinds: outputs.iter().map(|output| output.kind).collect(),
-            group: Table::default(),
             place,
+            pending: Table::default(),
+            group_memory: account.reservation(),
+            footer_memory: account.reservation(),
+            account,
         })
     }
 
-    fn write_group(&mut self) -> Result<()> {
-        let (table, mut group) = (
-            std::mem::take(&mut self.group),
-            self.writer.next_row_group()?,
-        );
-        for (column, &kind) in table.columns.iter().zip(&self.kinds) {
+    /// What one row group adds to the footer.
+    fn footer_entry_bytes(&self) -> usize {
+        self.kinds.len() * FOOTER_BYTES_PER_COLUMN
+    }
+
+    fn footer_bytes(&self) -> usize {
+        self.writer.flushed_row_groups().len() * self.footer_entry_bytes()
+    }
+
+    /// Whether the pending rows and `more` should be written now, rather than held.
+    fn is_group_due(&self, more: &Table) -> bool {
+        let group_bytes = self.pending.heap_bytes() + more.heap_bytes();
+        if group_bytes >= MAX_GROUP_BYTES {
+            return true;
+        }
+        // With groups of one small size, the footer would grow in proportion to the file. With groups as large as the
+        // footer so far, both grow only as its square root.
+        let min_early_bytes = MIN_GROUP_TO_FOOTER_RATIO * self.footer_entry_bytes();
+        self.account.pool().is_tight() && group_bytes >= min_early_bytes.max(self.footer_bytes())
+    }
+
+    /// Adds a copy of `rows` to the pending rows.
+    fn hold(&mut self, rows: &Table) -> io::Result<()> {
+        let bytes = self.pending.heap_bytes() + rows.heap_bytes();
+        // The columns double as they grow, so on average they have spare capacity of about half their length.
+        self.group_memory
+            .try_resize(bytes + bytes / 2)
+            .map_err(io::Error::other)?;
+        self.pending.append(rows);
+        Ok(())
+    }
+
+    /// Writes the pending rows and then `more` as one row group. It frees more than it takes, so it is never refused.
+    fn write_group(&mut self, more: &Table) -> io::Result<()> {
+        let pending = std::mem::take(&mut self.pending);
+        let column_bytes = (pending.heap_bytes() + more.heap_bytes()) / self.kinds.len().max(1);
+        let encoder_bytes = column_bytes.min(MAX_ENCODER_BYTES);
+        self.group_memory
+            .resize(pending.heap_bytes() + encoder_bytes);
+        let written = self.encode_group([&pending, more]);
+        drop(pending);
+        self.group_memory.resize(0);
+        Ok(written?)
+    }
+
+    fn encode_group(&mut self, tables: [&Table; 2]) -> parquet::errors::Result<()> {
+        let mut group = self.writer.next_row_group()?;
+        for (index, &kind) in self.kinds.iter().enumerate() {
             let mut writer = group.next_column()?.expect("the schema has every column");
-            let levels = Vec::from_iter(column.cells().map(|cell| i16::from(!cell.is_null())));
-            let (levels, words) = (Some(&levels[..]), column.cells().filter_map(Cell::word));
-            let float = |word| {
-                if kind == Type::Float {
-                    float_of(word)
-                } else {
-                    word as f64 / SECOND_NS as f64
+            for table in tables {
+                if table.rows > 0 {
+                    write_column(writer.untyped(), kind, &table.columns[index])?;
                 }
-            };
-            let string = |cell: Cell<'_>| match cell.bytes() {
-                Some(bytes) if kind != Type::Address => ByteArray::from(bytes.to_vec()),
-                _ => to_string(kind, cell).into_bytes().into(),
-            };
-            match writer.untyped() {
-                ColumnWriter::BoolColumnWriter(out) => {
-                    out.write_batch(&Vec::from_iter(words.map(|word| word != 0)), levels, None)
-                }
-                ColumnWriter::Int64ColumnWriter(out) => {
-                    out.write_batch(&Vec::from_iter(words), levels, None)
-                }
-                ColumnWriter::DoubleColumnWriter(out) => {
-                    out.write_batch(&Vec::from_iter(words.map(float)), levels, None)
-                }
-                ColumnWriter::ByteArrayColumnWriter(out) => out.write_batch(
-                    &Vec::from_iter(column.cells().filter(|cell| !cell.is_null()).map(string)),
-                    levels,
-                    None,
-                ),
-                _ => unreachable!("the schema has no other type"),
-            }?;
+            }
             writer.close()?;
         }
-        group.close().map(drop)
+        group.close()?;
+        Ok(())
     }
 }
 
-impl Sink for Parquet {
+impl Sink for ParquetSink {
+    fn charge_to(&mut self, memory: &Account) {
+        self.account = memory.clone();
+        self.group_memory = memory.reservation();
+        self.footer_memory = memory.reservation();
+    }
+
     fn write(&mut self, rows: &Table) -> io::Result<()> {
-        self.group.append(rows);
-        Ok(if self.group.heap_bytes() < GROUP_BYTES {
-            Ok(())
-        } else {
-            self.write_group()
-        }?)
+        let mut rest = rows.clone();
+        while rest.rows > 0 {
+            if self.is_group_due(&rest) {
+                // The rows that complete a group are encoded from the caller's table, with no copy.
+                let room_bytes = MAX_GROUP_BYTES.saturating_sub(self.pending.heap_bytes());
+                self.write_group(&split_front_bytes(&mut rest, room_bytes))?;
+                self.footer_memory
+                    .try_resize(WRITE_BUFFER_BYTES + self.footer_bytes())
+                    .map_err(io::Error::other)?;
+            } else {
+                self.hold(&split_front_bytes(&mut rest, COPY_STEP_BYTES))?;
+            }
+        }
+        Ok(())
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        if self.group.rows > 0 {
-            self.write_group()?;
+        if self.pending.rows > 0 {
+            self.write_group(&Table::default())?;
         }
-        Ok(self.writer.finish().map(drop)?)
+        self.writer.finish()?;
+        self.footer_memory.resize(0);
+        Ok(())
     }
 
     fn place(&self) -> &str {
         &self.place
+    }
+}
+
+/// Removes and returns about as many of the first rows as fit in `max_bytes`, and at least one.
+fn split_front_bytes(table: &mut Table, max_bytes: usize) -> Table {
+    let mut rows = table.rows;
+    loop {
+        let bytes = table.slice(0..rows).heap_bytes();
+        if bytes <= max_bytes || rows == 1 {
+            return table.split_front(rows);
+        }
+        // Rows differ in size, so this estimate is checked in the next round.
+        let row_bytes = bytes.div_ceil(rows);
+        rows = (max_bytes / row_bytes).max(1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+    use std::sync::Arc;
+
+    use parquet::file::reader::{FileReader, SerializedFileReader};
+    use parquet::record::RowAccessor;
+
+    use super::*;
+    use crate::error::Error;
+
+    const MIB: usize = 1 << 20;
+
+    /// A sink of one integer column, and its file.
+    fn open(pool: &Arc<Pool>) -> (ParquetSink, File) {
+        let file = tempfile::tempfile().unwrap();
+        let outputs = [Output {
+            name: "n".into(),
+            kind: Type::Int,
+        }];
+        let mut sink = ParquetSink::new(file.try_clone().unwrap(), &outputs, "f".into()).unwrap();
+        sink.charge_to(&Account::for_query(pool));
+        (sink, file)
+    }
+
+    fn numbers(range: Range<i64>) -> Table {
+        let words: Vec<i64> = range.collect();
+        Table::new(words.len(), vec![words.into()])
+    }
+
+    #[track_caller]
+    fn assert_holds(file: File, range: Range<i64>) {
+        let reader = SerializedFileReader::new(file).unwrap();
+        let rows = reader.get_row_iter(None).unwrap();
+        assert!(rows.map(|row| row.unwrap().get_long(0).unwrap()).eq(range));
+    }
+
+    #[test]
+    fn many_sinks_write_more_than_the_ceiling_without_reaching_it() {
+        let pool = Pool::new(MIB as u64);
+        let mut sinks: Vec<_> = (0..10).map(|_| open(&pool)).collect();
+        for start in (0..40_000).step_by(500) {
+            for (sink, _) in &mut sinks {
+                sink.write(&numbers(start..start + 500)).unwrap();
+            }
+            assert!(pool.used_bytes() > 0);
+        }
+        for (mut sink, file) in sinks {
+            sink.finish().unwrap();
+            assert_holds(file, 0..40_000);
+        }
+        assert_eq!(pool.used_bytes(), 0);
+    }
+
+    #[test]
+    fn one_write_may_be_larger_than_the_ceiling() {
+        let pool = Pool::new(MIB as u64);
+        let (mut sink, file) = open(&pool);
+        sink.write(&numbers(0..300_000)).unwrap();
+        sink.finish().unwrap();
+        assert_holds(file, 0..300_000);
+    }
+
+    #[test]
+    fn a_held_slice_does_not_keep_its_table_allocated() {
+        let (mut sink, _) = open(&Pool::unlimited());
+        let table = numbers(0..1_000);
+        sink.write(&table.slice(0..10)).unwrap();
+        assert_ne!(
+            sink.pending.columns[0].words().as_ptr(),
+            table.columns[0].words().as_ptr()
+        );
+    }
+
+    #[test]
+    fn a_file_is_completed_after_its_query_is_refused_memory() {
+        let pool = Pool::new(MIB as u64);
+        let (mut sink, file) = open(&pool);
+        sink.write(&numbers(0..100)).unwrap();
+        assert!(sink.account.try_reserve(2 * MIB).is_err());
+
+        let refusal = sink.write(&numbers(100..200)).unwrap_err();
+        assert!(refusal.downcast::<Error>().is_ok());
+        sink.finish().unwrap();
+        assert_holds(file, 0..100);
+    }
+
+    #[test]
+    fn a_split_respects_the_size_of_uneven_rows() {
+        let large = [0; 1_000];
+        let cells = (0..100).map(|row| if row < 10 { &large[..] } else { &[][..] });
+        let column = cells.map(crate::column::Cell::Bytes).collect();
+        let mut table = Table::new(100, vec![column]);
+        assert_eq!(split_front_bytes(&mut table, 2_500).rows, 2);
+        assert_eq!(split_front_bytes(&mut table, 0).rows, 1);
+        assert_eq!(table.rows, 97);
     }
 }

@@ -1,134 +1,184 @@
-//! Aligned columns for people. Rows can't wait for the widest to come, so the header is shown again whenever a
-//! column widens, or another query has printed in between.
+//! Aligned columns, for people.
+//!
+//! Rows are printed as they come, before the widest value is known. So the header is printed again whenever a column
+//! widens, or another query has printed in between.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Out, Sink};
-use crate::column::text::shown;
+use super::interface::Sink;
+use super::line_buffer::LineBuffer;
+use crate::column::text::{printable, shown};
 use crate::column::{Table, Type};
 use crate::query::plan::Output;
 
-/// A longer cell pushes its neighbours along, and widens nothing.
+/// A column widens to at most this many terminal cells. A longer value pushes the rest of its own row to the right.
 const MAX_WIDTH: usize = 64;
 
-pub struct Aligned {
-    outputs: Vec<Output>,
+/// A column starts wide enough for usual values, so that it seldom widens. An IPv4 address has up to 15 characters.
+const INITIAL_WIDTH: usize = 7;
+const INITIAL_ADDRESS_WIDTH: usize = 15;
+
+const COLUMN_GAP: &str = "  ";
+
+/// Rows are formatted and measured in blocks, which end at either of these limits. A larger block repeats the header
+/// less often, and takes more memory.
+const MAX_BLOCK_ROWS: usize = 4096;
+const MAX_BLOCK_BYTES: usize = 2 << 20;
+
+/// The header that any query printed last on one writer. It is empty before the first.
+pub type LastHeader = Arc<Mutex<String>>;
+
+/// Prints one query's rows in aligned columns.
+pub struct TableSink {
+    columns: Vec<ColumnLayout>,
+    /// The query's name, which goes above its header when queries share the writer.
     label: Option<String>,
-    widths: Vec<usize>,
-    out: Out,
-    /// The header that was printed last by any query on this writer.
-    last_header: Arc<Mutex<String>>,
+    buffer: LineBuffer,
+    /// Locked while a block is printed, so that no other query's lines come between a header and its rows.
+    last_header: LastHeader,
     has_printed: bool,
 }
 
-impl Aligned {
+/// How one column is shown.
+struct ColumnLayout {
+    /// With control characters spelled out.
+    name: String,
+    kind: Type,
+    /// In terminal cells. It only grows.
+    width: usize,
+}
+
+impl ColumnLayout {
+    fn new(output: &Output) -> Self {
+        let name = printable(&output.name).into_owned();
+        let min_width = match output.kind {
+            Type::Address => INITIAL_ADDRESS_WIDTH,
+            _ => INITIAL_WIDTH,
+        };
+        Self {
+            width: name.width().max(min_width),
+            name,
+            kind: output.kind,
+        }
+    }
+
+    fn is_right_aligned(&self) -> bool {
+        matches!(self.kind, Type::Int | Type::Float | Type::Interval)
+    }
+}
+
+impl TableSink {
     pub fn new(
         outputs: &[Output],
         label: Option<&str>,
-        out: Out,
-        last_header: Arc<Mutex<String>>,
+        buffer: LineBuffer,
+        last_header: LastHeader,
     ) -> Self {
-        let printable = |text: &str| crate::column::text::printable(text).into_owned();
-        let outputs = Vec::from_iter(outputs.iter().map(|output| Output {
-            name: printable(&output.name),
-            ..*output
-        }));
-        let usual = |output: &Output| {
-            output
-                .name
-                .width()
-                .max(if output.kind == Type::Address { 15 } else { 7 })
-        };
         Self {
-            widths: outputs.iter().map(usual).collect(),
-            outputs,
-            label: label.map(printable),
-            out,
+            columns: outputs.iter().map(ColumnLayout::new).collect(),
+            label: label.map(|label| printable(label).into_owned()),
+            buffer,
             last_header,
             has_printed: false,
         }
     }
 
+    /// Pads each cell to its column's width.
     fn line<'a>(&self, cells: impl Iterator<Item = &'a str>) -> String {
         let mut line = String::new();
-        for ((cell, width), output) in cells.zip(&self.widths).zip(&self.outputs) {
-            let padding = " ".repeat(width.saturating_sub(cell.width()));
-            let is_number = matches!(output.kind, Type::Int | Type::Float | Type::Interval);
-            line.extend(if is_number {
-                [&padding, cell, "  "]
+        for (cell, column) in cells.zip(&self.columns) {
+            let padding = " ".repeat(column.width.saturating_sub(cell.width()));
+            if column.is_right_aligned() {
+                line.push_str(&padding);
+                line.push_str(cell);
             } else {
-                [cell, &padding, "  "]
-            });
+                line.push_str(cell);
+                line.push_str(&padding);
+            }
+            line.push_str(COLUMN_GAP);
         }
         line.trim_end().into()
     }
 
-    fn print(&mut self, rows: &[Vec<String>]) -> io::Result<()> {
-        for row in rows {
-            self.widths
-                .iter_mut()
-                .zip(row)
-                .for_each(|(width, cell)| *width = cell.width().min(MAX_WIDTH).max(*width));
+    /// The label, the columns' names and a rule under each, at the current widths.
+    fn header(&self) -> String {
+        let names = self.line(self.columns.iter().map(|column| column.name.as_str()));
+        let rules: Vec<String> = self
+            .columns
+            .iter()
+            .map(|column| "─".repeat(column.width))
+            .collect();
+        let rules = self.line(rules.iter().map(String::as_str));
+        match &self.label {
+            Some(label) => format!("{label}:\n{names}\n{rules}"),
+            None => format!("{names}\n{rules}"),
         }
-        let rules = Vec::from_iter(self.widths.iter().map(|&width| "─".repeat(width)));
-        let label = self
-            .label
-            .as_ref()
-            .map_or(String::new(), |label| format!("{label}:\n"));
-        let names = self.line(self.outputs.iter().map(|output| output.name.as_str()));
-        let header = format!(
-            "{label}{names}\n{}",
-            self.line(rules.iter().map(String::as_str))
-        );
-        let last_header = self.last_header.clone();
-        let mut last_header = last_header.lock();
+    }
+
+    /// Widens the columns to fit the rows, and prints them, under a header if the last one no longer applies.
+    fn print_block(&mut self, block: &[Vec<String>]) -> io::Result<()> {
+        for row in block {
+            for (column, cell) in self.columns.iter_mut().zip(row) {
+                column.width = column.width.max(cell.width().min(MAX_WIDTH));
+            }
+        }
+
+        let header = self.header();
+        let mut last_header = self.last_header.lock();
         if *last_header != header {
-            writeln!(
-                self.out.bytes,
-                "{}{header}",
-                if last_header.is_empty() { "" } else { "\n" }
-            )?;
+            if !last_header.is_empty() {
+                self.buffer.end_line()?;
+            }
+            self.buffer.bytes.extend_from_slice(header.as_bytes());
+            self.buffer.end_line()?;
             *last_header = header;
         }
-        for row in rows {
+        for row in block {
             let line = self.line(row.iter().map(String::as_str));
-            writeln!(self.out.bytes, "{line}")?;
+            self.buffer.bytes.extend_from_slice(line.as_bytes());
+            self.buffer.end_line()?;
         }
         self.has_printed = true;
-        self.out.flush()
+        self.buffer.flush()
     }
 }
 
-impl Sink for Aligned {
+impl Sink for TableSink {
     fn write(&mut self, rows: &Table) -> io::Result<()> {
-        (0..rows.rows).step_by(4096).try_for_each(|first| {
-            let cells = |row| {
-                Vec::from_iter(
-                    self.outputs
-                        .iter()
-                        .zip(&rows.columns)
-                        .map(|(output, column)| shown(output.kind, column.cell(row))),
-                )
-            };
-            self.print(&Vec::from_iter(
-                (first..rows.rows.min(first + 4096)).map(cells),
-            ))
-        })
+        let mut block = Vec::new();
+        let mut block_bytes = 0;
+        for row in 0..rows.rows {
+            let mut cells = Vec::with_capacity(self.columns.len());
+            for (layout, column) in self.columns.iter().zip(&rows.columns) {
+                let cell = shown(layout.kind, column.cell(row));
+                block_bytes += size_of::<String>() + cell.len();
+                cells.push(cell);
+            }
+            block.push(cells);
+
+            let is_full = block.len() == MAX_BLOCK_ROWS || block_bytes >= MAX_BLOCK_BYTES;
+            if is_full || row + 1 == rows.rows {
+                self.print_block(&block)?;
+                block.clear();
+                block_bytes = 0;
+            }
+        }
+        Ok(())
     }
 
+    /// A query that has the writer to itself shows its header even if it gave no row.
     fn finish(&mut self) -> io::Result<()> {
         if self.has_printed || self.label.is_some() {
-            Ok(())
-        } else {
-            self.print(&[])
+            return Ok(());
         }
+        self.print_block(&[])
     }
 
     fn place(&self) -> &str {
-        &self.out.place
+        self.buffer.place()
     }
 }

@@ -1,205 +1,216 @@
-//! Prometheus metrics at /metrics. Each client has a thread of its own, so a stalled one holds nothing up.
+//! A report in Prometheus's text format. The metrics are built afresh from a snapshot for each request.
 
-use std::collections::VecDeque;
-use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::Arc;
-use std::time::Duration;
+use prometheus::{GaugeVec, IntCounterVec, Opts, Registry, Result, TextEncoder};
 
-use prometheus::{GaugeVec, IntCounterVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
+use crate::control::qos::{Packets, QueryReport, Report};
 
-use crate::control::qos::{Packets, Report};
+const NO_LABELS: &[&str] = &[];
 
-/// A client is cut off when this many have come after it.
-const MAX_CLIENTS: usize = 64;
-const MAX_REQUEST_BYTES: usize = 16 << 10;
-const PATIENCE: Duration = Duration::from_secs(10);
-
-pub fn serve(
-    listener: TcpListener,
-    snapshot: impl Fn() -> Report + Send + Sync + 'static,
-) -> io::Result<()> {
-    let (snapshot, mut clients) = (
-        Arc::new(snapshot),
-        VecDeque::<std::sync::Weak<TcpStream>>::new(),
-    );
-    let accept = move || loop {
-        let Ok((client, _)) = listener.accept() else {
-            std::thread::sleep(Duration::from_millis(100));
-            continue;
-        };
-        let (client, snapshot) = (Arc::new(client), snapshot.clone());
-        clients.retain(|client| client.strong_count() > 0);
-        clients.push_back(Arc::downgrade(&client));
-        if let Some(oldest) = (clients.len() > MAX_CLIENTS)
-            .then(|| clients.pop_front()?.upgrade())
-            .flatten()
-        {
-            oldest.shutdown(Shutdown::Both).ok();
-        }
-        // A client that fails, or can't be given a thread, harms only itself.
-        std::thread::Builder::new()
-            .spawn(move || answer(&client, &*snapshot))
-            .ok();
-    };
-    std::thread::Builder::new()
-        .name("metrics".into())
-        .spawn(accept)
-        .map(drop)
-}
-
-fn answer(mut client: &TcpStream, snapshot: &dyn Fn() -> Report) -> io::Result<()> {
-    client.set_read_timeout(Some(PATIENCE))?;
-    client.set_write_timeout(Some(PATIENCE))?;
-    let (mut bytes, mut length) = (vec![0; MAX_REQUEST_BYTES], 0);
-    let (status, body) = loop {
-        let count = client.read(&mut bytes[length..])?;
-        length += count;
-        let mut headers = [httparse::EMPTY_HEADER; 64];
-        let mut request = httparse::Request::new(&mut headers);
-        break match (
-            request.parse(&bytes[..length]),
-            request.method,
-            request.path.and_then(|path| path.split('?').next()),
-        ) {
-            (Ok(httparse::Status::Partial), ..) if count > 0 => continue,
-            (Ok(httparse::Status::Complete(_)), Some("GET"), Some("/metrics")) => {
-                ("200 OK", encode(&snapshot()).map_err(io::Error::other)?)
-            }
-            (Ok(httparse::Status::Complete(_)), ..) => ("404 Not Found", "GET /metrics\n".into()),
-            _ => ("400 Bad Request", String::new()),
-        };
-    };
-    let head = format!(
-        "HTTP/1.1 {status}\r\nContent-Type: {TEXT_FORMAT}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
-        body.len()
-    );
-    client.write_all((head + &body).as_bytes())
-}
-
-fn encode(report: &Report) -> prometheus::Result<String> {
+/// Every metric, with `weirq_` before its name.
+pub fn encode(report: &Report) -> Result<String> {
     let registry = Registry::new_custom(Some("weirq".into()), None)?;
-    let counter = |name: &str, help: &str, labels: &[&str]| {
-        IntCounterVec::new(Opts::new(name, help), labels)
-            .and_then(|family| registry.register(Box::new(family.clone())).map(|()| family))
-    };
-    let gauge = |name: &str, help: &str, labels: &[&str]| {
-        GaugeVec::new(Opts::new(name, help), labels)
-            .and_then(|family| registry.register(Box::new(family.clone())).map(|()| family))
-    };
-    const NO_LABELS: &[&str] = &[];
-    let Packets {
-        read,
-        malformed,
-        late,
-        untimed,
-        kernel_dropped,
-    } = report.packets;
-    for (name, value) in [
-        ("read", read),
-        ("malformed", malformed),
-        ("late", late),
-        ("untimed", untimed),
-        ("kernel_dropped", kernel_dropped),
-    ] {
-        counter(
-            &format!("packets_{name}_total"),
-            &format!("Packets {}.", name.replace('_', " ")),
-            NO_LABELS,
-        )?
-        .with_label_values(NO_LABELS)
-        .inc_by(value);
+    add_packet_counts(&registry, &report.packets)?;
+    add_tuning(&registry, report)?;
+    let query_metrics = QueryMetrics::register(&registry)?;
+    for query in &report.queries {
+        query_metrics.add(query);
     }
-    let period = report.periods.last().cloned().unwrap_or_default();
-    for (name, help, value) in [
-        (
-            "target_latency_seconds",
-            "The p99 response time to stay under.",
-            report.target_ns.unwrap_or(0) as f64 / 1e9,
-        ),
-        (
-            "latency_p99_seconds",
-            "The p99 response time of all queries in the last period.",
-            period.latency_p99_ns as f64 / 1e9,
-        ),
-        (
-            "quantum_seconds",
-            "The round-robin quantum in the last period.",
-            period.quantum_ns as f64 / 1e9,
-        ),
-        (
-            "workers",
-            "Workers in the last period.",
-            period.workers as f64,
-        ),
-        (
-            "active_queries",
-            "Queries not suspended in the last period.",
-            period.active_queries as f64,
-        ),
+    TextEncoder::new().encode_to_string(&registry.gather())
+}
+
+fn add_packet_counts(registry: &Registry, packets: &Packets) -> Result<()> {
+    for (kind, count) in [
+        ("read", packets.read),
+        ("malformed", packets.malformed),
+        ("late", packets.late),
+        ("untimed", packets.untimed),
+        ("kernel_dropped", packets.kernel_dropped),
     ] {
-        gauge(name, help, NO_LABELS)?
+        let name = format!("packets_{kind}_total");
+        let help = format!("Packets {}.", kind.replace('_', " "));
+        counter(registry, &name, &help, NO_LABELS)?
+            .with_label_values(NO_LABELS)
+            .inc_by(count);
+    }
+    Ok(())
+}
+
+/// The target, and the last period's response time and settings.
+fn add_tuning(registry: &Registry, report: &Report) -> Result<()> {
+    let period = report.periods.last().cloned().unwrap_or_default();
+    let set = |name: &str, help: &str, value: f64| -> Result<()> {
+        gauge(registry, name, help, NO_LABELS)?
             .with_label_values(NO_LABELS)
             .set(value);
+        Ok(())
+    };
+    set(
+        "target_latency_seconds",
+        "The p99 response time to stay under.",
+        seconds(report.target_ns.unwrap_or(0)),
+    )?;
+    set(
+        "latency_p99_seconds",
+        "The p99 response time of all queries in the last period.",
+        seconds(period.latency_p99_ns),
+    )?;
+    set(
+        "quantum_seconds",
+        "The round-robin quantum in the last period.",
+        seconds(period.quantum_ns),
+    )?;
+    set(
+        "workers",
+        "Workers in the last period.",
+        period.workers as f64,
+    )?;
+    set(
+        "active_queries",
+        "Queries not suspended in the last period.",
+        period.active_queries as f64,
+    )
+}
+
+/// The metrics that have a value for each query. [`Self::register`] gives their meanings.
+struct QueryMetrics {
+    offered: IntCounterVec,
+    processed: IntCounterVec,
+    lost: IntCounterVec,
+    rows: IntCounterVec,
+    buffer: GaugeVec,
+    waiting: GaugeVec,
+    latency: GaugeVec,
+    failed: GaugeVec,
+}
+
+impl QueryMetrics {
+    fn register(registry: &Registry) -> Result<Self> {
+        Ok(Self {
+            offered: counter(
+                registry,
+                "query_offered_total",
+                "Packets offered to the query.",
+                &["query"],
+            )?,
+            processed: counter(
+                registry,
+                "query_processed_total",
+                "Packets that the query processed.",
+                &["query"],
+            )?,
+            lost: counter(
+                registry,
+                "query_lost_total",
+                "Packets that the query lost, by cause.",
+                &["query", "cause"],
+            )?,
+            rows: counter(
+                registry,
+                "query_rows_total",
+                "Rows that the query gave.",
+                &["query"],
+            )?,
+            buffer: gauge(
+                registry,
+                "query_buffer_packets",
+                "The size of the query's buffer.",
+                &["query"],
+            )?,
+            waiting: gauge(
+                registry,
+                "query_waiting_packets",
+                "Packets in the query's buffer.",
+                &["query"],
+            )?,
+            latency: gauge(
+                registry,
+                "query_latency_seconds",
+                "Response time since the start, by percentile.",
+                &["query", "percentile"],
+            )?,
+            failed: gauge(
+                registry,
+                "query_failed",
+                "1 if the query has failed, and otherwise 0.",
+                &["query"],
+            )?,
+        })
     }
-    let offered = counter(
-        "query_offered_total",
-        "Packets offered to the query.",
-        &["query"],
-    )?;
-    let processed = counter(
-        "query_processed_total",
-        "Packets that the query processed.",
-        &["query"],
-    )?;
-    let lost = counter(
-        "query_lost_total",
-        "Packets that the query lost, by cause.",
-        &["query", "cause"],
-    )?;
-    let rows = counter("query_rows_total", "Rows that the query gave.", &["query"])?;
-    let buffer = gauge(
-        "query_buffer_packets",
-        "The size of the query's buffer.",
-        &["query"],
-    )?;
-    let waiting = gauge(
-        "query_waiting_packets",
-        "Packets in the query's buffer.",
-        &["query"],
-    )?;
-    let latency = gauge(
-        "query_latency_seconds",
-        "Response time since the start, by percentile.",
-        &["query", "percentile"],
-    )?;
-    for query in &report.queries {
+
+    fn add(&self, query: &QueryReport) {
         let name = query.name.as_str();
-        offered.with_label_values(&[name]).inc_by(query.offered);
-        processed.with_label_values(&[name]).inc_by(query.processed);
-        rows.with_label_values(&[name]).inc_by(query.rows);
-        buffer
-            .with_label_values(&[name])
-            .set(query.load.buffer as f64);
-        waiting
-            .with_label_values(&[name])
-            .set(query.load.waiting as f64);
-        for (cause, value) in [
+        let count = |metric: &IntCounterVec, value| metric.with_label_values(&[name]).inc_by(value);
+        let set = |metric: &GaugeVec, value| metric.with_label_values(&[name]).set(value);
+        count(&self.offered, query.offered);
+        count(&self.processed, query.processed);
+        count(&self.rows, query.rows);
+        set(&self.buffer, query.load.buffer as f64);
+        set(&self.waiting, query.load.waiting as f64);
+        set(&self.failed, f64::from(query.error.is_some()));
+
+        for (cause, packets) in [
             ("buffer", query.lost_by.buffer),
             ("suspended", query.lost_by.suspended),
             ("reader", query.lost_by.reader),
+            ("failed", query.lost_by.failed),
         ] {
-            lost.with_label_values(&[name, cause]).inc_by(value);
+            self.lost.with_label_values(&[name, cause]).inc_by(packets);
         }
         for (percentile, ns) in [
             ("50", query.latency_ns.p50),
             ("99", query.latency_ns.p99),
             ("99.9", query.latency_ns.p999),
         ] {
-            latency
+            self.latency
                 .with_label_values(&[name, percentile])
-                .set(ns as f64 / 1e9);
+                .set(seconds(ns));
         }
     }
-    TextEncoder::new().encode_to_string(&registry.gather())
+}
+
+fn counter(registry: &Registry, name: &str, help: &str, labels: &[&str]) -> Result<IntCounterVec> {
+    let metric = IntCounterVec::new(Opts::new(name, help), labels)?;
+    registry.register(Box::new(metric.clone()))?;
+    Ok(metric)
+}
+
+fn gauge(registry: &Registry, name: &str, help: &str, labels: &[&str]) -> Result<GaugeVec> {
+    let metric = GaugeVec::new(Opts::new(name, help), labels)?;
+    registry.register(Box::new(metric.clone()))?;
+    Ok(metric)
+}
+
+fn seconds(ns: u64) -> f64 {
+    ns as f64 / 1e9
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_query_has_a_gauge_and_a_cause_of_loss() {
+        let good = QueryReport {
+            name: "good".into(),
+            ..QueryReport::default()
+        };
+        let mut bad = QueryReport {
+            name: "bad".into(),
+            error: Some("overflow".into()),
+            ..QueryReport::default()
+        };
+        bad.lost_by.failed = 7;
+        let report = Report {
+            queries: vec![good, bad],
+            ..Report::default()
+        };
+        let text = encode(&report).unwrap();
+        for line in [
+            "weirq_query_failed{query=\"good\"} 0\n",
+            "weirq_query_failed{query=\"bad\"} 1\n",
+            "weirq_query_lost_total{cause=\"failed\",query=\"bad\"} 7\n",
+        ] {
+            assert!(text.contains(line), "{text}");
+        }
+    }
 }

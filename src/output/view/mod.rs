@@ -1,11 +1,14 @@
-//! Summary, dashboard, HTML report and metrics. All are drawn from snapshots, and none can hold a run up.
+//! The summary, the dashboard, the HTML report and the metrics. Each is drawn from a snapshot of the run's report, so a
+//! slow one never delays the queries.
 
 mod chart;
 pub mod dashboard;
 pub mod hdr;
 pub mod html;
 pub mod metrics;
+pub mod metrics_server;
 mod page;
+mod run_charts;
 pub mod summary;
 pub mod units;
 

@@ -1,5 +1,11 @@
 //! The tables and sentences that close a run or a comparison.
+//!
+//! The packets that a query missed because it had failed are shown with the failure. They are left out of the figures
+//! for loss, which a reader takes as a sign of overload.
 
+use std::time::Duration;
+
+use bytesize::ByteSize;
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::units::{count, figure, rate, share, time};
@@ -7,195 +13,273 @@ use crate::column::text::printable;
 use crate::control::qos::{Comparison, Knob, Period, QueryReport, Report};
 use crate::input::source::Counts;
 
-/// A header and rows as text. The first `labels` columns go to the left, and the others to the right.
-pub fn aligned(rows: &[Vec<String>], labels: usize) -> String {
+const MILLISECOND_NS: u64 = 1_000_000;
+
+/// A header and rows as text. The first `label_columns` columns are aligned left, and the others right.
+pub fn aligned(rows: &[Vec<String>], label_columns: usize) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).add_rows(
-        rows.iter()
-            .map(|row| row.iter().map(|cell| printable(cell).into_owned())),
-    );
-    table
-        .column_iter_mut()
-        .skip(labels)
-        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table.load_style(presets::NOTHING);
+    for row in rows {
+        table.add_row(row.iter().map(|cell| printable(cell).into_owned()));
+    }
+    for column in table.column_iter_mut().skip(label_columns) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
     table.trim_fmt()
 }
 
-pub fn headline(report: &Report) -> String {
-    let Report {
-        packets,
-        duration_s,
-        tuner,
-        ..
-    } = report;
-    let pace = format!(
-        "{} packets in {} ({})",
-        packets.read,
-        time(duration_s * 1e9),
-        rate(packets.read as f64 / duration_s)
-    );
-    let pace = report.network.map_or(pace.clone(), |network| {
-        format!(
-            "{pace}, {} over the network",
-            bytesize::ByteSize(network.bytes)
-        )
-    });
-    let Some(target_ns) = report.target_ns else {
-        return pace;
-    };
-    let on_target = share(Report::on_target(&report.periods, target_ns));
-    // A target is easy to meet by losing everything, so the one is never told without the other.
-    let (lost, offered) = report.queries.iter().fold((0, 0), |sums, query| {
-        (sums.0 + query.lost, sums.1 + query.offered)
-    });
-    let loss = if lost == 0 {
-        String::new()
-    } else {
-        format!(", with {} lost", share(lost as f64 / offered as f64))
-    };
-    format!(
-        "{pace}; with tuner {tuner}, p99 was under {} for {on_target} of the time{loss}",
-        time(target_ns as f64)
-    )
+/// The packets that a query lost for any cause but its own failure.
+pub fn lost_while_running(query: &QueryReport) -> u64 {
+    query.lost.saturating_sub(query.lost_by.failed)
 }
 
+fn offered_while_running(query: &QueryReport) -> u64 {
+    query.offered.saturating_sub(query.lost_by.failed)
+}
+
+/// One line on the whole run: how much it read and how fast, and how well it met its target, if it had one.
+pub fn headline(report: &Report) -> String {
+    let read = report.packets.read;
+    let mut line = format!(
+        "{read} packets in {} ({})",
+        time(report.duration_s * 1e9),
+        rate(read as f64 / report.duration_s)
+    );
+    if let Some(network) = report.network {
+        line += &format!(", {} over the network", ByteSize(network.bytes));
+    }
+    let Some(target_ns) = report.target_ns else {
+        return line;
+    };
+
+    line += &format!(
+        "; with tuner {}, p99 was under {} for {} of the time",
+        report.tuner,
+        time(target_ns as f64),
+        share(Report::on_target(&report.periods, target_ns))
+    );
+    // Any target can be met by losing enough packets, so the loss is given in the same sentence.
+    let lost: u64 = report.queries.iter().map(lost_while_running).sum();
+    let offered: u64 = report.queries.iter().map(offered_while_running).sum();
+    if lost > 0 {
+        line += &format!(", with {} lost", share(lost as f64 / offered as f64));
+    }
+    line
+}
+
+/// A header, and a row for each query. There is a column for the status only if a query has failed.
 pub fn query_table(report: &Report) -> Vec<Vec<String>> {
-    let row = |query: &QueryReport| {
-        let latency = query.latency_ns;
-        let lost = if query.lost == 0 {
-            "0".into()
-        } else {
-            format!(
-                "{} ({})",
-                query.lost,
-                share(query.lost as f64 / query.offered as f64)
-            )
-        };
-        let counts = [
+    let has_status = report.queries.iter().any(|query| query.error.is_some());
+    let mut header = vec!["query", "rows", "processed", "lost"];
+    header.extend(["p50", "p99", "p99.9", "max"]);
+    if has_status {
+        header.push("status");
+    }
+
+    let mut rows = vec![header.into_iter().map(String::from).collect()];
+    for query in &report.queries {
+        let mut row = vec![
             query.name.clone(),
             query.rows.to_string(),
             query.processed.to_string(),
-            lost,
+            loss_cell(query),
         ];
-        counts
-            .into_iter()
-            .chain([latency.p50, latency.p99, latency.p999, latency.max].map(|ns| time(ns as f64)))
-            .collect()
-    };
-    let header = [
-        "query",
-        "rows",
-        "processed",
-        "lost",
-        "p50",
-        "p99",
-        "p99.9",
-        "max",
-    ]
-    .map(String::from)
-    .into();
-    std::iter::once(header)
-        .chain(report.queries.iter().map(row))
-        .collect()
+        let latency = query.latency_ns;
+        for ns in [latency.p50, latency.p99, latency.p999, latency.max] {
+            row.push(time(ns as f64));
+        }
+        if has_status {
+            row.push(status_cell(query));
+        }
+        rows.push(row);
+    }
+    rows
 }
 
-/// What a run lost, skipped or could not decode, by cause.
-pub fn losses(report: &Report, counts: &Counts) -> Vec<String> {
-    let sum = |count: fn(&QueryReport) -> u64| report.queries.iter().map(count).sum::<u64>();
-    let lateness = humantime::format_duration(std::time::Duration::from_millis(
-        counts.lateness_needed_ns.div_ceil(1_000_000),
+fn loss_cell(query: &QueryReport) -> String {
+    let lost = lost_while_running(query);
+    if lost == 0 {
+        return "0".into();
+    }
+    let lost_share = lost as f64 / offered_while_running(query) as f64;
+    format!("{lost} ({})", share(lost_share))
+}
+
+fn status_cell(query: &QueryReport) -> String {
+    if query.error.is_none() {
+        "ok".into()
+    } else if query.lost_by.failed == 0 {
+        "failed".into()
+    } else {
+        format!("failed, missed {}", query.lost_by.failed)
+    }
+}
+
+/// A sentence for each query that has failed, with its error.
+pub fn failures(report: &Report) -> Vec<String> {
+    let mut sentences = Vec::new();
+    for query in &report.queries {
+        if let Some(error) = &query.error {
+            sentences.push(format!("query {} failed: {error}", printable(&query.name)));
+        }
+    }
+    sentences
+}
+
+/// Names the queries that failed, without their errors, which were printed at the time. `None` if none failed, or if
+/// the run had only one query, whose error says it all.
+pub fn failed_queries(report: &Report) -> Option<String> {
+    let failed = report.queries.iter().filter(|query| query.error.is_some());
+    let names: Vec<_> = failed.map(|query| printable(&query.name)).collect();
+    if names.is_empty() || report.queries.len() == 1 {
+        return None;
+    }
+    Some(format!(
+        "{} of {} queries failed, with incomplete results: {}",
+        names.len(),
+        report.queries.len(),
+        names.join(", ")
     ))
-    .to_string()
-    .replace(' ', "");
-    let causes = [
-        (
-            sum(|query| query.lost_by.buffer),
-            "packets lost to full buffers, over all queries".into(),
-        ),
-        (
-            sum(|query| query.lost_by.suspended),
-            "packets lost to queries that were suspended or stopped".into(),
-        ),
-        (
-            sum(|query| query.lost_by.reader),
-            "packets skipped while the reader caught up, over all queries".into(),
-        ),
-        (
-            sum(|query| query.missed_windows),
-            "windows wholly lost, which have no row".into(),
-        ),
-        (
-            counts.kernel_dropped,
-            "packets dropped by the kernel before they could be read".into(),
-        ),
-        (
-            counts.late,
-            format!("late packets, which are in no window (--lateness {lateness} would keep them)"),
-        ),
-        (
-            counts.untimed,
-            "untimed packets, which have a NULL ts and are in no window".into(),
-        ),
-        (
-            counts.malformed - counts.bad_lines,
-            "malformed packets, which have NULL for what made no sense".into(),
-        ),
-        (
-            counts.unknown_link,
-            "packets of an unknown link type".into(),
-        ),
-        (counts.bad_lines, "bad lines skipped".into()),
-    ];
-    causes
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, cause): (u64, String)| format!("{cause}: {count}"))
-        .collect()
 }
 
-pub fn knobs(period: &Period) -> [(Knob, String); 4] {
-    let values = [
-        time(period.quantum_ns as f64),
-        count(period.buffer as f64),
-        period.workers.to_string(),
-        period.active_queries.to_string(),
-    ];
-    Knob::ALL.map(|knob| (knob, values[knob as usize].clone()))
+/// A sentence for each cause by which the run lost, skipped or could not decode anything.
+pub fn losses(report: &Report, counts: &Counts) -> Vec<String> {
+    let total = |count: fn(&QueryReport) -> u64| report.queries.iter().map(count).sum::<u64>();
+    let mut sentences = Vec::new();
+    let mut add = |count: u64, cause: &str| {
+        if count > 0 {
+            sentences.push(format!("{cause}: {count}"));
+        }
+    };
+    add(
+        total(|query| query.lost_by.buffer),
+        "packets lost to full buffers, over all queries",
+    );
+    add(
+        total(|query| query.lost_by.suspended),
+        "packets lost to queries that were suspended or stopped",
+    );
+    add(
+        total(|query| query.lost_by.reader),
+        "packets skipped while the reader caught up, over all queries",
+    );
+    add(
+        total(|query| query.missed_windows),
+        "windows wholly lost, which have no row",
+    );
+    add(
+        counts.kernel_dropped,
+        "packets dropped by the kernel before they could be read",
+    );
+    let lateness = lateness_value(counts.lateness_needed_ns);
+    add(
+        counts.late,
+        &format!("late packets, which are in no window (--lateness {lateness} would keep them)"),
+    );
+    add(
+        counts.untimed,
+        "untimed packets, which have a NULL ts and are in no window",
+    );
+    add(
+        counts.malformed - counts.bad_lines,
+        "malformed packets, which have NULL for what made no sense",
+    );
+    add(counts.unknown_link, "packets of an unknown link type");
+    add(counts.bad_lines, "bad lines skipped");
+    sentences
 }
 
+/// A span as it can be typed after `--lateness`: rounded up to a millisecond, and with no spaces.
+fn lateness_value(ns: u64) -> String {
+    let span = Duration::from_millis(ns.div_ceil(MILLISECOND_NS));
+    humantime::format_duration(span)
+        .to_string()
+        .replace(' ', "")
+}
+
+/// The value that a setting had in a period.
+pub fn setting(period: &Period, knob: Knob) -> String {
+    match knob {
+        Knob::Quantum => time(period.quantum_ns as f64),
+        Knob::Buffer => count(period.buffer as f64),
+        Knob::Workers => period.workers.to_string(),
+        Knob::Active => period.active_queries.to_string(),
+    }
+}
+
+/// The header above the lines of [`period_line`].
 pub const PERIOD_HEADER: &str =
     "   time      load       p99    lost   quantum  buffer  workers  next";
 
+/// One tuning period: what happened in it, its settings, and the reason for the next ones.
 pub fn period_line(period: &Period) -> String {
-    let [quantum, buffer, workers, _] = knobs(period).map(|(_, value)| value);
-    let (load, p99, lost) = (
+    format!(
+        "{:6.2}s {:>9} {:>9} {:>7} {:>9} {:>7} {:>8}  {}",
+        period.end_s,
         rate(period.rate()),
         time(period.latency_p99_ns as f64),
         share(period.loss()),
-    );
-    format!(
-        "{:6.2}s {load:>9} {p99:>9} {lost:>7} {quantum:>9} {buffer:>7} {workers:>8}  {}",
-        period.end_s, period.reason
+        setting(period, Knob::Quantum),
+        setting(period, Knob::Buffer),
+        setting(period, Knob::Workers),
+        period.reason
     )
 }
 
+/// A header, and a row for each load and tuner.
 pub fn comparison_table(comparison: &Comparison) -> Vec<Vec<String>> {
-    let names = comparison
-        .rows
-        .iter()
-        .take(1)
-        .flat_map(|row| &row.figures)
-        .map(|figure| figure.name);
-    let header = ["load", "tuner"]
-        .into_iter()
-        .chain(names)
-        .map(String::from)
-        .collect();
-    let rows = comparison.rows.iter().map(|row| {
-        [row.case.clone(), row.tuner.clone()]
-            .into_iter()
-            .chain(row.figures.iter().map(figure))
-            .collect()
-    });
-    std::iter::once(header).chain(rows).collect()
+    let mut header = vec!["load".to_owned(), "tuner".to_owned()];
+    if let Some(first) = comparison.rows.first() {
+        header.extend(first.figures.iter().map(|figure| figure.name.to_owned()));
+    }
+    let mut rows = vec![header];
+    for row in &comparison.rows {
+        let mut cells = vec![row.case.clone(), row.tuner.clone()];
+        cells.extend(row.figures.iter().map(figure));
+        rows.push(cells);
+    }
+    rows
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_failed_query_missed_is_not_shown_as_overload() {
+        let good = QueryReport {
+            name: "good".into(),
+            offered: 100,
+            processed: 100,
+            ..QueryReport::default()
+        };
+        let mut bad = QueryReport {
+            name: "bad".into(),
+            offered: 100,
+            processed: 10,
+            lost: 90,
+            error: Some("overflow".into()),
+            ..QueryReport::default()
+        };
+        bad.lost_by.failed = 90;
+        let mut report = Report {
+            queries: vec![good, bad],
+            target_ns: Some(MILLISECOND_NS),
+            ..Report::default()
+        };
+        assert!(!headline(&report).contains("lost"));
+        assert!(losses(&report, &Counts::default()).is_empty());
+        let table = query_table(&report);
+        assert_eq!(table[1].last().unwrap(), "ok");
+        assert_eq!(table[2][3], "0");
+        assert_eq!(table[2].last().unwrap(), "failed, missed 90");
+        assert_eq!(
+            failed_queries(&report).unwrap(),
+            "1 of 2 queries failed, with incomplete results: bad"
+        );
+
+        report.queries.remove(0);
+        assert_eq!(failed_queries(&report), None);
+        assert_eq!(failures(&report), ["query bad failed: overflow"]);
+    }
 }

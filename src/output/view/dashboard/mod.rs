@@ -1,6 +1,9 @@
-//! The terminal dashboard. It draws on standard error, and gives the terminal back however the run ends.
+//! The terminal dashboard. It draws on standard error, and restores the terminal however the run ends.
 
+mod graphs;
 mod panels;
+mod query_list;
+mod style;
 
 use std::io::{self, BufWriter, Stderr};
 use std::time::Duration;
@@ -12,38 +15,33 @@ use ratatui::crossterm::{cursor, execute, terminal};
 
 use crate::control::qos::Report;
 
-/// The targets that the keys step through, in milliseconds.
+/// The target latencies that `+` and `-` step through.
 const TARGETS_MS: [u64; 13] = [
     1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000,
 ];
 
+/// The terminal, in raw mode and on its alternate screen until this is dropped.
 pub struct Dashboard {
     terminal: Terminal<CrosstermBackend<BufWriter<Stderr>>>,
+    /// The index of the query whose rows are shown. A key can move it past the last; the next draw corrects that.
     selected: usize,
 }
 
+/// What a key asks of the run.
 pub enum Command {
     Stop,
     SetTarget(Duration),
 }
 
-/// Leaves the dashboard's screen, if it is up.
-pub fn restore() {
-    if terminal::is_raw_mode_enabled().unwrap_or(false) {
-        // The terminal may be gone, and then there is nothing to restore.
-        terminal::disable_raw_mode()
-            .and_then(|()| execute!(io::stderr(), terminal::LeaveAlternateScreen, cursor::Show))
-            .ok();
-    }
-}
-
 impl Dashboard {
     pub fn open() -> io::Result<Self> {
-        let previous = std::panic::take_hook();
+        // A panic's message is printed before anything is dropped, and would vanish with the alternate screen.
+        let previous_hook = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
-            restore();
-            previous(panic);
+            restore_terminal();
+            previous_hook(panic);
         }));
+        // This is made first, so that dropping it restores the terminal if a later step fails.
         let dashboard = Self {
             terminal: Terminal::new(CrosstermBackend::new(BufWriter::new(io::stderr())))?,
             selected: 0,
@@ -53,58 +51,75 @@ impl Dashboard {
         Ok(dashboard)
     }
 
-    /// `latest` gives a query's header and latest rows.
+    /// Draws one frame. `latest_rows` gives a query's header and last rows, and `notice` goes in the footer.
     pub fn draw(
         &mut self,
         report: &Report,
-        latest: impl Fn(&str) -> Vec<Vec<String>>,
+        latest_rows: impl Fn(&str) -> Vec<Vec<String>>,
         notice: Option<&str>,
     ) -> io::Result<()> {
         self.selected = self.selected.min(report.queries.len() - 1);
-        let rows = latest(&report.queries[self.selected].name);
+        let rows = latest_rows(&report.queries[self.selected].name);
         self.terminal
-            .draw(|frame| panels::draw(frame, report, self.selected, &rows, notice))
-            .map(drop)
+            .draw(|frame| panels::draw(frame, report, self.selected, &rows, notice))?;
+        Ok(())
     }
 
-    /// Waits a while for a key.
-    pub fn listen(&mut self, report: &Report, patience: Duration) -> io::Result<Option<Command>> {
-        let key = event::poll(patience)?
-            .then(event::read)
-            .transpose()?
-            .and_then(|event| event.as_key_event());
-        let Some(key) = key.filter(|key| key.kind != KeyEventKind::Release) else {
+    /// Waits up to `timeout` for a key. Those that only move the selection give no command.
+    pub fn read_key(&mut self, report: &Report, timeout: Duration) -> io::Result<Option<Command>> {
+        if !event::poll(timeout)? {
+            return Ok(None);
+        }
+        let Some(key) = event::read()?.as_key_event() else {
             return Ok(None);
         };
-        let (mut targets, target) = (
-            TARGETS_MS.map(Duration::from_millis).into_iter(),
-            report.target_ns.map(Duration::from_nanos),
-        );
-        match key.code {
-            KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => {
-                return Ok(Some(Command::Stop));
-            }
-            KeyCode::Char('q') | KeyCode::Esc => return Ok(Some(Command::Stop)),
-            KeyCode::Char('+' | '=') => {
-                return Ok(target
-                    .and_then(|now| targets.find(|&next| next > now))
-                    .map(Command::SetTarget));
-            }
-            KeyCode::Char('-') => {
-                return Ok(target
-                    .and_then(|now| targets.rfind(|&next| next < now))
-                    .map(Command::SetTarget));
-            }
-            KeyCode::Up | KeyCode::Char('k') => self.selected = self.selected.saturating_sub(1),
-            KeyCode::Down | KeyCode::Char('j') => self.selected += 1,
-            _ => {}
+        if key.kind == KeyEventKind::Release {
+            return Ok(None);
         }
-        Ok(None)
+        let has_control = key.modifiers.contains(KeyModifiers::CONTROL);
+        Ok(match key.code {
+            // In raw mode, Ctrl-C is a key and raises no signal.
+            KeyCode::Char('c') if has_control => Some(Command::Stop),
+            KeyCode::Char('q') | KeyCode::Esc => Some(Command::Stop),
+            KeyCode::Char('+' | '=') => higher_target(report).map(Command::SetTarget),
+            KeyCode::Char('-') => lower_target(report).map(Command::SetTarget),
+            KeyCode::Up | KeyCode::Char('k') => {
+                self.selected = self.selected.saturating_sub(1);
+                None
+            }
+            KeyCode::Down | KeyCode::Char('j') => {
+                self.selected += 1;
+                None
+            }
+            _ => None,
+        })
     }
 }
 
 impl Drop for Dashboard {
     fn drop(&mut self) {
-        restore();
+        restore_terminal();
+    }
+}
+
+/// The next step up from the run's target. `None` at the top, or if the run has no target.
+fn higher_target(report: &Report) -> Option<Duration> {
+    let current = Duration::from_nanos(report.target_ns?);
+    let mut targets = TARGETS_MS.into_iter().map(Duration::from_millis);
+    targets.find(|&target| target > current)
+}
+
+/// The next step down from the run's target. `None` at the bottom, or if the run has no target.
+fn lower_target(report: &Report) -> Option<Duration> {
+    let current = Duration::from_nanos(report.target_ns?);
+    let mut targets = TARGETS_MS.into_iter().map(Duration::from_millis);
+    targets.rfind(|&target| target < current)
+}
+
+/// Leaves the dashboard's screen, if it is up. Errors are ignored: they mean that the terminal is gone.
+fn restore_terminal() {
+    let is_up = terminal::is_raw_mode_enabled().unwrap_or(false);
+    if is_up && terminal::disable_raw_mode().is_ok() {
+        execute!(io::stderr(), terminal::LeaveAlternateScreen, cursor::Show).ok();
     }
 }

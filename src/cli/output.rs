@@ -1,0 +1,108 @@
+//! The flags that say where rows go, and the check that no output overwrites an input.
+
+use std::collections::HashSet;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use crate::error::{Error, Result};
+use crate::output::sink::{self, Format, Sinks};
+use crate::query::plan::Query;
+
+/// The format and the destination of the rows.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// [default: table on a terminal, json in a pipe, csv with -o]
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    format: Option<Format>,
+    /// Write one file for each query in this folder
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+impl Output {
+    /// Whether rows will appear on the terminal.
+    pub fn is_on_screen(&self) -> bool {
+        self.output.is_none()
+            && self.format != Some(Format::Null)
+            && std::io::stdout().is_terminal()
+    }
+
+    /// The format that was asked for, or else the destination's default.
+    fn format(&self) -> Format {
+        if let Some(format) = self.format {
+            format
+        } else if self.output.is_some() {
+            Format::Csv
+        } else if self.is_on_screen() {
+            Format::Table
+        } else {
+            Format::Json
+        }
+    }
+
+    /// The files that these queries will write.
+    pub fn files(&self, queries: &[Query]) -> Vec<PathBuf> {
+        let Some(folder) = &self.output else {
+            return Vec::new();
+        };
+        let Some(extension) = self.format().extension() else {
+            return Vec::new();
+        };
+        queries
+            .iter()
+            .map(|query| folder.join(format!("{}.{extension}", query.name)))
+            .collect()
+    }
+
+    /// The sinks for a run that starts with these queries. No file is made until one is opened.
+    pub fn sinks(&self, queries: &[Query]) -> Result<Sinks> {
+        let Some(folder) = &self.output else {
+            return sink::to_stdout(self.format(), queries.len());
+        };
+        if !folder.exists() && is_named_like_a_file(folder) {
+            tracing::warn!(
+                "-o makes a folder, so {} will hold one file for each query",
+                folder.display()
+            );
+        }
+        Ok(sink::to_folder(self.format(), folder.clone()))
+    }
+}
+
+/// Whether the extension is a format's name, as in `out.csv`.
+fn is_named_like_a_file(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    let ignore_case = true;
+    Format::from_str(&extension, ignore_case).is_ok()
+}
+
+/// Fails if an output is also an input or another output, so that a typing mistake can't destroy a trace.
+pub fn refuse_overwrites<'a>(
+    inputs: impl Iterator<Item = &'a PathBuf>,
+    outputs: impl Iterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let mut in_use: HashSet<PathBuf> = inputs.map(|path| resolve(path)).collect();
+    for path in outputs {
+        // Devices and pipes may be shared.
+        if path.exists() && !path.is_file() {
+            continue;
+        }
+        if !in_use.insert(resolve(path)) {
+            return Err(Error::usage(format!(
+                "writing {} would overwrite an input or another output; choose another name",
+                path.display()
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// One spelling for a path. Links can be followed only if the file exists.
+fn resolve(path: &Path) -> PathBuf {
+    path.canonicalize()
+        .or_else(|_| std::path::absolute(path))
+        .unwrap_or_else(|_| path.to_owned())
+}
