@@ -10,85 +10,111 @@ use std::str::FromStr;
 
 use ipnet::IpNet;
 
-use super::{Builder, Cell};
+use super::builder::Builder;
+use super::cell::Cell;
 
+/// A value of the type INET.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Address {
+    /// The number that a text trace gives a host in place of its address.
     Host(u32),
+    /// A network, or a single address if the prefix is as long as it can be.
     Ip(IpNet),
 }
 
-const V4: i64 = 1 << 32;
-const V6: i64 = 2 << 32;
+/// The bits of the first word that hold the family. They are zero for a host number.
+const FAMILY_MASK: i64 = !0xffff_ffff;
+const FAMILY_V4: i64 = 1 << 32;
+const FAMILY_V6: i64 = 2 << 32;
+
+const WORD_BYTES: usize = size_of::<i64>();
+
+/// The first word, and the sixteen bytes of the address.
+const V6_BYTES: usize = WORD_BYTES + 16;
 
 impl Address {
+    /// The stored form of an IPv4 address.
     #[inline]
     pub fn v4_word(octets: [u8; 4]) -> i64 {
-        V4 | i64::from(u32::from_be_bytes(octets))
+        FAMILY_V4 | i64::from(u32::from_be_bytes(octets))
     }
 
+    /// The stored form of an IPv6 address.
     #[inline]
-    pub fn v6_bytes(octets: [u8; 16]) -> [u8; 24] {
-        let mut bytes = [0; 24];
-        bytes[..8].copy_from_slice(&V6.to_be_bytes());
-        bytes[8..].copy_from_slice(&octets);
+    pub fn v6_bytes(octets: [u8; 16]) -> [u8; V6_BYTES] {
+        let mut bytes = [0; V6_BYTES];
+        bytes[..WORD_BYTES].copy_from_slice(&FAMILY_V6.to_be_bytes());
+        bytes[WORD_BYTES..].copy_from_slice(&octets);
         bytes
     }
 
+    /// Reads the stored form. `None` for NULL, and for bytes that encode no address.
     pub fn from_cell(cell: Cell<'_>) -> Option<Self> {
-        let (word, rest) = match cell {
+        let mut rest: &[u8] = &[];
+        let word = match cell {
             Cell::Null => return None,
-            Cell::Word(word) => (word, &[][..]),
-            Cell::Bytes(bytes) => bytes
-                .split_first_chunk()
-                .map(|(word, rest)| (i64::from_be_bytes(*word), rest))?,
+            Cell::Word(word) => word,
+            Cell::Bytes(bytes) => {
+                let (word, after_word) = bytes.split_first_chunk()?;
+                rest = after_word;
+                i64::from_be_bytes(*word)
+            }
         };
-        let (ip, rest): (IpAddr, _) = match word & !0xffff_ffff {
-            V4 => (Ipv4Addr::from(word as u32).into(), rest),
-            V6 => rest
-                .split_first_chunk()
-                .map(|(octets, rest)| (Ipv6Addr::from(*octets).into(), rest))?,
+        let ip = match word & FAMILY_MASK {
+            FAMILY_V4 => IpAddr::V4(Ipv4Addr::from(word as u32)),
+            FAMILY_V6 => {
+                let (octets, after_octets) = rest.split_first_chunk()?;
+                rest = after_octets;
+                IpAddr::V6(Ipv6Addr::from(*octets))
+            }
             _ => return Some(Self::Host(word as u32)),
         };
-        Some(Self::Ip(
-            rest.first()
-                .map_or(Ok(ip.into()), |&bits| IpNet::new(ip, bits))
-                .ok()?,
-        ))
+        let net = match rest.first() {
+            Some(&prefix_len) => IpNet::new(ip, prefix_len).ok()?,
+            None => IpNet::from(ip),
+        };
+        Some(Self::Ip(net))
     }
 
-    fn with_cell<R>(self, then: impl FnOnce(Cell<'_>) -> R) -> R {
+    /// Appends the stored form to a column.
+    pub fn push_to(self, builder: &mut Builder) {
         let net = match self {
-            Self::Host(host) => return then(Cell::Word(host.into())),
+            Self::Host(host) => return builder.push(Cell::Word(host.into())),
             Self::Ip(net) => net,
         };
         let is_network = net.prefix_len() < net.max_prefix_len();
-        let mut bytes = [net.prefix_len(); 25];
-        let len = match net.addr() {
-            IpAddr::V4(ip) if !is_network => return then(Cell::Word(Self::v4_word(ip.octets()))),
+        // Room for the longest form, an IPv6 network.
+        let mut bytes = [0; V6_BYTES + 1];
+        let mut len = match net.addr() {
             IpAddr::V4(ip) => {
-                bytes[..8].copy_from_slice(&Self::v4_word(ip.octets()).to_be_bytes());
-                8
+                let word = Self::v4_word(ip.octets());
+                if !is_network {
+                    return builder.push(Cell::Word(word));
+                }
+                bytes[..WORD_BYTES].copy_from_slice(&word.to_be_bytes());
+                WORD_BYTES
             }
             IpAddr::V6(ip) => {
-                bytes[..24].copy_from_slice(&Self::v6_bytes(ip.octets()));
-                24
+                bytes[..V6_BYTES].copy_from_slice(&Self::v6_bytes(ip.octets()));
+                V6_BYTES
             }
         };
-        then(Cell::Bytes(&bytes[..len + usize::from(is_network)]))
-    }
-
-    pub fn push_to(self, builder: &mut Builder) {
-        self.with_cell(|cell| builder.push(cell));
+        if is_network {
+            bytes[len] = net.prefix_len();
+            len += 1;
+        }
+        builder.push(Cell::Bytes(&bytes[..len]));
     }
 
     /// The network of the first `bits` bits, or of all of them if there are fewer. A host number has none.
     pub fn prefix(self, bits: i64) -> Option<Self> {
         let Self::Ip(net) = self else { return None };
-        let bits = u8::try_from(bits.min(net.prefix_len().into())).ok()?;
-        Some(Self::Ip(IpNet::new(net.addr(), bits).ok()?.trunc()))
+        let prefix_len = u8::try_from(bits.min(net.prefix_len().into())).ok()?;
+        let network = IpNet::new(net.addr(), prefix_len).ok()?;
+        Some(Self::Ip(network.trunc()))
     }
 
+    /// Whether `network` contains this address or network. A host number is within only itself.
     pub fn is_within(self, network: Self) -> bool {
         match (self, network) {
             (Self::Ip(inner), Self::Ip(outer)) => outer.contains(&inner),
@@ -101,11 +127,13 @@ impl FromStr for Address {
     type Err = ipnet::AddrParseError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let whole = text
-            .parse()
-            .map(Self::Host)
-            .or_else(|_| text.parse::<IpAddr>().map(|ip| Self::Ip(ip.into())));
-        whole.or_else(|_| text.parse().map(Self::Ip))
+        if let Ok(host) = text.parse() {
+            return Ok(Self::Host(host));
+        }
+        if let Ok(ip) = text.parse::<IpAddr>() {
+            return Ok(Self::Ip(ip.into()));
+        }
+        text.parse().map(Self::Ip)
     }
 }
 
@@ -136,9 +164,9 @@ mod tests {
             "fe80::1",
         ];
         let values = texts.map(|text| {
-            text.parse::<Address>()
-                .unwrap()
-                .with_cell(|cell| crate::column::Value::from(cell))
+            let mut builder = Builder::default();
+            text.parse::<Address>().unwrap().push_to(&mut builder);
+            crate::column::Value::from(builder.finish().cell(0))
         });
         assert!(values.is_sorted_by(|a, b| a.cell() < b.cell()));
         assert_eq!(

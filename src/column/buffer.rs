@@ -36,6 +36,10 @@ impl<T: Copy> Buffer<T> {
         }
     }
 
+    pub fn extend_from_slice(&mut self, added: &[T]) {
+        self.grow(added.len(), |values| values.extend_from_slice(added));
+    }
+
     /// Appends `additional` values, which `fill` pushes on the backing vector.
     ///
     /// The visible values move to a new vector if the old one is shared, or if most of it is sliced off. So a

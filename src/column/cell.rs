@@ -1,21 +1,39 @@
 //! SQL types, and single values in their stored encoding.
+//!
+//! A value is NULL, a 64-bit word or a string of bytes. Two values of one type compare as their encodings do.
 
 use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// The bits of the one NaN that is stored. It is positive, so it sorts above infinity.
+const NAN_BITS: i64 = 0x7ff8 << 48;
+
+/// In [`Cell::encode`], a first byte below this is the value's length. This one says that eight bytes of length follow.
+const LONG_TAG: u8 = 254;
+
+/// In [`Cell::encode`], the whole encoding of NULL.
+const NULL_TAG: u8 = 255;
+
+/// The SQL type of a column or an expression. It says how the stored words or strings are to be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Type {
+    /// The word 0 or 1.
     Bool,
+    /// A signed 64-bit integer.
     Int,
+    /// A 64-bit float, stored as [`word_of`] gives it.
     Float,
     /// Nanoseconds since the Unix epoch.
     Time,
     /// Nanoseconds.
     Interval,
+    /// A word or a string, as `address.rs` describes.
     Address,
+    /// A string in UTF-8.
     Text,
+    /// A string of any bytes.
     Bytes,
 }
 
@@ -37,21 +55,25 @@ impl fmt::Display for Type {
 /// The word that sorts as `float` does in PostgreSQL: one zero, and one NaN above infinity.
 #[inline]
 pub fn word_of(float: f64) -> i64 {
-    flip(if float.is_nan() {
-        0x7ff8 << 48
-    } else {
-        (float + 0.0).to_bits() as i64
-    })
+    if float.is_nan() {
+        return NAN_BITS;
+    }
+    // Adding zero turns -0.0 into 0.0.
+    invert_if_negative((float + 0.0).to_bits() as i64)
 }
 
+/// The inverse of [`word_of`].
 #[inline]
 pub fn float_of(word: i64) -> f64 {
-    f64::from_bits(flip(word) as u64)
+    f64::from_bits(invert_if_negative(word) as u64)
 }
 
+/// Inverts all but the sign bit of a negative number. A negative float's bits rise as its value falls, so this puts
+/// them in order. It is its own inverse.
 #[inline]
-fn flip(bits: i64) -> i64 {
-    bits ^ (((bits >> 63) as u64) >> 1) as i64
+fn invert_if_negative(bits: i64) -> i64 {
+    let sign_in_every_bit = (bits >> 63) as u64;
+    bits ^ (sign_in_every_bit >> 1) as i64
 }
 
 /// A borrowed value. A word equals its eight big-endian bytes, which lets one column mix IPv4 with IPv6.
@@ -68,42 +90,43 @@ impl<'a> Cell<'a> {
     }
 
     pub fn word(self) -> Option<i64> {
-        if let Self::Word(word) = self {
-            Some(word)
-        } else {
-            None
+        match self {
+            Self::Word(word) => Some(word),
+            Self::Null | Self::Bytes(_) => None,
         }
     }
 
     pub fn bytes(self) -> Option<&'a [u8]> {
-        if let Self::Bytes(bytes) = self {
-            Some(bytes)
-        } else {
-            None
+        match self {
+            Self::Bytes(bytes) => Some(bytes),
+            Self::Null | Self::Word(_) => None,
         }
     }
 
     /// Appends an encoding that is the same for equal values, and is no prefix of any other.
     #[inline]
     pub fn encode(self, out: &mut Vec<u8>) {
-        let mut put = |bytes: &[u8]| {
-            if bytes.len() < 254 {
-                out.push(bytes.len() as u8);
-            } else {
-                out.push(254);
-                out.extend_from_slice(&(bytes.len() as u64).to_be_bytes());
-            }
-            out.extend_from_slice(bytes);
-        };
         match self {
-            Self::Word(word) => put(&word.to_be_bytes()),
-            Self::Bytes(bytes) => put(bytes),
-            Self::Null => out.push(255),
+            Self::Word(word) => encode_bytes(&word.to_be_bytes(), out),
+            Self::Bytes(bytes) => encode_bytes(bytes, out),
+            Self::Null => out.push(NULL_TAG),
         }
     }
 }
 
-/// NULL sorts last.
+/// Appends the length of `bytes`, and then the bytes.
+#[inline]
+fn encode_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    if bytes.len() < usize::from(LONG_TAG) {
+        out.push(bytes.len() as u8);
+    } else {
+        out.push(LONG_TAG);
+        out.extend_from_slice(&(bytes.len() as u64).to_be_bytes());
+    }
+    out.extend_from_slice(bytes);
+}
+
+/// NULL equals NULL, and sorts last.
 impl Ord for Cell<'_> {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
@@ -157,6 +180,7 @@ impl Value {
         }
     }
 
+    /// The bytes that it holds outside itself.
     pub fn heap_bytes(&self) -> usize {
         self.cell().bytes().map_or(0, <[u8]>::len)
     }

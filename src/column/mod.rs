@@ -6,7 +6,10 @@
 mod address;
 mod array;
 mod buffer;
+mod builder;
 mod cell;
+mod copy;
+mod radix;
 mod selection;
 mod sort;
 mod sort_memory;
@@ -15,8 +18,10 @@ pub mod text;
 pub mod time;
 
 pub use address::Address;
-pub use array::{Builder, Column, NO_ROW};
+pub use array::Column;
+pub use builder::Builder;
 pub use cell::{Cell, Type, Value, float_of, word_of};
+pub use copy::NO_ROW;
 pub use selection::Selection;
 pub use sort::{Direction, is_rising, sort};
 pub use sort_memory::sort_bytes;

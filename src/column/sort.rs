@@ -1,316 +1,318 @@
 //! A stable sort of rows by several columns.
 //!
-//! Each column is squeezed to the bits that its range needs, and as many columns as fit are packed into one integer
-//! above the row's number. Sorting those integers does the rest. Columns that don't fit are sorted in a later round,
-//! under the ranks from the earlier one.
+//! Each key column is reduced to the bits that its range of values needs. As many keys as fit are packed into one
+//! integer for each row, above the row's number, and those integers are sorted. Keys that don't fit are sorted in a
+//! later round, whose first key is each row's rank from the round before.
+//!
+//! `sort_memory.rs` predicts what this file allocates, and must change with it.
 
 use std::borrow::Cow;
-use std::ops::{BitOr, Shl, Shr};
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, Column};
+use super::array::Column;
+use super::radix::{MAX_DIGIT_BITS, Packed, radix_sort};
 
+/// Each pass of a radix sort clears and sums its counters, which doesn't pay for a few rows.
+const MIN_RADIX_ROWS: usize = 256;
+
+/// A radix sort moves every row once for each digit, so keys of more than three digits are sorted by comparison.
+const MAX_RADIX_KEY_BITS: u32 = 3 * MAX_DIGIT_BITS;
+
+/// The order of one key. The default is ascending, with NULLs last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Direction {
     pub descending: bool,
+    /// Whether NULLs come before all values, whichever way the values run.
     pub nulls_first: bool,
 }
 
+/// The result of a sort.
 #[derive(Debug, Default)]
 pub struct Sorted {
-    /// The rows, in order.
+    /// The rows, in order. Rows with equal keys keep their order.
     pub order: Vec<u32>,
-    /// For each place in `order`, how many distinct keys come before it.
+    /// For each position in `order`, how many distinct keys come before that row's.
     pub ranks: Vec<u32>,
 }
 
 impl Sorted {
+    /// How many distinct keys there are.
     pub fn distinct(&self) -> usize {
         self.ranks.last().map_or(0, |&rank| rank as usize + 1)
     }
 
-    /// One row for each distinct key.
+    /// One row for each distinct key, in order of the keys.
     pub fn leaders(&self) -> Vec<u32> {
         let mut leaders = vec![0; self.distinct()];
-        self.ranks
-            .iter()
-            .zip(&self.order)
-            .for_each(|(&rank, &row)| leaders[rank as usize] = row);
+        for (&rank, &row) in self.ranks.iter().zip(&self.order) {
+            leaders[rank as usize] = row;
+        }
         leaders
     }
 
+    /// The ranks, indexed by row and not by position in `order`.
     pub fn rank_of_rows(&self) -> Vec<u32> {
         let mut ranks = vec![0; self.order.len()];
-        self.order
-            .iter()
-            .zip(&self.ranks)
-            .for_each(|(&row, &rank)| ranks[row as usize] = rank);
+        for (&row, &rank) in self.order.iter().zip(&self.ranks) {
+            ranks[row as usize] = rank;
+        }
         ranks
     }
 }
 
+/// Sorts `rows` rows by `keys`, of which the first is the most significant.
 pub fn sort<'a>(rows: usize, keys: impl IntoIterator<Item = (&'a Column, Direction)>) -> Sorted {
     let row_bits = bits_for(rows as u128);
-    let mut round: Vec<Digit<'_>> = Vec::new();
-    for digit in keys
-        .into_iter()
-        .map(|(column, direction)| Digit::new(column, direction))
-    {
-        if width(&round) + digit.bits + row_bits > 128 {
-            let ranks = sort_digits(rows, &round, row_bits).rank_of_rows();
-            round = vec![Digit::of_words(
-                ranks.into_iter().map(i64::from).collect(),
-                None,
-                Direction::default(),
-            )];
+    let mut round: Vec<Key<'_>> = Vec::new();
+    for (column, direction) in keys {
+        let key = Key::of_column(column, direction);
+        if total_bits(&round) + key.bits + row_bits > u128::BITS {
+            let ranks = sort_round(rows, &round, row_bits).rank_of_rows();
+            let ranks = ranks.into_iter().map(i64::from).collect();
+            round = vec![Key::of_words(ranks, None, Direction::default())];
         }
-        round.extend((digit.bits > 0).then_some(digit));
+        // A key of no bits is the same in every row.
+        if key.bits > 0 {
+            round.push(key);
+        }
     }
-    sort_digits(rows, &round, row_bits)
+    sort_round(rows, &round, row_bits)
 }
 
-/// As `is_sorted`, in a form that the compiler can vectorise: with no overflow, a fall shows as a sign bit.
+/// As `is_sorted`, in a form that the compiler can vectorise.
 pub fn is_rising(words: &[i64]) -> bool {
     let (Some(first), Some(last)) = (words.first(), words.last()) else {
         return true;
     };
-    let signs = words.iter().zip(&words[1..]).fold(0, |signs, (a, b)| {
-        signs | b.wrapping_sub(*a) | b.wrapping_sub(*first)
-    });
-    signs >= 0 && first <= last || words.is_sorted()
+    // A word below the one before it, or below the first, sets the sign bit. So may a difference that overflows.
+    let mut signs = 0;
+    for (previous, word) in words.iter().zip(&words[1..]) {
+        signs |= word.wrapping_sub(*previous) | word.wrapping_sub(*first);
+    }
+    let is_surely_rising = signs >= 0 && first <= last;
+    is_surely_rising || words.is_sorted()
 }
 
 /// How many bits of the packed integer a column of words takes.
 pub(super) fn word_key_bits(words: &[i64], valid: Option<&[bool]>) -> u32 {
-    Digit::of_words(Cow::Borrowed(words), valid, Direction::default()).bits
+    Key::of_words(Cow::Borrowed(words), valid, Direction::default()).bits
 }
 
-pub(super) fn bits_for(largest: u128) -> u32 {
-    128 - largest.leading_zeros()
+/// How many bits hold every number up to `max`.
+pub(super) fn bits_for(max: u128) -> u32 {
+    u128::BITS - max.leading_zeros()
 }
 
-fn width(digits: &[Digit<'_>]) -> u32 {
-    digits.iter().map(|digit| digit.bits).sum()
+fn total_bits(keys: &[Key<'_>]) -> u32 {
+    keys.iter().map(|key| key.bits).sum()
 }
 
-/// One column as small unsigned numbers.
-struct Digit<'a> {
+/// One key column, with what is needed to encode each row as a small unsigned number that sorts as the row should.
+struct Key<'a> {
+    /// The column's words, or the ranks of its strings.
     words: Cow<'a, [i64]>,
+    /// For each row, false if it is NULL.
     valid: Option<&'a [bool]>,
     direction: Direction,
-    least: i64,
+    /// The smallest of `words`.
+    min: i64,
+    /// The largest of `words`, less `min`.
     span: u64,
+    /// The width of the codes, which run from 0 to `span`, and one further if there are NULLs.
     bits: u32,
 }
 
-impl<'a> Digit<'a> {
-    fn new(column: &'a Column, direction: Direction) -> Self {
-        let words = column
-            .try_words()
-            .map_or_else(|| string_ranks(column).into(), Cow::Borrowed);
+impl<'a> Key<'a> {
+    fn of_column(column: &'a Column, direction: Direction) -> Self {
+        let words = match column.try_words() {
+            Some(words) => Cow::Borrowed(words),
+            None => Cow::Owned(string_ranks(column)),
+        };
         Self::of_words(words, column.valid(), direction)
     }
 
     fn of_words(words: Cow<'a, [i64]>, valid: Option<&'a [bool]>, direction: Direction) -> Self {
-        let first = words.first().copied().unwrap_or(0);
-        let (least, most) = words.iter().fold((first, first), |(least, most), &word| {
-            (least.min(word), most.max(word))
-        });
-        let span = most.abs_diff(least);
+        let mut min = words.first().copied().unwrap_or(0);
+        let mut max = min;
+        for &word in words.iter() {
+            min = min.min(word);
+            max = max.max(word);
+        }
+        let span = max.abs_diff(min);
+        let max_code = u128::from(span) + u128::from(valid.is_some());
         Self {
             words,
             valid,
             direction,
-            least,
+            min,
             span,
-            bits: bits_for(u128::from(span) + u128::from(valid.is_some())),
+            bits: bits_for(max_code),
         }
     }
 
-    fn pack<K: Packed>(&self, keys: &mut [K], shift: u32) {
+    /// Writes each row's code into its packed integer, `shift` bits up.
+    fn pack_into<P: Packed>(&self, packed: &mut [P], shift: u32) {
         let Direction {
             descending,
             nulls_first,
         } = self.direction;
-        let code = |word: i64| {
-            let above = word.wrapping_sub(self.least) as u64;
-            if descending { self.span - above } else { above }
+        let code_of = |word: i64| {
+            let offset = word.wrapping_sub(self.min) as u64;
+            u128::from(if descending {
+                self.span - offset
+            } else {
+                offset
+            })
         };
-        let pairs = keys.iter_mut().zip(self.words.iter());
+        let rows = packed.iter_mut().zip(self.words.iter());
         let Some(valid) = self.valid else {
-            return pairs.for_each(|(key, &word)| *key = *key | K::cut(code(word).into()) << shift);
+            for (packed, &word) in rows {
+                *packed = *packed | (P::truncate(code_of(word)) << shift);
+            }
+            return;
         };
-        let null = if nulls_first {
+        let null_code = if nulls_first {
             0
         } else {
             u128::from(self.span) + 1
         };
-        for ((key, &word), &valid) in pairs.zip(valid) {
-            *key = *key
-                | K::cut(if valid {
-                    u128::from(code(word)) + u128::from(nulls_first)
-                } else {
-                    null
-                }) << shift;
+        for ((packed, &word), &is_valid) in rows.zip(valid) {
+            let code = if is_valid {
+                code_of(word) + u128::from(nulls_first)
+            } else {
+                null_code
+            };
+            *packed = *packed | (P::truncate(code) << shift);
         }
     }
 }
 
-/// Numbers that sort as the strings do. Only the distinct strings are compared.
+/// For each row, a number that sorts as its string does. Only the distinct strings are compared.
 fn string_ranks(column: &Column) -> Vec<i64> {
+    // Each distinct string gets an id, in order of first appearance.
     let mut ids: HashMap<&[u8], u32> = HashMap::new();
-    let id_of = |cell| {
-        let next = ids.len() as u32;
-        *ids.entry(Cell::bytes(cell).unwrap_or_default())
-            .or_insert(next)
-    };
-    let rows: Vec<u32> = column.cells().map(id_of).collect();
+    let row_ids = column.cells().map(|cell| {
+        let next_id = ids.len() as u32;
+        let string = cell.bytes().unwrap_or_default();
+        *ids.entry(string).or_insert(next_id)
+    });
+    let row_ids: Vec<u32> = row_ids.collect();
+
     let mut distinct: Vec<_> = ids.into_iter().collect();
     distinct.sort_unstable();
-    let mut ranks = vec![0; distinct.len()];
-    distinct
-        .iter()
-        .zip(0..)
-        .for_each(|(&(_, id), rank)| ranks[id as usize] = rank);
-    rows.iter().map(|&id| ranks[id as usize]).collect()
+    let mut rank_of_id = vec![0; distinct.len()];
+    for (rank, &(_, id)) in distinct.iter().enumerate() {
+        rank_of_id[id as usize] = rank as i64;
+    }
+    row_ids.iter().map(|&id| rank_of_id[id as usize]).collect()
 }
 
-trait Packed:
-    Copy + Ord + BitOr<Output = Self> + Shl<u32, Output = Self> + Shr<u32, Output = Self>
-{
-    fn cut(value: u128) -> Self;
-    fn low(self) -> u32;
-}
-
-impl Packed for u64 {
-    fn cut(value: u128) -> Self {
-        value as Self
-    }
-    fn low(self) -> u32 {
-        self as u32
-    }
-}
-
-impl Packed for u128 {
-    fn cut(value: u128) -> Self {
-        value
-    }
-    fn low(self) -> u32 {
-        self as u32
-    }
-}
-
-fn sort_digits(rows: usize, digits: &[Digit<'_>], row_bits: u32) -> Sorted {
-    if width(digits) + row_bits <= 64 {
-        sort_packed::<u64>(rows, digits, row_bits)
+/// Sorts by keys that fit in 128 bits together with the row number.
+fn sort_round(rows: usize, keys: &[Key<'_>], row_bits: u32) -> Sorted {
+    if total_bits(keys) + row_bits <= u64::BITS {
+        sort_packed::<u64>(rows, keys, row_bits)
     } else {
-        sort_packed::<u128>(rows, digits, row_bits)
+        sort_packed::<u128>(rows, keys, row_bits)
     }
 }
 
-fn sort_packed<K: Packed>(rows: usize, digits: &[Digit<'_>], row_bits: u32) -> Sorted {
-    let mut keys: Vec<K> = (0..rows).map(|row| K::cut(row as u128)).collect();
-    let mut top = row_bits;
-    for digit in digits.iter().rev() {
-        digit.pack(&mut keys, top);
-        top += digit.bits;
+fn sort_packed<P: Packed>(rows: usize, keys: &[Key<'_>], row_bits: u32) -> Sorted {
+    // With the row number in the low bits no two integers are equal, so even an unstable sort keeps ties in order.
+    let mut packed: Vec<P> = (0..rows).map(|row| P::truncate(row as u128)).collect();
+    let mut used_bits = row_bits;
+    for key in keys.iter().rev() {
+        key.pack_into(&mut packed, used_bits);
+        used_bits += key.bits;
     }
-    if keys.is_sorted() {
-    } else if rows >= 256 && top - row_bits <= 3 * RADIX_BITS {
-        radix_sort(&mut keys, row_bits, top);
-    } else {
-        keys.sort_unstable();
+
+    if !packed.is_sorted() {
+        if rows >= MIN_RADIX_ROWS && used_bits - row_bits <= MAX_RADIX_KEY_BITS {
+            radix_sort(&mut packed, row_bits..used_bits);
+        } else {
+            packed.sort_unstable();
+        }
     }
-    let row_mask = ((1u64 << row_bits) - 1) as u32;
-    let (mut rank, mut last) = (0, keys.first().map_or(K::cut(0), |&key| key >> row_bits));
-    let ranks = keys.iter().map(|&key| {
-        rank += u32::from(key >> row_bits != last);
-        last = key >> row_bits;
+
+    let mut rank = 0;
+    let mut previous_keys = packed
+        .first()
+        .map_or(P::truncate(0), |&first| first >> row_bits);
+    let ranks = packed.iter().map(|&value| {
+        let row_keys = value >> row_bits;
+        rank += u32::from(row_keys != previous_keys);
+        previous_keys = row_keys;
         rank
     });
+    let row_mask = ((1u64 << row_bits) - 1) as u32;
+    let order = packed.iter().map(|value| value.low_32_bits() & row_mask);
     Sorted {
         ranks: ranks.collect(),
-        order: keys.iter().map(|key| key.low() & row_mask).collect(),
-    }
-}
-
-const RADIX_BITS: u32 = 11;
-
-/// Sorts stably by bits `low..high`, least significant digit first.
-fn radix_sort<K: Packed>(keys: &mut Vec<K>, low: u32, high: u32) {
-    let step = (high - low).div_ceil((high - low).div_ceil(RADIX_BITS));
-    let mut spare = vec![K::cut(0); keys.len()];
-    for shift in (low..high).step_by(step as usize) {
-        let digit =
-            |key: K| ((key >> shift).low() & ((1 << step) - 1)) as usize % (1 << RADIX_BITS);
-        let mut starts = [0u32; 1 << RADIX_BITS];
-        keys.iter().for_each(|&key| starts[digit(key)] += 1);
-        starts[..1 << step]
-            .iter_mut()
-            .fold(0, |start, count| start + std::mem::replace(count, start));
-        for &key in keys.iter() {
-            let start = &mut starts[digit(key)];
-            spare[*start as usize] = key;
-            *start += 1;
-        }
-        std::mem::swap(keys, &mut spare);
+        order: order.collect(),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cmp::Ordering;
+
     use rand::{RngExt, SeedableRng};
+    use rand_xoshiro::Xoshiro256PlusPlus;
 
     use super::*;
+    use crate::column::cell::Cell;
+
+    /// A column of small words, of strings or of extreme words. The last two have NULLs.
+    fn random_key(rng: &mut Xoshiro256PlusPlus, rows: usize) -> (Column, Direction) {
+        let kind = rng.random_range(0..4);
+        let cells = (0..rows).map(|_| match (kind, rng.random_range(0..5usize)) {
+            (0, _) => Cell::Word(rng.random_range(-3..900)),
+            (_, 4) => Cell::Null,
+            (1, pick) => Cell::Bytes([&b""[..], b"a", b"ab", b"b"][pick]),
+            (_, pick) => Cell::Word([i64::MIN, -1, 7, i64::MAX][pick]),
+        });
+        let column = cells.collect();
+        let direction = Direction {
+            descending: rng.random(),
+            nulls_first: rng.random(),
+        };
+        (column, direction)
+    }
+
+    fn compare_rows(keys: &[(Column, Direction)], left_row: u32, right_row: u32) -> Ordering {
+        for (column, direction) in keys {
+            let left = column.cell(left_row as usize);
+            let right = column.cell(right_row as usize);
+            if left == right {
+                continue;
+            }
+            let is_reversed = if left.is_null() || right.is_null() {
+                direction.nulls_first
+            } else {
+                direction.descending
+            };
+            let order = left.cmp(&right);
+            return if is_reversed { order.reverse() } else { order };
+        }
+        Ordering::Equal
+    }
 
     #[test]
     fn agrees_with_a_comparison_sort() {
-        let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
         for _ in 0..200 {
             let rows = rng.random_range(0..700);
-            let keys: Vec<(Column, Direction)> = (0..rng.random_range(0..5))
-                .map(|_| {
-                    let kind = rng.random_range(0..4);
-                    let cells = (0..rows).map(|_| match (kind, rng.random_range(0..5usize)) {
-                        (0, _) => Cell::Word(rng.random_range(-3..900)),
-                        (_, 4) => Cell::Null,
-                        (1, pick) => Cell::Bytes([&b""[..], b"a", b"ab", b"b"][pick]),
-                        (_, pick) => Cell::Word([i64::MIN, -1, 7, i64::MAX][pick]),
-                    });
-                    (
-                        cells.collect(),
-                        Direction {
-                            descending: rng.random(),
-                            nulls_first: rng.random(),
-                        },
-                    )
-                })
-                .collect();
-            let compare = |&a: &u32, &b: &u32| {
-                let orders = keys.iter().map(|(column, direction)| {
-                    let (a, b) = (column.cell(a as usize), column.cell(b as usize));
-                    let flip = if a.is_null() || b.is_null() {
-                        direction.nulls_first
-                    } else {
-                        direction.descending
-                    };
-                    if flip { b.cmp(&a) } else { a.cmp(&b) }
-                });
-                orders.fold(std::cmp::Ordering::Equal, std::cmp::Ordering::then)
-            };
+            let key_count = rng.random_range(0..5);
+            let keys: Vec<_> = (0..key_count).map(|_| random_key(&mut rng, rows)).collect();
             let mut expected: Vec<u32> = (0..rows as u32).collect();
-            expected.sort_by(compare);
-            let sorted = sort(
-                rows,
-                keys.iter().map(|(column, direction)| (column, *direction)),
-            );
+            expected.sort_by(|&a, &b| compare_rows(&keys, a, b));
+            let groups = expected.chunk_by(|&a, &b| compare_rows(&keys, a, b).is_eq());
+
+            let borrowed_keys = keys.iter().map(|(column, direction)| (column, *direction));
+            let sorted = sort(rows, borrowed_keys);
             assert_eq!(sorted.order, expected);
-            assert_eq!(
-                sorted.distinct(),
-                expected.chunk_by(|a, b| compare(a, b).is_eq()).count()
-            );
+            assert_eq!(sorted.distinct(), groups.count());
         }
     }
 }

@@ -104,3 +104,38 @@ fn scramble(row: u64) -> u64 {
     hash = (hash ^ (hash >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     hash ^ (hash >> 31)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::column::builder::Builder;
+    use crate::column::cell::Cell;
+
+    const ROWS: usize = 100_000;
+
+    #[test]
+    fn wide_keys_need_wider_integers_and_more_rounds() {
+        let narrow = Column::from((0..ROWS as i64).collect::<Vec<_>>());
+        let wide = (0..ROWS as u64).map(|row| scramble(row) as i64);
+        let wide = Column::from(wide.collect::<Vec<_>>());
+        assert_eq!(sort_bytes(ROWS, &[&narrow]), 16 * ROWS);
+        assert_eq!(sort_bytes(ROWS, &[&wide]), 24 * ROWS);
+        assert_eq!(sort_bytes(ROWS, &[&wide, &wide]), 32 * ROWS);
+    }
+
+    #[test]
+    fn a_sample_counts_distinct_strings_to_within_a_fifth() {
+        for repeats in [1, 2, 10, 1_000] {
+            let mut builder = Builder::default();
+            for row in 0..ROWS {
+                builder.push(Cell::Bytes((row / repeats).to_string().as_bytes()));
+            }
+            let distinct = ROWS / repeats;
+            let estimate = estimate_distinct(&builder.finish());
+            assert!(
+                estimate.abs_diff(distinct) <= distinct / 5,
+                "{estimate} for {distinct}"
+            );
+        }
+    }
+}

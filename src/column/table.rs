@@ -4,25 +4,34 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Column;
+use super::array::Column;
 
+/// Rows, stored as columns. Clones and slices share their storage.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(try_from = "(u32, Vec<Column>)")]
+#[serde(try_from = "UncheckedTable")]
 pub struct Table {
+    /// The length of every column.
     pub rows: usize,
     pub columns: Vec<Column>,
 }
 
-impl TryFrom<(u32, Vec<Column>)> for Table {
+/// A table as it was deserialised, whose columns may differ in length.
+#[derive(Deserialize)]
+struct UncheckedTable {
+    /// Narrower than in a [`Table`], so that a count which no row number could reach is refused.
+    rows: u32,
+    columns: Vec<Column>,
+}
+
+impl TryFrom<UncheckedTable> for Table {
     type Error = &'static str;
 
-    fn try_from((rows, columns): (u32, Vec<Column>)) -> Result<Self, Self::Error> {
-        let is_even = columns.iter().all(|column| column.len() == rows as usize);
-        if is_even {
-            Ok(Self::new(rows as usize, columns))
-        } else {
-            Err("the columns differ in length")
+    fn try_from(table: UncheckedTable) -> Result<Self, Self::Error> {
+        let rows = table.rows as usize;
+        if table.columns.iter().any(|column| column.len() != rows) {
+            return Err("the columns differ in length");
         }
+        Ok(Self::new(rows, table.columns))
     }
 }
 
@@ -32,58 +41,45 @@ impl Table {
         Self { rows, columns }
     }
 
+    /// A table of `width` columns and no rows.
     pub fn empty(width: usize) -> Self {
         Self::new(0, vec![Column::default(); width])
     }
 
+    /// A view of `rows`. It keeps all of this table's storage alive.
     pub fn slice(&self, rows: Range<usize>) -> Self {
-        Self::new(
-            rows.len(),
-            self.columns
-                .iter()
-                .map(|column| column.slice(rows.clone()))
-                .collect(),
-        )
+        let columns = self.columns.iter().map(|column| column.slice(rows.clone()));
+        Self::new(rows.len(), columns.collect())
     }
 
+    /// A copy of the listed rows, in the order of the list.
     pub fn take(&self, rows: &[u32]) -> Self {
-        Self::new(
-            rows.len(),
-            self.columns
-                .iter()
-                .map(|column| column.take(rows))
-                .collect(),
-        )
+        let columns = self.columns.iter().map(|column| column.take(rows));
+        Self::new(rows.len(), columns.collect())
     }
 
+    /// The columns at these positions, in the order of the list.
     pub fn pick(&self, columns: &[usize]) -> Self {
-        Self::new(
-            self.rows,
-            columns
-                .iter()
-                .map(|&column| self.columns[column].clone())
-                .collect(),
-        )
+        let picked = columns.iter().map(|&column| self.columns[column].clone());
+        Self::new(self.rows, picked.collect())
     }
 
+    /// Adds the rows of `other` at the end. A table with no rows takes on the width of `other`.
     pub fn append(&mut self, other: &Self) {
         if self.rows == 0 {
-            *self = Self::new(
-                other.rows,
-                other.columns.iter().map(Column::compacted).collect(),
-            );
-        } else if other.rows > 0 {
-            self.columns
-                .iter_mut()
-                .zip(&other.columns)
-                .for_each(|(column, more)| column.append(more));
-            self.rows += other.rows;
+            self.columns = other.columns.iter().map(Column::compacted).collect();
+        } else {
+            for (column, added) in self.columns.iter_mut().zip(&other.columns) {
+                column.append(added);
+            }
         }
+        self.rows += other.rows;
     }
 
     /// Removes and returns the first `rows` rows.
     pub fn split_front(&mut self, rows: usize) -> Self {
         let front = self.slice(0..rows);
+        // An empty slice would keep the storage alive.
         *self = if rows == self.rows {
             Self::empty(self.columns.len())
         } else {
@@ -103,10 +99,12 @@ impl Table {
     }
 }
 
-/// The places of the verdicts that are true. Every place is written, so no branch depends on the data.
+/// The positions at which `verdicts` is true, in rising order.
 pub fn rows_where(verdicts: impl ExactSizeIterator<Item = bool>) -> Vec<u32> {
-    let (mut rows, mut count) = (vec![0; verdicts.len()], 0);
+    let mut rows = vec![0; verdicts.len()];
+    let mut count = 0;
     for (row, verdict) in verdicts.enumerate() {
+        // Every row is written, and a false one is then overwritten, so that no branch depends on the data.
         rows[count] = row as u32;
         count += usize::from(verdict);
     }

@@ -3,22 +3,33 @@
 use std::borrow::Cow;
 use std::io::Write;
 
-use super::time::SECOND_NS;
-use super::{Address, Cell, Type, float_of};
+use ipnet::IpNet;
 
-/// Prints the cells of one column. It remembers the last second that it printed, since times come in runs.
+use super::address::Address;
+use super::cell::{Cell, Type, float_of};
+use super::time::SECOND_NS;
+
+/// A time's fraction has 3, 6 or 9 digits: milliseconds, microseconds or nanoseconds.
+const TIME_DIGIT_GROUP: usize = 3;
+
+/// An interval's fraction has only the digits that it needs.
+const INTERVAL_DIGIT_GROUP: usize = 1;
+
+/// Prints the cells of one column. It caches the text of the last second that it printed, since times come in runs.
 pub struct Printer {
     kind: Type,
-    second: i64,
-    date: String,
+    /// The second since the epoch that `cached_text` shows. Before the first time, it is one that no time has.
+    cached_second: i64,
+    /// That second in RFC 3339, without the final `Z`.
+    cached_text: String,
 }
 
 impl Printer {
     pub fn new(kind: Type) -> Self {
         Self {
             kind,
-            second: i64::MIN,
-            date: String::new(),
+            cached_second: i64::MIN,
+            cached_text: String::new(),
         }
     }
 
@@ -42,27 +53,30 @@ impl Printer {
         }
     }
 
+    /// Appends a time in RFC 3339, in UTC.
     fn print_time(&mut self, ns: i64, out: &mut Vec<u8>) {
-        if self.second != ns.div_euclid(SECOND_NS) {
-            self.second = ns.div_euclid(SECOND_NS);
-            self.date = jiff::Timestamp::from_second(self.second)
-                .expect("within 300 years of 1970")
-                .to_string();
-            self.date.pop();
+        let second = ns.div_euclid(SECOND_NS);
+        if second != self.cached_second {
+            let timestamp = jiff::Timestamp::from_second(second).expect("within 300 years of 1970");
+            self.cached_second = second;
+            self.cached_text = timestamp.to_string();
+            // The `Z` goes after the fraction.
+            self.cached_text.pop();
         }
-        out.extend_from_slice(self.date.as_bytes());
-        print_fraction(ns.rem_euclid(SECOND_NS) as u64, 3, out);
+        out.extend_from_slice(self.cached_text.as_bytes());
+        print_fraction(ns.rem_euclid(SECOND_NS) as u64, TIME_DIGIT_GROUP, out);
         out.push(b'Z');
     }
 }
 
+/// A cell's text, which is empty for NULL. It may hold control characters.
 pub fn to_string(kind: Type, cell: Cell<'_>) -> String {
     let mut out = Vec::new();
     Printer::new(kind).print(cell, &mut out);
     String::from_utf8_lossy(&out).into_owned()
 }
 
-/// A cell as people are shown it.
+/// A cell's text for a terminal, with NULL and control characters spelled out.
 pub fn shown(kind: Type, cell: Cell<'_>) -> String {
     if cell.is_null() {
         "NULL".into()
@@ -75,37 +89,43 @@ pub fn print_integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
+/// Appends two lower-case hex digits for each byte.
 pub fn print_hex(bytes: &[u8], out: &mut Vec<u8>) {
-    out.extend(
-        bytes
-            .iter()
-            .flat_map(|byte| [byte >> 4, byte & 15])
-            .map(|half| b"0123456789abcdef"[usize::from(half)]),
-    );
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let nibbles = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
+    out.extend(nibbles.map(|nibble| DIGITS[usize::from(nibble)]));
 }
 
+/// Appends an interval as an exact decimal number of seconds.
 fn print_seconds(ns: i64, out: &mut Vec<u8>) {
-    out.extend((ns < 0).then_some(b'-'));
-    print_integer(ns.unsigned_abs() / SECOND_NS as u64, out);
-    print_fraction(ns.unsigned_abs() % SECOND_NS as u64, 1, out);
-}
-
-/// The fraction of a second, less its final zeros, which go `step` at a time.
-fn print_fraction(ns: u64, step: usize, out: &mut Vec<u8>) {
-    if ns > 0 {
-        let mut buffer = itoa::Buffer::new();
-        let digits = &buffer.format(ns + SECOND_NS as u64)[1..];
-        out.push(b'.');
-        out.extend_from_slice(
-            &digits.as_bytes()[..digits.trim_end_matches('0').len().next_multiple_of(step)],
-        );
+    if ns < 0 {
+        out.push(b'-');
     }
+    let whole_seconds = ns.unsigned_abs() / SECOND_NS as u64;
+    let fraction_ns = ns.unsigned_abs() % SECOND_NS as u64;
+    print_integer(whole_seconds, out);
+    print_fraction(fraction_ns, INTERVAL_DIGIT_GROUP, out);
 }
 
+/// Appends a point and the fraction of a second, unless it is zero. Final zeros are dropped in groups of
+/// `digit_group`.
+fn print_fraction(ns: u64, digit_group: usize, out: &mut Vec<u8>) {
+    if ns == 0 {
+        return;
+    }
+    // Adding a second, and then skipping its digit, pads the fraction with leading zeros.
+    let mut buffer = itoa::Buffer::new();
+    let digits = &buffer.format(ns + SECOND_NS as u64)[1..];
+    let needed_digits = digits.trim_end_matches('0').len();
+    out.push(b'.');
+    out.extend_from_slice(&digits.as_bytes()[..needed_digits.next_multiple_of(digit_group)]);
+}
+
+/// As `Display` for [`Address`], but the two commonest forms avoid the cost of `write!`.
 fn print_address(cell: Cell<'_>, out: &mut Vec<u8>) {
     match Address::from_cell(cell) {
         Some(Address::Host(host)) => print_integer(host, out),
-        Some(Address::Ip(ipnet::IpNet::V4(net))) if net.prefix_len() == 32 => {
+        Some(Address::Ip(IpNet::V4(net))) if net.prefix_len() == net.max_prefix_len() => {
             for octet in net.addr().octets() {
                 print_integer(octet, out);
                 out.push(b'.');
@@ -119,8 +139,10 @@ fn print_address(cell: Cell<'_>, out: &mut Vec<u8>) {
 
 /// Whether a character could move a terminal's cursor or reorder the text around it.
 pub fn is_control(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    let is_direction_mark = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}');
+    let is_separator_or_override = matches!(c, '\u{2028}'..='\u{202e}');
+    let is_direction_isolate = matches!(c, '\u{2066}'..='\u{2069}');
+    c.is_control() || is_direction_mark || is_separator_or_override || is_direction_isolate
 }
 
 /// The text with control characters spelled out, so that it is safe to show.
@@ -128,15 +150,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_control) {
         return text.into();
     }
-    text.chars()
-        .map(|c| {
-            if is_control(c) {
-                c.escape_default().to_string()
-            } else {
-                c.into()
-            }
-        })
-        .collect()
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_control(c) {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into()
 }
 
 #[cfg(test)]

@@ -8,36 +8,68 @@ pub const END: i64 = i64::MAX;
 /// The watermark before the first packet.
 pub const START: i64 = i64::MIN;
 
-/// A decimal such as `12.5` or `1e-05`, times `unit`, to the nearest integer. No float is involved, so a time since
-/// the epoch keeps its nanoseconds. The outer `None` is for what is not a number, and the inner for one too large.
+/// Digits are ignored once the mantissa reaches this. It has more digits than an `i64`, so they hardly matter to the
+/// result, and ten times it, multiplied by a week in nanoseconds, still fits in an `i128`.
+const MANTISSA_LIMIT: i128 = 10i128.pow(22);
+
+/// The number `mantissa` × 10^`exponent`. No float is involved, so a time since the epoch keeps its nanoseconds.
+pub struct Decimal {
+    is_negative: bool,
+    /// The digits, with no sign and no point.
+    mantissa: i128,
+    exponent: i32,
+}
+
+impl Decimal {
+    /// Reads a number such as `12.5` or `1e-05`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut number = text;
+        let mut exponent = 0;
+        if let Some((before, after)) = text.split_once(['e', 'E']) {
+            number = before;
+            exponent = i32::from(after.parse::<i16>().ok()?);
+        }
+        let digits = number.strip_prefix(['-', '+']).unwrap_or(number);
+        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+        if whole.is_empty() && fraction.is_empty() {
+            return None;
+        }
+
+        exponent = exponent.saturating_sub(fraction.len() as i32);
+        let mut mantissa = 0;
+        for digit in whole.chars().chain(fraction.chars()) {
+            let digit = i128::from(digit.to_digit(10)?);
+            if mantissa < MANTISSA_LIMIT {
+                mantissa = mantissa * 10 + digit;
+            } else {
+                exponent += 1;
+            }
+        }
+        Some(Self {
+            is_negative: number.starts_with('-'),
+            mantissa,
+            exponent,
+        })
+    }
+
+    /// This number times `unit`, to the nearest integer. `None` if that is too large.
+    pub fn times(&self, unit: i64) -> Option<i64> {
+        let product = self.mantissa.checked_mul(unit.into())?;
+        let magnitude = match 10i128.checked_pow(self.exponent.unsigned_abs()) {
+            Some(power) if self.exponent < 0 => (product + power / 2) / power,
+            Some(power) => product.checked_mul(power)?,
+            None if self.exponent < 0 || product == 0 => 0,
+            None => return None,
+        };
+        let sign = if self.is_negative { -1 } else { 1 };
+        i64::try_from(sign * magnitude).ok()
+    }
+}
+
+/// [`Decimal::parse`] and then [`Decimal::times`]. The outer `None` is for what is not a number, and the inner for one
+/// too large.
 pub fn scale_decimal(text: &str, unit: i64) -> Option<Option<i64>> {
-    let (digits, exponent) = match text.split_once(['e', 'E']) {
-        Some((digits, exponent)) => (digits, i32::from(exponent.parse::<i16>().ok()?)),
-        None => (text, 0),
-    };
-    let sign = if digits.starts_with('-') { -1 } else { 1 };
-    let digits = digits.strip_prefix(['-', '+']).unwrap_or(digits);
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    if whole.len() + fraction.len() == 0 {
-        return None;
-    }
-    let (mut mantissa, mut exponent) = (0i128, exponent.saturating_sub(fraction.len() as i32));
-    for digit in whole.chars().chain(fraction.chars()) {
-        let digit = i128::from(digit.to_digit(10)?);
-        if mantissa < 10i128.pow(22) {
-            mantissa = mantissa * 10 + digit
-        } else {
-            exponent += 1
-        }
-    }
-    let scaled = mantissa.checked_mul(unit.into()).and_then(|value| {
-        match 10i128.checked_pow(exponent.unsigned_abs()) {
-            Some(power) if exponent < 0 => Some((value + power / 2) / power),
-            Some(power) => value.checked_mul(power),
-            None => (exponent < 0 || value == 0).then_some(0),
-        }
-    });
-    Some(scaled.and_then(|value| (sign * value).try_into().ok()))
+    Some(Decimal::parse(text)?.times(unit))
 }
 
 /// The nanoseconds in a unit that SQL may name. Months and years have no fixed length.
@@ -57,34 +89,41 @@ pub fn unit_ns(name: &str) -> Option<i64> {
 
 /// A span such as `1.5 seconds`, `500us` or `1 hour 30 minutes`. A bare number counts seconds, as in PostgreSQL.
 pub fn parse_interval(text: &str) -> Option<i64> {
-    let (mut rest, mut total) = (text.trim(), None);
+    let mut rest = text.trim();
+    if rest.is_empty() {
+        return None;
+    }
+    let mut total_ns: i64 = 0;
     while !rest.is_empty() {
-        let (number, after) = rest.split_at(rest.find(char::is_alphabetic).unwrap_or(rest.len()));
-        let (unit, after) = after.split_at(
-            after
-                .find(|c: char| !c.is_alphabetic())
-                .unwrap_or(after.len()),
-        );
-        let unit = if unit.is_empty() {
+        let (number, after_number) = split_before(rest, char::is_alphabetic);
+        let (unit_name, after_unit) = split_before(after_number, |c| !c.is_alphabetic());
+        let unit = if unit_name.is_empty() {
             SECOND_NS
         } else {
-            unit_ns(unit)?
+            unit_ns(unit_name)?
         };
-        total = Some(scale_decimal(number.trim(), unit)??.checked_add(total.unwrap_or(0))?);
-        rest = after.trim_start();
+        let term_ns = Decimal::parse(number.trim())?.times(unit)?;
+        total_ns = total_ns.checked_add(term_ns)?;
+        rest = after_unit.trim_start();
     }
-    total
+    Some(total_ns)
+}
+
+/// Splits `text` before the first character that passes `test`, or at its end if none does.
+fn split_before(text: &str, test: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(test).unwrap_or(text.len()))
 }
 
 /// An RFC 3339 time, or a date and time with no offset, which is taken as UTC.
 pub fn parse_time(text: &str) -> Option<i64> {
-    let civil = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-    text.parse::<jiff::Timestamp>()
-        .ok()
-        .or_else(civil)?
-        .as_nanosecond()
-        .try_into()
-        .ok()
+    let timestamp = match text.parse::<jiff::Timestamp>() {
+        Ok(timestamp) => timestamp,
+        Err(_) => {
+            let civil: jiff::civil::DateTime = text.parse().ok()?;
+            jiff::tz::Offset::UTC.to_timestamp(civil).ok()?
+        }
+    };
+    i64::try_from(timestamp.as_nanosecond()).ok()
 }
 
 #[cfg(test)]

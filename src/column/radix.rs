@@ -1,0 +1,70 @@
+//! Sorts unsigned integers by a range of their bits.
+
+use std::ops::{BitOr, Range, Shl, Shr};
+
+/// The most bits that one pass sorts by. More bits mean fewer passes, but more counters: these take 8 KiB.
+pub const MAX_DIGIT_BITS: u32 = 11;
+
+/// An unsigned integer into which a row's keys and its number are packed: `u64` if they fit, and otherwise `u128`.
+pub trait Packed:
+    Copy + Ord + BitOr<Output = Self> + Shl<u32, Output = Self> + Shr<u32, Output = Self>
+{
+    /// As many of the low bits of `value` as fit.
+    fn truncate(value: u128) -> Self;
+
+    fn low_32_bits(self) -> u32;
+}
+
+impl Packed for u64 {
+    fn truncate(value: u128) -> Self {
+        value as Self
+    }
+
+    fn low_32_bits(self) -> u32 {
+        self as u32
+    }
+}
+
+impl Packed for u128 {
+    fn truncate(value: u128) -> Self {
+        value
+    }
+
+    fn low_32_bits(self) -> u32 {
+        self as u32
+    }
+}
+
+/// Sorts stably by `bits`, least significant digit first. The range must not be empty, and higher bits must be zero.
+pub fn radix_sort<P: Packed>(values: &mut Vec<P>, bits: Range<u32>) {
+    let width = bits.end - bits.start;
+    let passes = width.div_ceil(MAX_DIGIT_BITS);
+    let digit_bits = width.div_ceil(passes);
+    let digit_mask = (1 << digit_bits) - 1;
+    let mut spare = vec![P::truncate(0); values.len()];
+    for shift in bits.step_by(digit_bits as usize) {
+        // The remainder changes nothing, but it spares a bounds check on `positions`.
+        let digit_of = |value: P| {
+            ((value >> shift).low_32_bits() & digit_mask) as usize % (1 << MAX_DIGIT_BITS)
+        };
+
+        // First the count of each digit, and then the position in `spare` of the next value with that digit.
+        let mut positions = [0u32; 1 << MAX_DIGIT_BITS];
+        for &value in values.iter() {
+            positions[digit_of(value)] += 1;
+        }
+        let mut start = 0;
+        for position in &mut positions[..1 << digit_bits] {
+            let count = *position;
+            *position = start;
+            start += count;
+        }
+
+        for &value in values.iter() {
+            let position = &mut positions[digit_of(value)];
+            spare[*position as usize] = value;
+            *position += 1;
+        }
+        std::mem::swap(values, &mut spare);
+    }
+}
