@@ -1,115 +1,202 @@
 //! The functions from words to words, as tight loops.
+//!
+//! A result is NULL if an argument is NULL, or is outside the function's domain, as a divisor of zero is. An overflow
+//! is an error, unless it is in a row that is NULL anyway.
 
 use crate::column::{Column, Type, float_of, word_of};
 use crate::error::{Error, Result};
 use crate::query::plan::{Arithmetic, Function};
 
+/// Rounding any `i64` to this many digits before the point gives zero, so more digits change nothing.
+const MAX_ROUNDED_INTEGER_DIGITS: i64 = 20;
+
 /// What one row gives.
 #[derive(Clone, Copy, PartialEq)]
-enum Outcome {
+enum RowResult {
     Word(i64),
     Null,
     Overflow,
 }
-use Outcome::{Null, Overflow, Word};
+use RowResult::{Null, Overflow, Word};
 
-fn checked(word: Option<i64>) -> Outcome {
-    word.map_or(Overflow, Word)
-}
-
-/// `None` if the function is not one of these, or an argument holds strings.
+/// Applies `function` to each row of `arguments`. `None` if it is not one of these, or an argument holds strings.
 pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>> {
-    let words: Vec<&[i64]> = arguments
-        .iter()
-        .map(Column::try_words)
-        .collect::<Option<_>>()?;
-    let (a, b) = (*words.first()?, *words.last()?);
-    macro_rules! each {
-        (|$a:ident, $b:pat_param| $outcome:expr) => {
-            collect(arguments, a.iter().zip(b).map(|(&$a, &$b)| $outcome))
-        };
+    let has_strings = arguments.iter().any(|column| column.try_words().is_none());
+    if arguments.is_empty() || has_strings {
+        return None;
     }
-    let float = |value: f64| Word(word_of(value));
+    let has_nulls = arguments.iter().any(|column| column.valid().is_some());
     Some(match *function {
-        Function::And | Function::Or if arguments.iter().all(|column| column.valid().is_none()) => {
-            let mut all = a.to_vec();
-            for more in &words[1..] {
-                let pairs = all.iter_mut().zip(*more);
-                if *function == Function::And {
-                    pairs.for_each(|(a, b)| *a &= b)
-                } else {
-                    pairs.for_each(|(a, b)| *a |= b)
-                }
-            }
-            Ok(all.into())
-        }
-        Function::Not => each!(|a, _| Word(a ^ 1)),
+        // With NULLs these two need three-valued logic, which `scalar.rs` has.
+        Function::And if !has_nulls => Ok(reduce(arguments, |a, b| a & b)),
+        Function::Or if !has_nulls => Ok(reduce(arguments, |a, b| a | b)),
+        Function::Not => unary(arguments, |a| Word(a ^ 1)),
         Function::Compare(comparison) => {
+            // The verdicts for less, equal and greater. Looking one up takes no branch.
             let verdicts = [-1, 0, 1].map(|sign| i64::from(comparison.holds(sign.cmp(&0))));
-            each!(|a, b| Word(verdicts[(a.cmp(&b) as i8 + 1) as usize]))
+            binary(arguments, |a, b| {
+                Word(verdicts[(a.cmp(&b) as i8 + 1) as usize])
+            })
         }
-        Function::Integer(Arithmetic::Add) => each!(|a, b| checked(a.checked_add(b))),
-        Function::Integer(Arithmetic::Subtract) => each!(|a, b| checked(a.checked_sub(b))),
-        Function::Integer(Arithmetic::Multiply) => each!(|a, b| checked(a.checked_mul(b))),
-        Function::Integer(Arithmetic::Divide) => each!(|a, b| if b == 0 {
-            Null
-        } else {
-            checked(a.checked_div(b))
+        Function::Integer(operator) => match operator {
+            Arithmetic::Add => binary(arguments, |a, b| checked(a.checked_add(b))),
+            Arithmetic::Subtract => binary(arguments, |a, b| checked(a.checked_sub(b))),
+            Arithmetic::Multiply => binary(arguments, |a, b| checked(a.checked_mul(b))),
+            Arithmetic::Divide => binary(arguments, divide),
+            Arithmetic::Remainder => binary(arguments, remainder),
+        },
+        Function::Float(operator) => binary(arguments, |a, b| {
+            float_arithmetic(operator, float_of(a), float_of(b))
         }),
-        Function::Integer(Arithmetic::Remainder) => each!(|a, b| if b == 0 {
-            Null
-        } else {
-            Word(a.wrapping_rem(b))
+        Function::BitAnd => binary(arguments, |a, b| Word(a & b)),
+        Function::BitOr => binary(arguments, |a, b| Word(a | b)),
+        Function::BitXor => binary(arguments, |a, b| Word(a ^ b)),
+        Function::ShiftLeft => binary(arguments, |a, b| Word(a.wrapping_shl(b as u32))),
+        Function::ShiftRight => binary(arguments, |a, b| Word(a.wrapping_shr(b as u32))),
+        Function::Abs(Type::Float) => unary(arguments, |a| float(float_of(a).abs())),
+        Function::Abs(_) => unary(arguments, |a| checked(a.checked_abs())),
+        Function::Round(Type::Float) => binary(arguments, |a, digits| {
+            float(round_float(float_of(a), digits))
         }),
-        Function::Float(arithmetic) => {
-            each!(|a, b| float_arithmetic(arithmetic, float_of(a), float_of(b)))
-        }
-        Function::BitAnd => each!(|a, b| Word(a & b)),
-        Function::BitOr => each!(|a, b| Word(a | b)),
-        Function::BitXor => each!(|a, b| Word(a ^ b)),
-        Function::ShiftLeft => each!(|a, b| Word(a.wrapping_shl(b as u32))),
-        Function::ShiftRight => each!(|a, b| Word(a.wrapping_shr(b as u32))),
-        Function::Abs(Type::Float) => each!(|a, _| float(float_of(a).abs())),
-        Function::Abs(_) => each!(|a, _| checked(a.checked_abs())),
-        Function::Round(Type::Float) => each!(|a, digits| float(round_float(float_of(a), digits))),
-        Function::Round(_) => each!(|a, digits| checked(round_integer(a, digits))),
-        Function::Floor => each!(|a, _| float(float_of(a).floor())),
-        Function::Ceil => each!(|a, _| float(float_of(a).ceil())),
-        Function::Sqrt => each!(|a, _| if a < 0 {
-            Null
-        } else {
-            float(float_of(a).sqrt())
-        }),
-        Function::Ln => each!(|a, _| if a <= 0 {
-            Null
-        } else {
-            float(float_of(a).ln())
-        }),
-        Function::Cast(Type::Int, Type::Float) => each!(|a, _| float(a as f64)),
-        Function::Align(step) => each!(|a, _| a.checked_sub(a.rem_euclid(step)).map_or(Null, Word)),
+        Function::Round(_) => binary(arguments, |a, digits| checked(round_integer(a, digits))),
+        Function::Floor => unary(arguments, |a| float(float_of(a).floor())),
+        Function::Ceil => unary(arguments, |a| float(float_of(a).ceil())),
+        Function::Sqrt => unary(arguments, square_root),
+        Function::Ln => unary(arguments, logarithm),
+        Function::Cast(Type::Int, Type::Float) => unary(arguments, |a| float(a as f64)),
+        Function::Align(step_ns) => unary(arguments, |time| align(time, step_ns)),
         _ => return None,
     })
 }
 
+/// Applies `operation` to each word of the one argument.
 #[inline]
-fn float_arithmetic(arithmetic: Arithmetic, a: f64, b: f64) -> Outcome {
-    let value = match arithmetic {
+fn unary(arguments: &[Column], operation: impl Fn(i64) -> RowResult) -> Result<Column> {
+    let words = arguments[0].words();
+    collect(arguments, words.iter().map(|&word| operation(word)))
+}
+
+/// Applies `operation` to each row's words of the two arguments.
+#[inline]
+fn binary(arguments: &[Column], operation: impl Fn(i64, i64) -> RowResult) -> Result<Column> {
+    let pairs = arguments[0].words().iter().zip(arguments[1].words());
+    collect(arguments, pairs.map(|(&a, &b)| operation(a, b)))
+}
+
+/// Combines any number of arguments, none of which has a NULL, from left to right.
+fn reduce(arguments: &[Column], operation: impl Fn(i64, i64) -> i64) -> Column {
+    let mut results = arguments[0].words().to_vec();
+    for argument in &arguments[1..] {
+        for (result, &word) in results.iter_mut().zip(argument.words()) {
+            *result = operation(*result, word);
+        }
+    }
+    results.into()
+}
+
+/// Makes a column of `results`, with NULL wherever an argument is NULL.
+#[inline]
+fn collect(
+    arguments: &[Column],
+    results: impl ExactSizeIterator<Item = RowResult>,
+) -> Result<Column> {
+    let mut valid = vec![true; results.len()];
+    for argument_valid in arguments.iter().filter_map(Column::valid) {
+        for (is_valid, is_argument_valid) in valid.iter_mut().zip(argument_valid) {
+            *is_valid &= is_argument_valid;
+        }
+    }
+    // The loop notes an overflow and goes on, since an early exit would keep it from being vectorised.
+    let mut has_overflowed = false;
+    let words = results.zip(&mut valid).map(|(result, is_valid)| {
+        has_overflowed |= *is_valid & (result == Overflow);
+        *is_valid &= result != Null;
+        match result {
+            Word(word) if *is_valid => word,
+            _ => 0,
+        }
+    });
+    let words = words.collect();
+    if has_overflowed {
+        return Err(Error::failure(
+            "arithmetic overflowed 64 bits; for large integers, CAST an operand AS DOUBLE",
+        ));
+    }
+    Ok(Column::with_nulls(words, Some(valid)))
+}
+
+/// The result of one of the `checked_` methods of `i64`.
+#[inline]
+fn checked(word: Option<i64>) -> RowResult {
+    word.map_or(Overflow, Word)
+}
+
+#[inline]
+fn float(value: f64) -> RowResult {
+    Word(word_of(value))
+}
+
+#[inline]
+fn divide(dividend: i64, divisor: i64) -> RowResult {
+    if divisor == 0 {
+        return Null;
+    }
+    checked(dividend.checked_div(divisor))
+}
+
+#[inline]
+fn remainder(dividend: i64, divisor: i64) -> RowResult {
+    if divisor == 0 {
+        return Null;
+    }
+    Word(dividend.wrapping_rem(divisor))
+}
+
+/// A float's word has the float's sign, so it can be tested as it is.
+#[inline]
+fn square_root(word: i64) -> RowResult {
+    if word < 0 {
+        return Null;
+    }
+    float(float_of(word).sqrt())
+}
+
+#[inline]
+fn logarithm(word: i64) -> RowResult {
+    if word <= 0 {
+        return Null;
+    }
+    float(float_of(word).ln())
+}
+
+/// The last multiple of `step_ns` at or before `time`. NULL if that is before the earliest time.
+#[inline]
+fn align(time: i64, step_ns: i64) -> RowResult {
+    time.checked_sub(time.rem_euclid(step_ns))
+        .map_or(Null, Word)
+}
+
+#[inline]
+fn float_arithmetic(operator: Arithmetic, a: f64, b: f64) -> RowResult {
+    let value = match operator {
         Arithmetic::Add => a + b,
         Arithmetic::Subtract => a - b,
         Arithmetic::Multiply => a * b,
-        _ if b == 0.0 => return Null,
+        Arithmetic::Divide | Arithmetic::Remainder if b == 0.0 => return Null,
         Arithmetic::Divide => a / b,
         Arithmetic::Remainder => a % b,
     };
     if value.is_finite() {
-        Word(word_of(value))
+        float(value)
     } else {
         Overflow
     }
 }
 
+/// Rounds to `digits` after the point, or before it if that is negative. If scaling overflows, the value is unchanged.
 fn round_float(value: f64, digits: i64) -> f64 {
-    let scale = 10f64.powi(digits.unsigned_abs().min(308) as i32);
+    let exponent = digits.unsigned_abs().min(f64::MAX_10_EXP as u64);
+    let scale = 10f64.powi(exponent as i32);
     let rounded = if digits < 0 {
         (value / scale).round() * scale
     } else {
@@ -118,42 +205,11 @@ fn round_float(value: f64, digits: i64) -> f64 {
     if rounded.is_finite() { rounded } else { value }
 }
 
+/// Rounds half away from zero. Only a negative `digits` changes an integer. `None` on overflow.
 fn round_integer(value: i64, digits: i64) -> Option<i64> {
-    let (value, step) = (
-        i128::from(value),
-        10i128.pow(digits.clamp(-20, 0).unsigned_abs() as u32),
-    );
-    ((value + value.signum() * (step / 2)) / step * step)
-        .try_into()
-        .ok()
-}
-
-#[inline]
-fn collect(
-    arguments: &[Column],
-    outcomes: impl ExactSizeIterator<Item = Outcome>,
-) -> Result<Column> {
-    let (mut valid, mut overflow) = (vec![true; outcomes.len()], false);
-    for more in arguments.iter().filter_map(Column::valid) {
-        valid
-            .iter_mut()
-            .zip(more)
-            .for_each(|(valid, more)| *valid &= more);
-    }
-    let words = outcomes.zip(&mut valid).map(|(outcome, valid)| {
-        overflow |= *valid & (outcome == Overflow);
-        *valid &= outcome != Null;
-        if let (Word(word), true) = (outcome, *valid) {
-            word
-        } else {
-            0
-        }
-    });
-    let words = words.collect();
-    if overflow {
-        return Err(Error::failure(
-            "arithmetic overflowed 64 bits; for large integers, CAST an operand AS DOUBLE",
-        ));
-    }
-    Ok(Column::with_nulls(words, Some(valid)))
+    let zeroed_digits = digits.clamp(-MAX_ROUNDED_INTEGER_DIGITS, 0).unsigned_abs();
+    let step = 10i128.pow(zeroed_digits as u32);
+    let value = i128::from(value);
+    let rounded = (value + value.signum() * (step / 2)) / step * step;
+    i64::try_from(rounded).ok()
 }

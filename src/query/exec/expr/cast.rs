@@ -5,6 +5,10 @@ use crate::column::time::{SECOND_NS, parse_interval, parse_time};
 use crate::column::{Address, Builder, Cell, Type, float_of, word_of};
 use crate::error::{Error, Result};
 
+/// 2^63, the smallest positive float that an `i64` can't hold.
+const INTEGER_LIMIT: f64 = (1u64 << 63) as f64;
+
+/// Pushes `cell`, which is not NULL, as a value of the type `to`. `scratch` must be empty.
 pub fn cast(
     cell: Cell<'_>,
     from: Type,
@@ -14,54 +18,61 @@ pub fn cast(
 ) -> Result<()> {
     let word = cell.word().unwrap_or_default();
     let bytes = cell.bytes().unwrap_or_default();
-    let text = || str::from_utf8(bytes).unwrap_or_default().trim();
-    let nearest = |value: f64| {
-        Some(value.round_ties_even())
-            .filter(|value| value.abs() < 2f64.powi(63))
-            .map(|value| value as i64)
-    };
-    let mut push_word = |word: Option<i64>| word.map(|word| out.push(Cell::Word(word)));
-    let done = match (from, to) {
-        (Type::Bool, Type::Int) => push_word(Some(word)),
-        (Type::Int, Type::Bool) => push_word(Some((word != 0).into())),
-        (Type::Int, Type::Address) => push_word(u32::try_from(word).ok().map(i64::from)),
-        (Type::Float, Type::Int) => push_word(nearest(float_of(word))),
-        (Type::Float, Type::Interval) => push_word(nearest(float_of(word) * SECOND_NS as f64)),
-        (Type::Interval | Type::Time, Type::Float) => {
-            push_word(Some(word_of(word as f64 / SECOND_NS as f64)))
+    let converted = match (from, to) {
+        (Type::Bool, Type::Int) => Some(word),
+        (Type::Int, Type::Bool) => Some(i64::from(word != 0)),
+        (Type::Int, Type::Address) => u32::try_from(word).ok().map(i64::from),
+        (Type::Float, Type::Int) => nearest_integer(float_of(word)),
+        (Type::Float, Type::Interval) => nearest_integer(float_of(word) * SECOND_NS as f64),
+        (Type::Interval | Type::Time, Type::Float) => Some(word_of(word as f64 / SECOND_NS as f64)),
+        (Type::Text, Type::Int) => trimmed(bytes).parse().ok(),
+        (Type::Text, Type::Float) => parse_finite(trimmed(bytes)).map(word_of),
+        (Type::Text, Type::Bool) => parse_bool(trimmed(bytes)).map(i64::from),
+        (Type::Text, Type::Time) => parse_time(trimmed(bytes)),
+        (Type::Text, Type::Interval) => parse_interval(trimmed(bytes)),
+        // The results of the remaining casts may be strings.
+        (Type::Text, Type::Address) => {
+            let Ok(address) = trimmed(bytes).parse::<Address>() else {
+                return Err(invalid(cell, from, to));
+            };
+            address.push_to(out);
+            return Ok(());
         }
-        (Type::Text, Type::Int) => push_word(text().parse().ok()),
-        (Type::Text, Type::Float) => push_word(
-            text()
-                .parse()
-                .ok()
-                .filter(|value: &f64| value.is_finite())
-                .map(word_of),
-        ),
-        (Type::Text, Type::Bool) => {
-            push_word(text().to_lowercase().parse::<bool>().ok().map(i64::from))
+        (Type::Bytes, _) => {
+            out.push(Cell::Bytes(String::from_utf8_lossy(bytes).as_bytes()));
+            return Ok(());
         }
-        (Type::Text, Type::Time) => push_word(parse_time(text())),
-        (Type::Text, Type::Interval) => push_word(parse_interval(text())),
-        (Type::Text, Type::Address) => text()
-            .parse::<Address>()
-            .ok()
-            .map(|address| address.push_to(out)),
         _ => {
-            match (from, to) {
-                (Type::Bytes, _) => {
-                    scratch.extend_from_slice(String::from_utf8_lossy(bytes).as_bytes())
-                }
-                _ => Printer::new(from).print(cell, scratch),
-            }
+            Printer::new(from).print(cell, scratch);
             out.push(Cell::Bytes(scratch));
-            Some(())
+            return Ok(());
         }
     };
-    done.ok_or_else(|| {
-        Error::failure(format!(
-            "'{}' is not a valid {to}",
-            printable(&to_string(from, cell))
-        ))
-    })
+    let word = converted.ok_or_else(|| invalid(cell, from, to))?;
+    out.push(Cell::Word(word));
+    Ok(())
+}
+
+fn invalid(cell: Cell<'_>, from: Type, to: Type) -> Error {
+    let text = to_string(from, cell);
+    Error::failure(format!("'{}' is not a valid {to}", printable(&text)))
+}
+
+fn trimmed(text: &[u8]) -> &str {
+    str::from_utf8(text).unwrap_or_default().trim()
+}
+
+/// Rounds half to even, as PostgreSQL does. `None` for NaN, and for a value that is out of range.
+fn nearest_integer(value: f64) -> Option<i64> {
+    let rounded = value.round_ties_even();
+    (rounded.abs() < INTEGER_LIMIT).then_some(rounded as i64)
+}
+
+fn parse_finite(text: &str) -> Option<f64> {
+    let value: f64 = text.parse().ok()?;
+    value.is_finite().then_some(value)
+}
+
+fn parse_bool(text: &str) -> Option<bool> {
+    text.to_lowercase().parse().ok()
 }
