@@ -1,16 +1,23 @@
-//! Typed expressions and aggregate calls.
+//! Expressions over the columns of one row.
+//!
+//! An expression doesn't record its type. The binder has checked it, and has chosen each function for its arguments.
 
 use std::cmp::Ordering;
 
 use crate::column::{Type, Value};
 
+/// A value that is computed for each row.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {
+    /// The column at this position of the operator's input.
     Column(usize),
+    /// A constant, in its stored encoding.
     Literal(Value),
+    /// A function and its arguments.
     Apply(Function, Vec<Expr>),
 }
 
+/// One of SQL's six comparison operators.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
     Eq,
@@ -22,6 +29,7 @@ pub enum Comparison {
 }
 
 impl Comparison {
+    /// Whether it is true of a left and a right side that compare as `order`.
     pub fn holds(self, order: Ordering) -> bool {
         match self {
             Self::Eq => order.is_eq(),
@@ -45,6 +53,7 @@ impl Comparison {
     }
 }
 
+/// An operator on two numbers. Dividing by zero gives NULL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arithmetic {
     Add,
@@ -55,8 +64,11 @@ pub enum Arithmetic {
 }
 
 /// What an expression does with its arguments. The binder has checked their number and types.
+///
+/// A [`Type`] in a variant is that of the first argument. `weirq explain` prints the variants' names.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Function {
+    /// Takes any number of conditions, as does `Or`.
     And,
     Or,
     Not,
@@ -68,10 +80,15 @@ pub enum Function {
     In(Vec<Value>),
     /// Conditions and results in turn, then, if there is an ELSE, the result for when none holds.
     Case,
+    /// The first argument that is not NULL.
     Coalesce,
+    /// NULL if the two arguments are equal, and otherwise the first.
     NullIf,
+    /// The smallest argument that is not NULL.
     Least,
+    /// The largest argument that is not NULL.
     Greatest,
+    /// Arithmetic on integers, times and intervals.
     Integer(Arithmetic),
     Float(Arithmetic),
     BitAnd,
@@ -80,6 +97,7 @@ pub enum Function {
     ShiftLeft,
     ShiftRight,
     Abs(Type),
+    /// The arguments are the value, and how many digits to keep after the point.
     Round(Type),
     Floor,
     Ceil,
@@ -87,18 +105,26 @@ pub enum Function {
     Ln,
     /// The greatest multiple of this many nanoseconds that is not above the argument.
     Align(i64),
+    /// From the first type to the second.
     Cast(Type, Type),
     Lower,
     Upper,
+    /// In characters for TEXT, and otherwise in bytes.
     Length(Type),
     Concat,
+    /// Whether the second argument occurs in the first.
     Contains,
+    /// The arguments are the string and the pattern.
     Like,
+    /// The arguments are the string, the first position, counted from 1, and the length.
     Substring(Type),
-    /// The last labels of a DNS name.
+    /// The last labels of a DNS name. The arguments are the name, and how many labels.
     Domain,
+    /// A hash of all arguments, which is never negative or NULL.
     Hash,
+    /// Whether the first argument, an address or a network, lies in the second.
     Within,
+    /// The network that holds an address. The arguments are the address and the prefix length.
     Prefix,
     /// The share of packets processed between two times.
     Kept,
@@ -107,6 +133,7 @@ pub enum Function {
 impl Expr {
     pub const NULL: Self = Self::Literal(Value::Null);
 
+    /// A constant of a type that is stored as a word.
     pub fn word(word: i64) -> Self {
         Self::Literal(Value::Word(word))
     }
@@ -115,6 +142,7 @@ impl Expr {
         Self::Apply(function, arguments.into())
     }
 
+    /// This integer, time or interval, plus a constant.
     pub fn plus(self, word: i64) -> Self {
         if word == 0 {
             self
@@ -123,22 +151,30 @@ impl Expr {
         }
     }
 
+    /// `NOT self`.
     pub fn negated(self) -> Self {
         Self::apply(Function::Not, [self])
     }
 
+    /// `self IS NOT NULL`.
     pub fn present(self) -> Self {
         Self::apply(Function::IsNull, [self]).negated()
     }
 
-    /// Whether `test` holds for this expression or any part of it.
+    /// Whether `test` holds for this expression or any subexpression.
     pub fn any(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
-        test(self)
-            || matches!(self, Self::Apply(_, arguments) if arguments.iter().any(|argument| argument.any(test)))
+        if test(self) {
+            return true;
+        }
+        match self {
+            Self::Column(_) | Self::Literal(_) => false,
+            Self::Apply(_, arguments) => arguments.iter().any(|argument| argument.any(test)),
+        }
     }
 
+    /// Whether it reads any column whose position passes `wanted`.
     pub fn reads(&self, wanted: impl Fn(usize) -> bool) -> bool {
-        self.any(&mut |part| matches!(part, Self::Column(column) if wanted(*column)))
+        self.any(&mut |expr| matches!(expr, Self::Column(column) if wanted(*column)))
     }
 
     /// Calls `visit` on each column's position, which it may change.
@@ -146,13 +182,15 @@ impl Expr {
         match self {
             Self::Column(column) => visit(column),
             Self::Literal(_) => {}
-            Self::Apply(_, arguments) => arguments
-                .iter_mut()
-                .for_each(|argument| argument.visit_columns(visit)),
+            Self::Apply(_, arguments) => {
+                for argument in arguments {
+                    argument.visit_columns(visit);
+                }
+            }
         }
     }
 
-    /// The part of it that finds a tumbling window's start.
+    /// The subexpression that finds a tumbling window's start, if there is one.
     pub fn window_start(&self) -> Option<&Self> {
         match self {
             Self::Apply(Function::Align(_), _) => Some(self),
@@ -164,47 +202,10 @@ impl Expr {
     /// The conditions that AND joins.
     pub fn conjuncts(self) -> Vec<Self> {
         match self {
-            Self::Apply(Function::And, parts) => {
-                parts.into_iter().flat_map(Self::conjuncts).collect()
+            Self::Apply(Function::And, conditions) => {
+                conditions.into_iter().flat_map(Self::conjuncts).collect()
             }
             other => vec![other],
         }
-    }
-}
-
-/// What an aggregate or OVER call computes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    Count,
-    Sum(Type),
-    Avg(Type),
-    Stddev(Type),
-    Min(Type),
-    Max(Type),
-    BitOr,
-    /// The arguments are the value, then the time and the number that order it.
-    First,
-    Last,
-    ApproxDistinct,
-    Percentile(Type, f64),
-    /// The arguments are the value, and what to give where no row lies that far back.
-    Lag(usize),
-    /// The one argument is the row's peer group.
-    Rank {
-        dense: bool,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Call {
-    pub kind: Kind,
-    pub arguments: Vec<Expr>,
-    pub distinct: bool,
-    pub filter: Option<Expr>,
-}
-
-impl Call {
-    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
-        self.arguments.iter_mut().chain(&mut self.filter)
     }
 }

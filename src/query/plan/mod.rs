@@ -1,12 +1,17 @@
 //! The typed plan of a query. It names columns by position, and knows nothing of SQL text or of threads.
 
+mod call;
 mod expr;
-
 mod node;
 mod prune;
+mod query;
 mod show;
+mod timing;
+mod window;
 
-pub use expr::{Arithmetic, Call, Comparison, Expr, Function, Kind};
-
-pub use node::{Grouping, JoinKind, Output, Plan, Query, Shape, SortKey};
+pub use call::{Call, Kind};
+pub use expr::{Arithmetic, Comparison, Expr, Function};
+pub use node::{JoinKind, Plan, SortKey};
 pub use prune::prune;
+pub use query::{Output, Query};
+pub use window::{Grouping, Shape};

@@ -6,79 +6,19 @@
 
 use std::sync::Arc;
 
-use super::{Call, Comparison, Expr, Function};
+use super::call::Call;
+use super::expr::{Expr, Function};
+use super::window::{Grouping, Shape};
 use crate::catalog::Stream;
-use crate::column::{Direction, Type};
+use crate::column::Direction;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Query {
-    pub name: String,
-    pub priority: i64,
-    pub plan: Plan,
-    pub outputs: Vec<Output>,
-}
+/// Where an aggregate gives the window's start, which follows the mark.
+pub(super) const AGGREGATE_START_COLUMN: usize = 1;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Output {
-    pub name: String,
-    pub kind: Type,
-}
+/// Where an aggregate gives its first key.
+pub(super) const AGGREGATE_KEYS_COLUMN: usize = 2;
 
-/// Hopping windows; tumbling ones have `slide_ns == size_ns`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
-    pub slide_ns: i64,
-    pub size_ns: i64,
-}
-
-impl Shape {
-    /// One window for each value of a mark.
-    pub const EACH_MARK: Self = Self {
-        slide_ns: 1,
-        size_ns: 1,
-    };
-
-    /// The longest span of time that no window's edge cuts.
-    pub fn pane_ns(self) -> i64 {
-        let (mut a, mut b) = (self.size_ns, self.slide_ns);
-        while b != 0 {
-            (a, b) = (b, a % b);
-        }
-        a
-    }
-
-    /// The starts of the windows that hold `time`, rising. Windows that leave 64-bit time are left out.
-    pub fn starts(self, time: i64) -> impl Iterator<Item = i64> {
-        let (slide, size, time) = (
-            i128::from(self.slide_ns),
-            i128::from(self.size_ns),
-            i128::from(time),
-        );
-        let windows = (time - size).div_euclid(slide) + 1..=time.div_euclid(slide);
-        windows.filter_map(move |window| {
-            i64::try_from(window * slide + size)
-                .and(i64::try_from(window * slide))
-                .ok()
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Grouping {
-    Whole,
-    Windows {
-        time: usize,
-        shape: Shape,
-        lag_ns: i64,
-    },
-    /// The input must be in order of `time`.
-    Sessions {
-        time: usize,
-        gap_ns: i64,
-        lag_ns: i64,
-    },
-}
-
+/// Which sides of a join also give their rows that have no match, with NULLs for the other side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JoinKind {
     Inner,
@@ -87,104 +27,141 @@ pub enum JoinKind {
     Full,
 }
 
+/// One item of an ORDER BY.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SortKey {
     pub expr: Expr,
     pub direction: Direction,
 }
 
+/// An operator, with the tree of operators that feeds it.
+///
+/// Expressions and column positions refer to the columns of the operator's input, unless a field says otherwise.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Plan {
-    /// Gives the columns at these positions of the stream's schema.
+    /// Gives the rows of a stream.
     Scan {
         stream: Arc<Stream>,
+        /// The columns to give, as positions in the stream's schema.
         columns: Vec<usize>,
     },
+    /// Gives the rows that pass a condition.
     Filter {
         input: Box<Plan>,
+        /// A row passes if this is true, and not if it is false or NULL.
         predicate: Expr,
+        /// The columns to give. One that only the predicate reads need not be copied.
         keep: Vec<usize>,
     },
+    /// Computes new columns for each row.
     Project {
         input: Box<Plan>,
+        /// One for each column that it gives.
         exprs: Vec<Expr>,
     },
     /// Repeats each row for every window that holds it, and appends that window's start.
     Windows {
         input: Box<Plan>,
+        /// The column that places a row in its windows.
         time: usize,
         shape: Shape,
     },
-    /// Rows of packets from several branches, merged by packet number, which is the first column.
+    /// Merges rows of packets from several branches, by packet number.
     Interleave {
+        /// They all give the same columns, of which the first is the packet number.
         inputs: Vec<Plan>,
     },
     /// Appends a running number.
-    Number {
-        input: Box<Plan>,
-    },
-    /// Gives the mark, the window's start, the keys and the calls, ordered by mark and then by keys.
+    Number { input: Box<Plan> },
+    /// Gives a row for each group: the mark, the window's start, the keys and the calls. The rows are ordered by mark
+    /// and then by keys.
     Aggregate {
         input: Box<Plan>,
         grouping: Grouping,
+        /// The items of GROUP BY, less the window's edges.
         keys: Vec<Expr>,
+        /// What to compute for each group.
         calls: Vec<Call>,
     },
-    /// Orders the rows of all inputs by mark, then by `keys`, then as they came. `skip` and `limit` count within each
-    /// mark. With no mark, the whole input is one run.
+    /// Orders the rows of all inputs by mark, then by `keys`, then as they came.
     Sort {
+        /// They all give the same columns.
         inputs: Vec<Plan>,
+        /// The column of marks. With none, the whole input is sorted as if it had one mark.
         mark: Option<usize>,
+        /// How far behind the watermark a mark may be.
         lag_ns: i64,
+        /// The order within each mark, most significant first.
         keys: Vec<SortKey>,
+        /// How many rows of each mark to drop first.
         skip: u64,
+        /// The most rows of each mark to give after those.
         limit: Option<u64>,
     },
+    /// Gives one run of the input's rows.
     Limit {
         input: Box<Plan>,
+        /// How many rows to drop first.
         skip: u64,
+        /// The most rows to give after those.
         limit: Option<u64>,
     },
-    /// Joins rows of equal mark and keys. Each side's first key is its mark. Gives the left columns, then the right.
+    /// Joins rows of equal mark and keys. Gives the left columns, then the right.
     WindowJoin {
+        /// The left input and the right.
         sides: Box<[Plan; 2]>,
+        /// For each side, expressions over its own columns. The first is its mark.
         keys: [Vec<Expr>; 2],
         kind: JoinKind,
+        /// What else a pair must satisfy to match, over the columns that the join gives.
         residual: Option<Expr>,
+        /// How far behind the watermark a mark may be.
         lag_ns: i64,
     },
-    /// Joins rows of equal keys whose times differ by `range_ns`, right less left. Each side's first key is its time,
-    /// by which it must be ordered.
+    /// Joins rows of equal keys whose times are close. Gives the left columns, then the right.
     IntervalJoin {
+        /// The left input and the right. Each must be ordered by its time.
         sides: Box<[Plan; 2]>,
+        /// For each side, expressions over its own columns. The first is its time, and the others must be equal.
         keys: [Vec<Expr>; 2],
         kind: JoinKind,
+        /// What else a pair must satisfy to match, over the columns that the join gives.
         residual: Option<Expr>,
+        /// The minimum and the maximum of the right time less the left.
         range_ns: (i64, i64),
+        /// How far behind the watermark a time may be.
         lag_ns: i64,
     },
-    /// Appends `call`, computed within each mark and partition. `peers` says that rows which tie in the order see
-    /// each other.
+    /// Appends `call`, computed within each mark and partition.
     Over {
         input: Box<Plan>,
+        /// The column of marks.
         mark: usize,
+        /// How far behind the watermark a mark may be.
         lag_ns: i64,
+        /// The items of PARTITION BY.
         partition: Vec<Expr>,
+        /// The order of a partition's rows. The call sees them up to the current one.
         order: Vec<SortKey>,
         call: Call,
+        /// Whether the call also sees later rows that tie with the current one in `order`.
         peers: bool,
     },
-    /// Appends `call`, computed over each partition so far. The input must be in order of `time`.
+    /// Appends `call`, computed over each partition so far.
     Running {
         input: Box<Plan>,
+        /// The column of times, by which the input must be ordered.
         time: usize,
+        /// The items of PARTITION BY.
         partition: Vec<Expr>,
         call: Call,
+        /// Whether the call also sees later rows of the same time.
         peers: bool,
     },
 }
 
 impl Plan {
+    /// The operators that feed this one directly.
     pub fn inputs(&self) -> &[Self] {
         match self {
             Self::Scan { .. } => &[],
@@ -201,7 +178,7 @@ impl Plan {
         }
     }
 
-    fn inputs_mut(&mut self) -> &mut [Self] {
+    pub(super) fn inputs_mut(&mut self) -> &mut [Self] {
         match self {
             Self::Scan { .. } => &mut [],
             Self::Interleave { inputs } | Self::Sort { inputs, .. } => inputs,
@@ -217,35 +194,9 @@ impl Plan {
         }
     }
 
-    /// Leaves out the windows that a query which starts at `time` would see only part of.
-    pub fn start_at(&mut self, time: i64) {
-        self.inputs_mut()
-            .iter_mut()
-            .for_each(|input| input.start_at(time));
-        let from =
-            |start, time| Expr::apply(Function::Compare(Comparison::Ge), [start, Expr::word(time)]);
-        let (plan, test) = match self {
-            Self::Aggregate {
-                grouping: Grouping::Windows { .. },
-                ..
-            } => (self, from(Expr::Column(1), time)),
-            &mut Self::Aggregate {
-                grouping: Grouping::Sessions { gap_ns, .. },
-                ..
-            } => (self, from(Expr::Column(1), time.saturating_add(gap_ns))),
-            Self::Windows { input, .. } => {
-                let start = Expr::Column(input.width());
-                (self, from(start, time))
-            }
-            Self::Project { input, exprs } => {
-                let Some(start) = exprs.iter().find_map(Expr::window_start) else {
-                    return;
-                };
-                (&mut **input, from(start.clone(), time))
-            }
-            _ => return,
-        };
-        *plan = plan.clone().filter(test);
+    /// Moves the plan out, so that it can be wrapped or unwrapped. What is left has no inputs, and must be replaced.
+    pub(super) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::Interleave { inputs: Vec::new() })
     }
 
     /// How many columns it gives.
@@ -254,7 +205,7 @@ impl Plan {
             Self::Scan { columns, .. } => columns.len(),
             Self::Filter { keep, .. } => keep.len(),
             Self::Project { exprs, .. } => exprs.len(),
-            Self::Aggregate { keys, calls, .. } => 2 + keys.len() + calls.len(),
+            Self::Aggregate { keys, calls, .. } => AGGREGATE_KEYS_COLUMN + keys.len() + calls.len(),
             Self::WindowJoin { sides, .. } | Self::IntervalJoin { sides, .. } => {
                 sides[0].width() + sides[1].width()
             }
@@ -268,22 +219,7 @@ impl Plan {
         }
     }
 
-    /// How far behind the watermark this operator works.
-    pub fn lag_ns(&self) -> i64 {
-        match self {
-            Self::Aggregate {
-                grouping: Grouping::Windows { lag_ns, .. } | Grouping::Sessions { lag_ns, .. },
-                ..
-            }
-            | Self::Sort { lag_ns, .. }
-            | Self::WindowJoin { lag_ns, .. }
-            | Self::IntervalJoin { lag_ns, .. }
-            | Self::Over { lag_ns, .. } => *lag_ns,
-            _ => 0,
-        }
-    }
-
-    /// This operator and all below it.
+    /// This operator and all below it, breadth first.
     pub fn walk(&self) -> Vec<&Self> {
         let mut all = vec![self];
         let mut next = 0;
@@ -294,31 +230,7 @@ impl Plan {
         all
     }
 
-    /// The shapes of the tumbling and hopping windows in it.
-    pub fn shapes(&self) -> Vec<Shape> {
-        let shape = |plan: &Self| match plan {
-            Self::Windows { shape, .. }
-            | Self::Aggregate {
-                grouping: Grouping::Windows { shape, .. },
-                ..
-            } => Some(*shape),
-            Self::Project { exprs, .. } => match exprs.iter().find_map(Expr::window_start)? {
-                &Expr::Apply(Function::Align(size_ns), _) => Some(Shape {
-                    slide_ns: size_ns,
-                    size_ns,
-                }),
-                _ => None,
-            },
-            _ => None,
-        };
-        self.walk()
-            .into_iter()
-            .filter_map(shape)
-            .filter(|&shape| shape != Shape::EACH_MARK)
-            .collect()
-    }
-
-    /// Whether each batch of packets gives its rows with no help from any other.
+    /// Whether the rows for each batch of packets depend on no other batch.
     pub fn is_stateless(&self) -> bool {
         match self {
             Self::Scan { .. }
@@ -330,15 +242,17 @@ impl Plan {
         }
     }
 
+    /// The rows for which `predicate` is true, with all their columns.
     pub fn filter(self, predicate: Expr) -> Self {
         match self {
+            // A filter that keeps every column can take on the new condition.
             Self::Filter {
                 input,
-                predicate: first,
+                predicate: earlier,
                 keep,
             } if keep.iter().copied().eq(0..input.width()) => Self::Filter {
                 input,
-                predicate: Expr::apply(Function::And, [first, predicate]),
+                predicate: Expr::apply(Function::And, [earlier, predicate]),
                 keep,
             },
             input => Self::Filter {
@@ -349,6 +263,7 @@ impl Plan {
         }
     }
 
+    /// The same rows, with one column for each of `exprs`.
     pub fn project(self, exprs: Vec<Expr>) -> Self {
         Self::Project {
             input: self.into(),

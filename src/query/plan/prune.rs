@@ -1,328 +1,230 @@
 //! Drops the columns that nothing reads, so that a query pays only for those that it names.
+//!
+//! The pass goes down the plan. Each operator tells its inputs which columns it needs, learns which they kept, and
+//! renumbers its own references to match. An operator may keep more columns than it was asked for.
 
 use std::collections::BTreeSet;
 
-use super::{Expr, Grouping, Plan};
+use super::call::Call;
+use super::expr::Expr;
+use super::node::{AGGREGATE_KEYS_COLUMN, Plan};
+use super::window::Grouping;
 
-/// Old column positions, rising. A column's new position is its place in the list.
-type Kept = Vec<usize>;
+/// Some of an operator's columns, by their positions before pruning.
+type Columns = BTreeSet<usize>;
 
 /// The plan with exactly these of its columns, in this order.
-pub fn prune(plan: Plan, columns: &[usize]) -> Plan {
-    let (plan, kept) = narrow(plan, columns.iter().copied().collect());
-    if kept == columns {
+pub fn prune(mut plan: Plan, columns: &[usize]) -> Plan {
+    let kept = narrow(&mut plan, columns.iter().copied().collect());
+    if kept.iter().eq(columns) {
         return plan;
     }
-    plan.project(
-        columns
-            .iter()
-            .map(|&column| Expr::Column(place(&kept, column)))
-            .collect(),
-    )
+    let exprs = columns
+        .iter()
+        .map(|&column| Expr::Column(new_position(&kept, column)));
+    plan.project(exprs.collect())
 }
 
-fn place(kept: &Kept, column: usize) -> usize {
-    kept.binary_search(&column)
-        .expect("a column that is read is kept")
+/// Where a column is after pruning. The kept columns stay in their order.
+fn new_position(kept: &Columns, column: usize) -> usize {
+    assert!(kept.contains(&column), "a column that is read is kept");
+    kept.range(..column).count()
 }
 
-/// Narrows `input` to the `passed` columns and those that the references read, and renumbers the references.
-fn narrow_for<'a>(
-    input: Plan,
-    mut passed: BTreeSet<usize>,
-    exprs: impl IntoIterator<Item = &'a mut Expr>,
-    mut column: Option<&mut usize>,
-) -> (Box<Plan>, Kept) {
-    let mut exprs: Vec<_> = exprs.into_iter().collect();
-    passed.extend(column.as_deref());
-    exprs
-        .iter_mut()
-        .for_each(|expr| expr.visit_columns(&mut |column| _ = passed.insert(*column)));
-    let (input, kept) = narrow(input, passed);
-    let mut renumber = |column: &mut usize| *column = place(&kept, *column);
-    exprs
-        .iter_mut()
-        .for_each(|expr| expr.visit_columns(&mut renumber));
-    column.take().map(renumber);
-    (input.into(), kept)
-}
-
-fn pick<T: Clone>(items: &[T], wanted: &BTreeSet<usize>) -> Vec<T> {
-    wanted.iter().map(|&at| items[at].clone()).collect()
-}
-
-/// A plan that gives at least the `wanted` columns.
-fn narrow(plan: Plan, mut wanted: BTreeSet<usize>) -> (Plan, Kept) {
-    let exactly: Kept = wanted.iter().copied().collect();
-    // The operators that append a column pass the others through.
-    let appended = plan.width().saturating_sub(1);
-    let passed: BTreeSet<usize> = wanted.range(..appended).copied().collect();
-    let with_appended = |plan, kept: Kept| (plan, kept.into_iter().chain([appended]).collect());
+/// Makes `plan` give at least the `wanted` columns, and returns those that it then gives.
+fn narrow(plan: &mut Plan, mut wanted: Columns) -> Columns {
     match plan {
-        Plan::Scan { stream, columns } => (
-            Plan::Scan {
-                stream,
-                columns: pick(&columns, &wanted),
-            },
-            exactly,
-        ),
+        Plan::Scan { columns, .. } => {
+            *columns = pick(columns, &wanted);
+            wanted
+        }
         Plan::Filter {
             input,
-            mut predicate,
+            predicate,
             keep,
         } => {
-            let keep = pick(&keep, &wanted);
-            let (input, kept) = narrow_for(
-                *input,
-                keep.iter().copied().collect(),
-                [&mut predicate],
-                None,
-            );
-            (
-                Plan::Filter {
-                    input,
-                    predicate,
-                    keep: keep.iter().map(|&column| place(&kept, column)).collect(),
-                },
-                exactly,
-            )
+            *keep = pick(keep, &wanted);
+            let mut references = references_in([predicate]);
+            references.extend(keep);
+            narrow_input(input, Columns::new(), references);
+            wanted
         }
         Plan::Project { input, exprs } => {
-            let mut exprs = pick(&exprs, &wanted);
-            let (input, kept) = narrow_for(*input, BTreeSet::new(), &mut exprs, None);
+            *exprs = pick(exprs, &wanted);
+            let kept = narrow_input(input, Columns::new(), references_in(&mut *exprs));
             let is_identity = exprs.iter().cloned().eq((0..kept.len()).map(Expr::Column));
-            (
-                if is_identity {
-                    *input
-                } else {
-                    Plan::Project { input, exprs }
-                },
-                exactly,
-            )
+            if is_identity {
+                *plan = input.take();
+            }
+            wanted
         }
-        Plan::Windows {
-            input,
-            mut time,
-            shape,
-        } => {
-            let (input, kept) = narrow_for(*input, passed, [], Some(&mut time));
-            with_appended(Plan::Windows { input, time, shape }, kept)
-        }
-        Plan::Number { input } if !wanted.contains(&appended) => narrow(*input, wanted),
+        Plan::Limit { input, .. } => narrow(input, wanted),
+        Plan::Windows { input, time, .. } => narrow_appending(input, wanted, vec![time]),
         Plan::Number { input } => {
-            let (input, kept) = narrow(*input, passed);
-            with_appended(
-                Plan::Number {
-                    input: input.into(),
-                },
-                kept,
-            )
+            if wanted.contains(&input.width()) {
+                return narrow_appending(input, wanted, Vec::new());
+            }
+            *plan = input.take();
+            narrow(plan, wanted)
         }
         Plan::Over {
             input,
-            mut mark,
-            lag_ns,
-            mut partition,
-            mut order,
-            mut call,
-            peers,
+            mark,
+            partition,
+            order,
+            call,
+            ..
         } => {
-            let exprs = partition
-                .iter_mut()
-                .chain(order.iter_mut().map(|key| &mut key.expr))
-                .chain(call.exprs_mut());
-            let (input, kept) = narrow_for(*input, passed, exprs, Some(&mut mark));
-            with_appended(
-                Plan::Over {
-                    input,
-                    mark,
-                    lag_ns,
-                    partition,
-                    order,
-                    call,
-                    peers,
-                },
-                kept,
-            )
+            let mut references = vec![mark];
+            references.extend(references_in(partition));
+            references.extend(references_in(order.iter_mut().map(|key| &mut key.expr)));
+            references.extend(references_in(call.exprs_mut()));
+            narrow_appending(input, wanted, references)
         }
         Plan::Running {
             input,
-            mut time,
-            mut partition,
-            mut call,
-            peers,
+            time,
+            partition,
+            call,
+            ..
         } => {
-            let (input, kept) = narrow_for(
-                *input,
-                passed,
-                partition.iter_mut().chain(call.exprs_mut()),
-                Some(&mut time),
-            );
-            with_appended(
-                Plan::Running {
-                    input,
-                    time,
-                    partition,
-                    call,
-                    peers,
-                },
-                kept,
-            )
-        }
-        Plan::Limit { input, skip, limit } => {
-            let (input, kept) = narrow(*input, wanted);
-            (
-                Plan::Limit {
-                    input: input.into(),
-                    skip,
-                    limit,
-                },
-                kept,
-            )
+            let mut references = vec![time];
+            references.extend(references_in(partition));
+            references.extend(references_in(call.exprs_mut()));
+            narrow_appending(input, wanted, references)
         }
         Plan::Aggregate {
             input,
-            mut grouping,
-            mut keys,
+            grouping,
+            keys,
             calls,
         } => {
-            let first_call = 2 + keys.len();
-            let mut calls = pick(
-                &calls,
-                &wanted
-                    .range(first_call..)
-                    .map(|column| column - first_call)
-                    .collect(),
-            );
-            let time = match &mut grouping {
-                Grouping::Whole => None,
-                Grouping::Windows { time, .. } | Grouping::Sessions { time, .. } => Some(time),
-            };
-            let exprs = keys
-                .iter_mut()
-                .chain(calls.iter_mut().flat_map(|call| call.exprs_mut()));
-            let (input, _) = narrow_for(*input, BTreeSet::new(), exprs, time);
+            // Only calls can be dropped. The keys decide the groups, whether or not anything reads them.
+            let first_call = AGGREGATE_KEYS_COLUMN + keys.len();
+            *calls = pick(calls, &counted_from(&wanted, first_call));
             wanted.extend(0..first_call);
-            (
-                Plan::Aggregate {
-                    input,
-                    grouping,
-                    keys,
-                    calls,
-                },
-                wanted.into_iter().collect(),
-            )
+
+            let mut references = references_in(keys);
+            references.extend(references_in(calls.iter_mut().flat_map(Call::exprs_mut)));
+            if let Grouping::Windows { time, .. } | Grouping::Sessions { time, .. } = grouping {
+                references.push(time);
+            }
+            narrow_input(input, Columns::new(), references);
+            wanted
         }
         Plan::Interleave { inputs } => {
+            // The merge reads the packet number.
             wanted.insert(0);
-            let kept: Kept = wanted.into_iter().collect();
-            (
-                Plan::Interleave {
-                    inputs: inputs
-                        .into_iter()
-                        .map(|input| prune(input, &kept))
-                        .collect(),
-                },
-                kept,
-            )
+            narrow_alike(inputs, wanted, Vec::new())
         }
         Plan::Sort {
-            inputs,
-            mark,
-            lag_ns,
-            mut keys,
-            skip,
-            limit,
+            inputs, mark, keys, ..
         } => {
-            wanted.extend(mark);
-            keys.iter_mut().for_each(|key| {
-                key.expr
-                    .visit_columns(&mut |column| _ = wanted.insert(*column))
-            });
-            let kept: Kept = wanted.into_iter().collect();
-            keys.iter_mut().for_each(|key| {
-                key.expr
-                    .visit_columns(&mut |column| *column = place(&kept, *column))
-            });
-            let inputs = inputs
-                .into_iter()
-                .map(|input| prune(input, &kept))
-                .collect();
-            (
-                Plan::Sort {
-                    inputs,
-                    mark: mark.map(|mark| place(&kept, mark)),
-                    lag_ns,
-                    keys,
-                    skip,
-                    limit,
-                },
-                kept,
-            )
+            let mut references = references_in(keys.iter_mut().map(|key| &mut key.expr));
+            if let Some(mark) = mark {
+                references.push(mark);
+            }
+            narrow_alike(inputs, wanted, references)
         }
         Plan::WindowJoin {
             sides,
-            mut keys,
-            kind,
-            mut residual,
-            lag_ns,
-        } => {
-            let (sides, kept) = narrow_join(*sides, wanted, &mut keys, &mut residual);
-            (
-                Plan::WindowJoin {
-                    sides,
-                    keys,
-                    kind,
-                    residual,
-                    lag_ns,
-                },
-                kept,
-            )
+            keys,
+            residual,
+            ..
         }
-        Plan::IntervalJoin {
+        | Plan::IntervalJoin {
             sides,
-            mut keys,
-            kind,
-            mut residual,
-            range_ns,
-            lag_ns,
-        } => {
-            let (sides, kept) = narrow_join(*sides, wanted, &mut keys, &mut residual);
-            (
-                Plan::IntervalJoin {
-                    sides,
-                    keys,
-                    kind,
-                    residual,
-                    range_ns,
-                    lag_ns,
-                },
-                kept,
-            )
-        }
+            keys,
+            residual,
+            ..
+        } => narrow_join(sides, wanted, keys, residual.as_mut()),
     }
 }
 
+/// Narrows `input` to the `wanted` columns and those that `references` name, and renumbers the references.
+fn narrow_input(input: &mut Plan, mut wanted: Columns, references: Vec<&mut usize>) -> Columns {
+    add_referenced(&mut wanted, &references);
+    let kept = narrow(input, wanted);
+    renumber(references, &kept);
+    kept
+}
+
+/// As [`narrow_input`], for an operator that gives its input's columns and one more.
+fn narrow_appending(input: &mut Plan, mut wanted: Columns, references: Vec<&mut usize>) -> Columns {
+    let appended = input.width();
+    wanted.remove(&appended);
+    let mut kept = narrow_input(input, wanted, references);
+    kept.insert(appended);
+    kept
+}
+
+/// As [`narrow_input`], for inputs whose rows are merged, so that all must give exactly the same columns.
+fn narrow_alike(inputs: &mut [Plan], mut wanted: Columns, references: Vec<&mut usize>) -> Columns {
+    add_referenced(&mut wanted, &references);
+    let columns: Vec<usize> = wanted.iter().copied().collect();
+    for input in inputs {
+        *input = prune(input.take(), &columns);
+    }
+    renumber(references, &wanted);
+    wanted
+}
+
+/// Narrows both sides of a join. Each side's keys count that side's columns, and `residual` counts those of both.
 fn narrow_join(
-    [left, right]: [Plan; 2],
-    mut wanted: BTreeSet<usize>,
+    [left, right]: &mut [Plan; 2],
+    mut wanted: Columns,
     [left_keys, right_keys]: &mut [Vec<Expr>; 2],
-    residual: &mut Option<Expr>,
-) -> (Box<[Plan; 2]>, Kept) {
-    residual
-        .iter_mut()
-        .for_each(|expr| expr.visit_columns(&mut |column| _ = wanted.insert(*column)));
-    let border = left.width();
-    let wanted_right = wanted
-        .split_off(&border)
-        .into_iter()
-        .map(|column| column - border)
-        .collect();
-    let (left, mut kept) = narrow_for(left, wanted, left_keys, None);
-    let (right, kept_right) = narrow_for(right, wanted_right, right_keys, None);
-    kept.extend(kept_right.iter().map(|column| column + border));
-    residual
-        .iter_mut()
-        .for_each(|expr| expr.visit_columns(&mut |column| *column = place(&kept, *column)));
-    ([*left, *right].into(), kept)
+    residual: Option<&mut Expr>,
+) -> Columns {
+    let residual_references = references_in(residual);
+    add_referenced(&mut wanted, &residual_references);
+
+    let left_width = left.width();
+    let wanted_left = wanted.range(..left_width).copied().collect();
+    let wanted_right = counted_from(&wanted, left_width);
+    let mut kept = narrow_input(left, wanted_left, references_in(left_keys));
+    let kept_right = narrow_input(right, wanted_right, references_in(right_keys));
+    kept.extend(kept_right.iter().map(|column| left_width + column));
+
+    renumber(residual_references, &kept);
+    kept
+}
+
+/// Every column position that `exprs` hold.
+fn references_in<'a>(exprs: impl IntoIterator<Item = &'a mut Expr>) -> Vec<&'a mut usize> {
+    let mut references = Vec::new();
+    let mut unvisited: Vec<&mut Expr> = exprs.into_iter().collect();
+    while let Some(expr) = unvisited.pop() {
+        match expr {
+            Expr::Column(column) => references.push(column),
+            Expr::Literal(_) => {}
+            Expr::Apply(_, arguments) => unvisited.extend(arguments),
+        }
+    }
+    references
+}
+
+fn add_referenced(columns: &mut Columns, references: &[&mut usize]) {
+    columns.extend(references.iter().map(|column| **column));
+}
+
+fn renumber(references: Vec<&mut usize>, kept: &Columns) {
+    for column in references {
+        *column = new_position(kept, *column);
+    }
+}
+
+/// Those of `columns` from `first` on, renumbered so that `first` is 0.
+fn counted_from(columns: &Columns, first: usize) -> Columns {
+    columns
+        .range(first..)
+        .map(|column| column - first)
+        .collect()
+}
+
+fn pick<T: Clone>(items: &[T], positions: &Columns) -> Vec<T> {
+    positions
+        .iter()
+        .map(|&index| items[index].clone())
+        .collect()
 }

@@ -3,158 +3,40 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-use super::{Arithmetic, Call, Comparison, Expr, Function, Grouping, Plan, Shape, SortKey};
+use super::call::Call;
+use super::expr::{Arithmetic, Comparison, Expr, Function};
+use super::node::{Plan, SortKey};
+use super::window::{Grouping, Shape};
 use crate::column::Value;
 
-fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
-fn clause<T: Display>(word: &str, items: impl IntoIterator<Item = T>) -> String {
-    let items = list(items);
-    if items.is_empty() {
-        items
-    } else {
-        format!(" {word} {items}")
-    }
-}
-
-fn span(ns: i64) -> String {
-    format!(
-        "{}{:?}",
-        if ns < 0 { "-" } else { "" },
-        Duration::from_nanos(ns.unsigned_abs())
-    )
-}
-
-/// A variant's name, without its fields, in lower case.
-fn variant(value: impl fmt::Debug) -> String {
-    format!("{value:?}")
-        .chars()
-        .take_while(char::is_ascii_alphabetic)
-        .collect::<String>()
-        .to_lowercase()
-}
-
-impl Display for Expr {
+impl Display for Plan {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (function, arguments) = match self {
-            Self::Column(column) => return write!(f, "#{column}"),
-            Self::Literal(Value::Null) => return f.write_str("NULL"),
-            Self::Literal(Value::Word(word)) => return word.fmt(f),
-            Self::Literal(Value::Bytes(bytes)) => return write!(f, "'{}'", bytes.escape_ascii()),
-            Self::Apply(function, arguments) => (function, arguments),
-        };
-        let operator = match function {
-            Function::And => " AND ",
-            Function::Or => " OR ",
-            Function::Compare(comparison) => match comparison {
-                Comparison::Eq => " = ",
-                Comparison::Ne => " <> ",
-                Comparison::Lt => " < ",
-                Comparison::Le => " <= ",
-                Comparison::Gt => " > ",
-                Comparison::Ge => " >= ",
-            },
-            Function::Integer(arithmetic) | Function::Float(arithmetic) => match arithmetic {
-                Arithmetic::Add => " + ",
-                Arithmetic::Subtract => " - ",
-                Arithmetic::Multiply => " * ",
-                Arithmetic::Divide => " / ",
-                Arithmetic::Remainder => " % ",
-            },
-            Function::In(values) => {
-                return write!(
-                    f,
-                    "{} IN ({})",
-                    arguments[0],
-                    list(values.iter().cloned().map(Self::Literal))
-                );
-            }
-            Function::Cast(_, to) => return write!(f, "{}::{to}", arguments[0]),
-            _ => return write!(f, "{}({})", variant(function), list(arguments)),
-        };
-        write!(
-            f,
-            "({})",
-            arguments
-                .iter()
-                .map(Self::to_string)
-                .collect::<Vec<_>>()
-                .join(operator)
-        )
-    }
-}
-
-impl Display for Call {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let distinct = if self.distinct { "DISTINCT " } else { "" };
-        write!(
-            f,
-            "{}({distinct}{}){}",
-            variant(self.kind),
-            list(&self.arguments),
-            clause("where", &self.filter)
-        )
-    }
-}
-
-impl Display for SortKey {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}",
-            self.expr,
-            if self.direction.descending {
-                " DESC"
-            } else {
-                ""
-            }
-        )
-    }
-}
-
-impl Display for Shape {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::EACH_MARK => f.write_str("each window"),
-            Self { slide_ns, size_ns } if slide_ns == size_ns => {
-                write!(f, "{} tumbling windows", span(size_ns))
-            }
-            Self { slide_ns, size_ns } => {
-                write!(f, "{} windows every {}", span(size_ns), span(slide_ns))
-            }
-        }
+        self.write_tree(1, f)
     }
 }
 
 impl Plan {
+    /// Writes a line for this operator, and below it, indented one step more, its inputs.
+    fn write_tree(&self, depth: usize, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}{}", "  ".repeat(depth), self.title())?;
+        for input in self.inputs() {
+            input.write_tree(depth + 1, f)?;
+        }
+        Ok(())
+    }
+
+    /// What this operator does, in one line.
     fn title(&self) -> String {
-        let rows = |skip: &u64, limit| {
-            clause("skip", (*skip > 0).then_some(skip)) + &clause("limit", limit)
-        };
         match self {
             Self::Scan { stream, columns } => {
-                format!(
-                    "scan {}{}",
-                    stream.name(),
-                    clause(
-                        "for",
-                        columns.iter().map(|&column| &stream.fields()[column].name)
-                    )
-                )
+                let names = columns.iter().map(|&column| &stream.fields()[column].name);
+                format!("scan {}{}", stream.name(), clause("for", names))
             }
             Self::Filter {
                 predicate, keep, ..
             } => {
-                format!(
-                    "filter {predicate}{}",
-                    clause("keep", keep.iter().map(|&column| Expr::Column(column)))
-                )
+                let keep = clause("keep", keep.iter().copied().map(Expr::Column));
+                format!("filter {predicate}{keep}")
             }
             Self::Project { exprs, .. } => format!("project {}", list(exprs)),
             Self::Windows { time, shape, .. } => format!("assign {shape} of #{time}"),
@@ -166,18 +48,10 @@ impl Plan {
                 calls,
                 ..
             } => {
-                let over = match grouping {
-                    Grouping::Whole => "the whole input".into(),
-                    Grouping::Windows { time, shape, .. } => format!("{shape} of #{time}"),
-                    Grouping::Sessions { time, gap_ns, .. } => {
-                        format!("sessions of #{time} with a gap of {}", span(*gap_ns))
-                    }
-                };
-                format!(
-                    "aggregate over {over}{}{}",
-                    clause("by", keys),
-                    clause("giving", calls)
-                )
+                let over = describe_grouping(*grouping);
+                let keys = clause("by", keys);
+                let calls = clause("giving", calls);
+                format!("aggregate over {over}{keys}{calls}")
             }
             Self::Sort {
                 mark,
@@ -186,45 +60,35 @@ impl Plan {
                 limit,
                 ..
             } => {
-                format!(
-                    "sort{}{}{}",
-                    clause("as time passes", mark.map(Expr::Column)),
-                    clause("by", keys),
-                    rows(skip, *limit)
-                )
+                let mark = clause("as time passes", mark.map(Expr::Column));
+                let keys = clause("by", keys);
+                format!("sort{mark}{keys}{}", skip_and_limit(*skip, *limit))
             }
-            Self::Limit { skip, limit, .. } => format!("take{}", rows(skip, *limit)),
+            Self::Limit { skip, limit, .. } => format!("take{}", skip_and_limit(*skip, *limit)),
             Self::WindowJoin {
                 keys: [left, right],
                 kind,
                 residual,
                 ..
             } => {
-                format!(
-                    "{} window join on {} = {}{}",
-                    variant(kind),
-                    list(left),
-                    list(right),
-                    clause("and", residual)
-                )
+                let kind = variant_name(kind);
+                let keys = format!("{} = {}", list(left), list(right));
+                let residual = clause("and", residual);
+                format!("{kind} window join on {keys}{residual}")
             }
             Self::IntervalJoin {
                 keys: [left, right],
                 kind,
                 residual,
-                range_ns: (from, to),
+                range_ns: (min_ns, max_ns),
                 ..
             } => {
-                let (on, and) = (
-                    format!("{} = {}", list(&left[1..]), list(&right[1..])),
-                    clause("and", residual),
-                );
-                format!(
-                    "{} interval join from {} to {} on {on}{and}",
-                    variant(kind),
-                    span(*from),
-                    span(*to)
-                )
+                let kind = variant_name(kind);
+                let range = format!("from {} to {}", span(*min_ns), span(*max_ns));
+                // Each side's first key is its time, which the range covers.
+                let keys = format!("{} = {}", list(&left[1..]), list(&right[1..]));
+                let residual = clause("and", residual);
+                format!("{kind} interval join {range} on {keys}{residual}")
             }
             Self::Over {
                 partition,
@@ -232,28 +96,144 @@ impl Plan {
                 call,
                 ..
             } => {
-                format!(
-                    "{call} over each window{}{}",
-                    clause("for each", partition),
-                    clause("by", order)
-                )
+                let partition = clause("for each", partition);
+                let order = clause("by", order);
+                format!("{call} over each window{partition}{order}")
             }
             Self::Running {
                 partition, call, ..
             } => format!("running {call}{}", clause("for each", partition)),
         }
     }
+}
 
-    fn show(&self, depth: usize, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}{}", "  ".repeat(depth), self.title())?;
-        self.inputs()
-            .iter()
-            .try_for_each(|input| input.show(depth + 1, f))
+impl Display for Expr {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Column(column) => write!(f, "#{column}"),
+            Self::Literal(Value::Null) => f.write_str("NULL"),
+            Self::Literal(Value::Word(word)) => word.fmt(f),
+            Self::Literal(Value::Bytes(bytes)) => write!(f, "'{}'", bytes.escape_ascii()),
+            Self::Apply(Function::In(values), arguments) => {
+                let values = list(values.iter().cloned().map(Self::Literal));
+                write!(f, "{} IN ({values})", arguments[0])
+            }
+            Self::Apply(Function::Cast(_, to), arguments) => write!(f, "{}::{to}", arguments[0]),
+            Self::Apply(function, arguments) => match infix_operator(function) {
+                Some(operator) => write!(f, "({})", join(arguments, operator)),
+                None => write!(f, "{}({})", variant_name(function), list(arguments)),
+            },
+        }
     }
 }
 
-impl Display for Plan {
+/// What stands between the arguments of a function that SQL writes as an operator.
+fn infix_operator(function: &Function) -> Option<&'static str> {
+    Some(match function {
+        Function::And => " AND ",
+        Function::Or => " OR ",
+        Function::Compare(comparison) => match comparison {
+            Comparison::Eq => " = ",
+            Comparison::Ne => " <> ",
+            Comparison::Lt => " < ",
+            Comparison::Le => " <= ",
+            Comparison::Gt => " > ",
+            Comparison::Ge => " >= ",
+        },
+        Function::Integer(arithmetic) | Function::Float(arithmetic) => match arithmetic {
+            Arithmetic::Add => " + ",
+            Arithmetic::Subtract => " - ",
+            Arithmetic::Multiply => " * ",
+            Arithmetic::Divide => " / ",
+            Arithmetic::Remainder => " % ",
+        },
+        _ => return None,
+    })
+}
+
+impl Display for Call {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.show(1, f)
+        let name = variant_name(self.kind);
+        let distinct = if self.distinct { "DISTINCT " } else { "" };
+        let arguments = list(&self.arguments);
+        let filter = clause("where", &self.filter);
+        write!(f, "{name}({distinct}{arguments}){filter}")
     }
+}
+
+impl Display for SortKey {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.expr)?;
+        if self.direction.descending {
+            f.write_str(" DESC")?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for Shape {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let size = span(self.size_ns);
+        if *self == Self::EACH_MARK {
+            f.write_str("each window")
+        } else if self.slide_ns == self.size_ns {
+            write!(f, "{size} tumbling windows")
+        } else {
+            write!(f, "{size} windows every {}", span(self.slide_ns))
+        }
+    }
+}
+
+fn describe_grouping(grouping: Grouping) -> String {
+    match grouping {
+        Grouping::Whole => "the whole input".into(),
+        Grouping::Windows { time, shape, .. } => format!("{shape} of #{time}"),
+        Grouping::Sessions { time, gap_ns, .. } => {
+            format!("sessions of #{time} with a gap of {}", span(gap_ns))
+        }
+    }
+}
+
+fn skip_and_limit(skip: u64, limit: Option<u64>) -> String {
+    let limit = clause("limit", limit);
+    if skip > 0 {
+        format!(" skip {skip}{limit}")
+    } else {
+        limit
+    }
+}
+
+fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    let texts: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    texts.join(separator)
+}
+
+fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    join(items, ", ")
+}
+
+/// A space, `keyword` and the list of `items`, or nothing if there are none.
+fn clause<T: Display>(keyword: &str, items: impl IntoIterator<Item = T>) -> String {
+    let items = list(items);
+    if items.is_empty() {
+        String::new()
+    } else {
+        format!(" {keyword} {items}")
+    }
+}
+
+/// A span of time with its unit, such as `-1.5s`.
+fn span(ns: i64) -> String {
+    let sign = if ns < 0 { "-" } else { "" };
+    format!("{sign}{:?}", Duration::from_nanos(ns.unsigned_abs()))
+}
+
+/// A variant's name, without its fields, in lower case.
+fn variant_name(value: impl fmt::Debug) -> String {
+    let debug = format!("{value:?}");
+    let name: String = debug
+        .chars()
+        .take_while(char::is_ascii_alphabetic)
+        .collect();
+    name.to_lowercase()
 }

@@ -1,0 +1,83 @@
+//! How a plan relates to event time: its lags, its windows, and a start in the middle of the input.
+
+use super::expr::{Comparison, Expr, Function};
+use super::node::{AGGREGATE_START_COLUMN, Plan};
+use super::window::{Grouping, Shape};
+
+impl Plan {
+    /// How far behind the watermark this operator works.
+    pub fn lag_ns(&self) -> i64 {
+        match self {
+            Self::Aggregate {
+                grouping: Grouping::Windows { lag_ns, .. } | Grouping::Sessions { lag_ns, .. },
+                ..
+            }
+            | Self::Sort { lag_ns, .. }
+            | Self::WindowJoin { lag_ns, .. }
+            | Self::IntervalJoin { lag_ns, .. }
+            | Self::Over { lag_ns, .. } => *lag_ns,
+            _ => 0,
+        }
+    }
+
+    /// The shapes of the tumbling and hopping windows in the whole plan.
+    pub fn shapes(&self) -> Vec<Shape> {
+        let shapes = self.walk().into_iter().filter_map(Self::own_shape);
+        shapes.filter(|&shape| shape != Shape::EACH_MARK).collect()
+    }
+
+    /// The shape of the windows that this operator assigns, if it assigns any.
+    fn own_shape(&self) -> Option<Shape> {
+        match self {
+            Self::Windows { shape, .. }
+            | Self::Aggregate {
+                grouping: Grouping::Windows { shape, .. },
+                ..
+            } => Some(*shape),
+            // A row has only one tumbling window, so a projection can assign it.
+            Self::Project { exprs, .. } => match exprs.iter().find_map(Expr::window_start)? {
+                &Expr::Apply(Function::Align(size_ns), _) => Some(Shape {
+                    slide_ns: size_ns,
+                    size_ns,
+                }),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Leaves out the windows that a query which starts at `time` would see only part of.
+    pub fn start_at(&mut self, time: i64) {
+        for input in self.inputs_mut() {
+            input.start_at(time);
+        }
+        match self {
+            Self::Aggregate { grouping, .. } => {
+                let min_start = match *grouping {
+                    Grouping::Whole => return,
+                    Grouping::Windows { .. } => time,
+                    // A session that seems to start within one gap may have started before `time`.
+                    Grouping::Sessions { gap_ns, .. } => time.saturating_add(gap_ns),
+                };
+                self.keep_windows_from(Expr::Column(AGGREGATE_START_COLUMN), min_start);
+            }
+            Self::Windows { input, .. } => {
+                let start = Expr::Column(input.width());
+                self.keep_windows_from(start, time);
+            }
+            Self::Project { input, exprs } => {
+                if let Some(start) = exprs.iter().find_map(Expr::window_start) {
+                    input.keep_windows_from(start.clone(), time);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds a filter for the rows whose window's `start` is at least `min_start`.
+    fn keep_windows_from(&mut self, start: Expr, min_start: i64) {
+        let at_least = Function::Compare(Comparison::Ge);
+        let predicate = Expr::apply(at_least, [start, Expr::word(min_start)]);
+        *self = self.take().filter(predicate);
+    }
+}

@@ -1,0 +1,72 @@
+//! How event time is cut into windows.
+
+/// Windows of a fixed size, which start at each multiple of the slide since the epoch. A window includes its start
+/// and not its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    /// The time from one window's start to the next one's. For tumbling windows it equals `size_ns`.
+    pub slide_ns: i64,
+    /// The time from a window's start to its end.
+    pub size_ns: i64,
+}
+
+impl Shape {
+    /// One window for each value of a mark. It groups rows that already have their windows.
+    pub const EACH_MARK: Self = Self {
+        slide_ns: 1,
+        size_ns: 1,
+    };
+
+    /// The length of a pane, the longest span that divides time without crossing any window's edge.
+    pub fn pane_ns(self) -> i64 {
+        greatest_common_divisor(self.size_ns, self.slide_ns)
+    }
+
+    /// The starts of the windows that hold `time`, in rising order. Windows that leave 64-bit time are left out.
+    pub fn starts(self, time: i64) -> impl Iterator<Item = i64> {
+        let slide = i128::from(self.slide_ns);
+        let size = i128::from(self.size_ns);
+        let time = i128::from(time);
+        let first_window = (time - size).div_euclid(slide) + 1;
+        let last_window = time.div_euclid(slide);
+        (first_window..=last_window).filter_map(move |window| {
+            let start = window * slide;
+            if i64::try_from(start + size).is_err() {
+                return None;
+            }
+            i64::try_from(start).ok()
+        })
+    }
+}
+
+fn greatest_common_divisor(a: i64, b: i64) -> i64 {
+    if b == 0 {
+        a
+    } else {
+        greatest_common_divisor(b, a % b)
+    }
+}
+
+/// Which rows an aggregate puts together, besides their having equal keys.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Grouping {
+    /// All rows of the input. The results come when it ends.
+    Whole,
+    /// The rows of each tumbling or hopping window.
+    Windows {
+        /// The input's column that places a row in its windows.
+        time: usize,
+        shape: Shape,
+        /// How far behind the watermark `time` may be.
+        lag_ns: i64,
+    },
+    /// Each run of rows with no long pause in it.
+    Sessions {
+        /// The input's column of times, by which it must be ordered.
+        time: usize,
+        /// A session ends once its key has had no row for this long.
+        gap_ns: i64,
+        /// How far behind the watermark `time` may be.
+        lag_ns: i64,
+    },
+}
