@@ -3,9 +3,9 @@
 #[path = "../common/mod.rs"]
 mod common;
 #[cfg(feature = "forage")]
-mod manners;
-#[cfg(feature = "forage")]
 mod pages;
+#[cfg(feature = "forage")]
+mod politeness;
 #[cfg(feature = "forage")]
 mod search;
 #[cfg(feature = "forage")]

@@ -16,7 +16,9 @@ use crate::column::text::printable;
 use crate::streams;
 
 use crate::error::{Error, Result};
-use crate::forage::{Answers, Crawl, Outcome, Page, RELEVANT, Search, Sites, Terms, start_url};
+use crate::forage::search::{
+    Answers, Crawl, Outcome, Page, RELEVANT, Search, Sites, Terms, start_url,
+};
 use crate::hive::Rules;
 use crate::output::view::units;
 use crate::query::plan::Query;

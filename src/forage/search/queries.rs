@@ -3,11 +3,11 @@
 use std::io;
 
 use super::Page;
-use super::pages::PageColumn;
 use crate::catalog::{RowOrder, Source, Stream};
 use crate::column::time::END;
 use crate::column::{Cell, Column, Table, word_of};
 use crate::error::Result;
+use crate::forage::pages::PageColumn;
 use crate::memory::{Account, Pool};
 use crate::output::sink::{Sink, Sinks};
 use crate::query::exec::{OrderedStage, ParallelOutput, ParallelStage};
