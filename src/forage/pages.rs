@@ -17,6 +17,7 @@ declare_columns! {
     }
 }
 
+/// The name and schema of `pages`.
 pub fn pages_stream() -> Arc<Stream> {
     PageColumn::stream("pages")
 }

@@ -3,6 +3,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 #[cfg(feature = "forage")]
+mod failing_queries;
+#[cfg(feature = "forage")]
 mod pages;
 #[cfg(feature = "forage")]
 mod politeness;
@@ -14,8 +16,8 @@ mod server;
 use common::weirq;
 
 #[track_caller]
-fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "expected {part:?} in:\n{text}");
+fn assert_has(text: &str, expected: &str) {
+    assert!(text.contains(expected), "expected {expected:?} in:\n{text}");
 }
 
 #[test]
@@ -36,29 +38,21 @@ fn the_paper_s_experiment_draws_each_model_s_dances() {
         report["models"][0]["dances"].as_array().unwrap().len(),
         1_000
     );
-    assert_eq!(
-        std::fs::read_to_string(html)
-            .unwrap()
-            .matches("<svg")
-            .count(),
-        report["models"].as_array().unwrap().len()
-    );
+    let charts = std::fs::read_to_string(html)
+        .unwrap()
+        .matches("<svg")
+        .count();
+    assert_eq!(charts, report["models"].as_array().unwrap().len());
 
-    assert_has(
-        &weirq(
-            &[
-                "forage",
-                "--paper",
-                "--seeds",
-                "1",
-                "--model",
-                "food,linear",
-            ],
-            b"",
-        )
-        .stdout,
+    let one_model = [
+        "forage",
+        "--paper",
+        "--seeds",
+        "1",
+        "--model",
         "food,linear",
-    );
+    ];
+    assert_has(&weirq(&one_model, b"").stdout, "food,linear");
     assert_eq!(
         weirq(&["forage", "--paper", "--model", "linear,quadratic"], b"").status,
         2

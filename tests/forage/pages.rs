@@ -8,6 +8,7 @@ use flate2::write::GzEncoder;
 use crate::assert_has;
 use crate::server::{Rows, Server, html, links, missing, relevant, reply};
 
+/// The head of a reply whose body runs until the connection closes.
 const OPEN_ENDED: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n";
 
 /// The rows of a site with the page /odd, after which a sound one must still be read.
@@ -26,6 +27,7 @@ fn rows_with(
     rows
 }
 
+/// The row of a page whose whole reply is `answer`.
 fn row_of(answer: Vec<u8>) -> serde_json::Value {
     rows_with(move |stream| stream.write_all(&answer), "60s")
         .of("/odd")
@@ -71,18 +73,18 @@ fn a_compression_bomb_is_cut() {
 }
 
 #[test]
-fn a_stalled_or_dripping_reply_times_out() {
+fn a_stalled_or_slow_reply_times_out() {
     let rows = rows_with(|stream| stream.read(&mut [0]).map(drop), "2s");
     assert!(rows.of("/odd")["status"].is_null());
     assert_eq!(rows.of("/odd")["error"], "timed out after 2s");
-    let drip = |stream: &mut std::net::TcpStream| {
+    let slow = |stream: &mut std::net::TcpStream| {
         stream.write_all(OPEN_ENDED)?;
         loop {
             std::thread::sleep(std::time::Duration::from_millis(50));
             stream.write_all(b"ash ")?;
         }
     };
-    let rows = rows_with(drip, "2s");
+    let rows = rows_with(slow, "2s");
     assert_eq!(rows.of("/odd")["status"], 200);
     assert_eq!(rows.of("/odd")["error"], "timed out after 2s");
 }
@@ -116,18 +118,29 @@ fn a_failed_page_is_a_row() {
 
 #[test]
 fn a_page_that_is_not_utf_8_is_decoded() {
-    let utf_16 = Vec::from_iter(
-        "\u{feff}<title>Čapla</title>"
-            .encode_utf16()
-            .flat_map(u16::to_le_bytes),
-    );
+    let utf_16: Vec<u8> = "\u{feff}<title>Čapla</title>"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let latin_2_header = "Content-Type: text/html; charset=\"ISO-8859-2\"\r\n";
+    let koi8_page = b"<meta http-equiv=content-type content='text/html; charset=koi8-r'>\
+                      <title>\xc4\xc1</title>";
     let cases = [
-        (reply(200, "Content-Type: text/html; charset=\"ISO-8859-2\"\r\n", b"<title>\xc8apla</title>"), "Čapla"),
-        (html(b"<meta charset=shift_jis><title>\x89\xce\x8eR</title>"), "火山"),
-        (html(b"<meta http-equiv=content-type content='text/html; charset=koi8-r'><title>\xc4\xc1</title>"), "да"),
+        (
+            reply(200, latin_2_header, b"<title>\xc8apla</title>"),
+            "Čapla",
+        ),
+        (
+            html(b"<meta charset=shift_jis><title>\x89\xce\x8eR</title>"),
+            "火山",
+        ),
+        (html(koi8_page), "да"),
         (html(utf_16), "Čapla"),
         (html(b"<title>caf\xe9 noir</title>"), "café noir"),
-        (html(b"<meta charset=utf-8><title>a\xffb</title>"), "a\u{fffd}b"),
+        (
+            html(b"<meta charset=utf-8><title>a\xffb</title>"),
+            "a\u{fffd}b",
+        ),
     ];
     for (answer, title) in cases {
         assert_eq!(row_of(answer)["title"], title);
@@ -156,7 +169,7 @@ fn a_title_stays_text_in_every_format() {
 
 #[test]
 fn a_page_s_links_have_a_limit() {
-    let server = Server::new(|_| links((0..6_000).map(|at| format!("/{at}"))));
+    let server = Server::new(|_| links((0..6_000).map(|index| format!("/{index}"))));
     let stderr = server.rows(&["--budget", "1"]).stderr;
     assert_has(&stderr, "links left unread: 5000");
     assert_has(&stderr, "some links were dropped");

@@ -1,4 +1,4 @@
-//! What a good guest does: robots.txt, pauses, redirects and staying on the site.
+//! Politeness: robots.txt, pauses, redirects and staying on the site.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,7 +9,7 @@ use crate::common::command;
 use crate::server::{Server, links, missing, redirect, relevant, reply};
 
 /// A site whose front page links to /open, /shut and /shut/ajar, and /door, which redirects to /shut/behind.
-fn guarded(robots: impl Fn(&str) -> Vec<u8> + Send + Sync + 'static) -> Server {
+fn site_with_robots(robots: impl Fn(&str) -> Vec<u8> + Send + Sync + 'static) -> Server {
     Server::new(move |path| match path {
         "/" => links(["/open", "/shut", "/shut/ajar", "/door"]),
         "/door" => redirect("/shut/behind"),
@@ -23,22 +23,22 @@ const RULES: &str =
 
 #[test]
 fn robots_txt_is_read_once_and_obeyed_and_costs_no_budget() {
-    let server = guarded(|_| reply(200, "", RULES));
+    let server = site_with_robots(|_| reply(200, "", RULES));
     let rows = server.rows(&["--budget", "4", "--strategy", "breadth-first"]);
     assert_eq!(
         server.paths(),
         ["/robots.txt", "/", "/open", "/shut/ajar", "/door"]
     );
     assert_has(&rows.stderr, "robots.txt forbids it");
-    server
-        .requests()
-        .iter()
-        .for_each(|request| assert_has(&request.head.to_lowercase(), "user-agent: weirq/"));
+    for request in server.requests() {
+        assert_has(&request.head.to_lowercase(), "user-agent: weirq/");
+    }
 }
 
 #[test]
 fn robots_txt_is_followed_through_five_redirects_and_read_to_500_kib() {
-    let server = guarded(|path| match path.len() - "/robots.txt".len() {
+    // Each redirect adds a letter to the path. The rules end just short of 500 KiB.
+    let server = site_with_robots(|path| match path.len() - "/robots.txt".len() {
         5 => reply(
             200,
             "",
@@ -58,7 +58,13 @@ fn robots_txt_is_followed_through_five_redirects_and_read_to_500_kib() {
 #[test]
 fn an_unavailable_robots_txt_allows_all_and_an_unreachable_one_nothing() {
     for answer in [missing(), reply(403, "", RULES), redirect("/robots.txt")] {
-        assert_eq!(guarded(move |_| answer.clone()).rows(&[]).all.len(), 6);
+        assert_eq!(
+            site_with_robots(move |_| answer.clone())
+                .rows(&[])
+                .all
+                .len(),
+            6
+        );
     }
     let other = Server::new(|_| missing());
     let refusals = [
@@ -69,7 +75,7 @@ fn an_unavailable_robots_txt_allows_all_and_an_unreachable_one_nothing() {
         (reply(200, "", "User-agent: *\nDisallow: /"), "forbids"),
     ];
     for (answer, cause) in refusals {
-        let server = guarded(move |_| answer.clone());
+        let server = site_with_robots(move |_| answer.clone());
         let ran = server.forage(&[]);
         assert_eq!((ran.status, ran.stdout.as_str()), (1, ""));
         assert_has(&ran.stderr, cause);
@@ -136,20 +142,23 @@ fn another_server_is_left_alone_unless_it_is_allowed() {
     assert_eq!(other.paths(), ["/robots.txt", "/landing", "/linked"]);
 }
 
+/// The time between each request and the next.
 fn gaps(server: &Server) -> Vec<Duration> {
     server
         .requests()
         .windows(2)
-        .map(|pair| pair[1].at - pair[0].at)
+        .map(|pair| pair[1].received - pair[0].received)
         .collect()
 }
 
 #[test]
-fn requests_keep_their_distance() {
+fn the_delay_and_crawl_delay_space_the_requests() {
     for (robots, delay) in [("", "150ms"), ("User-agent: *\nCrawl-delay: 0.16", "1ms")] {
-        let server = guarded(move |_| reply(200, "", robots));
+        let server = site_with_robots(move |_| reply(200, "", robots));
         server.rows(&["--delay", delay, "--budget", "3"]);
-        assert!(gaps(&server).len() == 3 && gaps(&server).iter().all(|gap| gap.as_millis() >= 150));
+        let gaps = gaps(&server);
+        assert_eq!(gaps.len(), 3);
+        assert!(gaps.iter().all(|gap| gap.as_millis() >= 150));
     }
 }
 
@@ -165,7 +174,10 @@ fn retry_after_is_waited_for_unless_it_is_very_long() {
     let rows = server.rows(&["--strategy", "breadth-first"]);
     assert_eq!(server.paths(), ["/robots.txt", "/", "/", "/closed"]);
     assert_eq!(
-        Vec::from_iter(rows.all.iter().map(|row| &row["status"])),
+        rows.all
+            .iter()
+            .map(|row| &row["status"])
+            .collect::<Vec<_>>(),
         [429, 200, 503]
     );
     assert!(gaps(&server)[1] >= Duration::from_secs(1));
@@ -174,17 +186,11 @@ fn retry_after_is_waited_for_unless_it_is_very_long() {
 
 #[test]
 fn loopback_goes_through_no_proxy() {
-    let [server, proxy] = [(); 2].map(|()| Server::new(|_| relevant()));
+    let server = Server::new(|_| relevant());
+    let proxy = Server::new(|_| relevant());
     let mut search = command(&["forage", &server.root, "--terms", "ash", "--delay", "0s"]);
     search.envs(["ALL_PROXY", "HTTP_PROXY", "http_proxy"].map(|name| (name, &proxy.root)));
-    assert!(
-        search
-            .env_remove("NO_PROXY")
-            .env_remove("no_proxy")
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
+    search.env_remove("NO_PROXY").env_remove("no_proxy");
+    assert!(search.output().unwrap().status.success());
     assert_eq!([server.paths().len(), proxy.paths().len()], [2, 0]);
 }

@@ -9,25 +9,29 @@ use crate::server::{Server, html, links, missing, relevant};
 
 /// Ten sections of ten stories. The links to the `hot` section say so, and its first three stories are relevant.
 fn news(path: &str, hot: usize) -> Vec<u8> {
-    let link =
-        |to: String, is_hot| format!("<a href='{to}'>{}</a>", if is_hot { "ash" } else { "news" });
-    match Vec::from_iter(
-        path.split('/')
-            .filter_map(|part| part.parse::<usize>().ok()),
-    )[..]
-    {
-        _ if path == "/robots.txt" => missing(),
+    if path == "/robots.txt" {
+        return missing();
+    }
+    let numbers: Vec<usize> = path
+        .split('/')
+        .filter_map(|segment| segment.parse().ok())
+        .collect();
+    match numbers[..] {
         [section, 0..3] if section == hot => relevant(),
         [_, _] => links(["/"]),
-        [section] => {
-            html(String::from_iter((0..10).map(|at| {
-                link(format!("/{section}/{at}"), section == hot && at < 3)
-            })))
-        }
-        _ => html(String::from_iter(
-            (0..10).map(|at| link(format!("/{at}"), at == hot)),
-        )),
+        [section] => index_page(path, |story| section == hot && story < 3),
+        _ => index_page("", |section| section == hot),
     }
+}
+
+/// A page that links to ten pages below `parent`. The text of a link is the search term if `is_hinted` says so.
+fn index_page(parent: &str, is_hinted: impl Fn(usize) -> bool) -> Vec<u8> {
+    let mut body = String::new();
+    for child in 0..10 {
+        let text = if is_hinted(child) { "ash" } else { "news" };
+        body += &format!("<a href='{parent}/{child}'>{text}</a>");
+    }
+    html(body)
 }
 
 #[test]
@@ -52,7 +56,10 @@ fn each_strategy_reads_a_page_once_and_a_seed_replays_it() {
     let server = Server::new(|path| news(path, 7));
     let urls = |strategy, seed| {
         let rows = server.rows(&["--budget", "500", "--strategy", strategy, "--seed", seed]);
-        Vec::from_iter(rows.all.iter().map(|row| row["url"].to_string()))
+        rows.all
+            .iter()
+            .map(|row| row["url"].to_string())
+            .collect::<Vec<_>>()
     };
     for strategy in [
         "hinted",
@@ -82,7 +89,7 @@ fn each_strategy_reads_a_page_once_and_a_seed_replays_it() {
 }
 
 #[test]
-fn leaving_and_energy_give_up_on_a_poor_trail() {
+fn leaving_and_energy_give_up_on_a_chain_of_irrelevant_pages() {
     let server = Server::new(|path| links([format!("{path}x")]));
     let read = |strategy| server.rows(&["--budget", "20", "--strategy", strategy]);
     assert_eq!(
@@ -110,12 +117,11 @@ fn with_no_query_the_best_pages_come_first() {
 
 #[test]
 fn queries_and_outputs_work_as_for_packets() {
-    let (server, folder) = (
-        Server::new(|path| news(path, 7)),
-        tempfile::tempdir().unwrap(),
-    );
+    let server = Server::new(|path| news(path, 7));
+    let folder = tempfile::tempdir().unwrap();
     let by_depth = "SELECT depth, count(*) AS n FROM pages GROUP BY depth";
-    let windows = "SELECT sum(n) AS n FROM (SELECT count(*) AS n FROM TUMBLE(pages, ts, INTERVAL '1 ms') GROUP BY window_start)";
+    let windows = "SELECT sum(n) AS n FROM \
+                   (SELECT count(*) AS n FROM TUMBLE(pages, ts, INTERVAL '1 ms') GROUP BY window_start)";
     server.forage(&[
         "--budget",
         "200",
@@ -145,26 +151,20 @@ fn queries_and_outputs_work_as_for_packets() {
 }
 
 #[test]
-fn a_watch_tells_of_pages_that_come_and_go() {
+fn a_watch_reports_pages_that_become_or_cease_to_be_relevant() {
     let requests = AtomicUsize::new(0);
     let server = Server::new(move |path| {
-        news(
-            path,
-            if requests.fetch_add(1, Relaxed) < 200 {
-                7
-            } else {
-                2
-            },
-        )
+        let has_changed = requests.fetch_add(1, Relaxed) >= 200;
+        news(path, if has_changed { 2 } else { 7 })
     });
     let ran = server.forage(&["--watch", "--budget", "400", "--format", "csv"]);
-    let told = |part: &str| {
+    let count = |pattern: &str| {
         ran.stdout
-            .matches(&part.replace("ROOT", &server.root))
+            .matches(&pattern.replace("ROOT", &server.root))
             .count()
     };
     assert_eq!(
-        [",0.55,ROOT/7/", ",0.0,ROOT/7/", ",0.55,ROOT/2/", "ROOT"].map(told),
+        [",0.55,ROOT/7/", ",0.0,ROOT/7/", ",0.55,ROOT/2/", "ROOT"].map(count),
         [3, 3, 3, 9],
         "{}",
         ran.stdout
@@ -173,7 +173,7 @@ fn a_watch_tells_of_pages_that_come_and_go() {
 }
 
 #[test]
-fn a_watch_finds_a_change_that_no_link_tells_of() {
+fn a_watch_finds_a_change_that_no_link_hints_at() {
     let requests = AtomicUsize::new(0);
     let server = Server::new(move |path| {
         let has_changed = requests.fetch_add(1, Relaxed) >= 200;
@@ -196,9 +196,11 @@ fn sigterm_ends_a_stalled_watch_with_its_answer() {
 
     let (stalled, has_stalled) = std::sync::mpsc::channel();
     let server = Server::raw(move |path, stream| match path {
-        "/slow" => stalled
-            .send(())
-            .map_or(Ok(()), |()| stream.read(&mut [0]).map(drop)),
+        "/slow" => {
+            stalled.send(()).ok();
+            // This blocks until the client goes away.
+            stream.read(&mut [0]).map(drop)
+        }
         _ => stream.write_all(&links(["/slow"])),
     });
     let flags = [
@@ -234,10 +236,8 @@ fn sigterm_ends_a_stalled_watch_with_its_answer() {
 
 #[test]
 fn a_start_that_fails_is_a_failure_and_the_others_go_on() {
-    let (mute, server) = (
-        Server::new(|_| Vec::new()),
-        Server::new(|path| if path == "/" { relevant() } else { missing() }),
-    );
+    let mute = Server::new(|_| Vec::new());
+    let server = Server::new(|path| if path == "/" { relevant() } else { missing() });
     let ran = server.forage(&[&mute.root, &format!("{}/gone", server.root)]);
     assert_eq!((ran.status, ran.stdout.lines().count()), (1, 1));
     assert_has(&ran.stderr, &format!("error: can't read {}/: ", mute.root));

@@ -1,4 +1,4 @@
-//! A web server that does as a test tells it, and notes what it was asked.
+//! A web server that replies as a test tells it to, and records the requests.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -9,15 +9,36 @@ use serde_json::Value;
 
 use crate::common::{Ran, weirq};
 
+/// A request that the server received.
 #[derive(Clone)]
 pub struct Request {
     pub path: String,
+    /// The request line and the headers, one on each line.
     pub head: String,
-    pub at: Instant,
+    pub received: Instant,
 }
 
+impl Request {
+    fn read(stream: &TcpStream) -> Self {
+        let lines: Vec<String> = BufReader::new(stream)
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let head = lines.join("\n");
+        Self {
+            path: head.split(' ').nth(1).unwrap_or_default().to_owned(),
+            head,
+            received: Instant::now(),
+        }
+    }
+}
+
+/// A server on a free port of loopback. It runs until the tests end.
 pub struct Server {
+    /// Its URL, with no final slash.
     pub root: String,
+    /// Every request so far, in order.
     requests: Arc<Mutex<Vec<Request>>>,
 }
 
@@ -31,29 +52,21 @@ impl Server {
             root: format!("http://{}", listener.local_addr().unwrap()),
             requests: Arc::default(),
         };
-        let (requests, answer) = (server.requests.clone(), Arc::new(answer));
+        let requests = server.requests.clone();
+        let answer = Arc::new(answer);
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let lines = BufReader::new(&stream)
-                    .lines()
-                    .map_while(Result::ok)
-                    .take_while(|line| !line.is_empty());
-                let head = Vec::from_iter(lines).join("\n");
-                let (path, answer) = (
-                    head.split(' ').nth(1).unwrap_or_default().to_owned(),
-                    answer.clone(),
-                );
-                requests.lock().unwrap().push(Request {
-                    path: path.clone(),
-                    head,
-                    at: Instant::now(),
-                });
-                std::thread::spawn(move || answer(&path, &mut stream));
+                let request = Request::read(&stream);
+                requests.lock().unwrap().push(request.clone());
+                // A reply may never end, so each has a thread of its own.
+                let answer = answer.clone();
+                std::thread::spawn(move || answer(&request.path, &mut stream));
             }
         });
         server
     }
 
+    /// `answer` is given the path, and returns the whole reply.
     pub fn new(answer: impl Fn(&str) -> Vec<u8> + Send + Sync + 'static) -> Self {
         Self::raw(move |path, stream| stream.write_all(&answer(path)))
     }
@@ -62,6 +75,7 @@ impl Server {
         self.requests.lock().unwrap().clone()
     }
 
+    /// The path of each request so far.
     pub fn paths(&self) -> Vec<String> {
         self.requests()
             .into_iter()
@@ -100,9 +114,12 @@ impl Server {
     }
 }
 
+/// The rows of one search.
 pub struct Rows {
+    /// One JSON object for each row.
     pub all: Vec<Value>,
     pub stderr: String,
+    /// The server's URL.
     root: String,
 }
 
@@ -131,12 +148,12 @@ pub fn html(body: impl AsRef<[u8]>) -> Vec<u8> {
     reply(200, "Content-Type: text/html\r\n", body)
 }
 
+/// A page that links to each of `paths`.
 pub fn links<T: AsRef<str>>(paths: impl IntoIterator<Item = T>) -> Vec<u8> {
-    html(String::from_iter(
-        paths
-            .into_iter()
-            .map(|path| format!("<a href='{}'>more</a>", path.as_ref())),
-    ))
+    let anchors = paths
+        .into_iter()
+        .map(|path| format!("<a href='{}'>more</a>", path.as_ref()));
+    html(anchors.collect::<String>())
 }
 
 pub fn redirect(to: &str) -> Vec<u8> {

@@ -14,6 +14,7 @@ const EXAMPLES: &str = "Examples:
   weirq forage https://example.org/ --terms \"volcano ash\" --watch
   weirq forage --paper --report dances.html";
 
+/// The arguments that `--paper` refuses, by their field names.
 const SEARCH_ONLY: [&str; 13] = [
     "urls",
     "terms",
@@ -30,6 +31,7 @@ const SEARCH_ONLY: [&str; 13] = [
     "output",
 ];
 
+// The fields' doc comments are the help text.
 #[derive(clap::Args)]
 #[command(before_help = EXAMPLES, allow_negative_numbers = true)]
 pub struct Flags {

@@ -1,24 +1,24 @@
 //! `weirq forage`. The paper's experiment needs no HTTP, and so is in every build.
 
-mod dances;
+#[cfg(feature = "forage")]
+mod crawler_thread;
 mod flags;
+mod paper;
 #[cfg(feature = "forage")]
 mod search;
+#[cfg(feature = "forage")]
+mod totals;
 
 pub use self::flags::Flags;
+use self::paper::paper;
 #[cfg(feature = "forage")]
 use self::search::search;
 use super::Ending;
-use super::files::{Out, print};
 use crate::error::{Error, Result};
-use crate::hive::{Experiment, Variant};
-use crate::output::view::summary::aligned;
+use crate::hive::Variant;
 
 pub fn run(flags: &Flags) -> Result<Ending> {
-    if [Variant::Linear, Variant::Quadratic]
-        .iter()
-        .all(|variant| flags.model.contains(variant))
-    {
+    if flags.model.contains(&Variant::Linear) && flags.model.contains(&Variant::Quadratic) {
         return Err(Error::usage("--model takes linear or quadratic, not both"));
     }
     if flags.paper {
@@ -28,27 +28,10 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     }
 }
 
-fn paper(flags: &Flags) -> Result<Ending> {
-    let mut reports: Vec<Out> = flags
-        .report
-        .iter()
-        .map(|path| Out::create(path))
-        .collect::<Result<_>>()?;
-    let first = flags.seed.min(u64::MAX - flags.seeds);
-    let experiment = Experiment::run(&flags.model, first..first + flags.seeds);
-    reports
-        .iter_mut()
-        .try_for_each(|out| out.report(&experiment, || dances::page(&experiment)))?;
-    print(&format!(
-        "{}\n\n{}",
-        experiment.method(),
-        aligned(&dances::table(&experiment), 1)
-    ))
-}
-
 #[cfg(not(feature = "forage"))]
 fn search(_: &Flags) -> Result<Ending> {
     Err(Error::usage(
-        "this weirq was built without an HTTP client; in its source folder, run `cargo install --locked --features forage --path .`",
+        "this weirq was built without an HTTP client; \
+         in its source folder, run `cargo install --locked --features forage --path .`",
     ))
 }

@@ -1,94 +1,99 @@
-//! A search as a person at a terminal meets it. The requests have a thread of their own, so that windows close and
-//! Ctrl-C works while a server stalls.
-
-use std::collections::HashSet;
+//! A search from the command line: flags to settings, pages to queries, and the exit status.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
-
+use super::crawler_thread::{CrawlEvent, CrawlerThread};
 use super::flags::Flags;
+use super::totals::SearchTotals;
 use crate::cli::run::refuse_overwrites;
 use crate::cli::signals::Signals;
 use crate::cli::{Ending, console};
 use crate::column::text::printable;
-use crate::streams;
-
 use crate::error::{Error, Result};
-use crate::forage::search::{
-    Answers, Crawl, Outcome, Page, RELEVANT, Search, Sites, Terms, start_url,
-};
+use crate::forage::search::{CrawlSettings, PageQueries, Sites, Terms, crawl, start_url};
 use crate::hive::Rules;
-use crate::output::view::units;
+use crate::memory::Pool;
 use crate::query::plan::Query;
 use crate::query::sql::{Script, compile_all};
+use crate::streams;
 
-const USUAL_BUDGET: u64 = 100;
+/// The budget of a search that is not a watch. The help of `--budget` names it.
+const DEFAULT_BUDGET: u64 = 100;
 
-/// How often signals and the clock are looked at.
-const LOOK: Duration = Duration::from_millis(50);
+/// The budget of a watch.
+const UNLIMITED_BUDGET: u64 = u64::MAX;
 
-const BEST: &str =
+/// The ceiling on the state of all queries together. Pages come so slowly that only a long watch could reach it.
+const MAX_STATE_BYTES: u64 = 1 << 30;
+
+/// How often signals are checked and windows closed while no page comes.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The query of a search that is given none.
+const BEST_PAGES_SQL: &str =
     "SELECT quality, url, title FROM pages WHERE quality > 0 ORDER BY quality DESC, url LIMIT 20";
 
-/// A watch has no end at which to rank, so it tells of each page that becomes relevant or ceases to be.
-const CHANGES: &str = "SELECT ts, quality, url, title FROM pages
+/// The query of a watch that is given none. A watch has no end at which to rank, so this gives each page that becomes
+/// relevant or ceases to be.
+const CHANGES_SQL: &str = "SELECT ts, quality, url, title FROM pages
     QUALIFY (quality > 0.5) <> (coalesce(lag(quality) OVER (PARTITION BY url ORDER BY ts), 0) > 0.5)";
 
-/// A row, or none at the end, with the outcome so far.
-type News = (Option<Page>, Outcome);
-
-#[derive(Default)]
-struct Tally {
-    requests: u64,
-    failed: u64,
-    relevant: HashSet<usize>,
-    outcome: Outcome,
-    is_stuck: bool,
-}
-
+/// Runs a search. Every mistake in the flags or the queries is found before the first request.
 pub fn search(flags: &Flags) -> Result<Ending> {
-    let (search, queries) = (plan(flags)?, queries(flags)?);
+    let settings = crawl_settings(flags)?;
+    let compiled = compile_queries(flags)?;
     refuse_overwrites(
         flags.queries.paths().iter(),
-        flags.output.files(&queries).iter(),
+        flags.output.files(&compiled).iter(),
     )?;
-    let mut answers = Answers::new(&queries, flags.output.sinks(&queries)?)?;
-    let (budget, started) = (search.budget, Instant::now());
-    let tally =
-        follow(flags, budget, &mut answers, start(search)?).inspect_err(|_| answers.abandon())?;
-    if tally.requests > 0 || tally.outcome.failures.is_empty() {
-        answers.finish()?;
+    let sinks = flags.output.sinks(&compiled)?;
+    let mut queries = PageQueries::new(&compiled, sinks, &Pool::new(MAX_STATE_BYTES))?;
+
+    let started = Instant::now();
+    let totals = match run_to_end(flags, settings, &mut queries) {
+        Ok(totals) => totals,
+        Err(error) => {
+            queries.abandon();
+            return Err(error);
+        }
+    };
+    if totals.requests > 0 && !queries.is_pipe_closed() {
+        totals.print(started.elapsed());
     }
-    if tally.requests > 0 && !answers.is_pipe_closed {
-        tally.tell(started.elapsed());
-    }
-    match &tally.outcome.failures[..] {
-        [] => Ok(Ending::Done),
-        failures => Err(Error::failure(printable(&failures.join("; ")))),
+
+    let failed_starts = &totals.crawl.failed_starts;
+    if !failed_starts.is_empty() {
+        Err(Error::failure(printable(&failed_starts.join("; "))))
+    } else if queries.has_failed_query() {
+        Ok(Ending::Failed)
+    } else {
+        Ok(Ending::Done)
     }
 }
 
-fn plan(flags: &Flags) -> Result<Search> {
-    let starts: Vec<_> = flags
-        .urls
-        .iter()
-        .map(|url| start_url(url))
-        .collect::<Result<_>>()?;
-    Ok(Search {
+fn crawl_settings(flags: &Flags) -> Result<CrawlSettings> {
+    let mut starts = Vec::new();
+    for url in &flags.urls {
+        starts.push(start_url(url)?);
+    }
+    let budget = match flags.budget {
+        Some(budget) => budget,
+        None if flags.watch => UNLIMITED_BUDGET,
+        None => DEFAULT_BUDGET,
+    };
+    let rules = if flags.model.is_empty() {
+        Rules::of(&Rules::BEST)
+    } else {
+        Rules::of(&flags.model)
+    };
+    Ok(CrawlSettings {
         sites: Sites::new(&starts, &flags.allow_host)?,
         starts,
         terms: Terms::new(&flags.terms)?,
-        budget: flags
-            .budget
-            .unwrap_or(if flags.watch { u64::MAX } else { USUAL_BUDGET }),
+        budget,
         strategy: flags.strategy,
-        rules: Rules::of(if flags.model.is_empty() {
-            &Rules::BEST
-        } else {
-            &flags.model
-        }),
+        rules,
         seed: flags.seed,
         is_watching: flags.watch,
         delay: flags.delay,
@@ -96,136 +101,97 @@ fn plan(flags: &Flags) -> Result<Search> {
     })
 }
 
-fn queries(flags: &Flags) -> Result<Vec<Query>> {
+/// The user's queries, or else the default one.
+fn compile_queries(flags: &Flags) -> Result<Vec<Query>> {
     let mut scripts = flags.queries.scripts()?;
     if scripts.is_empty() {
-        let (name, text) = if flags.watch {
-            ("changes", CHANGES)
+        scripts.push(if flags.watch {
+            built_in_script("changes", CHANGES_SQL)
         } else {
-            ("best", BEST)
-        };
-        scripts.push(Script {
-            name: name.into(),
-            origin: name.into(),
-            text: text.into(),
+            built_in_script("best", BEST_PAGES_SQL)
         });
     }
     compile_all(&scripts, &streams::over_pages())
 }
 
-/// Starts the requests. After each row they wait for a word to go on, so none is made that no query wants.
-fn start(search: Search) -> Result<(Receiver<News>, Sender<()>)> {
-    let ((tell, news), (go_on, word)) = (bounded(1), bounded(1));
-    let work = move || {
-        let mut emit = |page, so_far: &Outcome| {
-            tell.send((Some(page), so_far.clone())).is_ok() && word.recv().is_ok()
-        };
-        let outcome = Crawl::run(search, &mut emit);
-        tell.send((None, outcome)).ok();
-    };
-    std::thread::Builder::new()
-        .spawn(work)
-        .map_err(|error| Error::failure(format!("can't start a thread: {error}")))?;
-    Ok((news, go_on))
+fn built_in_script(name: &str, sql: &str) -> Script {
+    Script {
+        name: name.into(),
+        origin: name.into(),
+        text: sql.into(),
+    }
 }
 
-fn follow(
+/// Crawls, and then gives the queries' last rows.
+fn run_to_end(
     flags: &Flags,
-    budget: u64,
-    answers: &mut Answers,
-    (news, go_on): (Receiver<News>, Sender<()>),
-) -> Result<Tally> {
-    let (signals, mut tally) = (Signals::default(), Tally::default());
+    settings: CrawlSettings,
+    queries: &mut PageQueries,
+) -> Result<SearchTotals> {
+    let totals = feed_queries(flags, settings, queries)?;
+    // If no start URL could even be requested, a result such as a count of 0 would mislead.
+    if totals.requests > 0 || totals.crawl.failed_starts.is_empty() {
+        queries.finish()?;
+    }
+    Ok(totals)
+}
+
+/// Gives each page to the queries, until the crawl ends, no query wants more, time is up or a signal comes.
+fn feed_queries(
+    flags: &Flags,
+    settings: CrawlSettings,
+    queries: &mut PageQueries,
+) -> Result<SearchTotals> {
+    let budget = settings.budget;
+    let signals = Signals::default();
     signals.register_stop()?;
-    // Rows that come as they are found would tear a bar.
-    let is_screen_busy = flags.output.is_on_screen() && (flags.watch || !flags.queries.is_empty());
-    let template = if budget == u64::MAX {
-        "{spinner} {pos} requests  {msg}"
-    } else {
-        "{wide_bar} {pos}/{len}  {msg}"
-    };
-    let bar = (!is_screen_busy).then(|| console::progress(template));
+    let mut crawler = CrawlerThread::spawn(move |on_page| crawl(settings, on_page))?;
+    let progress = progress_template(flags, budget).map(console::progress);
+    let mut totals = SearchTotals::default();
+
+    let started = Instant::now();
     // The wall clock is read once, since it may be set back.
-    let (started, epoch) = (
-        Instant::now(),
-        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
-    );
-    while !signals.stop.load(Relaxed)
-        && flags
-            .duration
-            .is_none_or(|duration| started.elapsed() < duration)
-    {
-        let page = match news.recv_timeout(LOOK) {
-            Ok((None, outcome)) => {
-                return Ok(Tally {
-                    is_stuck: tally.requests < budget && outcome.unread > 0,
-                    outcome,
-                    ..tally
-                });
+    let started_since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let max_duration = flags.duration.unwrap_or(Duration::MAX);
+    while !signals.stop.load(Relaxed) && started.elapsed() < max_duration {
+        let page = match crawler.next_event(POLL_INTERVAL)? {
+            CrawlEvent::Page { page, summary } => {
+                totals.count(&page);
+                totals.crawl = summary;
+                Some(page)
             }
-            Ok((Some(page), outcome)) => Some(tally.count(page, outcome)),
-            Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => {
-                return Err(Error::failure("the search ended unexpectedly"));
+            CrawlEvent::Waiting => None,
+            CrawlEvent::Ended(summary) => {
+                totals.is_stuck = totals.requests < budget && summary.unread > 0;
+                totals.crawl = summary;
+                break;
             }
         };
-        answers.advance((epoch + started.elapsed()).as_nanos() as i64, page.as_ref())?;
-        if !answers.wants_more() {
+        let now_ns = (started_since_epoch + started.elapsed()).as_nanos() as i64;
+        queries.advance(now_ns, page.as_ref())?;
+        if !queries.wants_more() {
             break;
         }
-        page.map(|_| go_on.send(()));
-        if let Some((bar, _)) = &bar {
+        if page.is_some() {
+            crawler.resume();
+        }
+        if let Some((bar, _guard)) = &progress {
             bar.set_length(budget);
-            bar.set_position(tally.requests);
-            bar.set_message(format!("{} relevant", tally.relevant.len()));
+            bar.set_position(totals.requests);
+            bar.set_message(format!("{} relevant", totals.relevant.len()));
         }
     }
-    Ok(tally)
+    Ok(totals)
 }
 
-impl Tally {
-    fn count(&mut self, page: Page, outcome: Outcome) -> Page {
-        (self.requests, self.outcome) = (self.requests + 1, outcome);
-        self.failed += u64::from(page.error.is_some());
-        _ = if page.quality > RELEVANT {
-            self.relevant.insert(page.number)
-        } else {
-            self.relevant.remove(&page.number)
-        };
-        page
-    }
-
-    fn tell(&self, elapsed: Duration) {
-        let Self {
-            requests,
-            failed,
-            relevant,
-            outcome,
-            is_stuck,
-        } = self;
-        let (time, relevant, unread) = (
-            units::time(elapsed.as_nanos() as f64),
-            relevant.len(),
-            outcome.unread,
-        );
-        console::say(&format!(
-            "requests: {requests} in {time}; relevant pages: {relevant}; links left unread: {unread}"
-        ));
-        if *failed > 0 {
-            tracing::warn!(
-                "{failed} of the requests gave no whole page; the column `error` of `pages` says why"
-            );
-        }
-        for (reason, count) in &outcome.passed {
-            tracing::warn!("{count} of the links went unasked: {}", printable(reason));
-        }
-        if outcome.has_overflowed {
-            tracing::warn!(
-                "some links were dropped, at the limit of 100,000 addresses, 5,000 links on a page or 4 million in all"
-            );
-        }
-        if *is_stuck {
-            tracing::warn!("the bees found no way to the unread links; try another --strategy");
-        }
+/// The layout of the progress bar. `None` if rows may reach the screen during the search, since they would tear it.
+fn progress_template(flags: &Flags, budget: u64) -> Option<&'static str> {
+    let may_print_early = flags.watch || !flags.queries.is_empty();
+    if may_print_early && flags.output.is_on_screen() {
+        None
+    } else if budget == UNLIMITED_BUDGET {
+        Some("{spinner} {pos} requests  {msg}")
+    } else {
+        Some("{wide_bar} {pos}/{len}  {msg}")
     }
 }

@@ -1,40 +1,52 @@
-//! The search itself: the start URLs, and then whatever the strategy chooses, until the budget is spent. Each request
-//! for a page gives one row, be it a redirect, a failure or a repeat.
+//! The crawl loop: the start URLs, and then whatever the strategy chooses, until the budget is spent.
+//!
+//! Each request for a page gives one row and costs one unit of the budget, be it a redirect, a failure or a retry.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use url::Url;
 
 use super::document::Document;
-use super::http::Reply;
-use super::links::{Known, Links, Sites};
-use super::politeness::{Guest, MAX_PAGE_BYTES, MAX_REDIRECTS, MAX_RETRIES};
+use super::http::{MAX_PAGE_BYTES, Reply};
+use super::links::UrlTable;
+use super::politeness::{MAX_REDIRECTS, MAX_RETRIES, PoliteClient};
+use super::sites::Sites;
 use super::terms::Terms;
 use crate::hive::{Lead, Rules, Scouting, Strategy};
 
-/// How many different reasons for passing over a link are counted.
-const MAX_REASONS: usize = 20;
+/// How many different reasons for skipping a link are counted apart. Each becomes a line of the summary.
+const MAX_SKIP_REASONS: usize = 20;
 
-/// A watch that may ask for nothing looks again after this long.
+/// A watch in which no page may be requested sleeps this long between tries, so that it doesn't spin.
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
 
-pub struct Search {
+/// What to crawl, and how.
+pub struct CrawlSettings {
+    /// The first pages to request. There is at least one.
     pub starts: Vec<Url>,
     pub sites: Sites,
     pub terms: Terms,
+    /// The most requests to make, not counting those for robots.txt.
     pub budget: u64,
+    /// How the next page is chosen.
     pub strategy: Strategy,
+    /// The variant of the hive that the strategy uses.
     pub rules: Rules,
+    /// The seed of the strategy's random choices.
     pub seed: u64,
+    /// Whether pages are read again, to follow their changes.
     pub is_watching: bool,
+    /// The shortest pause between requests to a host.
     pub delay: Duration,
+    /// The longest that one request may take.
     pub timeout: Duration,
 }
 
-/// A row of `pages`, less its time.
+/// The result of one request: a row of `pages`, less its time. `pages.rs` describes the fields that are columns.
 pub struct Page {
-    /// The same for each request of one address.
+    /// The URL's number, which is the same for each request of it.
     pub number: usize,
     pub url: String,
     pub status: Option<u16>,
@@ -45,147 +57,194 @@ pub struct Page {
     pub error: Option<String>,
 }
 
-/// What a search has to say beyond its rows.
+/// What a crawl has to report besides its rows.
 #[derive(Clone, Default)]
-pub struct Outcome {
-    /// The start URLs that gave no page, each with its cause.
-    pub failures: Vec<String>,
-    /// How often a link was not asked for, by reason.
-    pub passed: BTreeMap<String, u64>,
+pub struct CrawlSummary {
+    /// A message for each start URL that gave no page.
+    pub failed_starts: Vec<String>,
+    /// How often a link was not requested, by reason.
+    pub skipped: BTreeMap<String, u64>,
+    /// How many known URLs have not been read.
     pub unread: usize,
+    /// Whether any link was dropped at a limit.
     pub has_overflowed: bool,
 }
 
-pub struct Crawl<'a> {
-    guest: Guest,
-    links: Links,
-    scouting: Scouting,
-    terms: Terms,
-    requests_left: u64,
-    outcome: Outcome,
-    /// Takes each row, with the outcome so far. It returns false to end the search.
-    emit: &'a mut dyn FnMut(Page, &Outcome) -> bool,
+/// Takes each row, with the summary so far, and says whether the crawl is to go on.
+pub type PageHandler<'a> = &'a mut dyn FnMut(Page, &CrawlSummary) -> ControlFlow<()>;
+
+/// Runs a crawl on this thread, until the budget is spent, the strategy has no next page, or `on_page` ends it.
+pub fn crawl(settings: CrawlSettings, on_page: PageHandler<'_>) -> CrawlSummary {
+    let mut urls = UrlTable::new(settings.sites.clone());
+    for url in settings.starts {
+        urls.insert(url, 0);
+    }
+    // A URL that was given twice counts once.
+    let start_count = urls.known.len();
+    let mut crawler = Crawler {
+        client: PoliteClient::new(settings.sites, settings.delay, settings.timeout),
+        urls,
+        scouting: Scouting::new(
+            settings.strategy,
+            settings.rules,
+            settings.seed,
+            start_count,
+            settings.is_watching,
+        ),
+        terms: settings.terms,
+        requests_left: settings.budget,
+        summary: CrawlSummary::default(),
+        on_page,
+    };
+    crawler.visit_starts(start_count);
+    if crawler.summary.failed_starts.len() < start_count {
+        crawler.follow_strategy();
+    }
+    crawler.summary.unread = crawler.scouting.unread();
+    crawler.summary
 }
 
-impl<'a> Crawl<'a> {
-    pub fn run(search: Search, emit: &'a mut dyn FnMut(Page, &Outcome) -> bool) -> Outcome {
-        let Search {
-            starts,
-            sites,
-            terms,
-            budget,
-            strategy,
-            rules,
-            seed,
-            is_watching,
-            delay,
-            timeout,
-        } = search;
-        let (guest, mut links) = (Guest::new(sites.clone(), delay, timeout), Links::new(sites));
-        starts.into_iter().for_each(|url| _ = links.number(url, 0));
-        let starts = links.known.len();
-        let scouting = Scouting::new(strategy, rules, seed, starts, is_watching);
-        let mut crawl = Self {
-            guest,
-            links,
-            scouting,
-            terms,
-            requests_left: budget,
-            outcome: Outcome::default(),
-            emit,
-        };
-        for start in 0..starts {
-            if let Err(cause) = crawl.visit(start) {
-                crawl.outcome.failures.push(format!(
-                    "can't read {}: {cause}",
-                    crawl.links.known[start].url
-                ));
+/// A crawl in progress.
+struct Crawler<'a> {
+    client: PoliteClient,
+    urls: UrlTable,
+    /// Chooses the next page, from the quality and the links of those read so far.
+    scouting: Scouting,
+    terms: Terms,
+    /// What is left of the budget. It is set to zero to end the crawl early.
+    requests_left: u64,
+    summary: CrawlSummary,
+    on_page: PageHandler<'a>,
+}
+
+/// What a reply turned out to be.
+enum ReplyOutcome {
+    /// A page, with these links.
+    Read(Vec<Lead>),
+    /// A redirect to the URL of this number.
+    Redirect(usize),
+    /// No page, for this reason.
+    Failed(String),
+}
+
+impl Crawler<'_> {
+    fn visit_starts(&mut self, start_count: usize) {
+        for number in 0..start_count {
+            if let Err(cause) = self.visit(number) {
+                let url = &self.urls.known[number].url;
+                self.summary
+                    .failed_starts
+                    .push(format!("can't read {url}: {cause}"));
             }
-        }
-        let mut passed_in_a_row = 0;
-        while crawl.requests_left > 0
-            && crawl.outcome.failures.len() < starts
-            && let Some(page) = crawl.scouting.next()
-        {
-            let before = crawl.requests_left;
-            crawl.visit(page).ok();
-            passed_in_a_row = if crawl.requests_left == before {
-                passed_in_a_row + 1
-            } else {
-                0
-            };
-            if passed_in_a_row > crawl.links.known.len() {
-                std::thread::sleep(IDLE_PAUSE);
-            }
-        }
-        Outcome {
-            unread: crawl.scouting.unread(),
-            ..crawl.outcome
         }
     }
 
-    /// Asks for a page, and for wherever it redirects. An error says why no page came of it.
+    fn follow_strategy(&mut self) {
+        let mut consecutive_skips = 0;
+        while self.requests_left > 0
+            && let Some(number) = self.scouting.next()
+        {
+            let requests_before = self.requests_left;
+            // A failure is already in a row or in the summary.
+            self.visit(number).ok();
+            if self.requests_left == requests_before {
+                consecutive_skips += 1;
+            } else {
+                consecutive_skips = 0;
+            }
+            if consecutive_skips > self.urls.known.len() {
+                std::thread::sleep(IDLE_PAUSE);
+            }
+        }
+    }
+
+    /// Requests a page, and wherever it redirects. An error says why no page came of it.
     fn visit(&mut self, mut number: usize) -> Result<(), String> {
-        let (mut chain, mut retries) = (Vec::new(), 0);
+        // The URL of each request of this visit.
+        let mut chain = Vec::new();
+        let mut retries = 0;
         while self.requests_left > 0 && !self.scouting.is_fresh(number) {
-            let Known { url, depth, .. } = &self.links.known[number];
-            let (url, depth) = (url.clone(), *depth);
-            let reply = self
-                .guest
-                .get(&url)
-                .inspect_err(|reason| self.pass(number, reason))?;
-            let (status, bytes) = (reply.status, reply.body.len());
-            let mut page = Page {
-                number,
-                url: url.to_string(),
-                status,
-                title: None,
-                quality: 0.0,
-                depth,
-                bytes,
-                error: None,
+            let url = self.urls.known[number].url.clone();
+            let reply = match self.client.get(&url) {
+                Ok(reply) => reply,
+                Err(reason) => {
+                    self.skip(number, &reason);
+                    return Err(reason);
+                }
             };
             self.requests_left -= 1;
             chain.push(number);
-            let (next, leads) = match &reply.location {
-                Some(location) => match self.target(&url, location, depth, &chain) {
-                    Ok(to) => (Ok(Some(to)), vec![Lead { to, hint: 0.0 }]),
-                    Err(cause) => (Err(cause), Vec::new()),
-                },
-                None if reply.is_success() => (Ok(None), self.read(&url, &reply, &mut page)),
-                None => (Err(reply.failure()), Vec::new()),
+
+            let mut page = Page {
+                number,
+                url: url.to_string(),
+                status: reply.status,
+                title: None,
+                quality: 0.0,
+                depth: self.urls.known[number].depth,
+                bytes: reply.body.len(),
+                error: None,
             };
-            let will_retry = reply.is_busy() && retries < MAX_RETRIES && self.requests_left > 0;
-            if !will_retry {
-                self.scouting.learn(number, page.quality, leads);
-            }
-            page.error = page.error.or(next.clone().err());
-            (self.outcome.unread, self.outcome.has_overflowed) =
-                (self.scouting.unread(), self.links.has_overflowed);
-            if !(self.emit)(page, &self.outcome) {
-                self.requests_left = 0;
-            }
-            match next {
-                _ if will_retry => retries += 1,
-                Ok(Some(to)) => number = to,
-                done => return done.map(drop),
+            let outcome = if let Some(location) = &reply.location {
+                match self.redirect_target(&url, location, page.depth, &chain) {
+                    Ok(target) => ReplyOutcome::Redirect(target),
+                    Err(cause) => ReplyOutcome::Failed(cause),
+                }
+            } else if reply.is_success() {
+                ReplyOutcome::Read(self.read(&url, &reply, &mut page))
+            } else {
+                ReplyOutcome::Failed(reply.failure())
+            };
+
+            match outcome {
+                ReplyOutcome::Read(leads) => {
+                    self.scouting.learn(number, page.quality, leads);
+                    self.emit(page);
+                    return Ok(());
+                }
+                ReplyOutcome::Redirect(to) => {
+                    // To the strategy, a redirect is an empty page with one link.
+                    self.scouting
+                        .learn(number, 0.0, vec![Lead { to, hint: 0.0 }]);
+                    self.emit(page);
+                    number = to;
+                }
+                ReplyOutcome::Failed(cause) => {
+                    page.error = Some(cause.clone());
+                    if reply.is_busy() && retries < MAX_RETRIES && self.requests_left > 0 {
+                        retries += 1;
+                        self.emit(page);
+                    } else {
+                        self.scouting.learn(number, 0.0, Vec::new());
+                        self.emit(page);
+                        return Err(cause);
+                    }
+                }
             }
         }
         Ok(())
     }
 
-    fn pass(&mut self, number: usize, reason: &str) {
-        self.scouting.learn(number, 0.0, Vec::new());
-        let is_counted =
-            self.outcome.passed.len() < MAX_REASONS || self.outcome.passed.contains_key(reason);
-        *self
-            .outcome
-            .passed
-            .entry(if is_counted { reason } else { "other reasons" }.into())
-            .or_default() += 1;
+    /// Hands a row to the caller.
+    fn emit(&mut self, page: Page) {
+        self.summary.unread = self.scouting.unread();
+        self.summary.has_overflowed = self.urls.has_overflowed;
+        if (self.on_page)(page, &self.summary).is_break() {
+            self.requests_left = 0;
+        }
     }
 
-    fn target(
+    /// Records that a page may not be requested. It gives no row.
+    fn skip(&mut self, number: usize, reason: &str) {
+        self.scouting.learn(number, 0.0, Vec::new());
+        let skipped = &mut self.summary.skipped;
+        let has_room = skipped.len() < MAX_SKIP_REASONS || skipped.contains_key(reason);
+        let reason = if has_room { reason } else { "other reasons" };
+        *skipped.entry(reason.into()).or_default() += 1;
+    }
+
+    /// The number of the URL that a redirect leads to, or why it is not followed. A redirect adds no depth.
+    fn redirect_target(
         &mut self,
         from: &Url,
         location: &str,
@@ -195,25 +254,22 @@ impl<'a> Crawl<'a> {
         if chain.len() > MAX_REDIRECTS {
             return Err(format!("more than {MAX_REDIRECTS} redirects"));
         }
-        let url = self.links.sites.redirect(from, location)?;
-        let to = self
-            .links
-            .number(url, depth)
-            .ok_or("redirect with no room left for another address")?;
-        if chain.contains(&to) {
-            Err("redirect loop".into())
-        } else {
-            Ok(to)
+        let url = self.urls.sites.resolve_redirect(from, location)?;
+        match self.urls.insert(url, depth) {
+            None => Err("redirect with no room left for another address".into()),
+            Some(target) if chain.contains(&target) => Err("redirect loop".into()),
+            Some(target) => Ok(target),
         }
     }
 
+    /// Parses a successful reply, fills in `page` from it, and returns its links.
     fn read(&mut self, url: &Url, reply: &Reply, page: &mut Page) -> Vec<Lead> {
-        let document = Document::read(&reply.body, reply.charset.as_deref(), reply.is_html);
+        let document = Document::read(&reply.body, reply.charset.as_deref(), reply.markup);
         page.quality = self.terms.quality(url, &document);
-        page.error = reply
-            .is_cut
-            .then(|| format!("cut at the limit of {} MiB", MAX_PAGE_BYTES >> 20));
-        let leads = self.links.leads(page.number, &document, &self.terms);
+        if reply.is_truncated {
+            page.error = Some(format!("cut at the limit of {} MiB", MAX_PAGE_BYTES >> 20));
+        }
+        let leads = self.urls.add_links(page.number, &document, &self.terms);
         page.title = document.title;
         leads
     }

@@ -4,161 +4,181 @@ use std::io::Read;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use ureq::http::{Response, StatusCode};
 use ureq::tls::TlsConfig;
-use ureq::{Agent, Proxy};
+use ureq::{Agent, Body, Proxy};
 use url::{Host, Url};
+
+use super::document::Markup;
 
 const USER_AGENT: &str = concat!("weirq/", env!("CARGO_PKG_VERSION"), " (forage)");
 
-pub struct Client {
-    direct: Agent,
-    /// It takes a proxy from the environment.
-    proxied: Agent,
-    timeout: Duration,
+/// A page is held in memory whole, so an endless one or a compression bomb must be cut off.
+pub const MAX_PAGE_BYTES: usize = 8 << 20;
+
+/// RFC 9309 asks for at least 500 KiB.
+const MAX_ROBOTS_BYTES: usize = 512 << 10;
+
+/// What a request is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Resource {
+    /// Its body is left unread unless it is HTML or plain text.
+    Page,
+    /// Its body is read whatever its type.
+    RobotsTxt,
 }
 
+impl Resource {
+    /// The most of its body that is read, after decompression.
+    fn max_bytes(self) -> usize {
+        match self {
+            Self::Page => MAX_PAGE_BYTES,
+            Self::RobotsTxt => MAX_ROBOTS_BYTES,
+        }
+    }
+}
+
+/// What came of a request.
 #[derive(Default)]
 pub struct Reply {
+    /// The HTTP status. `None` if no reply came.
     pub status: Option<u16>,
-    /// Where a redirect leads.
+    /// Where a redirect leads. `None` for any other status.
     pub location: Option<String>,
+    /// How long the server asks to be left alone.
     pub retry_after: Option<Duration>,
+    /// The character set that Content-Type names.
     pub charset: Option<String>,
-    pub is_html: bool,
+    /// Whether Content-Type says HTML. A reply that has none is taken to.
+    pub markup: Markup,
+    /// The decompressed body. It is read only after a status of success.
     pub body: Vec<u8>,
     /// Whether the body went on past the limit.
-    pub is_cut: bool,
+    pub is_truncated: bool,
     /// Why the reply did not come, or not in full.
-    pub fault: Option<String>,
+    pub error: Option<String>,
 }
 
 impl Reply {
     pub fn is_success(&self) -> bool {
-        self.fault.is_none() && matches!(self.status, Some(200..300))
+        self.error.is_none() && matches!(self.status, Some(200..300))
     }
 
     /// Whether the server asks to be tried again later.
     pub fn is_busy(&self) -> bool {
-        self.status == Some(429) || self.status == Some(503) && self.retry_after.is_some()
+        match self.status_code() {
+            Some(StatusCode::TOO_MANY_REQUESTS) => true,
+            Some(StatusCode::SERVICE_UNAVAILABLE) => self.retry_after.is_some(),
+            _ => false,
+        }
     }
 
+    /// Why it is not a success, in words.
     pub fn failure(&self) -> String {
-        let status = self
-            .status
-            .and_then(|status| ureq::http::StatusCode::from_u16(status).ok());
-        self.fault
-            .clone()
-            .or(status.map(|status| status.to_string()))
-            .unwrap_or_default()
+        match (&self.error, self.status_code()) {
+            (Some(error), _) => error.clone(),
+            (None, Some(status)) => status.to_string(),
+            (None, None) => String::new(),
+        }
     }
+
+    fn status_code(&self) -> Option<StatusCode> {
+        StatusCode::from_u16(self.status?).ok()
+    }
+}
+
+/// A blocking HTTP and HTTPS client.
+pub struct Client {
+    /// For loopback addresses, since a proxy's loopback is another machine.
+    direct: Agent,
+    /// For all others. It uses the proxy that the environment names, if there is one.
+    proxied: Agent,
+    /// The longest that one request may take, its body included.
+    timeout: Duration,
 }
 
 impl Client {
     pub fn new(timeout: Duration) -> Self {
-        let agent = |proxy| {
-            #[allow(
-                deprecated,
-                reason = "it lacks post-quantum key exchange, and we send no secret"
-            )]
-            let ring = Arc::new(rustls::crypto::ring::default_provider());
-            let config = Agent::config_builder().tls_config(
-                TlsConfig::builder()
-                    .unversioned_rustls_crypto_provider(ring)
-                    .build(),
-            );
-            // A kept connection may have been closed during the pause, and a page would fail for no fault of its own.
-            let config = config
-                .proxy(proxy)
-                .max_idle_connections(0)
-                .timeout_global(Some(timeout));
-            config
-                .user_agent(USER_AGENT)
-                .max_redirects(0)
-                .http_status_as_error(false)
-                .build()
-                .new_agent()
-        };
         Self {
-            direct: agent(None),
-            proxied: agent(Proxy::try_from_env()),
+            direct: new_agent(None, timeout),
+            proxied: new_agent(Proxy::try_from_env(), timeout),
             timeout,
         }
     }
 
-    /// With `is_page`, a body that is neither HTML nor plain text is left unread.
-    pub fn get(&self, url: &Url, max_bytes: usize, is_page: bool) -> Reply {
+    /// Makes one GET request. Any failure is described in the reply.
+    pub fn get(&self, url: &Url, resource: Resource) -> Reply {
         let agent = if is_loopback(url) {
             &self.direct
         } else {
             &self.proxied
         };
-        // URLs may hold a few characters that a request line may not.
-        let escape = |text: String, c: char| text.replace(c, &format!("%{:02X}", c as u8));
-        let mut response = match agent
-            .get(['`', '^'].into_iter().fold(url.to_string(), escape))
-            .call()
-        {
-            Ok(response) => response,
-            Err(error) => {
-                return Reply {
-                    fault: Some(self.cause(error)),
-                    ..Reply::default()
-                };
-            }
-        };
+        // URLs may hold two characters that a request line may not.
+        let target = url.as_str().replace('`', "%60").replace('^', "%5E");
+        match agent.get(target).call() {
+            Ok(response) => self.read(response, resource),
+            Err(error) => Reply {
+                error: Some(self.describe(error)),
+                ..Reply::default()
+            },
+        }
+    }
+
+    /// Reads the headers that matter, and the body if it is wanted.
+    fn read(&self, mut response: Response<Body>, resource: Resource) -> Reply {
         let status = response.status().as_u16();
-        let header = |name| {
-            response
-                .headers()
-                .get(name)
-                .map(|value| String::from_utf8_lossy(value.as_bytes()))
-        };
-        let kind = response
-            .body()
-            .mime_type()
-            .unwrap_or("text/html")
-            .trim()
-            .to_ascii_lowercase();
+        let mime_type = response.body().mime_type().unwrap_or("text/html");
+        let mime_type = mime_type.trim().to_ascii_lowercase();
+        let is_html = mime_type.contains("html");
         let mut reply = Reply {
             status: Some(status),
-            location: header("location")
-                .filter(|_| matches!(status, 301..=303 | 307 | 308))
-                .map(String::from),
-            retry_after: header("retry-after")
-                .and_then(|text| wait(text.trim(), header("date").as_deref())),
             charset: response.body().charset().map(String::from),
-            is_html: kind.contains("html"),
+            markup: if is_html {
+                Markup::Html
+            } else {
+                Markup::PlainText
+            },
             ..Reply::default()
         };
-        if reply.is_success() && is_page && !reply.is_html && kind != "text/plain" {
-            reply.fault = Some("neither HTML nor plain text".into());
-        } else if reply.is_success() {
-            let read = response
-                .body_mut()
-                .as_reader()
-                .take(max_bytes as u64 + 1)
-                .read_to_end(&mut reply.body);
-            (reply.fault, reply.is_cut) = (
-                read.err().map(|error| self.cause(error.into())),
-                reply.body.len() > max_bytes,
-            );
-            reply.body.truncate(max_bytes);
+        let is_redirect = matches!(status, 301..=303 | 307 | 308);
+        if is_redirect {
+            reply.location = header(&response, "location");
         }
+        if let Some(text) = header(&response, "retry-after") {
+            let server_date = header(&response, "date");
+            reply.retry_after = parse_retry_after(text.trim(), server_date.as_deref());
+        }
+
+        if !reply.is_success() {
+            return reply;
+        }
+        if resource == Resource::Page && !is_html && mime_type != "text/plain" {
+            reply.error = Some("neither HTML nor plain text".into());
+            return reply;
+        }
+        // One byte more than the limit shows whether the body goes on.
+        let max_bytes = resource.max_bytes();
+        let mut reader = response.body_mut().as_reader().take(max_bytes as u64 + 1);
+        if let Err(error) = reader.read_to_end(&mut reply.body) {
+            reply.error = Some(self.describe(error.into()));
+        }
+        reply.is_truncated = reply.body.len() > max_bytes;
+        reply.body.truncate(max_bytes);
         reply
     }
 
-    fn cause(&self, error: ureq::Error) -> String {
+    /// The text of an error, for the column `error`.
+    fn describe(&self, error: ureq::Error) -> String {
         match error {
-            ureq::Error::Timeout(_) => format!(
-                "timed out after {}",
-                humantime::format_duration(self.timeout)
-            ),
-            ureq::Error::Decompress(_, error)
-                if error
-                    .get_ref()
-                    .is_some_and(|inner| inner.is::<ureq::Error>()) =>
-            {
-                self.cause(error.into())
+            ureq::Error::Timeout(_) => {
+                format!(
+                    "timed out after {}",
+                    humantime::format_duration(self.timeout)
+                )
+            }
+            // The decompressor wraps the errors of the connection below it, a timeout among them.
+            ureq::Error::Decompress(_, error) if wraps_ureq_error(&error) => {
+                self.describe(error.into())
             }
             ureq::Error::Io(error) => error.to_string(),
             error => error.to_string(),
@@ -166,29 +186,59 @@ impl Client {
     }
 }
 
-/// A proxy's loopback is not ours.
+fn wraps_ureq_error(error: &std::io::Error) -> bool {
+    error
+        .get_ref()
+        .is_some_and(|inner| inner.is::<ureq::Error>())
+}
+
+fn new_agent(proxy: Option<Proxy>, timeout: Duration) -> Agent {
+    #[allow(
+        deprecated,
+        reason = "it lacks post-quantum key exchange, and we send no secret"
+    )]
+    let ring = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(ring)
+        .build();
+    Agent::config_builder()
+        .tls_config(tls)
+        .proxy(proxy)
+        // The server may close an idle connection during a pause, which would fail the next request.
+        .max_idle_connections(0)
+        .timeout_global(Some(timeout))
+        .user_agent(USER_AGENT)
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .build()
+        .new_agent()
+}
+
+fn header(response: &Response<Body>, name: &str) -> Option<String> {
+    let value = response.headers().get(name)?;
+    Some(String::from_utf8_lossy(value.as_bytes()).into_owned())
+}
+
 fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
+        Some(Host::Domain(name)) => name == "localhost",
+        None => false,
     }
 }
 
-/// Retry-After is seconds or a date. A date is taken by the server's clock, if it says what that reads.
-fn wait(text: &str, date: Option<&str>) -> Option<Duration> {
+/// Retry-After is seconds or a date. A date is compared with the reply's Date header if it has one, since the server's
+/// clock may differ from ours.
+fn parse_retry_after(text: &str, server_date: Option<&str>) -> Option<Duration> {
     if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
         return Some(Duration::from_secs(text.parse().unwrap_or(u64::MAX)));
     }
-    let now = date
+    let retry_time = httpdate::parse_http_date(text).ok()?;
+    let now = server_date
         .and_then(|date| httpdate::parse_http_date(date).ok())
         .unwrap_or_else(SystemTime::now);
-    Some(
-        httpdate::parse_http_date(text)
-            .ok()?
-            .duration_since(now)
-            .unwrap_or_default(),
-    )
+    Some(retry_time.duration_since(now).unwrap_or_default())
 }
 
 #[cfg(test)]
@@ -197,8 +247,10 @@ mod tests {
 
     #[test]
     fn retry_after_is_seconds_or_a_date() {
-        let seconds =
-            |text| wait(text, Some("Sun, 06 Nov 1994 08:49:37 GMT")).map(|wait| wait.as_secs());
+        let seconds = |text| {
+            parse_retry_after(text, Some("Sun, 06 Nov 1994 08:49:37 GMT"))
+                .map(|wait| wait.as_secs())
+        };
         let texts = [
             "120",
             "Sun, 06 Nov 1994 08:50:07 GMT",

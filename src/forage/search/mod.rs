@@ -1,40 +1,20 @@
-//! makes them the rows of a stream.
+//! The crawler. `hive` chooses the pages; this fetches them politely, scores them, and runs queries over them.
 
 mod crawl;
 mod document;
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 mod http;
 mod links;
 mod politeness;
 mod queries;
 mod robots;
+mod sites;
 mod terms;
 
-pub use crawl::{Crawl, Outcome, Page, Search};
-pub use links::{Sites, start_url};
-pub use queries::Answers;
-pub use terms::{RELEVANT, Terms};
-
-/// Reads the bytes as a page and as a robots.txt.
+pub use crawl::{CrawlSettings, CrawlSummary, Page, PageHandler, crawl};
 #[cfg(any(test, fuzzing))]
-pub fn fuzz(bytes: &[u8]) {
-    let url = start_url("example.org/a%2fb?c").expect("it is a URL");
-    let terms = Terms::new(&["a".into()]).expect("it is a word");
-    let mut links =
-        links::Links::new(Sites::new(std::slice::from_ref(&url), &[]).expect("it has a host"));
-    let (document, page) = (
-        document::Document::read(bytes, None, true),
-        links.number(url.clone(), 0),
-    );
-    drop((
-        terms.quality(&url, &document),
-        page.map(|page| links.leads(page, &document, &terms)),
-    ));
-    let reply = http::Reply {
-        status: Some(200),
-        body: bytes.into(),
-        ..http::Reply::default()
-    };
-    robots::Robots::of(&reply)
-        .map(|robots| (robots.allows(&url), robots.delay()))
-        .ok();
-}
+pub use fuzz::fuzz;
+pub use queries::PageQueries;
+pub use sites::{Sites, start_url};
+pub use terms::{RELEVANCE_THRESHOLD, Terms};

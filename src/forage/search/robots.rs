@@ -1,4 +1,6 @@
 //! The rules of one robots.txt, as RFC 9309 reads them.
+//!
+//! `texting_robots` parses and matches. This file first rewrites what that crate reads differently from the RFC.
 
 use std::time::Duration;
 
@@ -7,106 +9,112 @@ use url::{Position, Url};
 
 use super::http::Reply;
 
-/// The RFC asks for at least 500 KiB.
-pub const MAX_BYTES: usize = 512 << 10;
+/// The name by which robots.txt addresses this crawler.
+const PRODUCT_TOKEN: &str = "weirq";
 
-const PRODUCT: &str = "weirq";
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// With none, all is allowed.
-#[derive(Default)]
-pub struct Robots(Option<Robot>);
+/// The rules that apply to this crawler on one origin.
+pub struct Robots {
+    /// `None` if the origin has no robots.txt, so that all is allowed.
+    rules: Option<Robot>,
+}
 
 impl Robots {
-    /// A file that is unavailable allows all. One that is unreachable allows nothing, and gives the cause. A 429 is
-    /// taken for that too: the RFC would let us go on, but the server has asked us not to.
-    pub fn of(reply: &Reply) -> Result<Self, String> {
-        match reply.status {
-            _ if reply.is_success() => {
+    /// A file that is unavailable allows all. One that is unreachable allows nothing, and gives the cause. A 429 counts
+    /// as unreachable: the RFC would let us go on, but the server has asked us not to.
+    pub fn from_reply(reply: &Reply) -> Result<Self, String> {
+        if reply.is_success() {
+            let mut body = &reply.body[..];
+            if reply.is_truncated {
                 // Half a rule could allow what the whole does not.
-                let last_end = || {
-                    reply
-                        .body
-                        .iter()
-                        .rposition(|byte| b"\r\n".contains(byte))
-                        .unwrap_or(0)
-                };
-                Self::parse(
-                    &reply.body[..if reply.is_cut {
-                        last_end()
-                    } else {
-                        reply.body.len()
-                    }],
-                )
+                let last_line_end = body.iter().rposition(|byte| b"\r\n".contains(byte));
+                body = &body[..last_line_end.unwrap_or(0)];
             }
-            Some(300..500) if !reply.is_busy() => Ok(Self::default()),
-            _ => Err(reply.failure()),
+            Self::parse(body)
+        } else if matches!(reply.status, Some(300..500)) && !reply.is_busy() {
+            Ok(Self { rules: None })
+        } else {
+            Err(reply.failure())
         }
     }
 
     fn parse(body: &[u8]) -> Result<Self, String> {
-        let text = normal(&String::from_utf8_lossy(body));
-        let text = Vec::from_iter(
-            text.trim_start_matches('\u{feff}')
-                .split(['\r', '\n'])
-                .map(plain_line),
-        )
-        .join("\n");
-        Robot::new(PRODUCT, text.as_bytes())
-            .map(|robot| Self(Some(robot)))
-            .map_err(|_| "a rule is too long".into())
+        let text = normalize_escapes(&String::from_utf8_lossy(body));
+        let lines: Vec<&str> = text
+            .trim_start_matches(BYTE_ORDER_MARK)
+            .split(['\r', '\n'])
+            .map(normalize_line)
+            .collect();
+        match Robot::new(PRODUCT_TOKEN, lines.join("\n").as_bytes()) {
+            Ok(rules) => Ok(Self { rules: Some(rules) }),
+            Err(_) => Err("a rule is too long".into()),
+        }
     }
 
     pub fn allows(&self, url: &Url) -> bool {
-        self.0
-            .as_ref()
-            .is_none_or(|robot| robot.allowed(&normal(&url[Position::BeforePath..])))
+        match &self.rules {
+            Some(rules) => rules.allowed(&normalize_escapes(&url[Position::BeforePath..])),
+            None => true,
+        }
     }
 
-    /// Crawl-delay is no part of the RFC, but it is a plain wish.
-    pub fn delay(&self) -> Duration {
-        let seconds = self.0.as_ref().and_then(|robot| robot.delay).unwrap_or(0.0);
-        Duration::try_from_secs_f32(seconds).unwrap_or(Duration::MAX)
+    /// The pause between requests that the file asks for. Crawl-delay is not in the RFC, but is obeyed all the same.
+    pub fn crawl_delay(&self) -> Duration {
+        let seconds = self.rules.as_ref().and_then(|rules| rules.delay);
+        Duration::try_from_secs_f32(seconds.unwrap_or(0.0)).unwrap_or(Duration::MAX)
     }
 }
 
-/// Mends two lines that the parser misreads. `weirq/1.0` names us, and an empty Disallow is no rule, where the parser
-/// would let it outrank `Disallow: /`.
-fn plain_line(line: &str) -> &str {
-    let Some((key, value)) = line.split('#').next().and_then(|line| line.split_once(':')) else {
+/// Rewrites two lines that the parser misreads. `weirq/1.0` names this crawler. An empty Disallow is no rule, where the
+/// parser would let it outrank `Disallow: /`.
+fn normalize_line(line: &str) -> &str {
+    let before_comment = line.split('#').next().unwrap_or_default();
+    let Some((key, value)) = before_comment.split_once(':') else {
         return line;
     };
-    match (key.trim().to_ascii_lowercase().as_str(), value.trim()) {
-        ("disallow", "") => "allow:",
-        ("user-agent", agent)
-            if agent
-                .split(['/', ' '])
-                .next()
-                .is_some_and(|name| name.eq_ignore_ascii_case(PRODUCT)) =>
-        {
-            "user-agent: weirq"
-        }
-        _ => line,
+    let key = key.trim();
+    let value = value.trim();
+    let product = value.split(['/', ' ']).next().unwrap_or_default();
+    if key.eq_ignore_ascii_case("disallow") && value.is_empty() {
+        "allow:"
+    } else if key.eq_ignore_ascii_case("user-agent") && product.eq_ignore_ascii_case(PRODUCT_TOKEN)
+    {
+        "user-agent: weirq"
+    } else {
+        line
     }
 }
 
 /// One spelling for each path: unreserved characters bare, and the other escapes in upper case.
-fn normal(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut out = String::from(parts.next().unwrap_or_default());
-    for part in parts {
-        let digits = part
-            .get(..2)
-            .filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
-        match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) => {
-                out.push(byte.into())
-            }
-            Some(byte) => out += &format!("%{byte:02X}"),
-            None => out.push('%'),
+fn normalize_escapes(text: &str) -> String {
+    let mut normalized = String::new();
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once('%') {
+        normalized.push_str(before);
+        let Some(byte) = leading_hex_byte(after) else {
+            normalized.push('%');
+            rest = after;
+            continue;
+        };
+        if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+            normalized.push(byte.into());
+        } else {
+            normalized.push_str(&format!("%{byte:02X}"));
         }
-        out += &part[digits.map_or(0, str::len)..];
+        rest = &after[2..];
     }
-    out
+    normalized + rest
+}
+
+/// The value of the first two characters, if both are hex digits.
+fn leading_hex_byte(text: &str) -> Option<u8> {
+    let digits = text.get(..2)?;
+    // `from_str_radix` would also take a sign.
+    if !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return None;
+    }
+    u8::from_str_radix(digits, 16).ok()
 }
 
 #[cfg(test)]
@@ -115,6 +123,7 @@ mod tests {
 
     #[test]
     fn rules_match_as_the_rfc_says() {
+        // A file, a path that it allows, and one that it forbids if there is one.
         let cases = [
             ("User-agent: *\nDisallow: /a\nAllow: /a/b", "/a/b/c", "/a/c"),
             ("User-agent: *\nAllow: /a\nDisallow: /a/b", "/a/c", "/a/b"),
