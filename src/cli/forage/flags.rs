@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::cli::output::Output;
 use crate::cli::queries::Queries;
-use crate::cli::run::Output;
 use crate::cli::values;
 use crate::hive::{Strategy, Variant};
 

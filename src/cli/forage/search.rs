@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::crawler_thread::{CrawlEvent, CrawlerThread};
 use super::flags::Flags;
 use super::totals::SearchTotals;
-use crate::cli::run::refuse_overwrites;
+use crate::cli::output::refuse_overwrites;
 use crate::cli::signals::Signals;
 use crate::cli::{Ending, console};
 use crate::column::text::printable;
