@@ -73,7 +73,7 @@ pub struct Flags {
     tuner: TunerName,
     #[command(flatten)]
     taps: Taps,
-    /// Words that follow no flag. They are accepted here so that the error can say where they belong.
+    /// Taken only to say where it belongs.
     #[arg(hide = true)]
     stray: Vec<String>,
 }
