@@ -99,9 +99,9 @@ impl ParquetSink {
     /// Adds a copy of `rows` to the pending rows.
     fn hold(&mut self, rows: &Table) -> io::Result<()> {
         let bytes = self.pending.heap_bytes() + rows.heap_bytes();
-        // The columns double as they grow, so on average they have spare capacity of about half their length.
+        // The columns double as they grow, and the allocator keeps the old copies for a while.
         self.group_memory
-            .try_resize(bytes + bytes / 2)
+            .try_resize(2 * bytes)
             .map_err(io::Error::other)?;
         self.pending.append(rows);
         Ok(())
