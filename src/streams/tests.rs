@@ -140,8 +140,8 @@ fn compile(sql: &str) -> crate::error::Result<Vec<Query>> {
 /// What a query did with [`batches`].
 struct Outcome {
     column_names: Vec<String>,
-    /// The rows that came out after each batch, and then those that came out at the end of the input.
-    /// A row's values are separated by spaces.
+    /// The rows that came out after each batch, and then those that came out at the end of the
+    /// input. A row's values are separated by spaces.
     rows_by_step: Vec<Vec<String>>,
     /// The columns that it asked the batches for, sorted.
     asked_for: Vec<String>,

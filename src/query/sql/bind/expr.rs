@@ -1,7 +1,7 @@
 //! Binds each form of expression but the function call.
 //!
-//! Forms that the plan lacks are written out in those that it has: BETWEEN as two comparisons, ILIKE
-//! as LIKE over lower case, and `-x` as `x * -1`.
+//! Forms that the plan lacks are written out in those that it has: BETWEEN as two comparisons,
+//! ILIKE as LIKE over lower case, and `-x` as `x * -1`.
 
 use sqlparser::ast::{
     self, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, InTarget, Spanned, UnaryOperator,

@@ -76,8 +76,8 @@ pub const FUNCTIONS: &[(&str, &str)] = &[
     ),
 ];
 
-/// The diagnostic for a call that can't be bound: the function's proper form, or if there is no such
-/// function, the nearest name.
+/// The diagnostic for a call that can't be bound: the function's proper form, or if there is no
+/// such function, the nearest name.
 pub fn wrong_call(name: &str) -> Diagnostic {
     for (form, meaning) in FUNCTIONS {
         if name_in(form) == name {

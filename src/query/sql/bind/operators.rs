@@ -115,7 +115,8 @@ pub fn arithmetic(operator: Arithmetic, left: Typed, right: Typed) -> SqlResult<
 }
 
 impl Overload {
-    /// Times and intervals are computed as their nanoseconds: in integers, unless a float takes part.
+    /// Times and intervals are computed as their nanoseconds: in integers, unless a float takes
+    /// part.
     fn apply(&self, operator: Arithmetic, left: Expr, right: Expr) -> Typed {
         if ![self.left, self.right, self.result].contains(&Float) {
             return Typed::apply(Function::Integer(operator), [left, right], self.result);

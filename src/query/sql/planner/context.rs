@@ -11,8 +11,8 @@ use crate::query::sql::names::unknown_name;
 use crate::query::sql::relation::{ProjectedColumn, Relation, Scope, TimeRole, Timing};
 use crate::query::sql::syntax::Tokens;
 
-/// The most operators in a plan. Each use of a WITH name or a view copies its plan, so a short script
-/// could otherwise double the size at every step.
+/// The most operators in a plan. Each use of a WITH name or a view copies its plan, so a short
+/// script could otherwise double the size at every step.
 const MAX_OPERATORS: usize = 500;
 
 /// Plans the queries of one script.

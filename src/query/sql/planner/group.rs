@@ -1,7 +1,7 @@
 //! Plans GROUP BY, and rewrites the expressions after it in terms of its output.
 //!
-//! If a key is an edge of the rows' window, each group comes out as its window closes. Otherwise the
-//! groups cover the whole input, and come out at its end.
+//! If a key is an edge of the rows' window, each group comes out as its window closes. Otherwise
+//! the groups cover the whole input, and come out at its end.
 
 use super::window::FromItem;
 use crate::column::Type;
@@ -185,8 +185,8 @@ fn edge_position(edge: WindowEdge) -> usize {
     }
 }
 
-/// Gives each `first` and `last` among `calls` the time and the number that order its rows. Where the
-/// input's numbers don't tell the rows apart, the returned plan numbers them afresh.
+/// Gives each `first` and `last` among `calls` the time and the number that order its rows. Where
+/// the input's numbers don't tell the rows apart, the returned plan numbers them afresh.
 pub fn supply_row_order<'a>(mut plan: Plan, calls: impl IntoIterator<Item = &'a mut Call>) -> Plan {
     let mut ordered_calls: Vec<&mut Call> = calls.into_iter().collect();
     ordered_calls.retain(|call| matches!(call.kind, Kind::First | Kind::Last));

@@ -1,8 +1,8 @@
 //! Plans UNION ALL.
 //!
-//! Branches that only filter and project the input merge in the input's order. Branches that wait for
-//! the watermark merge in order of their marks. Any other mixture comes out at the end of the input,
-//! branch by branch.
+//! Branches that only filter and project the input merge in the input's order. Branches that wait
+//! for the watermark merge in order of their marks. Any other mixture comes out at the end of the
+//! input, branch by branch.
 
 use crate::column::Type;
 use crate::query::plan::Plan;

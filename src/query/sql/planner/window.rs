@@ -1,7 +1,7 @@
 //! Plans the window functions TUMBLE, HOP and SESSION, which add `window_start` and `window_end`.
 //!
-//! Rows are not assigned to their windows at once. An aggregate can usually do without that step: it
-//! adds each row to one pane, where a hopping window would copy the row many times.
+//! Rows are not assigned to their windows at once. An aggregate can usually do without that step:
+//! it adds each row to one pane, where a hopping window would copy the row many times.
 
 use sqlparser::ast::{self, Spanned};
 
@@ -173,8 +173,8 @@ impl<'a> WindowCall<'a> {
 
     /// How much sooner than the lag of its time column says a window can close.
     ///
-    /// The starts of smaller windows come in steps of their slide. If our edges fall on those steps,
-    /// the last start inside one of our windows lies a whole step before its end.
+    /// The starts of smaller windows come in steps of their slide. If our edges fall on those
+    /// steps, the last start inside one of our windows lies a whole step before its end.
     fn early_close_ns(&self, time_role: TimeRole, input: Timing) -> i64 {
         if time_role == TimeRole::Edge(WindowEdge::Start)
             && let Some(WindowKind::Fixed(inner)) = input.window

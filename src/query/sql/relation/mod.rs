@@ -1,4 +1,5 @@
-//! A plan with what the planner knows of it: its columns' names, and how its rows follow event time.
+//! A plan with what the planner knows of it: its columns' names, and how its rows follow event
+//! time.
 //!
 //! Every relation's plan opens with three columns that SQL can't name: [`ROW_NUMBER`], [`MARK`] and
 //! [`ROW_TIME`]. Those that no operator reads are pruned once the whole query is planned.

@@ -1,9 +1,9 @@
 //! How a relation's rows and columns follow event time.
 //!
-//! An operator that waits for time, such as a windowed aggregate, must know when its input can bring
-//! no more rows for some time. So each row has a *mark*: its event time, or the last nanosecond of
-//! its window. [`Timing`] says how far the marks can be behind the watermark, and a column's
-//! [`TimeRole`] says how far its values can be behind the mark.
+//! An operator that waits for time, such as a windowed aggregate, must know when its input can
+//! bring no more rows for some time. So each row has a *mark*: its event time, or the last
+//! nanosecond of its window. [`Timing`] says how far the marks can be behind the watermark, and a
+//! column's [`TimeRole`] says how far its values can be behind the mark.
 
 use crate::query::plan::Shape;
 

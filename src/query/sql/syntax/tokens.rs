@@ -160,8 +160,8 @@ impl<'a> Tokens<'a> {
         let mut follows_distinct = false;
         for TokenWithSpan { token, span } in tokens {
             // The FROM of `IS DISTINCT FROM` starts no clause.
-            let starts_from_clause = matches!(token, Token::Word(word) if word.keyword == Keyword::FROM)
-                && !follows_distinct;
+            let is_from = matches!(token, Token::Word(word) if word.keyword == Keyword::FROM);
+            let starts_from_clause = is_from && !follows_distinct;
             follows_distinct = is_keyword(token, &["distinct"]);
             if open_parentheses == 0 {
                 if starts_from_clause || *token == Token::RParen {

@@ -130,8 +130,8 @@ impl JoinInputs {
         })
     }
 
-    /// Applies each condition as early as gives the same rows. `filters` are those of WHERE, and the
-    /// ones among them that must wait until after the join are returned.
+    /// Applies each condition as early as gives the same rows. `filters` are those of WHERE, and
+    /// the ones among them that must wait until after the join are returned.
     pub fn push_down(&mut self, filters: Vec<Expr>) -> Vec<Expr> {
         let width = self.width();
         let mut after_join = Vec::new();
@@ -165,7 +165,8 @@ impl JoinInputs {
         self.sides[side] = self.sides[side].clone().filter(condition);
     }
 
-    /// Makes a key of each equality between the sides. `times`, which are over each side, come first.
+    /// Makes a key of each equality between the sides. `times`, which are over each side, come
+    /// first.
     pub fn keys(&self, times: Sides<Expr>) -> JoinKeys {
         let mut keys = times.map(|time| vec![time]);
         let mut others = Vec::new();

@@ -1,5 +1,5 @@
-//! Plans an interval join, which matches each left row with the right rows that are near it in time.
-//! The result has no windows, and its mark is the left row's time.
+//! Plans an interval join, which matches each left row with the right rows that are near it in
+//! time. The result has no windows, and its mark is the left row's time.
 
 use super::difference::Difference;
 use super::inputs::{JoinInputs, JoinKeys, JoinOutput};
@@ -24,8 +24,8 @@ pub struct TimeRange {
     max_ns: i64,
 }
 
-/// Takes out the conditions that bound one side's time by the other's, if there are bounds both ways.
-/// The first such condition chooses the pair of columns.
+/// Takes out the conditions that bound one side's time by the other's, if there are bounds both
+/// ways. The first such condition chooses the pair of columns.
 pub fn take_time_range(inputs: &mut JoinInputs) -> Option<TimeRange> {
     let mut chosen_times = None;
     let mut lower_bounds_ns = Vec::new();

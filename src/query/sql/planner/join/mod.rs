@@ -1,8 +1,9 @@
 //! Plans a join of two relations.
 //!
 //! The conditions must tie the two sides' times together, or else the join would keep every row for
-//! ever. If they equate the sides' windows, it is a window join. If they bound one side's time by the
-//! other's, it is an interval join. Failing both, one side must wait for the end of the input anyway.
+//! ever. If they equate the sides' windows, it is a window join. If they bound one side's time by
+//! the other's, it is an interval join. Failing both, one side must wait for the end of the input
+//! anyway.
 
 mod difference;
 mod inputs;

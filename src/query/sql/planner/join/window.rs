@@ -1,5 +1,5 @@
-//! Plans a window join, which matches the rows of one window on the left with those of one window on
-//! the right. The result has the left side's windows.
+//! Plans a window join, which matches the rows of one window on the left with those of one window
+//! on the right. The result has the left side's windows.
 
 use super::difference::Difference;
 use super::inputs::{JoinInputs, JoinKeys, JoinOutput};
