@@ -390,3 +390,15 @@ fn an_unknown_stream_is_compared_with_those_of_the_catalog() {
     );
     assert!(absent.ends_with("there are: readings, alarms"), "{absent}");
 }
+
+#[test]
+fn a_join_bound_of_the_least_integer_is_too_wide_to_count() {
+    let message = diagnostic(
+        "SELECT reason FROM alarms a JOIN readings r
+         ON a.ts - INTERVAL '9223372036854775807 nanoseconds' - INTERVAL '1 nanosecond' = r.ts",
+    );
+    assert!(
+        message.starts_with("this join has no bound in time"),
+        "{message}"
+    );
+}

@@ -8,7 +8,7 @@ use crate::column::Value;
 use crate::query::plan::{Arithmetic, Comparison, Expr, Function};
 
 /// A bound must be nearer to zero than this, about 73 years. It leaves room to add a window's span.
-const BOUND_LIMIT_NS: i64 = 1 << 61;
+const BOUND_LIMIT_NS: u64 = 1 << 61;
 
 /// The condition `terms.right − terms.left  comparison  bound_ns`.
 pub struct Difference<'a> {
@@ -73,7 +73,7 @@ impl<'a> Difference<'a> {
             },
             _ => return None,
         };
-        (difference.bound_ns.abs() < BOUND_LIMIT_NS).then_some(difference)
+        (difference.bound_ns.unsigned_abs() < BOUND_LIMIT_NS).then_some(difference)
     }
 }
 
