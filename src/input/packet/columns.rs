@@ -1,6 +1,22 @@
 //! The columns of the streams `packets`, `tcp` and `udp`.
+//!
+//! A new column needs a line here, an arm in [`PacketColumn::origin`], and an arm in the decoders of frames and of
+//! text lines. None of those matches has a wildcard, so a column with no decoder fails to compile.
 
 use crate::catalog::declare_columns;
+use crate::column::time::END;
+
+/// In place of a time that is missing or beyond 64-bit nanoseconds. Being the greatest, it is never a least time.
+pub const UNTIMED: i64 = END;
+
+/// The bits of the column `tcp_flags`.
+pub mod tcp_flags {
+    pub const FIN: u16 = 0x01;
+    pub const SYN: u16 = 0x02;
+    pub const RST: u16 = 0x04;
+    pub const PSH: u16 = 0x08;
+    pub const ACK: u16 = 0x10;
+}
 
 declare_columns! {
     /// A column of a packet.
@@ -37,5 +53,63 @@ declare_columns! {
         DnsType: "dns_type", Int, "the first question's type: A 1, TXT 16, AAAA 28";
         DnsRcode: "dns_rcode", Int, "response code: 0 is success, 3 is NXDOMAIN";
         DnsTtl: "dns_ttl", Int, "the least TTL among the answers";
+    }
+}
+
+/// Where a column's values come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ColumnOrigin {
+    /// The merged order of the inputs.
+    Number,
+    /// The watermark assigner, which gives these three.
+    Position,
+    OnTime,
+    Ts,
+    /// Other columns.
+    FlowId,
+    /// The packet's own frame or line.
+    Contents,
+}
+
+impl PacketColumn {
+    pub fn origin(self) -> ColumnOrigin {
+        match self {
+            Self::Number => ColumnOrigin::Number,
+            Self::Position => ColumnOrigin::Position,
+            Self::OnTime => ColumnOrigin::OnTime,
+            Self::Ts => ColumnOrigin::Ts,
+            Self::FlowId => ColumnOrigin::FlowId,
+            Self::Iface
+            | Self::Vlan
+            | Self::SrcMac
+            | Self::DstMac
+            | Self::Len
+            | Self::IpLen
+            | Self::PayloadLen
+            | Self::IpVersion
+            | Self::Proto
+            | Self::Ttl
+            | Self::Src
+            | Self::Dst
+            | Self::SrcPort
+            | Self::DstPort
+            | Self::IcmpType
+            | Self::IcmpCode
+            | Self::TcpFlags
+            | Self::Syn
+            | Self::Ack
+            | Self::Fin
+            | Self::Rst
+            | Self::TcpSeq
+            | Self::TcpAck
+            | Self::TcpWindow
+            | Self::Payload
+            | Self::DnsId
+            | Self::DnsResponse
+            | Self::DnsName
+            | Self::DnsType
+            | Self::DnsRcode
+            | Self::DnsTtl => ColumnOrigin::Contents,
+        }
     }
 }

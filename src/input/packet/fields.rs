@@ -1,226 +1,138 @@
-//! Reads one column from many frames.
+//! Reads one column from many frames. The column is chosen once, so each has a loop of its own.
 
-use xxhash_rust::xxh3::xxh3_64;
-
-use super::columns::PacketColumn;
-use super::ip::{Layers, TCP, UDP};
-use super::link::Link;
-use super::{be32, dns};
+use super::columns::{PacketColumn, tcp_flags};
+use super::dns::{self, DnsField};
+use super::frame::{Frame, Side};
 use crate::column::text::print_hex;
 use crate::column::{Address, Builder, Cell, Column};
 
-#[derive(Clone, Copy)]
-pub struct Frame<'a> {
-    pub bytes: &'a [u8],
-    pub layers: &'a Layers,
-    pub wire_len: u32,
-    pub link: u16,
-    pub iface: u32,
+/// Marks a NULL until a column of numbers is whole. No field is negative.
+const NULL_WORD: i64 = -1;
+
+/// A column that comes from the packets' contents.
+pub fn read<'a>(column: PacketColumn, frames: impl Iterator<Item = Frame<'a>> + Clone) -> Column {
+    match column {
+        PacketColumn::Iface => numbers(frames, |frame| Some(frame.iface)),
+        PacketColumn::Vlan => numbers(frames, |frame| frame.layers.vlan),
+        PacketColumn::SrcMac => macs(frames, Side::Source),
+        PacketColumn::DstMac => macs(frames, Side::Destination),
+        PacketColumn::Len => numbers(frames, |frame| Some(frame.wire_len)),
+        PacketColumn::IpLen => numbers(frames, Frame::ip_len),
+        PacketColumn::PayloadLen => numbers(frames, Frame::payload_len),
+        PacketColumn::IpVersion => numbers(frames, Frame::ip_version),
+        PacketColumn::Proto => numbers(frames, |frame| frame.layers.proto),
+        PacketColumn::Ttl => numbers(frames, Frame::ttl),
+        PacketColumn::Src => addresses(frames, Side::Source),
+        PacketColumn::Dst => addresses(frames, Side::Destination),
+        PacketColumn::SrcPort => numbers(frames, |frame| frame.port(Side::Source)),
+        PacketColumn::DstPort => numbers(frames, |frame| frame.port(Side::Destination)),
+        PacketColumn::IcmpType => numbers(frames, Frame::icmp_type),
+        PacketColumn::IcmpCode => numbers(frames, Frame::icmp_code),
+        PacketColumn::TcpFlags => numbers(frames, Frame::tcp_flags),
+        PacketColumn::Syn => flags(frames, tcp_flags::SYN),
+        PacketColumn::Ack => flags(frames, tcp_flags::ACK),
+        PacketColumn::Fin => flags(frames, tcp_flags::FIN),
+        PacketColumn::Rst => flags(frames, tcp_flags::RST),
+        PacketColumn::TcpSeq => numbers(frames, Frame::tcp_seq),
+        PacketColumn::TcpAck => numbers(frames, Frame::tcp_ack),
+        PacketColumn::TcpWindow => numbers(frames, Frame::tcp_window),
+        PacketColumn::Payload => payloads(frames),
+        PacketColumn::DnsId => dns_fields(frames, DnsField::Id),
+        PacketColumn::DnsResponse => dns_fields(frames, DnsField::IsResponse),
+        PacketColumn::DnsName => dns_fields(frames, DnsField::Name),
+        PacketColumn::DnsType => dns_fields(frames, DnsField::Type),
+        PacketColumn::DnsRcode => dns_fields(frames, DnsField::ResponseCode),
+        PacketColumn::DnsTtl => dns_fields(frames, DnsField::Ttl),
+        PacketColumn::Position
+        | PacketColumn::OnTime
+        | PacketColumn::Number
+        | PacketColumn::Ts
+        | PacketColumn::FlowId => unreachable!("{column:?} is not read from a frame"),
+    }
 }
 
-impl<'a> Frame<'a> {
-    #[inline]
-    fn port(self, offset: u32) -> Option<u16> {
-        self.layers
-            .transport16(self.bytes, offset)
-            .filter(|_| self.layers.carried == TCP || self.layers.carried == UDP)
-    }
-
-    #[inline]
-    fn tcp16(self, offset: u32) -> Option<u16> {
-        self.layers
-            .transport16(self.bytes, offset)
-            .filter(|_| self.layers.carried == TCP)
-    }
-
-    fn icmp(self) -> Option<u16> {
-        self.layers
-            .transport16(self.bytes, 0)
-            .filter(|_| [1, 58].contains(&self.layers.carried))
-    }
-
-    /// The captured data, less any padding.
-    fn payload(self) -> Option<&'a [u8]> {
-        let (at, length) = self.layers.payload(self.bytes)??;
-        Some(&self.bytes[at.min(self.bytes.len())..(at + length).min(self.bytes.len())])
-    }
-
-    fn dns(self) -> Option<&'a [u8]> {
-        let is_dns = |offset| {
-            self.port(offset)
-                .is_some_and(|port| dns::PORTS.contains(&port))
-        };
-        (self.layers.carried == UDP && (is_dns(0) || is_dns(2))).then(|| self.payload())?
-    }
-}
-
-/// The bit of `tcp_flags` that a boolean column shows.
-pub fn tcp_flag(field: PacketColumn) -> Option<u16> {
-    [
-        (PacketColumn::Fin, 1),
-        (PacketColumn::Syn, 2),
-        (PacketColumn::Rst, 4),
-        (PacketColumn::Ack, 16),
-    ]
-    .into_iter()
-    .find_map(|(flag, bit)| (flag == field).then_some(bit))
-}
-
-/// One of the columns that a frame's own bytes or record give.
-pub fn read<'a>(
-    field: PacketColumn,
-    frames: impl ExactSizeIterator<Item = Frame<'a>> + Clone,
-) -> Column {
-    let (mut out, mut scratch) = (Builder::default(), Vec::new());
-    macro_rules! words {
-        (|$frame:ident| $value:expr) => {
-            return words(frames, |$frame| $value.map(i64::from))
-        };
-    }
-    match field {
-        PacketColumn::Iface => words!(|frame| Some(frame.iface)),
-        PacketColumn::Len => words!(|frame| Some(frame.wire_len)),
-        PacketColumn::Vlan => words!(|frame| frame.layers.vlan),
-        PacketColumn::IpVersion => {
-            words!(|frame| Some(frame.layers.version).filter(|&version| version != 0))
-        }
-        PacketColumn::IpLen => words!(|frame| frame.layers.is_sound.then_some(frame.layers.ip_len)),
-        PacketColumn::Proto => words!(|frame| frame.layers.proto),
-        PacketColumn::Ttl => words!(|frame| {
-            let at = frame.layers.ip as usize + if frame.layers.version == 4 { 8 } else { 7 };
-            frame
-                .bytes
-                .get(at)
-                .copied()
-                .filter(|_| frame.layers.is_sound)
-        }),
-        PacketColumn::PayloadLen => {
-            words!(|frame| frame
-                .layers
-                .payload(frame.bytes)
-                .flatten()
-                .map(|(_, length)| length as u32))
-        }
-        PacketColumn::SrcPort => words!(|frame| frame.port(0)),
-        PacketColumn::DstPort => words!(|frame| frame.port(2)),
-        PacketColumn::IcmpType => words!(|frame| frame.icmp().map(|both| both >> 8)),
-        PacketColumn::IcmpCode => words!(|frame| frame.icmp().map(|both| both & 0xff)),
-        PacketColumn::TcpFlags => words!(|frame| frame.tcp16(12).map(|bits| bits & 0xfff)),
-        PacketColumn::TcpWindow => words!(|frame| frame.tcp16(14)),
-        PacketColumn::Syn | PacketColumn::Ack | PacketColumn::Fin | PacketColumn::Rst => {
-            let bit = tcp_flag(field).unwrap_or(0);
-            words!(|frame| frame.tcp16(12).map(|bits| bits & bit != 0));
-        }
-        PacketColumn::TcpSeq | PacketColumn::TcpAck => {
-            let offset = if field == PacketColumn::TcpSeq { 4 } else { 8 };
-            words!(|frame| frame
-                .layers
-                .transport32(frame.bytes, offset)
-                .filter(|_| frame.layers.carried == TCP));
-        }
-        PacketColumn::Src | PacketColumn::Dst
-            if frames.clone().all(|frame| frame.layers.version != 6) =>
-        {
-            let offset = if field == PacketColumn::Src { 12 } else { 16 };
-            words!(|frame| {
-                let bits = be32(frame.bytes, frame.layers.ip as usize + offset)
-                    .filter(|_| frame.layers.is_sound);
-                bits.map(|bits| Address::v4_word(bits.to_be_bytes()))
-            });
-        }
-        PacketColumn::Src | PacketColumn::Dst => {
-            frames.for_each(|Frame { bytes, layers, .. }| {
-                let (ip, side) = (layers.ip as usize, usize::from(field == PacketColumn::Dst));
-                match layers.version {
-                    _ if !layers.is_sound => out.push(Cell::Null),
-                    4 => out.push(
-                        be32(bytes, ip + 12 + 4 * side)
-                            .map(|bits| Address::v4_word(bits.to_be_bytes()))
-                            .into(),
-                    ),
-                    _ => match bytes
-                        .get(ip + 8 + 16 * side..)
-                        .and_then(<[u8]>::first_chunk)
-                    {
-                        Some(octets) => out.push(Cell::Bytes(&Address::v6_bytes(*octets))),
-                        None => out.push(Cell::Null),
-                    },
-                }
-            })
-        }
-        PacketColumn::SrcMac | PacketColumn::DstMac => frames.for_each(|frame| {
-            let at = Link::walk(frame.bytes, frame.link).macs
-                [usize::from(field == PacketColumn::DstMac)];
-            scratch.clear();
-            for byte in at
-                .and_then(|at| frame.bytes.get(at..at + 6))
-                .unwrap_or_default()
-            {
-                print_hex(&[*byte], &mut scratch);
-                scratch.push(b':');
-            }
-            out.push(
-                scratch
-                    .split_last()
-                    .map_or(Cell::Null, |(_, mac)| Cell::Bytes(mac)),
-            );
-        }),
-        PacketColumn::Payload => {
-            frames.for_each(|frame| out.push(frame.payload().map_or(Cell::Null, Cell::Bytes)))
-        }
-        PacketColumn::DnsId
-        | PacketColumn::DnsResponse
-        | PacketColumn::DnsName
-        | PacketColumn::DnsType
-        | PacketColumn::DnsRcode
-        | PacketColumn::DnsTtl => {
-            frames.for_each(|frame| {
-                out.push(
-                    frame
-                        .dns()
-                        .and_then(|data| dns::read(field, data, &mut scratch))
-                        .unwrap_or(Cell::Null),
-                )
-            });
-        }
-        _ => return Column::repeat(Cell::Null, frames.len()),
-    }
-    out.finish()
-}
-
-/// No field is negative, so −1 marks a NULL until the column is whole. Most columns have none.
+/// A column of numbers. Most have no NULL, so the NULLs are looked for afterwards, in loops that vectorise.
 #[inline]
-fn words<'a>(
+fn numbers<'a, Number: Into<i64>>(
     frames: impl Iterator<Item = Frame<'a>>,
-    read: impl Fn(Frame<'a>) -> Option<i64>,
+    read: impl Fn(Frame<'a>) -> Option<Number>,
 ) -> Column {
-    const NULL: i64 = -1;
-    let mut words: Vec<i64> = frames.map(|frame| read(frame).unwrap_or(NULL)).collect();
-    let valid = (words.iter().fold(0, |all, word| all | word) < 0)
-        .then(|| words.iter().map(|&word| word != NULL).collect());
-    if valid.is_some() {
-        words.iter_mut().for_each(|word| *word = (*word).max(0));
+    let mut words: Vec<i64> = frames
+        .map(|frame| read(frame).map_or(NULL_WORD, Into::into))
+        .collect();
+    let has_null = words.iter().fold(0, |all_bits, word| all_bits | word) < 0;
+    if !has_null {
+        return words.into();
     }
-    Column::with_nulls(words, valid)
+    let valid = words.iter().map(|&word| word != NULL_WORD).collect();
+    for word in &mut words {
+        *word = (*word).max(0);
+    }
+    Column::with_nulls(words, Some(valid))
 }
 
-/// A hash of the protocol and the two ends, lesser end first. It is NULL where an address is.
-pub fn flow_id([proto, src, src_port, dst, dst_port]: &[Column; 5]) -> Column {
-    let mut bytes = Vec::new();
-    let id = |row| {
-        let (one, other) = (
-            [src.cell(row), src_port.cell(row)],
-            [dst.cell(row), dst_port.cell(row)],
-        );
-        bytes.clear();
-        [proto.cell(row)]
-            .into_iter()
-            .chain(one.min(other))
-            .chain(one.max(other))
-            .for_each(|cell| cell.encode(&mut bytes));
-        Cell::from(
-            (!one[0].is_null() && !other[0].is_null()).then(|| (xxh3_64(&bytes) >> 1) as i64),
-        )
-    };
-    (0..src.len()).map(id).collect()
+/// Whether one of the TCP flags is set.
+fn flags<'a>(frames: impl Iterator<Item = Frame<'a>>, bit: u16) -> Column {
+    numbers(frames, |frame| {
+        frame.tcp_flags().map(|bits| bits & bit != 0)
+    })
+}
+
+/// IPv4 addresses are words, unless some frame is IPv6.
+fn addresses<'a>(frames: impl Iterator<Item = Frame<'a>> + Clone, side: Side) -> Column {
+    if frames.clone().all(|frame| frame.layers.version != 6) {
+        return numbers(frames, |frame| {
+            frame.ipv4_address(side).map(Address::v4_word)
+        });
+    }
+    let mut column = Builder::default();
+    for frame in frames {
+        if frame.layers.version != 6 {
+            column.push(frame.ipv4_address(side).map(Address::v4_word).into());
+        } else if let Some(octets) = frame.ipv6_address(side) {
+            column.push(Cell::Bytes(&Address::v6_bytes(*octets)));
+        } else {
+            column.push(Cell::Null);
+        }
+    }
+    column.finish()
+}
+
+fn macs<'a>(frames: impl Iterator<Item = Frame<'a>>, side: Side) -> Column {
+    let mut column = Builder::default();
+    let mut text = Vec::new();
+    for frame in frames {
+        let Some(octets) = frame.mac(side) else {
+            column.push(Cell::Null);
+            continue;
+        };
+        text.clear();
+        for &octet in octets {
+            print_hex(&[octet], &mut text);
+            text.push(b':');
+        }
+        text.pop();
+        column.push(Cell::Bytes(&text));
+    }
+    column.finish()
+}
+
+fn payloads<'a>(frames: impl Iterator<Item = Frame<'a>>) -> Column {
+    let mut column = Builder::default();
+    for frame in frames {
+        column.push(frame.payload().map_or(Cell::Null, Cell::Bytes));
+    }
+    column.finish()
+}
+
+fn dns_fields<'a>(frames: impl Iterator<Item = Frame<'a>>, field: DnsField) -> Column {
+    let mut column = Builder::default();
+    let mut scratch = Vec::new();
+    for frame in frames {
+        let cell = frame
+            .dns_message()
+            .and_then(|message| dns::read(field, message, &mut scratch));
+        column.push(cell.unwrap_or(Cell::Null));
+    }
+    column.finish()
 }

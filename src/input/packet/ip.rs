@@ -1,31 +1,67 @@
-//! Finds the layers of the outermost IP packet. Lengths come from the headers and the wire length, never from how
-//! much was captured. A header that the snap length cut is not malformed; what it lacks is NULL.
+//! Finds the layers of the outermost IP packet.
+//!
+//! Lengths come from the headers and the wire length, never from how much was captured. A header that the snap length
+//! cut is not malformed; what it lacks is NULL.
 
 use etherparse::{IpNumber, Ipv6FragmentHeaderSlice};
 
-use super::link::find_ip;
-use super::{be16, be32};
+use super::bytes::{be16, be32};
+use super::link::{IpStart, find_ip};
 
 pub const TCP: u8 = IpNumber::TCP.0;
 pub const UDP: u8 = IpNumber::UDP.0;
+const NO_NEXT_HEADER: u8 = IpNumber::IPV6_NO_NEXT_HEADER.0;
 
-/// Offsets count from the start of the frame.
+const MIN_IPV4_HEADER_BYTES: usize = 20;
+const IPV6_HEADER_BYTES: usize = 40;
+const FRAGMENT_HEADER_BYTES: usize = 8;
+const MIN_TCP_HEADER_BYTES: usize = 20;
+const UDP_HEADER_BYTES: usize = 8;
+
+// Offsets in the headers.
+const IPV4_TOTAL_LENGTH: usize = 2;
+const IPV4_FRAGMENT: usize = 6;
+const IPV4_PROTOCOL: usize = 9;
+const IPV6_PAYLOAD_LENGTH: usize = 4;
+const IPV6_NEXT_HEADER: usize = 6;
+const TCP_DATA_OFFSET: usize = 12;
+const UDP_LENGTH: usize = 4;
+
+/// The fragment's offset shares its 16 bits with three flags.
+const IPV4_FRAGMENT_OFFSET_MASK: u16 = 0x1fff;
+
+/// Where a frame's headers are. There is one for each packet, so it is kept small: 0 stands for what is absent.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layers {
-    pub ip: u32,
-    pub transport: u32,
+    /// Where the IP header and the transport header start in the frame.
+    pub ip_offset: u32,
+    transport_offset: u32,
+    /// The bytes of the IP packet, with its header.
     pub ip_len: u32,
-    /// The bytes from `transport` to the end of the IP packet.
-    pub transport_len: u32,
+    /// The bytes from the transport header to the end of the IP packet.
+    transport_len: u32,
+    /// The outermost VLAN id.
     pub vlan: Option<u16>,
-    /// 0 where there is no IP.
+    /// 4 or 6, or 0 where there is no IP.
     pub version: u8,
+    /// The protocol after any extension headers.
     pub proto: Option<u8>,
     /// `proto` if its header follows, as it doesn't in a later fragment; otherwise 0.
-    pub carried: u8,
+    pub transport_proto: u8,
     /// Whether the IP header's fields can be believed.
     pub is_sound: bool,
+    /// Whether the headers contradict each other or the frame's length.
     pub is_malformed: bool,
+}
+
+/// Where a packet's TCP or UDP data is.
+pub enum Payload {
+    /// It starts at `offset` in the frame, and had `len` bytes on the wire.
+    Found { offset: usize, len: usize },
+    /// There is no TCP or UDP header, or the capture ends within it.
+    Unknown,
+    /// The header's lengths make no sense.
+    Malformed,
 }
 
 impl Layers {
@@ -36,54 +72,69 @@ impl Layers {
             vlan,
             ..Self::default()
         };
+        let Some(IpStart { version, offset }) = ip else {
+            return layers;
+        };
+        layers.version = version;
+        layers.ip_offset = offset as u32;
         let wire_len = (wire_len as usize).max(frame.len());
-        if let Some((version, at)) = ip {
-            (layers.version, layers.ip) = (version, at as u32);
-            let is_whole = frame.len() == wire_len;
-            layers.is_malformed = layers
-                .follow(frame, at, wire_len)
-                .map_or(is_whole, |is_valid| !is_valid);
-        }
+        layers.is_malformed = match layers.follow_headers(frame, offset, wire_len) {
+            Some(are_valid) => !are_valid,
+            // Headers that run out are an error only if nothing was cut.
+            None => frame.len() == wire_len,
+        };
         layers
     }
 
-    /// Whether the headers are valid; `None` if the capture ends among them.
+    /// Fills in the fields from the IP header on. Returns whether the headers are valid, or `None` if the capture
+    /// ends among them.
     #[inline]
-    fn follow(&mut self, frame: &[u8], at: usize, wire_len: usize) -> Option<bool> {
-        let ip = frame.get(at..)?;
-        let on_wire = wire_len - at;
+    fn follow_headers(&mut self, frame: &[u8], ip_offset: usize, wire_len: usize) -> Option<bool> {
+        let ip = frame.get(ip_offset..)?;
+        let wire_bytes = wire_len - ip_offset;
+        let stated_version = ip.first()? >> 4;
         // Some stacks send IPv6 under IPv4's EtherType.
-        self.version = if ip.first()? >> 4 == 6 {
-            6
+        if stated_version == 6 {
+            self.version = 6;
+        }
+
+        // A stated length of 0 means segmentation offload or a jumbogram, and the wire length stands in for it.
+        let header_bytes;
+        let packet_bytes;
+        if self.version == 4 {
+            header_bytes = usize::from(ip[0] & 0x0f) * 4;
+            packet_bytes = match be16(ip, IPV4_TOTAL_LENGTH)? {
+                0 => wire_bytes,
+                length => usize::from(length),
+            };
         } else {
-            self.version
-        };
-        let (header, stated) = match self.version {
-            4 => (usize::from(ip[0] & 15) * 4, usize::from(be16(ip, 2)?)),
-            _ => (
-                40,
-                be16(ip, 4).map(|length| {
-                    if length == 0 && ip.get(6) != Some(&59) {
-                        0
-                    } else {
-                        usize::from(length) + 40
-                    }
-                })?,
-            ),
-        };
-        // A length of 0 means segmentation offload or a jumbogram.
-        let length = if stated == 0 { on_wire } else { stated };
-        if ip[0] >> 4 != self.version || header < 20 || length < header {
+            header_bytes = IPV6_HEADER_BYTES;
+            packet_bytes = match be16(ip, IPV6_PAYLOAD_LENGTH)? {
+                0 if ip.get(IPV6_NEXT_HEADER) != Some(&NO_NEXT_HEADER) => wire_bytes,
+                length => usize::from(length) + IPV6_HEADER_BYTES,
+            };
+        }
+        if stated_version != self.version
+            || header_bytes < MIN_IPV4_HEADER_BYTES
+            || packet_bytes < header_bytes
+        {
             return Some(false);
         }
-        (self.is_sound, self.ip_len) = (true, length as u32);
-        let (mut proto, mut is_first) = if self.version == 4 {
-            (*ip.get(9)?, be16(ip, 6)? & 0x1fff == 0)
+        self.is_sound = true;
+        self.ip_len = packet_bytes as u32;
+
+        let mut proto;
+        let mut is_first_fragment = true;
+        if self.version == 4 {
+            proto = *ip.get(IPV4_PROTOCOL)?;
+            is_first_fragment = be16(ip, IPV4_FRAGMENT)? & IPV4_FRAGMENT_OFFSET_MASK == 0;
         } else {
-            (*ip.get(6)?, true)
-        };
-        let (mut offset, end) = (header, length.min(on_wire));
-        while is_first && proto != TCP && proto != UDP {
+            proto = *ip.get(IPV6_NEXT_HEADER)?;
+        }
+        let end = packet_bytes.min(wire_bytes);
+        let mut offset = header_bytes;
+        while is_first_fragment && proto != TCP && proto != UDP {
+            // An extension header starts with the next protocol, and its own length (RFC 4302 and RFC 8200).
             let extension = ip.get(offset..end.min(ip.len())).unwrap_or_default();
             offset += match (self.version, IpNumber(proto)) {
                 (_, IpNumber::AUTHENTICATION_HEADER) => (usize::from(*extension.get(1)?) + 2) * 4,
@@ -94,60 +145,74 @@ impl Layers {
                     | IpNumber::IPV6_DESTINATION_OPTIONS,
                 ) => (usize::from(*extension.get(1)?) + 1) * 8,
                 (6, IpNumber::IPV6_FRAGMENTATION_HEADER) => {
-                    is_first = Ipv6FragmentHeaderSlice::from_slice(extension)
-                        .ok()?
-                        .fragment_offset()
-                        .value()
-                        == 0;
-                    8
+                    let fragment = Ipv6FragmentHeaderSlice::from_slice(extension).ok()?;
+                    is_first_fragment = fragment.fragment_offset().value() == 0;
+                    FRAGMENT_HEADER_BYTES
                 }
                 _ => break,
             };
             proto = extension[0];
         }
         self.proto = Some(proto);
-        if is_first && offset < end {
-            (self.carried, self.transport, self.transport_len) =
-                (proto, (at + offset) as u32, (end - offset) as u32);
+        if is_first_fragment && offset < end {
+            self.transport_proto = proto;
+            self.transport_offset = (ip_offset + offset) as u32;
+            self.transport_len = (end - offset) as u32;
         }
-        let has_transport = self.carried == TCP || self.carried == UDP;
-        Some(offset <= end && (!has_transport || self.payload(frame)?.is_some()))
+
+        if !matches!(self.transport_proto, TCP | UDP) {
+            return Some(offset <= end);
+        }
+        match self.payload(frame) {
+            Payload::Found { .. } => Some(true),
+            Payload::Malformed => Some(false),
+            Payload::Unknown => None,
+        }
     }
 
-    /// Where the TCP or UDP data starts, and its length. The inner `None` is for a header that makes no sense, and
-    /// the outer for one that is cut or absent.
     #[inline]
-    pub fn payload(&self, frame: &[u8]) -> Option<Option<(usize, usize)>> {
-        let (at, room) = (self.transport as usize, self.transport_len as usize);
-        let (header, length) = match self.carried {
-            TCP => (usize::from(frame.get(at + 12)? >> 4) * 4, room),
-            // The length covers every fragment, and is 0 in a jumbogram.
-            UDP => (
-                8,
-                be16(frame, at + 4).map(|length| {
-                    if length == 0 {
-                        room
-                    } else {
-                        room.min(length.into())
-                    }
-                })?,
-            ),
-            _ => return None,
-        };
-        Some(
-            (header <= length && (header >= 20 || self.carried == UDP))
-                .then(|| (at + header, length - header)),
-        )
+    pub fn payload(&self, frame: &[u8]) -> Payload {
+        let start = self.transport_offset as usize;
+        let mut total_bytes = self.transport_len as usize;
+        let header_bytes;
+        if self.transport_proto == TCP
+            && let Some(data_offset) = frame.get(start + TCP_DATA_OFFSET)
+        {
+            header_bytes = usize::from(data_offset >> 4) * 4;
+            if header_bytes < MIN_TCP_HEADER_BYTES {
+                return Payload::Malformed;
+            }
+        } else if self.transport_proto == UDP
+            && let Some(stated_bytes) = be16(frame, start + UDP_LENGTH)
+        {
+            header_bytes = UDP_HEADER_BYTES;
+            // The stated length covers every fragment, and is 0 in a jumbogram.
+            if stated_bytes != 0 {
+                total_bytes = total_bytes.min(stated_bytes.into());
+            }
+        } else {
+            return Payload::Unknown;
+        }
+        match total_bytes.checked_sub(header_bytes) {
+            Some(len) => Payload::Found {
+                offset: start + header_bytes,
+                len,
+            },
+            None => Payload::Malformed,
+        }
     }
 
     /// Two bytes at an offset in the transport header, if the packet reaches that far.
     #[inline]
     pub fn transport16(&self, frame: &[u8], offset: u32) -> Option<u16> {
-        be16(frame, (self.transport + offset) as usize).filter(|_| offset + 2 <= self.transport_len)
+        be16(frame, (self.transport_offset + offset) as usize)
+            .filter(|_| offset + 2 <= self.transport_len)
     }
 
+    /// As [`Self::transport16`], for four bytes.
     #[inline]
     pub fn transport32(&self, frame: &[u8], offset: u32) -> Option<u32> {
-        be32(frame, (self.transport + offset) as usize).filter(|_| offset + 4 <= self.transport_len)
+        be32(frame, (self.transport_offset + offset) as usize)
+            .filter(|_| offset + 4 <= self.transport_len)
     }
 }

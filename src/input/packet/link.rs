@@ -1,9 +1,12 @@
-//! From a frame's link layer, through any tags and labels, to its outermost IP header. Link types are numbered as in
-//! the tcpdump project's LINKTYPE list.
+//! From a frame's link layer, through any tags and labels, to its outermost IP header.
+//!
+//! Each step reads one header, and says what follows it and how many bytes on. Link types, and the layouts of their
+//! headers, are as in the tcpdump project's LINKTYPE list.
 
 use etherparse::{EtherType, SingleVlanHeaderSlice};
 
-use super::be16;
+use super::bytes::{be16, le16};
+use super::wifi::WifiHeader;
 
 const NULL: u16 = 0;
 pub const ETHERNET: u16 = 1;
@@ -28,10 +31,54 @@ const MPLS_MULTICAST: EtherType = EtherType(0x8848);
 const PPPOE_SESSION: EtherType = EtherType(0x8864);
 const BACKBONE_BRIDGE: EtherType = EtherType(0x88e7);
 const VN_TAG: EtherType = EtherType(0x8926);
+/// Up to this, the field is an 802.3 frame's length and no EtherType.
+const MAX_802_3_LENGTH: u16 = 1500;
+
+const MAC_BYTES: u8 = 6;
+const ETHER_TYPE_OFFSET: usize = 12;
+const ETHERNET_HEADER_BYTES: usize = 14;
+const FDDI_HEADER_BYTES: usize = 13;
+const PPPOE_HEADER_BYTES: usize = 6;
+const LOOPBACK_HEADER_BYTES: usize = 4;
+/// A VLAN tag, a backbone bridge's tag, an MPLS label or a pseudowire's control word.
+const TAG_BYTES: usize = 4;
+
+// Linux's numbers for hardware types and pseudo-protocols, in a cooked header.
+const ARPHRD_RADIOTAP: u16 = 803;
+const ARPHRD_NETLINK: u16 = 824;
+const ETH_P_ALL: u16 = 3;
+const ETH_P_802_2: u16 = 4;
 
 /// More tags, labels and nested frames than this are not followed.
 const MAX_HEADERS: usize = 32;
 
+/// The offsets of the fields in a Linux cooked header.
+struct CookedLayout {
+    protocol: usize,
+    hardware_type: usize,
+    /// The low byte of the address's length.
+    address_len: usize,
+    address: usize,
+    end: usize,
+}
+
+const SLL_LAYOUT: CookedLayout = CookedLayout {
+    protocol: 14,
+    hardware_type: 2,
+    address_len: 5,
+    address: 6,
+    end: 16,
+};
+
+const SLL2_LAYOUT: CookedLayout = CookedLayout {
+    protocol: 0,
+    hardware_type: 8,
+    address_len: 11,
+    address: 12,
+    end: 20,
+};
+
+/// Whether frames of this link type can be decoded.
 pub fn is_known_link(link: u16) -> bool {
     let named = [
         NULL, ETHERNET, PPP, FDDI, PPP_HDLC, PPP_ETHER, RAW_IP, CISCO_HDLC, WIFI, LOOP, SLL, PFLOG,
@@ -40,185 +87,244 @@ pub fn is_known_link(link: u16) -> bool {
     named.contains(&link) || OTHER_RAW.contains(&link)
 }
 
-/// What starts at some offset.
+/// The start of an IP header.
 #[derive(Clone, Copy)]
-enum Next {
+pub struct IpStart {
+    /// The version that the layer below gave.
+    pub version: u8,
+    /// Where it is in the frame.
+    pub offset: usize,
+}
+
+/// What the headers before IP say.
+#[derive(Default)]
+pub struct LinkHeaders {
+    ip: Option<IpStart>,
+    /// The outermost VLAN id.
+    vlan: Option<u16>,
+    /// Where the outermost link addresses are in the frame.
+    pub src_mac_offset: Option<usize>,
+    pub dst_mac_offset: Option<usize>,
+}
+
+/// A kind of header.
+#[derive(Clone, Copy)]
+enum Header {
     Link(u16),
+    /// What follows this EtherType.
     Ether(EtherType),
     Llc,
+    /// PPP's protocol field.
     Ppp,
-    /// The version that the layer below gave.
-    Ip(u8),
+    Ip {
+        version: u8,
+    },
 }
 
-#[derive(Default)]
-pub struct Link {
-    /// The IP version and where its header starts.
-    pub ip: Option<(u8, usize)>,
-    pub vlan: Option<u16>,
-    /// Where the source and destination addresses lie.
-    pub macs: [Option<usize>; 2],
+/// The header that follows another.
+struct NextHeader {
+    header: Header,
+    /// How far it is from the start of the other.
+    distance_bytes: usize,
 }
 
-#[inline]
-pub fn find_ip(frame: &[u8], link: u16) -> (Option<(u8, usize)>, Option<u16>) {
-    match (link, be16(frame, 12).map(EtherType)) {
-        (ETHERNET, Some(EtherType::IPV4)) => (Some((4, 14)), None),
-        (ETHERNET, Some(EtherType::IPV6)) => (Some((6, 14)), None),
-        _ => {
-            let found = Link::walk(frame, link);
-            (found.ip, found.vlan)
-        }
+impl Header {
+    const IPV4: Self = Self::Ip { version: 4 };
+    const IPV6: Self = Self::Ip { version: 6 };
+
+    fn after(self, distance_bytes: usize) -> Option<NextHeader> {
+        Some(NextHeader {
+            header: self,
+            distance_bytes,
+        })
     }
 }
 
-impl Link {
+/// A frame's IP header and its VLAN id. Untagged Ethernet, which most frames are, takes a short cut.
+#[inline]
+pub fn find_ip(frame: &[u8], link: u16) -> (Option<IpStart>, Option<u16>) {
+    let version = match (link, be16(frame, ETHER_TYPE_OFFSET).map(EtherType)) {
+        (ETHERNET, Some(EtherType::IPV4)) => 4,
+        (ETHERNET, Some(EtherType::IPV6)) => 6,
+        _ => {
+            let headers = LinkHeaders::walk(frame, link);
+            return (headers.ip, headers.vlan);
+        }
+    };
+    let offset = ETHERNET_HEADER_BYTES;
+    (Some(IpStart { version, offset }), None)
+}
+
+impl LinkHeaders {
+    /// Follows a frame's headers until one is IP, is unknown, or is cut.
     pub fn walk(frame: &[u8], link: u16) -> Self {
-        let (mut found, mut next, mut at) = (Self::default(), Next::Link(link), 0);
+        let mut found = Self::default();
+        let mut header = Header::Link(link);
+        let mut offset = 0;
         for _ in 0..MAX_HEADERS {
-            if let Next::Ip(version) = next {
-                found.ip = Some((version, at));
-                break;
-            }
-            let Some((after, length)) = frame
-                .get(at..)
-                .and_then(|bytes| found.step(next, bytes, at))
-            else {
-                break;
+            let next = match (header, frame.get(offset..)) {
+                (Header::Ip { version }, _) => {
+                    found.ip = Some(IpStart { version, offset });
+                    None
+                }
+                (_, None) => None,
+                (Header::Link(link), Some(bytes)) => found.after_link(link, bytes, offset),
+                (Header::Ether(ether_type), Some(bytes)) => {
+                    found.after_ether_type(ether_type, bytes)
+                }
+                (Header::Llc, Some(bytes)) => after_llc(bytes),
+                (Header::Ppp, Some(bytes)) => after_ppp(bytes),
             };
-            (next, at) = (after, at + length);
+            let Some(next) = next else { break };
+            header = next.header;
+            offset += next.distance_bytes;
         }
         found
     }
 
-    /// What follows the header at the front of `bytes`, and how far on.
-    fn step(&mut self, next: Next, bytes: &[u8], at: usize) -> Option<(Next, usize)> {
-        let ether = |offset, length| Some((Next::Ether(EtherType(be16(bytes, offset)?)), length));
-        let ip = |offset: usize| {
-            bytes
-                .get(offset)
-                .map(|byte| byte >> 4)
-                .filter(|version| [4, 6].contains(version))
-                .map(|version| (Next::Ip(version), offset))
-        };
-        let little16 = |offset| be16(bytes, offset).map(u16::swap_bytes);
-        let mut macs = |src: Option<usize>, dst: Option<usize>| {
-            if self.macs == [None; 2] {
-                self.macs = [src, dst].map(|offset| Some(at + offset?));
+    /// Notes the addresses of the header at `start`, unless an outer header had some.
+    fn note_macs(&mut self, start: usize, src: Option<usize>, dst: Option<usize>) {
+        if self.src_mac_offset.is_none() && self.dst_mac_offset.is_none() {
+            self.src_mac_offset = src.map(|offset| start + offset);
+            self.dst_mac_offset = dst.map(|offset| start + offset);
+        }
+    }
+
+    /// Reads a link's own header. `bytes` is the frame from `start` on.
+    fn after_link(&mut self, link: u16, bytes: &[u8], start: usize) -> Option<NextHeader> {
+        match link {
+            ETHERNET => {
+                self.note_macs(start, Some(MAC_BYTES.into()), Some(0));
+                after_ether_type_at(bytes, ETHER_TYPE_OFFSET)
             }
-        };
-        match next {
-            Next::Link(ETHERNET) => {
-                macs(Some(6), Some(0));
-                ether(12, 14)
-            }
-            Next::Link(FDDI) => Some((Next::Llc, 13)),
-            Next::Link(link @ (SLL | SLL2)) => {
-                let (protocol, hardware, length, address, end) = if link == SLL {
-                    (14, 2, 5, 6, 16)
-                } else {
-                    (0, 8, 11, 12, 20)
-                };
-                macs((bytes.get(length) == Some(&6)).then_some(address), None);
-                match (be16(bytes, hardware)?, be16(bytes, protocol)?) {
-                    (803, _) => Some((Next::Link(RADIOTAP), end)),
-                    (824, _) => None, // Netlink numbers its own protocols.
-                    (_, 3) => Some((Next::Link(ETHERNET), end)),
-                    (_, 4) => Some((Next::Llc, end)),
-                    (_, ..=1500) => None,
-                    _ => ether(protocol, end),
-                }
-            }
-            // The family is in the writer's byte order, and each BSD has its own number for IPv6. Some drivers write
-            // an EtherType, a PPP header or a 16-bit family instead, and then the packet's own version decides.
-            Next::Link(NULL | LOOP) => match bytes.first_chunk()? {
-                [2, 0, 0, 0] | [0, 0, 0, 2] => Some((Next::Ip(4), 4)),
-                [10 | 24 | 28 | 30, 0, 0, 0] | [0, 0, 0, 10 | 24 | 28 | 30] => {
-                    Some((Next::Ip(6), 4))
-                }
-                [0xff, 3, ..] => Some((Next::Ppp, 2)),
-                [_, _, 8 | 0x80..=0xff, _] => ether(2, 4),
-                _ => ip(4),
+            FDDI => Header::Llc.after(FDDI_HEADER_BYTES),
+            SLL => self.after_cooked(&SLL_LAYOUT, bytes, start),
+            SLL2 => self.after_cooked(&SLL2_LAYOUT, bytes, start),
+            NULL | LOOP => after_loopback(bytes),
+            // The first byte is the header's length, less its padding.
+            PFLOG => ip_at(bytes, usize::from(*bytes.first()?).next_multiple_of(4)),
+            PPP | PPP_HDLC | CISCO_HDLC => match bytes {
+                // The address and control bytes of PPP, or of Cisco's HDLC.
+                [0xff, 3, ..] => Header::Ppp.after(2),
+                [0x0f | 0x8f, 0, ..] => after_ether_type_at(bytes, 2),
+                _ => Header::Ppp.after(0),
             },
-            Next::Link(PFLOG) => ip(usize::from(*bytes.first()?).next_multiple_of(4)),
-            Next::Link(PPP | PPP_HDLC | CISCO_HDLC) => match bytes {
-                [0xff, 3, ..] => Some((Next::Ppp, 2)),
-                [0x0f | 0x8f, 0, ..] => ether(2, 4),
-                _ => Some((Next::Ppp, 0)),
-            },
-            Next::Link(PPP_ETHER) | Next::Ether(PPPOE_SESSION) => Some((Next::Ppp, 6)),
-            Next::Link(RADIOTAP) => Some((Next::Link(WIFI), little16(2)?.into())),
-            Next::Link(PPI) => Some((Next::Link(little16(4)?), little16(2)?.into())),
-            Next::Link(WIFI) => {
-                let (control, flags) = (*bytes.first()?, *bytes.get(1)?);
-                let (src, dst) = [(10, 4), (10, 16), (16, 4), (24, 16)][usize::from(flags & 3)];
-                if control & 0x04 == 0 {
-                    macs(Some(src), Some(dst));
-                }
-                Some((Next::Llc, wifi_data(bytes, control, flags)?))
+            PPP_ETHER => Header::Ppp.after(PPPOE_HEADER_BYTES),
+            // Both give their length at byte 2, and PPI gives the next link type at byte 4.
+            RADIOTAP => Header::Link(WIFI).after(le16(bytes, 2)?.into()),
+            PPI => Header::Link(le16(bytes, 4)?).after(le16(bytes, 2)?.into()),
+            WIFI => {
+                let wifi = WifiHeader::new(bytes)?;
+                self.note_macs(start, wifi.src_offset(), wifi.dst_offset());
+                Header::Llc.after(wifi.llc_offset()?)
             }
-            Next::Link(link) if link == RAW_IP || OTHER_RAW.contains(&link) => ip(0),
-            Next::Ether(EtherType::IPV4) => Some((Next::Ip(4), 0)),
-            Next::Ether(EtherType::IPV6) => Some((Next::Ip(6), 0)),
-            Next::Ether(
-                EtherType::VLAN_TAGGED_FRAME
-                | EtherType::PROVIDER_BRIDGING
-                | EtherType::VLAN_DOUBLE_TAGGED_FRAME,
-            ) => {
+            _ if link == RAW_IP || OTHER_RAW.contains(&link) => ip_at(bytes, 0),
+            _ => None,
+        }
+    }
+
+    fn after_cooked(
+        &mut self,
+        layout: &CookedLayout,
+        bytes: &[u8],
+        start: usize,
+    ) -> Option<NextHeader> {
+        if bytes.get(layout.address_len) == Some(&MAC_BYTES) {
+            self.note_macs(start, Some(layout.address), None);
+        }
+        let header = match (
+            be16(bytes, layout.hardware_type)?,
+            be16(bytes, layout.protocol)?,
+        ) {
+            (ARPHRD_RADIOTAP, _) => Header::Link(RADIOTAP),
+            // Netlink numbers its own protocols.
+            (ARPHRD_NETLINK, _) => return None,
+            (_, ETH_P_ALL) => Header::Link(ETHERNET),
+            (_, ETH_P_802_2) => Header::Llc,
+            (_, ..=MAX_802_3_LENGTH) => return None,
+            (_, ether_type) => Header::Ether(EtherType(ether_type)),
+        };
+        header.after(layout.end)
+    }
+
+    /// Reads what an EtherType announces, which is at the front of `bytes`.
+    fn after_ether_type(&mut self, ether_type: EtherType, bytes: &[u8]) -> Option<NextHeader> {
+        match ether_type {
+            EtherType::IPV4 => Header::IPV4.after(0),
+            EtherType::IPV6 => Header::IPV6.after(0),
+            EtherType::VLAN_TAGGED_FRAME
+            | EtherType::PROVIDER_BRIDGING
+            | EtherType::VLAN_DOUBLE_TAGGED_FRAME => {
                 let tag = SingleVlanHeaderSlice::from_slice(bytes).ok()?;
                 self.vlan.get_or_insert(tag.vlan_identifier().value());
-                Some((Next::Ether(tag.ether_type()), 4))
+                Header::Ether(tag.ether_type()).after(TAG_BYTES)
             }
-            Next::Ether(MPLS | MPLS_MULTICAST) if bytes.get(2)? & 1 == 0 => Some((next, 4)),
-            // Past the last label, a first half-byte of 0 is a pseudowire's control word (RFC 4385).
-            Next::Ether(MPLS | MPLS_MULTICAST) if bytes.get(4)? >> 4 == 0 => {
-                Some((Next::Link(ETHERNET), 8))
-            }
-            Next::Ether(MPLS | MPLS_MULTICAST) => ip(4),
-            Next::Ether(BACKBONE_BRIDGE) => Some((Next::Link(ETHERNET), 4)),
-            Next::Ether(VN_TAG) => ether(4, 6),
-            Next::Ether(EtherType(..=1500)) => Some((Next::Llc, 0)),
-            Next::Llc => match bytes {
-                [0xaa, 0xaa, 3, 0, 0, 0 | 0xf8, ..] => ether(6, 8),
-                [6, 6, 3, ..] => Some((Next::Ip(4), 3)),
-                _ => None,
-            },
-            Next::Ppp => match bytes {
-                [0, _, ..] => Some((Next::Ppp, 1)),
-                [0x21, ..] => Some((Next::Ip(4), 1)),
-                [0x57, ..] => Some((Next::Ip(6), 1)),
-                [2, 0x81 | 0x83, ..] => Some((Next::Ether(MPLS), 2)),
-                _ => None,
-            },
-            Next::Link(_) | Next::Ether(_) | Next::Ip(_) => None,
+            MPLS | MPLS_MULTICAST => after_mpls_label(bytes),
+            PPPOE_SESSION => Header::Ppp.after(PPPOE_HEADER_BYTES),
+            BACKBONE_BRIDGE => Header::Link(ETHERNET).after(TAG_BYTES),
+            VN_TAG => after_ether_type_at(bytes, TAG_BYTES),
+            EtherType(..=MAX_802_3_LENGTH) => Header::Llc.after(0),
+            _ => None,
         }
     }
 }
 
-/// Where the LLC header starts in an 802.11 data frame that is not encrypted.
-fn wifi_data(bytes: &[u8], control: u8, flags: u8) -> Option<usize> {
-    let (is_data, is_protected, has_qos) = (
-        control & 0x4f == 0x08,
-        flags & 0x40 != 0,
-        control & 0x80 != 0,
-    );
-    let qos_at = if flags & 3 == 3 { 30 } else { 24 };
-    let header = qos_at
-        + if has_qos {
-            2 + 4 * usize::from(flags >> 7)
-        } else {
-            0
-        };
-    let subframe = if has_qos && bytes.get(qos_at)? & 0x80 != 0 {
-        14
-    } else {
-        0
-    };
-    // Some drivers pad the header to four bytes, and a mesh puts its own control field after it.
-    let starts = [header, header.next_multiple_of(4)]
-        .into_iter()
-        .flat_map(|start| [0, 6, 12, 18].map(|mesh| start + subframe + mesh));
-    starts
-        .take_while(|_| is_data && !is_protected)
-        .find(|&start| be16(bytes, start) == Some(0xaaaa))
+/// For a header that ends with an EtherType at `offset`.
+fn after_ether_type_at(bytes: &[u8], offset: usize) -> Option<NextHeader> {
+    Header::Ether(EtherType(be16(bytes, offset)?)).after(offset + size_of::<u16>())
+}
+
+/// For a header that doesn't say what follows it, so that the IP header's own version decides.
+fn ip_at(bytes: &[u8], offset: usize) -> Option<NextHeader> {
+    match bytes.get(offset)? >> 4 {
+        version @ (4 | 6) => Header::Ip { version }.after(offset),
+        _ => None,
+    }
+}
+
+/// The header is an address family in the writer's byte order, and each BSD has its own number for IPv6. Some drivers
+/// write a PPP header, an EtherType or a 16-bit family instead.
+fn after_loopback(bytes: &[u8]) -> Option<NextHeader> {
+    match bytes.first_chunk()? {
+        [2, 0, 0, 0] | [0, 0, 0, 2] => Header::IPV4.after(LOOPBACK_HEADER_BYTES),
+        [10 | 24 | 28 | 30, 0, 0, 0] | [0, 0, 0, 10 | 24 | 28 | 30] => {
+            Header::IPV6.after(LOOPBACK_HEADER_BYTES)
+        }
+        [0xff, 3, ..] => Header::Ppp.after(2),
+        [_, _, 8 | 0x80..=0xff, _] => after_ether_type_at(bytes, 2),
+        _ => ip_at(bytes, LOOPBACK_HEADER_BYTES),
+    }
+}
+
+fn after_mpls_label(bytes: &[u8]) -> Option<NextHeader> {
+    let is_last_label = bytes.get(2)? & 1 != 0;
+    if !is_last_label {
+        return Header::Ether(MPLS).after(TAG_BYTES);
+    }
+    // Past the last label, a first half-byte of 0 is a pseudowire's control word (RFC 4385).
+    if bytes.get(TAG_BYTES)? >> 4 == 0 {
+        return Header::Link(ETHERNET).after(2 * TAG_BYTES);
+    }
+    ip_at(bytes, TAG_BYTES)
+}
+
+fn after_llc(bytes: &[u8]) -> Option<NextHeader> {
+    match bytes {
+        // SNAP, with the organisation code of RFC 1042 or of 802.1H.
+        [0xaa, 0xaa, 3, 0, 0, 0 | 0xf8, ..] => after_ether_type_at(bytes, 6),
+        // IP's own service access point.
+        [6, 6, 3, ..] => Header::IPV4.after(3),
+        _ => None,
+    }
+}
+
+fn after_ppp(bytes: &[u8]) -> Option<NextHeader> {
+    match bytes {
+        // A protocol's leading zero may be left out.
+        [0, _, ..] => Header::Ppp.after(1),
+        [0x21, ..] => Header::IPV4.after(1),
+        [0x57, ..] => Header::IPV6.after(1),
+        [2, 0x81 | 0x83, ..] => Header::Ether(MPLS).after(2),
+        _ => None,
+    }
 }

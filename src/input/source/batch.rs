@@ -1,5 +1,8 @@
-//! Consecutive packets of the merged input, which all queries share. The inputs' parts lie side by side, and are
-//! interleaved only for a query that needs their order.
+//! A batch: consecutive packets of the merged input, which all queries share.
+//!
+//! The merged order is by position, and ties go to the input that was named first. The inputs' slices lie side by
+//! side, and are interleaved only for a query that needs that order. Here a packet is counted in the merged order,
+//! and a row within one slice.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -8,43 +11,45 @@ use super::slice::PacketSlice;
 use super::streams::PacketStream;
 use crate::catalog::{NUMBER, RowOrder, Source, Stream};
 use crate::column::{Column, Direction, Selection, Table, sort};
-use crate::input::packet::PacketColumn;
+use crate::input::packet::{ColumnOrigin, PacketColumn};
 
 pub struct Batch {
-    /// In command-line order, which breaks ties between positions.
-    parts: Vec<PacketSlice>,
+    /// In the order of their inputs, and then of their packets. None is empty.
+    slices: Vec<PacketSlice>,
+    /// The packets in all the slices.
     len: usize,
+    /// The number of its first packet in the whole merged input.
     first_number: i64,
     /// The watermark after the last packet.
     pub watermark: i64,
     /// How far the watermark lies behind a position.
     lateness_ns: i64,
-    merged: OnceLock<Merged>,
+    merged: OnceLock<MergedOrder>,
 }
 
-struct Merged {
-    positions: Column,
-    /// For each part, its packets' places in the batch.
-    places: Vec<Vec<u32>>,
+/// How the slices of a batch interleave.
+struct MergedOrder {
+    /// Every packet's position, rising.
+    positions: Vec<i64>,
+    /// For each slice, which packet of the batch each of its rows is.
+    packets_by_slice: Vec<Vec<u32>>,
 }
 
 impl Batch {
-    pub(super) fn new(mut parts: Vec<PacketSlice>, first_number: i64, lateness_ns: i64) -> Self {
-        parts.retain(|part| part.len() > 0);
-        let position = parts
-            .iter()
-            .map(|part| part.positions.words()[part.len() - 1])
-            .max()
-            .unwrap_or(i64::MIN);
-        let (len, watermark) = (
-            parts.iter().map(PacketSlice::len).sum(),
-            position.saturating_sub(lateness_ns),
-        );
+    pub(super) fn new(mut slices: Vec<PacketSlice>, first_number: i64, lateness_ns: i64) -> Self {
+        slices.retain(|slice| slice.len() > 0);
+        let mut len = 0;
+        let mut last_position = i64::MIN;
+        for slice in &mut slices {
+            slice.charge_to_batch();
+            len += slice.len();
+            last_position = last_position.max(slice.positions()[slice.len() - 1]);
+        }
         Self {
-            parts,
+            slices,
             len,
             first_number,
-            watermark,
+            watermark: last_position.saturating_sub(lateness_ns),
             lateness_ns,
             merged: OnceLock::new(),
         }
@@ -56,79 +61,42 @@ impl Batch {
 
     /// Counts its packets as read.
     pub fn count(&self) {
-        self.parts.iter().for_each(PacketSlice::count);
-    }
-
-    fn merged(&self) -> &Merged {
-        self.merged.get_or_init(|| {
-            let mut all = Column::default();
-            self.parts
-                .iter()
-                .for_each(|part| all.append(&part.positions));
-            // The standard stable sort finds the runs, and merges them.
-            let mut order = Vec::from_iter(all.words().iter().copied().zip(0u32..));
-            order.sort_by_key(|&(position, _)| position);
-            let mut places = vec![0; self.len];
-            order
-                .iter()
-                .zip(0..)
-                .for_each(|(&(_, row), place)| places[row as usize] = place);
-            let mut rest = &places[..];
-            let places = self
-                .parts
-                .iter()
-                .map(|part| rest.split_off(..part.len()).unwrap_or_default().to_vec())
-                .collect();
-            Merged {
-                positions: Vec::from_iter(order.into_iter().map(|(position, _)| position)).into(),
-                places,
-            }
-        })
+        for slice in &self.slices {
+            slice.count();
+        }
     }
 
     /// Every packet's position, rising.
     pub fn positions(&self) -> &[i64] {
-        if let [only] = &self.parts[..] {
-            only.positions.words()
-        } else {
-            self.merged().positions.words()
+        match &self.slices[..] {
+            [only] => only.positions(),
+            _ => &self.merged().positions,
         }
     }
 
-    /// How many of a part's packets are among the batch's first `count`.
-    pub(super) fn share(&self, part: usize, count: usize) -> usize {
-        match count {
-            0 => 0,
-            _ if count >= self.len => self.parts[part].len(),
-            _ if self.parts.len() == 1 => count,
-            _ => self.merged().places[part].partition_point(|&place| (place as usize) < count),
-        }
-    }
-
+    /// Some of its packets, as a batch of their own.
     pub fn slice(&self, packets: Range<usize>) -> Self {
-        let parts = self.parts.iter().enumerate().map(|(at, part)| {
-            part.slice(self.share(at, packets.start)..self.share(at, packets.end))
-        });
-        Self::new(
-            parts.collect(),
-            self.first_number + packets.start as i64,
-            self.lateness_ns,
-        )
+        let mut slices = Vec::new();
+        for (index, slice) in self.slices.iter().enumerate() {
+            let rows = self.rows_among(index, &packets);
+            if !rows.is_empty() {
+                slices.push(slice.slice(rows));
+            }
+        }
+        let first_number = self.first_number + packets.start as i64;
+        Self::new(slices, first_number, self.lateness_ns)
     }
 
-    /// Gives `visit` the times of those of `packets` that are on time, and whether they are sorted.
+    /// Calls `visit` for each slice with how many of `packets` it holds, the times of those that are on time, and
+    /// whether these are known to be sorted.
     pub fn times(&self, packets: Range<usize>, mut visit: impl FnMut(usize, &[i64], bool)) {
-        for (at, part) in self.parts.iter().enumerate() {
-            let times = part
-                .on_time()
-                .slice(self.share(at, packets.start)..self.share(at, packets.end));
-            match times.valid() {
-                None => visit(times.len(), times.words(), part.is_plain),
-                Some(_) => visit(
-                    times.len(),
-                    &Vec::from_iter(times.cells().filter_map(|time| time.word())),
-                    false,
-                ),
+        for (index, slice) in self.slices.iter().enumerate() {
+            let times = slice.on_time().slice(self.rows_among(index, &packets));
+            if times.valid().is_none() {
+                visit(times.len(), times.words(), slice.is_in_order());
+            } else {
+                let on_time: Vec<i64> = times.cells().filter_map(|time| time.word()).collect();
+                visit(times.len(), &on_time, false);
             }
         }
     }
@@ -141,54 +109,128 @@ impl Batch {
         }
     }
 
-    /// Which of a part's rows in `stream` are among the selected packets.
-    fn selected_rows(&self, part: usize, stream: PacketStream, packets: &Selection) -> Selection {
-        let members = self.parts[part].members(stream);
-        let rows_before = |packet: usize| {
-            let share = self.share(part, packet);
-            members.map_or(share, |members| {
-                members.partition_point(|&row| (row as usize) < share)
-            })
-        };
-        packets
-            .runs()
-            .iter()
-            .map(|run| rows_before(run.start)..rows_before(run.end))
-            .collect()
+    fn merged(&self) -> &MergedOrder {
+        self.merged
+            .get_or_init(|| MergedOrder::of(&self.slices, self.len))
     }
 
-    /// Columns of some of a part's rows in `stream`.
-    fn table(
-        &self,
-        part: usize,
-        stream: PacketStream,
-        rows: &Selection,
-        columns: &[usize],
-    ) -> Table {
+    /// How many of a slice's rows come before a packet of the batch.
+    fn rows_before(&self, slice: usize, packet: usize) -> usize {
+        if packet >= self.len {
+            self.slices[slice].len()
+        } else if packet == 0 || self.slices.len() == 1 {
+            packet
+        } else {
+            let packets = &self.merged().packets_by_slice[slice];
+            packets.partition_point(|&earlier| (earlier as usize) < packet)
+        }
+    }
+
+    /// Which of a slice's rows are among these packets.
+    fn rows_among(&self, slice: usize, packets: &Range<usize>) -> Range<usize> {
+        self.rows_before(slice, packets.start)..self.rows_before(slice, packets.end)
+    }
+
+    /// Which of a slice's rows in `stream` are among the selected packets. They are counted within the stream.
+    fn selected_rows(&self, slice: usize, stream: PacketStream, packets: &Selection) -> Selection {
+        let members = self.slices[slice].members(stream);
+        let members_before = |row: usize| match members {
+            Some(members) => members.partition_point(|&member| (member as usize) < row),
+            None => row,
+        };
+        let in_stream = |run| {
+            let rows = self.rows_among(slice, run);
+            members_before(rows.start)..members_before(rows.end)
+        };
+        packets.runs().iter().map(in_stream).collect()
+    }
+
+    /// Some columns of some of a slice's rows in `stream`.
+    fn table(&self, selected: &SelectedRows, stream: PacketStream, columns: &[usize]) -> Table {
         let mut table = Table::default();
-        for run in rows.runs() {
-            let read = |&position: &usize| match PacketColumn::ALL[position] {
-                PacketColumn::Number => self.numbers(part, stream, run.clone()),
-                column => self.parts[part].column(stream, column).slice(run.clone()),
+        for run in selected.rows.runs() {
+            let read = |&position: &usize| {
+                self.column(
+                    selected.slice,
+                    stream,
+                    PacketColumn::ALL[position],
+                    run.clone(),
+                )
             };
             table.append(&Table::new(run.len(), columns.iter().map(read).collect()));
         }
         table
     }
 
-    fn numbers(&self, part: usize, stream: PacketStream, rows: Range<usize>) -> Column {
-        let members = self.parts[part].members(stream);
-        let places = (self.parts.len() > 1).then(|| &self.merged().places[part]);
-        let rows = rows.map(|row| members.map_or(row, |members| members[row] as usize));
-        let number =
-            |row: usize| self.first_number + places.map_or(row as i64, |places| places[row].into());
-        Vec::from_iter(rows.map(number)).into()
+    fn column(
+        &self,
+        slice: usize,
+        stream: PacketStream,
+        column: PacketColumn,
+        rows: Range<usize>,
+    ) -> Column {
+        match column.origin() {
+            ColumnOrigin::Number => self.numbers(slice, stream, rows),
+            ColumnOrigin::Position
+            | ColumnOrigin::OnTime
+            | ColumnOrigin::Ts
+            | ColumnOrigin::FlowId
+            | ColumnOrigin::Contents => self.slices[slice].column(stream, column).slice(rows),
+        }
+    }
+
+    /// The numbers, in the whole merged input, of some of a slice's rows in `stream`.
+    fn numbers(&self, slice: usize, stream: PacketStream, rows: Range<usize>) -> Column {
+        let members = self.slices[slice].members(stream);
+        let packets = (self.slices.len() > 1).then(|| &self.merged().packets_by_slice[slice]);
+        let number = |row_in_stream: usize| {
+            let row = members.map_or(row_in_stream, |members| members[row_in_stream] as usize);
+            let packet = packets.map_or(row as i64, |packets| packets[row].into());
+            self.first_number + packet
+        };
+        rows.map(number).collect::<Vec<i64>>().into()
     }
 }
 
+impl MergedOrder {
+    /// Merges slices that have `len` packets in all.
+    fn of(slices: &[PacketSlice], len: usize) -> Self {
+        // Each packet's position, and its index with the slices laid end to end.
+        let mut order: Vec<(i64, u32)> = Vec::with_capacity(len);
+        for slice in slices {
+            let first_index = order.len() as u32;
+            order.extend(slice.positions().iter().copied().zip(first_index..));
+        }
+        // The standard stable sort finds the sorted runs, and merges them.
+        order.sort_by_key(|&(position, _)| position);
+
+        let mut packets = vec![0; len];
+        for (&(_, index), packet) in order.iter().zip(0..) {
+            packets[index as usize] = packet;
+        }
+        let mut packets_by_slice = Vec::with_capacity(slices.len());
+        let mut first_index = 0;
+        for slice in slices {
+            packets_by_slice.push(packets[first_index..][..slice.len()].to_vec());
+            first_index += slice.len();
+        }
+        Self {
+            positions: order.iter().map(|&(position, _)| position).collect(),
+            packets_by_slice,
+        }
+    }
+}
+
+/// The packets of a batch that one query gets.
 struct SelectedPackets<'a> {
     batch: &'a Batch,
     packets: &'a Selection,
+}
+
+/// The rows of one slice that a scan gives, counted within the stream.
+struct SelectedRows {
+    slice: usize,
+    rows: Selection,
 }
 
 impl Source for SelectedPackets<'_> {
@@ -197,24 +239,24 @@ impl Source for SelectedPackets<'_> {
             return Vec::new();
         };
         let batch = self.batch;
-        let mut selected = Vec::new();
-        for part in 0..batch.parts.len() {
-            let rows = batch.selected_rows(part, stream, self.packets);
+        let mut selections = Vec::new();
+        for slice in 0..batch.slices.len() {
+            let rows = batch.selected_rows(slice, stream, self.packets);
             if !rows.is_empty() {
-                selected.push((part, rows));
+                selections.push(SelectedRows { slice, rows });
             }
         }
-        if order == RowOrder::Any || selected.len() < 2 {
-            return selected
+        if order == RowOrder::Any || selections.len() < 2 {
+            return selections
                 .iter()
-                .map(|(part, rows)| batch.table(*part, stream, rows, columns))
+                .map(|selected| batch.table(selected, stream, columns))
                 .collect();
         }
         let mut all = Table::default();
         let mut numbers = Table::default();
-        for (part, rows) in &selected {
-            all.append(&batch.table(*part, stream, rows, columns));
-            numbers.append(&batch.table(*part, stream, rows, &[NUMBER]));
+        for selected in &selections {
+            all.append(&batch.table(selected, stream, columns));
+            numbers.append(&batch.table(selected, stream, &[NUMBER]));
         }
         let sorted = sort(all.rows, [(&numbers.columns[0], Direction::default())]);
         vec![all.take(&sorted.order)]

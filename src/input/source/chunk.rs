@@ -1,72 +1,201 @@
-//! Consecutive packets of one input, framed but not decoded.
+//! A chunk: consecutive packets of one input, framed but not decoded.
+//!
+//! A chunk is charged to the memory pool from the moment that it is read until its last slice is dropped.
 
-use super::text::Lines;
-use crate::column::time::END;
+use std::sync::Arc;
 
-/// In place of a time that is missing or beyond 64-bit nanoseconds. Being the greatest, it is never a least time.
-pub const UNTIMED: i64 = END;
+use parking_lot::Mutex;
 
-#[derive(Default)]
+use super::budget::{ChunkSize, InputBudget};
+use super::capture::Record;
+use super::fault::Fault;
+use super::text::{self, Layout, Lines};
+use crate::error::Result;
+use crate::memory::{Account, Reservation};
+
+/// The most that a packet's times take: its time, its position, and its time unless late, of which two can be NULL.
+const TIME_BYTES_PER_PACKET: usize = 3 * size_of::<i64>() + 2;
+
+/// A chunk as its reader cut it. Parsing it is left to the caller, so that the reader is free for another thread.
+pub struct UnparsedChunk {
+    content: UnparsedContent,
+    /// What the reader found wrong.
+    faults: Vec<Fault>,
+    memory: ChunkMemory,
+}
+
+pub enum UnparsedContent {
+    /// Records of a capture, with the time of each in nanoseconds. They need no more work.
+    Frames { times: Vec<i64>, frames: Frames },
+    /// Whole lines of a text trace.
+    Text {
+        bytes: Vec<u8>,
+        layout: Layout,
+        /// The lines of titles and comments that were cut off the front. Only a first chunk has any.
+        skipped_lines: u64,
+    },
+}
+
+/// A chunk whose packets have been found.
 pub struct Chunk {
+    /// Each packet's time in nanoseconds, or `UNTIMED`.
     pub times: Vec<i64>,
-    pub body: Body,
+    pub packets: Arc<ChunkPackets>,
     pub faults: Vec<Fault>,
     /// How many lines of text it covers, blank ones too.
     pub lines: u64,
 }
 
+/// The part of a chunk that its slices share.
+pub struct ChunkPackets {
+    pub body: Body,
+    /// How many packets the body has.
+    pub count: usize,
+    memory: Mutex<ChunkMemory>,
+}
+
+/// What a chunk's columns are decoded from.
 pub enum Body {
-    Frames {
-        bytes: Vec<u8>,
-        records: Vec<Record>,
-    },
+    Frames(Frames),
     Lines(Box<Lines>),
 }
 
-impl Default for Body {
-    fn default() -> Self {
-        Self::Frames {
-            bytes: Vec::new(),
-            records: Vec::new(),
+/// Captured frames.
+#[derive(Default)]
+pub struct Frames {
+    pub bytes: Vec<u8>,
+    /// Where each frame lies in `bytes`, in order.
+    pub records: Vec<Record>,
+}
+
+/// A chunk's charge to the pool.
+struct ChunkMemory {
+    reservation: Reservation,
+    /// Whether the charge is to the readers' account, as an oversized chunk's is, and not to that of batches.
+    is_oversized: bool,
+}
+
+impl ChunkMemory {
+    fn resize(&mut self, bytes: usize) -> Result<()> {
+        if self.is_oversized {
+            return self.reservation.try_resize(bytes);
         }
+        self.reservation.resize(bytes);
+        Ok(())
     }
 }
 
-impl Body {
-    pub fn heap_bytes(&self) -> usize {
+impl UnparsedContent {
+    /// Its size. The packets of text are an estimate.
+    pub fn size(&self) -> ChunkSize {
         match self {
-            Self::Frames { bytes, records } => {
-                bytes.capacity() + records.capacity() * size_of::<Record>()
-            }
-            Self::Lines(lines) => lines.heap_bytes(),
+            Self::Frames { times, frames } => ChunkSize {
+                bytes: frames.bytes.len(),
+                packets: times.len(),
+            },
+            Self::Text { bytes, .. } => ChunkSize {
+                bytes: bytes.len(),
+                packets: text::estimate_lines(bytes),
+            },
         }
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Record {
-    /// Where the frame lies in the chunk's bytes.
-    pub start: u32,
-    pub end: u32,
-    pub wire_len: u32,
-    pub iface: u32,
-    pub link: u16,
+impl UnparsedChunk {
+    /// Charges the content to the pool, by an estimate until it is parsed. Only an oversized chunk can be refused.
+    pub fn new(content: UnparsedContent, faults: Vec<Fault>, budget: &InputBudget) -> Result<Self> {
+        let size = content.size();
+        let is_oversized = budget.is_oversized(size);
+        let account = if is_oversized {
+            &budget.readers
+        } else {
+            &budget.batches
+        };
+        let mut memory = ChunkMemory {
+            reservation: account.reservation(),
+            is_oversized,
+        };
+        memory.resize(size.held_bytes())?;
+        Ok(Self {
+            content,
+            faults,
+            memory,
+        })
+    }
+
+    pub fn is_oversized(&self) -> bool {
+        self.memory.is_oversized
+    }
+
+    /// Finds the packets, and corrects the charge to their real size.
+    pub fn parse(self) -> Result<Chunk> {
+        match self.content {
+            UnparsedContent::Frames { times, frames } => {
+                let packets = ChunkPackets::new(Body::Frames(frames), times.len(), self.memory)?;
+                Ok(Chunk {
+                    times,
+                    packets,
+                    faults: self.faults,
+                    lines: 0,
+                })
+            }
+            UnparsedContent::Text {
+                bytes,
+                layout,
+                skipped_lines,
+            } => {
+                let parsed = text::parse(&bytes, layout, skipped_lines);
+                drop(bytes);
+                let count = parsed.times.len();
+                let mut faults = parsed.faults;
+                // What the reader finds in text is that the input breaks off, which comes after every line.
+                for fault in self.faults {
+                    faults.push(Fault {
+                        row: count as u64,
+                        ..fault
+                    });
+                }
+                let body = Body::Lines(Box::new(parsed.columns));
+                Ok(Chunk {
+                    times: parsed.times,
+                    packets: ChunkPackets::new(body, count, self.memory)?,
+                    faults,
+                    lines: parsed.lines,
+                })
+            }
+        }
+    }
 }
 
-/// Something wrong with the input, to be told once the packets before it have been read.
-pub struct Fault {
-    /// How many of the chunk's packets come before it.
-    pub row: u64,
-    /// Its line, counted from the chunk's start.
-    pub line: Option<u64>,
-    pub message: String,
-    pub kind: FaultKind,
-}
+impl ChunkPackets {
+    fn new(body: Body, count: usize, mut memory: ChunkMemory) -> Result<Arc<Self>> {
+        memory.resize(Self::charge_bytes(&body, count))?;
+        Ok(Arc::new(Self {
+            body,
+            count,
+            memory: Mutex::new(memory),
+        }))
+    }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum FaultKind {
-    Notice,
-    /// This many bad lines, from the one named.
-    BadLines(u64),
-    Damage,
+    fn charge_bytes(body: &Body, count: usize) -> usize {
+        let body_bytes = match body {
+            Body::Frames(frames) => {
+                frames.bytes.capacity() + frames.records.capacity() * size_of::<Record>()
+            }
+            Body::Lines(lines) => size_of::<Lines>() + lines.heap_bytes(),
+        };
+        size_of::<Self>() + body_bytes + count * TIME_BYTES_PER_PACKET
+    }
+
+    /// Moves an oversized chunk's charge to `batches`. Call it when the last packet has gone into a batch, since the
+    /// chunk then drains like any other.
+    pub fn move_charge_to(&self, batches: &Account) {
+        let mut memory = self.memory.lock();
+        if memory.is_oversized {
+            memory.is_oversized = false;
+            memory.reservation = batches.reservation();
+            let bytes = Self::charge_bytes(&self.body, self.count);
+            memory.reservation.resize(bytes);
+        }
+    }
 }

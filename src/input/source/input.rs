@@ -3,30 +3,34 @@
 use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use crate::column::text::printable;
 
+/// How long a silent pipe or interface is waited for at a time. It bounds how long a stop goes unnoticed.
+pub const POLL_TIMEOUT: Duration = Duration::from_millis(50);
+
+/// One input of a run, not yet opened.
 #[derive(Clone)]
 pub enum Input {
+    /// A file or a named pipe.
     Path(PathBuf),
     /// A trace that can be read once, such as standard input.
     Stream {
         name: String,
+        /// `None` once the input has been opened.
         reader: Arc<Mutex<Option<Box<dyn Read + Send>>>>,
     },
-    Memory {
-        name: String,
-        bytes: Arc<[u8]>,
-    },
-    Interface {
-        name: String,
-        promiscuous: bool,
-    },
+    /// A whole trace that is already in memory.
+    Memory { name: String, bytes: Arc<[u8]> },
+    /// A network interface to capture on, or `any`.
+    Interface { name: String, promiscuous: bool },
 }
 
 impl Input {
+    /// A trace that `reader` gives, with the name that messages call it by.
     pub fn stream(name: &str, reader: impl Read + Send + 'static) -> Self {
         Self::Stream {
             name: name.into(),
@@ -34,6 +38,7 @@ impl Input {
         }
     }
 
+    /// Its name in messages, which is safe to print on a terminal.
     pub fn name(&self) -> String {
         match self {
             Self::Path(path) => printable(&path.to_string_lossy()).into_owned(),
@@ -43,14 +48,13 @@ impl Input {
         }
     }
 
-    /// Its size, if it is a file that can be read more than once.
+    /// Its size in bytes, if it is a file that can be read more than once.
     pub fn size(&self) -> Option<u64> {
         match self {
-            Self::Path(path) => path
-                .metadata()
-                .ok()
-                .filter(std::fs::Metadata::is_file)
-                .map(|file| file.len()),
+            Self::Path(path) => {
+                let metadata = path.metadata().ok()?;
+                metadata.is_file().then_some(metadata.len())
+            }
             Self::Memory { bytes, .. } => Some(bytes.len() as u64),
             Self::Stream { .. } | Self::Interface { .. } => None,
         }

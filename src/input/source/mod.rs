@@ -1,35 +1,52 @@
-//! Text traces, captures, interfaces and the generator; merging and pacing.
+//! Turns inputs into batches of packets. Nothing here knows of queries.
 //!
-//! Bytes become chunks of one input, chunks get positions in time, and parts of them merge into batches. Nothing here
-//! knows of queries, and no answer depends on where a chunk or a batch ends.
+//! The packets of a file or a pipe pass through these steps:
+//!
+//! | step | module | gives |
+//! | --- | --- | --- |
+//! | Read and decompress. | `bytes` | bytes |
+//! | Tell the format, and cut the bytes at the end of a record or a line. | `reader`, with `format`, `capture` and `text` | a `Chunk` |
+//! | Give each packet a position in event time, and find the late ones. | `watermark` | a `PacketSlice` |
+//! | Merge the inputs by position. | `feed` | a [`Batch`] |
+//! | In a paced replay, say when each packet is due. | `pace` and `survey` | a [`Stretch`] |
+//! | Decode the columns that a query asks for. | `batch` and `slice` | tables |
+//!
+//! For interfaces and live pipes, `live` takes the place of `feed`: it passes packets on as they come. `pushed` and
+//! `synthetic` make traces, which are then read like any other.
+//!
+//! No answer depends on where a chunk or a batch ends, so `budget` is free to size chunks to fit the memory pool.
 
 mod batch;
+mod budget;
 mod bytes;
 mod capture;
 mod chunk;
+mod fault;
 mod feed;
+mod format;
 mod input;
 mod live;
 mod pace;
+mod paced_time;
 mod pushed;
 mod reader;
-#[cfg(target_os = "linux")]
-mod ring;
 mod slice;
 mod status;
 mod streams;
+mod survey;
 mod synthetic;
 mod text;
 mod watermark;
 
 pub use batch::Batch;
 pub use bytes::decode;
-pub use feed::{Feed, Looping, Progress};
+pub use feed::{Feed, Progress};
 pub use input::Input;
 pub use live::{Delivery, Live};
-pub use pace::{Pace, Pacer, Stretch, Survey};
+pub use pace::{Pace, Pacer, Stretch};
 pub use pushed::Pusher;
 pub use status::{Counts, InputStatus};
 pub use streams::PacketStream;
+pub use survey::Survey;
 pub use synthetic::{Recipe, Synthetic, write_pcap};
 pub use text::without_comment;

@@ -1,325 +1,331 @@
-//! Cuts one input into chunks. The format is told from the content, never from the name.
+//! Cuts one file or pipe into chunks.
+//!
+//! Bytes are read into a buffer. Its whole records or lines become a chunk, with no copy, and the incomplete one at
+//! its end starts the next buffer. The buffer is charged to the readers' account before it grows, and everything is
+//! freed as soon as the input ends.
 
-use super::Input;
+use super::budget::{ChunkSize, InputBudget};
 use super::bytes::{Bytes, Fill};
-use super::capture::{Framed, Pcap, Pcapng, Stop};
-use super::chunk::{Body, Chunk, Fault, FaultKind};
-use super::text::{self, Head, Layout};
+use super::capture::{Framed, Stop};
+use super::chunk::{Frames, UnparsedChunk, UnparsedContent};
+use super::fault::{Fault, FaultKind};
+use super::format::{self, Ending, Format, Identity};
+use super::input::Input;
+use super::text;
 use crate::error::{Error, Result};
 use crate::input::packet::is_known_link;
+use crate::memory::Reservation;
 
-/// A chunk has about this many packets, so that its columns stay in a core's cache while the queries read them.
-const CHUNK_PACKETS: usize = 8192;
-const MIN_CHUNK_BYTES: usize = 256 << 10;
-const MAX_CHUNK_BYTES: usize = 1 << 20;
+/// The first read of a file, which is enough to recognise a capture.
+const PEEK_BYTES: usize = 512;
 
-/// The most comments and blank lines before a text trace's first packet.
-const MAX_HEAD_BYTES: usize = 1 << 20;
+/// The buffer grows in steps of this size until it shows the format, or holds a whole line. It doesn't depend on the
+/// budget, because a text trace's layout is judged from the lines that the buffer holds.
+const GROWTH_STEP_BYTES: usize = 16 << 10;
 
-/// Formats that are told apart only to say what to do with them: an offset, the magic there, and the advice.
-const FOREIGN: &[(usize, &[u8], &str)] = &[
-    (
-        0,
-        b"\x1f\x9d",
-        "it is a .Z file; unpack it with `gzip -d FILE.Z`, or `tar -xf FILE.tar.Z` for an archive",
-    ),
-    (
-        257,
-        b"ustar",
-        "it is a tar archive; unpack it with `tar -xf FILE`",
-    ),
-    (
-        0,
-        b"PK\x03\x04",
-        "it is a zip archive or a workbook; unpack it with `unzip FILE`, or save it as CSV",
-    ),
-    (
-        0,
-        b"\x04\x22\x4d\x18",
-        "it is an lz4 file; unpack it with `lz4 -d FILE`",
-    ),
-    (
-        0,
-        b"\x1f\x8b",
-        "it is compressed twice, or cut short; unpack it with `gzip -d`",
-    ),
-    (
-        0,
-        b"\xa1\xb2\xcd\x34",
-        "it is a big-endian modified pcap; convert it with `editcap -F pcap FILE out.pcap`",
-    ),
-    (
-        0,
-        b"snoop\0",
-        "it is a snoop capture; convert it with `editcap -F pcapng FILE out.pcapng`",
-    ),
-    (
-        0,
-        b"GMBU",
-        "it is a Network Monitor capture; convert it with `editcap -F pcapng FILE out.pcapng`",
-    ),
-];
+/// The most link types that can't be decoded which are named for one chunk.
+const MAX_NAMED_LINKS: usize = 8;
 
-pub enum Step {
-    Chunk(Raw),
-    /// More may come. The flag says that none is on its way: the input is quiet, and no record is half read.
-    Wait {
-        is_idle: bool,
-    },
+/// What one call of [`Reader::next`] gives.
+pub enum ReadOutcome {
+    Chunk(UnparsedChunk),
+    /// A record or a line is partly read.
+    Incomplete,
+    /// The input is silent, and all that it has sent has been given.
+    Idle,
     End,
 }
 
-/// A chunk, less the work on it that needs no lock.
-pub struct Raw {
-    chunk: Chunk,
-    text: Option<(Vec<u8>, Layout)>,
-}
-
-impl From<Chunk> for Raw {
-    fn from(chunk: Chunk) -> Self {
-        Self { chunk, text: None }
-    }
-}
-
-impl Raw {
-    pub fn parse(self) -> Chunk {
-        let Some((bytes, layout)) = self.text else {
-            return self.chunk;
-        };
-        let mut chunk = text::parse(&bytes, layout);
-        chunk
-            .faults
-            .iter_mut()
-            .filter_map(|fault| fault.line.as_mut())
-            .for_each(|line| *line += self.chunk.lines);
-        chunk
-            .faults
-            .extend(self.chunk.faults.into_iter().map(|fault| Fault {
-                row: chunk.times.len() as u64,
-                ..fault
-            }));
-        chunk.lines += self.chunk.lines;
-        chunk
-    }
-}
-
-enum Format {
-    Unknown,
-    Pcap(Pcap),
-    Pcapng(Pcapng),
-    /// With the lines before the first packet, until a chunk has counted them.
-    Text(Layout, u64),
-}
-
 pub struct Reader {
+    /// The input's name in messages.
     name: String,
-    pub bytes: Bytes,
-    format: Format,
+    budget: InputBudget,
+    /// `None` once the input gives no more.
+    bytes: Option<Bytes>,
+    /// Why it gives no more.
+    ending: Option<Ending>,
+    /// `None` until enough has been read to tell.
+    format: Option<Format>,
+    /// What has been read and is in no chunk yet.
     buffer: Vec<u8>,
+    buffer_memory: Reservation,
     /// Where the buffer starts in the decompressed input.
-    offset: u64,
-    chunk_bytes: usize,
-    /// The bytes have ended; with what was wrong, if that is why.
-    ending: Option<Option<String>>,
-    is_done: bool,
+    buffer_offset: u64,
+    /// How long the buffer must be to hold its first record or line, as far as that is known.
+    min_buffer_bytes: usize,
+    /// The size of the last chunk that had packets, from which the next one's is chosen.
+    last_size: ChunkSize,
+    /// How many bytes of a file had been read, before decompression, after the last read.
+    file_position: u64,
+    /// Whether the last chunk has been given.
+    is_closed: bool,
+    /// The error that ended the input. Every later call returns it, so that it can't be taken for the end.
+    failure: Option<Error>,
 }
 
 impl Reader {
-    /// A file's format is found at once, so that a foreign one is refused before anything is written.
-    pub fn open(input: &Input) -> Result<Self> {
-        let (name, bytes, format) = (input.name(), Bytes::open(input)?, Format::Unknown);
+    /// Opens an input. A file's format is found at once, so that a foreign one is refused before anything is written.
+    pub fn open(input: &Input, budget: &InputBudget) -> Result<Self> {
         let mut reader = Self {
-            name,
-            bytes,
-            format,
-            buffer: Vec::new(),
-            offset: 0,
-            chunk_bytes: 1 << 14,
+            name: input.name(),
+            budget: budget.clone(),
+            bytes: Some(Bytes::open(input, budget)?),
             ending: None,
-            is_done: false,
+            format: None,
+            buffer: Vec::new(),
+            buffer_memory: budget.readers.reservation(),
+            buffer_offset: 0,
+            min_buffer_bytes: 0,
+            last_size: ChunkSize::ASSUMED,
+            file_position: 0,
+            is_closed: false,
+            failure: None,
         };
-        while input.size().is_some() && matches!(reader.format, Format::Unknown) {
-            reader.fill()?;
-            reader.identify()?;
+        if input.size().is_some() {
+            reader.fill_to(PEEK_BYTES)?;
+            reader.format = format::identify_capture(&reader.buffer);
+            while reader.format.is_none() {
+                reader.fill_to(reader.next_growth_step())?;
+                reader.identify()?;
+            }
         }
-        reader.chunk_bytes = MIN_CHUNK_BYTES;
         Ok(reader)
     }
 
-    fn failure(&self, why: &str) -> Error {
-        Error::failure(format!("can't read {}: {why}", self.name))
+    /// How many bytes of a file have been read, before any decompression.
+    pub fn file_position(&self) -> u64 {
+        self.file_position
     }
 
-    /// Whether the input was quiet.
-    fn fill(&mut self) -> Result<bool> {
-        if self.ending.is_none() {
-            match self.bytes.fill(&mut self.buffer, self.chunk_bytes) {
-                Ok(Fill::End) => self.ending = Some(None),
-                Ok(fill) => return Ok(fill == Fill::Quiet),
-                Err(error) if error.raw_os_error().is_some() => {
-                    return Err(self.failure(&error.to_string()));
-                }
-                Err(error) => {
-                    self.ending = Some(Some(format!(
-                        "the compressed data is cut short or damaged ({error})"
-                    )))
-                }
+    /// Ends the input here, and frees its memory.
+    pub fn close(&mut self) {
+        self.is_closed = true;
+        self.bytes = None;
+        self.format = None;
+        self.buffer = Vec::new();
+        self.buffer_memory.resize(0);
+    }
+
+    /// Reads once, and gives a chunk if there is one. It waits only briefly for a pipe.
+    pub fn next(&mut self) -> Result<ReadOutcome> {
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        if self.is_closed {
+            return Ok(ReadOutcome::End);
+        }
+        let outcome = self.read_chunk();
+        if let Err(failure) = &outcome {
+            self.failure = Some(failure.clone());
+            self.close();
+        }
+        outcome
+    }
+
+    fn read_chunk(&mut self) -> Result<ReadOutcome> {
+        let chunk_bytes = match self.format {
+            None => self.next_growth_step(),
+            Some(Format::Text { .. }) => self.budget.text_chunk_bytes(self.last_size),
+            Some(Format::Pcap(_) | Format::Pcapng(_)) => {
+                self.budget.capture_chunk_bytes(self.last_size)
             }
-        }
-        Ok(false)
-    }
-
-    /// Where the buffer's whole lines end. A final CR may yet get its LF.
-    fn whole_lines(&self) -> usize {
-        let settled = self.buffer.strip_suffix(b"\r").unwrap_or(&self.buffer);
-        if self.ending == Some(None) {
-            self.buffer.len()
-        } else {
-            memchr::memrchr2(b'\n', b'\r', settled).map_or(0, |at| at + 1)
-        }
-    }
-
-    fn identify(&mut self) -> Result<()> {
-        let has_magic = |(at, magic, _): &&(usize, &[u8], &str)| {
-            self.buffer
-                .get(*at..)
-                .is_some_and(|bytes| bytes.starts_with(magic))
         };
-        self.format = match self.buffer.first_chunk() {
-            Some(&magic) if Pcap::recognises(magic) => Format::Pcap(Pcap::default()),
-            Some(&magic) if Pcapng::recognises(magic) => Format::Pcapng(Pcapng::default()),
-            None if self.ending.is_none() => return Ok(()),
-            _ => match (
-                FOREIGN.iter().find(has_magic),
-                text::read_head(&self.buffer[..self.whole_lines()]),
-                &self.ending,
-            ) {
-                (Some((.., advice)), ..) => return Err(self.failure(advice)),
-                (
-                    _,
-                    Head::Found {
-                        layout,
-                        skipped_bytes,
-                        skipped_lines,
-                    },
-                    _,
-                ) => {
-                    self.buffer.drain(..skipped_bytes);
-                    self.offset = skipped_bytes as u64;
-                    Format::Text(layout, skipped_lines)
-                }
-                (_, _, Some(Some(damage))) => return Err(self.failure(damage)),
-                (_, _, Some(None)) if self.buffer.is_empty() => {
-                    return Err(self.failure("it is empty"));
-                }
-                (_, Head::Undecided(_), None) if self.buffer.len() < MAX_HEAD_BYTES => {
-                    return Ok(());
-                }
-                (_, Head::Undecided(why) | Head::Foreign(why), _) => return Err(self.failure(&why)),
-            },
-        };
-        Ok(())
-    }
-
-    pub fn next(&mut self) -> Result<Step> {
-        if self.is_done {
-            return Ok(Step::End);
-        }
-        if self.fill()? {
-            return Ok(Step::Wait {
-                is_idle: self.buffer.is_empty(),
+        if self.fill_to(chunk_bytes.max(self.min_buffer_bytes))? == Fill::TimedOut {
+            return Ok(if self.buffer.is_empty() {
+                ReadOutcome::Idle
+            } else {
+                ReadOutcome::Incomplete
             });
         }
-        if matches!(self.format, Format::Unknown) {
+        if self.format.is_none() {
             self.identify()?;
         }
-        let mut framed = Framed::default();
-        let mut chunk = Chunk::default();
-        let (whole_lines, room) = (
-            matches!(self.format, Format::Text(..)).then(|| self.whole_lines()),
-            self.buffer.len() / 56,
-        );
-        if whole_lines.is_none() {
-            (framed.times, framed.records) = (Vec::with_capacity(room), Vec::with_capacity(room));
+
+        let mut framed = match &mut self.format {
+            None => return Ok(ReadOutcome::Incomplete),
+            Some(Format::Pcap(pcap)) => pcap.frame(&self.buffer),
+            Some(Format::Pcapng(pcapng)) => pcapng.frame(&self.buffer),
+            Some(Format::Text { .. }) => self.frame_lines(),
+        };
+        self.buffer_offset += framed.used_bytes as u64;
+        self.min_buffer_bytes = framed.next_record_bytes;
+        let mut faults = unknown_link_notices(&framed.links);
+        let damage = self.find_damage(&mut framed)?;
+        let is_last = self.ending.is_some() || damage.is_some();
+        faults.extend(damage);
+        if framed.used_bytes == 0 && !is_last {
+            self.min_buffer_bytes = self.min_buffer_bytes.max(self.next_growth_step());
+            return Ok(ReadOutcome::Incomplete);
         }
-        match &mut self.format {
-            Format::Unknown => return Ok(Step::Wait { is_idle: false }),
-            Format::Pcap(pcap) => pcap.frame(&self.buffer, &mut framed),
-            Format::Pcapng(pcapng) => pcapng.frame(&self.buffer, &mut framed),
-            Format::Text(_, skipped) => {
-                (chunk.lines, framed.used) = (std::mem::take(skipped), whole_lines.unwrap_or(0));
-                if let Some(start) = text::find_long_line(&self.buffer) {
-                    framed.used = start;
-                    framed.stop = Some(Stop::Limit(
-                        "a line is longer than the limit of 64 KiB".into(),
-                    ));
-                }
-            }
+
+        let content = self.take_content(framed);
+        if is_last {
+            self.close();
         }
-        self.offset += framed.used as u64;
-        chunk.faults = self.faults(&mut framed)?;
-        if framed.used == 0 && !self.is_done && chunk.lines == 0 {
-            return Ok(Step::Wait { is_idle: false });
+        let size = content.size();
+        if size.packets > 0 {
+            self.last_size = size;
         }
-        let rest = self.buffer.split_off(framed.used);
-        let mut bytes = std::mem::replace(&mut self.buffer, rest);
-        if bytes.capacity() > 2 * bytes.len() {
-            bytes.shrink_to_fit();
-        }
-        if let Format::Text(layout, _) = self.format {
-            return Ok(Step::Chunk(Raw {
-                chunk,
-                text: Some((bytes, layout)),
-            }));
-        }
-        self.chunk_bytes = (CHUNK_PACKETS * bytes.len() / framed.records.len().max(1))
-            .clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
-        Ok(Step::Chunk(
-            Chunk {
-                times: framed.times,
-                body: Body::Frames {
-                    bytes,
-                    records: framed.records,
-                },
-                ..chunk
-            }
-            .into(),
-        ))
+        let chunk = UnparsedChunk::new(content, faults, &self.budget);
+        chunk
+            .map(ReadOutcome::Chunk)
+            .map_err(|error| self.unreadable(error))
     }
 
-    /// What there is to tell of the bytes just framed. Damage ends the input.
-    fn faults(&mut self, framed: &mut Framed) -> Result<Vec<Fault>> {
-        let unknown = framed.links.iter().filter(|&&link| !is_known_link(link)).take(8).map(|&link| {
-            let name = pcap_parser::Linktype(link.into()).to_string();
-            let name = if name.contains('(') { String::new() } else { format!(" ({name})") };
-            let message =
-                format!("link type {link}{name} can't be decoded, so its packets have only ts, len and iface");
-            Fault { row: 0, line: None, message, kind: FaultKind::Notice }
-        });
-        let mut faults = Vec::from_iter(unknown);
-        let damage = match (framed.stop.take(), &self.ending) {
-            (Some(Stop::Limit(what)), _) => {
-                return Err(self.failure(&format!("at byte {}, {what}", self.offset)));
-            }
-            (Some(Stop::Damage(what)), _) => Some(what),
-            (None, Some(None)) if framed.used < self.buffer.len() => {
-                Some("the capture is cut short in the middle of a record".into())
-            }
-            (None, ending) => ending.clone().flatten(),
+    fn next_growth_step(&self) -> usize {
+        (self.buffer.len() + 1).next_multiple_of(GROWTH_STEP_BYTES)
+    }
+
+    fn unreadable(&self, reason: impl std::fmt::Display) -> Error {
+        Error::failure(format!("can't read {}: {reason}", self.name))
+    }
+
+    /// Reads until the buffer is `goal_bytes` long, the input ends, or a pipe has no more ready.
+    fn fill_to(&mut self, goal_bytes: usize) -> Result<Fill> {
+        let Some(bytes) = &mut self.bytes else {
+            return Ok(Fill::End);
         };
-        self.is_done = self.ending.is_some() || damage.is_some();
-        let message = damage.map(|what| {
-            format!(
-                "at byte {}, {what}; the results cover what came before",
-                self.offset
-            )
+        let wanted_bytes = goal_bytes.saturating_sub(self.buffer.len());
+        if wanted_bytes == 0 {
+            return Ok(Fill::More);
+        }
+        let capacity_bytes = goal_bytes.max(self.buffer.capacity());
+        if let Err(error) = self.buffer_memory.try_resize(capacity_bytes) {
+            return Err(self.unreadable(error));
+        }
+        self.buffer.reserve_exact(wanted_bytes);
+        let outcome = bytes.fill(&mut self.buffer, wanted_bytes);
+        self.file_position = bytes.file_position();
+
+        self.ending = Some(match outcome {
+            Ok(Fill::End) => Ending::Complete,
+            Ok(fill) => return Ok(fill),
+            Err(error) if is_failure_of_the_run(&error) => return Err(self.unreadable(error)),
+            Err(error) => Ending::Damaged(format!(
+                "the compressed data is cut short or damaged ({error})"
+            )),
         });
-        faults.extend(message.map(|message| Fault {
+        self.bytes = None;
+        Ok(Fill::End)
+    }
+
+    /// Sets the format, if the buffer shows it.
+    fn identify(&mut self) -> Result<()> {
+        match format::identify(&self.buffer, self.ending.as_ref()) {
+            Identity::Known {
+                format,
+                skipped_bytes,
+            } => {
+                self.format = Some(format);
+                self.buffer.drain(..skipped_bytes);
+                self.buffer_offset = skipped_bytes as u64;
+                Ok(())
+            }
+            Identity::NeedsMoreBytes => Ok(()),
+            Identity::Unreadable(reason) => Err(self.unreadable(reason)),
+        }
+    }
+
+    /// Finds where the buffer's whole lines end. The lines themselves are found when the chunk is parsed.
+    fn frame_lines(&self) -> Framed {
+        match text::find_long_line(&self.buffer) {
+            Some(line_start) => Framed {
+                used_bytes: line_start,
+                stop: Some(Stop::Limit(
+                    "a line is longer than the limit of 64 KiB".into(),
+                )),
+                ..Framed::default()
+            },
+            None => Framed {
+                used_bytes: format::whole_lines(&self.buffer, self.ending.as_ref()).len(),
+                ..Framed::default()
+            },
+        }
+    }
+
+    /// The damage that follows the framed bytes and ends the input, if there is any. Meeting a limit is an error.
+    fn find_damage(&self, framed: &mut Framed) -> Result<Option<Fault>> {
+        let offset = self.buffer_offset;
+        let damage = match (framed.stop.take(), &self.ending) {
+            (Some(Stop::Limit(limit)), _) => {
+                return Err(self.unreadable(format_args!("at byte {offset}, {limit}")));
+            }
+            (Some(Stop::Damage(damage)), _) => damage,
+            (None, Some(Ending::Damaged(damage))) => damage.clone(),
+            (None, Some(Ending::Complete)) if framed.used_bytes < self.buffer.len() => {
+                "the capture is cut short in the middle of a record".into()
+            }
+            (None, Some(Ending::Complete) | None) => return Ok(None),
+        };
+        Ok(Some(Fault {
             row: framed.times.len() as u64,
             line: None,
-            message,
+            message: format!("at byte {offset}, {damage}; the results cover what came before"),
             kind: FaultKind::Damage,
-        }));
-        Ok(faults)
+        }))
     }
+
+    /// Takes the framed bytes out of the buffer.
+    fn take_content(&mut self, mut framed: Framed) -> UnparsedContent {
+        let rest = self.buffer.split_off(framed.used_bytes);
+        let mut bytes = std::mem::replace(&mut self.buffer, rest);
+        self.buffer_memory.resize(self.buffer.capacity());
+        shrink_if_mostly_empty(&mut bytes);
+
+        if let Some(Format::Text {
+            layout,
+            skipped_lines,
+        }) = &mut self.format
+        {
+            return UnparsedContent::Text {
+                bytes,
+                layout: *layout,
+                skipped_lines: std::mem::take(skipped_lines),
+            };
+        }
+        shrink_if_mostly_empty(&mut framed.times);
+        shrink_if_mostly_empty(&mut framed.records);
+        UnparsedContent::Frames {
+            times: framed.times,
+            frames: Frames {
+                bytes,
+                records: framed.records,
+            },
+        }
+    }
+}
+
+/// Whether an error comes from the system, the memory pool or a panic. Any other comes from a decompressor.
+fn is_failure_of_the_run(error: &std::io::Error) -> bool {
+    error.raw_os_error().is_some() || error.get_ref().is_some_and(|inner| inner.is::<Error>())
+}
+
+/// Shrinking may copy, so it is done only when it frees more than it copies.
+fn shrink_if_mostly_empty<T>(values: &mut Vec<T>) {
+    if values.capacity() > 2 * values.len() {
+        values.shrink_to_fit();
+    }
+}
+
+fn unknown_link_notices(links: &[u16]) -> Vec<Fault> {
+    let unknown_links = links.iter().filter(|&&link| !is_known_link(link));
+    let mut notices = Vec::new();
+    for &link in unknown_links.take(MAX_NAMED_LINKS) {
+        // pcap-parser prints a type that it has no name for as `Linktype(n)`.
+        let name = pcap_parser::Linktype(link.into()).to_string();
+        let label = if name.contains('(') {
+            link.to_string()
+        } else {
+            format!("{link} ({name})")
+        };
+        notices.push(Fault {
+            row: 0,
+            line: None,
+            message: format!(
+                "link type {label} can't be decoded, so its packets have only ts, len and iface"
+            ),
+            kind: FaultKind::Notice,
+        });
+    }
+    notices
 }

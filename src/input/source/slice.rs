@@ -1,96 +1,132 @@
-//! Consecutive packets of one input, with their times. Each column is decoded when it is first read, and kept for
-//! every query that reads it after.
+//! A slice: consecutive packets of one chunk, with their times and positions.
+//!
+//! Each column is decoded when it is first read, and kept for every query that reads it after. A slice that joins a
+//! batch is charged an estimate of its columns, and is charged their real size if they come to more.
 
 use std::ops::Range;
-
 use std::sync::{Arc, OnceLock};
 
-use super::InputStatus;
-use super::chunk::{Body, UNTIMED};
+use parking_lot::Mutex;
+
+use super::budget::DECODED_BYTES_PER_PACKET;
+use super::chunk::{Body, ChunkPackets, Frames};
+use super::status::InputStatus;
 use super::streams::PacketStream;
 use crate::column::{Cell, Column, rows_where};
-use crate::input::packet::PacketColumn;
-use crate::input::packet::{self, Frame, Layers, TCP, UDP};
+use crate::input::packet::{
+    self, ColumnOrigin, FiveTuple, Frame, Layers, PacketColumn, TCP, UDP, UNTIMED,
+};
 use crate::memory::{Account, Reservation};
 
-/// What a packet takes once its layers and a few columns are decoded.
-const DECODED_BYTES: usize = 96;
-
-/// A chunk's body, counted as held for as long as any part of it is in use.
-pub struct Shared {
-    body: Body,
-    _memory: Reservation,
-    status: Arc<InputStatus>,
-}
-
-impl Shared {
-    pub fn new(body: Body, packets: usize, status: Arc<InputStatus>) -> Arc<Self> {
-        let bytes = body.heap_bytes() + packets * DECODED_BYTES;
-        let mut memory = Account::for_batches(&status.memory).reservation();
-        memory.resize(bytes);
-        Arc::new(Self {
-            body,
-            _memory: memory,
-            status,
-        })
-    }
-}
+/// What a decoded column takes beside its values: itself, and the headers of its shared buffers.
+const COLUMN_OVERHEAD_BYTES: usize = 2 * size_of::<Column>();
 
 pub struct PacketSlice {
-    shared: Arc<Shared>,
+    chunk: Arc<ChunkPackets>,
+    /// Which of the chunk's packets these are.
     rows: Range<usize>,
+    times: PacketTimes,
+    status: Arc<InputStatus>,
+    decoded: OnceLock<Box<DecodedPackets>>,
+    decoded_memory: Mutex<DecodedMemory>,
+}
+
+/// The times of some packets, in nanoseconds.
+pub struct PacketTimes {
+    /// NULL where a packet has no time.
     ts: Column,
     /// `ts`, and NULL where the packet is late.
     on_time: Column,
-    pub positions: Column,
-    /// Whether every packet's time is its position.
-    pub is_plain: bool,
-    decoded: OnceLock<Box<Decoded>>,
+    /// Never NULL, and never falling.
+    positions: Column,
+    /// Whether every packet's time is its position, so that the three columns are one.
+    is_in_order: bool,
 }
 
-struct Decoded {
+/// What has been decoded of a slice so far.
+struct DecodedPackets {
+    /// Where each frame's headers start. It is empty for text.
     layers: Vec<Layers>,
-    /// The rows of each stream; `None` for all.
-    members: [OnceLock<Option<Vec<u32>>>; 3],
-    columns: [[OnceLock<Box<Column>>; PacketColumn::ALL.len()]; 3],
+    packets: DecodedStream,
+    tcp: DecodedStream,
+    udp: DecodedStream,
+}
+
+struct DecodedStream {
+    /// Which of the slice's rows the stream holds.
+    members: OnceLock<Members>,
+    /// Each column, at its position in the schema.
+    columns: [OnceLock<Box<Column>>; PacketColumn::ALL.len()],
+}
+
+enum Members {
+    All,
+    Rows(Vec<u32>),
+}
+
+/// A slice's charge for what is decoded from it, which is the greater of the two sizes.
+struct DecodedMemory {
+    reservation: Reservation,
+    estimated_bytes: usize,
+    actual_bytes: usize,
+}
+
+impl PacketTimes {
+    /// Times that are their own positions.
+    pub fn in_order(times: Vec<i64>) -> Self {
+        let times = Column::from(times);
+        Self {
+            ts: times.clone(),
+            on_time: times.clone(),
+            positions: times,
+            is_in_order: true,
+        }
+    }
+
+    /// Times of which some may be missing or late.
+    pub fn out_of_order(times: &[i64], positions: Vec<i64>, lateness_ns: i64) -> Self {
+        let ts = times.iter().map(|&time| (time != UNTIMED).then_some(time));
+        let on_time = ts.clone().zip(&positions).map(|(time, position)| {
+            time.filter(|&time| time >= position.saturating_sub(lateness_ns))
+        });
+        Self {
+            ts: ts.map(Cell::from).collect(),
+            on_time: on_time.map(Cell::from).collect(),
+            positions: positions.into(),
+            is_in_order: false,
+        }
+    }
+
+    fn slice(&self, rows: Range<usize>) -> Self {
+        Self {
+            ts: self.ts.slice(rows.clone()),
+            on_time: self.on_time.slice(rows.clone()),
+            positions: self.positions.slice(rows),
+            is_in_order: self.is_in_order,
+        }
+    }
 }
 
 impl PacketSlice {
-    /// `positions` is `None` if they equal the times.
+    /// The chunk's packets from `first_row`, as many as there are times.
     pub fn new(
-        times: Vec<i64>,
-        positions: Option<Vec<i64>>,
-        shared: Arc<Shared>,
+        chunk: Arc<ChunkPackets>,
         first_row: usize,
-        lateness_ns: i64,
+        times: PacketTimes,
+        status: Arc<InputStatus>,
     ) -> Self {
-        let (rows, is_plain) = (first_row..first_row + times.len(), positions.is_none());
-        let (ts, on_time, positions) = if let Some(positions) = positions {
-            let timed = || {
-                times
-                    .iter()
-                    .map(|&time| Some(time).filter(|&time| time != UNTIMED))
-            };
-            let on_time = timed().zip(&positions).map(|(time, position)| {
-                time.filter(|&time| time >= position.saturating_sub(lateness_ns))
-            });
-            (
-                timed().map(Cell::from).collect(),
-                on_time.map(Cell::from).collect(),
-                positions.into(),
-            )
-        } else {
-            let times = Column::from(times);
-            (times.clone(), times.clone(), times)
+        let decoded_memory = DecodedMemory {
+            reservation: Account::for_batches(&status.memory).reservation(),
+            estimated_bytes: 0,
+            actual_bytes: 0,
         };
         Self {
-            shared,
-            rows,
-            ts,
-            on_time,
-            positions,
-            is_plain,
+            chunk,
+            rows: first_row..first_row + times.positions.len(),
+            times,
+            status,
             decoded: OnceLock::new(),
+            decoded_memory: Mutex::new(decoded_memory),
         }
     }
 
@@ -98,157 +134,255 @@ impl PacketSlice {
         self.rows.len()
     }
 
+    /// Some of its packets. They share its chunk, but nothing that it has decoded.
     pub fn slice(&self, rows: Range<usize>) -> Self {
-        let [ts, on_time, positions] =
-            [&self.ts, &self.on_time, &self.positions].map(|column| column.slice(rows.clone()));
-        let rows = self.rows.start + rows.start..self.rows.start + rows.end;
-        Self {
-            shared: self.shared.clone(),
-            rows,
-            ts,
-            on_time,
-            positions,
-            is_plain: self.is_plain,
-            decoded: OnceLock::new(),
+        let first_row = self.rows.start + rows.start;
+        let times = self.times.slice(rows);
+        Self::new(self.chunk.clone(), first_row, times, self.status.clone())
+    }
+
+    pub fn positions(&self) -> &[i64] {
+        self.times.positions.words()
+    }
+
+    /// Each packet's time, or NULL if it is late or has none.
+    pub fn on_time(&self) -> &Column {
+        &self.times.on_time
+    }
+
+    /// Whether every packet's time is its position.
+    pub fn is_in_order(&self) -> bool {
+        self.times.is_in_order
+    }
+
+    /// Whether over half of its chunk's packets come before it.
+    pub fn is_in_second_half_of_chunk(&self) -> bool {
+        self.rows.start > self.chunk.count / 2
+    }
+
+    /// Charges the slice as part of a batch. The estimate of its columns lets reading pause before they are decoded.
+    pub fn charge_to_batch(&mut self) {
+        let mut estimated_bytes =
+            size_of::<Self>() + size_of::<DecodedPackets>() + self.len() * DECODED_BYTES_PER_PACKET;
+        if let Body::Frames(frames) = &self.chunk.body
+            && let records = &frames.records[self.rows.clone()]
+            && let Some((first, last)) = records.first().zip(records.last())
+        {
+            // `payload` would copy nearly all of these.
+            estimated_bytes += (last.end - first.start) as usize;
+        }
+        let memory = self.decoded_memory.get_mut();
+        memory.estimated_bytes = estimated_bytes;
+        memory.reservation.resize(estimated_bytes);
+
+        if self.rows.end == self.chunk.count {
+            let batches = Account::for_batches(&self.status.memory);
+            self.chunk.move_charge_to(&batches);
         }
     }
 
-    pub fn on_time(&self) -> &Column {
-        &self.on_time
+    fn charge_decoded(&self, bytes: usize) {
+        let memory = &mut *self.decoded_memory.lock();
+        memory.actual_bytes += bytes;
+        let charged_bytes = memory.actual_bytes.max(memory.estimated_bytes);
+        memory.reservation.resize(charged_bytes);
     }
 
     /// Counts its packets as read, and as late or untimed where they are.
     pub fn count(&self) {
-        let mut counts = self.shared.status.counts();
+        let mut counts = self.status.counts();
         counts.read += self.len() as u64;
-        for (row, _) in self
-            .on_time
-            .valid()
-            .unwrap_or_default()
-            .iter()
-            .enumerate()
-            .filter(|(_, is_on_time)| !**is_on_time)
-        {
-            let Some(time) = self.ts.cell(row).word() else {
-                counts.untimed += 1;
+        let Some(are_on_time) = self.times.on_time.valid() else {
+            return;
+        };
+        for (row, &is_on_time) in are_on_time.iter().enumerate() {
+            if is_on_time {
                 continue;
-            };
-            counts.late += 1;
-            counts.lateness_needed_ns = counts
-                .lateness_needed_ns
-                .max(self.positions.words()[row].abs_diff(time));
+            }
+            if let Some(time) = self.times.ts.cell(row).word() {
+                let behind_ns = self.positions()[row].abs_diff(time);
+                counts.late += 1;
+                counts.lateness_needed_ns = counts.lateness_needed_ns.max(behind_ns);
+            } else {
+                counts.untimed += 1;
+            }
         }
     }
 
-    fn decoded(&self) -> &Decoded {
+    /// The rows that belong to a stream, or `None` if all do.
+    pub fn members(&self, stream: PacketStream) -> Option<&[u32]> {
+        let members = &self.decoded().stream(stream).members;
+        match members.get_or_init(|| self.find_members(stream)) {
+            Members::All => None,
+            Members::Rows(rows) => Some(rows),
+        }
+    }
+
+    /// One column of a stream's rows. The packet's number is not among them, since only the batch knows it.
+    pub fn column(&self, mut stream: PacketStream, column: PacketColumn) -> &Column {
+        if self.members(stream).is_none() {
+            // Streams with the same rows share their columns.
+            stream = PacketStream::Packets;
+        }
+        self.decoded().stream(stream).columns[column as usize].get_or_init(|| {
+            let decoded = self.decode(stream, column);
+            let value_bytes = if self.is_shared(stream, column) {
+                0
+            } else {
+                decoded.heap_bytes()
+            };
+            self.charge_decoded(COLUMN_OVERHEAD_BYTES + value_bytes);
+            Box::new(decoded)
+        })
+    }
+
+    /// Whether a decoded column is only a view of the times, which are charged with the chunk.
+    fn is_shared(&self, stream: PacketStream, column: PacketColumn) -> bool {
+        stream == PacketStream::Packets
+            && matches!(
+                column.origin(),
+                ColumnOrigin::Ts | ColumnOrigin::OnTime | ColumnOrigin::Position
+            )
+    }
+
+    fn decoded(&self) -> &DecodedPackets {
         self.decoded.get_or_init(|| {
-            let mut layers = Vec::new();
-            if let Body::Frames { bytes, records } = &self.shared.body {
-                let (records, mut malformed) = (&records[self.rows.clone()], 0);
-                layers.extend(records.iter().map(|record| {
-                    let found = Layers::find(
-                        &bytes[record.start as usize..record.end as usize],
-                        record.wire_len,
-                        record.link,
-                    );
-                    malformed += u64::from(found.is_malformed);
-                    found
-                }));
-                let unknown = records
-                    .iter()
-                    .filter(|record| {
-                        record.link != packet::ETHERNET && !packet::is_known_link(record.link)
-                    })
-                    .count();
-                let mut counts = self.shared.status.counts();
-                counts.malformed += malformed;
-                counts.unknown_link += unknown as u64;
-            }
-            Box::new(Decoded {
+            let layers = match &self.chunk.body {
+                Body::Frames(frames) => self.find_layers(frames),
+                Body::Lines(_) => Vec::new(),
+            };
+            self.charge_decoded(size_of::<DecodedPackets>() + size_of_val(&layers[..]));
+            Box::new(DecodedPackets {
                 layers,
-                members: Default::default(),
-                columns: [const { [const { OnceLock::new() }; PacketColumn::ALL.len()] }; 3],
+                packets: DecodedStream::new(),
+                tcp: DecodedStream::new(),
+                udp: DecodedStream::new(),
             })
         })
     }
 
-    /// The rows that belong to a stream; `None` if all do.
-    pub fn members(&self, stream: PacketStream) -> Option<&[u32]> {
-        let decoded = self.decoded();
-        let carried = match stream {
-            PacketStream::Tcp => TCP,
-            PacketStream::Udp => UDP,
-            _ => return None,
-        };
-        let find = || match &self.shared.body {
-            Body::Frames { .. } => Some(rows_where(
-                decoded
-                    .layers
-                    .iter()
-                    .map(|layers| layers.carried == carried),
-            )),
-            Body::Lines(lines) => match lines.all_carry(carried) {
-                Some(all) => (!all).then(Vec::new),
-                None => Some(rows_where(
-                    self.column(PacketStream::Packets, PacketColumn::Proto)
-                        .words()
-                        .iter()
-                        .map(|&proto| proto == i64::from(carried)),
-                )),
-            },
-        };
-        decoded.members[stream as usize]
-            .get_or_init(|| find().filter(|rows| rows.len() < self.len()))
-            .as_deref()
+    /// Finds each frame's headers, and counts the frames that are malformed or of an unknown link type.
+    fn find_layers(&self, frames: &Frames) -> Vec<Layers> {
+        let records = &frames.records[self.rows.clone()];
+        let mut malformed = 0;
+        let layers = records
+            .iter()
+            .map(|record| {
+                let layers =
+                    Layers::find(record.frame(&frames.bytes), record.wire_len, record.link);
+                malformed += u64::from(layers.is_malformed);
+                layers
+            })
+            .collect();
+        // Ethernet is tested first, to spare most frames the search.
+        let unknown_link = records
+            .iter()
+            .filter(|record| record.link != packet::ETHERNET && !packet::is_known_link(record.link))
+            .count();
+        let mut counts = self.status.counts();
+        counts.malformed += malformed;
+        counts.unknown_link += unknown_link as u64;
+        layers
     }
 
-    pub fn column(&self, stream: PacketStream, field: PacketColumn) -> &Column {
-        let (decoded, members) = (self.decoded(), self.members(stream));
-        let stream = if members.is_some() {
-            stream
-        } else {
-            PacketStream::Packets
+    fn find_members(&self, stream: PacketStream) -> Members {
+        let protocol = match stream {
+            PacketStream::Packets => return Members::All,
+            PacketStream::Tcp => TCP,
+            PacketStream::Udp => UDP,
         };
-        let of_members =
-            |column: &Column| members.map_or_else(|| column.clone(), |rows| column.take(rows));
-        let read = || match (field, &self.shared.body) {
-            (PacketColumn::Ts, _) => of_members(&self.ts),
-            (PacketColumn::Position, _) => of_members(&self.positions),
-            (PacketColumn::OnTime, _) if self.is_plain => {
+        let rows = match &self.chunk.body {
+            Body::Frames(_) => {
+                let layers = self.decoded().layers.iter();
+                rows_where(layers.map(|layers| layers.transport_proto == protocol))
+            }
+            Body::Lines(lines) => match lines.all_carry(protocol) {
+                Some(true) => return Members::All,
+                Some(false) => Vec::new(),
+                None => {
+                    let protos = self
+                        .column(PacketStream::Packets, PacketColumn::Proto)
+                        .words();
+                    rows_where(protos.iter().map(|&proto| proto == i64::from(protocol)))
+                }
+            },
+        };
+        if rows.len() == self.len() {
+            return Members::All;
+        }
+        self.charge_decoded(rows.capacity() * size_of::<u32>());
+        Members::Rows(rows)
+    }
+
+    fn decode(&self, stream: PacketStream, column: PacketColumn) -> Column {
+        let members = self.members(stream);
+        let of_members = |column: &Column| match members {
+            Some(rows) => column.take(rows),
+            None => column.clone(),
+        };
+        match column.origin() {
+            ColumnOrigin::Number => unreachable!("the batch numbers its packets"),
+            ColumnOrigin::Ts => of_members(&self.times.ts),
+            ColumnOrigin::Position => of_members(&self.times.positions),
+            ColumnOrigin::OnTime if self.is_in_order() => {
                 self.column(stream, PacketColumn::Ts).clone()
             }
-            (PacketColumn::OnTime, _) => of_members(&self.on_time),
-            (PacketColumn::FlowId, _) => packet::flow_id(
-                &[
-                    PacketColumn::Proto,
-                    PacketColumn::Src,
-                    PacketColumn::SrcPort,
-                    PacketColumn::Dst,
-                    PacketColumn::DstPort,
-                ]
-                .map(|field| self.column(stream, field).clone()),
-            ),
-            (_, Body::Lines(lines)) => of_members(&lines.read(field, self.rows.clone())),
-            (_, Body::Frames { bytes, records }) => {
-                let (records, bytes, layers) =
-                    (&records[self.rows.clone()], &bytes[..], &decoded.layers[..]);
-                let frame = |row: usize| {
-                    let record = &records[row];
-                    let bytes = &bytes[record.start as usize..record.end as usize];
-                    Frame {
-                        bytes,
-                        layers: &layers[row],
-                        wire_len: record.wire_len,
-                        link: record.link,
-                        iface: record.iface,
-                    }
-                };
-                match members {
-                    Some(rows) => packet::read(field, rows.iter().map(|&row| frame(row as usize))),
-                    None => packet::read(field, (0..records.len()).map(frame)),
-                }
+            ColumnOrigin::OnTime => of_members(&self.times.on_time),
+            ColumnOrigin::FlowId => packet::flow_id(&FiveTuple {
+                proto: self.column(stream, PacketColumn::Proto),
+                src: self.column(stream, PacketColumn::Src),
+                src_port: self.column(stream, PacketColumn::SrcPort),
+                dst: self.column(stream, PacketColumn::Dst),
+                dst_port: self.column(stream, PacketColumn::DstPort),
+            }),
+            ColumnOrigin::Contents => match &self.chunk.body {
+                Body::Lines(lines) => of_members(&lines.read(column, self.rows.clone())),
+                Body::Frames(frames) => self.decode_frames(frames, members, column),
+            },
+        }
+    }
+
+    fn decode_frames(
+        &self,
+        frames: &Frames,
+        members: Option<&[u32]>,
+        column: PacketColumn,
+    ) -> Column {
+        let records = &frames.records[self.rows.clone()];
+        let bytes = &frames.bytes[..];
+        let layers = &self.decoded().layers[..];
+        let frame = |row: usize| {
+            let record = &records[row];
+            Frame {
+                bytes: record.frame(bytes),
+                layers: &layers[row],
+                wire_len: record.wire_len,
+                link: record.link,
+                iface: record.iface,
             }
         };
-        decoded.columns[stream as usize][field as usize].get_or_init(|| read().into())
+        match members {
+            Some(rows) => packet::read(column, rows.iter().map(|&row| frame(row as usize))),
+            None => packet::read(column, (0..records.len()).map(frame)),
+        }
+    }
+}
+
+impl DecodedPackets {
+    fn stream(&self, stream: PacketStream) -> &DecodedStream {
+        match stream {
+            PacketStream::Packets => &self.packets,
+            PacketStream::Tcp => &self.tcp,
+            PacketStream::Udp => &self.udp,
+        }
+    }
+}
+
+impl DecodedStream {
+    fn new() -> Self {
+        Self {
+            members: OnceLock::new(),
+            columns: [const { OnceLock::new() }; PacketColumn::ALL.len()],
+        }
     }
 }

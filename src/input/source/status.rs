@@ -1,22 +1,29 @@
-//! What the inputs have to tell: counts by cause, and notices.
+//! What a run reports about its inputs: counts of packets by cause, and warnings.
 
-use crate::memory::Pool;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
-/// Past this many, notices are not shown; what they tell of is still counted.
+use crate::memory::Pool;
+
+/// Past this many, notices are not shown. The packets that they concern are still counted.
 const MAX_NOTICES: usize = 30;
 
+/// Totals over all inputs, since the run began.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counts {
+    /// Packets that were handed to the queries.
     pub read: u64,
     /// Frames whose headers make no sense, and bad lines. The frames are among those read; the lines are not.
     pub malformed: u64,
+    /// Packets whose time was behind the watermark, so that they are in no window.
     pub late: u64,
+    /// Packets whose time is missing or out of range.
     pub untimed: u64,
+    /// Packets that found the capture ring full.
     pub kernel_dropped: u64,
+    /// Lines of a text trace that were skipped.
     pub bad_lines: u64,
     /// Frames of a link type that can't be decoded.
     pub unknown_link: u64,
@@ -27,6 +34,7 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// The totals of two runs together.
     pub fn plus(self, more: &Self) -> Self {
         Self {
             read: self.read + more.read,
@@ -42,11 +50,14 @@ impl Counts {
     }
 }
 
+/// What all the inputs of one run share.
 pub struct InputStatus {
     counts: Mutex<Counts>,
     /// Where readers and batches are charged.
     pub memory: Arc<Pool>,
+    /// The warnings that have been given, in order.
     notices: Mutex<Vec<String>>,
+    /// Whether warnings are discarded.
     is_silent: bool,
 }
 
@@ -60,7 +71,7 @@ impl InputStatus {
         }
     }
 
-    /// For a first pass, whose notices the real one will give.
+    /// A status that gives no warnings. It suits a first pass, whose warnings the real pass would repeat.
     pub fn silent(memory: Arc<Pool>) -> Self {
         Self {
             is_silent: true,
@@ -68,6 +79,7 @@ impl InputStatus {
         }
     }
 
+    /// Locks the counts, to read or add to them.
     pub fn counts(&self) -> MutexGuard<'_, Counts> {
         self.counts.lock()
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::catalog::Stream;
 use crate::input::packet::PacketColumn;
 
+/// `packets` holds every packet. `tcp` and `udp` hold those with that header after the outermost IP header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PacketStream {
     Packets,

@@ -1,226 +1,256 @@
-//! Puts one input's chunks on the time line: offsets and shifts, positions, and which packets are late.
+//! Gives each packet of one input a position in event time. The watermark follows the position, less the lateness.
 //!
-//! A packet's position is the least time among it and the next 15, and never falls. So one stray time far in the
-//! future can't make the packets after it late.
+//! A packet's position is the least time among it and the packets of its lookahead, and never falls. So a few stray
+//! times far in the future can't make the packets after them late. A chunk therefore waits here until enough packets
+//! have followed it, and then becomes a [`PacketSlice`].
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::InputStatus;
-use super::chunk::{Body, Chunk, Fault, FaultKind, UNTIMED};
-use super::slice::{PacketSlice, Shared};
+use super::chunk::{Body, Chunk, ChunkPackets};
+use super::fault::FaultQueue;
+use super::slice::{PacketSlice, PacketTimes};
+use super::status::InputStatus;
 use crate::column::is_rising;
 use crate::column::time::{SECOND_NS, START};
 use crate::error::{Error, Result};
+use crate::input::packet::UNTIMED;
 
-pub const LOOKAHEAD: usize = 15;
+/// The lookahead for recorded input. It is one less than a power of two, as [`WatermarkAssigner::positions`] needs.
+pub const LOOKAHEAD_PACKETS: usize = 15;
 
 /// In a text trace whose first time is at least this and whose second is not, later times are offsets.
-const ABSOLUTE_NS: i64 = 100_000_000 * SECOND_NS;
+const MIN_ABSOLUTE_TIME_NS: i64 = 100_000_000 * SECOND_NS;
+
+/// How the inputs of a run, or of one pass of a loop, are placed in time.
+#[derive(Clone, Copy)]
+pub struct WatermarkSettings {
+    /// How many later packets a position depends on.
+    pub lookahead_packets: usize,
+    /// How far a packet's time may be behind its position before it is late.
+    pub lateness_ns: i64,
+    /// What is added to every time.
+    pub shift_ns: i64,
+}
 
 pub struct WatermarkAssigner {
-    name: String,
+    settings: WatermarkSettings,
     status: Arc<InputStatus>,
-    lookahead: usize,
-    lateness_ns: i64,
-    shift_ns: i64,
-    /// The first time of a text trace, and then what its later times are offsets from.
-    first_time: Option<i64>,
-    base_ns: Option<i64>,
-    /// Chunks that wait for the packets after them: their times, body and first row in it.
-    waiting: VecDeque<(Vec<i64>, Arc<Shared>, usize)>,
-    pub ready: VecDeque<PacketSlice>,
-    pub position: i64,
-    pub has_ended: bool,
-    faults: VecDeque<Fault>,
-    rows_in: u64,
-    rows_out: u64,
-    lines: u64,
+    origin: TimeOrigin,
+    /// Packets whose lookahead has not all been read, in order. No entry is empty.
+    waiting: VecDeque<WaitingPackets>,
+    /// Packets that have positions and are in no batch yet, in order. No slice is empty.
+    ready: VecDeque<PacketSlice>,
+    /// The position of the last packet that has one. No later packet's is less.
+    position: i64,
+    /// Whether the input's last chunk has come.
+    has_ended: bool,
+    faults: FaultQueue,
+}
+
+/// The packets of a chunk from `first_row` to its end.
+struct WaitingPackets {
+    chunk: Arc<ChunkPackets>,
+    first_row: usize,
+    times: Vec<i64>,
+}
+
+/// What an input's times count from. Some text traces give an absolute time on their first line, and then offsets.
+#[derive(Clone, Copy)]
+enum TimeOrigin {
+    NoPacketYet,
+    /// Only the first packet has come, with this time.
+    OnePacket {
+        time_ns: i64,
+    },
+    /// This is added to every time but the first. It is 0 unless they are offsets.
+    Known {
+        base_ns: i64,
+    },
 }
 
 impl WatermarkAssigner {
-    pub fn new(
-        name: String,
-        status: Arc<InputStatus>,
-        lookahead: usize,
-        lateness_ns: i64,
-        shift_ns: i64,
-    ) -> Self {
-        let (first_time, base_ns, waiting, ready, has_ended, faults, rows_in, rows_out, lines) =
-            Default::default();
+    pub fn new(input_name: String, status: Arc<InputStatus>, settings: WatermarkSettings) -> Self {
         Self {
-            name,
-            status,
-            lookahead,
-            lateness_ns,
-            shift_ns,
-            first_time,
-            base_ns,
-            waiting,
-            ready,
+            settings,
+            origin: TimeOrigin::NoPacketYet,
+            waiting: VecDeque::new(),
+            ready: VecDeque::new(),
             position: START,
-            has_ended,
-            faults,
-            rows_in,
-            rows_out,
-            lines,
+            has_ended: false,
+            faults: FaultQueue::new(input_name, status.clone()),
+            status,
         }
     }
 
-    pub fn accept(
-        &mut self,
-        Chunk {
-            mut times,
-            body,
-            faults,
-            lines,
-        }: Chunk,
-    ) -> Result<()> {
-        let placed = |fault: Fault| Fault {
-            row: fault.row + self.rows_in,
-            line: fault.line.map(|line| line + self.lines),
-            ..fault
-        };
-        self.faults.extend(faults.into_iter().map(placed));
-        self.lines += lines;
-        self.rows_in += times.len() as u64;
-        self.adjust(&mut times, matches!(body, Body::Lines(_)))?;
-        let body = Shared::new(body, times.len(), self.status.clone());
-        self.waiting
-            .extend((!times.is_empty()).then_some((times, body, 0)));
-        self.settle(false);
-        Ok(())
+    pub fn ready(&self) -> &VecDeque<PacketSlice> {
+        &self.ready
     }
 
-    pub fn end(&mut self) {
-        self.has_ended = true;
-        self.settle(false);
+    pub fn position(&self) -> i64 {
+        self.position
     }
 
-    fn adjust(&mut self, times: &mut [i64], is_text: bool) -> Result<()> {
-        let has_first = usize::from(self.first_time.is_none() && !times.is_empty());
-        self.first_time = self.first_time.or(times.first().copied());
-        if let (None, Some(first), Some(&second)) =
-            (self.base_ns, self.first_time, times.get(has_first))
-        {
-            let are_offsets =
-                is_text && (ABSOLUTE_NS..UNTIMED).contains(&first) && second < ABSOLUTE_NS;
-            self.base_ns = Some(if are_offsets {
-                first - first % SECOND_NS
-            } else {
-                0
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// Takes the input's next chunk.
+    pub fn accept(&mut self, mut chunk: Chunk) -> Result<()> {
+        self.resolve_offsets(&mut chunk.times, &chunk.packets.body);
+        let shift_ns = self.settings.shift_ns;
+        if shift_ns != 0 && !add_to_times(&mut chunk.times, shift_ns) {
+            return Err(Error::failure(
+                "looping has run out of 64-bit time, which ends in 2262; \
+                 use --count or --duration to stop sooner",
+            ));
+        }
+        self.faults
+            .add_chunk(chunk.faults, chunk.times.len(), chunk.lines);
+        if !chunk.times.is_empty() {
+            self.waiting.push_back(WaitingPackets {
+                chunk: chunk.packets,
+                first_row: 0,
+                times: chunk.times,
             });
         }
-        let add = |times: &mut [i64], ns: i64| {
-            let timed = times.iter_mut().filter(|time| **time != UNTIMED);
-            timed.fold(true, |fits, time| {
-                *time = time.saturating_add(ns);
-                fits & (*time != UNTIMED)
-            })
-        };
-        if let Some(base_ns @ 1..) = self.base_ns {
-            add(&mut times[has_first..], base_ns);
-        }
-        if self.shift_ns != 0 && !add(times, self.shift_ns) {
-            return Err(Error::failure(
-                "looping has run out of 64-bit time, which ends in 2262; use --count or --duration to stop sooner",
-            ));
-        }
+        self.release_whole_chunks();
         Ok(())
     }
 
-    /// Gives positions to the chunks that have enough packets after them. When `eager`, as for a pipe that has gone
-    /// quiet, a chunk is cut so that only its last packets wait.
-    pub fn settle(&mut self, eager: bool) {
-        while let Some((mut times, body, first_row)) = self.waiting.pop_front() {
-            let mut ahead = Vec::from_iter(
-                self.waiting
-                    .iter()
-                    .flat_map(|(times, ..)| times)
-                    .copied()
-                    .take(self.lookahead),
-            );
-            let lacking = if self.has_ended {
+    /// Notes that no more chunks will come, so that every packet gets its position.
+    pub fn end(&mut self) {
+        self.has_ended = true;
+        self.release_whole_chunks();
+    }
+
+    /// Moves the position on with no packet, as the clock does for a silent live input.
+    pub fn advance_to(&mut self, position: i64) {
+        self.position = self.position.max(position);
+    }
+
+    /// Gives a position to every packet that has its lookahead, though that cuts a chunk in two. This is for a pipe
+    /// that has gone silent, whose next chunk may be long in coming.
+    pub fn release_all_possible(&mut self) {
+        let Some(mut front) = self.waiting.pop_front() else {
+            return;
+        };
+        let later_packets: usize = self.waiting.iter().map(|later| later.times.len()).sum();
+        let lacking_packets = self.settings.lookahead_packets - later_packets;
+        if lacking_packets < front.times.len() {
+            let released_packets = front.times.len() - lacking_packets;
+            self.waiting.push_front(WaitingPackets {
+                chunk: front.chunk.clone(),
+                first_row: front.first_row + released_packets,
+                times: front.times.split_off(released_packets),
+            });
+        }
+        self.waiting.push_front(front);
+        self.release_whole_chunks();
+    }
+
+    /// Takes up to `max_packets` from the first ready slice, for a batch.
+    pub fn take(&mut self, max_packets: usize) -> Option<PacketSlice> {
+        let front = self.ready.front_mut()?;
+        let taken = if max_packets < front.len() {
+            let taken = front.slice(0..max_packets);
+            *front = front.slice(max_packets..front.len());
+            taken
+        } else {
+            self.ready.pop_front()?
+        };
+        self.faults.advance(taken.len());
+        Some(taken)
+    }
+
+    /// Makes the times absolute, if the input's first two show that they are offsets.
+    fn resolve_offsets(&mut self, mut times: &mut [i64], body: &Body) {
+        if let TimeOrigin::NoPacketYet = self.origin
+            && let Some(&mut time_ns) = times.split_off_first_mut()
+        {
+            self.origin = TimeOrigin::OnePacket { time_ns };
+        }
+        if let TimeOrigin::OnePacket { time_ns: first_ns } = self.origin
+            && let Some(&second_ns) = times.first()
+        {
+            let are_offsets = matches!(body, Body::Lines(_))
+                && (MIN_ABSOLUTE_TIME_NS..UNTIMED).contains(&first_ns)
+                && second_ns < MIN_ABSOLUTE_TIME_NS;
+            let base_ns = if are_offsets {
+                first_ns - first_ns % SECOND_NS
+            } else {
                 0
-            } else {
-                self.lookahead - ahead.len()
             };
-            if lacking > 0 && (!eager || lacking >= times.len()) {
-                self.waiting.push_front((times, body, first_row));
-                break;
-            } else if lacking > 0 {
-                let rest = times.split_off(times.len() - lacking);
-                ahead.splice(..0, rest.iter().copied());
-                self.waiting
-                    .push_front((rest, body.clone(), first_row + times.len()));
-            }
-            let last = times[times.len() - 1];
-            let is_plain = times[0] >= self.position
-                && last != UNTIMED
-                && ahead.iter().all(|&time| time >= last)
-                && is_rising(&times);
-            let positions = (!is_plain).then(|| self.positions(&times, &ahead));
-            self.position = positions
-                .as_ref()
-                .map_or(last, |positions| positions[positions.len() - 1]);
-            self.ready.push_back(PacketSlice::new(
-                times,
-                positions,
-                body,
-                first_row,
-                self.lateness_ns,
-            ));
+            self.origin = TimeOrigin::Known { base_ns };
         }
-        self.tell(0);
+        if let TimeOrigin::Known { base_ns } = self.origin
+            && base_ns > 0
+        {
+            add_to_times(times, base_ns);
+        }
     }
 
-    fn positions(&self, times: &[i64], ahead: &[i64]) -> Vec<i64> {
-        // Each round doubles how far a least time reaches.
-        let mut least = [times, ahead].concat();
-        for reach in [1, 2, 4, 8]
-            .into_iter()
-            .take_while(|&reach| reach <= self.lookahead)
-        {
-            (reach..least.len())
-                .for_each(|at| least[at - reach] = least[at - reach].min(least[at]));
-        }
-        least.truncate(times.len());
-        least.iter_mut().fold(self.position, |position, least| {
-            *least = if *least == UNTIMED {
-                position
+    /// Gives positions to each waiting entry whose last packet has its lookahead.
+    fn release_whole_chunks(&mut self) {
+        let lookahead_packets = self.settings.lookahead_packets;
+        while let Some(front) = self.waiting.pop_front() {
+            let later_times = self.waiting.iter().flat_map(|later| &later.times);
+            let lookahead: Vec<i64> = later_times.copied().take(lookahead_packets).collect();
+            if lookahead.len() < lookahead_packets && !self.has_ended {
+                self.waiting.push_front(front);
+                return;
+            }
+            let times = if self.are_in_order(&front.times, &lookahead) {
+                PacketTimes::in_order(front.times)
             } else {
-                position.max(*least)
+                let positions = self.positions(&front.times, &lookahead);
+                PacketTimes::out_of_order(&front.times, positions, self.settings.lateness_ns)
             };
-            *least
-        });
-        least
+            let slice = PacketSlice::new(front.chunk, front.first_row, times, self.status.clone());
+            self.position = slice.positions()[slice.len() - 1];
+            self.ready.push_back(slice);
+        }
     }
 
-    /// Hears that `rows` more packets were read, and tells of the faults that come before the next one.
-    pub fn tell(&mut self, rows: usize) {
-        self.rows_out += rows as u64;
-        while let Some(Fault {
-            line,
-            message,
-            kind,
-            ..
-        }) = self.faults.pop_front_if(|fault| fault.row <= self.rows_out)
-        {
-            let mut counts = self.status.counts();
-            counts.damaged |= kind != FaultKind::Notice;
-            if let FaultKind::BadLines(lines) = kind {
-                counts.bad_lines += lines;
-                counts.malformed += lines;
-            }
-            let is_shown = line.is_none() || counts.bad_lines <= 10;
-            drop(counts);
-            if is_shown {
-                self.status.notice(format!(
-                    "{}{}: {message}",
-                    self.name,
-                    line.map_or(String::new(), |line| format!(", line {line}"))
-                ));
-            }
-        }
+    /// Whether each of the times is its own position, as in most traces.
+    fn are_in_order(&self, times: &[i64], lookahead: &[i64]) -> bool {
+        let last = times[times.len() - 1];
+        times[0] >= self.position
+            && last != UNTIMED
+            && lookahead.iter().all(|&time| time >= last)
+            && is_rising(times)
     }
+
+    /// The position of each of the times, which `lookahead` follows.
+    fn positions(&self, times: &[i64], lookahead: &[i64]) -> Vec<i64> {
+        // A sliding minimum. Each entry is the least of `width` times, and each round doubles that.
+        let mut minima = [times, lookahead].concat();
+        let mut width = 1;
+        while width <= self.settings.lookahead_packets {
+            for row in width..minima.len() {
+                minima[row - width] = minima[row - width].min(minima[row]);
+            }
+            width *= 2;
+        }
+        minima.truncate(times.len());
+
+        let mut position = self.position;
+        for minimum in &mut minima {
+            if *minimum != UNTIMED {
+                position = position.max(*minimum);
+            }
+            *minimum = position;
+        }
+        minima
+    }
+}
+
+/// Adds to every time that is not [`UNTIMED`]. A sum that is out of range becomes that, and the result is then false.
+fn add_to_times(times: &mut [i64], added_ns: i64) -> bool {
+    let mut all_fit = true;
+    for time in times.iter_mut().filter(|time| **time != UNTIMED) {
+        *time = time.saturating_add(added_ns);
+        all_fit &= *time != UNTIMED;
+    }
+    all_fit
 }

@@ -3,119 +3,162 @@
 use std::io::{self, Write};
 
 use pcap_parser::{
-    parse_pcap_frame, parse_pcap_frame_be, parse_pcap_frame_modified, parse_pcap_header,
+    LegacyPcapBlock, PcapHeader, parse_pcap_frame, parse_pcap_frame_be, parse_pcap_frame_modified,
+    parse_pcap_header,
 };
 
-use super::{Framed, MAX_RECORD_BYTES, Stop, too_large};
+use super::framed::{Framed, MAX_RECORD_BYTES, Record, Stop};
 use crate::column::time::SECOND_NS;
-use crate::input::source::chunk::Record;
 
-const HEADER_BYTES: usize = 24;
+const MICROSECOND_MAGIC: u32 = 0xa1b2_c3d4;
+const NANOSECOND_MAGIC: u32 = 0xa1b2_3c4d;
+const MODIFIED_MAGIC: u32 = 0xa1b2_cd34;
 
+const FILE_HEADER_BYTES: usize = 24;
+/// A record's header in the modified form. The usual one has 16 bytes.
+const MAX_RECORD_HEADER_BYTES: usize = 24;
+
+const MICROSECOND_NS: i64 = 1_000;
+
+/// Version 2.4, as two little-endian halves.
+const WRITTEN_VERSION: u32 = 0x0004_0002;
+/// tcpdump's default.
+const WRITTEN_SNAP_LEN: u32 = 256 << 10;
+
+/// The framer of one pcap file.
 #[derive(Default)]
 pub struct Pcap {
-    header: Option<pcap_parser::PcapHeader>,
+    /// `None` until the file's header has been read.
+    header: Option<PcapHeader>,
 }
 
 impl Pcap {
+    /// Whether a file that starts with these bytes is one that this can read.
     pub fn recognises(magic: [u8; 4]) -> bool {
+        let little_endian = u32::from_le_bytes(magic);
+        let big_endian = u32::from_be_bytes(magic);
         matches!(
-            u32::from_le_bytes(magic),
-            0xa1b2_c3d4 | 0xa1b2_3c4d | 0xa1b2_cd34 | 0xd4c3_b2a1 | 0x4d3c_b2a1
-        )
+            little_endian,
+            MICROSECOND_MAGIC | NANOSECOND_MAGIC | MODIFIED_MAGIC
+        ) || matches!(big_endian, MICROSECOND_MAGIC | NANOSECOND_MAGIC)
     }
 
-    pub fn frame(&mut self, bytes: &[u8], framed: &mut Framed) {
-        if self.header.is_none() {
-            self.header = parse_pcap_header(bytes).ok().map(|(_, header)| header);
-            framed.used = self.header.as_ref().map_or(0, |_| HEADER_BYTES);
-            framed
-                .links
-                .extend(self.header.iter().map(|header| header.network.0 as u16));
-        }
-        let Some(header) = &self.header else { return };
-        // The upper bits of the link type tell only of a frame check sequence.
-        let (link, tick_ns) = (
-            header.network.0 as u16,
-            if header.is_nanosecond_precision() {
-                1
-            } else {
-                1_000
-            },
-        );
-        macro_rules! take_records {
-            ($parse:path) => {{
-                let mut rest = &bytes[framed.used..];
-                while let Ok((after, record)) = $parse(rest) {
-                    if (record.ts_sec | record.ts_usec | record.origlen) == 0
-                        || record.data.len() > MAX_RECORD_BYTES
-                    {
-                        break;
-                    }
-                    let end = (bytes.len() - after.len()) as u32;
-                    framed.times.push(
-                        i64::from(record.ts_sec) * SECOND_NS + i64::from(record.ts_usec) * tick_ns,
-                    );
-                    framed.records.push(Record {
-                        start: end - record.caplen,
-                        end,
-                        wire_len: record.origlen,
-                        iface: 0,
-                        link,
-                    });
-                    rest = after;
-                }
-                rest
-            }};
-        }
-        let rest = match (header.is_bigendian(), header.is_modified_format()) {
-            (true, _) => take_records!(parse_pcap_frame_be),
-            (_, true) => take_records!(parse_pcap_frame_modified),
-            _ => take_records!(parse_pcap_frame),
-        };
-        framed.used = bytes.len() - rest.len();
-        if let Some(([sec, fraction, captured, wire], _)) =
-            rest.as_chunks::<4>().0.split_first_chunk()
+    /// Finds the whole records in `bytes`, which start where the last call stopped.
+    pub fn frame(&mut self, bytes: &[u8]) -> Framed {
+        let mut framed = Framed::for_buffer(bytes.len());
+        if self.header.is_none()
+            && let Ok((_, header)) = parse_pcap_header(bytes)
         {
-            let captured = if header.is_bigendian() {
-                u32::from_be_bytes(*captured)
-            } else {
-                u32::from_le_bytes(*captured)
-            };
-            let is_blank = [sec, fraction, wire] == [&[0; 4]; 3];
-            framed.stop = too_large(captured as usize).or_else(|| {
-                is_blank.then(|| Stop::Damage("zeros stand where a record should".into()))
+            framed.used_bytes = FILE_HEADER_BYTES;
+            framed.links.push(link_type(&header));
+            self.header = Some(header);
+        }
+        let Some(header) = &self.header else {
+            return framed;
+        };
+        if header.is_bigendian() {
+            take_records(bytes, header, &mut framed, |rest| {
+                parse_pcap_frame_be(rest).ok()
+            });
+        } else if header.is_modified_format() {
+            take_records(bytes, header, &mut framed, |rest| {
+                parse_pcap_frame_modified(rest).ok()
+            });
+        } else {
+            take_records(bytes, header, &mut framed, |rest| {
+                parse_pcap_frame(rest).ok()
             });
         }
+        inspect_next_record(&bytes[framed.used_bytes..], header, &mut framed);
+        framed
+    }
+}
+
+/// The upper bits of the header's field tell only of a frame check sequence.
+fn link_type(header: &PcapHeader) -> u16 {
+    header.network.0 as u16
+}
+
+/// Takes records for as long as they are whole and sound. `parse` gives the bytes after a record, and the record.
+#[inline]
+fn take_records<'a>(
+    bytes: &'a [u8],
+    header: &PcapHeader,
+    framed: &mut Framed,
+    parse: impl Fn(&'a [u8]) -> Option<(&'a [u8], LegacyPcapBlock<'a>)>,
+) {
+    let link = link_type(header);
+    let tick_ns = if header.is_nanosecond_precision() {
+        1
+    } else {
+        MICROSECOND_NS
+    };
+    let mut rest = &bytes[framed.used_bytes..];
+    while let Some((after, record)) = parse(rest) {
+        let is_blank = (record.ts_sec | record.ts_usec | record.origlen) == 0;
+        if is_blank || record.data.len() > MAX_RECORD_BYTES {
+            break;
+        }
+        let time_ns = i64::from(record.ts_sec) * SECOND_NS + i64::from(record.ts_usec) * tick_ns;
+        let end = (bytes.len() - after.len()) as u32;
+        framed.times.push(time_ns);
+        framed.records.push(Record {
+            start: end - record.caplen,
+            end,
+            wire_len: record.origlen,
+            iface: 0,
+            link,
+        });
+        rest = after;
+    }
+    framed.used_bytes = bytes.len() - rest.len();
+}
+
+/// Notes why the record at the front of `rest` was not taken, if its header is there to tell.
+fn inspect_next_record(rest: &[u8], header: &PcapHeader, framed: &mut Framed) {
+    let (words, _) = rest.as_chunks::<4>();
+    let &[seconds, fraction, captured_len, wire_len, ..] = words else {
+        return;
+    };
+    let captured_bytes = if header.is_bigendian() {
+        u32::from_be_bytes(captured_len) as usize
+    } else {
+        u32::from_le_bytes(captured_len) as usize
+    };
+    if captured_bytes > MAX_RECORD_BYTES {
+        framed.stop = Some(Stop::too_large(captured_bytes));
+    } else if [seconds, fraction, wire_len] == [[0; 4]; 3] {
+        framed.stop = Some(Stop::damage("zeros stand where a record should"));
+    } else {
+        framed.next_record_bytes = MAX_RECORD_HEADER_BYTES + captured_bytes;
     }
 }
 
 /// Starts a pcap file with nanosecond times.
 pub fn write_header(out: &mut impl Write, link: u16) -> io::Result<()> {
-    out.write_all(
-        [0xa1b2_3c4d, 0x0004_0002, 0, 0, 1 << 18, link.into()]
-            .map(u32::to_le_bytes)
-            .as_flattened(),
-    )
+    // The two zeros are the unused time zone and accuracy.
+    let words = [
+        NANOSECOND_MAGIC,
+        WRITTEN_VERSION,
+        0,
+        0,
+        WRITTEN_SNAP_LEN,
+        link.into(),
+    ];
+    out.write_all(words.map(u32::to_le_bytes).as_flattened())
 }
 
+/// Adds a record to a file that [`write_header`] started.
 pub fn write_record(
     out: &mut impl Write,
     time_ns: i64,
     wire_len: usize,
     frame: &[u8],
 ) -> io::Result<()> {
-    let second = u32::try_from(time_ns.div_euclid(SECOND_NS))
+    let seconds = u32::try_from(time_ns.div_euclid(SECOND_NS))
         .map_err(|_| io::Error::other("a time is not between 1970 and 2106"))?;
-    out.write_all(
-        [
-            second,
-            (time_ns % SECOND_NS) as u32,
-            frame.len() as u32,
-            wire_len as u32,
-        ]
-        .map(u32::to_le_bytes)
-        .as_flattened(),
-    )?;
+    let fraction_ns = (time_ns % SECOND_NS) as u32;
+    let words = [seconds, fraction_ns, frame.len() as u32, wire_len as u32];
+    out.write_all(words.map(u32::to_le_bytes).as_flattened())?;
     out.write_all(frame)
 }

@@ -1,16 +1,41 @@
 //! Finds where a text trace's packets start, past any title or header row, and how its lines are laid out.
 
-use super::line::{self, Kind};
-use super::{Layout, excerpt, split_line};
+use super::line::{self, Layout, LineKind};
+use super::split::{excerpt, split_line};
 use crate::column::time::scale_decimal;
 
-/// The most lines, not counting comments and blank ones, that may come before the first packet.
-const MAX_PREAMBLE_LINES: usize = 100;
+/// The most lines that are no packet, not counting comments and blank ones, before the layout must be clear.
+const MAX_OTHER_LINES: usize = 100;
 
-/// How many packets' lines vote on the layout.
-const VOTERS: usize = 16;
+/// How many packets' lines the layout is judged from.
+const SAMPLED_PACKETS: usize = 16;
 
+/// A trace of bare times may have this many more other lines than packets, as for a title and a header.
+const MAX_EXCESS_LINES_AMONG_TIMES: usize = 2;
+
+/// The names that a header row may give each column, in the order that the columns must have.
+const COLUMN_NAMES: [&[&str]; 6] = [
+    &["ts", "time", "timestamp"],
+    &["src", "source", "srchost", "sourcehost", "srcip", "saddr"],
+    &[
+        "dst",
+        "dest",
+        "destination",
+        "dsthost",
+        "destinationhost",
+        "dstip",
+        "daddr",
+    ],
+    &["sport", "srcport", "sourceport"],
+    &["dport", "dstport", "destport", "destinationport"],
+    &["len", "length", "bytes", "size", "payloadlen", "databytes"],
+];
+/// Where the two ports are in that list.
+const PORT_COLUMNS: [usize; 2] = [3, 4];
+
+/// What the first lines of an input show.
 pub enum Head {
+    /// It is a trace, whose packets start after this many bytes and lines.
     Found {
         layout: Layout,
         skipped_bytes: usize,
@@ -18,109 +43,142 @@ pub enum Head {
     },
     /// These lines don't tell. If no more come, this is why they are no trace.
     Undecided(String),
+    /// It is no trace, for this reason.
     Foreign(String),
+}
+
+/// Where a line starts: after this many bytes and lines.
+#[derive(Clone, Copy)]
+struct LineStart {
+    bytes: usize,
+    lines: u64,
+}
+
+/// What has been seen of the first lines.
+#[derive(Default)]
+struct HeadSample {
+    /// The first line that is a packet, good or bad.
+    first_packet: Option<LineStart>,
+    /// The layout of each good packet.
+    layouts: Vec<Layout>,
+    /// Titles, headers and bad packets.
+    other_lines: usize,
+    /// What is wrong with the first bad packet.
+    first_fault: Option<String>,
 }
 
 /// Reads whole lines from the start of an input.
 pub fn read_head(bytes: &[u8]) -> Head {
-    let (mut rest, mut start, mut preamble, mut first_fault) = (bytes, None, 0, None);
-    let mut votes: Vec<Layout> = Vec::new();
-    for number in 0.. {
-        if rest.is_empty() || votes.len() == VOTERS || preamble > MAX_PREAMBLE_LINES {
-            break;
+    let mut sample = HeadSample::default();
+    let mut start = LineStart { bytes: 0, lines: 0 };
+    while start.bytes < bytes.len()
+        && sample.layouts.len() < SAMPLED_PACKETS
+        && sample.other_lines <= MAX_OTHER_LINES
+    {
+        let (text, rest) = split_line(&bytes[start.bytes..]);
+        if let Err(reason) = sample.add_line(text, start) {
+            return Head::Foreign(reason);
         }
-        let here = (bytes.len() - rest.len(), number);
-        let text;
-        (text, rest) = split_line(rest);
-        match line::parse(text) {
-            Ok(None) => {}
+        start.bytes = bytes.len() - rest.len();
+        start.lines += 1;
+    }
+    sample.verdict()
+}
+
+impl HeadSample {
+    /// An error says why this line alone shows that the input can't be read.
+    fn add_line(&mut self, text: &[u8], start: LineStart) -> Result<(), String> {
+        let reason = match line::parse(text) {
+            Ok(None) => return Ok(()),
             Ok(Some(line)) => {
-                let separator = text
-                    .iter()
-                    .copied()
-                    .find(|byte| b" \t,;|".contains(byte))
-                    .unwrap_or(b' ');
-                votes.push(Layout {
+                let separator = text.iter().copied().find(|byte| b" \t,;|".contains(byte));
+                self.layouts.push(Layout {
                     kind: line.kind,
-                    separator,
+                    separator: separator.unwrap_or(b' '),
                 });
-                start.get_or_insert(here);
+                self.first_packet.get_or_insert(start);
+                return Ok(());
             }
-            Err(reason) => {
-                let text_as_string = String::from_utf8_lossy(text);
-                let cells = line::cells(&text_as_string);
-                // A line that is mostly numbers is a bad packet, and no title.
-                if 2 * cells
-                    .iter()
-                    .filter(|cell| scale_decimal(cell, 1).is_some())
-                    .count()
-                    > cells.len()
-                {
-                    start.get_or_insert(here);
-                    first_fault.get_or_insert_with(|| {
-                        format!("line {}, `{}`: {reason}", number + 1, excerpt(text))
-                    });
-                } else if start.is_none() && is_reordered(&cells) {
-                    let order = "time, source, destination, source port, destination port, bytes";
-                    return Head::Foreign(format!(
-                        "the header on line {} doesn't put the columns in the order {order}",
-                        number + 1
-                    ));
-                }
-                preamble += 1;
-            }
-        }
-    }
-    let support = |layout: &&Layout| {
-        (
-            votes.iter().filter(|vote| vote.kind == layout.kind).count(),
-            layout.kind,
-        )
-    };
-    match (votes.iter().max_by_key(support), start) {
-        // A few bare numbers among other text make no trace.
-        (Some(&layout), Some((skipped_bytes, skipped_lines)))
-            if layout.kind != Kind::Time || preamble <= votes.len() + 2 =>
-        {
-            Head::Found {
-                layout,
-                skipped_bytes,
-                skipped_lines,
-            }
-        }
-        _ if preamble > MAX_PREAMBLE_LINES || first_fault.is_some() && preamble > VOTERS => {
-            Head::Foreign(foreign(first_fault))
-        }
-        _ => Head::Undecided(foreign(first_fault)),
-    }
-}
-
-fn foreign(fault: Option<String>) -> String {
-    let example = "no line is a packet such as `0.010445 2 1 2436 23 512`";
-    format!(
-        "it is no pcap, pcapng or text trace; {}",
-        fault.unwrap_or(example.into())
-    )
-}
-
-/// Whether a header row names a column that belongs elsewhere.
-fn is_reordered(cells: &[&str]) -> bool {
-    const NAMES: [&str; 6] = [
-        "ts time timestamp",
-        "src source srchost sourcehost srcip saddr",
-        "dst dest destination dsthost destinationhost dstip daddr",
-        "sport srcport sourceport",
-        "dport dstport destport destinationport",
-        "len length bytes size payloadlen databytes",
-    ];
-    let place = |cell: &&str| {
-        let name = cell.to_lowercase().replace(['_', ' ', '-', '.'], "");
-        NAMES
+            Err(reason) => reason,
+        };
+        self.other_lines += 1;
+        let line_number = start.lines + 1;
+        let decoded = String::from_utf8_lossy(text);
+        let cells = line::cells(&decoded);
+        // A line that is mostly numbers is a bad packet, and no title.
+        let numbers = cells
             .iter()
-            .position(|names| names.split(' ').any(|known| known == name))
-    };
-    let mut places = Vec::from_iter(cells.iter().filter_map(place));
-    let names_ports = places.contains(&3) || places.contains(&4);
-    places.dedup();
-    names_ports && !places.is_sorted()
+            .filter(|cell| scale_decimal(cell, 1).is_some())
+            .count();
+        if numbers > cells.len() / 2 {
+            self.first_packet.get_or_insert(start);
+            if self.first_fault.is_none() {
+                self.first_fault =
+                    Some(format!("line {line_number}, `{}`: {reason}", excerpt(text)));
+            }
+        } else if self.first_packet.is_none() && is_reordered_header(&cells) {
+            return Err(format!(
+                "the header on line {line_number} doesn't put the columns in the order \
+                 time, source, destination, source port, destination port, bytes"
+            ));
+        }
+        Ok(())
+    }
+
+    fn verdict(&self) -> Head {
+        // A few bare numbers among other text make no trace.
+        let has_little_other_text =
+            self.other_lines <= self.layouts.len() + MAX_EXCESS_LINES_AMONG_TIMES;
+        if let Some(layout) = self.commonest_layout()
+            && let Some(start) = self.first_packet
+            && (layout.kind != LineKind::Time || has_little_other_text)
+        {
+            return Head::Found {
+                layout,
+                skipped_bytes: start.bytes,
+                skipped_lines: start.lines,
+            };
+        }
+        let (detail, max_other_lines) = match &self.first_fault {
+            Some(fault) => (fault.as_str(), SAMPLED_PACKETS),
+            None => (
+                "no line is a packet such as `0.010445 2 1 2436 23 512`",
+                MAX_OTHER_LINES,
+            ),
+        };
+        let reason = format!("it is no pcap, pcapng or text trace; {detail}");
+        if self.other_lines > max_other_lines {
+            Head::Foreign(reason)
+        } else {
+            Head::Undecided(reason)
+        }
+    }
+
+    /// The layout of a line of the commonest kind. A tie goes to the kind with more columns.
+    fn commonest_layout(&self) -> Option<Layout> {
+        let lines_of = |kind| {
+            self.layouts
+                .iter()
+                .filter(|layout| layout.kind == kind)
+                .count()
+        };
+        self.layouts
+            .iter()
+            .copied()
+            .max_by_key(|layout| (lines_of(layout.kind), layout.kind))
+    }
+}
+
+/// Whether the cells are a header row that names a port, and puts some column where another belongs.
+fn is_reordered_header(cells: &[&str]) -> bool {
+    let columns: Vec<usize> = cells.iter().filter_map(|cell| column_named(cell)).collect();
+    let names_a_port = PORT_COLUMNS.iter().any(|port| columns.contains(port));
+    names_a_port && !columns.is_sorted()
+}
+
+fn column_named(cell: &str) -> Option<usize> {
+    let name = cell.to_lowercase().replace(['_', ' ', '-', '.'], "");
+    COLUMN_NAMES
+        .iter()
+        .position(|names| names.contains(&name.as_str()))
 }

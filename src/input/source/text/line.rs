@@ -1,4 +1,11 @@
 //! What one line of a text trace means, however it is separated, quoted or padded.
+//!
+//! | kind | columns |
+//! | --- | --- |
+//! | time only | time |
+//! | UDP | time, source, destination, source port, destination port |
+//! | TCP | as UDP, and then the bytes of data |
+//! | SYN/FIN/RST | as UDP, and then flags, sequence number, acknowledgement number |
 
 use std::net::Ipv4Addr;
 
@@ -6,147 +13,224 @@ use smallvec::SmallVec;
 
 use crate::column::Address;
 use crate::column::time::{SECOND_NS, scale_decimal};
-use crate::input::source::chunk::UNTIMED;
-
-/// A line's kind, which is its number of columns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    /// From an .encap or .other file.
-    Time = 1,
-    Udp = 5,
-    Tcp = 6,
-    /// From an .sf file.
-    Flags = 8,
-}
-
-pub struct Line {
-    pub kind: Kind,
-    pub time: i64,
-    /// Hosts, ports and data bytes; 0 for what the kind lacks.
-    pub words: [i64; 5],
-    /// Flag bits, sequence number and acknowledgement number.
-    pub flags: [i64; 3],
-}
+use crate::input::packet::{UNTIMED, tcp_flags};
 
 pub const MAX_PORT: i64 = u16::MAX as i64;
+/// The greatest host number, count of bytes or sequence number.
 pub const MAX_NUMBER: i64 = u32::MAX as i64;
 
+/// What follows `#` in the error values of a spreadsheet.
+const SPREADSHEET_ERRORS: [&str; 7] = ["N/A", "DIV/0!", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!"];
+
+/// The letters of the TCP flags, from the lowest bit.
+const FLAG_LETTERS: &str = "FSRPAUEW";
+
+/// What a line holds, which its number of columns tells. Kinds with fewer columns sort first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LineKind {
+    /// From an .encap or .other file.
+    Time,
+    Udp,
+    Tcp,
+    /// From an .sf file.
+    Flags,
+}
+
+impl LineKind {
+    const ALL: [Self; 4] = [Self::Time, Self::Udp, Self::Tcp, Self::Flags];
+
+    pub const fn columns(self) -> usize {
+        match self {
+            Self::Time => 1,
+            Self::Udp => 5,
+            Self::Tcp => 6,
+            Self::Flags => 8,
+        }
+    }
+}
+
+/// The form of most of a file's lines, as its first ones show it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Layout {
+    pub kind: LineKind,
+    /// The byte between columns.
+    pub separator: u8,
+}
+
+/// One packet. What its kind lacks is 0.
+pub struct Line {
+    pub kind: LineKind,
+    /// In nanoseconds, or [`UNTIMED`].
+    pub time: i64,
+    /// A host's number, or an IPv4 address as a word.
+    pub src: i64,
+    pub dst: i64,
+    pub src_port: i64,
+    pub dst_port: i64,
+    pub payload_len: i64,
+    pub tcp_flags: i64,
+    pub tcp_seq: i64,
+    pub tcp_ack: i64,
+}
+
+impl Line {
+    /// A line whose other columns are yet to be set.
+    #[inline]
+    pub fn new(kind: LineKind, time: i64) -> Self {
+        Self {
+            kind,
+            time,
+            src: 0,
+            dst: 0,
+            src_port: 0,
+            dst_port: 0,
+            payload_len: 0,
+            tcp_flags: 0,
+            tcp_seq: 0,
+            tcp_ack: 0,
+        }
+    }
+}
+
+/// The cells of a line, with room for the longest kind and an empty cell at each end.
 pub type Cells<'a> = SmallVec<[&'a str; 10]>;
 
 /// What comes before a `#`, unless that starts a spreadsheet's error value, which stands where a number should.
 pub fn without_comment(text: &str) -> &str {
-    const ERRORS: [&str; 7] = ["N/A", "DIV/0!", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!"];
     match text.split_once('#') {
-        Some((before, after)) if !ERRORS.iter().any(|error| after.starts_with(error)) => before,
+        Some((before, after))
+            if !SPREADSHEET_ERRORS
+                .iter()
+                .any(|error| after.starts_with(error)) =>
+        {
+            before
+        }
         _ => text,
     }
 }
 
 /// A line's cells, less empty ones at either end. A comment or a blank line has none.
 pub fn cells(text: &str) -> Cells<'_> {
-    fn clean(cell: &str) -> &str {
-        cell.trim_matches(|c: char| c.is_whitespace() || "\"'\u{feff}\u{1a}".contains(c))
-    }
     let text = without_comment(text);
-    // One comma is a decimal comma.
-    let separator = [';', '|'].into_iter().find(|&c| text.contains(c)).or((text
-        .matches(',')
-        .count()
-        > 1)
-    .then_some(','));
-    let mut cells: Cells<'_> = match separator {
-        Some(separator) => text.split(separator).map(clean).collect(),
-        None => text.split_whitespace().map(clean).collect(),
+    let mut cells: Cells<'_> = match find_separator(text) {
+        Some(separator) => text
+            .split(separator)
+            .map(trim_cell)
+            .skip_while(|cell| cell.is_empty())
+            .collect(),
+        None => text
+            .split_whitespace()
+            .map(trim_cell)
+            .skip_while(|cell| cell.is_empty())
+            .collect(),
     };
     while cells.last() == Some(&"") {
         cells.pop();
     }
-    let mut cells: Cells<'_> = cells
-        .into_iter()
-        .skip_while(|cell| cell.is_empty())
-        .collect();
     // A spreadsheet that took each line for one cell has saved it whole.
     if let [only] = cells[..]
         && only.contains(char::is_whitespace)
     {
-        cells = only.split_whitespace().collect();
+        return only.split_whitespace().collect();
     }
     cells
 }
 
-/// `None` for a line with nothing on it; an error says why the line is bad.
-pub fn parse(bytes: &[u8]) -> Result<Option<Line>, String> {
-    let text = String::from_utf8_lossy(bytes);
-    let cells = cells(&text);
-    let kind = match cells.len() {
-        0 => return Ok(None),
-        1 => Kind::Time,
-        5 => Kind::Udp,
-        6 => Kind::Tcp,
-        8 => Kind::Flags,
-        count => {
-            return Err(format!(
-                "it has {count} columns, where UDP has 5, TCP has 6 and SYN/FIN/RST has 8"
-            ));
-        }
-    };
-    let time = scale_decimal(&cells[0].replacen(',', ".", 1), SECOND_NS)
-        .ok_or("column 1 is not a time in seconds")?;
-    let mut line = Line {
-        kind,
-        time: time.unwrap_or(UNTIMED),
-        words: [0; 5],
-        flags: [0; 3],
-    };
-    for (at, cell) in cells.iter().enumerate().skip(1) {
-        let (slot, value, what) = match (at, kind) {
-            (1 | 2, _) => (&mut line.words[at - 1], host(cell), "a host number"),
-            (3 | 4, _) => (&mut line.words[at - 1], whole(cell, MAX_PORT), "a port"),
-            (5, Kind::Tcp) => (
-                &mut line.words[4],
-                whole(cell, MAX_NUMBER),
-                "a count of bytes",
-            ),
-            (5, _) => (&mut line.flags[0], flags(cell), "TCP flags such as S or FP"),
-            _ => (
-                &mut line.flags[at - 5],
-                whole(cell, MAX_NUMBER),
-                "a sequence number",
-            ),
-        };
-        *slot = value.ok_or_else(|| format!("column {} is not {what}", at + 1))?;
+/// `None` if the cells are separated by white space.
+fn find_separator(text: &str) -> Option<char> {
+    if text.contains(';') {
+        Some(';')
+    } else if text.contains('|') {
+        Some('|')
+    } else if text.matches(',').count() > 1 {
+        // A single comma is a decimal comma.
+        Some(',')
+    } else {
+        None
     }
-    // The letters never show ACK; a packet without it has an acknowledgement number of 0.
-    line.flags[0] |= i64::from(line.flags[2] != 0) << 4;
-    Ok(Some(line))
 }
 
-/// A whole number, also as `80.0` or `8e1`.
-fn whole(cell: &str, most: i64) -> Option<i64> {
-    let thousandths = scale_decimal(cell, 1_000)??;
-    (thousandths % 1_000 == 0 && (0..=most).contains(&(thousandths / 1_000)))
-        .then_some(thousandths / 1_000)
-}
-
-fn host(cell: &str) -> Option<i64> {
-    whole(cell, MAX_NUMBER).or_else(|| {
-        cell.parse::<Ipv4Addr>()
-            .ok()
-            .map(|ip| Address::v4_word(ip.octets()))
+/// Removes white space, quotes, a byte-order mark, and the end-of-file mark of DOS.
+fn trim_cell(cell: &str) -> &str {
+    cell.trim_matches(|c: char| {
+        c.is_whitespace() || matches!(c, '"' | '\'' | '\u{feff}' | '\u{1a}')
     })
 }
 
-fn flags(cell: &str) -> Option<i64> {
-    let bit = |letter: char| {
-        if letter == '.' {
-            Some(0)
-        } else {
-            "FSRPAUEW"
-                .find(letter.to_ascii_uppercase())
-                .map(|bit| 1 << bit)
-        }
+/// `None` for a line with nothing on it. An error says why the line is bad.
+pub fn parse(bytes: &[u8]) -> Result<Option<Line>, String> {
+    let text = String::from_utf8_lossy(bytes);
+    let cells = cells(&text);
+    let count = cells.len();
+    if count == 0 {
+        return Ok(None);
+    }
+    let Some(kind) = LineKind::ALL
+        .into_iter()
+        .find(|kind| kind.columns() == count)
+    else {
+        return Err(format!(
+            "it has {count} columns, where UDP has 5, TCP has 6 and SYN/FIN/RST has 8"
+        ));
     };
-    cell.chars()
-        .try_fold(0, |bits, letter| Some(bits | bit(letter)?))
-        .filter(|_| !cell.is_empty())
+    let time = scale_decimal(&cells[0].replacen(',', ".", 1), SECOND_NS)
+        .ok_or("column 1 is not a time in seconds")?;
+    let mut line = Line::new(kind, time.unwrap_or(UNTIMED));
+
+    // Columns are numbered from 1, as in the messages.
+    let column = |number: usize, read: fn(&str) -> Option<i64>, expected: &str| {
+        read(cells[number - 1]).ok_or_else(|| format!("column {number} is not {expected}"))
+    };
+    if kind != LineKind::Time {
+        line.src = column(2, read_host, "a host number")?;
+        line.dst = column(3, read_host, "a host number")?;
+        line.src_port = column(4, read_port, "a port")?;
+        line.dst_port = column(5, read_port, "a port")?;
+    }
+    if kind == LineKind::Tcp {
+        line.payload_len = column(6, read_number, "a count of bytes")?;
+    }
+    if kind == LineKind::Flags {
+        line.tcp_flags = column(6, read_flags, "TCP flags such as S or FP")?;
+        line.tcp_seq = column(7, read_number, "a sequence number")?;
+        line.tcp_ack = column(8, read_number, "a sequence number")?;
+        // The letters never show ACK. A packet without it has an acknowledgement number of 0.
+        if line.tcp_ack != 0 {
+            line.tcp_flags |= i64::from(tcp_flags::ACK);
+        }
+    }
+    Ok(Some(line))
+}
+
+/// A whole number up to [`MAX_NUMBER`], also as `80.0` or `8e1`.
+fn read_number(cell: &str) -> Option<i64> {
+    // A fraction shows in the first three decimals, or is taken for a rounding error.
+    const SCALE: i64 = 1_000;
+    let scaled = scale_decimal(cell, SCALE)??;
+    let number = scaled / SCALE;
+    (scaled % SCALE == 0 && (0..=MAX_NUMBER).contains(&number)).then_some(number)
+}
+
+fn read_port(cell: &str) -> Option<i64> {
+    read_number(cell).filter(|&port| port <= MAX_PORT)
+}
+
+fn read_host(cell: &str) -> Option<i64> {
+    if let Some(number) = read_number(cell) {
+        return Some(number);
+    }
+    let address: Ipv4Addr = cell.parse().ok()?;
+    Some(Address::v4_word(address.octets()))
+}
+
+/// Flags as tcpdump prints them, where a dot stands for none.
+fn read_flags(cell: &str) -> Option<i64> {
+    if cell.is_empty() {
+        return None;
+    }
+    let mut bits = 0;
+    for letter in cell.chars().filter(|&letter| letter != '.') {
+        bits |= 1 << FLAG_LETTERS.find(letter.to_ascii_uppercase())?;
+    }
+    Some(bits)
 }

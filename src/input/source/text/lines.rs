@@ -1,34 +1,74 @@
-//! Parsed lines, as columns.
+//! The packets of a chunk of text, as columns. A column that a line's kind lacks is NULL.
 
 use std::ops::Range;
 
-use super::line::{Kind, Line};
+use super::line::{Line, LineKind};
 use crate::column::{Cell, Column};
-use crate::input::packet::PacketColumn;
-use crate::input::packet::{TCP, UDP, tcp_flag};
+use crate::input::packet::{PacketColumn, TCP, UDP, tcp_flags};
+
+/// The kinds of line that have hosts and ports.
+const WITH_ENDPOINTS: &[LineKind] = &[LineKind::Udp, LineKind::Tcp, LineKind::Flags];
 
 pub struct Lines {
-    /// Each line's kind, unless they are all of `first_kind`.
-    kinds: Vec<Kind>,
-    first_kind: Kind,
-    /// Hosts, ports and data bytes, then flags, sequence and acknowledgement numbers. A column that no line has is
-    /// empty.
-    columns: [Column; 8],
+    kinds: LineKinds,
+    /// 0 where a line lacks the column. The last three are empty unless some line has them.
+    values: LineColumns<Column>,
+    heap_bytes: usize,
 }
 
-pub struct Builder {
+enum LineKinds {
+    /// Every line is of this kind, as in most files.
+    Same(LineKind),
+    /// The kind of each line.
+    Mixed(Vec<LineKind>),
+}
+
+/// One `T` for each column of a line but its time.
+#[derive(Default)]
+struct LineColumns<T> {
+    src: T,
+    dst: T,
+    src_port: T,
+    dst_port: T,
+    payload_len: T,
+    tcp_flags: T,
+    tcp_seq: T,
+    tcp_ack: T,
+}
+
+/// Builds [`Lines`], and the times that go with them.
+pub struct LinesBuilder {
     times: Vec<i64>,
-    kinds: Vec<Kind>,
-    columns: [Vec<i64>; 8],
+    kinds: Vec<LineKind>,
+    /// The last three reach only as far as the last line that has them.
+    values: LineColumns<Vec<i64>>,
 }
 
-impl Builder {
-    pub fn new(rows: usize) -> Self {
-        let columns = std::array::from_fn(|at| Vec::with_capacity(if at < 5 { rows } else { 0 }));
+/// Consecutive TCP or UDP lines, column by column.
+#[cfg(target_arch = "x86_64")]
+pub struct LineBlock<'a> {
+    pub kind: LineKind,
+    pub times: &'a [i64],
+    pub src: &'a [i64],
+    pub dst: &'a [i64],
+    pub src_port: &'a [i64],
+    pub dst_port: &'a [i64],
+    pub payload_len: &'a [i64],
+}
+
+impl LinesBuilder {
+    pub fn with_capacity(rows: usize) -> Self {
         Self {
             times: Vec::with_capacity(rows),
             kinds: Vec::with_capacity(rows),
-            columns,
+            values: LineColumns {
+                src: Vec::with_capacity(rows),
+                dst: Vec::with_capacity(rows),
+                src_port: Vec::with_capacity(rows),
+                dst_port: Vec::with_capacity(rows),
+                payload_len: Vec::with_capacity(rows),
+                ..LineColumns::default()
+            },
         }
     }
 
@@ -37,127 +77,177 @@ impl Builder {
     }
 
     pub fn push(&mut self, line: &Line) {
-        if line.kind == Kind::Flags {
-            for (column, word) in self.columns[5..].iter_mut().zip(line.flags) {
-                column.resize(self.times.len(), 0);
-                column.push(word);
-            }
+        if line.kind == LineKind::Flags {
+            self.pad_flag_columns();
+            self.values.tcp_flags.push(line.tcp_flags);
+            self.values.tcp_seq.push(line.tcp_seq);
+            self.values.tcp_ack.push(line.tcp_ack);
         }
         self.times.push(line.time);
         self.kinds.push(line.kind);
-        self.columns
-            .iter_mut()
-            .zip(line.words)
-            .for_each(|(column, word)| column.push(word));
+        self.values.src.push(line.src);
+        self.values.dst.push(line.dst);
+        self.values.src_port.push(line.src_port);
+        self.values.dst_port.push(line.dst_port);
+        self.values.payload_len.push(line.payload_len);
     }
 
     #[cfg(target_arch = "x86_64")]
-    pub fn extend(&mut self, kind: Kind, [times, columns @ ..]: [&[i64]; 6]) {
-        self.times.extend_from_slice(times);
-        self.kinds.resize(self.times.len(), kind);
-        self.columns
-            .iter_mut()
-            .zip(columns)
-            .for_each(|(column, words)| column.extend_from_slice(words));
+    pub fn extend(&mut self, block: &LineBlock<'_>) {
+        self.times.extend_from_slice(block.times);
+        self.kinds.resize(self.times.len(), block.kind);
+        self.values.src.extend_from_slice(block.src);
+        self.values.dst.extend_from_slice(block.dst);
+        self.values.src_port.extend_from_slice(block.src_port);
+        self.values.dst_port.extend_from_slice(block.dst_port);
+        self.values.payload_len.extend_from_slice(block.payload_len);
     }
 
+    fn pad_flag_columns(&mut self) {
+        let rows = self.len();
+        self.values.tcp_flags.resize(rows, 0);
+        self.values.tcp_seq.resize(rows, 0);
+        self.values.tcp_ack.resize(rows, 0);
+    }
+
+    /// The times, and the other columns.
     pub fn finish(mut self) -> (Vec<i64>, Lines) {
-        let first_kind = self.kinds.first().copied().unwrap_or(Kind::Time);
-        if self
+        if !self.values.tcp_flags.is_empty() {
+            self.pad_flag_columns();
+        }
+        let mut heap_bytes = 0;
+        let first_kind = self.kinds.first().copied().unwrap_or(LineKind::Time);
+        // A fold has no early exit, so it vectorises.
+        let are_same = self
             .kinds
             .iter()
-            .fold(true, |all, &kind| all & (kind == first_kind))
-        {
-            self.kinds = Vec::new();
-        }
-        self.columns
-            .iter_mut()
-            .filter(|column| !column.is_empty())
-            .for_each(|column| column.resize(self.times.len(), 0));
-        (
-            self.times,
-            Lines {
-                kinds: self.kinds,
-                first_kind,
-                columns: self.columns.map(Column::from),
-            },
-        )
+            .fold(true, |same, &kind| same & (kind == first_kind));
+        let kinds = if are_same {
+            LineKinds::Same(first_kind)
+        } else {
+            heap_bytes += self.kinds.capacity();
+            LineKinds::Mixed(self.kinds)
+        };
+        let mut to_column = |words: Vec<i64>| {
+            heap_bytes += words.capacity() * size_of::<i64>();
+            Column::from(words)
+        };
+        let values = LineColumns {
+            src: to_column(self.values.src),
+            dst: to_column(self.values.dst),
+            src_port: to_column(self.values.src_port),
+            dst_port: to_column(self.values.dst_port),
+            payload_len: to_column(self.values.payload_len),
+            tcp_flags: to_column(self.values.tcp_flags),
+            tcp_seq: to_column(self.values.tcp_seq),
+            tcp_ack: to_column(self.values.tcp_ack),
+        };
+        let lines = Lines {
+            kinds,
+            values,
+            heap_bytes,
+        };
+        (self.times, lines)
     }
 }
 
-fn proto(kind: Kind) -> Option<u8> {
+fn protocol_of(kind: LineKind) -> Option<u8> {
     match kind {
-        Kind::Time => None,
-        Kind::Udp => Some(UDP),
-        Kind::Tcp | Kind::Flags => Some(TCP),
+        LineKind::Time => None,
+        LineKind::Udp => Some(UDP),
+        LineKind::Tcp | LineKind::Flags => Some(TCP),
     }
 }
 
 impl Lines {
     pub fn heap_bytes(&self) -> usize {
-        self.columns.iter().map(Column::heap_bytes).sum()
+        self.heap_bytes
     }
 
-    /// Whether every line carries this protocol, or none does; `None` if lines differ.
-    pub fn all_carry(&self, carried: u8) -> Option<bool> {
-        self.kinds
-            .is_empty()
-            .then(|| proto(self.first_kind) == Some(carried))
+    /// Whether every line carries this protocol, or none does. It is `None` if the lines differ in kind.
+    pub fn all_carry(&self, protocol: u8) -> Option<bool> {
+        match self.kinds {
+            LineKinds::Same(kind) => Some(protocol_of(kind) == Some(protocol)),
+            LineKinds::Mixed(_) => None,
+        }
     }
 
-    pub fn read(&self, field: PacketColumn, rows: Range<usize>) -> Column {
-        let (at, kinds): (usize, &[Kind]) = match field {
-            PacketColumn::Proto if self.kinds.is_empty() => {
-                return Column::repeat(proto(self.first_kind).map(i64::from).into(), rows.len());
-            }
-            PacketColumn::Proto => {
-                return self.kinds[rows]
-                    .iter()
-                    .map(|&kind| proto(kind).map(i64::from).into())
-                    .collect();
-            }
-            PacketColumn::Src
-            | PacketColumn::Dst
-            | PacketColumn::SrcPort
-            | PacketColumn::DstPort => (
-                field as usize - PacketColumn::Src as usize,
-                &[Kind::Udp, Kind::Tcp, Kind::Flags],
-            ),
-            PacketColumn::PayloadLen => (4, &[Kind::Tcp]),
-            PacketColumn::TcpFlags => (5, &[Kind::Flags]),
-            PacketColumn::TcpSeq => (6, &[Kind::Flags]),
-            PacketColumn::TcpAck => (7, &[Kind::Flags]),
-            _ => {
-                let Some(bit) = tcp_flag(field) else {
-                    return Column::repeat(Cell::Null, rows.len());
-                };
-                let is_set = |flags: Cell<'_>| {
-                    flags
-                        .word()
-                        .map(|flags| i64::from(flags & i64::from(bit) != 0))
-                        .into()
-                };
-                return self
-                    .read(PacketColumn::TcpFlags, rows)
-                    .cells()
-                    .map(is_set)
-                    .collect();
-            }
-        };
-        match &self.columns[at] {
-            column if self.kinds.is_empty() && kinds.contains(&self.first_kind) => {
-                column.slice(rows)
-            }
-            _ if self.kinds.is_empty() => Column::repeat(Cell::Null, rows.len()),
-            column => rows
-                .map(|row| {
-                    if kinds.contains(&self.kinds[row]) {
+    /// Some rows of a column that comes from the packets' contents.
+    pub fn read(&self, column: PacketColumn, rows: Range<usize>) -> Column {
+        let values = &self.values;
+        match column {
+            PacketColumn::Proto => self.protocols(rows),
+            PacketColumn::Src => self.stored(&values.src, WITH_ENDPOINTS, rows),
+            PacketColumn::Dst => self.stored(&values.dst, WITH_ENDPOINTS, rows),
+            PacketColumn::SrcPort => self.stored(&values.src_port, WITH_ENDPOINTS, rows),
+            PacketColumn::DstPort => self.stored(&values.dst_port, WITH_ENDPOINTS, rows),
+            PacketColumn::PayloadLen => self.stored(&values.payload_len, &[LineKind::Tcp], rows),
+            PacketColumn::TcpFlags => self.stored(&values.tcp_flags, &[LineKind::Flags], rows),
+            PacketColumn::TcpSeq => self.stored(&values.tcp_seq, &[LineKind::Flags], rows),
+            PacketColumn::TcpAck => self.stored(&values.tcp_ack, &[LineKind::Flags], rows),
+            PacketColumn::Syn => self.flag(tcp_flags::SYN, rows),
+            PacketColumn::Ack => self.flag(tcp_flags::ACK, rows),
+            PacketColumn::Fin => self.flag(tcp_flags::FIN, rows),
+            PacketColumn::Rst => self.flag(tcp_flags::RST, rows),
+            PacketColumn::Iface
+            | PacketColumn::Vlan
+            | PacketColumn::SrcMac
+            | PacketColumn::DstMac
+            | PacketColumn::Len
+            | PacketColumn::IpLen
+            | PacketColumn::IpVersion
+            | PacketColumn::Ttl
+            | PacketColumn::IcmpType
+            | PacketColumn::IcmpCode
+            | PacketColumn::TcpWindow
+            | PacketColumn::Payload
+            | PacketColumn::DnsId
+            | PacketColumn::DnsResponse
+            | PacketColumn::DnsName
+            | PacketColumn::DnsType
+            | PacketColumn::DnsRcode
+            | PacketColumn::DnsTtl => Column::repeat(Cell::Null, rows.len()),
+            PacketColumn::Position
+            | PacketColumn::OnTime
+            | PacketColumn::Number
+            | PacketColumn::Ts
+            | PacketColumn::FlowId => unreachable!("{column:?} is not read from a line"),
+        }
+    }
+
+    fn protocols(&self, rows: Range<usize>) -> Column {
+        let cell = |kind| Cell::from(protocol_of(kind).map(i64::from));
+        match &self.kinds {
+            LineKinds::Same(kind) => Column::repeat(cell(*kind), rows.len()),
+            LineKinds::Mixed(kinds) => kinds[rows].iter().copied().map(cell).collect(),
+        }
+    }
+
+    /// Some rows of a stored column, which only lines of `kinds_with_it` have.
+    fn stored(&self, column: &Column, kinds_with_it: &[LineKind], rows: Range<usize>) -> Column {
+        match &self.kinds {
+            LineKinds::Same(kind) if kinds_with_it.contains(kind) => column.slice(rows),
+            LineKinds::Same(_) => Column::repeat(Cell::Null, rows.len()),
+            LineKinds::Mixed(kinds) => {
+                let cell = |row: usize| {
+                    if kinds_with_it.contains(&kinds[row]) {
                         column.cell(row)
                     } else {
                         Cell::Null
                     }
-                })
-                .collect(),
+                };
+                rows.map(cell).collect()
+            }
         }
+    }
+
+    /// Whether one of the TCP flags is set.
+    fn flag(&self, bit: u16, rows: Range<usize>) -> Column {
+        let is_set = |flags: i64| i64::from(flags & i64::from(bit) != 0);
+        let flags = self.read(PacketColumn::TcpFlags, rows);
+        flags
+            .cells()
+            .map(|flags| Cell::from(flags.word().map(is_set)))
+            .collect()
     }
 }

@@ -1,0 +1,78 @@
+//! What framing a buffer gives, whichever format it is in.
+
+/// The largest record or block. Real frames reach 512 KiB, with segmentation offload.
+pub const MAX_RECORD_BYTES: usize = 16 << 20;
+
+/// Few records are shorter: a pcap record's header, and 40 bytes of IP and TCP headers.
+const SHORT_RECORD_BYTES: usize = 56;
+
+/// One captured frame.
+#[derive(Clone, Copy)]
+pub struct Record {
+    /// Where the frame starts and ends in its chunk's bytes.
+    pub start: u32,
+    pub end: u32,
+    /// Its length on the wire, which is more than was captured if the snap length cut it.
+    pub wire_len: u32,
+    /// The number of the interface that it was captured on.
+    pub iface: u32,
+    /// Its link type, from the tcpdump project's LINKTYPE list.
+    pub link: u16,
+}
+
+impl Record {
+    /// The frame, given its chunk's bytes.
+    #[inline]
+    pub fn frame<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[self.start as usize..self.end as usize]
+    }
+}
+
+/// The whole records at the front of a buffer.
+#[derive(Default)]
+pub struct Framed {
+    /// Each record's time in nanoseconds, or `UNTIMED`.
+    pub times: Vec<i64>,
+    pub records: Vec<Record>,
+    /// Where the first record that was not taken starts.
+    pub used_bytes: usize,
+    /// How many bytes from there will hold that record, or 0 if its length has not been read.
+    pub next_record_bytes: usize,
+    /// What is wrong with that record, unless it merely lacks its end.
+    pub stop: Option<Stop>,
+    /// The link types that the buffer declares.
+    pub links: Vec<u16>,
+}
+
+impl Framed {
+    /// No records yet, and room for as many as a buffer of this size is likely to hold at most.
+    pub fn for_buffer(buffer_bytes: usize) -> Self {
+        let records = buffer_bytes / SHORT_RECORD_BYTES;
+        Self {
+            times: Vec::with_capacity(records),
+            records: Vec::with_capacity(records),
+            ..Self::default()
+        }
+    }
+}
+
+/// Why an input can't be read past some record.
+pub enum Stop {
+    /// The input ends there with a warning.
+    Damage(String),
+    /// The record may be sound, so ending there would hide packets. The run fails.
+    Limit(String),
+}
+
+impl Stop {
+    pub fn damage(what: &str) -> Self {
+        Self::Damage(what.into())
+    }
+
+    /// For a record that claims more than [`MAX_RECORD_BYTES`].
+    pub fn too_large(length: usize) -> Self {
+        Self::Damage(format!(
+            "a record claims {length} bytes, and the limit is 16 MiB"
+        ))
+    }
+}

@@ -1,0 +1,108 @@
+//! Problems in an input that don't end the run.
+//!
+//! A fault is found when its chunk is read, but reported only once the packets before it have been handed on. So a
+//! run that stops early says nothing of damage that it never reached.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::status::InputStatus;
+
+/// Once a run has had more bad lines than this, they are counted but no longer named.
+const MAX_NAMED_BAD_LINES: u64 = 10;
+
+/// One problem. Its row and line count from the start of its chunk, until a [`FaultQueue`] takes it.
+pub struct Fault {
+    /// How many packets come before it.
+    pub row: u64,
+    /// The line of text that it is on, from 1.
+    pub line: Option<u64>,
+    pub message: String,
+    pub kind: FaultKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FaultKind {
+    /// Worth a warning, but nothing was skipped.
+    Notice,
+    /// This many lines were skipped, of which the first is named.
+    BadLines(u64),
+    /// The input can't be read past this point.
+    Damage,
+}
+
+/// One input's faults that have been found and not yet reported.
+pub struct FaultQueue {
+    input_name: String,
+    status: Arc<InputStatus>,
+    /// In order, with rows and lines counted from the start of the input.
+    faults: VecDeque<Fault>,
+    /// The packets and the lines of text in all chunks so far.
+    packets_read: u64,
+    lines_read: u64,
+    /// The packets that have gone into batches.
+    packets_handed_on: u64,
+}
+
+impl FaultQueue {
+    pub fn new(input_name: String, status: Arc<InputStatus>) -> Self {
+        Self {
+            input_name,
+            status,
+            faults: VecDeque::new(),
+            packets_read: 0,
+            lines_read: 0,
+            packets_handed_on: 0,
+        }
+    }
+
+    /// Adds the faults of the next chunk, which has this many packets and lines.
+    pub fn add_chunk(&mut self, faults: Vec<Fault>, packets: usize, lines: u64) {
+        for fault in faults {
+            self.faults.push_back(Fault {
+                row: fault.row + self.packets_read,
+                line: fault.line.map(|line| line + self.lines_read),
+                ..fault
+            });
+        }
+        self.packets_read += packets as u64;
+        self.lines_read += lines;
+        self.report_reached();
+    }
+
+    /// Notes that more packets have gone into a batch.
+    pub fn advance(&mut self, packets: usize) {
+        self.packets_handed_on += packets as u64;
+        self.report_reached();
+    }
+
+    /// Reports the faults that come before the next packet.
+    fn report_reached(&mut self) {
+        let next_row = self.packets_handed_on;
+        while let Some(fault) = self.faults.pop_front_if(|fault| fault.row <= next_row) {
+            self.report(&fault);
+        }
+    }
+
+    fn report(&self, fault: &Fault) {
+        let mut counts = self.status.counts();
+        counts.damaged |= fault.kind != FaultKind::Notice;
+        if let FaultKind::BadLines(lines) = fault.kind {
+            counts.bad_lines += lines;
+            counts.malformed += lines;
+        }
+        let bad_lines = counts.bad_lines;
+        drop(counts);
+
+        let name = &self.input_name;
+        let message = &fault.message;
+        match fault.line {
+            None => self.status.notice(format!("{name}: {message}")),
+            Some(line) if bad_lines <= MAX_NAMED_BAD_LINES => {
+                self.status
+                    .notice(format!("{name}, line {line}: {message}"));
+            }
+            Some(_) => {}
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Tells an input's format from its first bytes, never from its name.
+
+use super::capture::{Pcap, Pcapng};
+use super::text::{self, Head, Layout};
+
+/// The most comments and blank lines before a text trace's first packet.
+const MAX_HEAD_BYTES: usize = 1 << 20;
+
+/// A format, with what its reader must remember between chunks.
+pub enum Format {
+    Pcap(Pcap),
+    Pcapng(Pcapng),
+    Text {
+        layout: Layout,
+        /// The lines before the first packet, until the first chunk has counted them.
+        skipped_lines: u64,
+    },
+}
+
+/// Why an input gives no more bytes.
+#[derive(Clone, PartialEq)]
+pub enum Ending {
+    /// It was read to its end.
+    Complete,
+    /// Its compressed data is damaged, as this says.
+    Damaged(String),
+}
+
+/// What an input's first bytes show.
+pub enum Identity {
+    /// The packets, or a capture's header, start after `skipped_bytes`.
+    Known {
+        format: Format,
+        skipped_bytes: usize,
+    },
+    NeedsMoreBytes,
+    /// It can't be read, for this reason.
+    Unreadable(String),
+}
+
+/// A format that is recognised only to say what to do with it.
+struct ForeignFormat {
+    magic_offset: usize,
+    magic: &'static [u8],
+    advice: &'static str,
+}
+
+const FOREIGN_FORMATS: &[ForeignFormat] = &[
+    ForeignFormat {
+        magic_offset: 0,
+        magic: b"\x1f\x9d",
+        advice: "it is a .Z file; unpack it with `gzip -d FILE.Z`, \
+                 or `tar -xf FILE.tar.Z` for an archive",
+    },
+    ForeignFormat {
+        magic_offset: 257,
+        magic: b"ustar",
+        advice: "it is a tar archive; unpack it with `tar -xf FILE`",
+    },
+    ForeignFormat {
+        magic_offset: 0,
+        magic: b"PK\x03\x04",
+        advice: "it is a zip archive or a workbook; unpack it with `unzip FILE`, or save it as CSV",
+    },
+    ForeignFormat {
+        magic_offset: 0,
+        magic: b"\x04\x22\x4d\x18",
+        advice: "it is an lz4 file; unpack it with `lz4 -d FILE`",
+    },
+    ForeignFormat {
+        magic_offset: 0,
+        magic: b"\x1f\x8b",
+        advice: "it is compressed twice, or cut short; unpack it with `gzip -d`",
+    },
+    ForeignFormat {
+        magic_offset: 0,
+        magic: b"\xa1\xb2\xcd\x34",
+        advice: "it is a big-endian modified pcap; convert it with `editcap -F pcap FILE out.pcap`",
+    },
+    ForeignFormat {
+        magic_offset: 0,
+        magic: b"snoop\0",
+        advice: "it is a snoop capture; convert it with `editcap -F pcapng FILE out.pcapng`",
+    },
+    ForeignFormat {
+        magic_offset: 0,
+        magic: b"GMBU",
+        advice: "it is a Network Monitor capture; convert it with `editcap -F pcapng FILE out.pcapng`",
+    },
+];
+
+/// The format of a capture that starts with these bytes.
+pub fn identify_capture(start: &[u8]) -> Option<Format> {
+    let magic = *start.first_chunk()?;
+    if Pcap::recognises(magic) {
+        Some(Format::Pcap(Pcap::default()))
+    } else if Pcapng::recognises(magic) {
+        Some(Format::Pcapng(Pcapng::default()))
+    } else {
+        None
+    }
+}
+
+/// Identifies an input from all that has been read of it. `ending` is `None` if more may come.
+pub fn identify(start: &[u8], ending: Option<&Ending>) -> Identity {
+    if let Some(format) = identify_capture(start) {
+        return Identity::Known {
+            format,
+            skipped_bytes: 0,
+        };
+    }
+    let may_yet_be_a_capture = start.len() < size_of::<u32>() && ending.is_none();
+    if may_yet_be_a_capture {
+        return Identity::NeedsMoreBytes;
+    }
+    for foreign in FOREIGN_FORMATS {
+        let bytes = start.get(foreign.magic_offset..).unwrap_or_default();
+        if bytes.starts_with(foreign.magic) {
+            return Identity::Unreadable(foreign.advice.into());
+        }
+    }
+
+    let reason = match text::read_head(whole_lines(start, ending)) {
+        Head::Found {
+            layout,
+            skipped_bytes,
+            skipped_lines,
+        } => {
+            return Identity::Known {
+                format: Format::Text {
+                    layout,
+                    skipped_lines,
+                },
+                skipped_bytes,
+            };
+        }
+        Head::Undecided(_) if ending.is_none() && start.len() < MAX_HEAD_BYTES => {
+            return Identity::NeedsMoreBytes;
+        }
+        Head::Undecided(reason) | Head::Foreign(reason) => reason,
+    };
+    Identity::Unreadable(match ending {
+        Some(Ending::Damaged(damage)) => damage.clone(),
+        Some(Ending::Complete) if start.is_empty() => "it is empty".into(),
+        Some(Ending::Complete) | None => reason,
+    })
+}
+
+/// The whole lines at the front of `bytes`. The last line of a complete input needs no line end.
+pub fn whole_lines<'a>(bytes: &'a [u8], ending: Option<&Ending>) -> &'a [u8] {
+    if ending == Some(&Ending::Complete) {
+        return bytes;
+    }
+    // A final CR may yet be followed by its LF.
+    let settled = bytes.strip_suffix(b"\r").unwrap_or(bytes);
+    match memchr::memrchr2(b'\n', b'\r', settled) {
+        Some(line_end) => &bytes[..=line_end],
+        None => &[],
+    }
+}

@@ -1,0 +1,284 @@
+//! Live inputs: interfaces, and pipes whose packets are being captured as they come.
+//!
+//! Each is read on a thread of its own and waits for no other. Packets are passed on as they come, with no lookahead,
+//! and the lowest position among the inputs sets the watermark. A silent input's position moves on with the clock, so
+//! that windows still close.
+
+#[cfg(target_os = "linux")]
+mod ring;
+#[cfg(target_os = "linux")]
+mod socket;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use parking_lot::Mutex;
+
+use super::batch::Batch;
+use super::budget::InputBudget;
+use super::input::Input;
+use super::reader::{ReadOutcome, Reader};
+use super::status::InputStatus;
+use super::watermark::{WatermarkAssigner, WatermarkSettings};
+use crate::column::time::{END, SECOND_NS, START};
+use crate::error::Result;
+
+/// A packet whose time is older than this is taken for a recording, which arrives when it is read.
+const MAX_AGE_NS: u64 = 60 * SECOND_NS as u64;
+
+/// How long a captured packet may take to reach us. A silent input's position stays this far behind the clock.
+const MAX_TRANSIT: Duration = Duration::from_millis(20);
+
+/// The open inputs of a live run.
+pub struct Live {
+    /// Each is locked for as long as a thread serves it.
+    readers: Vec<Mutex<LiveReader>>,
+    status: Arc<InputStatus>,
+    lateness_ns: i64,
+    merge: Mutex<LiveMerge>,
+}
+
+enum LiveReader {
+    Pipe(Box<Reader>),
+    #[cfg(target_os = "linux")]
+    Interface(Box<ring::Ring>),
+}
+
+/// What the inputs' threads share.
+struct LiveMerge {
+    /// One for each input.
+    assigners: Vec<WatermarkAssigner>,
+    /// For each input, its last chunk, if it has had one.
+    last_arrivals: Vec<Option<ChunkArrival>>,
+    /// How many packets have been delivered, which is the number of the next.
+    delivered_packets: u64,
+    /// The inputs end when this many have been.
+    max_packets: u64,
+    /// The watermark of the last delivery. It never falls.
+    watermark: i64,
+}
+
+#[derive(Clone, Copy)]
+struct ChunkArrival {
+    /// The input's position after the chunk.
+    position: i64,
+    received: Instant,
+}
+
+/// What one read of a live input gives. The batch may be empty, and then only moves the watermark.
+pub struct Delivery {
+    pub batch: Batch,
+    /// The span of time in which the kernel dropped packets, and how many.
+    pub dropped: Option<(Range<i64>, u64)>,
+    /// The time of day when it was delivered.
+    now_ns: i64,
+}
+
+impl Delivery {
+    /// How long ago the oldest of these packets was captured.
+    pub fn age(&self, packets: Range<usize>) -> Duration {
+        let mut oldest_ns = self.now_ns;
+        self.batch.times(packets, |_, times, _| {
+            oldest_ns = times.iter().copied().fold(oldest_ns, i64::min);
+        });
+        let age_ns = self.now_ns.abs_diff(oldest_ns);
+        if age_ns < MAX_AGE_NS {
+            Duration::from_nanos(age_ns)
+        } else {
+            Duration::ZERO
+        }
+    }
+}
+
+/// The time of day, as the kernel stamps packets with it.
+fn now_ns() -> i64 {
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |since| since.as_nanos() as i64)
+}
+
+impl Live {
+    pub fn open(
+        inputs: &[Input],
+        lateness_ns: i64,
+        max_packets: u64,
+        status: Arc<InputStatus>,
+    ) -> Result<Self> {
+        let settings = WatermarkSettings {
+            lookahead_packets: 0,
+            lateness_ns,
+            shift_ns: 0,
+        };
+        let budget = InputBudget::new(&status.memory, inputs.len(), settings.lookahead_packets);
+        let mut readers = Vec::new();
+        let mut assigners = Vec::new();
+        for input in inputs {
+            readers.push(Mutex::new(LiveReader::open(input, &budget)?));
+            assigners.push(WatermarkAssigner::new(
+                input.name(),
+                status.clone(),
+                settings,
+            ));
+        }
+        Ok(Self {
+            readers,
+            status,
+            lateness_ns,
+            merge: Mutex::new(LiveMerge {
+                assigners,
+                last_arrivals: vec![None; inputs.len()],
+                delivered_packets: 0,
+                max_packets,
+                watermark: START,
+            }),
+        })
+    }
+
+    /// How many inputs there are to serve.
+    pub fn inputs(&self) -> usize {
+        self.readers.len()
+    }
+
+    /// Reads one input until it ends or is stopped. Calls to `deliver` from all inputs come one at a time, in order.
+    pub fn serve(
+        &self,
+        input: usize,
+        is_stopped: impl Fn() -> bool,
+        mut deliver: impl FnMut(Delivery),
+    ) -> Result<()> {
+        let mut reader = self.readers[input].lock();
+        let is_pipe = matches!(*reader, LiveReader::Pipe(_));
+        let mut previous_read_ns = now_ns();
+        let mut stopped_ns = None;
+        loop {
+            let read_ns = now_ns();
+            let outcome = reader.next()?;
+            let drops = reader.take_drops()?;
+            let has_ended = matches!(outcome, ReadOutcome::End);
+            let is_idle = matches!(outcome, ReadOutcome::Idle);
+            let chunk = match outcome {
+                ReadOutcome::Chunk(unparsed) => Some(unparsed.parse()?),
+                ReadOutcome::Incomplete | ReadOutcome::Idle | ReadOutcome::End => None,
+            };
+            let dropped = (drops > 0).then(|| (previous_read_ns..now_ns() + 1, drops));
+            previous_read_ns = read_ns;
+
+            let mut merge = self.merge.lock();
+            if let Some(chunk) = chunk {
+                merge.assigners[input].accept(chunk)?;
+                merge.last_arrivals[input] = Some(ChunkArrival {
+                    position: merge.assigners[input].position(),
+                    received: Instant::now(),
+                });
+            } else if is_idle {
+                let position = if is_pipe {
+                    merge.position_of_silent_pipe(input)
+                } else {
+                    read_ns - MAX_TRANSIT.as_nanos() as i64
+                };
+                merge.assigners[input].advance_to(position);
+            }
+            if stopped_ns.is_none() && is_stopped() {
+                stopped_ns = Some(now_ns());
+            }
+            // What the kernel had captured by the time of a stop is still read.
+            let position = merge.assigners[input].position();
+            let is_drained =
+                stopped_ns.is_some_and(|stopped_ns| is_pipe || is_idle || position > stopped_ns);
+
+            self.status.counts().kernel_dropped += drops;
+            deliver(Delivery {
+                batch: merge.take_batch(input, self.lateness_ns),
+                dropped,
+                now_ns: now_ns(),
+            });
+            if has_ended || is_drained || merge.delivered_packets == merge.max_packets {
+                merge.assigners[input].end();
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl LiveReader {
+    fn open(input: &Input, budget: &InputBudget) -> Result<Self> {
+        match input {
+            #[cfg(target_os = "linux")]
+            Input::Interface { name, promiscuous } => {
+                let ring = ring::Ring::open(name, *promiscuous, budget)?;
+                Ok(Self::Interface(Box::new(ring)))
+            }
+            #[cfg(not(target_os = "linux"))]
+            Input::Interface { .. } => Err(crate::error::Error::usage(
+                "-i needs Linux; use `tcpdump --immediate-mode -U -w - | weirq run -r - --live`",
+            )),
+            Input::Path(_) | Input::Stream { .. } | Input::Memory { .. } => {
+                Ok(Self::Pipe(Box::new(Reader::open(input, budget)?)))
+            }
+        }
+    }
+
+    fn next(&mut self) -> Result<ReadOutcome> {
+        match self {
+            Self::Pipe(reader) => reader.next(),
+            #[cfg(target_os = "linux")]
+            Self::Interface(ring) => ring.next(),
+        }
+    }
+
+    /// How many packets the kernel has dropped since the last call.
+    fn take_drops(&self) -> Result<u64> {
+        match self {
+            Self::Pipe(_) => Ok(0),
+            #[cfg(target_os = "linux")]
+            Self::Interface(ring) => ring.take_drops(),
+        }
+    }
+}
+
+impl LiveMerge {
+    /// Where a silent pipe would be by now. Its times may not be the time of day, so the clock only measures how long
+    /// it has been silent. One that has given no time yet follows the other inputs.
+    fn position_of_silent_pipe(&self, input: usize) -> i64 {
+        let position = match self.last_arrivals[input] {
+            Some(arrival) if arrival.position != START => {
+                let silence = arrival.received.elapsed().saturating_sub(MAX_TRANSIT);
+                arrival.position.saturating_add(silence.as_nanos() as i64)
+            }
+            _ => self
+                .assigners
+                .iter()
+                .map(WatermarkAssigner::position)
+                .max()
+                .unwrap_or(START),
+        };
+        // The watermark reaches `END` only when the input has ended.
+        position.min(END - 1)
+    }
+
+    /// The packets that one input has ready, with the watermark of all inputs.
+    fn take_batch(&mut self, input: usize, lateness_ns: i64) -> Batch {
+        let remaining_packets = self.max_packets - self.delivered_packets;
+        let mut slices = Vec::new();
+        if let Some(slice) =
+            self.assigners[input].take(remaining_packets.try_into().unwrap_or(usize::MAX))
+        {
+            slices.push(slice);
+        }
+        let mut batch = Batch::new(slices, self.delivered_packets as i64, lateness_ns);
+        self.delivered_packets += batch.len() as u64;
+
+        let open_inputs = self
+            .assigners
+            .iter()
+            .filter(|assigner| !assigner.has_ended());
+        if let Some(lowest_position) = open_inputs.map(WatermarkAssigner::position).min() {
+            self.watermark = self
+                .watermark
+                .max(lowest_position.saturating_sub(lateness_ns));
+        }
+        batch.watermark = self.watermark;
+        batch
+    }
+}
