@@ -2,34 +2,37 @@
 
 use std::io::Write;
 
-/// Spaces are ignored.
+/// The bytes that these hexadecimal digits spell. Spaces are ignored.
 pub fn hex(text: &str) -> Vec<u8> {
     let digits = text.replace(' ', "");
     (0..digits.len())
         .step_by(2)
-        .map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap())
+        .map(|index| u8::from_str_radix(&digits[index..index + 2], 16).unwrap())
         .collect()
 }
 
+/// A header, in hexadecimal, and then `rest`.
 pub fn before(header: &str, rest: &[u8]) -> Vec<u8> {
     [&hex(header), rest].concat()
 }
 
-pub fn patched(mut bytes: Vec<u8>, at: usize, patch: &str) -> Vec<u8> {
+/// The bytes, overwritten at `offset` with `patch`, which is in hexadecimal.
+pub fn patched(mut bytes: Vec<u8>, offset: usize, patch: &str) -> Vec<u8> {
     let patch = hex(patch);
-    bytes[at..at + patch.len()].copy_from_slice(&patch);
+    bytes[offset..offset + patch.len()].copy_from_slice(&patch);
     bytes
 }
 
+/// An Ethernet header's destination and source.
 pub const MACS: &str = "0200000000bb 0200000000aa";
 
+/// An IP packet of either version in an Ethernet frame.
 pub fn ethernet(ip: &[u8]) -> Vec<u8> {
-    before(
-        &format!("{MACS} {}", if ip[0] >> 4 == 6 { "86dd" } else { "0800" }),
-        ip,
-    )
+    let ether_type = if ip[0] >> 4 == 6 { "86dd" } else { "0800" };
+    before(&format!("{MACS} {ether_type}"), ip)
 }
 
+/// An IPv4 packet with a time to live of 64.
 pub fn ipv4(proto: u8, body: &[u8]) -> Vec<u8> {
     before(
         &format!(
@@ -40,6 +43,7 @@ pub fn ipv4(proto: u8, body: &[u8]) -> Vec<u8> {
     )
 }
 
+/// An IPv6 packet with a hop limit of 63.
 pub fn ipv6(next: u8, body: &[u8]) -> Vec<u8> {
     let net = "20010db8 00000000 00000000 000000";
     before(
@@ -53,6 +57,7 @@ pub fn tcp(data: &[u8]) -> Vec<u8> {
     before("03e8 0050 fffffffe 00000007 5012 2000 0000 0000", data)
 }
 
+/// A datagram to `port`.
 pub fn udp(port: u16, data: &[u8]) -> Vec<u8> {
     before(
         &format!("03e8 {port:04x} {:04x} 0000", 8 + data.len()),
@@ -60,28 +65,41 @@ pub fn udp(port: u16, data: &[u8]) -> Vec<u8> {
     )
 }
 
-/// A frame of 57 bytes.
+/// A frame of 57 bytes: Ethernet, IPv4, TCP and `abc`.
 pub fn frame() -> Vec<u8> {
     ethernet(&ipv4(6, &tcp(b"abc")))
 }
 
-/// A byte order.
+/// A byte order, which builds the parts of capture files in that order.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Order {
     Little,
     Big,
 }
 
+/// The magic numbers of pcap: for microseconds, for nanoseconds, and for the form with longer headers.
 pub const MICRO: u32 = 0xa1b2_c3d4;
 pub const NANO: u32 = 0xa1b2_3c4d;
 pub const MODIFIED: u32 = 0xa1b2_cd34;
 
+// The types of pcapng's blocks, and the codes of their options.
+const SECTION_BLOCK: u32 = 0x0a0d_0d0a;
+const INTERFACE_BLOCK: u32 = 1;
+const OBSOLETE_BLOCK: u32 = 2;
+const SIMPLE_BLOCK: u32 = 3;
+const ENHANCED_BLOCK: u32 = 6;
+const OPTION_END: u16 = 0;
+const OPTION_COMMENT: u16 = 1;
+const OPTION_NAME: u16 = 2;
+const OPTION_RESOLUTION: u16 = 9;
+const OPTION_OFFSET: u16 = 14;
+
 impl Order {
-    fn number(self, value: u64, width: usize) -> Vec<u8> {
+    fn number(self, value: u64, width_bytes: usize) -> Vec<u8> {
         if self == Self::Big {
-            value.to_be_bytes()[8 - width..].into()
+            value.to_be_bytes()[8 - width_bytes..].into()
         } else {
-            value.to_le_bytes()[..width].into()
+            value.to_le_bytes()[..width_bytes].into()
         }
     }
 
@@ -96,7 +114,7 @@ impl Order {
         [self.number(one.into(), 2), self.number(other.into(), 2)].concat()
     }
 
-    /// The snap length is less than most frames' lengths.
+    /// A pcap file's header. Its snap length is less than most frames' lengths.
     pub fn header(self, magic: u32, link: u32) -> Vec<u8> {
         [
             self.words(&[magic]),
@@ -106,19 +124,22 @@ impl Order {
         .concat()
     }
 
+    /// A pcapng block of any type.
     pub fn block(self, kind: u32, body: &[&[u8]]) -> Vec<u8> {
         let body = padded(&body.concat());
         let length = body.len() as u32 + 12;
         [self.words(&[kind, length]), body, self.words(&[length])].concat()
     }
 
+    /// A section header block, of version 1.0 and unknown length.
     pub fn section(self) -> Vec<u8> {
         self.block(
-            0x0a0d_0d0a,
+            SECTION_BLOCK,
             &[&self.words(&[0x1a2b_3c4d]), &self.halves(1, 0), &[0xff; 8]],
         )
     }
 
+    /// An interface description block. It has a name, so that the options for its clock are not the first.
     pub fn interface(
         self,
         link: u16,
@@ -129,20 +150,20 @@ impl Order {
         let option =
             |code, value: &[u8]| [self.halves(code, value.len() as u16), padded(value)].concat();
         let resolution = resolution
-            .map(|value| option(9, &[value]))
+            .map(|value| option(OPTION_RESOLUTION, &[value]))
             .unwrap_or_default();
         let offset = offset_s
-            .map(|value| option(14, &self.number(value as u64, 8)))
+            .map(|value| option(OPTION_OFFSET, &self.number(value as u64, 8)))
             .unwrap_or_default();
         let start = [self.halves(link, 0), self.words(&[snap_len])].concat();
         self.block(
-            1,
+            INTERFACE_BLOCK,
             &[
                 &start,
-                &option(2, b"wlan0"),
+                &option(OPTION_NAME, b"wlan0"),
                 &resolution,
                 &offset,
-                &option(0, &[]),
+                &option(OPTION_END, &[]),
             ],
         )
     }
@@ -152,6 +173,7 @@ impl Order {
         [self.section(), self.interface(1, 0, None, None)].concat()
     }
 
+    /// The time, the lengths and the frame of a packet block.
     fn timed(self, ticks: u64, frame: &[u8]) -> Vec<u8> {
         let length = frame.len() as u32;
         [
@@ -161,31 +183,39 @@ impl Order {
         .concat()
     }
 
-    /// It ends with a comment.
+    /// An enhanced packet block, which ends with a comment.
     pub fn enhanced(self, iface: u32, ticks: u64, frame: &[u8]) -> Vec<u8> {
         self.block(
-            6,
+            ENHANCED_BLOCK,
             &[
                 &self.words(&[iface]),
                 &self.timed(ticks, frame),
-                &self.halves(1, 4),
+                &self.halves(OPTION_COMMENT, 4),
                 b"note",
                 &[0; 4],
             ],
         )
     }
 
+    /// The packet block that the enhanced one replaced.
     pub fn obsolete(self, iface: u16, ticks: u64, frame: &[u8]) -> Vec<u8> {
-        self.block(2, &[&self.halves(iface, 9), &self.timed(ticks, frame)])
+        self.block(
+            OBSOLETE_BLOCK,
+            &[&self.halves(iface, 9), &self.timed(ticks, frame)],
+        )
     }
 
+    /// A simple packet block, which has no time.
     pub fn simple(self, wire_len: u32, frame: &[u8]) -> Vec<u8> {
-        self.block(3, &[&self.words(&[wire_len]), frame])
+        self.block(SIMPLE_BLOCK, &[&self.words(&[wire_len]), frame])
     }
 }
 
+/// The bytes, with zeros up to a whole number of 32-bit words.
 fn padded(bytes: &[u8]) -> Vec<u8> {
-    [bytes, &[0; 3][..bytes.len().wrapping_neg() % 4]].concat()
+    let mut padded = bytes.to_vec();
+    padded.resize(bytes.len().next_multiple_of(4), 0);
+    padded
 }
 
 /// A pcap file of one frame, of which `captured` bytes are kept.
@@ -199,12 +229,14 @@ pub fn snapped(link: u32, frame: &[u8], captured: usize) -> Vec<u8> {
     .concat()
 }
 
+/// A pcap file of one whole frame.
 pub fn capture(link: u32, frame: &[u8]) -> Vec<u8> {
     snapped(link, frame, frame.len())
 }
 
 pub const COMPRESSIONS: [&str; 4] = ["gzip", "bzip2", "xz", "zstd"];
 
+/// The bytes as one stream in one of the [`COMPRESSIONS`].
 pub fn compress(format: &str, bytes: &[u8]) -> Vec<u8> {
     let mut out = Vec::new();
     let mut encoder: Box<dyn Write> = match format {
@@ -217,7 +249,8 @@ pub fn compress(format: &str, bytes: &[u8]) -> Vec<u8> {
             bzip2::Compression::fast(),
         )),
         "xz" => Box::new(liblzma::write::XzEncoder::new(&mut out, 0)),
-        _ => Box::new(zstd::Encoder::new(&mut out, 1).unwrap().auto_finish()),
+        "zstd" => Box::new(zstd::Encoder::new(&mut out, 1).unwrap().auto_finish()),
+        _ => panic!("{format} is no known compression"),
     };
     encoder.write_all(bytes).unwrap();
     drop(encoder);

@@ -3,11 +3,13 @@
 use crate::build::*;
 use crate::run;
 
+/// Checks these columns of a file's one packet.
 #[track_caller]
 fn check(case: &str, file: &[u8], columns: &str, row: &str) {
     run(file, &format!("SELECT {columns} FROM packets"), &[]).expect_clean(case, &[row]);
 }
 
+/// A capture of one IP packet.
 fn over_ethernet(ip: &[u8]) -> Vec<u8> {
     capture(1, &ethernet(ip))
 }
@@ -55,7 +57,8 @@ fn headers_give_their_fields() {
 
 #[test]
 fn lengths_and_streams_follow_the_outermost_header() {
-    let (segment, large) = (tcp(b"abc"), tcp(&vec![0; 70_000]));
+    let segment = tcp(b"abc");
+    let large = tcp(&vec![0; 70_000]);
     let with = |header| before(header, &segment);
     let jumbo = [ipv6(0, &[]), before("0600 c204 0001118c", &large)].concat();
     for (case, packet, row, tcp_rows) in [
@@ -199,6 +202,7 @@ fn a_malformed_packet_keeps_what_makes_sense() {
 /// A question for the AAAA record of Www.ORG.
 const QUESTION: &str = "03577777 034f5247 00 001c 0001";
 
+/// A response to it with two records, whose TTLs are 300 and 60.
 fn answer() -> Vec<u8> {
     let record = |ttl| format!("c00c 0001 0001 {ttl:08x} 0004 0a000001");
     hex(&format!(

@@ -67,17 +67,14 @@ fn each_interface_has_its_own_clock() {
     }
 }
 
+/// A pcapng file whose sections differ in byte order, link type and clock.
 fn two_sections() -> Vec<u8> {
-    let (first, second) = (
-        Little.enhanced(0, 1, &frame()),
-        Big.enhanced(0, 2_000, &frame()[14..]),
-    );
     [
         Little.opening(),
-        first,
+        Little.enhanced(0, 1, &frame()),
         Big.section(),
         Big.interface(101, 0, Some(9), None),
-        second,
+        Big.enhanced(0, 2_000, &frame()[14..]),
     ]
     .concat()
 }
@@ -119,7 +116,7 @@ fn compressed_streams_are_read_to_the_last() {
     let file = two_sections();
     for format in COMPRESSIONS {
         let joined = [&file[..50], &[], &file[50..]]
-            .map(|part| compress(format, part))
+            .map(|bytes| compress(format, bytes))
             .concat();
         for bytes in [compress(format, &file), joined] {
             run(&bytes, SQL, &[]).expect_clean(format, &TWO_SECTIONS);
@@ -130,6 +127,23 @@ fn compressed_streams_are_read_to_the_last() {
     }
     let skippable = before("502a4d18 04000000 00000000", &compress("zstd", &file));
     run(&skippable, SQL, &[]).expect_clean("a skippable frame", &TWO_SECTIONS);
+}
+
+#[test]
+fn a_compressed_file_may_be_longer_than_any_buffer() {
+    let text: String = (0..20_000)
+        .map(|line| format!("{line}.5 {line} 2 3 4 5\n"))
+        .collect();
+    let sql = "SELECT count(*), sum(payload_len) FROM tcp";
+    for format in COMPRESSIONS {
+        let file = compress(format, text.as_bytes()).repeat(2);
+        run(&file, sql, &["--lateness", "6h"]).expect_clean(format, &["40000,200000"]);
+        assert_eq!(
+            run_files(&[&file], sql).rows(),
+            ["40000,200000"],
+            "{format}"
+        );
+    }
 }
 
 #[test]
@@ -151,7 +165,8 @@ fn a_pipe_may_give_one_byte_at_a_time() {
             std::thread::sleep(Duration::from_micros(500));
         }
         drop(stdin);
-        let (output, whole) = (child.wait_with_output().unwrap(), run_files(&[&trace], SQL));
+        let output = child.wait_with_output().unwrap();
+        let whole = run_files(&[&trace], SQL);
         assert!(
             output.status.success() && !whole.rows().is_empty(),
             "{output:?}"

@@ -25,7 +25,7 @@ fn a_foreign_file_is_refused_with_advice() {
             "no pcap, pcapng or text trace",
         ),
         (
-            Vec::from_iter((0..=255).cycle().take(5_000)),
+            (0..=255).cycle().take(5_000).collect(),
             "no pcap, pcapng or text trace",
         ),
         (Vec::new(), "it is empty"),
@@ -43,7 +43,8 @@ fn a_wrong_path_is_named() {
 
 #[test]
 fn damage_ends_a_capture_at_a_named_byte() {
-    let (pcap, block) = (capture(1, &frame()), Little.enhanced(0, 1, &frame()));
+    let pcap = capture(1, &frame());
+    let block = Little.enhanced(0, 1, &frame());
     let pcapng = [Little.opening(), block.clone()].concat();
     for (sound, rest, reason) in [
         (&pcap, pcap[24..30].to_vec(), "the capture is cut short"),
@@ -81,10 +82,8 @@ fn damage_ends_a_capture_at_a_named_byte() {
             "a packet is longer than its block",
         ),
     ] {
-        let (file, message) = (
-            [&sound[..], &rest].concat(),
-            format!("at byte {}, {reason}", sound.len()),
-        );
+        let file = [&sound[..], &rest].concat();
+        let message = format!("at byte {}, {reason}", sound.len());
         run(&file, SQL, &[]).expect(3, &["1"], &message);
         run_files(&[&file], SQL).expect(3, &["1"], &message);
     }

@@ -3,9 +3,11 @@
 use crate::build::*;
 use crate::run;
 
+/// An LLC header that announces IPv4.
 const SNAP: &str = "aaaa03 000000 0800";
 
-/// Each header, with the link type that it starts, is put before the packet.
+/// Checks that the packet gives `row` in each case, which is a link type and the headers to put before the packet.
+/// They are in hexadecimal, where MACS, SNAP and WIFI stand for common runs of bytes.
 fn check(packet: &[u8], row: &str, cases: &[(u32, &str)]) {
     for (link, header) in cases {
         let wifi = "0000 0200000000cc 0200000000aa 0200000000bb 0000";

@@ -1,4 +1,6 @@
 //! Every kind of input, built byte by byte and read by the binary.
+//!
+//! Most tests are tables: each row is one case, with the names of its parts in the `for` that opens the table.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -24,7 +26,9 @@ fn run(trace: &[u8], sql: &str, flags: &[&str]) -> Ran {
 /// One query over files, which are named 0, 1 and so on.
 fn run_files(traces: &[&[u8]], sql: &str) -> Ran {
     let folder = tempfile::tempdir().unwrap();
-    let paths = Vec::from_iter((0..traces.len()).map(|at| folder.path().join(at.to_string())));
+    let paths: Vec<_> = (0..traces.len())
+        .map(|index| folder.path().join(index.to_string()))
+        .collect();
     let mut args = vec!["run", "--format", "csv", "-e", sql];
     for (path, trace) in paths.iter().zip(traces) {
         std::fs::write(path, trace).unwrap();

@@ -5,6 +5,7 @@ use crate::{run, run_files};
 
 const SQL: &str =
     "SELECT epoch_ns(ts), proto, src, dst, src_port, dst_port, payload_len FROM packets";
+/// Two TCP packets in the plainest form, and the rows that they give.
 const CLEAN: &str = "0.00001 1 2 23 2436 0\n0.5 2 1 2436 23 512\n";
 const ROWS: [&str; 2] = ["10000,6,1,2,23,2436,0", "500000000,6,2,1,2436,23,512"];
 
@@ -42,7 +43,10 @@ fn every_way_of_saving_gives_the_clean_result() {
         run(form.as_bytes(), SQL, &[]).expect_clean(&form, &ROWS);
     }
     for order in [u16::to_le_bytes, u16::to_be_bytes] {
-        let utf16 = Vec::from_iter(format!("\u{feff}{CLEAN}").encode_utf16().flat_map(order));
+        let utf16: Vec<u8> = format!("\u{feff}{CLEAN}")
+            .encode_utf16()
+            .flat_map(order)
+            .collect();
         run_files(&[&utf16], SQL).expect_clean("UTF-16", &ROWS);
     }
 }
@@ -173,8 +177,9 @@ fn a_query_file_may_have_any_line_ends() {
 #[test]
 fn a_gap_is_never_dropped_in_silence() {
     let folder = tempfile::tempdir().unwrap();
-    let [gaps, out] =
-        ["gaps", "out.pcap"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+    let path_of = |name| folder.path().join(name).to_str().unwrap().to_owned();
+    let gaps = path_of("gaps");
+    let out = path_of("out.pcap");
     for (text, status, message) in [
         ("# gaps\r\n\"976\"\r\n\r\n0\r\n", 0, ""),
         ("gap\nn/a\n976\n", 0, "line 2: skipped"),

@@ -8,12 +8,13 @@ const WINDOWS: &str = "SELECT epoch_ns(window_start) / 1000000000, count(*)
     FROM TUMBLE(packets, ts, INTERVAL '100' SECOND) GROUP BY window_start";
 const COUNT: &str = "SELECT count(*), count(ts) FROM packets";
 
+/// A capture with one packet at each of these times.
 fn at_seconds(seconds: impl IntoIterator<Item = u64>) -> Vec<u8> {
-    common::pcap(&Vec::from_iter(
-        seconds
-            .into_iter()
-            .map(|second| (second * 1_000_000_000, frame())),
-    ))
+    let frames: Vec<_> = seconds
+        .into_iter()
+        .map(|second| (second * 1_000_000_000, frame()))
+        .collect();
+    common::pcap(&frames)
 }
 
 #[test]
@@ -59,10 +60,8 @@ fn a_time_that_is_missing_or_too_large_is_null() {
 
 #[test]
 fn inputs_merge_by_time_and_ties_go_to_the_first() {
-    let (tcp, udp) = (
-        b"1 1 0 0 0 0\n2 2 0 0 0 0\n2 3 0 0 0 0\n",
-        b"1 4 0 0 0\n2 5 0 0 0\n3 6 0 0 0\n",
-    );
+    let tcp = b"1 1 0 0 0 0\n2 2 0 0 0 0\n2 3 0 0 0 0\n";
+    let udp = b"1 4 0 0 0\n2 5 0 0 0\n3 6 0 0 0\n";
     run_files(&[tcp, udp], "SELECT src FROM packets")
         .expect_clean("tcp first", &["1", "4", "2", "3", "5", "6"]);
     run_files(&[udp, tcp], "SELECT src FROM packets")
