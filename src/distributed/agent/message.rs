@@ -66,6 +66,10 @@ pub enum Command {
     CloseQuery {
         query: usize,
     },
+    /// To a tap: the query has failed, so stop running it, and count the packets that it misses as lost.
+    CancelQuery {
+        query: usize,
+    },
     /// This tap will send no more, so fragments must stop waiting for it.
     TapLost {
         tap: usize,
@@ -100,6 +104,11 @@ pub enum Event {
         output: FragmentOutput,
     },
     Status(Box<MemberStatus>),
+    /// A query has failed at this tap, which will send none of its parcels from now on.
+    QueryFailedAtTap {
+        query: usize,
+        cause: String,
+    },
     /// The member can't go on, for this reason. That ends the run.
     RunFailed(String),
 }
@@ -122,6 +131,8 @@ pub enum FragmentOutput {
     },
     /// It has sent its last row.
     Done,
+    /// The query has failed here, for this reason, and the fragment is gone.
+    Failed(String),
 }
 
 /// All that is needed to resume a fragment.

@@ -16,6 +16,9 @@
 //! A tap keeps each parcel until the lead holds a checkpoint that covers it. So a fragment can always start again
 //! elsewhere and give the same rows, and a move and the loss of a host are handled alike.
 //!
+//! A query fails alone. Wherever that happens, the lead reports it, finishes its output, and cancels it at every tap
+//! and at its host. Only a fault of an input, an output, a peer or a thread ends the whole run.
+//!
 //! From the bottom up: `mesh` carries frames between processes, `link` and `connections` turn frames into reliable
 //! messages, `member` acts on those, and `lead` directs the members. `split`, `pack` and `merge` hold the two parts of
 //! a query, and know nothing of the network.

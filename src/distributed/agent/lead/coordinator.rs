@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::placement::Placement;
-use super::remote_query::RemoteQuery;
+use super::remote_query::{OutputError, RemoteQuery};
 use super::roster::Roster;
 use super::run_state::RunState;
 use crate::column::text::printable;
@@ -24,6 +24,9 @@ use crate::error::{Error, Result};
 /// The length of a period in the report, and so how often the members are asked for their status. A shorter one
 /// keeps the figures fresher, and costs more traffic.
 const PERIOD: Duration = Duration::from_millis(500);
+
+/// Says where a query failed, if that was at no agent.
+const IN_OWN_PROCESS: &str = "in this process";
 
 /// All that the lead's thread owns.
 pub struct Coordinator {
@@ -154,15 +157,51 @@ impl Coordinator {
                 let query = self.queries.get_mut(index).ok_or_else(malformed)?;
                 if query.epoch() == epoch && !query.is_finished() {
                     query.traffic.output_bytes += received.bytes as f64;
-                    self.handle_output(index, output)?;
+                    match self.handle_output(index, output, node) {
+                        Ok(()) => {}
+                        Err(OutputError::Query(error)) => self.fail_query(index, &error)?,
+                        Err(OutputError::Run(halt)) => return Err(halt),
+                    }
+                }
+            }
+            Event::QueryFailedAtTap {
+                query: index,
+                cause,
+            } => {
+                // Several taps may meet the same fault, and only the first is reported.
+                if !self.queries.get(index).ok_or_else(malformed)?.is_finished() {
+                    let error = Error::failure(format!("at tap {name}: {}", printable(&cause)));
+                    self.fail_query(index, &error)?;
                 }
             }
         }
         Ok(())
     }
 
+    /// Ends one query: reports it, frees what the members hold for it, and finishes its output.
+    fn fail_query(&mut self, index: usize, error: &Error) -> Result<(), Halt> {
+        let query = &mut self.queries[index];
+        query.record_failure(error);
+        self.roster
+            .send_to_taps(|_| Command::CancelQuery { query: index })?;
+        if let Some(host) = query.host {
+            self.roster
+                .send(host, Command::StopFragment { query: index })?;
+        }
+        match query.finish() {
+            // A query is reported once, for its first failure.
+            Ok(()) | Err(OutputError::Query(_)) => Ok(()),
+            Err(OutputError::Run(halt)) => Err(halt),
+        }
+    }
+
     /// Handles what the current fragment of an unfinished query has sent.
-    fn handle_output(&mut self, index: usize, output: FragmentOutput) -> Result<(), Halt> {
+    fn handle_output(
+        &mut self,
+        index: usize,
+        output: FragmentOutput,
+        host: NodeId,
+    ) -> Result<(), OutputError> {
         let query = &mut self.queries[index];
         match output {
             FragmentOutput::Rows(rows) => query.write(&rows)?,
@@ -187,6 +226,14 @@ impl Coordinator {
             FragmentOutput::TapMissing { tap, from_ns } => {
                 let node = *self.roster.taps().get(tap).ok_or_else(malformed)?;
                 query.warn_of_missing_tap(self.roster.name(node)?, from_ns);
+            }
+            FragmentOutput::Failed(cause) => {
+                let error = Error::failure(printable(&cause));
+                return Err(OutputError::Query(if host == self.roster.own_node() {
+                    error.within(IN_OWN_PROCESS)
+                } else {
+                    error.within(format_args!("at host {}", self.roster.name(host)?))
+                }));
             }
             FragmentOutput::Done => {
                 query.finish()?;

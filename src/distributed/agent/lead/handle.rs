@@ -304,6 +304,22 @@ mod tests {
     }
 
     #[test]
+    fn a_sink_that_is_refused_memory_fails_only_its_query() {
+        let tap = LocalTap::start();
+        let refuse_a = |query: &str| match query {
+            "a" => Err(io::Error::other(Error::failure("no room"))),
+            _ => Ok(()),
+        };
+        let outcome = tap.run(refuse_a, ignore_periods());
+        assert!(outcome.failure.is_none());
+        let queries = &outcome.report.queries;
+        assert_eq!(queries[0].error.as_deref(), Some("no room"));
+        assert_eq!(queries[1].error, None);
+        assert_eq!(queries[1].rows, outcome.counts.read);
+        assert!(tap.stop().is_ok());
+    }
+
+    #[test]
     fn a_panic_at_the_lead_fails_the_run_and_spares_the_agent() {
         let tap = LocalTap::start();
         let outcome = tap.run(|_| panic!("in a sink"), ignore_periods());

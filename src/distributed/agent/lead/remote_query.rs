@@ -3,6 +3,7 @@
 //! Each row is written once. A new host discards the rows up to the last watermark that the lead received. It gives
 //! the rows after that in the same order as the old host did, so the lead skips as many as it has written already.
 
+use std::io;
 use std::ops::Range;
 
 use super::host_choice::Traffic;
@@ -13,8 +14,23 @@ use crate::control::qos::QueryReport;
 use crate::distributed::agent::directory::NodeId;
 use crate::distributed::agent::message::{Checkpoint, FragmentStart, malformed};
 use crate::engine::{Config, Halt, write_fault};
+use crate::error::Error;
 use crate::output::sink::Sink;
 use crate::query::plan::Query;
+
+/// Why a query's rows could not be taken.
+pub enum OutputError {
+    /// Only this query must end.
+    Query(Error),
+    /// The whole run must end.
+    Run(Halt),
+}
+
+impl From<Error> for OutputError {
+    fn from(error: Error) -> Self {
+        Self::Run(error.into())
+    }
+}
 
 /// One query of a run over taps.
 pub struct RemoteQuery {
@@ -43,6 +59,8 @@ pub struct RemoteQuery {
     missed_windows: u64,
     /// How many of those get a warning of their own.
     max_named_windows: u64,
+    /// Why it has failed, and where; `None` if it has not.
+    error: Option<String>,
     pub traffic: Traffic,
 }
 
@@ -62,6 +80,7 @@ impl RemoteQuery {
             total_rows: 0,
             missed_windows: 0,
             max_named_windows: config.max_named_windows,
+            error: None,
             traffic: Traffic::assumed(taps),
         }
     }
@@ -114,7 +133,7 @@ impl RemoteQuery {
     }
 
     /// Writes those of the rows that no earlier host has sent.
-    pub fn write(&mut self, rows: &Table) -> Result<(), Halt> {
+    pub fn write(&mut self, rows: &Table) -> Result<(), OutputError> {
         if rows.columns.len() != self.query.outputs.len() {
             return Err(malformed().into());
         }
@@ -130,7 +149,7 @@ impl RemoteQuery {
     }
 
     /// Records that the host has sent every row up to this watermark, and flushes them.
-    pub fn advance_watermark(&mut self, watermark: i64) -> Result<(), Halt> {
+    pub fn advance_watermark(&mut self, watermark: i64) -> Result<(), OutputError> {
         self.written_watermark = watermark;
         // An earlier host may have got further than this watermark.
         self.rows_written_since -= self.rows_received_since;
@@ -166,22 +185,31 @@ impl RemoteQuery {
         );
     }
 
+    /// Logs a failure, and keeps it for the report.
+    pub fn record_failure(&mut self, error: &Error) {
+        tracing::error!("query {}: {error}", self.query.name);
+        self.error = Some(error.to_string());
+    }
+
     /// Completes the output. Later calls do nothing.
-    pub fn finish(&mut self) -> Result<(), Halt> {
-        let finished = self.use_sink(|sink| sink.finish());
-        self.sink = None;
-        finished
+    pub fn finish(&mut self) -> Result<(), OutputError> {
+        self.checkpoint = None;
+        let Some(mut sink) = self.sink.take() else {
+            return Ok(());
+        };
+        sink.finish()
+            .map_err(|error| output_error(&error, sink.as_ref()))
     }
 
     /// Does something to the output, unless it is finished.
     fn use_sink(
         &mut self,
-        action: impl FnOnce(&mut dyn Sink) -> std::io::Result<()>,
-    ) -> Result<(), Halt> {
+        action: impl FnOnce(&mut dyn Sink) -> io::Result<()>,
+    ) -> Result<(), OutputError> {
         let Some(sink) = &mut self.sink else {
             return Ok(());
         };
-        action(sink.as_mut()).map_err(|error| write_fault(&error, sink.as_ref()))
+        action(sink.as_mut()).map_err(|error| output_error(&error, sink.as_ref()))
     }
 
     /// What the lead knows of the query. The counts of packets come from the taps.
@@ -191,8 +219,20 @@ impl RemoteQuery {
             priority: self.query.priority,
             rows: self.total_rows,
             missed_windows: self.missed_windows,
+            error: self.error.clone(),
             ..QueryReport::default()
         }
+    }
+}
+
+/// A sink that is refused memory wraps the pool's error, which fails its query. Any other error is the output's own.
+fn output_error(error: &io::Error, sink: &dyn Sink) -> OutputError {
+    match error
+        .get_ref()
+        .and_then(|inner| inner.downcast_ref::<Error>())
+    {
+        Some(refusal) => OutputError::Query(refusal.clone()),
+        None => OutputError::Run(write_fault(error, sink)),
     }
 }
 

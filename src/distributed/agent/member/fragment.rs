@@ -40,6 +40,14 @@ pub struct Fragment {
     bytes_until_checkpoint: u64,
 }
 
+/// Why a fragment has stopped working.
+pub enum FragmentState {
+    /// It needs a parcel that has not come.
+    Waiting,
+    /// It has sent its last row.
+    Done,
+}
+
 /// What a fragment has from one tap.
 struct TapInput {
     node: NodeId,
@@ -92,18 +100,18 @@ impl Fragment {
         self.output.epoch
     }
 
-    /// Whether it has sent its last row.
-    pub fn is_done(&self) -> bool {
-        self.merge.is_done()
-    }
-
     /// Queues a tap's next parcel.
     pub fn receive(&mut self, tap: usize, parcel: Vec<u8>) {
         self.inputs[tap].parcels.push_back(parcel);
     }
 
-    /// Merges parcels until it must wait for the tap that is furthest behind, and then requests more.
-    pub fn work(&mut self, lost_taps: &[usize], connections: &mut Connections) -> Result<()> {
+    /// Merges parcels until it must wait for the tap that is furthest behind, and then requests more. An error
+    /// fails the query.
+    pub fn work(
+        &mut self,
+        lost_taps: &[usize],
+        connections: &mut Connections,
+    ) -> Result<FragmentState> {
         while !self.merge.is_done() {
             let (tap, watermark) = self.merge.slowest();
             if let Some(parcel) = self.inputs[tap].parcels.pop_front() {
@@ -126,7 +134,12 @@ impl Fragment {
                 self.send_checkpoint(connections)?;
             }
         }
-        self.request_parcels(connections)
+        self.request_parcels(connections)?;
+        if self.merge.is_done() {
+            Ok(FragmentState::Done)
+        } else {
+            Ok(FragmentState::Waiting)
+        }
     }
 
     fn merge_parcel(&mut self, tap: usize, parcel: &[u8]) -> Result<()> {

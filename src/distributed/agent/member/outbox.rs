@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use crate::distributed::agent::mesh::Participant;
 use crate::distributed::agent::message::{malformed, parcel_cost_bytes};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// How much a host may be sent beyond what it has merged. More would keep a long path busier, but take more of the
 /// host's memory.
@@ -52,15 +52,29 @@ pub struct Outbox {
     total_bytes: u64,
     /// `None` until a host has requested parcels.
     destination: Option<Destination>,
-    /// Whether the query is over, so that new parcels are discarded.
-    is_closed: bool,
+    state: QueryState,
+}
+
+/// Whether a query's parcels are still needed.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum QueryState {
+    #[default]
+    Running,
+    /// It has given its last row, so new parcels are discarded.
+    Closed,
+    /// It has failed, here or elsewhere, so new parcels are refused.
+    Cancelled,
 }
 
 impl Outbox {
-    /// Adds the next parcel.
-    pub fn push(&mut self, bytes: Vec<u8>) {
-        if self.is_closed {
-            return;
+    /// Adds the next parcel. It fails if the query is cancelled.
+    pub fn push(&mut self, bytes: Vec<u8>) -> Result<()> {
+        match self.state {
+            QueryState::Running => {}
+            QueryState::Closed => return Ok(()),
+            QueryState::Cancelled => {
+                return Err(Error::failure("it has failed in another part of the run"));
+            }
         }
         let offset_bytes = self.total_bytes;
         self.total_bytes += parcel_cost_bytes(&bytes);
@@ -68,6 +82,7 @@ impl Outbox {
             offset_bytes,
             bytes,
         });
+        Ok(())
     }
 
     /// Records that a host wants the parcels from `next` on. Only the host of the latest epoch is served.
@@ -75,7 +90,7 @@ impl Outbox {
         // A host that wants released parcels is behind the lead's checkpoint, so it has been replaced as well.
         let is_replaced =
             next < self.first_kept || self.destination.is_some_and(|latest| latest.epoch > epoch);
-        if self.is_closed || is_replaced {
+        if !self.is_running() || is_replaced {
             return Ok(());
         }
         if next > self.end() {
@@ -114,7 +129,18 @@ impl Outbox {
     /// Frees all parcels, and discards those that are still to come.
     pub fn close(&mut self) {
         self.release(self.end());
-        self.is_closed = true;
+        self.state = QueryState::Closed;
+    }
+
+    /// Frees all parcels, and refuses those that are still to come.
+    pub fn cancel(&mut self) {
+        self.release(self.end());
+        self.state = QueryState::Cancelled;
+    }
+
+    /// Whether the query is neither closed nor cancelled.
+    pub fn is_running(&self) -> bool {
+        self.state == QueryState::Running
     }
 
     /// Whether the host is so far behind that the input should be held back.

@@ -1,22 +1,23 @@
 //! A member's main loop: handles the messages that have come, and then lets its fragments and its tap work.
 //!
 //! Every index and command comes from a peer. One that doesn't fit the run is a malformed message, and ends the run.
+//! An error inside a fragment fails only its query.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::fragment::Fragment;
+use super::fragment::{Fragment, FragmentState};
 use super::tap::Tap;
 use crate::distributed::agent::connections::{Connections, POLL_INTERVAL, Received};
 use crate::distributed::agent::merge::Merge;
 use crate::distributed::agent::mesh::Participant;
 use crate::distributed::agent::message::{
-    Command, Event, FragmentStart, MemberStatus, Message, malformed,
+    Command, Event, FragmentOutput, FragmentStart, MemberStatus, Message, malformed,
 };
 use crate::distributed::agent::run_spec::RunSpec;
 use crate::engine::Config;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::{Account, Pool};
 use crate::query::plan::Query;
 use crate::query::sql::compile_all;
@@ -119,28 +120,43 @@ impl Member {
     fn handle_command(&mut self, command: Command, connections: &mut Connections) -> Result<()> {
         match command {
             Command::Join(_) => return Err(malformed()),
-            Command::StartFragment(start) => self.start_fragment(start)?,
+            Command::StartFragment(start) => self.start_fragment(start, connections)?,
             Command::StopFragment { query } => {
                 self.fragments.remove(&query);
             }
             Command::ReleaseParcels { query, before } => self.tap()?.outbox(query)?.release(before),
             Command::CloseQuery { query } => self.tap()?.outbox(query)?.close(),
+            Command::CancelQuery { query } => self.tap()?.outbox(query)?.cancel(),
             Command::TapLost { tap } => self.lost_taps.push(tap),
             Command::SetTarget(target) => self.tap()?.set_target(target),
             Command::StopInput => self.tap()?.stop_input(),
-            Command::SendStatus => {
-                let status = Box::new(MemberStatus {
-                    network_bytes: connections.network_bytes(),
-                    tap: self.tap.as_ref().map(Tap::take_status),
-                });
-                connections.send(Participant::Lead, &Message::Event(Event::Status(status)))?;
-            }
+            Command::SendStatus => self.send_status(connections)?,
         }
         Ok(())
     }
 
-    fn start_fragment(&mut self, start: FragmentStart) -> Result<()> {
+    fn send_status(&self, connections: &mut Connections) -> Result<()> {
+        let mut status = MemberStatus {
+            network_bytes: connections.network_bytes(),
+            tap: None,
+        };
+        if let Some(tap) = &self.tap {
+            let tap_status = tap.take_status();
+            // So the lead learns of every failure, whether or not the engine could finish the query's sink.
+            tap.report_failed_queries(&tap_status.queries, connections)?;
+            status.tap = Some(tap_status);
+        }
+        let event = Event::Status(Box::new(status));
+        connections.send(Participant::Lead, &Message::Event(event))
+    }
+
+    fn start_fragment(
+        &mut self,
+        start: FragmentStart,
+        connections: &mut Connections,
+    ) -> Result<()> {
         let query = start.query;
+        let epoch = start.epoch;
         let plan = &self.queries.get(query).ok_or_else(malformed)?.plan;
         let account = Account::for_query(&self.pool);
         let merge = Merge::new(
@@ -150,24 +166,61 @@ impl Member {
             self.config.ttl_ns(),
             &account,
         );
-        let fragment = Fragment::new(start, merge, &self.spec)?;
-        self.fragments.insert(query, fragment);
-        Ok(())
+        match Fragment::new(start, merge, &self.spec) {
+            Ok(fragment) => {
+                self.fragments.insert(query, fragment);
+                Ok(())
+            }
+            Err(error) => self.fail_fragment(query, epoch, &error, connections),
+        }
     }
 
     /// Merges the parcels that have come, and sends those that the tap has made.
     fn work(&mut self, connections: &mut Connections) -> Result<()> {
-        for (&query, fragment) in &mut self.fragments {
-            let name = &self.queries[query].name;
-            fragment
-                .work(&self.lost_taps, connections)
-                .map_err(|error| error.within(format_args!("query {name}")))?;
+        let hosted: Vec<usize> = self.fragments.keys().copied().collect();
+        for query in hosted {
+            self.work_on_fragment(query, connections)?;
         }
-        self.fragments.retain(|_, fragment| !fragment.is_done());
-        if let Some(tap) = &mut self.tap {
+        if let Some(tap) = &self.tap {
             tap.work(connections)?;
         }
         Ok(())
+    }
+
+    fn work_on_fragment(&mut self, query: usize, connections: &mut Connections) -> Result<()> {
+        let Some(fragment) = self.fragments.get_mut(&query) else {
+            return Ok(());
+        };
+        let epoch = fragment.epoch();
+        match fragment.work(&self.lost_taps, connections) {
+            Ok(FragmentState::Waiting) => {}
+            Ok(FragmentState::Done) => {
+                self.fragments.remove(&query);
+            }
+            Err(error) => self.fail_fragment(query, epoch, &error, connections)?,
+        }
+        Ok(())
+    }
+
+    /// Frees a query's fragment, and tells the lead why. The other queries go on.
+    fn fail_fragment(
+        &mut self,
+        query: usize,
+        epoch: u32,
+        error: &Error,
+        connections: &mut Connections,
+    ) -> Result<()> {
+        self.fragments.remove(&query);
+        // A lead in this process logs the error itself.
+        if !connections.is_lead_local() {
+            tracing::error!("query {}: {error}", self.queries[query].name);
+        }
+        let event = Event::Fragment {
+            query,
+            epoch,
+            output: FragmentOutput::Failed(error.to_string()),
+        };
+        connections.send(Participant::Lead, &Message::Event(event))
     }
 }
 

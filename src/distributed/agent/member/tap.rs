@@ -5,16 +5,19 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::outbox::{Outbox, OutgoingParcel};
 use crate::column::Table;
-use crate::control::qos::{Latencies, Period};
+use crate::control::qos::{Latencies, Period, QueryReport};
 use crate::distributed::agent::connections::Connections;
 use crate::distributed::agent::mailbox::MailSender;
-use crate::distributed::agent::message::{LatencyBucket, Message, TapStatus, malformed};
+use crate::distributed::agent::mesh::Participant;
+use crate::distributed::agent::message::{Event, LatencyBucket, Message, TapStatus, malformed};
 use crate::distributed::agent::pack::stages_at_tap;
 use crate::engine::{Config, OnPeriod, Outlet, Run, RunHandle};
 use crate::error::{Error, Result};
@@ -29,6 +32,8 @@ pub struct Tap {
     /// One for each query.
     outboxes: Arc<[Mutex<Outbox>]>,
     unreported: Arc<Mutex<UnreportedPeriods>>,
+    /// Set when the engine finishes a query's sink, as it does when the query fails. Cleared when that is looked into.
+    has_query_ended: Arc<AtomicBool>,
     /// The most that the outboxes may keep together.
     max_kept_bytes: u64,
 }
@@ -48,7 +53,8 @@ impl Tap {
         config.outlet = Some(Arc::new(ParcelOutlet {
             outboxes: outboxes.clone(),
         }));
-        let sinks = parcel_sinks(outboxes.clone(), waker);
+        let has_query_ended = Arc::new(AtomicBool::new(false));
+        let sinks = parcel_sinks(outboxes.clone(), has_query_ended.clone(), waker);
         let unreported = Arc::default();
         let on_period = collect_periods(Arc::clone(&unreported));
         Ok(Self {
@@ -56,6 +62,7 @@ impl Tap {
             engine: Run::start_watched(config, queries, sinks, || Ok(on_period))?,
             outboxes,
             unreported,
+            has_query_ended,
         })
     }
 
@@ -72,8 +79,9 @@ impl Tap {
         self.engine.stop();
     }
 
-    /// Sends the parcels that the hosts have room for. It fails if the engine's whole run has.
-    pub fn work(&mut self, connections: &mut Connections) -> Result<()> {
+    /// Sends the parcels that the hosts have room for, and tells the lead of queries that have failed. It fails only
+    /// if the engine's whole run has.
+    pub fn work(&self, connections: &mut Connections) -> Result<()> {
         if let Some(error) = self.engine.failure() {
             return Err(error);
         }
@@ -85,10 +93,41 @@ impl Tap {
                  raise it, or read the rows sooner",
             ));
         }
+        // A snapshot takes too long to ask for on every call.
+        if self.has_query_ended.swap(false, SeqCst) {
+            self.report_failed_queries(&self.engine.snapshot(0).queries, connections)?;
+        }
         for query in 0..self.outboxes.len() {
-            self.send_parcels(query, connections)?;
+            if let Err(error) = self.send_parcels(query, connections) {
+                self.fail_query(query, error.to_string(), connections)?;
+            }
         }
         Ok(())
+    }
+
+    /// Tells the lead of each failure in the engine's `reports` that it has not been told of.
+    pub fn report_failed_queries(
+        &self,
+        reports: &[QueryReport],
+        connections: &mut Connections,
+    ) -> Result<()> {
+        for (query, report) in reports.iter().enumerate() {
+            if let Some(cause) = &report.error {
+                self.fail_query(query, cause.clone(), connections)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Frees a query's parcels and tells the lead why, unless the query is over already.
+    fn fail_query(&self, query: usize, cause: String, connections: &mut Connections) -> Result<()> {
+        let mut outbox = self.outboxes[query].lock();
+        if !outbox.is_running() {
+            return Ok(());
+        }
+        outbox.cancel();
+        let event = Event::QueryFailedAtTap { query, cause };
+        connections.send(Participant::Lead, &Message::Event(event))
     }
 
     fn send_parcels(&self, query: usize, connections: &mut Connections) -> Result<()> {
@@ -158,12 +197,17 @@ impl Outlet for ParcelOutlet {
 }
 
 /// The engine opens one sink for each query, in the order of the queries.
-fn parcel_sinks(outboxes: Arc<[Mutex<Outbox>]>, waker: MailSender) -> Sinks {
+fn parcel_sinks(
+    outboxes: Arc<[Mutex<Outbox>]>,
+    has_query_ended: Arc<AtomicBool>,
+    waker: MailSender,
+) -> Sinks {
     let mut next_query = 0;
     Box::new(move |_| {
         let sink = ParcelSink {
             outboxes: outboxes.clone(),
             query: next_query,
+            has_query_ended: has_query_ended.clone(),
             waker: waker.clone(),
         };
         next_query += 1;
@@ -175,14 +219,22 @@ fn parcel_sinks(outboxes: Arc<[Mutex<Outbox>]>, waker: MailSender) -> Sinks {
 struct ParcelSink {
     outboxes: Arc<[Mutex<Outbox>]>,
     query: usize,
+    has_query_ended: Arc<AtomicBool>,
     waker: MailSender,
 }
 
 impl Sink for ParcelSink {
-    /// At a tap, each table that a query gives has one value, which is a parcel.
+    /// At a tap, each table that a query gives has one value, which is a parcel. An error fails the query in the
+    /// engine, which is also how a cancelled query is stopped.
     fn write(&mut self, rows: &Table) -> io::Result<()> {
         let parcel = rows.columns[0].cell(0).bytes().unwrap_or_default().to_vec();
-        self.outboxes[self.query].lock().push(parcel);
+        let pushed = self.outboxes[self.query].lock().push(parcel);
+        self.waker.wake();
+        pushed.map_err(io::Error::other)
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        self.has_query_ended.store(true, SeqCst);
         self.waker.wake();
         Ok(())
     }
