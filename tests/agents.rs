@@ -249,6 +249,31 @@ fn a_query_that_fails_at_its_host_fails_alone_and_stops_at_the_taps() {
     assert!(failed["lost"].as_u64().unwrap() > 0, "{failed}");
 }
 
+/// The taps send every packet whole, which takes more than [`SMALL_MEMORY`] for the first parcels alone.
+const EVERY_COLUMN: &str = "SELECT * FROM packets";
+const SMALL_MEMORY: [&str; 2] = ["--max-memory", "1MiB"];
+
+#[test]
+fn parcels_that_pass_a_hosts_ceiling_fail_only_their_query() {
+    let taps = ThreeTaps::start();
+    let _host = Agent::start("small", taps.taps.first(), &SMALL_MEMORY);
+    // The second run finds that the first has returned its memory to the agent's pool.
+    for _ in 0..2 {
+        let flags = ["--host", "small"];
+        assert_fails_alone(&taps, EVERY_COLUMN, &flags, "at host small: it needs");
+    }
+}
+
+#[test]
+fn parcels_that_pass_a_taps_ceiling_fail_only_their_query() {
+    let mut taps = ThreeTaps::start();
+    taps.taps.pop();
+    let flags = [&["-r", &taps.files[2]], &SMALL_MEMORY[..]].concat();
+    taps.taps.push(Agent::start("t2", taps.taps.last(), &flags));
+    let flags = ["--host", "t0"];
+    assert_fails_alone(&taps, EVERY_COLUMN, &flags, "at tap t2: it needs");
+}
+
 #[test]
 fn a_run_ends_when_all_its_queries_have_failed() {
     let taps = ThreeTaps::start();

@@ -17,14 +17,6 @@ use crate::control::qos::{Period, QueryReport};
 use crate::error::Error;
 use crate::input::source::Counts;
 
-/// What a parcel is taken to cost beyond its bytes, so that empty ones also count toward the limits.
-const PARCEL_OVERHEAD_BYTES: u64 = 64;
-
-/// The size of a parcel, as flow control and checkpoints count it.
-pub fn parcel_cost_bytes(parcel: &[u8]) -> u64 {
-    parcel.len() as u64 + PARCEL_OVERHEAD_BYTES
-}
-
 /// The error for a message that can't be decoded, or that its sender had no reason to send.
 pub fn malformed() -> Error {
     Error::failure("a peer sent a malformed message")

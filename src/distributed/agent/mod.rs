@@ -19,6 +19,9 @@
 //! A query fails alone. Wherever that happens, the lead reports it, finishes its output, and cancels it at every tap
 //! and at its host. Only a fault of an input, an output, a peer or a thread ends the whole run.
 //!
+//! Each process has one memory pool, for all its runs. Parcels and checkpoints are charged to their query, like its
+//! operators' state.
+//!
 //! From the bottom up: `mesh` carries frames between processes, `link` and `connections` turn frames into reliable
 //! messages, `member` acts on those, and `lead` directs the members. `split`, `pack` and `merge` hold the two parts of
 //! a query, and know nothing of the network.
@@ -26,6 +29,7 @@
 mod connections;
 mod directory;
 mod endpoints;
+mod evictable;
 mod lead;
 mod link;
 mod mailbox;

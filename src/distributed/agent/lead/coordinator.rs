@@ -67,6 +67,7 @@ impl Coordinator {
         while !self.queries.iter().all(RemoteQuery::is_finished) {
             self.placement.update(&mut self.queries, &mut self.roster)?;
             self.poll()?;
+            self.fail_evicted_queries()?;
             if Instant::now() > period_ends_at {
                 period_ends_at = Instant::now() + PERIOD;
                 self.end_period()?;
@@ -178,6 +179,18 @@ impl Coordinator {
         Ok(())
     }
 
+    fn fail_evicted_queries(&mut self) -> Result<(), Halt> {
+        for index in 0..self.queries.len() {
+            let query = &self.queries[index];
+            if !query.is_finished()
+                && let Some(error) = query.eviction()
+            {
+                self.fail_query(index, &error)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Ends one query: reports it, frees what the members hold for it, and finishes its output.
     fn fail_query(&mut self, index: usize, error: &Error) -> Result<(), Halt> {
         let query = &mut self.queries[index];
@@ -217,7 +230,7 @@ impl Coordinator {
                 if next_parcels.len() != self.roster.taps().len() {
                     return Err(malformed().into());
                 }
-                query.save_checkpoint(checkpoint);
+                query.save_checkpoint(checkpoint)?;
                 self.roster.send_to_taps(|tap| Command::ReleaseParcels {
                     query: index,
                     before: next_parcels[tap],

@@ -19,6 +19,7 @@ use crate::distributed::agent::mesh::{Mesh, NewRun, Participant};
 use crate::distributed::agent::run_spec::{RunSettings, RunSpec};
 use crate::engine::{Config, Halt, Mode, OnPeriod, Outcome, RunHandle, nanos};
 use crate::error::{Error, Result};
+use crate::memory::{Account, Pool, default_ceiling};
 use crate::output::sink::Sinks;
 use crate::query::plan::Query;
 use crate::query::sql::{Script, compile_all};
@@ -53,13 +54,22 @@ impl Lead {
         let mailbox = mesh.open_mailbox(Participant::Lead);
         let connections = Connections::new(mesh.clone(), mesh.node, Participant::Lead, mailbox);
 
+        config.max_memory.get_or_insert_with(default_ceiling);
+        let pool = config.memory_pool();
         let mut queries = Vec::new();
         for query in compile_all(&scripts, &streams::over_packets())? {
             let sink = sinks(&query)?;
-            queries.push(RemoteQuery::new(query, sink, agents.taps.len(), &config));
+            queries.push(RemoteQuery::new(
+                query,
+                sink,
+                agents.taps.len(),
+                &config,
+                &Account::for_query(&pool),
+                connections.waker(),
+            ));
         }
         let on_period = on_period()?;
-        start_local_member(&mesh, &config)?;
+        start_local_member(&mesh, &config, pool)?;
 
         let spec = RunSpec {
             scripts,
@@ -97,14 +107,15 @@ impl Lead {
     }
 }
 
-/// Starts the member that lets this process host fragments. It has no input.
-fn start_local_member(mesh: &Arc<Mesh>, config: &Config) -> Result<()> {
+/// Starts the member that lets this process host fragments. It has no input, and shares the lead's pool.
+fn start_local_member(mesh: &Arc<Mesh>, config: &Config, pool: Arc<Pool>) -> Result<()> {
     let own_run = NewRun {
         run: mesh.node,
         mailbox: mesh.open_mailbox(Participant::Member(mesh.node)),
     };
     let member_config = Config {
         max_memory: config.max_memory,
+        pool: Some(pool),
         ..Config::default()
     };
     member::spawn(mesh, own_run, member_config)?;

@@ -110,7 +110,10 @@ fn move_fragment(
 ) -> Result<()> {
     let old_host = query.host;
     let is_first_host = query.epoch() == 0;
-    let start = query.move_to(host, index);
+    let Some(start) = query.move_to(host, index) else {
+        // The coordinator is about to fail the query.
+        return Ok(());
+    };
     roster.invite(host)?;
     roster.send(host, Command::StartFragment(start))?;
 

@@ -12,9 +12,12 @@ use crate::column::time::START;
 use crate::column::{Cell, Table, Type};
 use crate::control::qos::QueryReport;
 use crate::distributed::agent::directory::NodeId;
+use crate::distributed::agent::evictable::Evictable;
+use crate::distributed::agent::mailbox::MailSender;
 use crate::distributed::agent::message::{Checkpoint, FragmentStart, malformed};
 use crate::engine::{Config, Halt, write_fault};
-use crate::error::Error;
+use crate::error::{Error, Result};
+use crate::memory::{Account, Reservation};
 use crate::output::sink::Sink;
 use crate::query::plan::Query;
 
@@ -32,6 +35,22 @@ impl From<Error> for OutputError {
     }
 }
 
+/// The latest checkpoint from any host.
+struct SavedCheckpoint {
+    /// `None` before the first, and once the query is finished.
+    checkpoint: Option<Checkpoint>,
+    memory: Reservation,
+}
+
+impl SavedCheckpoint {
+    fn replace(&mut self, checkpoint: Option<Checkpoint>) -> Result<()> {
+        let bytes = checkpoint.as_ref().map_or(0, |new| new.state.capacity());
+        self.memory.try_resize(bytes)?;
+        self.checkpoint = checkpoint;
+        Ok(())
+    }
+}
+
 /// One query of a run over taps.
 pub struct RemoteQuery {
     query: Query,
@@ -41,8 +60,8 @@ pub struct RemoteQuery {
     pub host: Option<NodeId>,
     /// How many times the fragment has been given a host.
     epoch: u32,
-    /// The latest from any host.
-    checkpoint: Option<Checkpoint>,
+    /// Its eviction stands for that of the query's whole account here, which the sink shares.
+    saved: Evictable<SavedCheckpoint>,
     /// Whether it has moved, and the new host has sent no checkpoint yet.
     is_catching_up: bool,
     /// The host that it left in its last move, if that one was not yet known to be lost.
@@ -65,13 +84,26 @@ pub struct RemoteQuery {
 }
 
 impl RemoteQuery {
-    pub fn new(query: Query, sink: Box<dyn Sink>, taps: usize, config: &Config) -> Self {
+    /// The sink and the checkpoints are charged to `account`. `waker` wakes the lead's thread if that is evicted.
+    pub fn new(
+        query: Query,
+        mut sink: Box<dyn Sink>,
+        taps: usize,
+        config: &Config,
+        account: &Account,
+        waker: MailSender,
+    ) -> Self {
+        sink.charge_to(account);
+        let saved = SavedCheckpoint {
+            checkpoint: None,
+            memory: account.reservation(),
+        };
         Self {
             query,
             sink: Some(sink),
             host: None,
             epoch: 0,
-            checkpoint: None,
+            saved: Evictable::new(saved, account, waker),
             is_catching_up: false,
             previous_host: None,
             written_watermark: START,
@@ -113,23 +145,32 @@ impl RemoteQuery {
         self.is_catching_up && self.previous_host == Some(node)
     }
 
-    /// Begins a new epoch, and returns what its host needs. `index` is the query's place in the run.
-    pub fn move_to(&mut self, host: NodeId, index: usize) -> FragmentStart {
+    /// Begins a new epoch, and returns what its host needs. `index` is the query's place in the run. `None` if the
+    /// query has been evicted, and so has lost its checkpoint.
+    pub fn move_to(&mut self, host: NodeId, index: usize) -> Option<FragmentStart> {
+        let checkpoint = self.saved.with(|saved| Ok(saved.checkpoint.clone())).ok()?;
         self.previous_host = self.host.replace(host);
         self.is_catching_up = self.epoch > 0;
         self.epoch += 1;
         self.rows_received_since = 0;
-        FragmentStart {
+        Some(FragmentStart {
             query: index,
             epoch: self.epoch,
-            checkpoint: self.checkpoint.clone(),
+            checkpoint,
             written_watermark: self.written_watermark,
-        }
+        })
     }
 
-    pub fn save_checkpoint(&mut self, checkpoint: Checkpoint) {
-        self.checkpoint = Some(checkpoint);
+    pub fn save_checkpoint(&mut self, checkpoint: Checkpoint) -> Result<(), OutputError> {
         self.is_catching_up = false;
+        self.saved
+            .with(|saved| saved.replace(Some(checkpoint)))
+            .map_err(OutputError::Query)
+    }
+
+    /// The pool's reason, if it has evicted this query to make room for another.
+    pub fn eviction(&self) -> Option<Error> {
+        self.saved.with(|_| Ok(())).err()
     }
 
     /// Writes those of the rows that no earlier host has sent.
@@ -193,12 +234,13 @@ impl RemoteQuery {
 
     /// Completes the output. Later calls do nothing.
     pub fn finish(&mut self) -> Result<(), OutputError> {
-        self.checkpoint = None;
+        // After an eviction the checkpoint is gone already.
+        self.saved.with(|saved| saved.replace(None)).ok();
         let Some(mut sink) = self.sink.take() else {
             return Ok(());
         };
         sink.finish()
-            .map_err(|error| output_error(&error, sink.as_ref()))
+            .map_err(|error| output_error(error, sink.as_ref()))
     }
 
     /// Does something to the output, unless it is finished.
@@ -209,7 +251,7 @@ impl RemoteQuery {
         let Some(sink) = &mut self.sink else {
             return Ok(());
         };
-        action(sink.as_mut()).map_err(|error| output_error(&error, sink.as_ref()))
+        action(sink.as_mut()).map_err(|error| output_error(error, sink.as_ref()))
     }
 
     /// What the lead knows of the query. The counts of packets come from the taps.
@@ -226,13 +268,10 @@ impl RemoteQuery {
 }
 
 /// A sink that is refused memory wraps the pool's error, which fails its query. Any other error is the output's own.
-fn output_error(error: &io::Error, sink: &dyn Sink) -> OutputError {
-    match error
-        .get_ref()
-        .and_then(|inner| inner.downcast_ref::<Error>())
-    {
-        Some(refusal) => OutputError::Query(refusal.clone()),
-        None => OutputError::Run(write_fault(error, sink)),
+fn output_error(error: io::Error, sink: &dyn Sink) -> OutputError {
+    match error.downcast::<Error>() {
+        Ok(refusal) => OutputError::Query(refusal),
+        Err(error) => OutputError::Run(write_fault(&error, sink)),
     }
 }
 
@@ -251,17 +290,30 @@ mod tests {
     use parking_lot::Mutex;
 
     use super::*;
+    use crate::distributed::agent::mailbox::Mailbox;
+    use crate::memory::Pool;
     use crate::query::sql::{Script, compile_all};
 
-    /// A query of one integer column, over one tap.
     fn query_into(sink: impl Sink + 'static) -> RemoteQuery {
+        query_in_pool(sink, &Pool::new(u64::MAX))
+    }
+
+    /// A query of one integer column, over one tap.
+    fn query_in_pool(sink: impl Sink + 'static, pool: &Arc<Pool>) -> RemoteQuery {
         let script = Script {
             name: "q".into(),
             origin: "q".into(),
             text: "SELECT len FROM packets".into(),
         };
         let mut queries = compile_all(&[script], &crate::streams::over_packets()).unwrap();
-        RemoteQuery::new(queries.remove(0), Box::new(sink), 1, &Config::default())
+        RemoteQuery::new(
+            queries.remove(0),
+            Box::new(sink),
+            1,
+            &Config::default(),
+            &Account::for_query(pool),
+            Mailbox::new().sender(),
+        )
     }
 
     fn write(query: &mut RemoteQuery, values: &[i64]) {
@@ -293,6 +345,27 @@ mod tests {
     }
 
     #[test]
+    fn checkpoints_are_charged_and_the_query_with_the_largest_fails() {
+        let checkpoint = |bytes| Checkpoint {
+            next_parcels: vec![0],
+            state: vec![0; bytes],
+        };
+        let pool = Pool::new(100);
+        let mut large = query_in_pool(|_: &Table| {}, &pool);
+        let mut small = query_in_pool(|_: &Table| {}, &pool);
+        assert!(large.save_checkpoint(checkpoint(90)).is_ok());
+        assert!(small.save_checkpoint(checkpoint(20)).is_ok());
+        assert_eq!(pool.used_bytes(), 20);
+        assert!(large.eviction().is_some());
+        assert!(large.move_to(7, 0).is_none());
+
+        let refused = small.save_checkpoint(checkpoint(101));
+        assert!(matches!(refused, Err(OutputError::Query(_))));
+        assert!(small.finish().is_ok());
+        assert_eq!(pool.used_bytes(), 0);
+    }
+
+    #[test]
     fn a_move_in_the_middle_of_a_window_doubles_no_row() {
         let written = Arc::new(Mutex::new(Vec::<i64>::new()));
         let collected = written.clone();
@@ -303,7 +376,7 @@ mod tests {
         query.move_to(7, 0);
         write(&mut query, &[1]);
         assert!(query.advance_watermark(10).is_ok());
-        let start = query.move_to(8, 0);
+        let start = query.move_to(8, 0).unwrap();
         assert_eq!(start.written_watermark, 10);
         assert_eq!(start.epoch, 2);
         write(&mut query, &[2, 3, 4]);

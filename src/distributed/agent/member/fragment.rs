@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 
+use super::parcel::Parcel;
 use crate::column::Table;
 use crate::column::time::END;
 use crate::distributed::agent::connections::Connections;
@@ -14,10 +15,11 @@ use crate::distributed::agent::link::Link;
 use crate::distributed::agent::merge::Merge;
 use crate::distributed::agent::mesh::Participant;
 use crate::distributed::agent::message::{
-    Checkpoint, Event, FragmentOutput, FragmentStart, Message, malformed, parcel_cost_bytes,
+    Checkpoint, Event, FragmentOutput, FragmentStart, Message, malformed,
 };
 use crate::distributed::agent::run_spec::RunSpec;
 use crate::error::Result;
+use crate::memory::Account;
 
 /// Rows are sent in tables of at most this many, so that a large window is never encoded all at once.
 const MAX_ROWS_PER_MESSAGE: usize = 1 << 13;
@@ -30,6 +32,8 @@ const PARCEL_BYTES_PER_STATE_BYTE: u64 = 2;
 pub struct Fragment {
     output: OutputSender,
     merge: Merge,
+    /// The account of the merge, to which parcels and checkpoints are charged too.
+    account: Account,
     /// One for each tap.
     inputs: Vec<TapInput>,
     /// The rows up to this watermark were written before the fragment came here.
@@ -52,7 +56,7 @@ pub enum FragmentState {
 struct TapInput {
     node: NodeId,
     /// Those that have come and are not yet merged, oldest first.
-    parcels: VecDeque<Vec<u8>>,
+    parcels: VecDeque<Parcel>,
     /// The number of the next parcel to merge.
     next: u64,
     /// The value of `next` in the last request to the tap; `None` before the first.
@@ -61,13 +65,19 @@ struct TapInput {
 
 impl Fragment {
     /// `merge` must be new. It is restored from the checkpoint, if there is one.
-    pub fn new(start: FragmentStart, mut merge: Merge, spec: &RunSpec) -> Result<Self> {
+    pub fn new(
+        start: FragmentStart,
+        mut merge: Merge,
+        spec: &RunSpec,
+        account: Account,
+    ) -> Result<Self> {
         let mut next_parcels = vec![0; spec.taps.len()];
         let mut state_bytes = 0;
         if let Some(checkpoint) = start.checkpoint {
             if checkpoint.next_parcels.len() != spec.taps.len() {
                 return Err(malformed());
             }
+            let _encoded_state = account.try_reserve(checkpoint.state.len())?;
             merge.restore(&checkpoint.state)?;
             next_parcels = checkpoint.next_parcels;
             state_bytes = checkpoint.state.len();
@@ -87,6 +97,7 @@ impl Fragment {
                 epoch: start.epoch,
             },
             merge,
+            account,
             inputs,
             written_watermark: start.written_watermark,
             min_checkpoint_interval_bytes: spec.min_checkpoint_interval_bytes,
@@ -96,13 +107,11 @@ impl Fragment {
         Ok(fragment)
     }
 
-    pub fn epoch(&self) -> u32 {
-        self.output.epoch
-    }
-
-    /// Queues a tap's next parcel.
-    pub fn receive(&mut self, tap: usize, parcel: Vec<u8>) {
+    /// Queues a tap's next parcel. It fails if the query has no room for it.
+    pub fn receive(&mut self, tap: usize, bytes: Vec<u8>) -> Result<()> {
+        let parcel = Parcel::new(bytes, &self.account)?;
         self.inputs[tap].parcels.push_back(parcel);
+        Ok(())
     }
 
     /// Merges parcels until it must wait for the tap that is furthest behind, and then requests more. An error
@@ -142,12 +151,12 @@ impl Fragment {
         }
     }
 
-    fn merge_parcel(&mut self, tap: usize, parcel: &[u8]) -> Result<()> {
-        self.merge.take(tap, parcel)?;
+    fn merge_parcel(&mut self, tap: usize, parcel: &Parcel) -> Result<()> {
+        self.merge.take(tap, &parcel.bytes)?;
         self.inputs[tap].next += 1;
         self.bytes_until_checkpoint = self
             .bytes_until_checkpoint
-            .saturating_sub(parcel_cost_bytes(parcel));
+            .saturating_sub(parcel.cost_bytes());
         Ok(())
     }
 
@@ -177,6 +186,8 @@ impl Fragment {
             next_parcels: self.inputs.iter().map(|input| input.next).collect(),
             state: self.merge.checkpoint(),
         };
+        // The size is known only now. The charge lasts until the link has sent most of it.
+        let _encoded_state = self.account.try_reserve(checkpoint.state.len())?;
         self.schedule_checkpoint(checkpoint.state.len());
         let output = FragmentOutput::Checkpoint(checkpoint);
         self.output.send(output, connections)

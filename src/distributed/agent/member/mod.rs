@@ -2,6 +2,7 @@
 
 mod fragment;
 mod outbox;
+mod parcel;
 mod run;
 mod server;
 mod tap;

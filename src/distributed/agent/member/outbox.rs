@@ -5,8 +5,9 @@
 
 use std::collections::VecDeque;
 
+use super::parcel::Parcel;
 use crate::distributed::agent::mesh::Participant;
-use crate::distributed::agent::message::{malformed, parcel_cost_bytes};
+use crate::distributed::agent::message::malformed;
 use crate::error::{Error, Result};
 
 /// How much a host may be sent beyond what it has merged. More would keep a long path busier, but take more of the
@@ -27,7 +28,7 @@ struct Destination {
 struct KeptParcel {
     /// The size of all the query's earlier parcels, released ones included.
     offset_bytes: u64,
-    bytes: Vec<u8>,
+    parcel: Parcel,
 }
 
 /// A copy of a parcel, to be sent.
@@ -68,7 +69,7 @@ enum QueryState {
 
 impl Outbox {
     /// Adds the next parcel. It fails if the query is cancelled.
-    pub fn push(&mut self, bytes: Vec<u8>) -> Result<()> {
+    pub fn push(&mut self, parcel: Parcel) -> Result<()> {
         match self.state {
             QueryState::Running => {}
             QueryState::Closed => return Ok(()),
@@ -77,10 +78,10 @@ impl Outbox {
             }
         }
         let offset_bytes = self.total_bytes;
-        self.total_bytes += parcel_cost_bytes(&bytes);
+        self.total_bytes += parcel.cost_bytes();
         self.parcels.push_back(KeptParcel {
             offset_bytes,
-            bytes,
+            parcel,
         });
         Ok(())
     }
@@ -108,11 +109,11 @@ impl Outbox {
     /// The next parcel that the host has room for. It counts as sent from now on.
     pub fn next_to_send(&mut self) -> Option<OutgoingParcel> {
         let Destination { host, epoch } = self.destination?;
-        let parcel = self.get(self.first_unsent)?;
-        if parcel.offset_bytes >= self.offset_bytes(self.first_unmerged) + MAX_IN_FLIGHT_BYTES {
+        let kept = self.get(self.first_unsent)?;
+        if kept.offset_bytes >= self.offset_bytes(self.first_unmerged) + MAX_IN_FLIGHT_BYTES {
             return None;
         }
-        let bytes = parcel.bytes.clone();
+        let bytes = kept.parcel.bytes.clone();
         self.first_unsent += 1;
         Some(OutgoingParcel { host, epoch, bytes })
     }
@@ -152,11 +153,6 @@ impl Outbox {
         self.total_bytes
     }
 
-    /// The size of the parcels that are not released.
-    pub fn kept_bytes(&self) -> u64 {
-        self.total_bytes - self.offset_bytes(self.first_kept)
-    }
-
     /// The number that the next parcel will have.
     fn end(&self) -> u64 {
         self.first_kept + self.parcels.len() as u64
@@ -170,6 +166,6 @@ impl Outbox {
 
     fn offset_bytes(&self, number: u64) -> u64 {
         self.get(number)
-            .map_or(self.total_bytes, |parcel| parcel.offset_bytes)
+            .map_or(self.total_bytes, |kept| kept.offset_bytes)
     }
 }

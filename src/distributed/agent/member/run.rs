@@ -10,6 +10,7 @@ use std::time::Duration;
 use super::fragment::{Fragment, FragmentState};
 use super::tap::Tap;
 use crate::distributed::agent::connections::{Connections, POLL_INTERVAL, Received};
+use crate::distributed::agent::evictable::Evictable;
 use crate::distributed::agent::merge::Merge;
 use crate::distributed::agent::mesh::Participant;
 use crate::distributed::agent::message::{
@@ -27,7 +28,7 @@ use crate::streams;
 pub struct Member {
     /// The agent's configuration, with the run's settings.
     config: Config,
-    /// Where its fragments are charged.
+    /// The process's pool, which its tap and its fragments share with other runs.
     pool: Arc<Pool>,
     queries: Vec<Query>,
     spec: RunSpec,
@@ -36,7 +37,13 @@ pub struct Member {
     /// `None` if this process is not among the run's taps.
     tap: Option<Tap>,
     /// The fragments that it hosts, by query.
-    fragments: BTreeMap<usize, Fragment>,
+    fragments: BTreeMap<usize, HostedFragment>,
+}
+
+struct HostedFragment {
+    /// Kept apart from the fragment, to tell the lead of an eviction.
+    epoch: u32,
+    fragment: Evictable<Fragment>,
 }
 
 impl Member {
@@ -72,7 +79,7 @@ impl Member {
         }
         connections.send(Participant::Lead, &Message::Event(Event::Joined))?;
         Ok(Self {
-            pool: Pool::new(config.memory_bytes()),
+            pool: config.memory_pool(),
             config,
             queries,
             spec,
@@ -106,10 +113,13 @@ impl Member {
                     .position(|&tap| Participant::Member(tap) == from)
                     .ok_or_else(malformed)?;
                 // Parcels may still be on their way to a fragment that has moved or ended.
-                if let Some(fragment) = self.fragments.get_mut(&query)
-                    && fragment.epoch() == epoch
+                if let Some(hosted) = self.fragments.get(&query)
+                    && hosted.epoch == epoch
+                    && let Err(error) = hosted
+                        .fragment
+                        .with(|fragment| fragment.receive(tap, bytes))
                 {
-                    fragment.receive(tap, bytes);
+                    self.fail_fragment(query, epoch, &error, connections)?;
                 }
                 Ok(())
             }
@@ -166,9 +176,11 @@ impl Member {
             self.config.ttl_ns(),
             &account,
         );
-        match Fragment::new(start, merge, &self.spec) {
+        match Fragment::new(start, merge, &self.spec, account.clone()) {
             Ok(fragment) => {
-                self.fragments.insert(query, fragment);
+                let fragment = Evictable::new(fragment, &account, connections.waker());
+                self.fragments
+                    .insert(query, HostedFragment { epoch, fragment });
                 Ok(())
             }
             Err(error) => self.fail_fragment(query, epoch, &error, connections),
@@ -188,16 +200,13 @@ impl Member {
     }
 
     fn work_on_fragment(&mut self, query: usize, connections: &mut Connections) -> Result<()> {
-        let Some(fragment) = self.fragments.get_mut(&query) else {
-            return Ok(());
-        };
-        let epoch = fragment.epoch();
-        match fragment.work(&self.lost_taps, connections) {
+        let HostedFragment { epoch, fragment } = &self.fragments[&query];
+        match fragment.with(|fragment| fragment.work(&self.lost_taps, connections)) {
             Ok(FragmentState::Waiting) => {}
             Ok(FragmentState::Done) => {
                 self.fragments.remove(&query);
             }
-            Err(error) => self.fail_fragment(query, epoch, &error, connections)?,
+            Err(error) => self.fail_fragment(query, *epoch, &error, connections)?,
         }
         Ok(())
     }

@@ -23,8 +23,13 @@ const STACK_BYTES: usize = 8 << 20;
 /// keep the acknowledgements from arriving. A lead that is not told sees a lost agent.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Serves the runs that want this agent, until it is stopped. `config` has the agent's inputs and ceiling on memory.
+/// Serves the runs that want this agent, until it is stopped. `config` has the agent's inputs, and the ceiling
+/// on the memory of all its runs together.
 pub fn serve(mesh: &Arc<Mesh>, config: &Config, is_stopped: impl Fn() -> bool) -> Result<()> {
+    let config = Config {
+        pool: Some(config.memory_pool()),
+        ..config.clone()
+    };
     let mut members: Vec<JoinHandle<()>> = Vec::new();
     while !is_stopped() {
         if let Err(error) = mesh.first_panic().check() {
@@ -52,7 +57,8 @@ fn wait_for_members(members: &[JoinHandle<()>]) {
     }
 }
 
-/// Starts this process's member of a run. It lasts until the run's lead is gone.
+/// Starts this process's member of a run. It lasts until the run's lead is gone. `config` must hold the
+/// process's memory pool.
 pub fn spawn(mesh: &Arc<Mesh>, new_run: NewRun, config: Config) -> Result<JoinHandle<()>> {
     spawn_thread(mesh, new_run, move |connections| {
         Member::run(&config, connections)

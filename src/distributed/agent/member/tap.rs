@@ -1,7 +1,8 @@
 //! The paper's stream proxy: runs the first part of each query on this agent's input, with the usual engine and tuner.
 //!
 //! The engine's workers put parcels into the outboxes, and the member's thread sends them on. The engine looks at the
-//! outboxes while it holds its own lock, so nothing may call the engine while it holds an outbox.
+//! outboxes while it holds its own lock, so nothing may call the engine or charge memory while it
+//! holds an outbox.
 
 use std::io;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::outbox::{Outbox, OutgoingParcel};
+use super::parcel::Parcel;
 use crate::column::Table;
 use crate::control::qos::{Latencies, Period, QueryReport};
 use crate::distributed::agent::connections::Connections;
@@ -20,7 +22,7 @@ use crate::distributed::agent::mesh::Participant;
 use crate::distributed::agent::message::{Event, LatencyBucket, Message, TapStatus, malformed};
 use crate::distributed::agent::pack::stages_at_tap;
 use crate::engine::{Config, OnPeriod, Outlet, Run, RunHandle};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::memory::Account;
 use crate::output::sink::{Sink, Sinks};
 use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
@@ -34,8 +36,6 @@ pub struct Tap {
     unreported: Arc<Mutex<UnreportedPeriods>>,
     /// Set when the engine finishes a query's sink, as it does when the query fails. Cleared when that is looked into.
     has_query_ended: Arc<AtomicBool>,
-    /// The most that the outboxes may keep together.
-    max_kept_bytes: u64,
 }
 
 /// The engine's periods that have ended since the last status.
@@ -58,7 +58,6 @@ impl Tap {
         let unreported = Arc::default();
         let on_period = collect_periods(Arc::clone(&unreported));
         Ok(Self {
-            max_kept_bytes: config.memory_bytes(),
             engine: Run::start_watched(config, queries, sinks, || Ok(on_period))?,
             outboxes,
             unreported,
@@ -84,14 +83,6 @@ impl Tap {
     pub fn work(&self, connections: &mut Connections) -> Result<()> {
         if let Some(error) = self.engine.failure() {
             return Err(error);
-        }
-        let outboxes = self.outboxes.iter();
-        let kept_bytes: u64 = outboxes.map(|outbox| outbox.lock().kept_bytes()).sum();
-        if kept_bytes > self.max_kept_bytes {
-            return Err(Error::failure(
-                "parcels that wait to be read have passed the agent's --max-memory; \
-                 raise it, or read the rows sooner",
-            ));
         }
         // A snapshot takes too long to ask for on every call.
         if self.has_query_ended.swap(false, SeqCst) {
@@ -207,6 +198,7 @@ fn parcel_sinks(
         let sink = ParcelSink {
             outboxes: outboxes.clone(),
             query: next_query,
+            account: None,
             has_query_ended: has_query_ended.clone(),
             waker: waker.clone(),
         };
@@ -219,15 +211,26 @@ fn parcel_sinks(
 struct ParcelSink {
     outboxes: Arc<[Mutex<Outbox>]>,
     query: usize,
+    /// The query's account in the engine. `None` only until the engine has given it.
+    account: Option<Account>,
     has_query_ended: Arc<AtomicBool>,
     waker: MailSender,
 }
 
 impl Sink for ParcelSink {
+    fn charge_to(&mut self, account: &Account) {
+        self.account = Some(account.clone());
+    }
+
     /// At a tap, each table that a query gives has one value, which is a parcel. An error fails the query in the
     /// engine, which is also how a cancelled query is stopped.
     fn write(&mut self, rows: &Table) -> io::Result<()> {
-        let parcel = rows.columns[0].cell(0).bytes().unwrap_or_default().to_vec();
+        let account = self
+            .account
+            .as_ref()
+            .expect("a sink is charged before it is written to");
+        let bytes = rows.columns[0].cell(0).bytes().unwrap_or_default().to_vec();
+        let parcel = Parcel::new(bytes, account).map_err(io::Error::other)?;
         let pushed = self.outboxes[self.query].lock().push(parcel);
         self.waker.wake();
         pushed.map_err(io::Error::other)
