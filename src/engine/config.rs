@@ -19,6 +19,16 @@ const MAX_WORKERS: u64 = 256;
 const MIN_MEMORY_BYTES: u64 = 1 << 20;
 const MIN_PERIOD: Duration = Duration::from_millis(1);
 
+/// What a worker's thread keeps resident beyond what its queries are charged: its stack, and the free pages that the
+/// allocator holds for it.
+pub const WORKER_BYTES: u64 = 4 << 20;
+
+/// This many workers run under any ceiling, and are not charged to it.
+pub const UNCHARGED_WORKERS: u64 = 2;
+
+/// The other workers may take one part in this many of the ceiling.
+const WORKER_PARTS: u64 = 8;
+
 /// The least that a buffered packet takes, with its decoded columns.
 const PACKET_BYTES: u64 = 128;
 
@@ -248,7 +258,14 @@ impl Config {
                 bounds.hold(knob, value);
             }
         }
+        bounds.max.workers = bounds.max.workers.min(self.workers_that_fit());
+        bounds.min.workers = bounds.min.workers.min(bounds.max.workers);
         bounds
+    }
+
+    /// The most workers that the ceiling on memory allows.
+    pub fn workers_that_fit(&self) -> u64 {
+        UNCHARGED_WORKERS + self.memory_bytes() / WORKER_PARTS / WORKER_BYTES
     }
 
     /// The settings of the first period, before they are brought within [`Self::bounds`].

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use parking_lot::Mutex;
 
@@ -55,13 +56,7 @@ impl Run {
         let config = config.checked()?;
         let input_status = Arc::new(InputStatus::new(config.memory_pool()));
         let (feed, reading) = open_inputs(&config, &input_status)?;
-        if config.mode != Mode::TopSpeed && config.target < MIN_TARGET {
-            tracing::warn!(
-                "a target of {:?} can't be met, since waking a thread takes longer; \
-                 response times will be kept as low as they can be",
-                config.target
-            );
-        }
+        warn_of_unmet_settings(&config);
         let query_sinks = queries.iter().map(&mut sinks).collect::<Result<Vec<_>>>()?;
 
         let tuner_name = if config.mode == Mode::TopSpeed {
@@ -112,6 +107,27 @@ impl Run {
     /// Why the whole run has ended early, or its input has. A query that failed alone is in the report.
     pub fn failure(&self) -> Option<Error> {
         self.context.lifecycle.lock().failure()
+    }
+}
+
+/// Warns of what the user asked for and won't get.
+fn warn_of_unmet_settings(config: &Config) {
+    if config.mode != Mode::TopSpeed && config.target < MIN_TARGET {
+        tracing::warn!(
+            "a target of {:?} can't be met, since waking a thread takes longer; \
+             response times will be kept as low as they can be",
+            config.target
+        );
+    }
+    let workers_that_fit = config.workers_that_fit();
+    if let Some(workers) = config.held[2].or(config.start[2])
+        && workers > workers_that_fit
+    {
+        tracing::warn!(
+            "{workers} workers don't fit under the ceiling of {}, so {workers_that_fit} are used; \
+             raise --max-memory for more",
+            ByteSize(config.memory_bytes())
+        );
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::config::Mode;
+use super::config::{Mode, UNCHARGED_WORKERS, WORKER_BYTES};
 use super::context::RunContext;
 use super::counters::WorkerTime;
 use super::halt::Halt;
@@ -22,6 +22,7 @@ use crate::control::admit::Pressure;
 use crate::control::qos::Arrival;
 use crate::control::sched::{Assignment, Turn};
 use crate::input::source::{Feed, Progress};
+use crate::memory::Account;
 
 /// Each worker may have this many of one query's jobs in progress: the one that it runs, and one that waits for the
 /// ordered stage.
@@ -43,6 +44,11 @@ const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Runs the worker with this number until the run is over.
 pub fn work(context: &RunContext, number: u64) {
+    let mut thread_memory = Account::for_readers(&context.memory).reservation();
+    if number >= UNCHARGED_WORKERS {
+        thread_memory.resize(WORKER_BYTES as usize);
+    }
+
     let feed = context
         .feed
         .as_ref()

@@ -3,6 +3,7 @@
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;
+mod failures;
 mod formats;
 #[cfg(unix)]
 mod live_pipe;
