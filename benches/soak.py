@@ -2,7 +2,7 @@
 
 Usage: python3 benches/soak.py [MINUTES]    the default is 15
 
-Needs a release build, Linux and a quiet machine. Exits with 1 if memory grows, the books don't balance, or p99 is
+Needs a release build, Linux and a quiet machine. Exits with 1 if memory grows, a packet is unaccounted for, or p99 is
 on target for under 95% of the time.
 """
 
@@ -59,7 +59,7 @@ def main(minutes: float) -> None:
     missed_s = sum(period["end_s"] - period["start_s"] for period in result["periods"] if period["latency_p99_ns"] > TARGET_NS)
     on_target = 1 - missed_s / result["duration_s"]
     print(f"{result['packets']['read']:,} packets; median memory {early:.0f} MiB in the first third and {late:.0f} MiB in "
-          f"the last, peak {max(memory):.0f} MiB; books balance: {balanced}; on target {on_target:.1%} of the time")
+          f"the last, peak {max(memory):.0f} MiB; every packet accounted for: {balanced}; on target {on_target:.1%} of the time")
     sys.exit(late > 1.2 * early or not balanced or on_target < 0.95)
 
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::figures;
 use super::progress::Progress;
-use crate::control::qos::{Comparison, Knob, Report};
+use crate::control::qos::{Comparison, GivenSettings, Report};
 use crate::control::tune::TunerName;
 use crate::engine::{Config, Mode, Run, RunHandle, cores};
 use crate::error::{Error, Result};
@@ -92,9 +92,9 @@ impl Real<'_> {
         for Candidate { name, mut config } in self.tuner_candidates() {
             config.period = Some(PAPER_PERIOD);
             clear_knobs(&mut config);
-            config.held[Knob::Workers as usize] = Some(PAPER_WORKERS);
-            config.start[Knob::Quantum as usize] = Some(PAPER_START_QUANTUM_NS);
-            config.start[Knob::Buffer as usize] = Some(PAPER_START_BUFFER);
+            config.held.workers = Some(PAPER_WORKERS);
+            config.start.quantum_ns = Some(PAPER_START_QUANTUM_NS);
+            config.start.buffer = Some(PAPER_START_BUFFER);
 
             let reports = self.repeat(&config, &rates, self.tuners.len(), &name)?;
             rows.push(figures::paper_row(&name, reports));
@@ -145,8 +145,8 @@ impl Real<'_> {
             let buffer = (drain_ms * capacity / 1e3).ceil() as u64;
             let mut config = self.config.clone();
             config.tuner = TunerName::Off;
-            config.held[Knob::Buffer as usize] = Some(buffer);
-            config.start.fill(None);
+            config.held.buffer = Some(buffer);
+            config.start = GivenSettings::default();
             let name = format!("buffer {buffer}");
             candidates.push(Candidate { name, config });
         }
@@ -203,14 +203,14 @@ fn cases(loads: &[f64], capacity: f64) -> Vec<Case> {
 
 /// The packets a second that the queries take at top speed. Of the user's knobs, only a held number of workers applies.
 pub fn capacity(config: &Config, queries: &[Query], duration: Duration) -> Result<f64> {
-    let held_workers = config.held[Knob::Workers as usize];
+    let held_workers = config.held.workers;
     let mut config = Config {
         mode: Mode::TopSpeed,
         duration: Some(duration),
         ..config.clone()
     };
     clear_knobs(&mut config);
-    config.held[Knob::Workers as usize] = held_workers;
+    config.held.workers = held_workers;
 
     let report = run(config, queries)?;
     if report.packets.read == 0 {
@@ -221,8 +221,8 @@ pub fn capacity(config: &Config, queries: &[Query], duration: Duration) -> Resul
 
 /// Drops the held and starting values that the user gave.
 fn clear_knobs(config: &mut Config) {
-    config.held.fill(None);
-    config.start.fill(None);
+    config.held = GivenSettings::default();
+    config.start = GivenSettings::default();
 }
 
 /// One run, to the end of its duration. It fails if any query does, since the load would then be lighter.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 
 use super::ending::Ending;
-use super::files::{Out, print, read_gaps};
+use super::files::{OutputFile, print, read_gaps};
 use super::flags::{Traces, Tuning};
 use super::queries::Queries;
 use super::{console, values};
@@ -136,7 +136,7 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     let gaps_ns = flags.gaps.as_deref().map(read_gaps).transpose()?;
     let mut reports = Vec::new();
     for path in &flags.report {
-        reports.push(Out::create(path)?);
+        reports.push(OutputFile::create(path)?);
     }
 
     let (bar, bar_guard) = console::progress("{wide_bar} {pos}/{len}  {msg:24}  {eta} left");

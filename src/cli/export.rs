@@ -6,9 +6,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Ending;
 use super::console::say;
-use super::files::Out;
+use super::ending::Ending;
+use super::files::OutputFile;
 use super::flags::Traces;
 use super::queries::Queries;
 use crate::distributed::export::{
@@ -125,7 +125,7 @@ fn check_new_or_empty(folder: &Path) -> Result<()> {
 fn write_packets_file(path: &Path, feed: &Feed, lateness_ns: i64, script: &Script) -> Result<()> {
     // Reading the packets can fail in ways that are not the file's fault, so that result is kept apart.
     let mut exported = Ok(());
-    let flushed = Out::create(path)?.write(|file| {
+    let flushed = OutputFile::create(path)?.write(|file| {
         exported = write_packets(feed, lateness_ns, &script.column_positions, file);
         Ok(())
     });
@@ -138,5 +138,5 @@ fn write_packets_file(path: &Path, feed: &Feed, lateness_ns: i64, script: &Scrip
 }
 
 fn write_text_file(path: &Path, text: &str) -> Result<()> {
-    Out::create(path)?.write(|file| file.write_all(text.as_bytes()))
+    OutputFile::create(path)?.write(|file| file.write_all(text.as_bytes()))
 }

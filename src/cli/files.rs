@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 
 use super::ending::Ending;
-use crate::column::time::scale_decimal;
+use crate::column::time::Decimal;
 use crate::error::{Error, Result};
 use crate::input::source::{decode, without_comment};
 
@@ -56,8 +56,8 @@ pub fn read_gaps(path: &Path) -> Result<Vec<i64>> {
         if cell.is_empty() {
             continue;
         }
-        match scale_decimal(cell, MICROSECOND_NS) {
-            Some(Some(gap_ns)) if gap_ns >= 0 => gaps_ns.push(gap_ns),
+        match Decimal::parse(cell) {
+            Some(gap) if let Some(gap_ns @ 0..) = gap.times(MICROSECOND_NS) => gaps_ns.push(gap_ns),
             None if gaps_ns.is_empty() && could_be_title(cell) => {
                 // It might also be a first gap that is missing, such as `n/a`, so the user is told.
                 if line_number <= MAX_TITLE_WARNINGS {
@@ -85,12 +85,12 @@ fn could_be_title(cell: &str) -> bool {
 }
 
 /// An output file. It is made before the work starts, so that a wrong path shows at once.
-pub struct Out {
+pub struct OutputFile {
     path: PathBuf,
     file: BufWriter<File>,
 }
 
-impl Out {
+impl OutputFile {
     /// Makes or empties the file, and makes its folder if that is missing.
     pub fn create(path: &Path) -> Result<Self> {
         if let Some(folder) = path.parent() {

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::values::{self, GivenSettings};
+use super::values;
+use crate::control::qos::GivenSettings;
 use crate::control::tune::Learning;
 use crate::engine::Config;
 use crate::input::source::Input;
@@ -84,8 +85,8 @@ impl Tuning {
             workers: self.workers,
         };
         Config {
-            held: held.in_knob_order(),
-            start: self.start.unwrap_or_default().in_knob_order(),
+            held,
+            start: self.start.unwrap_or_default(),
             learning: self.learning.unwrap_or_default(),
             target: self.target_latency,
             period: self.period,

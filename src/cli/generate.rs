@@ -5,7 +5,7 @@ use std::iter::Take;
 use std::path::{Path, PathBuf};
 
 use super::ending::Ending;
-use super::files::{Out, read_gaps, to_stdout};
+use super::files::{OutputFile, read_gaps, to_stdout};
 use super::values;
 use crate::error::{Error, Result};
 use crate::input::source::{Recipe, Synthetic, write_pcap};
@@ -103,7 +103,7 @@ pub fn run(flags: &Flags) -> Result<Ending> {
         if path.as_os_str() == "-" {
             to_stdout(|out| write_trace(packets, format, flags, out))?;
         } else {
-            Out::create(path)?.write(|out| write_trace(packets, format, flags, out))?;
+            OutputFile::create(path)?.write(|out| write_trace(packets, format, flags, out))?;
         }
     }
     Ok(Ending::Done)

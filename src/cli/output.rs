@@ -13,7 +13,7 @@ use crate::query::plan::Query;
 /// The format and the destination of the rows.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
-pub struct Output {
+pub struct OutputFlags {
     /// [default: table on a terminal, json in a pipe, csv with -o]
     #[arg(long, value_name = "NAME", ignore_case = true)]
     format: Option<Format>,
@@ -22,7 +22,7 @@ pub struct Output {
     output: Option<PathBuf>,
 }
 
-impl Output {
+impl OutputFlags {
     /// Whether rows will appear on the terminal.
     pub fn is_on_screen(&self) -> bool {
         self.output.is_none()

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::files::{Out, print, read_text};
+use super::ending::Ending;
+use super::files::{OutputFile, print, read_text};
 use super::queries::Queries;
-use super::{Ending, console, values};
+use super::{console, values};
 use crate::column::text::printable;
 use crate::distributed::place::paper::{COSTS, HOSTS, SCENARIOS, SIDE_MS, Scenario, Trial};
 use crate::distributed::place::paper_report::PaperReport;
@@ -194,7 +195,7 @@ fn run_experiments(flags: &Flags, measured: Option<&LatencyMatrix>) -> Result<En
     // The files are made first, so that a bad path fails before the long work.
     let mut report_files = Vec::new();
     for path in &flags.report {
-        report_files.push(Out::create(path)?);
+        report_files.push(OutputFile::create(path)?);
     }
 
     let trials = run_trials(measured, flags.search())?;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::files::Out;
+use super::files::OutputFile;
 use crate::control::qos::Report;
 use crate::error::Result;
 use crate::output::view::{hdr, html};
@@ -11,20 +11,20 @@ use crate::output::view::{hdr, html};
 #[derive(Default)]
 pub struct ReportFiles {
     /// JSON or HTML, according to each name.
-    reports: Vec<Out>,
+    reports: Vec<OutputFile>,
     /// The table of response times by percentile.
-    percentiles: Option<Out>,
+    percentiles: Option<OutputFile>,
 }
 
 impl ReportFiles {
     pub fn create(report_paths: &[PathBuf], percentiles_path: Option<&Path>) -> Result<Self> {
         let mut reports = Vec::new();
         for path in report_paths {
-            reports.push(Out::create(path)?);
+            reports.push(OutputFile::create(path)?);
         }
         Ok(Self {
             reports,
-            percentiles: percentiles_path.map(Out::create).transpose()?,
+            percentiles: percentiles_path.map(OutputFile::create).transpose()?,
         })
     }
 

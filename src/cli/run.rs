@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::ending::Ending;
 use super::flags::{Traces, Tuning};
-pub use super::output::{Output, refuse_overwrites};
+use super::output::{OutputFlags, refuse_overwrites};
 use super::peers::Taps;
 use super::queries::Queries;
 use super::session::{Session, ViewFlags};
@@ -57,7 +57,7 @@ pub struct Flags {
     #[command(flatten)]
     queries: Queries,
     #[command(flatten)]
-    output: Output,
+    output: OutputFlags,
     #[command(flatten)]
     views: ViewFlags,
     #[command(flatten)]

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::console::say;
 use super::ending::{Ending, catch_panic};
-use super::files::Out;
+use super::files::OutputFile;
 use super::queries::Queries;
 use super::reports::ReportFiles;
 use super::signals::Signals;
@@ -132,7 +132,12 @@ impl Session {
 
     /// What is done at the end of each tuning period: its line on the terminal, and its entry in the interval log.
     fn on_period(&self) -> Result<OnPeriod> {
-        let mut log = self.views.hlog.as_deref().map(Out::create).transpose()?;
+        let mut log = self
+            .views
+            .hlog
+            .as_deref()
+            .map(OutputFile::create)
+            .transpose()?;
         if let Some(log) = &mut log {
             log.write(hdr::start_log)?;
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::control::qos::GivenSettings;
 use crate::control::tune::Learning;
 use crate::input::source::Pace;
 
@@ -119,22 +120,6 @@ fn assignments(text: &str) -> Parsed<Vec<Assignment<'_>>> {
         });
     }
     Ok(assignments)
-}
-
-/// The settings that the user has given a value for.
-#[derive(Clone, Copy, Default)]
-pub struct GivenSettings {
-    pub quantum_ns: Option<u64>,
-    /// In packets, for each query.
-    pub buffer: Option<u64>,
-    pub workers: Option<u64>,
-}
-
-impl GivenSettings {
-    /// The form that the engine's configuration takes.
-    pub fn in_knob_order(self) -> [Option<u64>; 3] {
-        [self.quantum_ns, self.buffer, self.workers]
-    }
 }
 
 /// The value of `--start`, such as `quantum=500ms,buffer=500,workers=4`.

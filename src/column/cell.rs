@@ -23,7 +23,7 @@ pub enum Type {
     Bool,
     /// A signed 64-bit integer.
     Int,
-    /// A 64-bit float, stored as [`word_of`] gives it.
+    /// A 64-bit float, stored as [`float_to_word`] gives it.
     Float,
     /// Nanoseconds since the Unix epoch.
     Time,
@@ -54,7 +54,7 @@ impl fmt::Display for Type {
 
 /// The word that sorts as `float` does in PostgreSQL: one zero, and one NaN above infinity.
 #[inline]
-pub fn word_of(float: f64) -> i64 {
+pub fn float_to_word(float: f64) -> i64 {
     if float.is_nan() {
         return NAN_BITS;
     }
@@ -62,9 +62,9 @@ pub fn word_of(float: f64) -> i64 {
     invert_if_negative((float + 0.0).to_bits() as i64)
 }
 
-/// The inverse of [`word_of`].
+/// The inverse of [`float_to_word`].
 #[inline]
-pub fn float_of(word: i64) -> f64 {
+pub fn word_to_float(word: i64) -> f64 {
     f64::from_bits(invert_if_negative(word) as u64)
 }
 
@@ -212,9 +212,9 @@ mod tests {
             3.0,
             f64::INFINITY,
         ];
-        assert!(floats.map(word_of).is_sorted_by(|a, b| a < b));
-        assert_eq!(floats.map(word_of).map(float_of), floats);
-        assert_eq!(word_of(-0.0), 0);
-        assert!(word_of(-f64::NAN) > word_of(f64::INFINITY));
+        assert!(floats.map(float_to_word).is_sorted_by(|a, b| a < b));
+        assert_eq!(floats.map(float_to_word).map(word_to_float), floats);
+        assert_eq!(float_to_word(-0.0), 0);
+        assert!(float_to_word(-f64::NAN) > float_to_word(f64::INFINITY));
     }
 }

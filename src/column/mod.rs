@@ -20,7 +20,7 @@ pub mod time;
 pub use address::Address;
 pub use array::Column;
 pub use builder::Builder;
-pub use cell::{Cell, Type, Value, float_of, word_of};
+pub use cell::{Cell, Type, Value, float_to_word, word_to_float};
 pub use copy::NO_ROW;
 pub use selection::Selection;
 pub use sort::{Direction, is_rising, sort};

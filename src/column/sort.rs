@@ -44,12 +44,12 @@ impl Sorted {
     }
 
     /// One row for each distinct key, in order of the keys.
-    pub fn leaders(&self) -> Vec<u32> {
-        let mut leaders = vec![0; self.distinct()];
+    pub fn representatives(&self) -> Vec<u32> {
+        let mut representatives = vec![0; self.distinct()];
         for (&rank, &row) in self.ranks.iter().zip(&self.order) {
-            leaders[rank as usize] = row;
+            representatives[rank as usize] = row;
         }
-        leaders
+        representatives
     }
 
     /// The ranks, indexed by row and not by position in `order`.

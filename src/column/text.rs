@@ -6,7 +6,7 @@ use std::io::Write;
 use ipnet::IpNet;
 
 use super::address::Address;
-use super::cell::{Cell, Type, float_of};
+use super::cell::{Cell, Type, word_to_float};
 use super::time::SECOND_NS;
 
 /// A time's fraction has 3, 6 or 9 digits: milliseconds, microseconds or nanoseconds.
@@ -43,7 +43,7 @@ impl Printer {
                 out.extend_from_slice(if word == 0 { b"false" } else { b"true" })
             }
             (Type::Float, Cell::Word(word)) => {
-                out.extend_from_slice(ryu::Buffer::new().format(float_of(word)).as_bytes())
+                out.extend_from_slice(ryu::Buffer::new().format(word_to_float(word)).as_bytes())
             }
             (Type::Time, Cell::Word(ns)) => self.print_time(ns, out),
             (Type::Interval, Cell::Word(ns)) => print_seconds(ns, out),

@@ -66,12 +66,6 @@ impl Decimal {
     }
 }
 
-/// [`Decimal::parse`] and then [`Decimal::times`]. The outer `None` is for what is not a number, and the inner for one
-/// too large.
-pub fn scale_decimal(text: &str, unit: i64) -> Option<Option<i64>> {
-    Some(Decimal::parse(text)?.times(unit))
-}
-
 /// The nanoseconds in a unit that SQL may name. Months and years have no fixed length.
 pub fn unit_ns(name: &str) -> Option<i64> {
     Some(match name.to_ascii_lowercase().as_str() {
@@ -132,7 +126,7 @@ mod tests {
 
     #[test]
     fn decimals_are_exact() {
-        let ns = |text| scale_decimal(text, SECOND_NS);
+        let ns = |text| Decimal(text, SECOND_NS);
         assert_eq!(ns("759103800.008185"), Some(Some(759_103_800_008_185_000)));
         assert_eq!(ns("1e-05"), Some(Some(10_000)));
         assert_eq!(ns("0.010444999999999999"), Some(Some(10_445_000)));

@@ -16,7 +16,7 @@ use crate::engine::{Config, Run, RunHandle};
 use crate::error::{Error, Result};
 use crate::input::source::{Input, PacketStream};
 use crate::output::sink::Sinks;
-use crate::query::plan::{Call, Expr, Grouping, Kind, Plan, Query, Shape};
+use crate::query::plan::{Call, CallKind, Expr, Grouping, Plan, Query, WindowShape};
 
 /// A place where traffic is captured, and a sample of that traffic.
 #[derive(Clone)]
@@ -209,7 +209,7 @@ fn partial_aggregate(plan: &Plan) -> Option<Plan> {
     match &mut grouping {
         Grouping::Whole => {}
         Grouping::Windows { shape, .. } => {
-            *shape = Shape {
+            *shape = WindowShape {
                 slide_ns: shape.pane_ns(),
                 size_ns: shape.pane_ns(),
             };
@@ -292,7 +292,10 @@ fn time_range_plan() -> Plan {
         input: scan.into(),
         grouping: Grouping::Whole,
         keys: Vec::new(),
-        calls: vec![call(Kind::Min(Type::Time)), call(Kind::Max(Type::Time))],
+        calls: vec![
+            call(CallKind::Min(Type::Time)),
+            call(CallKind::Max(Type::Time)),
+        ],
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use crate::control::qos::{Bounds, Knob, Settings};
+use crate::control::qos::{Bounds, GivenSettings, Knob, Settings};
 use crate::control::tune::{Learning, TunerName};
 use crate::error::{Error, Result};
 use crate::input::source::{Feed, Input, InputStatus, Live, Pace};
@@ -66,9 +66,9 @@ pub struct Config {
     /// The keys of running calls are forgotten after this long with no row.
     pub state_ttl: Option<Duration>,
     /// The knobs that the tuner must not move.
-    pub held: [Option<u64>; 3],
+    pub held: GivenSettings,
     /// Where the tuner starts.
-    pub start: [Option<u64>; 3],
+    pub start: GivenSettings,
     pub tuner: TunerName,
     pub learning: Learning,
     /// The p99 response time to stay under.
@@ -106,8 +106,8 @@ impl Default for Config {
             duration: None,
             lateness: None,
             state_ttl: None,
-            held: [None; 3],
-            start: [None; 3],
+            held: GivenSettings::default(),
+            start: GivenSettings::default(),
             tuner: TunerName::default(),
             learning: Learning::default(),
             target: Duration::from_millis(50),
@@ -180,8 +180,8 @@ impl Config {
         in_words: &str,
     ) -> Result<()> {
         let name = knob.name();
-        let held = self.held.get(knob as usize).copied().flatten();
-        let start = self.start[knob as usize];
+        let held = self.held.get(knob);
+        let start = self.start.get(knob);
         if held
             .or(start)
             .is_some_and(|value| !allowed.contains(&value))
@@ -250,11 +250,11 @@ impl Config {
     pub fn bounds(&self, priorities: &[i64]) -> Bounds {
         // Workers beyond the cores can still help while others are blocked on their output.
         let max_workers = (2 * cores())
-            .max(self.start[2].unwrap_or(0))
+            .max(self.start.workers.unwrap_or(0))
             .min(MAX_WORKERS);
         let mut bounds = Bounds::new(self.memory_bytes() / PACKET_BYTES, max_workers, priorities);
         for knob in Knob::ALL {
-            if let Some(value) = self.held.get(knob as usize).copied().flatten() {
+            if let Some(value) = self.held.get(knob) {
                 bounds.hold(knob, value);
             }
         }
@@ -271,9 +271,9 @@ impl Config {
     /// The settings of the first period, before they are brought within [`Self::bounds`].
     pub fn first_settings(&self) -> Settings {
         Settings {
-            quantum_ns: self.start[0].unwrap_or(DEFAULT_QUANTUM_NS),
-            buffer: self.start[1].unwrap_or(DEFAULT_BUFFER),
-            workers: self.start[2].unwrap_or(cores()),
+            quantum_ns: self.start.quantum_ns.unwrap_or(DEFAULT_QUANTUM_NS),
+            buffer: self.start.buffer.unwrap_or(DEFAULT_BUFFER),
+            workers: self.start.workers.unwrap_or(cores()),
             active_queries: u64::MAX,
         }
     }

@@ -58,7 +58,7 @@ impl RunContext {
         Self {
             counters: Arc::new(Counters::new(
                 nanos(config.target),
-                Account::for_readers(&memory),
+                Account::for_overhead(&memory),
             )),
             config,
             memory,

@@ -143,7 +143,7 @@ impl Controller {
             let decision = self.tuner.decide(&observation.without_failures(), &bounds);
             apply_decision(context, &decision, &priorities);
             period.reason = decision.reason;
-            period.odds = decision.odds;
+            period.probabilities = decision.probabilities;
             period.keep_all = decision.keep_all;
         }
 

@@ -120,7 +120,7 @@ fn warn_of_unmet_settings(config: &Config) {
         );
     }
     let workers_that_fit = config.workers_that_fit();
-    if let Some(workers) = config.held[2].or(config.start[2])
+    if let Some(workers) = config.held.workers.or(config.start.workers)
         && workers > workers_that_fit
     {
         tracing::warn!(

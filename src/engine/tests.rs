@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::{Config, Mode, OnPeriod, Outcome, Run, RunHandle};
 use crate::column::Table;
+use crate::control::qos::GivenSettings;
 use crate::input::source::{Input, Pace};
 use crate::output::sink::{Sink, Sinks};
 use crate::query::plan::Query;
@@ -112,7 +113,11 @@ fn assert_finished_and_counted(outcome: &Outcome, outputs: &Outputs) {
 #[test]
 fn a_query_that_fails_leaves_the_others_all_their_rows() {
     for workers in [1, 2, 5] {
-        let held = [None, Some(100), Some(workers)];
+        let held = GivenSettings {
+            quantum_ns: None,
+            buffer: Some(100),
+            workers: Some(workers),
+        };
         let (outcome, outputs) = run(
             Config {
                 held,

@@ -44,7 +44,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Runs the worker with this number until the run is over.
 pub fn work(context: &RunContext, number: u64) {
-    let mut thread_memory = Account::for_readers(&context.memory).reservation();
+    let mut thread_memory = Account::for_overhead(&context.memory).reservation();
     if number >= UNCHARGED_WORKERS {
         thread_memory.resize(WORKER_BYTES as usize);
     }

@@ -24,7 +24,7 @@ mod strategy;
 pub use colony::{Colony, Rng, Sources};
 pub use experiment::{CHANGE_ROUND, Experiment, QUALITIES, ROUNDS, Trial};
 #[cfg(feature = "forage")]
-pub use graph::Link as Lead;
+pub use graph::Link;
 pub use rules::{Rules, Variant};
 #[cfg(feature = "forage")]
 pub use scouting::Scouting;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::IpAddr;
 
 use crate::column::text::shown;
-use crate::column::{Address, Cell, Table, Type, float_of};
+use crate::column::{Address, Cell, Table, Type, word_to_float};
 use crate::query::plan::Query;
 
 /// One row of a query. It displays as `name=value` for each column, with control characters spelled out.
@@ -105,7 +105,7 @@ fn value(kind: Type, cell: Cell<'_>) -> Value {
             None => Value::Null,
         },
         (Type::Bool, Cell::Word(word)) => Value::Bool(word != 0),
-        (Type::Float, Cell::Word(word)) => Value::Float(float_of(word)),
+        (Type::Float, Cell::Word(word)) => Value::Float(word_to_float(word)),
         (Type::Time, Cell::Word(ns)) => Value::Time(ns),
         (Type::Interval, Cell::Word(ns)) => Value::Interval(ns),
         (_, Cell::Word(word)) => Value::Int(word),

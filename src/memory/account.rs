@@ -21,11 +21,12 @@ impl Account {
         }
     }
 
-    /// The account of all read buffers and decompressors.
-    pub fn for_readers(pool: &Arc<Pool>) -> Self {
+    /// The account of what a run holds whatever its packets are: read buffers, decompressors, workers' threads and
+    /// histograms.
+    pub fn for_overhead(pool: &Arc<Pool>) -> Self {
         Self {
             pool: pool.clone(),
-            owner: Owner::Readers,
+            owner: Owner::Overhead,
         }
     }
 
@@ -172,7 +173,7 @@ mod tests {
     #[test]
     fn readers_may_use_the_allowance_and_no_more() {
         let pool = Pool::new(MIB as u64);
-        let mut readers = Account::for_readers(&pool).try_reserve(16 * MIB).unwrap();
+        let mut readers = Account::for_overhead(&pool).try_reserve(16 * MIB).unwrap();
         assert!(Account::for_query(&pool).try_reserve(MIB).is_ok());
         let error = readers.try_grow(2 * MIB).unwrap_err().to_string();
         assert!(

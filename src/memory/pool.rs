@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
 
-/// Readers and batches may take this much on top of the ceiling. So the smallest ceiling still lets a trace be read.
+/// Overhead and batches may take this much on top of the ceiling. So the smallest ceiling still lets a trace be read.
 const INPUT_ALLOWANCE_BYTES: usize = 16 << 20;
 
 /// Batches may take half of the allowance, and one part in this many of the memory that is otherwise free.
@@ -25,7 +25,7 @@ const RELEASE_POLL_INTERVAL: Duration = Duration::from_millis(1);
 pub struct Pool {
     ceiling_bytes: usize,
     query_bytes: AtomicUsize,
-    reader_bytes: AtomicUsize,
+    overhead_bytes: AtomicUsize,
     batch_bytes: AtomicUsize,
     /// Locked only to add a query, and when a request doesn't fit.
     queries: Mutex<Vec<Weak<QueryUsage>>>,
@@ -35,7 +35,7 @@ pub struct Pool {
 #[derive(Clone)]
 pub(super) enum Owner {
     Query(Arc<QueryUsage>),
-    Readers,
+    Overhead,
     Batches,
 }
 
@@ -71,7 +71,7 @@ impl Pool {
             // Sums of a few such sizes must not overflow.
             ceiling_bytes: ceiling_bytes.min(usize::MAX as u64 / 4) as usize,
             query_bytes: AtomicUsize::new(0),
-            reader_bytes: AtomicUsize::new(0),
+            overhead_bytes: AtomicUsize::new(0),
             batch_bytes: AtomicUsize::new(0),
             queries: Mutex::default(),
         })
@@ -94,7 +94,7 @@ impl Pool {
 
     /// The most that batches should hold now.
     pub fn batch_budget_bytes(&self) -> usize {
-        let taken_bytes = self.query_bytes.load(Relaxed) + self.reader_bytes.load(Relaxed);
+        let taken_bytes = self.query_bytes.load(Relaxed) + self.overhead_bytes.load(Relaxed);
         INPUT_ALLOWANCE_BYTES / 2 + self.ceiling_bytes.saturating_sub(taken_bytes) / BATCH_PARTS
     }
 
@@ -104,7 +104,7 @@ impl Pool {
     }
 
     fn counted_input_bytes(&self, more_bytes: usize) -> usize {
-        let input_bytes = self.reader_bytes.load(Relaxed) + self.batch_bytes.load(Relaxed);
+        let input_bytes = self.overhead_bytes.load(Relaxed) + self.batch_bytes.load(Relaxed);
         input_bytes
             .saturating_add(more_bytes)
             .saturating_sub(INPUT_ALLOWANCE_BYTES)
@@ -121,7 +121,7 @@ impl Pool {
     fn total_of(&self, owner: &Owner) -> &AtomicUsize {
         match owner {
             Owner::Query(_) => &self.query_bytes,
-            Owner::Readers => &self.reader_bytes,
+            Owner::Overhead => &self.overhead_bytes,
             Owner::Batches => &self.batch_bytes,
         }
     }
@@ -191,7 +191,7 @@ impl Pool {
     fn used_bytes_after(&self, owner: &Owner, bytes: usize) -> usize {
         match owner {
             Owner::Query(_) => self.used_bytes().saturating_add(bytes),
-            Owner::Readers | Owner::Batches => self
+            Owner::Overhead | Owner::Batches => self
                 .query_bytes
                 .load(Relaxed)
                 .saturating_add(self.counted_input_bytes(bytes)),
@@ -230,7 +230,7 @@ impl Pool {
 
         let held_bytes = match owner {
             Owner::Query(query) => query.bytes.load(Relaxed),
-            Owner::Readers | Owner::Batches => self.total_of(owner).load(Relaxed),
+            Owner::Overhead | Owner::Batches => self.total_of(owner).load(Relaxed),
         };
         let needed_bytes = held_bytes.saturating_add(bytes);
         if let Some(query) = largest
@@ -242,7 +242,7 @@ impl Pool {
         }
         match owner {
             Owner::Query(query) => Remedy::Refuse(self.evict(query, needed_bytes)),
-            Owner::Readers | Owner::Batches => Remedy::Refuse(Error::failure(format!(
+            Owner::Overhead | Owner::Batches => Remedy::Refuse(Error::failure(format!(
                 "reading the inputs takes {}, which doesn't fit under the ceiling of {}; \
                  raise --max-memory, or decompress or merge the files first",
                 ByteSize(needed_bytes as u64),

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use crate::catalog::{Catalog, Field, NUMBER, ON_TIME, POSITION, RowOrder, Source, Stream, TS};
 use crate::column::text::to_string;
 use crate::column::time::END;
-use crate::column::{Cell, Table, Type, word_of};
+use crate::column::{Cell, Table, Type, float_to_word};
 use crate::memory::{Account, Pool};
 use crate::query::exec::{OrderedStage, ParallelOutput};
 use crate::query::plan::Query;
@@ -48,7 +48,7 @@ fn reading(second: i64, sensor: &'static str, battery: i64, celsius: f64) -> Eve
         own_cells: vec![
             Cell::Bytes(sensor.as_bytes()),
             Cell::Word(battery),
-            Cell::Word(word_of(celsius)),
+            Cell::Word(float_to_word(celsius)),
         ],
     }
 }

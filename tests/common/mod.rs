@@ -55,7 +55,7 @@ pub fn csv(trace: &[u8], sql: &str, flags: &[&str]) -> String {
     ran.stdout
 }
 
-/// The JSON report of a run that succeeds and whose books balance.
+/// The JSON report of a run that succeeds and accounts for every packet.
 pub fn report(args: &[&str], input: &[u8]) -> (serde_json::Value, Ran) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("report.json");

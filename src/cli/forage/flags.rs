@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::cli::output::Output;
+use crate::cli::output::OutputFlags;
 use crate::cli::queries::Queries;
 use crate::cli::values;
 use crate::hive::{Strategy, Variant};
@@ -99,5 +99,5 @@ pub struct Flags {
     #[command(flatten)]
     pub queries: Queries,
     #[command(flatten)]
-    pub output: Output,
+    pub output: OutputFlags,
 }

@@ -13,7 +13,7 @@ pub use self::flags::Flags;
 use self::paper::paper;
 #[cfg(feature = "forage")]
 use self::search::search;
-use super::Ending;
+use crate::cli::ending::Ending;
 use crate::error::{Error, Result};
 use crate::hive::Variant;
 

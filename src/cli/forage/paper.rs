@@ -3,8 +3,8 @@
 //! A dancer is a bee that is recruiting others to a source, so the source with the most dancers leads.
 
 use super::flags::Flags;
-use crate::cli::Ending;
-use crate::cli::files::{Out, print};
+use crate::cli::ending::Ending;
+use crate::cli::files::{OutputFile, print};
 use crate::error::Result;
 use crate::hive::{CHANGE_ROUND, Experiment, QUALITIES, ROUNDS, Trial};
 use crate::output::view::summary::aligned;
@@ -32,7 +32,7 @@ pub fn paper(flags: &Flags) -> Result<Ending> {
     // The files are created first, so that a bad path is found before the experiment runs.
     let mut reports = Vec::new();
     for path in &flags.report {
-        reports.push(Out::create(path)?);
+        reports.push(OutputFile::create(path)?);
     }
     let first_seed = flags.seed.min(u64::MAX - flags.seeds);
     let experiment = Experiment::run(&flags.model, first_seed..first_seed + flags.seeds);

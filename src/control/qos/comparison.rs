@@ -32,8 +32,10 @@ pub struct Figure {
     pub name: &'static str,
     pub unit: Unit,
     pub median: f64,
-    pub least: f64,
-    pub most: f64,
+    #[serde(rename = "least")]
+    pub min: f64,
+    #[serde(rename = "most")]
+    pub max: f64,
 }
 
 /// What a figure measures, which decides how it is printed.
@@ -59,8 +61,8 @@ impl Figure {
             name,
             unit,
             median: values[last / 2].midpoint(values[last.div_ceil(2)]),
-            least: values[0],
-            most: values[last],
+            min: values[0],
+            max: values[last],
         }
     }
 }

@@ -23,4 +23,4 @@ pub use period::{Period, Periods};
 #[cfg(feature = "agents")]
 pub use report::Network;
 pub use report::{Packets, QueryReport, Report};
-pub use settings::{Bounds, Buffers, Knob, Settings, cost};
+pub use settings::{Bounds, Buffers, GivenSettings, Knob, Settings, cost};

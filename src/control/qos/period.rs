@@ -34,7 +34,7 @@ pub struct Period {
     pub queries: Vec<PeriodQuery>,
     /// For each knob, the probabilities of down, keep and up; `None` if the tuner has none.
     #[serde(skip)]
-    pub odds: Option<[[f64; 3]; 4]>,
+    pub probabilities: Option<[[f64; 3]; 4]>,
     /// The probability of the action that keeps all four knobs.
     #[serde(skip)]
     pub keep_all: f64,

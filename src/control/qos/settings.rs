@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut, RangeInclusive};
 
+use serde::{Deserialize, Serialize};
+
 /// One of the four things that a tuner adjusts. [`Settings`] describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub enum Knob {
@@ -76,6 +78,25 @@ impl IndexMut<Knob> for Settings {
             Knob::Buffer => &mut self.buffer,
             Knob::Workers => &mut self.workers,
             Knob::Active => &mut self.active_queries,
+        }
+    }
+}
+
+/// The knobs that the user has given a value for. There is no flag for the number of active queries.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct GivenSettings {
+    pub quantum_ns: Option<u64>,
+    pub buffer: Option<u64>,
+    pub workers: Option<u64>,
+}
+
+impl GivenSettings {
+    pub fn get(&self, knob: Knob) -> Option<u64> {
+        match knob {
+            Knob::Quantum => self.quantum_ns,
+            Knob::Buffer => self.buffer,
+            Knob::Workers => self.workers,
+            Knob::Active => None,
         }
     }
 }

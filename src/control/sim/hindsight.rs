@@ -9,7 +9,7 @@ use super::machine::{Machine, PhaseSpan};
 use super::scenario::{Scenario, TICK_NS, World};
 use super::score::Score;
 use crate::control::qos::{Bounds, Knob, Settings, cost};
-use crate::control::tune::{DOWN, UP, step};
+use crate::control::tune::{Direction, step};
 
 /// How many of the first seed's best points every seed tries.
 const SHORTLIST_POINTS: usize = 6;
@@ -56,7 +56,7 @@ impl Hindsight {
 
 /// The best points of the whole grid, judged by the start of a phase.
 fn shortlist(scenario: &Scenario, world: &World, phase: &PhaseSpan) -> Vec<Settings> {
-    let bounds = &scenario.range;
+    let bounds = &scenario.bounds;
     let pilot_end = phase.ticks.end.min(phase.ticks.start + PILOT_TICKS);
     let pilot = PhaseSpan {
         ticks: phase.ticks.start..pilot_end,
@@ -94,7 +94,7 @@ fn shortlist(scenario: &Scenario, world: &World, phase: &PhaseSpan) -> Vec<Setti
 /// `from`, and then each step up of one knob as far as its bound.
 fn steps_up(from: Settings, knob: Knob, bounds: &Bounds) -> impl Iterator<Item = Settings> {
     std::iter::successors(Some(from), move |&settings| {
-        let next = step(settings, knob, UP, bounds);
+        let next = step(settings, knob, Direction::Up, bounds);
         (next != settings).then_some(next)
     })
 }
@@ -112,8 +112,8 @@ fn descend(scenario: &Scenario, world: &World, phase: &PhaseSpan, shortlist: &[S
         if result.cost < best_cost {
             best_cost = result.cost;
             for knob in Knob::ALL.into_iter().rev() {
-                to_try.push_back(step(settings, knob, UP, &scenario.range));
-                to_try.push_back(step(settings, knob, DOWN, &scenario.range));
+                to_try.push_back(step(settings, knob, Direction::Up, &scenario.bounds));
+                to_try.push_back(step(settings, knob, Direction::Down, &scenario.bounds));
             }
         }
     }

@@ -215,7 +215,7 @@ impl<'a> Machine<'a> {
             job.packets = Selection::default();
         }
 
-        let (noise, stall_ns) = self.world.luck[job.tick][query];
+        let noise = self.world.noise[job.tick][query];
         let last_query = self.workers[worker].last_query.replace(query);
         let switch_ns = if last_query == Some(query) {
             0
@@ -223,15 +223,17 @@ impl<'a> Machine<'a> {
             SWITCH_NS
         };
         let coldness = 1.0 + COLD_EXTRA_COST * (waited_ns as f64 / COLD_AFTER_NS).min(1.0);
-        let packets_ns =
-            job.packets.len() as f64 * self.scenario.costs_ns[query] * f64::from(noise) * coldness;
+        let packets_ns = job.packets.len() as f64
+            * self.scenario.costs_ns[query]
+            * f64::from(noise.cost_factor)
+            * coldness;
         let cpu_ns = BATCH_NS + switch_ns as f64 + packets_ns;
 
         let slowdown = (self.workers_sharing_cores() as f64 / cores).max(1.0);
         let stall_ns = if job.packets.is_empty() {
             0.0
         } else {
-            f64::from(stall_ns)
+            f64::from(noise.stall_ns)
         };
         let busy_ns = (cpu_ns * slowdown + stall_ns) as u64;
 

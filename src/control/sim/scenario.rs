@@ -127,7 +127,7 @@ pub struct Scenario {
     /// The settings before the tuner's first decision.
     pub start: Settings,
     /// The bounds that the tuner is given.
-    pub range: Bounds,
+    pub bounds: Bounds,
     /// A fixed length for every period; `None` lets the tuner choose.
     pub period_ns: Option<u64>,
 }
@@ -138,8 +138,16 @@ pub struct World {
     pub seed: u64,
     /// The packets that arrive in each tick.
     pub arrivals: Vec<usize>,
-    /// For each tick and query, a factor on the cost of its batch, and a stall in nanoseconds.
-    pub luck: Vec<[(f32, f32); QUERY_COUNT]>,
+    /// For each tick and query.
+    pub noise: Vec<[JobNoise; QUERY_COUNT]>,
+}
+
+/// How one job's time differs from its mean.
+#[derive(Clone, Copy)]
+pub struct JobNoise {
+    pub cost_factor: f32,
+    /// How long its worker is kept off its core.
+    pub stall_ns: f32,
 }
 
 impl Scenario {
@@ -175,7 +183,7 @@ impl Scenario {
         let phases = vec![Phase::new(seconds, 1.0)];
         let mut scenario = Self::new("paper", arrivals, phases, target_ns);
         scenario.costs_ns = costs_ns(PAPER_COST_UNIT_NS);
-        scenario.range.hold(Knob::Workers, CORES);
+        scenario.bounds.hold(Knob::Workers, CORES);
         scenario.period_ns = Some(PAPER_PERIOD_NS);
         scenario
     }
@@ -188,7 +196,7 @@ impl Scenario {
             arrivals,
             target_ns,
             start: START,
-            range: Bounds::new(MAX_BUFFER, MAX_WORKERS, &[1; QUERY_COUNT]),
+            bounds: Bounds::new(MAX_BUFFER, MAX_WORKERS, &[1; QUERY_COUNT]),
             period_ns: None,
         }
     }
@@ -206,18 +214,17 @@ impl Scenario {
             Arrivals::Recorded(gaps_ns) => recorded_arrivals(&means, gaps_ns, first_gap),
         };
 
-        let mut luck = Vec::with_capacity(arrivals.len());
+        let mut noise = Vec::with_capacity(arrivals.len());
         for _ in 0..arrivals.len() {
-            luck.push(std::array::from_fn(|_| {
-                let cost_factor = draw_cost_factor(&mut rng);
-                let stall_ns = draw_stall_ns(&mut rng);
-                (cost_factor, stall_ns)
+            noise.push(std::array::from_fn(|_| JobNoise {
+                cost_factor: draw_cost_factor(&mut rng),
+                stall_ns: draw_stall_ns(&mut rng),
             }));
         }
         World {
             seed,
             arrivals,
-            luck,
+            noise,
         }
     }
 

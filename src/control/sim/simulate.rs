@@ -46,12 +46,12 @@ pub fn simulate(
 
             let observation = machine.end_period(now_ns);
             let latencies = machine.take_latencies();
-            let decision = tuner.decide(&observation, &scenario.range);
+            let decision = tuner.decide(&observation, &scenario.bounds);
             machine.apply(decision.settings, &decision.buffers);
 
             report.periods.push(Period {
                 reason: decision.reason,
-                odds: decision.odds,
+                probabilities: decision.probabilities,
                 keep_all: decision.keep_all,
                 ..Period::new(&observation, std::iter::repeat(""), latencies.at(0.99))
             });

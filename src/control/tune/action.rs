@@ -19,9 +19,6 @@ pub enum Direction {
     Up,
 }
 
-pub const DOWN: Direction = Direction::Down;
-pub const UP: Direction = Direction::Up;
-
 impl Direction {
     pub const ALL: [Self; 3] = [Self::Down, Self::Keep, Self::Up];
 

@@ -27,7 +27,7 @@ mod pursuit;
 mod rule;
 mod tuner;
 
-pub use self::action::{DOWN, UP, step};
+pub use self::action::{Direction, step};
 pub use self::name::TunerName;
 pub use self::paper::Learning;
 pub use self::tuner::{Decision, Tuner};

@@ -228,7 +228,7 @@ impl Automaton {
             }
         }
         Decision {
-            odds: Some(by_knob),
+            probabilities: Some(by_knob),
             keep_all,
             ..Decision::new(settings, reason)
         }

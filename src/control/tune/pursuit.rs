@@ -83,7 +83,7 @@ impl Tuner for Pursuit {
             settings: draft.settings,
             buffers: limits::buffers(&self.model, draft.settings, bounds),
             reason: draft.reason(),
-            odds: Some(self.automaton.probabilities),
+            probabilities: Some(self.automaton.probabilities),
             keep_all: self.automaton.probability_of_keeping_all(bounds),
         }
     }

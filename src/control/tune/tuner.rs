@@ -32,7 +32,7 @@ pub struct Decision {
     /// Why the settings moved, in a few words for the user.
     pub reason: String,
     /// For each knob, the probabilities of down, keep and up; `None` if the tuner has none.
-    pub odds: Option<[[f64; 3]; 4]>,
+    pub probabilities: Option<[[f64; 3]; 4]>,
     /// The probability of keeping every knob that the user does not hold.
     pub keep_all: f64,
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::directory::NodeId;
+use crate::control::qos::GivenSettings;
 use crate::control::tune::{Learning, TunerName};
 use crate::engine::{Config, Mode};
 use crate::input::source::Pace;
@@ -32,8 +33,8 @@ pub struct RunSettings {
     /// Never left to the default, which differs between live taps and the others.
     lateness: Duration,
     state_ttl: Option<Duration>,
-    held: [Option<u64>; 3],
-    start: [Option<u64>; 3],
+    held: GivenSettings,
+    start: GivenSettings,
     tuner: TunerName,
     learning: Learning,
     target: Duration,

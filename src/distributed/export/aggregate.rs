@@ -6,7 +6,7 @@ use super::relation::{OrderKey, ROW_TIME, Relation, Term};
 use super::translator::Translator;
 use crate::column::Value;
 use crate::error::Result;
-use crate::query::plan::{Call, Expr, Shape};
+use crate::query::plan::{Call, Expr, WindowShape};
 
 /// The table that has one row and no columns but its time.
 pub const ONE_ROW_TABLE: &str = "one_row";
@@ -22,7 +22,7 @@ const WINDOW_GROUP_COLUMNS: &str = "window_start, window_end, window_time";
 pub struct AggregateWindows {
     /// The input's column that they go by.
     pub time: usize,
-    pub shape: Shape,
+    pub shape: WindowShape,
 }
 
 /// Rows that are in their windows, and the terms that tell a group's window.
@@ -64,7 +64,7 @@ impl Translator {
         }
 
         let WindowedRows { rows, mark, start } = match windows {
-            Some(AggregateWindows { shape, .. }) if shape != Shape::EACH_MARK => {
+            Some(AggregateWindows { shape, .. }) if shape != WindowShape::EACH_MARK => {
                 self.group_by_window(input, shape)?
             }
             _ => self.group_by_mark(input)?,
@@ -90,7 +90,7 @@ impl Translator {
     }
 
     /// Puts the rows in windows of this shape.
-    fn group_by_window(&mut self, input: Relation, shape: Shape) -> Result<WindowedRows> {
+    fn group_by_window(&mut self, input: Relation, shape: WindowShape) -> Result<WindowedRows> {
         let mut rows = self.assign_windows(input, TIME_INDEX, shape)?;
         let start = rows.columns.pop().expect("it was just appended");
         let last_nanosecond = Expr::Column(0).plus(shape.size_ns - 1);

@@ -9,7 +9,7 @@ use super::relation::Term;
 use super::translator::Translator;
 use crate::column::Type;
 use crate::error::Result;
-use crate::query::plan::{Call, Kind};
+use crate::query::plan::{Call, CallKind};
 
 /// The digits of the largest BIGINT. Numbers that are padded to this length sort as text as they do by value.
 const BIGINT_DIGITS: usize = 19;
@@ -35,11 +35,13 @@ impl Translator {
         }
         let value_form = arguments[0].form;
         let mut column = match call.kind {
-            Kind::First | Kind::Last => {
+            CallKind::First | CallKind::Last => {
                 let sql = with_order_prefix(&arguments[0], &arguments[1..]);
                 self.term(sql, Form::Text)
             }
-            Kind::Count if arguments.len() > 1 => self.term(concatenated(&arguments), Form::Text),
+            CallKind::Count if arguments.len() > 1 => {
+                self.term(concatenated(&arguments), Form::Text)
+            }
             _ => arguments.remove(0),
         };
         // Flink's aggregates all skip NULL, so that is what a row outside the FILTER gives.
@@ -63,12 +65,12 @@ impl Translator {
         let value = &column.sql;
         let aggregate = |name: &str| format!("{name}({distinct}{value}){over}");
         match call.kind {
-            Kind::Count => Ok(self.term(aggregate("COUNT"), Form::Int)),
-            Kind::Sum(kind) => self.typed_result(value_form, kind, kind, aggregate("SUM")),
-            Kind::Min(kind) => self.typed_result(value_form, kind, kind, aggregate("MIN")),
-            Kind::Max(kind) => self.typed_result(value_form, kind, kind, aggregate("MAX")),
+            CallKind::Count => Ok(self.term(aggregate("COUNT"), Form::Int)),
+            CallKind::Sum(kind) => self.typed_result(value_form, kind, kind, aggregate("SUM")),
+            CallKind::Min(kind) => self.typed_result(value_form, kind, kind, aggregate("MIN")),
+            CallKind::Max(kind) => self.typed_result(value_form, kind, kind, aggregate("MAX")),
             // Flink's AVG of integers is an integer, so the division is written out.
-            Kind::Avg(kind) => {
+            CallKind::Avg(kind) => {
                 let sum = aggregate("SUM");
                 let count = format!("NULLIF({}, 0)", aggregate("COUNT"));
                 if kind == Type::Interval {
@@ -78,7 +80,7 @@ impl Translator {
                     self.typed_result(value_form, kind, Type::Float, sql)
                 }
             }
-            Kind::Stddev(kind) => {
+            CallKind::Stddev(kind) => {
                 let sql = format!("STDDEV_SAMP({distinct}CAST({value} AS DOUBLE)){over}");
                 if kind == Type::Interval {
                     let rounded = format!("CAST(ROUND({sql}, 0) AS BIGINT)");
@@ -87,21 +89,21 @@ impl Translator {
                     self.typed_result(value_form, kind, Type::Float, sql)
                 }
             }
-            Kind::First => Ok(self.without_order_prefix(&aggregate("MIN"), value_form)),
-            Kind::Last => Ok(self.without_order_prefix(&aggregate("MAX"), value_form)),
-            Kind::BitOr => refuse(
+            CallKind::First => Ok(self.without_order_prefix(&aggregate("MIN"), value_form)),
+            CallKind::Last => Ok(self.without_order_prefix(&aggregate("MAX"), value_form)),
+            CallKind::BitOr => refuse(
                 "bit_or()",
                 "Flink has no such aggregate; take the max() of each flag",
             ),
-            Kind::ApproxDistinct => refuse(
+            CallKind::ApproxDistinct => refuse(
                 "approx_count_distinct()",
                 "Flink would give other estimates; use count(DISTINCT …)",
             ),
-            Kind::Percentile(..) => {
+            CallKind::Percentile(..) => {
                 refuse("approx_percentile()", "Flink would give other estimates")
             }
-            Kind::Lag(_) => refuse("lag()", "Flink's goes only by its clock of milliseconds"),
-            Kind::Rank { .. } => refuse(
+            CallKind::Lag(_) => refuse("lag()", "Flink's goes only by its clock of milliseconds"),
+            CallKind::Rank { .. } => refuse(
                 "rank() or dense_rank()",
                 "within a window Flink has only row_number()",
             ),

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use std::ops::RangeInclusive;
 
 use crate::column::text::to_string;
-use crate::column::{Cell, Type, float_of};
+use crate::column::{Cell, Type, word_to_float};
 
 /// From the space to the tilde, as UTF-16 units.
 const PRINTABLE_ASCII: RangeInclusive<u16> = 0x20..=0x7e;
@@ -66,7 +66,7 @@ impl Form {
             (Self::Bool, Cell::Word(0)) => return "FALSE".into(),
             (Self::Bool, Cell::Word(_)) => return "TRUE".into(),
             (Self::Int, Cell::Word(word)) => word.to_string(),
-            (Self::Float, Cell::Word(word)) => format!("'{:e}'", float_of(word)),
+            (Self::Float, Cell::Word(word)) => format!("'{:e}'", word_to_float(word)),
             _ => quoted(&self.string(cell)),
         };
         format!("CAST({uncast} AS {})", self.sql_type())

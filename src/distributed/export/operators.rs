@@ -12,7 +12,7 @@ use super::translator::Translator;
 use crate::catalog::{NUMBER, ON_TIME, Stream, TS};
 use crate::error::Result;
 use crate::input::source::PacketStream;
-use crate::query::plan::{Call, Expr, Function, Grouping, Kind, Plan, Shape, SortKey};
+use crate::query::plan::{Call, CallKind, Expr, Function, Grouping, Plan, SortKey, WindowShape};
 
 /// The table that has every packet, of whichever stream.
 pub const PACKETS_TABLE: &str = "packets";
@@ -103,14 +103,14 @@ impl Translator {
                 keys: [left_keys, right_keys],
                 kind,
                 residual,
-                range_ns: (min_ns, max_ns),
+                range_ns,
                 ..
             } => {
                 let join = Join {
                     kind: *kind,
                     left_keys,
                     right_keys,
-                    range_ns: Some(*min_ns..=*max_ns),
+                    range_ns: Some(range_ns.clone()),
                     residual: residual.as_ref(),
                 };
                 self.join(inputs.remove(0), inputs.remove(0), &join)
@@ -145,7 +145,7 @@ impl Translator {
                 Ok(rows)
             }
             Plan::Running { call, .. } => match call.kind {
-                Kind::Lag(_) => refuse("lag()", TIME_IS_TOO_COARSE),
+                CallKind::Lag(_) => refuse("lag()", TIME_IS_TOO_COARSE),
                 _ => refuse("OVER (… ORDER BY ts)", TIME_IS_TOO_COARSE),
             },
         }
@@ -206,7 +206,7 @@ impl Translator {
             && size_ns % MILLISECOND_NS == 0
             && rows.offset_ms(&rows.columns[time]).is_some()
         {
-            let tumbling = Shape {
+            let tumbling = WindowShape {
                 slide_ns: *size_ns,
                 size_ns: *size_ns,
             };
@@ -235,7 +235,10 @@ impl Translator {
 
 /// Whether the call is a plain count(*).
 fn is_count_of_rows(call: &Call) -> bool {
-    call.kind == Kind::Count && call.arguments.is_empty() && !call.distinct && call.filter.is_none()
+    call.kind == CallKind::Count
+        && call.arguments.is_empty()
+        && !call.distinct
+        && call.filter.is_none()
 }
 
 /// Replaces each occurrence of `target` in `expr` by the column at `index`.

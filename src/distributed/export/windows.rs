@@ -10,7 +10,7 @@ use super::refusal::{refuse, refuse_without_watermark};
 use super::relation::{ROW_TIME, Relation, Timing};
 use super::translator::Translator;
 use crate::error::Result;
-use crate::query::plan::Shape;
+use crate::query::plan::WindowShape;
 
 /// From 1970 to long after the last time that 64 bits of nanoseconds hold.
 const ALL_TIME_MS: i64 = 200_000 * DAY_MS;
@@ -26,7 +26,7 @@ impl Translator {
         &mut self,
         input: Relation,
         time: usize,
-        shape: Shape,
+        shape: WindowShape,
     ) -> Result<Relation> {
         if shape.pane_ns() % MILLISECOND_NS != 0 {
             return refuse(

@@ -14,7 +14,7 @@ use super::links::UrlTable;
 use super::politeness::{MAX_REDIRECTS, MAX_RETRIES, PoliteClient};
 use super::sites::Sites;
 use super::terms::Terms;
-use crate::hive::{Lead, Rules, Scouting, Strategy};
+use crate::hive::{Link, Rules, Scouting, Strategy};
 
 /// How many different reasons for skipping a link are counted apart. Each becomes a line of the summary.
 const MAX_SKIP_REASONS: usize = 20;
@@ -120,7 +120,7 @@ struct Crawler<'a> {
 /// What a reply turned out to be.
 enum ReplyOutcome {
     /// A page, with these links.
-    Read(Vec<Lead>),
+    Read(Vec<Link>),
     /// A redirect to the URL of this number.
     Redirect(usize),
     /// No page, for this reason.
@@ -197,15 +197,15 @@ impl Crawler<'_> {
             };
 
             match outcome {
-                ReplyOutcome::Read(leads) => {
-                    self.scouting.learn(number, page.quality, leads);
+                ReplyOutcome::Read(links) => {
+                    self.scouting.learn(number, page.quality, links);
                     self.emit(page);
                     return Ok(());
                 }
                 ReplyOutcome::Redirect(to) => {
                     // To the strategy, a redirect is an empty page with one link.
                     self.scouting
-                        .learn(number, 0.0, vec![Lead { to, hint: 0.0 }]);
+                        .learn(number, 0.0, vec![Link { to, hint: 0.0 }]);
                     self.emit(page);
                     number = to;
                 }
@@ -263,14 +263,14 @@ impl Crawler<'_> {
     }
 
     /// Parses a successful reply, fills in `page` from it, and returns its links.
-    fn read(&mut self, url: &Url, reply: &Reply, page: &mut Page) -> Vec<Lead> {
+    fn read(&mut self, url: &Url, reply: &Reply, page: &mut Page) -> Vec<Link> {
         let document = Document::read(&reply.body, reply.charset.as_deref(), reply.markup);
         page.quality = self.terms.quality(url, &document);
         if reply.is_truncated {
             page.error = Some(format!("cut at the limit of {} MiB", MAX_PAGE_BYTES >> 20));
         }
-        let leads = self.urls.add_links(page.number, &document, &self.terms);
+        let links = self.urls.add_links(page.number, &document, &self.terms);
         page.title = document.title;
-        leads
+        links
     }
 }

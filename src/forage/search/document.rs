@@ -37,12 +37,12 @@ pub struct Document {
     /// The `href` of the first `<base>`.
     pub base: Option<String>,
     /// The links that may be followed, in the page's order.
-    pub links: Vec<Link>,
+    pub links: Vec<Anchor>,
 }
 
 /// A link or a frame.
 #[derive(Debug, PartialEq)]
-pub struct Link {
+pub struct Anchor {
     /// The address as the page gives it, less its fragment.
     pub href: String,
     /// The text between `<a>` and `</a>`.
@@ -150,7 +150,7 @@ impl HtmlParser {
             (b"a" | b"area" | b"frame" | b"iframe", Some(href))
                 if !tag.is_nofollow && !href.is_empty() =>
             {
-                self.document.links.push(Link {
+                self.document.links.push(Anchor {
                     href,
                     text: String::new(),
                 });
@@ -295,7 +295,7 @@ mod tests {
     fn links_keep_their_text_unless_they_are_not_to_be_followed() {
         let links =
             "<a href='a?x=1&amp;y#top'>one<a href=b rel='me nofollow'>two</a><a href='#top'>up</a>";
-        let followed = Link {
+        let followed = Anchor {
             href: "a?x=1&y".into(),
             text: "one ".into(),
         };

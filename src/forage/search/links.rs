@@ -10,7 +10,7 @@ use url::Url;
 use super::document::Document;
 use super::sites::{MAX_URL_BYTES, Sites, normalize};
 use super::terms::Terms;
-use crate::hive::Lead;
+use crate::hive::Link;
 
 const MAX_URLS: usize = 100_000;
 const MAX_LINKS_PER_PAGE: usize = 5_000;
@@ -80,7 +80,7 @@ impl UrlTable {
 
     /// Records the links of `page`, in place of those that it had before. Returns one lead for each other page of the
     /// sites that it links to.
-    pub fn add_links(&mut self, page: usize, document: &Document, terms: &Terms) -> Vec<Lead> {
+    pub fn add_links(&mut self, page: usize, document: &Document, terms: &Terms) -> Vec<Link> {
         let known = &self.known[page];
         let base = base_url(&known.url, document);
         let depth = known.depth + 1;
@@ -108,11 +108,11 @@ impl UrlTable {
         self.known[page].link_count = texts.len();
         self.total_links = links_elsewhere + texts.len();
 
-        let leads = texts.into_iter().map(|(to, text)| Lead {
+        let links = texts.into_iter().map(|(to, text)| Link {
             to,
             hint: terms.hint(&self.known[to].url, &text),
         });
-        leads.collect()
+        links.collect()
     }
 
     /// The number of a link's target. `None` if it is not to be followed.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::crawl::Page;
 use crate::catalog::{RowOrder, Source, Stream};
 use crate::column::time::END;
-use crate::column::{Cell, Column, Table, word_of};
+use crate::column::{Cell, Column, Table, float_to_word};
 use crate::error::{Error, Result};
 use crate::forage::pages::PageColumn;
 use crate::memory::{Account, Pool};
@@ -240,7 +240,7 @@ impl PageRow<'_> {
             PageColumn::Url => Cell::Bytes(page.url.as_bytes()),
             PageColumn::Status => page.status.map(i64::from).into(),
             PageColumn::Title => text_or_null(page.title.as_deref()),
-            PageColumn::Quality => Cell::Word(word_of(page.quality)),
+            PageColumn::Quality => Cell::Word(float_to_word(page.quality)),
             PageColumn::Depth => Cell::Word(page.depth.into()),
             PageColumn::Bytes => Cell::Word(page.bytes as i64),
             PageColumn::Error => text_or_null(page.error.as_deref()),

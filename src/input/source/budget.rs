@@ -4,7 +4,7 @@
 //! shares, several for each input, and a chunk is sized to fit one share even when its columns have been decoded.
 //!
 //! That fails if packets are so large that the watermark's lookahead alone overfills a share. Such a chunk is called
-//! oversized. Pausing would not free it, so it is charged to the readers' account, which can refuse it.
+//! oversized. Pausing would not free it, so it is charged to the overhead account, which can refuse it.
 
 use std::sync::Arc;
 
@@ -64,7 +64,7 @@ impl ChunkSize {
 /// One input's view of the pool. Its answers shrink as queries and readers take more of the memory.
 #[derive(Clone)]
 pub struct InputBudget {
-    pub readers: Account,
+    pub overhead: Account,
     pub batches: Account,
     /// How many inputs the run has.
     inputs: usize,
@@ -75,7 +75,7 @@ pub struct InputBudget {
 impl InputBudget {
     pub fn new(pool: &Arc<Pool>, inputs: usize, lookahead_packets: usize) -> Self {
         Self {
-            readers: Account::for_readers(pool),
+            overhead: Account::for_overhead(pool),
             batches: Account::for_batches(pool),
             inputs: inputs.max(1),
             lookahead_packets,

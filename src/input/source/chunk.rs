@@ -71,7 +71,7 @@ pub struct Frames {
 /// A chunk's charge to the pool.
 struct ChunkMemory {
     reservation: Reservation,
-    /// Whether the charge is to the readers' account, as an oversized chunk's is, and not to that of batches.
+    /// Whether the charge is to the overhead account, as an oversized chunk's is, and not to that of batches.
     is_oversized: bool,
 }
 
@@ -107,7 +107,7 @@ impl UnparsedChunk {
         let size = content.size();
         let is_oversized = budget.is_oversized(size);
         let account = if is_oversized {
-            &budget.readers
+            &budget.overhead
         } else {
             &budget.batches
         };

@@ -1,7 +1,7 @@
 //! Cuts one file or pipe into chunks.
 //!
 //! Bytes are read into a buffer. Its whole records or lines become a chunk, with no copy, and the incomplete one at
-//! its end starts the next buffer. The buffer is charged to the readers' account before it grows, and everything is
+//! its end starts the next buffer. The buffer is charged to the overhead account before it grows, and everything is
 //! freed as soon as the input ends.
 
 use super::budget::{ChunkSize, InputBudget};
@@ -73,7 +73,7 @@ impl Reader {
             ending: None,
             format: None,
             buffer: Vec::new(),
-            buffer_memory: budget.readers.reservation(),
+            buffer_memory: budget.overhead.reservation(),
             buffer_offset: 0,
             min_buffer_bytes: 0,
             last_size: ChunkSize::ASSUMED,

@@ -11,7 +11,7 @@ use parquet::schema::types::Type as Schema;
 
 use crate::column::text::to_string;
 use crate::column::time::SECOND_NS;
-use crate::column::{Cell, Column, Type, float_of};
+use crate::column::{Cell, Column, Type, word_to_float};
 use crate::query::plan::Output;
 
 /// Values are converted this many at a time, so that the converted copies stay small.
@@ -95,7 +95,7 @@ fn write_chunk(writer: &mut ColumnWriter<'_>, kind: Type, column: &Column) -> Re
 /// A float as it is, or an interval in seconds.
 fn double(kind: Type, word: i64) -> f64 {
     if kind == Type::Float {
-        float_of(word)
+        word_to_float(word)
     } else {
         word as f64 / SECOND_NS as f64
     }

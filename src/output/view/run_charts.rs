@@ -51,7 +51,10 @@ pub fn of_runs(runs: &[NamedRun<'_>]) -> Vec<Chart> {
 
 /// Whether the run's tuner chooses its actions by probabilities.
 pub fn has_probabilities(report: &Report) -> bool {
-    report.periods.iter().any(|period| period.odds.is_some())
+    report
+        .periods
+        .iter()
+        .any(|period| period.probabilities.is_some())
 }
 
 /// The probabilities with which the tuner lowers, keeps and raises one setting.
@@ -59,8 +62,8 @@ pub fn action_probabilities(report: &Report, knob: Knob) -> Chart {
     let title = format!("Action probabilities: {}", knob.name());
     let mut chart = empty_time_chart(&title, share);
     for (action, name) in ["down", "keep", "up"].into_iter().enumerate() {
-        let points = steps(report, |period| match period.odds {
-            Some(odds) => odds[knob as usize][action],
+        let points = steps(report, |period| match period.probabilities {
+            Some(probabilities) => probabilities[knob as usize][action],
             None => f64::NAN,
         });
         chart.lines.push((name.into(), points));

@@ -74,8 +74,8 @@ pub fn figure(figure: &Figure) -> String {
         Unit::Number => count(value),
     };
     let median = show(figure.median);
-    let min = show(figure.least);
-    let max = show(figure.most);
+    let min = show(figure.min);
+    let max = show(figure.max);
     if min == max {
         return median;
     }

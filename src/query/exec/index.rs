@@ -8,7 +8,7 @@ use std::ops::{BitOrAssign, Shl};
 use super::charged::{Charged, Measured};
 use super::emit::{EMIT_ROWS, ranges};
 use super::keys::Keys;
-use super::slots::{Assignment, Slots};
+use super::slots::{KeyNumbers, Slots};
 use crate::column::Table;
 use crate::error::Result;
 use crate::memory::Account;
@@ -140,7 +140,7 @@ fn widen_to_fill(widths: &mut [u32]) -> Option<u32> {
     Some(packed_bits)
 }
 
-fn insert(map: &mut Charged<KeyMap>, keys: &Table, widths: &[u32]) -> Result<Assignment> {
+fn insert(map: &mut Charged<KeyMap>, keys: &Table, widths: &[u32]) -> Result<KeyNumbers> {
     map.grow(map.growth_bytes(keys), |map| map.assign(keys, widths))
 }
 
@@ -155,7 +155,7 @@ impl KeyMap {
         }
     }
 
-    fn assign(&mut self, keys: &Table, widths: &[u32]) -> Assignment {
+    fn assign(&mut self, keys: &Table, widths: &[u32]) -> KeyNumbers {
         match self {
             Self::Unbuilt => unreachable!("the index is built before it is used"),
             Self::Packed64(slots) => slots.assign(&pack(keys, widths)),
@@ -170,7 +170,7 @@ impl KeyMap {
                         new_rows.push(row as u32);
                     }
                 }
-                Assignment { numbers, new_rows }
+                KeyNumbers { numbers, new_rows }
             }
         }
     }

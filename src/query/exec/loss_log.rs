@@ -14,7 +14,7 @@ use super::codec::{StateReader, StateWriter};
 use crate::column::time::{END, SECOND_NS, START};
 #[cfg(feature = "agents")]
 use crate::error::Result;
-use crate::query::plan::{Grouping, Plan, Shape};
+use crate::query::plan::{Grouping, Plan, WindowShape};
 
 /// A session can start at any time, so its packets are counted to the nearest pane of this length.
 const SESSION_PANE_NS: i64 = SECOND_NS;
@@ -31,7 +31,7 @@ pub struct LossLog {
     /// How far behind the watermark an open window can start.
     history_ns: i64,
     /// The query's shortest windows, which are the ones reported as wholly lost.
-    shape: Option<Shape>,
+    shape: Option<WindowShape>,
     totals: Mutex<LossTotals>,
 }
 
@@ -301,7 +301,7 @@ fn groups_by_session(plan: &Plan) -> bool {
 
 /// The greatest common divisor of two pane lengths.
 fn common_pane_ns(first_ns: i64, second_ns: i64) -> i64 {
-    let shape = Shape {
+    let shape = WindowShape {
         slide_ns: first_ns,
         size_ns: second_ns,
     };

@@ -35,7 +35,7 @@ pub struct Slots<K> {
 }
 
 /// The result of looking up a batch of keys.
-pub struct Assignment {
+pub struct KeyNumbers {
     /// The number of each row's key.
     pub numbers: Vec<u32>,
     /// The rows that brought a new key, in order.
@@ -66,7 +66,7 @@ impl<K: Copy + Eq + Hash> Slots<K> {
         slot_bytes.saturating_sub(self.slots.resident_bytes()) + growth_bytes(&self.keys, more_keys)
     }
 
-    pub fn assign(&mut self, packed: &[K]) -> Assignment {
+    pub fn assign(&mut self, packed: &[K]) -> KeyNumbers {
         let mut numbers = vec![0; packed.len()];
         let mut new_rows = Vec::new();
         let blocks = packed
@@ -108,7 +108,7 @@ impl<K: Copy + Eq + Hash> Slots<K> {
                 numbers[row] = slots[slot];
             }
         }
-        Assignment { numbers, new_rows }
+        KeyNumbers { numbers, new_rows }
     }
 
     /// Rehashes, if the slots are too few for `keys` keys in all.

@@ -77,7 +77,7 @@ pub fn distinct_keys(account: &Account, keys: &Table) -> Result<Charged<Distinct
     Charged::build(account, peak_bytes(keys.rows, &columns), || {
         let sorted = sort(keys.rows, columns.iter().copied());
         Ok(DistinctKeys {
-            row_of_key: sorted.leaders(),
+            row_of_key: sorted.representatives(),
             key_of_row: sorted.rank_of_rows(),
         })
     })

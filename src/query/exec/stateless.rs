@@ -6,7 +6,7 @@ use super::emit::{Emit, emit_charged, rows_per_slice};
 use super::expr::select;
 use crate::column::Table;
 use crate::error::Result;
-use crate::query::plan::{Expr, Plan, Shape};
+use crate::query::plan::{Expr, Plan, WindowShape};
 
 /// Puts rows through the operator at the root of `plan`.
 pub fn apply(plan: &Plan, table: Table, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
@@ -45,7 +45,7 @@ fn filter(
 fn repeat_by_window(
     table: &Table,
     time_column: usize,
-    shape: Shape,
+    shape: WindowShape,
     context: Context<'_>,
     emit: Emit<'_>,
 ) -> Result<()> {

@@ -5,7 +5,7 @@ use crate::column::Type;
 
 /// What an aggregate or OVER call computes. A [`Type`] in a variant is that of the argument.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum CallKind {
     /// With no argument it counts rows, which over a frame of ROWS is also `row_number`.
     Count,
     Sum(Type),
@@ -34,7 +34,7 @@ pub enum Kind {
 /// One use of such a function.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
-    pub kind: Kind,
+    pub kind: CallKind,
     /// Expressions over the operator's input.
     pub arguments: Vec<Expr>,
     /// Whether repeated values of the arguments count only once in each group.

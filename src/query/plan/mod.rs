@@ -9,9 +9,9 @@ mod show;
 mod timing;
 mod window;
 
-pub use call::{Call, Kind};
+pub use call::{Call, CallKind};
 pub use expr::{Arithmetic, Comparison, Expr, Function};
 pub use node::{JoinKind, Plan, SortKey};
 pub use prune::prune;
 pub use query::{Output, Query};
-pub use window::{Grouping, Shape};
+pub use window::{Grouping, WindowShape};

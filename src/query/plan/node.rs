@@ -4,11 +4,12 @@
 //! input will bring no more rows whose mark is below W − `lag_ns`. A packet's mark is its time, and a window's is its
 //! last nanosecond. A lag of `i64::MAX` waits for the end of the input.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::call::Call;
 use super::expr::{Expr, Function};
-use super::window::{Grouping, Shape};
+use super::window::{Grouping, WindowShape};
 use crate::catalog::Stream;
 use crate::column::Direction;
 
@@ -64,7 +65,7 @@ pub enum Plan {
         input: Box<Plan>,
         /// The column that places a row in its windows.
         time: usize,
-        shape: Shape,
+        shape: WindowShape,
     },
     /// Merges rows of packets from several branches, by packet number.
     Interleave {
@@ -128,7 +129,7 @@ pub enum Plan {
         /// What else a pair must satisfy to match, over the columns that the join gives.
         residual: Option<Expr>,
         /// The minimum and the maximum of the right time less the left.
-        range_ns: (i64, i64),
+        range_ns: RangeInclusive<i64>,
         /// How far behind the watermark a time may be.
         lag_ns: i64,
     },

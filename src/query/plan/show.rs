@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::call::Call;
 use super::expr::{Arithmetic, Comparison, Expr, Function};
 use super::node::{Plan, SortKey};
-use super::window::{Grouping, Shape};
+use super::window::{Grouping, WindowShape};
 use crate::column::Value;
 
 impl Display for Plan {
@@ -80,11 +80,15 @@ impl Plan {
                 keys: [left, right],
                 kind,
                 residual,
-                range_ns: (min_ns, max_ns),
+                range_ns,
                 ..
             } => {
                 let kind = variant_name(kind);
-                let range = format!("from {} to {}", span(*min_ns), span(*max_ns));
+                let range = format!(
+                    "from {} to {}",
+                    span(*range_ns.start()),
+                    span(*range_ns.end())
+                );
                 // Each side's first key is its time, which the range covers.
                 let keys = format!("{} = {}", list(&left[1..]), list(&right[1..]));
                 let residual = clause("and", residual);
@@ -171,7 +175,7 @@ impl Display for SortKey {
     }
 }
 
-impl Display for Shape {
+impl Display for WindowShape {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let size = span(self.size_ns);
         if *self == Self::EACH_MARK {

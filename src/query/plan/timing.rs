@@ -2,7 +2,7 @@
 
 use super::expr::{Comparison, Expr, Function};
 use super::node::{AGGREGATE_START_COLUMN, Plan};
-use super::window::{Grouping, Shape};
+use super::window::{Grouping, WindowShape};
 
 impl Plan {
     /// How far behind the watermark this operator works.
@@ -21,13 +21,15 @@ impl Plan {
     }
 
     /// The shapes of the tumbling and hopping windows in the whole plan.
-    pub fn shapes(&self) -> Vec<Shape> {
+    pub fn shapes(&self) -> Vec<WindowShape> {
         let shapes = self.walk().into_iter().filter_map(Self::own_shape);
-        shapes.filter(|&shape| shape != Shape::EACH_MARK).collect()
+        shapes
+            .filter(|&shape| shape != WindowShape::EACH_MARK)
+            .collect()
     }
 
     /// The shape of the windows that this operator assigns, if it assigns any.
-    fn own_shape(&self) -> Option<Shape> {
+    fn own_shape(&self) -> Option<WindowShape> {
         match self {
             Self::Windows { shape, .. }
             | Self::Aggregate {
@@ -36,7 +38,7 @@ impl Plan {
             } => Some(*shape),
             // A row has only one tumbling window, so a projection can assign it.
             Self::Project { exprs, .. } => match exprs.iter().find_map(Expr::window_start)? {
-                &Expr::Apply(Function::Align(size_ns), _) => Some(Shape {
+                &Expr::Apply(Function::Align(size_ns), _) => Some(WindowShape {
                     slide_ns: size_ns,
                     size_ns,
                 }),

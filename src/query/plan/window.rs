@@ -3,14 +3,14 @@
 /// Windows of a fixed size, which start at each multiple of the slide since the epoch. A window includes its start
 /// and not its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
+pub struct WindowShape {
     /// The time from one window's start to the next one's. For tumbling windows it equals `size_ns`.
     pub slide_ns: i64,
     /// The time from a window's start to its end.
     pub size_ns: i64,
 }
 
-impl Shape {
+impl WindowShape {
     /// One window for each value of a mark. It groups rows that already have their windows.
     pub const EACH_MARK: Self = Self {
         slide_ns: 1,
@@ -56,7 +56,7 @@ pub enum Grouping {
     Windows {
         /// The input's column that places a row in its windows.
         time: usize,
-        shape: Shape,
+        shape: WindowShape,
         /// How far behind the watermark `time` may be.
         lag_ns: i64,
     },

@@ -4,7 +4,7 @@
 //! being an [`Expr::Literal`].
 
 use super::diagnostic::{Diagnostic, SqlResult};
-use crate::column::{Type, Value, word_of};
+use crate::column::{Type, Value, float_to_word};
 use crate::query::exec::constant;
 use crate::query::plan::{Expr, Function};
 
@@ -40,7 +40,7 @@ impl Typed {
     }
 
     pub fn float(value: f64) -> Self {
-        Self::word(word_of(value), Type::Float)
+        Self::word(float_to_word(value), Type::Float)
     }
 
     /// Applies a function whose result has type `kind`.

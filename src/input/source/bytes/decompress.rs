@@ -18,7 +18,7 @@ const OUTPUT_BUFFER_BYTES: usize = 32 << 10;
 /// Undoes any compression, and turns UTF-16, as Windows shells and spreadsheets save it, into UTF-8. This is for
 /// small files that are no input of a run, so no pool is charged.
 pub fn decode(raw: ByteStream) -> io::Result<ByteStream> {
-    decode_pipe(raw, &Account::for_readers(&Pool::unlimited()))
+    decode_pipe(raw, &Account::for_overhead(&Pool::unlimited()))
 }
 
 /// As [`decode`], with the decompressor charged to `account`. It reads no further ahead than it must.

@@ -60,12 +60,12 @@ impl Bytes {
                 }
                 let file = File::open(path)?;
                 Ok(Self::Stored {
-                    stream: decode_file(Box::new(file.try_clone()?), &budget.readers)?,
+                    stream: decode_file(Box::new(file.try_clone()?), &budget.overhead)?,
                     file: Some(file),
                 })
             }
             Input::Memory { bytes, .. } => Ok(Self::Stored {
-                stream: decode_file(Box::new(Cursor::new(bytes)), &budget.readers)?,
+                stream: decode_file(Box::new(Cursor::new(bytes)), &budget.overhead)?,
                 file: None,
             }),
             Input::Stream { reader, .. } => {

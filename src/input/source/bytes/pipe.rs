@@ -49,12 +49,12 @@ impl Pipe {
         let queue_bytes = budget.pipe_queue_bytes();
         let block_bytes = (queue_bytes / MIN_QUEUED_BLOCKS).min(MAX_BLOCK_BYTES);
         let memory = budget
-            .readers
+            .overhead
             .try_reserve(THREAD_BYTES + queue_bytes + UNQUEUED_BLOCKS * block_bytes)
             .map_err(io::Error::other)?;
 
         let (sender, blocks) = crossbeam_channel::bounded(queue_bytes / block_bytes);
-        let account = budget.readers.clone();
+        let account = budget.overhead.clone();
         let work = move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| {
                 send_blocks(decode_pipe(open()?, &account)?, block_bytes, &sender)

@@ -194,7 +194,7 @@ fn a_dictionary_is_charged_as_it_fills_and_freed_at_the_end() {
     let feed = open(&vec![xz(&capture(20, 1_000)); 16], &pool).unwrap();
     assert_eq!(count_packets(&feed).unwrap(), 16 * 20);
     assert!(
-        Account::for_readers(&pool)
+        Account::for_overhead(&pool)
             .try_reserve(17 * MIB as usize)
             .is_ok()
     );

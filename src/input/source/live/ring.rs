@@ -61,7 +61,7 @@ impl Ring {
             ));
         }
         let blocks = (budget.max_ring_bytes() / BLOCK_BYTES).clamp(MIN_BLOCKS, MAX_BLOCKS);
-        let memory = budget.readers.try_reserve(blocks * BLOCK_BYTES)?;
+        let memory = budget.overhead.try_reserve(blocks * BLOCK_BYTES)?;
         let request = libc::tpacket_req3 {
             tp_block_size: BLOCK_BYTES as u32,
             tp_block_nr: blocks as u32,

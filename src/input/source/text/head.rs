@@ -2,7 +2,7 @@
 
 use super::line::{self, Layout, LineKind};
 use super::split::{excerpt, split_line};
-use crate::column::time::scale_decimal;
+use crate::column::time::Decimal;
 
 /// The most lines that are no packet, not counting comments and blank ones, before the layout must be clear.
 const MAX_OTHER_LINES: usize = 100;
@@ -108,7 +108,7 @@ impl HeadSample {
         // A line that is mostly numbers is a bad packet, and no title.
         let numbers = cells
             .iter()
-            .filter(|cell| scale_decimal(cell, 1).is_some())
+            .filter(|cell| Decimal::parse(cell).is_some())
             .count();
         if numbers > cells.len() / 2 {
             self.first_packet.get_or_insert(start);

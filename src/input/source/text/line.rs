@@ -12,7 +12,7 @@ use std::net::Ipv4Addr;
 use smallvec::SmallVec;
 
 use crate::column::Address;
-use crate::column::time::{SECOND_NS, scale_decimal};
+use crate::column::time::{Decimal, SECOND_NS};
 use crate::input::packet::{UNTIMED, tcp_flags};
 
 pub const MAX_PORT: i64 = u16::MAX as i64;
@@ -173,9 +173,9 @@ pub fn parse(bytes: &[u8]) -> Result<Option<Line>, String> {
             "it has {count} columns, where UDP has 5, TCP has 6 and SYN/FIN/RST has 8"
         ));
     };
-    let time = scale_decimal(&cells[0].replacen(',', ".", 1), SECOND_NS)
+    let time = Decimal::parse(&cells[0].replacen(',', ".", 1))
         .ok_or("column 1 is not a time in seconds")?;
-    let mut line = Line::new(kind, time.unwrap_or(UNTIMED));
+    let mut line = Line::new(kind, time.times(SECOND_NS).unwrap_or(UNTIMED));
 
     // Columns are numbered from 1, as in the messages.
     let column = |number: usize, read: fn(&str) -> Option<i64>, expected: &str| {
@@ -206,7 +206,7 @@ pub fn parse(bytes: &[u8]) -> Result<Option<Line>, String> {
 fn read_number(cell: &str) -> Option<i64> {
     // A fraction shows in the first three decimals, or is taken for a rounding error.
     const SCALE: i64 = 1_000;
-    let scaled = scale_decimal(cell, SCALE)??;
+    let scaled = Decimal::parse(cell)?.times(SCALE)?;
     let number = scaled / SCALE;
     (scaled % SCALE == 0 && (0..=MAX_NUMBER).contains(&number)).then_some(number)
 }

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::charged::Charged;
 use crate::query::exec::expr::Rows;
-use crate::query::plan::{Call, Kind};
+use crate::query::plan::{Call, CallKind};
 
 pub struct Arguments {
     /// A column for each argument.
@@ -23,7 +23,10 @@ impl Arguments {
             let verdicts = rows.eval(filter)?;
             counted = Some(verdicts.words().iter().map(|&holds| holds != 0).collect());
         }
-        let skips_nulls = !matches!(call.kind, Kind::First | Kind::Last | Kind::Lag(_));
+        let skips_nulls = !matches!(
+            call.kind,
+            CallKind::First | CallKind::Last | CallKind::Lag(_)
+        );
         if skips_nulls {
             for valid in values.columns.iter().filter_map(Column::valid) {
                 let counted = counted.get_or_insert_with(|| vec![true; values.rows]);

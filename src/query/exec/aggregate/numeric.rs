@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::exact::ExactSum;
 use super::function::{Aggregate, Input};
-use crate::column::{Cell, Type, float_of, word_of};
+use crate::column::{Cell, Type, float_to_word, word_to_float};
 use crate::error::{Error, Result};
 
 fn overflow() -> Error {
@@ -15,7 +15,7 @@ fn overflow() -> Error {
 
 fn finite(value: f64) -> Result<Cell<'static>> {
     if value.is_finite() {
-        Ok(Cell::Word(word_of(value)))
+        Ok(Cell::Word(float_to_word(value)))
     } else {
         Err(overflow())
     }
@@ -127,7 +127,7 @@ impl Aggregate for FloatSum {
     const OWNS_MEMORY: bool = true;
 
     fn add(self, state: &mut CountedSum, input: Input<'_>) {
-        state.sum.add(float_of(input.word()));
+        state.sum.add(word_to_float(input.word()));
         state.count += 1;
     }
 
@@ -181,7 +181,7 @@ impl Aggregate for Stddev {
         let word = input.word();
         let mut low = 0.0;
         let high = if self.input_type == Type::Float {
-            float_of(word)
+            word_to_float(word)
         } else if word.unsigned_abs() < EXACT_INTEGER_LIMIT {
             word as f64
         } else {

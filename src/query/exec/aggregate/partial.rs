@@ -20,38 +20,38 @@ use crate::query::exec::codec::{StateReader, StateWriter, check};
 use crate::query::exec::emit::{EMIT_ROWS, Emit, ranges, row_list};
 use crate::query::exec::expr::Rows;
 use crate::query::exec::sorting::distinct_keys;
-use crate::query::plan::{Call, Kind};
+use crate::query::plan::{Call, CallKind};
 
 /// The accumulators of a call, with no groups yet.
 pub fn new_accumulators(account: &Account, call: &Call) -> Box<dyn Accumulators> {
     let plain = match call.kind {
-        Kind::Count => GroupStates::boxed(account, Count),
-        Kind::Sum(Type::Float) => GroupStates::boxed(account, FloatSum::Sum),
-        Kind::Avg(Type::Float) => GroupStates::boxed(account, FloatSum::Mean),
-        Kind::Sum(_) => GroupStates::boxed(account, IntegerSum::Sum),
-        Kind::Avg(Type::Interval) => GroupStates::boxed(account, IntegerSum::MeanInterval),
-        Kind::Avg(_) => GroupStates::boxed(account, IntegerSum::Mean),
-        Kind::Stddev(input_type) => GroupStates::boxed(account, Stddev { input_type }),
-        Kind::Min(Type::Address | Type::Text | Type::Bytes) => {
+        CallKind::Count => GroupStates::boxed(account, Count),
+        CallKind::Sum(Type::Float) => GroupStates::boxed(account, FloatSum::Sum),
+        CallKind::Avg(Type::Float) => GroupStates::boxed(account, FloatSum::Mean),
+        CallKind::Sum(_) => GroupStates::boxed(account, IntegerSum::Sum),
+        CallKind::Avg(Type::Interval) => GroupStates::boxed(account, IntegerSum::MeanInterval),
+        CallKind::Avg(_) => GroupStates::boxed(account, IntegerSum::Mean),
+        CallKind::Stddev(input_type) => GroupStates::boxed(account, Stddev { input_type }),
+        CallKind::Min(Type::Address | Type::Text | Type::Bytes) => {
             GroupStates::boxed(account, Extreme { wanted: Less })
         }
-        Kind::Max(Type::Address | Type::Text | Type::Bytes) => {
+        CallKind::Max(Type::Address | Type::Text | Type::Bytes) => {
             GroupStates::boxed(account, Extreme { wanted: Greater })
         }
-        Kind::Min(_) => GroupStates::boxed(account, Reduce { combine: i64::min }),
-        Kind::Max(_) => GroupStates::boxed(account, Reduce { combine: i64::max }),
-        Kind::BitOr => {
+        CallKind::Min(_) => GroupStates::boxed(account, Reduce { combine: i64::min }),
+        CallKind::Max(_) => GroupStates::boxed(account, Reduce { combine: i64::max }),
+        CallKind::BitOr => {
             let combine = |a, b| a | b;
             GroupStates::boxed(account, Reduce { combine })
         }
-        Kind::First => GroupStates::boxed(account, FirstOrLast { wanted: Less }),
-        Kind::Last => GroupStates::boxed(account, FirstOrLast { wanted: Greater }),
-        Kind::ApproxDistinct => GroupStates::boxed(account, ApproxDistinct),
-        Kind::Percentile(input_type, share) => {
+        CallKind::First => GroupStates::boxed(account, FirstOrLast { wanted: Less }),
+        CallKind::Last => GroupStates::boxed(account, FirstOrLast { wanted: Greater }),
+        CallKind::ApproxDistinct => GroupStates::boxed(account, ApproxDistinct),
+        CallKind::Percentile(input_type, share) => {
             GroupStates::boxed(account, Percentile { input_type, share })
         }
-        Kind::Lag(rows) => GroupStates::boxed(account, Lag { rows }),
-        Kind::Rank { dense } => GroupStates::boxed(account, Rank { dense }),
+        CallKind::Lag(rows) => GroupStates::boxed(account, Lag { rows }),
+        CallKind::Rank { dense } => GroupStates::boxed(account, Rank { dense }),
     };
     if call.distinct {
         Distinct::boxed(account, plain)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::function::{Aggregate, Input};
-use crate::column::{Cell, Type, float_of, word_of};
+use crate::column::{Cell, Type, float_to_word, word_to_float};
 use crate::error::Result;
 
 /// HyperLogLog (Flajolet and others, 2007). Unlike the paper's, it counts exactly until the hashes would outgrow the
@@ -138,7 +138,7 @@ impl Percentile {
     fn bucket_of(self, word: i64) -> i64 {
         if self.input_type == Type::Float {
             let mask = u64::MAX << (f64::MANTISSA_DIGITS - KEPT_BITS);
-            return word_of(f64::from_bits(float_of(word).to_bits() & mask));
+            return float_to_word(f64::from_bits(word_to_float(word).to_bits() & mask));
         }
         let magnitude = word.unsigned_abs();
         let cut_bits = (u64::BITS - magnitude.leading_zeros()).saturating_sub(KEPT_BITS);

@@ -3,7 +3,7 @@
 //! A result is NULL if an argument is NULL, or is outside the function's domain, as a divisor of zero is. An overflow
 //! is an error, unless it is in a row that is NULL anyway.
 
-use crate::column::{Column, Type, float_of, word_of};
+use crate::column::{Column, Type, float_to_word, word_to_float};
 use crate::error::{Error, Result};
 use crate::query::plan::{Arithmetic, Function};
 
@@ -46,21 +46,21 @@ pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>
             Arithmetic::Remainder => binary(arguments, remainder),
         },
         Function::Float(operator) => binary(arguments, |a, b| {
-            float_arithmetic(operator, float_of(a), float_of(b))
+            float_arithmetic(operator, word_to_float(a), word_to_float(b))
         }),
         Function::BitAnd => binary(arguments, |a, b| Word(a & b)),
         Function::BitOr => binary(arguments, |a, b| Word(a | b)),
         Function::BitXor => binary(arguments, |a, b| Word(a ^ b)),
         Function::ShiftLeft => binary(arguments, |a, b| Word(a.wrapping_shl(b as u32))),
         Function::ShiftRight => binary(arguments, |a, b| Word(a.wrapping_shr(b as u32))),
-        Function::Abs(Type::Float) => unary(arguments, |a| float(float_of(a).abs())),
+        Function::Abs(Type::Float) => unary(arguments, |a| float(word_to_float(a).abs())),
         Function::Abs(_) => unary(arguments, |a| checked(a.checked_abs())),
         Function::Round(Type::Float) => binary(arguments, |a, digits| {
-            float(round_float(float_of(a), digits))
+            float(round_float(word_to_float(a), digits))
         }),
         Function::Round(_) => binary(arguments, |a, digits| checked(round_integer(a, digits))),
-        Function::Floor => unary(arguments, |a| float(float_of(a).floor())),
-        Function::Ceil => unary(arguments, |a| float(float_of(a).ceil())),
+        Function::Floor => unary(arguments, |a| float(word_to_float(a).floor())),
+        Function::Ceil => unary(arguments, |a| float(word_to_float(a).ceil())),
         Function::Sqrt => unary(arguments, square_root),
         Function::Ln => unary(arguments, logarithm),
         Function::Cast(Type::Int, Type::Float) => unary(arguments, |a| float(a as f64)),
@@ -133,7 +133,7 @@ fn checked(word: Option<i64>) -> RowResult {
 
 #[inline]
 fn float(value: f64) -> RowResult {
-    Word(word_of(value))
+    Word(float_to_word(value))
 }
 
 #[inline]
@@ -158,7 +158,7 @@ fn square_root(word: i64) -> RowResult {
     if word < 0 {
         return Null;
     }
-    float(float_of(word).sqrt())
+    float(word_to_float(word).sqrt())
 }
 
 #[inline]
@@ -166,7 +166,7 @@ fn logarithm(word: i64) -> RowResult {
     if word <= 0 {
         return Null;
     }
-    float(float_of(word).ln())
+    float(word_to_float(word).ln())
 }
 
 /// The last multiple of `step_ns` at or before `time`. NULL if that is before the earliest time.

@@ -2,7 +2,7 @@
 
 use crate::column::text::{Printer, printable, to_string};
 use crate::column::time::{SECOND_NS, parse_interval, parse_time};
-use crate::column::{Address, Builder, Cell, Type, float_of, word_of};
+use crate::column::{Address, Builder, Cell, Type, float_to_word, word_to_float};
 use crate::error::{Error, Result};
 
 /// 2^63, the smallest positive float that an `i64` can't hold.
@@ -22,11 +22,13 @@ pub fn cast(
         (Type::Bool, Type::Int) => Some(word),
         (Type::Int, Type::Bool) => Some(i64::from(word != 0)),
         (Type::Int, Type::Address) => u32::try_from(word).ok().map(i64::from),
-        (Type::Float, Type::Int) => nearest_integer(float_of(word)),
-        (Type::Float, Type::Interval) => nearest_integer(float_of(word) * SECOND_NS as f64),
-        (Type::Interval | Type::Time, Type::Float) => Some(word_of(word as f64 / SECOND_NS as f64)),
+        (Type::Float, Type::Int) => nearest_integer(word_to_float(word)),
+        (Type::Float, Type::Interval) => nearest_integer(word_to_float(word) * SECOND_NS as f64),
+        (Type::Interval | Type::Time, Type::Float) => {
+            Some(float_to_word(word as f64 / SECOND_NS as f64))
+        }
         (Type::Text, Type::Int) => trimmed(bytes).parse().ok(),
-        (Type::Text, Type::Float) => parse_finite(trimmed(bytes)).map(word_of),
+        (Type::Text, Type::Float) => parse_finite(trimmed(bytes)).map(float_to_word),
         (Type::Text, Type::Bool) => parse_bool(trimmed(bytes)).map(i64::from),
         (Type::Text, Type::Time) => parse_time(trimmed(bytes)),
         (Type::Text, Type::Interval) => parse_interval(trimmed(bytes)),

@@ -4,7 +4,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::cast::cast;
 use super::like::like;
-use crate::column::{Address, Builder, Cell, Column, Table, Type, word_of};
+use crate::column::{Address, Builder, Cell, Column, Table, Type, float_to_word};
 use crate::error::Result;
 use crate::query::exec::loss_log::LossLog;
 use crate::query::plan::Function;
@@ -124,7 +124,7 @@ fn apply_strict(
                 Some(loss_log) => loss_log.kept(word(0), word(1)),
                 None => Some(1.0),
             };
-            out.push(share.map(word_of).into());
+            out.push(share.map(float_to_word).into());
         }
         _ => unreachable!("{function:?} takes words"),
     }

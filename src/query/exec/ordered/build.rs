@@ -109,11 +109,11 @@ fn new_operator(account: &Account, plan: Plan, ttl_ns: Option<i64>) -> Box<dyn O
             keys,
             kind,
             residual,
-            range_ns: (from_ns, to_ns),
+            range_ns,
             ..
         } => {
             let join = Join::new(&sides, keys, kind, residual);
-            Box::new(IntervalJoin::new(account, join, from_ns..=to_ns))
+            Box::new(IntervalJoin::new(account, join, range_ns))
         }
         Plan::Over {
             mark,

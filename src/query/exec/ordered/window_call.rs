@@ -6,7 +6,7 @@ use crate::memory::{Account, Reservation};
 use crate::query::exec::aggregate::{Accumulators, Arguments};
 use crate::query::exec::charged::Charged;
 use crate::query::exec::context::Context;
-use crate::query::plan::{Call, Expr, Kind};
+use crate::query::plan::{Call, CallKind, Expr};
 
 /// A row's group, the number of its peers, and whether it counts.
 const SCRATCH_BYTES_PER_ROW: usize = size_of::<u32>() + size_of::<i64>() + size_of::<bool>();
@@ -46,7 +46,7 @@ impl WindowCall {
         context: Context<'_>,
     ) -> Result<Charged<Column>> {
         let mut arguments = Arguments::of(&self.call, context.rows(table))?;
-        if let Kind::Rank { .. } = self.call.kind {
+        if let CallKind::Rank { .. } = self.call.kind {
             arguments.values.columns.push(ties.clone());
         }
         let peers = match self.frame {

@@ -16,7 +16,7 @@ use crate::query::exec::charged::{Charged, take_bytes};
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
 use crate::query::exec::emit::{EMIT_ROWS, Emit, ranges, row_list, rows_per_slice};
-use crate::query::plan::Shape;
+use crate::query::plan::WindowShape;
 
 /// Hopping windows are merged together until they have this many groups of panes between them. More would spread the
 /// fixed cost of a merge further, and hold more merged state at once.
@@ -25,7 +25,7 @@ const MIN_MERGED_GROUPS: usize = EMIT_ROWS / 8;
 pub struct Windows {
     panes: Arc<Panes>,
     /// `None` for the whole input.
-    shape: Option<Shape>,
+    shape: Option<WindowShape>,
     /// Closed panes, in order. Those at the front may be needed by no later hopping window.
     history: PartialAggregate,
     /// Every hopping window whose mark is below this has been emitted.
@@ -40,7 +40,7 @@ struct HopWindow {
 }
 
 impl Windows {
-    pub fn new(account: &Account, panes: Arc<Panes>, shape: Option<Shape>) -> Self {
+    pub fn new(account: &Account, panes: Arc<Panes>, shape: Option<WindowShape>) -> Self {
         Self {
             history: PartialAggregate::new(account, &panes.calls),
             panes,
@@ -79,7 +79,7 @@ impl Windows {
     }
 
     /// The first window that has not been emitted and holds a pane of the history.
-    fn next_window(&self, shape: Shape) -> Option<HopWindow> {
+    fn next_window(&self, shape: WindowShape) -> Option<HopWindow> {
         let panes = self.history.times();
         let slide_ns = i128::from(shape.slide_ns);
         let size_ns = i128::from(shape.size_ns);
@@ -106,7 +106,7 @@ impl Windows {
     fn emit_hops(
         &mut self,
         account: &Account,
-        shape: Shape,
+        shape: WindowShape,
         watermark: i64,
         emit: Emit<'_>,
     ) -> Result<()> {
@@ -161,7 +161,7 @@ impl Windows {
     }
 
     /// Drops the panes that no later window holds, once they are the larger part of the history.
-    fn trim_history(&mut self, account: &Account, shape: Shape) -> Result<()> {
+    fn trim_history(&mut self, account: &Account, shape: WindowShape) -> Result<()> {
         let group_count = self.history.group_count();
         let first_needed = match self.next_window(shape) {
             Some(window) => window.groups.start,

@@ -3,8 +3,8 @@
 
 use super::functions::wrong_call;
 use crate::column::Type::{self, Float, Int, Interval};
-use crate::column::float_of;
-use crate::query::plan::{Call, Expr, Kind};
+use crate::column::word_to_float;
+use crate::query::plan::{Call, CallKind, Expr};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::syntax::Arguments;
 use crate::query::sql::types::{Typed, unify};
@@ -47,7 +47,7 @@ pub struct TypedCall {
 }
 
 impl TypedCall {
-    fn new(kind: Kind, arguments: Arguments<Typed>, result: Type) -> Self {
+    fn new(kind: CallKind, arguments: Arguments<Typed>, result: Type) -> Self {
         let call = Call {
             kind,
             arguments: arguments
@@ -70,27 +70,27 @@ pub fn aggregate(name: &str, mut arguments: Arguments<Typed>) -> SqlResult<Typed
     let is_numeric = matches!(input, Int | Float | Interval);
     let mean = if input == Interval { Interval } else { Float };
     let (kind, result) = match (name, arguments.values.len()) {
-        ("count", count) if count <= 1 || is_distinct => (Kind::Count, Int),
-        ("sum", 1) if is_numeric => (Kind::Sum(input), input),
-        ("avg", 1) if is_numeric => (Kind::Avg(input), mean),
-        ("stddev" | "stddev_samp", 1) if is_numeric => (Kind::Stddev(input), mean),
-        ("min", 1) => (Kind::Min(input), input),
-        ("max", 1) => (Kind::Max(input), input),
-        ("bit_or", 1) if input == Int => (Kind::BitOr, Int),
-        ("first", 1) if !is_distinct => (Kind::First, input),
-        ("last", 1) if !is_distinct => (Kind::Last, input),
-        ("approx_count_distinct", 1) => (Kind::ApproxDistinct, Int),
+        ("count", count) if count <= 1 || is_distinct => (CallKind::Count, Int),
+        ("sum", 1) if is_numeric => (CallKind::Sum(input), input),
+        ("avg", 1) if is_numeric => (CallKind::Avg(input), mean),
+        ("stddev" | "stddev_samp", 1) if is_numeric => (CallKind::Stddev(input), mean),
+        ("min", 1) => (CallKind::Min(input), input),
+        ("max", 1) => (CallKind::Max(input), input),
+        ("bit_or", 1) if input == Int => (CallKind::BitOr, Int),
+        ("first", 1) if !is_distinct => (CallKind::First, input),
+        ("last", 1) if !is_distinct => (CallKind::Last, input),
+        ("approx_count_distinct", 1) => (CallKind::ApproxDistinct, Int),
         ("approx_percentile", 2) if is_numeric => {
             let share = arguments.values.remove(1);
-            match constant_word(&share, Float).map(float_of) {
-                Some(share @ 0.0..=1.0) => (Kind::Percentile(input, share), input),
+            match constant_word(&share, Float).map(word_to_float) {
+                Some(share @ 0.0..=1.0) => (CallKind::Percentile(input, share), input),
                 _ => return Err(wrong_call(name)),
             }
         }
         // A row's number is the count of the rows up to it.
-        ("row_number", 0) => (Kind::Count, Int),
-        ("rank", 0) => (Kind::Rank { dense: false }, Int),
-        ("dense_rank", 0) => (Kind::Rank { dense: true }, Int),
+        ("row_number", 0) => (CallKind::Count, Int),
+        ("rank", 0) => (CallKind::Rank { dense: false }, Int),
+        ("dense_rank", 0) => (CallKind::Rank { dense: true }, Int),
         ("lag", 1..=3) if !is_distinct => return lag(&arguments.values),
         _ => return Err(wrong_call(name)),
     };
@@ -111,7 +111,7 @@ fn lag(arguments: &[Typed]) -> SqlResult<TypedCall> {
     let default = arguments.get(2).cloned().unwrap_or(Typed::NULL);
     let unified = unify(vec![value, default])?;
     let call = Call {
-        kind: Kind::Lag(rows as usize),
+        kind: CallKind::Lag(rows as usize),
         arguments: unified.exprs,
         distinct: false,
         filter: None,

@@ -5,7 +5,7 @@
 
 use super::window::FromItem;
 use crate::column::Type;
-use crate::query::plan::{Call, Expr, Grouping, Kind, Plan, Shape};
+use crate::query::plan::{Call, CallKind, Expr, Grouping, Plan, WindowShape};
 use crate::query::sql::bind::{FIRST_AGGREGATE, FIRST_OVER};
 use crate::query::sql::diagnostic::SqlResult;
 use crate::query::sql::relation::{
@@ -87,7 +87,7 @@ pub fn group(
             if is_windowed {
                 Grouping::Windows {
                     time: MARK,
-                    shape: Shape::EACH_MARK,
+                    shape: WindowShape::EACH_MARK,
                     lag_ns,
                 }
             } else {
@@ -189,7 +189,7 @@ fn edge_position(edge: WindowEdge) -> usize {
 /// the input's numbers don't tell the rows apart, the returned plan numbers them afresh.
 pub fn supply_row_order<'a>(mut plan: Plan, calls: impl IntoIterator<Item = &'a mut Call>) -> Plan {
     let mut ordered_calls: Vec<&mut Call> = calls.into_iter().collect();
-    ordered_calls.retain(|call| matches!(call.kind, Kind::First | Kind::Last));
+    ordered_calls.retain(|call| matches!(call.kind, CallKind::First | CallKind::Last));
     if ordered_calls.is_empty() {
         return plan;
     }

@@ -6,7 +6,7 @@
 use sqlparser::ast::{self, Spanned};
 
 use crate::column::{Type, Value};
-use crate::query::plan::{Expr, Function, Plan, Shape};
+use crate::query::plan::{Expr, Function, Plan, WindowShape};
 use crate::query::sql::bind::Binder;
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::names::unknown_name;
@@ -145,7 +145,7 @@ impl<'a> WindowCall<'a> {
         };
         // A row with no time belongs to no window.
         let input = if input.timing.waits_for_end {
-            input.filter(time.present())
+            input.filter(time.is_not_null())
         } else {
             input.without_late_rows()
         };
@@ -246,8 +246,8 @@ fn bind_span_ns(expr: &ast::Expr) -> SqlResult<i64> {
     }
 }
 
-fn bind_shape(slide: &ast::Expr, size: &ast::Expr) -> SqlResult<Shape> {
-    let shape = Shape {
+fn bind_shape(slide: &ast::Expr, size: &ast::Expr) -> SqlResult<WindowShape> {
+    let shape = WindowShape {
         slide_ns: bind_span_ns(slide)?,
         size_ns: bind_span_ns(size)?,
     };

@@ -63,7 +63,7 @@ impl Relation {
             return self;
         }
         self.timing.has_late_rows = false;
-        self.filter(Expr::Column(MARK).present())
+        self.filter(Expr::Column(MARK).is_not_null())
     }
 
     /// Holds each row until the watermark has passed its mark.

@@ -5,13 +5,13 @@
 //! nanosecond of its window. [`Timing`] says how far the marks can be behind the watermark, and a
 //! column's [`TimeRole`] says how far its values can be behind the mark.
 
-use crate::query::plan::Shape;
+use crate::query::plan::WindowShape;
 
 /// How rows are put into windows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WindowKind {
     /// TUMBLE or HOP, whose edges don't depend on the rows.
-    Fixed(Shape),
+    Fixed(WindowShape),
     /// SESSION, which ends once its key has had no row for `gap_ns`.
     Session { gap_ns: i64 },
 }

@@ -122,7 +122,7 @@ pub fn plan(mut inputs: JoinInputs, range: TimeRange) -> SqlResult<JoinOutput> {
         keys: keys.into_array(),
         kind: inputs.kind,
         residual,
-        range_ns: (min_ns, max_ns),
+        range_ns: min_ns..=max_ns,
         lag_ns,
     };
     // A left row comes out only once the last right row that could match it has come.
