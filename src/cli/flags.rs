@@ -49,7 +49,7 @@ pub struct Tuning {
     /// The seed of every random choice
     #[arg(long, value_name = "N", default_value_t = 1, hide_short_help = true)]
     seed: u64,
-    /// The ceiling on buffers and query state [default: half of the memory]
+    /// The ceiling on memory; past it, the largest query fails [default: half of what the machine or control group allows]
     #[arg(long, value_name = "SIZE", value_parser = values::bytes, hide_short_help = true)]
     max_memory: Option<u64>,
     /// Forget a key of lag or of a running aggregate after this much idle event time [default: never]
