@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use crate::column::{Table, Type};
 
-/// How far in event time the input had come when it gave the row. It never falls, even where `ts` does.
+/// How far in event time the input had come when it gave the row. It never falls, even where `ts` does, and a few
+/// stray times in the future don't raise it.
 pub const POSITION: usize = 0;
 /// The row's `ts`, or NULL if the row came too late for its windows.
 pub const ON_TIME: usize = 1;
@@ -164,7 +165,11 @@ macro_rules! declare_columns {
             pub fn stream(name: &str) -> std::sync::Arc<$crate::catalog::Stream> {
                 let own_fields = [$($crate::catalog::Field::new($name, $crate::column::Type::$kind, $meaning),)*];
                 let stream = $crate::catalog::Stream::new(name, own_fields);
-                assert_eq!(stream.fields().len(), Self::ALL.len(), "the common columns must be the same four");
+                assert_eq!(
+                    [Self::Position, Self::OnTime, Self::Number, Self::Ts].map(|column| column as usize),
+                    [$crate::catalog::POSITION, $crate::catalog::ON_TIME, $crate::catalog::NUMBER, $crate::catalog::TS],
+                    "the common columns must be where plans look for them"
+                );
                 stream
             }
         }

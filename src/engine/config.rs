@@ -8,7 +8,9 @@ use bytesize::ByteSize;
 use crate::control::qos::{Bounds, GivenSettings, Knob, Settings};
 use crate::control::tune::{Learning, TunerName};
 use crate::error::{Error, Result};
-use crate::input::source::{Feed, Input, InputStatus, Live, Pace};
+#[cfg(feature = "agents")]
+use crate::input::source::{Feed, InputStatus, Live};
+use crate::input::source::{Input, Pace};
 use crate::memory::{Account, Pool, default_ceiling};
 use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
 use crate::query::plan::Plan;
@@ -197,6 +199,7 @@ impl Config {
     }
 
     /// Opens the inputs and closes them again, to show at once what would fail in each of several runs.
+    #[cfg(feature = "agents")]
     pub fn try_inputs(&self) -> Result<()> {
         let status = Arc::new(InputStatus::new(self.memory_pool()));
         if self.mode == Mode::Live {

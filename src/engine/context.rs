@@ -17,7 +17,7 @@ use super::lifecycle::Lifecycle;
 use super::queues::Queues;
 use super::roster::Roster;
 use crate::control::admit::Admission;
-use crate::control::qos::{Load, Settings};
+use crate::control::qos::{QueryStats, Settings};
 use crate::input::source::{Feed, InputStatus};
 use crate::memory::{Account, Pool};
 
@@ -83,10 +83,10 @@ impl RunContext {
     }
 
     /// The settings in force, and each query's limits and the length of its queue.
-    pub fn settings_and_loads(&self) -> (Settings, Vec<Load>) {
+    pub fn settings_and_stats(&self) -> (Settings, Vec<QueryStats>) {
         let waiting = self.queues.waiting_packets();
         let admission = self.admission.lock();
-        (admission.settings(), admission.loads(&waiting))
+        (admission.settings(), admission.query_stats(&waiting))
     }
 
     /// Ends the input, as if a file had ended. Open windows still give their rows.

@@ -80,10 +80,10 @@ impl Controller {
             context.stop();
         }
 
-        let (settings, loads) = context.settings_and_loads();
+        let (settings, query_stats) = context.settings_and_stats();
         let so_far = context
             .counters
-            .with_meter(|meter| meter.observe(now_ns, settings, loads));
+            .with_meter(|meter| meter.observe(now_ns, settings, query_stats));
         // With `--period` the periods have a fixed length. Otherwise the tuner chooses.
         let period_end_ns = context
             .config
@@ -121,11 +121,11 @@ impl Controller {
             .map(|entry| entry.name.clone())
             .collect();
         let priorities = context.admission.lock().priorities();
-        let (settings, loads) = context.settings_and_loads();
+        let (settings, query_stats) = context.settings_and_stats();
         let (mut observation, latencies) =
             context
                 .counters
-                .end_period(context.now_ns(), settings, loads);
+                .end_period(context.now_ns(), settings, query_stats);
         drop(roster);
         self.add_cpu_times(context, &mut observation);
 

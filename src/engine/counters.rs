@@ -6,7 +6,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::query::JobResult;
 use crate::control::qos::{
-    Latencies, Load, LossCause, Meter, Observation, Period, Periods, QueryReport, Settings,
+    Latencies, LossCause, Meter, Observation, Period, Periods, QueryReport, QueryStats, Settings,
 };
 use crate::error::Error;
 use crate::memory::{Account, Reservation};
@@ -138,12 +138,12 @@ impl Counters {
         &self,
         now_ns: u64,
         settings: Settings,
-        loads: Vec<Load>,
+        query_stats: Vec<QueryStats>,
     ) -> (Observation, Latencies) {
         let mut latencies = Latencies::default();
         let mut history = self.history.lock();
         let mut period = self.period.lock();
-        let observation = period.meter.observe(now_ns, settings, loads);
+        let observation = period.meter.observe(now_ns, settings, query_stats);
         period.meter.start_period(now_ns);
         std::mem::swap(&mut latencies, &mut period.latencies);
         drop(period);
@@ -169,23 +169,23 @@ impl Counters {
     }
 
     /// Each query's totals. `loads` has the queries' limits and queues.
-    pub fn query_reports(&self, loads: Vec<Load>) -> Vec<QueryReport> {
-        let loads = self.with_meter(|meter| meter.totals(loads));
+    pub fn query_reports(&self, query_stats: Vec<QueryStats>) -> Vec<QueryReport> {
+        let query_stats = self.with_meter(|meter| meter.totals(query_stats));
         let mut reports = Vec::new();
-        for (query, load) in loads.into_iter().enumerate() {
+        for (query, stats) in query_stats.into_iter().enumerate() {
             let totals = self.totals_of(query);
             let totals = totals.lock();
             let mut report = QueryReport {
                 name: totals.name.clone(),
-                priority: load.priority,
-                offered: load.offered,
-                processed: load.processed,
-                lost: load.lost_by.total(),
+                priority: stats.priority,
+                offered: stats.offered,
+                processed: stats.processed,
+                lost: stats.lost_by.total(),
                 rows: totals.rows,
-                lost_by: load.lost_by,
+                lost_by: stats.lost_by,
                 error: totals.error.as_ref().map(Error::to_string),
                 missed_windows: totals.missed_windows,
-                load,
+                stats,
                 ..QueryReport::default()
             };
             // Copying a histogram is much quicker than finding its percentiles.

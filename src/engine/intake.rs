@@ -41,7 +41,7 @@ pub fn offer_batch(
         return;
     }
     roster.watermark = watermark;
-    batch.count();
+    batch.count_as_read();
 
     // Workers only shorten the queues, so the room that is found here stays.
     let waiting = context.queues.waiting_packets();

@@ -192,7 +192,7 @@ impl RunningQuery {
     /// Logs packets that the kernel dropped at some time in `span`.
     pub fn log_dropped(&self, span: Range<i64>, packets: u64) {
         if let Some(loss_log) = &self.loss_log {
-            loss_log.charge(span, Some(packets));
+            loss_log.record_unseen(span, Some(packets));
         }
     }
 

@@ -25,7 +25,7 @@ pub fn replay(context: &RunContext, feed: &Feed, pacer: Pacer, holds_target: boo
         pacer,
         holds_target,
         cpu: ThreadTime::now(),
-        max_batch_packets: 1,
+        wake_after_packets: 1,
     };
     let result = replay.run(feed);
     intake::end_input(context, &mut context.roster.lock(), result);
@@ -37,8 +37,8 @@ struct Replay<'a> {
     holds_target: bool,
     /// This thread's processor time when it was last counted.
     cpu: ThreadTime,
-    /// A batch is cut early at this size, which is half of the smallest buffer.
-    max_batch_packets: usize,
+    /// The reader wakes early once this many packets are due. It is half of the smallest buffer.
+    wake_after_packets: usize,
 }
 
 impl Replay<'_> {
@@ -59,13 +59,7 @@ impl Replay<'_> {
     fn play(&mut self, stretch: &Stretch) {
         let mut start = 0;
         while start < stretch.batch.len() && !self.context.is_stopping() {
-            let due_ns = |packet| nanos(self.pacer.due(stretch, packet));
-            let packets_due_by =
-                |time_ns| self.pacer.due_by(stretch, Duration::from_nanos(time_ns));
-
-            let planned_end = packets_due_by(due_ns(start) + BATCH_INTERVAL_NS);
-            let planned_end = planned_end.clamp(start + 1, start + self.max_batch_packets);
-            let wake_ns = due_ns(planned_end - 1);
+            let wake_ns = self.next_wake_ns(stretch, start);
             let now_ns = self.context.now_ns();
             if now_ns < wake_ns {
                 std::thread::sleep(Duration::from_nanos((wake_ns - now_ns).min(MAX_SLEEP_NS)));
@@ -73,12 +67,22 @@ impl Replay<'_> {
             }
 
             // A reader that is behind takes all that is due, however many packets that is.
-            let end = packets_due_by(now_ns).max(start + 1);
+            let packets_due = self.pacer.due_by(stretch, Duration::from_nanos(now_ns));
+            let end = packets_due.max(start + 1);
+            let due_ns = |packet| nanos(self.pacer.due(stretch, packet));
             let arrival = Arrival::new(end - start, |packets| due_ns(start + packets.start));
             let lag_ns = now_ns.saturating_sub(due_ns(end - 1));
-            self.offer(stretch.batch.slice(start..end), arrival, now_ns, lag_ns);
+            self.offer(stretch.batch.sub_batch(start..end), arrival, now_ns, lag_ns);
             start = end;
         }
+    }
+
+    /// When the batch that begins at packet `start` should be offered: once its last packet is due.
+    fn next_wake_ns(&self, stretch: &Stretch, start: usize) -> u64 {
+        let latest = self.pacer.due(stretch, start) + Duration::from_nanos(BATCH_INTERVAL_NS);
+        let end = self.pacer.due_by(stretch, latest);
+        let end = end.clamp(start + 1, start + self.wake_after_packets);
+        nanos(self.pacer.due(stretch, end - 1))
     }
 
     /// Tells admission how far behind the reader is, and offers the batch.
@@ -95,7 +99,7 @@ impl Replay<'_> {
             lag_ns,
             target_ns,
         });
-        self.max_batch_packets = admission.min_buffer().div_ceil(2).max(1) as usize;
+        self.wake_after_packets = admission.min_buffer().div_ceil(2).max(1) as usize;
         drop(admission);
         if let Some(pause) = advice.pause {
             context.queues.pause(pause);

@@ -74,6 +74,7 @@ impl Run {
         for (query, sink) in queries.into_iter().zip(query_sinks) {
             intake::start_query(&context, &mut roster, query, sink, None);
         }
+        // This starts the first workers.
         settings::apply(
             &context,
             &mut roster,
@@ -221,14 +222,14 @@ impl RunHandle for Run {
         };
         let target_ns = counters.with_meter(|meter| meter.target_ns);
         let counts = *context.input_status.counts();
-        let (_, loads) = context.settings_and_loads();
+        let (_, query_stats) = context.settings_and_stats();
         Report {
             version: 1,
             duration_s,
             tuner: context.config.tuner.as_str(),
             packets: counts.into(),
             network: None,
-            queries: counters.query_reports(loads),
+            queries: counters.query_reports(query_stats),
             periods: counters.last_periods(periods),
             target_ns: (context.config.mode != Mode::TopSpeed).then_some(target_ns),
             latencies: counters.all_latencies(),

@@ -121,7 +121,7 @@ fn run_job(
         starts_turn,
     };
 
-    shed_if_stale(context, &mut job, still_waiting, start_ns);
+    shed_if_overdue(context, &mut job, still_waiting, start_ns);
     query.run_parallel(job, sequence, now_ns);
     loop {
         let result = query.run_ordered(now_ns)?;
@@ -142,13 +142,13 @@ fn run_job(
 }
 
 /// Takes a job's packets away if admission finds that they have waited too long. Its watermark stays.
-fn shed_if_stale(context: &RunContext, job: &mut Job, still_waiting: u64, now_ns: u64) {
+fn shed_if_overdue(context: &RunContext, job: &mut Job, still_waiting: u64, now_ns: u64) {
     let number = job.query.number;
     let waited_ns = now_ns.saturating_sub(job.arrival.first_ns());
     let cause = context
         .admission
         .lock()
-        .recheck(number, waited_ns, still_waiting);
+        .check_deadline(number, waited_ns, still_waiting);
     if let Some(cause) = cause
         && let Some(batch) = job.batch.take()
     {

@@ -5,7 +5,7 @@
 //!
 //! - On arrival, in [`Admission::admit`]: the query has failed or is suspended, the reader is catching up, or the
 //!   buffer has no room.
-//! - When a worker takes it from the buffer, in [`Admission::recheck`]: it has waited too long in a backlog.
+//! - When a worker takes it from the buffer, in [`Admission::check_deadline`]: it has waited too long in a backlog.
 //!
 //! At top speed the engine reads no more than [`Admission::room`], so only a failed query loses packets.
 
@@ -16,7 +16,7 @@ use std::cmp::Reverse;
 use self::reader_lag::ReaderLag;
 pub use self::reader_lag::{ReaderAdvice, ReaderProgress};
 use crate::column::Selection;
-use crate::control::qos::{Buffers, Load, LossCause, Settings};
+use crate::control::qos::{Buffers, LossCause, QueryStats, Settings};
 
 /// A buffer has a backlog when one part in this many is full. Fewer packets than that, delayed by a stall, are soon
 /// processed, and shedding them would gain nothing.
@@ -56,7 +56,7 @@ enum QueryStatus {
 pub struct Pressure {
     /// Buffered packets have used up their share of the memory.
     pub is_memory_short: bool,
-    /// A tap's parcels are not being read.
+    /// This run is a tap of a distributed run, and its output is not being read.
     pub is_outlet_full: bool,
 }
 
@@ -125,7 +125,7 @@ impl Admission {
     /// last query among equals.
     pub fn apply(&mut self, settings: Settings, buffers: &Buffers) {
         self.settings = settings;
-        self.max_wait_ns = buffers.stale_ns;
+        self.max_wait_ns = buffers.max_wait_ns;
 
         let mut by_priority: Vec<usize> = self.running().map(|(query, _)| query).collect();
         by_priority.sort_by_key(|&query| Reverse(self.queries[query].priority));
@@ -143,7 +143,7 @@ impl Admission {
     pub fn buffers(&self) -> Buffers {
         Buffers {
             sizes: self.queries.iter().map(|limits| limits.buffer).collect(),
-            stale_ns: self.max_wait_ns,
+            max_wait_ns: self.max_wait_ns,
         }
     }
 
@@ -205,25 +205,30 @@ impl Admission {
 
     /// Whether packets that a worker has just taken are lost after all, and why. The oldest of them has waited
     /// `waited_ns`, and `still_waiting` more are behind them.
-    pub fn recheck(&self, query: usize, waited_ns: u64, still_waiting: u64) -> Option<LossCause> {
+    pub fn check_deadline(
+        &self,
+        query: usize,
+        waited_ns: u64,
+        still_waiting: u64,
+    ) -> Option<LossCause> {
         let is_backlog = still_waiting * BACKLOG_PARTS >= self.queries[query].buffer;
-        let is_stale = self
+        let is_overdue = self
             .max_wait_ns
             .is_some_and(|max_wait_ns| waited_ns > max_wait_ns);
-        (is_backlog && is_stale).then_some(LossCause::Buffer)
+        (is_backlog && is_overdue).then_some(LossCause::Buffer)
     }
 
     /// Each query's limits and the length of its queue, with no counts yet.
-    pub fn loads(&self, waiting: &[u64]) -> Vec<Load> {
-        let load = |(limits, &waiting): (&QueryLimits, &u64)| Load {
+    pub fn query_stats(&self, waiting: &[u64]) -> Vec<QueryStats> {
+        let stats = |(limits, &waiting): (&QueryLimits, &u64)| QueryStats {
             priority: limits.priority,
-            is_present: limits.status == QueryStatus::Running,
+            is_running: limits.status == QueryStatus::Running,
             is_suspended: limits.is_suspended,
             buffer: limits.buffer,
             waiting,
-            ..Load::default()
+            ..QueryStats::default()
         };
-        self.queries.iter().zip(waiting).map(load).collect()
+        self.queries.iter().zip(waiting).map(stats).collect()
     }
 }
 
@@ -298,17 +303,17 @@ mod tests {
     #[test]
     fn only_a_backlog_sheds_stale_packets() {
         let mut admission = admission(&[1], 160, 1);
-        assert_eq!(admission.recheck(0, 6, 10), None);
+        assert_eq!(admission.check_deadline(0, 6, 10), None);
         admission.apply(
             admission.settings(),
             &Buffers {
                 sizes: Vec::new(),
-                stale_ns: Some(5),
+                max_wait_ns: Some(5),
             },
         );
-        assert_eq!(admission.recheck(0, 6, 10), Some(LossCause::Buffer));
-        assert_eq!(admission.recheck(0, 5, 10), None);
-        assert_eq!(admission.recheck(0, 6, 9), None);
+        assert_eq!(admission.check_deadline(0, 6, 10), Some(LossCause::Buffer));
+        assert_eq!(admission.check_deadline(0, 5, 10), None);
+        assert_eq!(admission.check_deadline(0, 6, 9), None);
     }
 
     #[test]

@@ -4,20 +4,20 @@ use std::ops::Range;
 
 use crate::column::Selection;
 
-/// A batch is timed in this many slices, each as old as its oldest packet. So no response time is understated, and
+/// A batch is timed in this many parts, each as old as its oldest packet. So no response time is understated, and
 /// timing a batch costs the same at any size.
-const SLICES: usize = 4;
+const PARTS: usize = 4;
 
 /// The due times of one batch, in nanoseconds of the run's clock.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Arrival {
-    /// The packets in each slice. The last slices may have fewer, or none.
-    slice_packets: usize,
-    due_ns: [u64; SLICES],
+    /// The packets in each part. The last parts may have fewer, or none.
+    part_packets: usize,
+    due_ns: [u64; PARTS],
 }
 
 /// Some packets that count as due at the same time.
-pub struct DueSlice {
+pub struct DuePart {
     pub due_ns: u64,
     pub packets: u64,
 }
@@ -25,9 +25,9 @@ pub struct DueSlice {
 impl Arrival {
     /// `first_due_ns` gives when the first of a range of the packets was due.
     pub fn new(packets: usize, first_due_ns: impl Fn(Range<usize>) -> u64) -> Self {
-        let slice_packets = packets.div_ceil(SLICES);
-        let due_ns = std::array::from_fn(|slice| {
-            let rows = slice * slice_packets..packets.min((slice + 1) * slice_packets);
+        let part_packets = packets.div_ceil(PARTS);
+        let due_ns = std::array::from_fn(|part| {
+            let rows = part * part_packets..packets.min((part + 1) * part_packets);
             if rows.is_empty() {
                 0
             } else {
@@ -35,7 +35,7 @@ impl Arrival {
             }
         });
         Self {
-            slice_packets,
+            part_packets,
             due_ns,
         }
     }
@@ -43,8 +43,8 @@ impl Arrival {
     /// Packets that were all due at once.
     pub fn at(packets: usize, due_ns: u64) -> Self {
         Self {
-            slice_packets: packets,
-            due_ns: [due_ns; SLICES],
+            part_packets: packets,
+            due_ns: [due_ns; PARTS],
         }
     }
 
@@ -53,19 +53,19 @@ impl Arrival {
         self.due_ns[0]
     }
 
-    /// The selected packets, by slice.
-    pub fn slices(self, selection: &Selection) -> impl Iterator<Item = DueSlice> {
-        let slices = self
+    /// The selected packets, by part.
+    pub fn parts(self, selection: &Selection) -> impl Iterator<Item = DuePart> {
+        let parts = self
             .due_ns
             .into_iter()
             .enumerate()
-            .map(move |(slice, due_ns)| {
-                let rows = slice * self.slice_packets..(slice + 1) * self.slice_packets;
-                DueSlice {
+            .map(move |(part, due_ns)| {
+                let rows = part * self.part_packets..(part + 1) * self.part_packets;
+                DuePart {
                     due_ns,
                     packets: selection.count_within(rows) as u64,
                 }
             });
-        slices.filter(|slice| slice.packets > 0)
+        parts.filter(|part| part.packets > 0)
     }
 }

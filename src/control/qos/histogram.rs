@@ -79,6 +79,7 @@ pub struct Percentiles {
     pub max: u64,
 }
 
+#[cfg(feature = "agents")]
 impl Percentiles {
     /// Takes in those of other packets, which are `share` of the whole. Only the mean is exact. Each percentile is the
     /// greater of the two, which never understates.

@@ -2,21 +2,21 @@
 
 use super::arrival::Arrival;
 use super::loss::{LossCause, LostBy};
-use super::observation::{Load, Observation};
+use super::observation::{Observation, QueryStats};
 use super::settings::Settings;
 use crate::column::Selection;
 
-/// Arrivals are counted in slices of the target over this, so that a tuner sees the bursts that could break the target.
-const SLICES_IN_TARGET: u64 = 25;
+/// Arrivals are counted in buckets of the target over this, so that a tuner sees the bursts that could break the target.
+const BUCKETS_IN_TARGET: u64 = 25;
 
-/// A slice is no shorter than the time between two paced batches.
-const MIN_SLICE_NS: u64 = 1_000_000;
+/// A bucket is no shorter than the time between two paced batches.
+const MIN_BUCKET_NS: u64 = 1_000_000;
 
-/// A slice is short enough that the shortest period has two, however long the target.
-const MAX_SLICE_NS: u64 = 20_000_000;
+/// A bucket is short enough that the shortest period has two, however long the target.
+const MAX_BUCKET_NS: u64 = 20_000_000;
 
-/// The most slices that a period keeps. Later arrivals are counted in the last.
-const MAX_SLICES: usize = 2_000;
+/// The most buckets that a period keeps. Later arrivals are counted in the last.
+const MAX_BUCKETS: usize = 2_000;
 
 /// A response time is slow from this many tenths of the target, so that a tuner can act before the target is missed.
 const SLOW_TENTHS: u64 = 9;
@@ -34,12 +34,12 @@ struct PeriodCounts {
     start_ns: u64,
     queries: Vec<QueryCounts>,
     arrivals: Vec<u64>,
-    slice_ns: u64,
+    bucket_ns: u64,
     turns: u64,
     switch_ns: u64,
 }
 
-/// One query's counts. [`Load`] describes each.
+/// One query's counts. [`QueryStats`] describes each.
 #[derive(Clone, Copy, Default)]
 struct QueryCounts {
     offered: u64,
@@ -56,7 +56,7 @@ impl PeriodCounts {
             start_ns,
             queries: vec![QueryCounts::default(); queries],
             arrivals: Vec::new(),
-            slice_ns: (target_ns / SLICES_IN_TARGET).clamp(MIN_SLICE_NS, MAX_SLICE_NS),
+            bucket_ns: (target_ns / BUCKETS_IN_TARGET).clamp(MIN_BUCKET_NS, MAX_BUCKET_NS),
             turns: 0,
             switch_ns: 0,
         }
@@ -73,13 +73,13 @@ impl QueryCounts {
         self.slow += more.slow;
     }
 
-    fn copy_to(&self, load: &mut Load) {
-        load.offered = self.offered;
-        load.processed = self.processed;
-        load.lost_by = self.lost_by;
-        load.busy_ns = self.busy_ns;
-        load.latency_sum_ns = self.latency_sum_ns;
-        load.slow = self.slow;
+    fn copy_to(&self, stats: &mut QueryStats) {
+        stats.offered = self.offered;
+        stats.processed = self.processed;
+        stats.lost_by = self.lost_by;
+        stats.busy_ns = self.busy_ns;
+        stats.latency_sum_ns = self.latency_sum_ns;
+        stats.slow = self.slow;
     }
 }
 
@@ -102,13 +102,13 @@ impl Meter {
     /// Counts a batch's packets by when they were due.
     pub fn count_arrival(&mut self, packets: usize, arrival: Arrival) {
         let period = &mut self.period;
-        for due in arrival.slices(&Selection::from(0..packets)) {
-            let slice = due.due_ns.saturating_sub(period.start_ns) / period.slice_ns;
-            let slice = (slice as usize).min(MAX_SLICES - 1);
-            if slice >= period.arrivals.len() {
-                period.arrivals.resize(slice + 1, 0);
+        for due in arrival.parts(&Selection::from(0..packets)) {
+            let bucket = due.due_ns.saturating_sub(period.start_ns) / period.bucket_ns;
+            let bucket = (bucket as usize).min(MAX_BUCKETS - 1);
+            if bucket >= period.arrivals.len() {
+                period.arrivals.resize(bucket + 1, 0);
             }
-            period.arrivals[slice] += due.packets;
+            period.arrivals[bucket] += due.packets;
         }
     }
 
@@ -133,7 +133,7 @@ impl Meter {
         let slow_ns = self.target_ns / 10 * SLOW_TENTHS;
         let counts = &mut self.period.queries[query];
         counts.processed += selection.len() as u64;
-        for due in arrival.slices(selection) {
+        for due in arrival.parts(selection) {
             let latency_ns = done_ns.saturating_sub(due.due_ns);
             counts.latency_sum_ns += latency_ns as f64 * due.packets as f64;
             if latency_ns > slow_ns {
@@ -166,27 +166,32 @@ impl Meter {
     }
 
     /// Fills `loads` in with each query's counts since the run began.
-    pub fn totals(&self, mut loads: Vec<Load>) -> Vec<Load> {
-        for (query, load) in loads.iter_mut().enumerate() {
-            self.total(query).copy_to(load);
+    pub fn totals(&self, mut query_stats: Vec<QueryStats>) -> Vec<QueryStats> {
+        for (query, stats) in query_stats.iter_mut().enumerate() {
+            self.total(query).copy_to(stats);
         }
-        loads
+        query_stats
     }
 
     /// The period up to `now_ns`. `loads` has the queries' limits and queues, to which the counts are added.
-    pub fn observe(&self, now_ns: u64, settings: Settings, mut loads: Vec<Load>) -> Observation {
+    pub fn observe(
+        &self,
+        now_ns: u64,
+        settings: Settings,
+        mut query_stats: Vec<QueryStats>,
+    ) -> Observation {
         let period = &self.period;
-        for (load, counts) in loads.iter_mut().zip(&period.queries) {
-            counts.copy_to(load);
+        for (stats, counts) in query_stats.iter_mut().zip(&period.queries) {
+            counts.copy_to(stats);
         }
         Observation {
             start_ns: period.start_ns,
             end_ns: now_ns,
             target_ns: self.target_ns,
             settings,
-            queries: loads,
+            queries: query_stats,
             arrivals: period.arrivals.clone(),
-            slice_ns: period.slice_ns,
+            bucket_ns: period.bucket_ns,
             worker_cpu_ns: 0,
             reader_cpu_ns: 0,
             turns: period.turns,

@@ -18,7 +18,7 @@ pub use comparison::{Comparison, Figure, Row, Unit};
 pub use histogram::Latencies;
 pub use loss::LossCause;
 pub use meter::Meter;
-pub use observation::{Load, Observation};
+pub use observation::{Observation, QueryStats};
 pub use period::{Period, Periods};
 #[cfg(feature = "agents")]
 pub use report::Network;

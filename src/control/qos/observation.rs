@@ -5,10 +5,10 @@ use super::settings::Settings;
 
 /// One query's part of an [`Observation`].
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Load {
+pub struct QueryStats {
     pub priority: i64,
     /// False once the query has failed, or a reload has removed it.
-    pub is_present: bool,
+    pub is_running: bool,
     pub is_suspended: bool,
     /// How many packets may wait for it, and how many do.
     pub buffer: u64,
@@ -25,7 +25,7 @@ pub struct Load {
     pub slow: u64,
 }
 
-impl Load {
+impl QueryStats {
     /// How much its loss counts. Priorities below 1 count as 1.
     pub fn weight(&self) -> f64 {
         self.priority.max(1) as f64
@@ -41,10 +41,10 @@ pub struct Observation {
     pub target_ns: u64,
     pub settings: Settings,
     /// By the query's number.
-    pub queries: Vec<Load>,
-    /// The packets that were due in each slice of `slice_ns` from the start. Empty slices at the end are left out.
+    pub queries: Vec<QueryStats>,
+    /// The packets that were due in each bucket of `bucket_ns` from the start. Empty buckets at the end are left out.
     pub arrivals: Vec<u64>,
-    pub slice_ns: u64,
+    pub bucket_ns: u64,
     /// The processor time of the workers, and of the readers. The engine or the simulator fills these in.
     pub worker_cpu_ns: u64,
     pub reader_cpu_ns: u64,
@@ -61,7 +61,7 @@ impl Observation {
     }
 
     /// One count, summed over the queries.
-    pub fn sum(&self, count: impl Fn(&Load) -> u64) -> u64 {
+    pub fn sum(&self, count: impl Fn(&QueryStats) -> u64) -> u64 {
         self.queries.iter().map(count).sum()
     }
 
@@ -71,21 +71,22 @@ impl Observation {
     }
 
     pub fn mean_latency_ns(&self) -> f64 {
-        let latency_sum_ns: f64 = self.queries.iter().map(|load| load.latency_sum_ns).sum();
-        latency_sum_ns / self.sum(|load| load.processed).max(1) as f64
+        let latency_sum_ns: f64 = self.queries.iter().map(|stats| stats.latency_sum_ns).sum();
+        latency_sum_ns / self.sum(|stats| stats.processed).max(1) as f64
     }
 
     /// The share of the offered packets that were lost.
     pub fn loss(&self) -> f64 {
-        self.sum(|load| load.lost_by.total()) as f64 / self.sum(|load| load.offered).max(1) as f64
+        self.sum(|stats| stats.lost_by.total()) as f64
+            / self.sum(|stats| stats.offered).max(1) as f64
     }
 
     /// The same without the packets that failed queries missed, which no setting can save.
     pub fn without_failures(&self) -> Self {
         let mut observation = self.clone();
-        for load in &mut observation.queries {
-            load.offered = load.offered.saturating_sub(load.lost_by.failed);
-            load.lost_by.failed = 0;
+        for stats in &mut observation.queries {
+            stats.offered = stats.offered.saturating_sub(stats.lost_by.failed);
+            stats.lost_by.failed = 0;
         }
         observation
     }

@@ -21,6 +21,7 @@ pub struct Period {
     pub end_s: f64,
     /// The settings that were in force. `buffer` is the largest of any query.
     pub quantum_ns: u64,
+    /// The largest of the queries' buffers.
     pub buffer: u64,
     pub workers: u64,
     pub active_queries: u64,
@@ -29,7 +30,7 @@ pub struct Period {
     pub lost: u64,
     pub latency_mean_ns: u64,
     pub latency_p99_ns: u64,
-    /// Why the settings moved at its end.
+    /// Why the settings moved at its end, to those of the next period.
     pub reason: String,
     pub queries: Vec<PeriodQuery>,
     /// For each knob, the probabilities of down, keep and up; `None` if the tuner has none.
@@ -57,13 +58,13 @@ impl Period {
         latency_p99_ns: u64,
     ) -> Self {
         let mut queries = Vec::new();
-        for (load, name) in observation.queries.iter().zip(names) {
-            if load.is_present || load.offered + load.processed > 0 {
+        for (stats, name) in observation.queries.iter().zip(names) {
+            if stats.is_running || stats.offered + stats.processed > 0 {
                 queries.push(PeriodQuery {
                     name: name.into(),
-                    buffer: load.buffer,
-                    processed: load.processed,
-                    lost: load.lost_by.total(),
+                    buffer: stats.buffer,
+                    processed: stats.processed,
+                    lost: stats.lost_by.total(),
                 });
             }
         }
@@ -74,9 +75,9 @@ impl Period {
             buffer: queries.iter().map(|query| query.buffer).max().unwrap_or(0),
             workers: observation.settings.workers,
             active_queries: observation.settings.active_queries,
-            offered: observation.sum(|load| load.offered),
-            processed: observation.sum(|load| load.processed),
-            lost: observation.sum(|load| load.lost_by.total()),
+            offered: observation.sum(|stats| stats.offered),
+            processed: observation.sum(|stats| stats.processed),
+            lost: observation.sum(|stats| stats.lost_by.total()),
             latency_mean_ns: observation.mean_latency_ns() as u64,
             latency_p99_ns,
             queries,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::histogram::{Latencies, Percentiles};
 use super::loss::LostBy;
-use super::observation::Load;
+use super::observation::QueryStats;
 use super::period::Period;
 
 /// A run from its start until one moment. It is a copy, so reading it holds nothing up.
@@ -41,7 +41,7 @@ pub struct Packets {
     pub read: u64,
     /// Frames whose headers make no sense, and bad lines of text.
     pub malformed: u64,
-    /// Read after their windows had closed.
+    /// More than `--lateness` behind their position, and so in no window.
     pub late: u64,
     /// Read with no usable time.
     pub untimed: u64,
@@ -71,7 +71,7 @@ pub struct QueryReport {
     pub missed_windows: u64,
     /// Its buffer and its queue, with the same totals.
     #[serde(skip)]
-    pub load: Load,
+    pub stats: QueryStats,
 }
 
 impl Report {

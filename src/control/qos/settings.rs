@@ -32,7 +32,7 @@ impl Knob {
 pub struct Settings {
     /// How long a worker serves one query before it moves to the next.
     pub quantum_ns: u64,
-    /// How many packets may wait for each query.
+    /// How many packets may wait for a query. A tuner may size each query's own from it: see [`Buffers`].
     pub buffer: u64,
     /// How many workers serve the queries. The others are parked.
     pub workers: u64,
@@ -106,8 +106,8 @@ impl GivenSettings {
 pub struct Buffers {
     /// Each query's own size in packets, by its number. A query beyond the end has [`Settings::buffer`].
     pub sizes: Vec<u64>,
-    /// A backlog's packets are shed once they have waited this long.
-    pub stale_ns: Option<u64>,
+    /// The deadline: a backlog's packets are shed once they have waited this long.
+    pub max_wait_ns: Option<u64>,
 }
 
 /// The least and the greatest value of each knob. A knob that the user holds has one value.

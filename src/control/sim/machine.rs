@@ -123,10 +123,12 @@ impl<'a> Machine<'a> {
     /// The period up to `now_ns`.
     pub fn observe(&self, now_ns: u64) -> Observation {
         let waiting: Vec<u64> = self.scheduler.waiting_packets().collect();
-        let loads = self.admission.loads(&waiting);
+        let query_stats = self.admission.query_stats(&waiting);
         Observation {
             worker_cpu_ns: self.worker_cpu_ns,
-            ..self.meter.observe(now_ns, self.admission.settings(), loads)
+            ..self
+                .meter
+                .observe(now_ns, self.admission.settings(), query_stats)
         }
     }
 
@@ -164,8 +166,8 @@ impl<'a> Machine<'a> {
     /// Offers every query the packets that were due, evenly spaced, in the tick that ends at `now_ns`.
     fn offer_batch(&mut self, tick: usize, now_ns: u64) {
         let packets = self.world.arrivals[tick];
-        let arrival = Arrival::new(packets, |slice| {
-            now_ns - TICK_NS + TICK_NS * slice.start as u64 / packets as u64
+        let arrival = Arrival::new(packets, |bucket| {
+            now_ns - TICK_NS + TICK_NS * bucket.start as u64 / packets as u64
         });
         self.meter.count_arrival(packets, arrival);
 
@@ -210,7 +212,10 @@ impl<'a> Machine<'a> {
             starts_turn,
         } = assignment;
         let waited_ns = now_ns - job.arrival.first_ns();
-        if let Some(cause) = self.admission.recheck(query, waited_ns, still_waiting) {
+        if let Some(cause) = self
+            .admission
+            .check_deadline(query, waited_ns, still_waiting)
+        {
             self.meter.count_lost(query, cause, job.packets.len());
             job.packets = Selection::default();
         }

@@ -15,11 +15,11 @@ pub struct Score {
 
 impl Score {
     pub fn add(&mut self, observation: &Observation) {
-        for load in &observation.queries {
-            self.offered += load.offered;
-            self.processed += load.processed;
-            self.lost += load.lost_by.total();
-            self.latency_sum_ns += load.latency_sum_ns;
+        for stats in &observation.queries {
+            self.offered += stats.offered;
+            self.processed += stats.processed;
+            self.lost += stats.lost_by.total();
+            self.latency_sum_ns += stats.latency_sum_ns;
         }
         self.worker_ns += observation.span_ns() * observation.settings.workers as f64;
         self.span_ns += observation.span_ns();

@@ -162,7 +162,9 @@ impl SearchedKnob {
         match self {
             _ if from == to => None,
             Self::Workers => Some("workers fitted to the load and the cores"),
-            Self::Quantum if is_large => Some("quantum brought within bounds"),
+            Self::Quantum if is_large => {
+                Some("quantum fitted to the target and the time of a switch")
+            }
             Self::Buffer if is_large => Some("buffer fitted to what drains in time"),
             Self::Quantum | Self::Buffer => None,
         }

@@ -2,7 +2,7 @@
 //!
 //! The estimates know only recent arrivals and mean costs. These limits stand for what they leave out: stalls, random
 //! queueing and fairness between queries. `pursuit` and `hive` search within them, and `rule` shares their formulas.
-//! They always lie within the user's bounds.
+//! They always lie within the user's bounds. The estimates leave out the deadline too: it is for when they are wrong.
 
 use super::model::{Model, QueryModel};
 use crate::control::qos::{Bounds, Buffers, Knob, Settings};
@@ -95,7 +95,7 @@ fn min_workers(model: &Model) -> u64 {
 /// All of these run. If the estimates could choose, they would lower the total loss by suspending the expensive queries
 /// among those of equal priority.
 fn unstarved_queries(model: &Model, settings: Settings, bounds: &Bounds) -> u64 {
-    let mut priorities: Vec<i64> = model.present_queries().map(QueryModel::priority).collect();
+    let mut priorities: Vec<i64> = model.running_queries().map(QueryModel::priority).collect();
     priorities.sort_by(|a, b| b.cmp(a));
 
     let cores = model.free_cores.min(bounds.max.workers as f64);
@@ -141,7 +141,7 @@ pub fn buffers(model: &Model, settings: Settings, bounds: &Bounds) -> Buffers {
     let deadline_ns = (DEADLINE_SHARE * model.target_ns).max(MIN_DEADLINE_NS);
     Buffers {
         sizes,
-        stale_ns: Some(deadline_ns as u64),
+        max_wait_ns: Some(deadline_ns as u64),
     }
 }
 
@@ -150,7 +150,7 @@ pub fn buffers(model: &Model, settings: Settings, bounds: &Bounds) -> Buffers {
 fn max_buffer(model: &Model, settings: Settings) -> u64 {
     let lowest_priority = model.lowest_priority();
     model
-        .present_queries()
+        .running_queries()
         .filter(|query| query.is_measured() && Some(query.priority()) == lowest_priority)
         .map(|query| drainable_packets(model, query, settings, DRAIN_TARGETS).max(1))
         .max()
@@ -168,25 +168,28 @@ pub fn drainable_packets(
     let drain_ns = (targets * model.target_ns).max(MIN_DRAIN_NS);
     let spare_cores = model.capacity(settings) - model.demand_above(query.priority());
     let peers = model
-        .present_queries()
+        .running_queries()
         .filter(|other| other.priority() == query.priority())
         .count();
     let work_ns = drain_ns * spare_cores.max(MIN_SPARE_CORES) / peers.max(1) as f64;
-    (work_ns / query.cost_ns) as u64
+    (work_ns / query.cpu_per_packet_ns) as u64
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::control::qos::Load;
+    use crate::control::qos::QueryStats;
 
-    fn query(priority: i64, cost_ns: f64) -> QueryModel {
-        let load = Load {
-            is_present: true,
+    fn query(priority: i64, cpu_per_packet_ns: f64) -> QueryModel {
+        let stats = QueryStats {
+            is_running: true,
             priority,
-            ..Load::default()
+            ..QueryStats::default()
         };
-        QueryModel { load, cost_ns }
+        QueryModel {
+            stats,
+            cpu_per_packet_ns,
+        }
     }
 
     #[test]

@@ -5,11 +5,13 @@
 //!
 //! To follow one decision of the default tuner, start at `Pursuit::decide` in `pursuit`, which calls on these in turn:
 //!
-//! 1. `model` takes in the observation: recent arrivals, each query's cost and the cores that are free.
+//! 1. `model` takes in the observation: recent arrivals, each query's processor time for a packet, and the free cores.
 //! 2. `limits` narrows each knob to the values that are safe for that load.
-//! 3. `knob_search` compares one step down and one step up, by the cost that `estimate` predicts for each.
-//! 4. `limits` sizes each query's buffer for the chosen settings.
+//! 3. `knob_search` compares one step down and one step up, by the cost J (`qos::cost`) that `estimate` predicts.
+//! 4. `limits` sizes each query's buffer for the chosen settings, and sets the deadline for waiting packets.
 //! 5. `period` sets when the next decision is due.
+//!
+//! Measured response times count only in the last step: they can end a period early. The deadline holds the target.
 //!
 //! The other tuners are `hive`, which searches the same limits by the same estimates; `rule`, which applies a formula
 //! to the same model; and `paper`, the published learning automaton, which has no model.

@@ -5,16 +5,16 @@
 
 use std::collections::VecDeque;
 
-use crate::control::qos::{Load, Observation, Settings};
+use crate::control::qos::{Observation, QueryStats, Settings};
 
-/// The slices of arrivals that are kept, times the number of queries. An estimate takes time in proportion to this.
-const MAX_QUERY_SLICES: usize = 8_000;
+/// The buckets of arrivals that are kept, times the number of queries. An estimate takes time in proportion to this.
+const MAX_QUERY_BUCKETS: usize = 8_000;
 
-/// With few queries no more slices than this are kept, so that old arrivals still age out.
-const MAX_HISTORY_SLICES: usize = 1_000;
+/// With few queries no more buckets than this are kept, so that old arrivals still age out.
+const MAX_HISTORY_BUCKETS: usize = 1_000;
 
-/// With many queries this many slices are kept even so, since an estimate needs time for a backlog to build.
-const MIN_HISTORY_SLICES: usize = 50;
+/// With many queries this many buckets are kept even so, since an estimate needs time for a backlog to build.
+const MIN_HISTORY_BUCKETS: usize = 50;
 
 /// The weight of the newest measurement in the average of a cost. More follows a change sooner, and less is steadier.
 const NEWEST_COST_WEIGHT: f64 = 0.3;
@@ -62,19 +62,19 @@ pub enum Shift {
 #[derive(Clone, Copy, Default)]
 pub struct QueryModel {
     /// Its priority and its counts in the last period.
-    pub load: Load,
+    pub stats: QueryStats,
     /// Its processor time for one packet, as a moving average; 0 until it has processed one.
-    pub cost_ns: f64,
+    pub cpu_per_packet_ns: f64,
 }
 
 impl QueryModel {
     pub fn priority(&self) -> i64 {
-        self.load.priority
+        self.stats.priority
     }
 
     /// Whether its cost is known.
     pub fn is_measured(&self) -> bool {
-        self.cost_ns > 0.0
+        self.cpu_per_packet_ns > 0.0
     }
 }
 
@@ -86,10 +86,10 @@ pub struct Model {
     pub free_cores: f64,
     /// In the order of the observation's queries, including those that a reload has removed.
     pub queries: Vec<QueryModel>,
-    /// The packets that arrived in each recent slice of time, oldest first. Every query is offered them all.
+    /// The packets that arrived in each recent bucket of time, oldest first. Every query is offered them all.
     pub arrivals: VecDeque<f64>,
-    /// The length of a slice.
-    pub slice_ns: f64,
+    /// The length of a bucket.
+    pub bucket_ns: f64,
     /// The mean rate of `arrivals`.
     pub packets_per_ns: f64,
     /// The latency target.
@@ -109,7 +109,7 @@ impl Model {
             free_cores: machine_cores,
             queries: Vec::new(),
             arrivals: VecDeque::new(),
-            slice_ns: 1.0,
+            bucket_ns: 1.0,
             packets_per_ns: 0.0,
             target_ns: 1.0,
             switch_ns: 0.0,
@@ -126,7 +126,7 @@ impl Model {
         self.record_arrivals(observation);
 
         // Busy time is clock time, which includes any time for which a worker was kept off its core.
-        let busy_ns = observation.sum(|load| load.busy_ns).max(1) as f64;
+        let busy_ns = observation.sum(|stats| stats.busy_ns).max(1) as f64;
         let on_core_share =
             (observation.worker_cpu_ns as f64 / busy_ns).clamp(MIN_ON_CORE_SHARE, 1.0);
         self.measure_free_cores(observation, busy_ns, on_core_share);
@@ -144,8 +144,8 @@ impl Model {
 
         let is_burst =
             is_unusual && self.unusual_for_ns <= MAX_BURST_NS && self.has_seen_rate(observation);
-        let has_new_slices = self.slice_ns != observation.slice_ns as f64;
-        if (is_unusual && !is_burst) || has_new_slices {
+        let has_new_buckets = self.bucket_ns != observation.bucket_ns as f64;
+        if (is_unusual && !is_burst) || has_new_buckets {
             self.shift = Some(Shift::Load);
             self.arrivals.clear();
             self.unusual_for_ns = 0.0;
@@ -161,34 +161,34 @@ impl Model {
 
     /// Whether the remembered arrivals have a stretch as long as this period, with a similar rate.
     fn has_seen_rate(&self, observation: &Observation) -> bool {
-        let slices = ((observation.span_ns() / self.slice_ns) as usize).max(1);
-        let packets_per_slice = observation.rate() * self.slice_ns;
+        let buckets = ((observation.span_ns() / self.bucket_ns) as usize).max(1);
+        let packets_per_bucket = observation.rate() * self.bucket_ns;
         let history: Vec<f64> = self.arrivals.iter().copied().collect();
-        history.chunks_exact(slices).any(|stretch| {
-            let mean = stretch.iter().sum::<f64>() / slices as f64;
-            (mean / packets_per_slice).ln().abs() < SIMILAR_LOG_RATIO
+        history.chunks_exact(buckets).any(|stretch| {
+            let mean = stretch.iter().sum::<f64>() / buckets as f64;
+            (mean / packets_per_bucket).ln().abs() < SIMILAR_LOG_RATIO
         })
     }
 
     /// Appends the period's arrivals, and drops the oldest.
     fn record_arrivals(&mut self, observation: &Observation) {
-        self.slice_ns = observation.slice_ns as f64;
-        let slices = (observation.span_ns() / self.slice_ns).round() as usize;
-        let last = slices.clamp(1, MAX_QUERY_SLICES) - 1;
+        self.bucket_ns = observation.bucket_ns as f64;
+        let buckets = (observation.span_ns() / self.bucket_ns).round() as usize;
+        let last = buckets.clamp(1, MAX_QUERY_BUCKETS) - 1;
         for index in 0..last {
             let packets = observation.arrivals.get(index).copied().unwrap_or(0);
             self.arrivals.push_back(packets as f64);
         }
-        // A period is seldom a whole number of slices, so the last one takes all that remain.
+        // A period is seldom a whole number of buckets, so the last one takes all that remain.
         let remaining: u64 = observation.arrivals.iter().skip(last).sum();
         self.arrivals.push_back(remaining as f64);
 
-        let max_slices = (MAX_QUERY_SLICES / observation.queries.len().max(1))
-            .clamp(MIN_HISTORY_SLICES, MAX_HISTORY_SLICES);
-        let excess = self.arrivals.len().saturating_sub(max_slices);
+        let max_buckets = (MAX_QUERY_BUCKETS / observation.queries.len().max(1))
+            .clamp(MIN_HISTORY_BUCKETS, MAX_HISTORY_BUCKETS);
+        let excess = self.arrivals.len().saturating_sub(max_buckets);
         self.arrivals.drain(..excess);
 
-        let history_ns = self.arrivals.len() as f64 * self.slice_ns;
+        let history_ns = self.arrivals.len() as f64 * self.bucket_ns;
         self.packets_per_ns = self.arrivals.iter().sum::<f64>() / history_ns;
     }
 
@@ -227,15 +227,15 @@ impl Model {
 
         self.queries
             .resize(observation.queries.len(), QueryModel::default());
-        for (query, &load) in self.queries.iter_mut().zip(&observation.queries) {
-            query.load = load;
-            if load.processed == 0 {
+        for (query, &stats) in self.queries.iter_mut().zip(&observation.queries) {
+            query.stats = stats;
+            if stats.processed == 0 {
                 continue;
             }
-            let cost_ns = load.busy_ns as f64 * on_core_share / load.processed as f64;
-            query.cost_ns = match self.shift {
-                Some(_) => cost_ns,
-                None => moving_average(query.cost_ns, cost_ns),
+            let cpu_per_packet_ns = stats.busy_ns as f64 * on_core_share / stats.processed as f64;
+            query.cpu_per_packet_ns = match self.shift {
+                Some(_) => cpu_per_packet_ns,
+                None => moving_average(query.cpu_per_packet_ns, cpu_per_packet_ns),
             };
         }
     }
@@ -245,14 +245,14 @@ impl Model {
         self.queries.iter().any(QueryModel::is_measured) && observation.rate() > 0.0
     }
 
-    /// The queries that no reload has removed.
-    pub fn present_queries(&self) -> impl Iterator<Item = &QueryModel> {
-        self.queries.iter().filter(|query| query.load.is_present)
+    /// The queries that have neither failed nor been removed by a reload.
+    pub fn running_queries(&self) -> impl Iterator<Item = &QueryModel> {
+        self.queries.iter().filter(|query| query.stats.is_running)
     }
 
     /// `None` if there are no queries.
     pub fn lowest_priority(&self) -> Option<i64> {
-        self.present_queries().map(QueryModel::priority).min()
+        self.running_queries().map(QueryModel::priority).min()
     }
 
     /// One worker for each core.
@@ -274,12 +274,12 @@ impl Model {
 
     /// The cores that the queries above a priority need at the mean rate.
     pub fn demand_above(&self, priority: i64) -> f64 {
-        let cost_ns: f64 = self
-            .present_queries()
+        let cpu_per_packet_ns: f64 = self
+            .running_queries()
             .filter(|query| query.priority() > priority)
-            .map(|query| query.cost_ns)
+            .map(|query| query.cpu_per_packet_ns)
             .sum();
-        self.packets_per_ns * cost_ns
+        self.packets_per_ns * cpu_per_packet_ns
     }
 }
 

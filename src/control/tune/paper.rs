@@ -238,7 +238,7 @@ impl Automaton {
 impl Tuner for Automaton {
     fn decide(&mut self, observation: &Observation, bounds: &Bounds) -> Decision {
         let start = *self.start.get_or_insert(observation.settings);
-        let processed = observation.sum(|load| load.processed);
+        let processed = observation.sum(|stats| stats.processed);
         if processed == 0 {
             return self.decision(observation.settings, "no packets".into(), bounds);
         }

@@ -66,11 +66,11 @@ impl AdaptivePeriod {
 }
 
 fn is_losing(observation: &Observation) -> bool {
-    observation.sum(|load| load.lost_by.buffer) > 0
+    observation.sum(|stats| stats.lost_by.buffer) > 0
 }
 
 fn is_target_at_risk(observation: &Observation) -> bool {
-    let slow = observation.sum(|load| load.slow);
-    let processed = observation.sum(|load| load.processed);
+    let slow = observation.sum(|stats| stats.slow);
+    let processed = observation.sum(|stats| stats.processed);
     observation.target_ns >= MIN_REACHABLE_TARGET_NS && slow * PACKETS_PER_SLOW_PACKET > processed
 }

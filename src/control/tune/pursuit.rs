@@ -155,6 +155,7 @@ impl Draft<'_> {
         automaton.choose(Knob::Active, Move::KEEP, self.model);
     }
 
+    /// A small change that only follows the limits has no reason, and counts as steady.
     fn reason(&self) -> String {
         if self.reasons.is_empty() {
             return "steady".into();

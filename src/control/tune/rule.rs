@@ -11,8 +11,8 @@ use crate::control::qos::{Bounds, Observation, Settings};
 /// How busy the workers should be at the peak of demand. The rest absorbs random queueing.
 const PEAK_UTILISATION: f64 = 0.7;
 
-/// The peak is the highest mean rate over this many slices. Fewer would add workers for bursts that a buffer absorbs.
-const PEAK_SLICES: usize = 10;
+/// The peak is the highest mean rate over this many buckets. Fewer would add workers for bursts that a buffer absorbs.
+const PEAK_BUCKETS: usize = 10;
 
 /// A full buffer drains in this share of the latency target. The rest is for batching, turns and noise.
 const DRAIN_TARGETS: f64 = 0.6;
@@ -36,9 +36,9 @@ impl Rule {
     fn workers(&self) -> u64 {
         let model = &self.model;
         let arrivals: Vec<f64> = model.arrivals.iter().copied().collect();
-        let stretch_ns = PEAK_SLICES as f64 * model.slice_ns;
+        let stretch_ns = PEAK_BUCKETS as f64 * model.bucket_ns;
         let mut peak_per_ns = model.packets_per_ns;
-        for stretch in arrivals.chunks(PEAK_SLICES) {
+        for stretch in arrivals.chunks(PEAK_BUCKETS) {
             peak_per_ns = peak_per_ns.max(stretch.iter().sum::<f64>() / stretch_ns);
         }
 
@@ -50,7 +50,7 @@ impl Rule {
     /// The largest buffer that every query drains in time, with the workers and the quantum in `settings`.
     fn buffer(&self, settings: Settings) -> u64 {
         self.model
-            .present_queries()
+            .running_queries()
             .map(|query| drainable_packets(&self.model, query, settings, DRAIN_TARGETS))
             .min()
             .unwrap_or(1)

@@ -103,7 +103,7 @@ impl Merge {
     /// Goes on without a tap. From its watermark on, `kept()` is NULL.
     pub fn lose(&mut self, tap: usize) {
         let last_watermark = std::mem::replace(&mut self.taps[tap].watermark, END);
-        self.loss_log.charge(last_watermark..END, None);
+        self.loss_log.record_unseen(last_watermark..END, None);
     }
 
     /// Gives the rows that the slowest tap's watermark releases, or that `max_watermark` does if it is lower. Returns

@@ -19,7 +19,7 @@ pub const STREAMS_COLUMN: usize = 1;
 pub const FIRST_FIELD_COLUMN: usize = 2;
 
 pub struct Split {
-    /// If the merge needs any packets, the first passed plan gives every packet's position, number and sent fields.
+    /// If the merge needs any packets, the first forwarded plan gives every packet's position, number and sent fields.
     /// Each of the others is a selection, which gives the number and the stream's bit for the packets of one scan.
     pub at_tap: ParallelStage,
     pub at_merge: ParallelStage,
@@ -31,7 +31,7 @@ impl Split {
     pub fn of(mut at_merge: ParallelStage) -> Self {
         let mut at_tap = ParallelStage {
             grouped: Vec::new(),
-            passed: Vec::new(),
+            forwarded: Vec::new(),
             account: at_merge.account.clone(),
         };
         for grouped in std::mem::take(&mut at_merge.grouped) {
@@ -44,19 +44,19 @@ impl Split {
 
         let mut fields = BTreeSet::new();
         let grouped_plans = at_merge.grouped.iter().map(|grouped| &grouped.plan);
-        for plan in at_merge.passed.iter().chain(grouped_plans) {
-            add_selections(plan, &mut at_tap.passed);
+        for plan in at_merge.forwarded.iter().chain(grouped_plans) {
+            add_selections(plan, &mut at_tap.forwarded);
             fields.extend(scanned_fields(plan));
         }
         fields.remove(&NUMBER);
         let sent_fields: Vec<usize> = fields.into_iter().collect();
 
-        if !at_tap.passed.is_empty() {
+        if !at_tap.forwarded.is_empty() {
             let every_packet = Plan::Scan {
                 stream: PacketStream::Packets.schema(),
                 columns: [&[POSITION, NUMBER], &sent_fields[..]].concat(),
             };
-            at_tap.passed.insert(0, every_packet);
+            at_tap.forwarded.insert(0, every_packet);
         }
         Self {
             at_tap,

@@ -29,13 +29,13 @@ pub struct AggregateWindows {
 struct WindowedRows {
     rows: Relation,
     /// The window's last nanosecond.
-    mark: Term,
+    rowtime: Term,
     /// The window's first nanosecond.
     start: Term,
 }
 
 impl Translator {
-    /// Gives the mark, the window's start, the keys and the calls. With no `windows`, it covers the whole input.
+    /// Gives the rowtime, the window's start, the keys and the calls. With no `windows`, it covers the whole input.
     pub fn aggregate(
         &mut self,
         input: Relation,
@@ -46,7 +46,7 @@ impl Translator {
         let mut input = self.with_named_columns(input);
         let time = match windows {
             Some(windows) => input.columns[windows.time].clone(),
-            None => self.end_of_input_mark(),
+            None => self.end_of_input_rowtime(),
         };
         let mut columns = vec![time];
         columns.extend(self.exprs(keys, &input.columns)?);
@@ -63,15 +63,19 @@ impl Translator {
             input = self.with_row_of_nulls(input)?;
         }
 
-        let WindowedRows { rows, mark, start } = match windows {
-            Some(AggregateWindows { shape, .. }) if shape != WindowShape::EACH_MARK => {
+        let WindowedRows {
+            rows,
+            rowtime,
+            start,
+        } = match windows {
+            Some(AggregateWindows { shape, .. }) if shape != WindowShape::EACH_ROWTIME => {
                 self.group_by_window(input, shape)?
             }
-            _ => self.group_by_mark(input)?,
+            _ => self.group_by_rowtime(input)?,
         };
         let mut group_by = format!("\nGROUP BY {WINDOW_GROUP_COLUMNS}");
-        let mut order = vec![OrderKey::ascending(mark.clone())];
-        let mut columns = vec![mark, start];
+        let mut order = vec![OrderKey::ascending(rowtime.clone())];
+        let mut columns = vec![rowtime, start];
         for key in &rows.columns[TIME_INDEX + 1..first_call_index] {
             group_by += &format!(", {}", key.sql);
             order.push(OrderKey::ascending(key.clone()));
@@ -94,18 +98,26 @@ impl Translator {
         let mut rows = self.assign_windows(input, TIME_INDEX, shape)?;
         let start = rows.columns.pop().expect("it was just appended");
         let last_nanosecond = Expr::Column(0).plus(shape.size_ns - 1);
-        let mark = self.expr(&last_nanosecond, std::slice::from_ref(&start))?;
-        Ok(WindowedRows { rows, mark, start })
+        let rowtime = self.expr(&last_nanosecond, std::slice::from_ref(&start))?;
+        Ok(WindowedRows {
+            rows,
+            rowtime,
+            start,
+        })
     }
 
-    /// Puts the rows in one window for each value of their time, which is a mark already.
-    fn group_by_mark(&mut self, input: Relation) -> Result<WindowedRows> {
-        let rows = self.window_by_mark(input, Some(TIME_INDEX), "this GROUP BY")?;
-        // A group's rows all have the same mark, but it is not in the GROUP BY, so SQL needs an aggregate of it.
-        let mut mark = rows.columns[TIME_INDEX].clone();
-        mark.sql = format!("MAX({})", mark.sql);
-        let start = mark.clone();
-        Ok(WindowedRows { rows, mark, start })
+    /// Puts the rows in one window for each value of their time, which is a rowtime already.
+    fn group_by_rowtime(&mut self, input: Relation) -> Result<WindowedRows> {
+        let rows = self.window_by_rowtime(input, Some(TIME_INDEX), "this GROUP BY")?;
+        // A group's rows all have the same rowtime, but it is not in the GROUP BY, so SQL needs an aggregate of it.
+        let mut rowtime = rows.columns[TIME_INDEX].clone();
+        rowtime.sql = format!("MAX({})", rowtime.sql);
+        let start = rowtime.clone();
+        Ok(WindowedRows {
+            rows,
+            rowtime,
+            start,
+        })
     }
 
     /// Adds a row that every call skips. An aggregate of the whole input gives a row even if the input has none, but

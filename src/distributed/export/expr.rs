@@ -16,8 +16,8 @@ use crate::query::plan::{Arithmetic, Comparison, Expr, Function};
 /// The limit on the SQL of a function's arguments. Some functions repeat theirs, so nesting multiplies the text.
 const MAX_SQL_BYTES: usize = 1 << 20;
 
-/// The mark that a plan gives to rows that wait for the end of the input.
-const END_OF_INPUT_MARK: i64 = END - 1;
+/// The rowtime that a plan gives to rows that wait for the end of the input.
+const END_OF_INPUT_ROWTIME: i64 = END - 1;
 
 impl Translator {
     pub fn expr(&mut self, expr: &Expr, columns: &[Term]) -> Result<Term> {
@@ -58,15 +58,15 @@ impl Translator {
     pub fn constant(&mut self, value: &Value) -> Term {
         let form = self.forms.variable_for_constant(value.cell());
         let mut term = Term::new(self.forms.form_of(form).literal(value.cell()), form);
-        if *value == Value::Word(END_OF_INPUT_MARK) {
+        if *value == Value::Word(END_OF_INPUT_ROWTIME) {
             term.timing = Some(Timing::EndOfInput);
         }
         term
     }
 
-    /// The mark of rows that wait for the end of the input.
-    pub fn end_of_input_mark(&mut self) -> Term {
-        self.constant(&Value::Word(END_OF_INPUT_MARK))
+    /// The rowtime of rows that wait for the end of the input.
+    pub fn end_of_input_rowtime(&mut self) -> Term {
+        self.constant(&Value::Word(END_OF_INPUT_ROWTIME))
     }
 
     /// Translates any function but IN. `terms` are the translated `arguments`.

@@ -22,11 +22,11 @@ const BOUND_LIMIT_MS: i64 = 1_000 * DAY_MS;
 /// Which pairs of rows a join gives.
 pub struct Join<'a> {
     pub kind: JoinKind,
-    /// The left side's keys. The first is its time or its mark.
+    /// The left side's keys. The first is its time or its rowtime.
     pub left_keys: &'a [Expr],
     /// As many keys of the right side. All but the first must equal the left side's.
     pub right_keys: &'a [Expr],
-    /// For an interval join, what the right time less the left may be. In a window join the marks must be equal.
+    /// For an interval join, what the right time less the left may be. In a window join the rowtimes must be equal.
     pub range_ns: Option<RangeInclusive<i64>>,
     /// A further condition, on the left columns and then the right.
     pub residual: Option<&'a Expr>,
@@ -36,7 +36,7 @@ pub struct Join<'a> {
 struct JoinSide {
     /// They are in one table or view.
     rows: Relation,
-    /// The first is the side's time or its mark.
+    /// The first is the side's time or its rowtime.
     keys: Vec<Term>,
 }
 
@@ -49,7 +49,7 @@ impl Translator {
         let mut tables = Vec::new();
         for mut rows in [left, right] {
             if is_whole_input {
-                rows = self.window_by_mark(rows, None, "this join")?;
+                rows = self.window_by_rowtime(rows, None, "this join")?;
             }
             tables.push(self.single_table(rows));
         }
@@ -134,7 +134,7 @@ impl Translator {
         Ok(conditions)
     }
 
-    /// The order of weirq's rows. A window join's go by mark and keys first. Then rows that have a left side come
+    /// The order of weirq's rows. A window join's go by rowtime and keys first. Then rows that have a left side come
     /// before those that have none, and then each side's own order counts.
     fn join_order(&mut self, left: &JoinSide, right: &JoinSide, join: &Join<'_>) -> Vec<OrderKey> {
         let mut order = Vec::new();

@@ -4,7 +4,7 @@
 //! Values keep weirq's meaning: a time is an integer of nanoseconds, and Flink's time attribute, in milliseconds, only
 //! closes windows and bounds joins. What would give other rows than weirq's is refused.
 //!
-//! A *mark* is, as in the plan, the column whose value tells when an operator may give a row: a packet's time, or a
+//! A *rowtime* is, as in the plan, the column whose value tells when an operator may give a row: a packet's time, or a
 //! window's last nanosecond.
 //!
 //! Most files add methods to one `Translator`. A file imports, and calls methods, only from files that come before it

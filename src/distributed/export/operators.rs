@@ -70,7 +70,7 @@ impl Translator {
                 self.aggregate(inputs.remove(0), windows, keys, calls)
             }
             Plan::Sort {
-                mark,
+                rowtime,
                 keys,
                 skip,
                 limit,
@@ -78,10 +78,10 @@ impl Translator {
             } => {
                 let mut rows = self.union(inputs)?;
                 rows.sort_by(self.order_keys(keys, &rows.columns)?);
-                if let Some(mark) = *mark {
-                    rows.sort_by_column(mark);
+                if let Some(rowtime) = *rowtime {
+                    rows.sort_by_column(rowtime);
                 }
-                self.limit(rows, *mark, *skip, *limit)
+                self.limit(rows, *rowtime, *skip, *limit)
             }
             Plan::Limit { skip, limit, .. } => self.limit(inputs.remove(0), None, *skip, *limit),
             Plan::WindowJoin {
@@ -116,7 +116,7 @@ impl Translator {
                 self.join(inputs.remove(0), inputs.remove(0), &join)
             }
             Plan::Over {
-                mark,
+                rowtime,
                 partition,
                 order,
                 call,
@@ -124,18 +124,18 @@ impl Translator {
                 ..
             } => {
                 let mut rows = inputs.remove(0);
-                rows.sort_by_column(*mark);
+                rows.sort_by_column(*rowtime);
                 // A plan has `row_number()` as a running count(*) in which rows that tie don't see each other.
                 if is_count_of_rows(call) && !peers {
                     let numbering = RowNumbering {
-                        mark: Some(*mark),
+                        rowtime: Some(*rowtime),
                         partition: self.exprs(partition, &rows.columns)?,
                         order: self.order_keys(order, &rows.columns)?,
                     };
                     return self.row_number(rows, numbering);
                 }
                 // This comes first, so that a call which is refused by its own name, as rank() is, gives that error.
-                let rows = self.aggregate_over(rows, *mark, partition, call)?;
+                let rows = self.aggregate_over(rows, *rowtime, partition, call)?;
                 if !order.is_empty() || !peers {
                     return refuse(
                         "an aggregate OVER (… ORDER BY …)",

@@ -1,4 +1,4 @@
-//! The operators that see all the rows of a mark at once: `row_number()`, LIMIT, and aggregates with OVER.
+//! The operators that see all the rows of a rowtime at once: `row_number()`, LIMIT, and aggregates with OVER.
 //!
 //! What they need beside the input's columns is appended to those, so that it passes through the same views, and is
 //! removed afterwards.
@@ -20,7 +20,7 @@ const MAX_ROWS: u64 = i32::MAX as u64;
 /// How rows are numbered.
 pub struct RowNumbering {
     /// The column whose every value starts the numbers again. With none, they run through the whole input.
-    pub mark: Option<usize>,
+    pub rowtime: Option<usize>,
     /// Each value of these also has its own numbers.
     pub partition: Vec<Term>,
     /// The order of the numbers. The rows' own order breaks ties.
@@ -33,11 +33,11 @@ impl Translator {
         self.top_n(input, numbering, 0..MAX_ROWS)
     }
 
-    /// Of the rows of each mark, or of all if there is no mark, skips the first `skip` and keeps up to `limit`.
+    /// Of the rows of each rowtime, or of all if there is no rowtime, skips the first `skip` and keeps up to `limit`.
     pub fn limit(
         &mut self,
         input: Relation,
-        mark: Option<usize>,
+        rowtime: Option<usize>,
         skip: u64,
         limit: Option<u64>,
     ) -> Result<Relation> {
@@ -52,7 +52,7 @@ impl Translator {
             );
         }
         let numbering = RowNumbering {
-            mark,
+            rowtime,
             partition: Vec::new(),
             order: Vec::new(),
         };
@@ -74,7 +74,8 @@ impl Translator {
         let added_keys = numbering.order.len();
         input.columns.extend(numbering.partition);
         input.sort_by(numbering.order);
-        let mut rows = self.window_by_mark(input, numbering.mark, "this LIMIT or row_number()")?;
+        let mut rows =
+            self.window_by_rowtime(input, numbering.rowtime, "this LIMIT or row_number()")?;
 
         let mut partition_by = String::from("window_start, window_end");
         for term in rows.columns.drain(width..) {
@@ -96,11 +97,11 @@ impl Translator {
         Ok(self.view(numbered))
     }
 
-    /// Appends the result of `call` over all the rows that have the row's mark and `partition`.
+    /// Appends the result of `call` over all the rows that have the row's rowtime and `partition`.
     pub fn aggregate_over(
         &mut self,
         input: Relation,
-        mark: usize,
+        rowtime: usize,
         partition: &[Expr],
         call: &Call,
     ) -> Result<Relation> {
@@ -111,17 +112,17 @@ impl Translator {
         rows.columns.extend(partition);
         rows.columns.push(call_input.column);
 
-        // The rows of a mark must share one value of the time attribute.
-        if rows.columns[mark].is_end_of_input() {
-            let windowed = self.window_by_mark(rows, Some(mark), "this OVER")?;
+        // The rows of a rowtime must share one value of the time attribute.
+        if rows.columns[rowtime].is_end_of_input() {
+            let windowed = self.window_by_rowtime(rows, Some(rowtime), "this OVER")?;
             rows = self.view(windowed);
-        } else if !rows.is_windowed || rows.offset_ms(&rows.columns[mark]).is_none() {
+        } else if !rows.is_windowed || rows.offset_ms(&rows.columns[rowtime]).is_none() {
             return refuse_without_watermark("this OVER");
         }
         let mut rows = self.single_table(rows);
 
         let call_column = rows.columns.pop().expect("it was appended above");
-        let mut partition_by = rows.columns[mark].sql.clone();
+        let mut partition_by = rows.columns[rowtime].sql.clone();
         for term in rows.columns.drain(width..) {
             partition_by += &format!(", {}", term.sql);
         }

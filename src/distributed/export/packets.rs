@@ -55,7 +55,7 @@ pub fn write_packets(
     let mut writer = BufWriter::new(GzEncoder::new(file, Compression::fast()));
     while feed.read(usize::MAX)? != Progress::Ended {
         while let Some(batch) = feed.pop(usize::MAX) {
-            batch.count();
+            batch.count_as_read();
             let lines = encoder.encode(&batch)?;
             writer.write_all(&lines).map_err(write_error)?;
         }

@@ -24,7 +24,7 @@ pub struct Term {
 pub enum Timing {
     /// It is the row's time plus this many nanoseconds, which may be negative.
     Offset { ns: i64 },
-    /// It is the mark of rows that wait for the end of the input.
+    /// It is the rowtime of rows that wait for the end of the input.
     EndOfInput,
 }
 

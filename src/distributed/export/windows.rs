@@ -71,19 +71,19 @@ impl Translator {
         Ok(relation)
     }
 
-    /// Puts the rows that have the same value of the column `mark` in a window of their own. With no mark, that is all
+    /// Puts the rows that have the same value of the column `rowtime` in a window of their own. With no rowtime, that is all
     /// the rows. `what` names the operator in a refusal.
-    pub fn window_by_mark(
+    pub fn window_by_rowtime(
         &mut self,
         input: Relation,
-        mark: Option<usize>,
+        rowtime: Option<usize>,
         what: &str,
     ) -> Result<Relation> {
         if input.time_attribute.is_none() {
             return refuse_without_watermark(what);
         }
-        let timing = match mark {
-            Some(mark) => input.columns[mark].timing,
+        let timing = match rowtime {
+            Some(rowtime) => input.columns[rowtime].timing,
             None => Some(Timing::EndOfInput),
         };
         match timing {

@@ -60,9 +60,9 @@ impl Batch {
     }
 
     /// Counts its packets as read.
-    pub fn count(&self) {
+    pub fn count_as_read(&self) {
         for slice in &self.slices {
-            slice.count();
+            slice.count_as_read();
         }
     }
 
@@ -75,7 +75,7 @@ impl Batch {
     }
 
     /// Some of its packets, as a batch of their own.
-    pub fn slice(&self, packets: Range<usize>) -> Self {
+    pub fn sub_batch(&self, packets: Range<usize>) -> Self {
         let mut slices = Vec::new();
         for (index, slice) in self.slices.iter().enumerate() {
             let rows = self.rows_among(index, &packets);
@@ -91,7 +91,9 @@ impl Batch {
     /// whether these are known to be sorted.
     pub fn times(&self, packets: Range<usize>, mut visit: impl FnMut(usize, &[i64], bool)) {
         for (index, slice) in self.slices.iter().enumerate() {
-            let times = slice.on_time().slice(self.rows_among(index, &packets));
+            let times = slice
+                .ts_unless_late()
+                .slice(self.rows_among(index, &packets));
             if times.valid().is_none() {
                 visit(times.len(), times.words(), slice.is_in_order());
             } else {

@@ -70,7 +70,7 @@ impl Pacer {
                 break;
             }
             stretches.push(Stretch {
-                batch: batch.slice(start..start + count),
+                batch: batch.sub_batch(start..start + count),
                 first_ns,
                 first_packet,
             });

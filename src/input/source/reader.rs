@@ -143,9 +143,9 @@ impl Reader {
 
         let mut framed = match &mut self.format {
             None => return Ok(ReadOutcome::Incomplete),
-            Some(Format::Pcap(pcap)) => pcap.frame(&self.buffer),
-            Some(Format::Pcapng(pcapng)) => pcapng.frame(&self.buffer),
-            Some(Format::Text { .. }) => self.frame_lines(),
+            Some(Format::Pcap(pcap)) => pcap.split_records(&self.buffer),
+            Some(Format::Pcapng(pcapng)) => pcapng.split_records(&self.buffer),
+            Some(Format::Text { .. }) => self.split_lines(),
         };
         self.buffer_offset += framed.used_bytes as u64;
         self.min_buffer_bytes = framed.next_record_bytes;
@@ -227,7 +227,7 @@ impl Reader {
     }
 
     /// Finds where the buffer's whole lines end. The lines themselves are found when the chunk is parsed.
-    fn frame_lines(&self) -> Framed {
+    fn split_lines(&self) -> Framed {
         match text::find_long_line(&self.buffer) {
             Some(line_start) => Framed {
                 used_bytes: line_start,

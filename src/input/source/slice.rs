@@ -36,7 +36,7 @@ pub struct PacketTimes {
     /// NULL where a packet has no time.
     ts: Column,
     /// `ts`, and NULL where the packet is late.
-    on_time: Column,
+    ts_unless_late: Column,
     /// Never NULL, and never falling.
     positions: Column,
     /// Whether every packet's time is its position, so that the three columns are one.
@@ -77,7 +77,7 @@ impl PacketTimes {
         let times = Column::from(times);
         Self {
             ts: times.clone(),
-            on_time: times.clone(),
+            ts_unless_late: times.clone(),
             positions: times,
             is_in_order: true,
         }
@@ -86,12 +86,12 @@ impl PacketTimes {
     /// Times of which some may be missing or late.
     pub fn out_of_order(times: &[i64], positions: Vec<i64>, lateness_ns: i64) -> Self {
         let ts = times.iter().map(|&time| (time != UNTIMED).then_some(time));
-        let on_time = ts.clone().zip(&positions).map(|(time, position)| {
+        let ts_unless_late = ts.clone().zip(&positions).map(|(time, position)| {
             time.filter(|&time| time >= position.saturating_sub(lateness_ns))
         });
         Self {
             ts: ts.map(Cell::from).collect(),
-            on_time: on_time.map(Cell::from).collect(),
+            ts_unless_late: ts_unless_late.map(Cell::from).collect(),
             positions: positions.into(),
             is_in_order: false,
         }
@@ -100,7 +100,7 @@ impl PacketTimes {
     fn slice(&self, rows: Range<usize>) -> Self {
         Self {
             ts: self.ts.slice(rows.clone()),
-            on_time: self.on_time.slice(rows.clone()),
+            ts_unless_late: self.ts_unless_late.slice(rows.clone()),
             positions: self.positions.slice(rows),
             is_in_order: self.is_in_order,
         }
@@ -146,8 +146,8 @@ impl PacketSlice {
     }
 
     /// Each packet's time, or NULL if it is late or has none.
-    pub fn on_time(&self) -> &Column {
-        &self.times.on_time
+    pub fn ts_unless_late(&self) -> &Column {
+        &self.times.ts_unless_late
     }
 
     /// Whether every packet's time is its position.
@@ -189,10 +189,10 @@ impl PacketSlice {
     }
 
     /// Counts its packets as read, and as late or untimed where they are.
-    pub fn count(&self) {
+    pub fn count_as_read(&self) {
         let mut counts = self.status.counts();
         counts.read += self.len() as u64;
-        let Some(are_on_time) = self.times.on_time.valid() else {
+        let Some(are_on_time) = self.times.ts_unless_late.valid() else {
             return;
         };
         for (row, &is_on_time) in are_on_time.iter().enumerate() {
@@ -327,7 +327,7 @@ impl PacketSlice {
             ColumnOrigin::OnTime if self.is_in_order() => {
                 self.column(stream, PacketColumn::Ts).clone()
             }
-            ColumnOrigin::OnTime => of_members(&self.times.on_time),
+            ColumnOrigin::OnTime => of_members(&self.times.ts_unless_late),
             ColumnOrigin::FlowId => packet::flow_id(&FiveTuple {
                 proto: self.column(stream, PacketColumn::Proto),
                 src: self.column(stream, PacketColumn::Src),

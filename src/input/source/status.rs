@@ -33,6 +33,7 @@ pub struct Counts {
     pub damaged: bool,
 }
 
+#[cfg(feature = "agents")]
 impl Counts {
     /// The totals of two runs together.
     pub fn plus(self, more: &Self) -> Self {

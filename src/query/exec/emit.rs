@@ -30,7 +30,7 @@ pub fn row_list(rows: Range<usize>) -> Vec<u32> {
 }
 
 /// How many rows to emit at a time, if `rows` of them take `bytes`.
-pub fn rows_per_slice(rows: usize, bytes: usize) -> usize {
+pub fn rows_per_emit(rows: usize, bytes: usize) -> usize {
     let row_bytes = bytes / rows.max(1);
     (EMIT_BYTES / row_bytes.max(1)).clamp(1, EMIT_ROWS)
 }
@@ -41,7 +41,7 @@ pub fn slices(
     bytes_of: impl Fn(Range<usize>) -> usize,
 ) -> impl Iterator<Item = Range<usize>> {
     ranges(0..rows, EMIT_ROWS).flat_map(move |range| {
-        let max_rows = rows_per_slice(range.len(), bytes_of(range.clone()));
+        let max_rows = rows_per_emit(range.len(), bytes_of(range.clone()));
         ranges(range, max_rows)
     })
 }

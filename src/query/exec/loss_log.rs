@@ -147,7 +147,7 @@ impl LossLog {
     }
 
     /// Counts packets that were never seen as lost to every window that overlaps `span`. `None` is an unknown number.
-    pub fn charge(&self, span: Range<i64>, packets: Option<u64>) {
+    pub fn record_unseen(&self, span: Range<i64>, packets: Option<u64>) {
         let mut totals = self.totals.lock();
         totals.overall.lost += packets.unwrap_or(0);
         totals.is_overall_known &= packets.is_some();

@@ -21,7 +21,7 @@ const PACKET_NUMBER_COLUMN: usize = 0;
 pub struct ParallelStage {
     pub grouped: Vec<GroupedPlan>,
     /// Stateless plans whose rows go to the ordered stage.
-    pub passed: Vec<Plan>,
+    pub forwarded: Vec<Plan>,
     pub account: Account,
 }
 
@@ -35,14 +35,14 @@ pub struct GroupedPlan {
 /// What a batch leaves for the ordered stage. Its rows stay charged while they wait.
 #[derive(Default)]
 pub struct ParallelOutput {
-    /// The rows of each passed plan. It is empty if there was no batch, but only a watermark.
-    passed: Vec<Vec<Charged<Table>>>,
+    /// The rows of each forwarded plan. It is empty if there was no batch, but only a watermark.
+    forwarded: Vec<Vec<Charged<Table>>>,
 }
 
 impl ParallelOutput {
-    /// Emits the rows of the passed plan at `index`, and frees them.
+    /// Emits the rows of the forwarded plan at `index`, and frees them.
     pub(super) fn drain(&mut self, index: usize, emit: Emit<'_>) -> Result<()> {
-        if let Some(tables) = self.passed.get_mut(index) {
+        if let Some(tables) = self.forwarded.get_mut(index) {
             for table in tables.drain(..) {
                 emit_charged(table, emit)?;
             }
@@ -60,20 +60,20 @@ impl ParallelStage {
             })?;
         }
         let mut output = ParallelOutput::default();
-        for plan in &self.passed {
+        for plan in &self.forwarded {
             let mut tables = Vec::new();
             self.run_plan(plan, source, RowOrder::ByNumber, &mut |table| {
                 tables.push(self.keep(table)?);
                 Ok(())
             })?;
-            output.passed.push(tables);
+            output.forwarded.push(tables);
         }
         Ok(output)
     }
 
     /// Whether packets still have operators ahead of them after [`Self::run`].
     pub fn passes_rows(&self) -> bool {
-        !self.passed.is_empty()
+        !self.forwarded.is_empty()
     }
 
     fn context(&self) -> Context<'_> {

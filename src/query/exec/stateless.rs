@@ -2,7 +2,7 @@
 
 use super::charged::{Charged, take_bytes};
 use super::context::Context;
-use super::emit::{Emit, emit_charged, rows_per_slice};
+use super::emit::{Emit, emit_charged, rows_per_emit};
 use super::expr::select;
 use crate::column::Table;
 use crate::error::Result;
@@ -49,7 +49,7 @@ fn repeat_by_window(
     context: Context<'_>,
     emit: Emit<'_>,
 ) -> Result<()> {
-    let max_rows = rows_per_slice(table.rows, table.heap_bytes());
+    let max_rows = rows_per_emit(table.rows, table.heap_bytes());
     let mut rows = Vec::new();
     let mut starts = Vec::new();
     for (row, &time) in table.columns[time_column].words().iter().enumerate() {

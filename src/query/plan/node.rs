@@ -1,7 +1,7 @@
 //! The operators of a plan.
 //!
-//! An operator that waits for time has a `mark`, a column of its input, and a `lag_ns`. Once the watermark is W, its
-//! input will bring no more rows whose mark is below W − `lag_ns`. A packet's mark is its time, and a window's is its
+//! An operator that waits for time has a `rowtime`, a column of its input, and a `lag_ns`. Once the watermark is W, its
+//! input will bring no more rows whose rowtime is below W − `lag_ns`. Flink has the same word. A packet's rowtime is its time, and a window's is its
 //! last nanosecond. A lag of `i64::MAX` waits for the end of the input.
 
 use std::ops::RangeInclusive;
@@ -13,7 +13,7 @@ use super::window::{Grouping, WindowShape};
 use crate::catalog::Stream;
 use crate::column::Direction;
 
-/// Where an aggregate gives the window's start, which follows the mark.
+/// Where an aggregate gives the window's start, which follows the rowtime.
 pub(super) const AGGREGATE_START_COLUMN: usize = 1;
 
 /// Where an aggregate gives its first key.
@@ -74,7 +74,7 @@ pub enum Plan {
     },
     /// Appends a running number.
     Number { input: Box<Plan> },
-    /// Gives a row for each group: the mark, the window's start, the keys and the calls. The rows are ordered by mark
+    /// Gives a row for each group: the rowtime, the window's start, the keys and the calls. The rows are ordered by rowtime
     /// and then by keys.
     Aggregate {
         input: Box<Plan>,
@@ -84,19 +84,19 @@ pub enum Plan {
         /// What to compute for each group.
         calls: Vec<Call>,
     },
-    /// Orders the rows of all inputs by mark, then by `keys`, then as they came.
+    /// Orders the rows of all inputs by rowtime, then by `keys`, then as they came.
     Sort {
         /// They all give the same columns.
         inputs: Vec<Plan>,
-        /// The column of marks. With none, the whole input is sorted as if it had one mark.
-        mark: Option<usize>,
-        /// How far behind the watermark a mark may be.
+        /// The column of rowtimes. With none, the whole input is sorted as if it had one rowtime.
+        rowtime: Option<usize>,
+        /// How far behind the watermark a rowtime may be.
         lag_ns: i64,
-        /// The order within each mark, most significant first.
+        /// The order within each rowtime, most significant first.
         keys: Vec<SortKey>,
-        /// How many rows of each mark to drop first.
+        /// How many rows of each rowtime to drop first.
         skip: u64,
-        /// The most rows of each mark to give after those.
+        /// The most rows of each rowtime to give after those.
         limit: Option<u64>,
     },
     /// Gives one run of the input's rows.
@@ -107,16 +107,16 @@ pub enum Plan {
         /// The most rows to give after those.
         limit: Option<u64>,
     },
-    /// Joins rows of equal mark and keys. Gives the left columns, then the right.
+    /// Joins rows of equal rowtime and keys. Gives the left columns, then the right.
     WindowJoin {
         /// The left input and the right.
         sides: Box<[Plan; 2]>,
-        /// For each side, expressions over its own columns. The first is its mark.
+        /// For each side, expressions over its own columns. The first is its rowtime.
         keys: [Vec<Expr>; 2],
         kind: JoinKind,
         /// What else a pair must satisfy to match, over the columns that the join gives.
         residual: Option<Expr>,
-        /// How far behind the watermark a mark may be.
+        /// How far behind the watermark a rowtime may be.
         lag_ns: i64,
     },
     /// Joins rows of equal keys whose times are close. Gives the left columns, then the right.
@@ -133,12 +133,12 @@ pub enum Plan {
         /// How far behind the watermark a time may be.
         lag_ns: i64,
     },
-    /// Appends `call`, computed within each mark and partition.
+    /// Appends `call`, computed within each rowtime and partition.
     Over {
         input: Box<Plan>,
-        /// The column of marks.
-        mark: usize,
-        /// How far behind the watermark a mark may be.
+        /// The column of rowtimes.
+        rowtime: usize,
+        /// How far behind the watermark a rowtime may be.
         lag_ns: i64,
         /// The items of PARTITION BY.
         partition: Vec<Expr>,
@@ -272,11 +272,11 @@ impl Plan {
         }
     }
 
-    /// The same rows in order of `mark`.
-    pub fn in_order_of(self, mark: usize, lag_ns: i64) -> Self {
+    /// The same rows in order of `rowtime`.
+    pub fn in_order_of(self, rowtime: usize, lag_ns: i64) -> Self {
         Self::Sort {
             inputs: vec![self],
-            mark: Some(mark),
+            rowtime: Some(rowtime),
             lag_ns,
             keys: Vec::new(),
             skip: 0,

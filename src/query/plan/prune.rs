@@ -69,13 +69,13 @@ fn narrow(plan: &mut Plan, mut wanted: Columns) -> Columns {
         }
         Plan::Over {
             input,
-            mark,
+            rowtime,
             partition,
             order,
             call,
             ..
         } => {
-            let mut references = vec![mark];
+            let mut references = vec![rowtime];
             references.extend(references_in(partition));
             references.extend(references_in(order.iter_mut().map(|key| &mut key.expr)));
             references.extend(references_in(call.exprs_mut()));
@@ -118,11 +118,14 @@ fn narrow(plan: &mut Plan, mut wanted: Columns) -> Columns {
             narrow_alike(inputs, wanted, Vec::new())
         }
         Plan::Sort {
-            inputs, mark, keys, ..
+            inputs,
+            rowtime,
+            keys,
+            ..
         } => {
             let mut references = references_in(keys.iter_mut().map(|key| &mut key.expr));
-            if let Some(mark) = mark {
-                references.push(mark);
+            if let Some(rowtime) = rowtime {
+                references.push(rowtime);
             }
             narrow_alike(inputs, wanted, references)
         }

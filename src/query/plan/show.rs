@@ -54,15 +54,15 @@ impl Plan {
                 format!("aggregate over {over}{keys}{calls}")
             }
             Self::Sort {
-                mark,
+                rowtime,
                 keys,
                 skip,
                 limit,
                 ..
             } => {
-                let mark = clause("as time passes", mark.map(Expr::Column));
+                let rowtime = clause("as time passes", rowtime.map(Expr::Column));
                 let keys = clause("by", keys);
-                format!("sort{mark}{keys}{}", skip_and_limit(*skip, *limit))
+                format!("sort{rowtime}{keys}{}", skip_and_limit(*skip, *limit))
             }
             Self::Limit { skip, limit, .. } => format!("take{}", skip_and_limit(*skip, *limit)),
             Self::WindowJoin {
@@ -178,7 +178,7 @@ impl Display for SortKey {
 impl Display for WindowShape {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let size = span(self.size_ns);
-        if *self == Self::EACH_MARK {
+        if *self == Self::EACH_ROWTIME {
             f.write_str("each window")
         } else if self.slide_ns == self.size_ns {
             write!(f, "{size} tumbling windows")

@@ -24,7 +24,7 @@ impl Plan {
     pub fn shapes(&self) -> Vec<WindowShape> {
         let shapes = self.walk().into_iter().filter_map(Self::own_shape);
         shapes
-            .filter(|&shape| shape != WindowShape::EACH_MARK)
+            .filter(|&shape| shape != WindowShape::EACH_ROWTIME)
             .collect()
     }
 

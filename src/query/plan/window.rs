@@ -11,8 +11,8 @@ pub struct WindowShape {
 }
 
 impl WindowShape {
-    /// One window for each value of a mark. It groups rows that already have their windows.
-    pub const EACH_MARK: Self = Self {
+    /// One window for each value of a rowtime. It groups rows that already have their windows.
+    pub const EACH_ROWTIME: Self = Self {
         slide_ns: 1,
         size_ns: 1,
     };

@@ -44,7 +44,7 @@ impl Pcap {
     }
 
     /// Finds the whole records in `bytes`, which start where the last call stopped.
-    pub fn frame(&mut self, bytes: &[u8]) -> Framed {
+    pub fn split_records(&mut self, bytes: &[u8]) -> Framed {
         let mut framed = Framed::for_buffer(bytes.len());
         if self.header.is_none()
             && let Ok((_, header)) = parse_pcap_header(bytes)

@@ -76,7 +76,7 @@ impl Pcapng {
     }
 
     /// Finds the packets in the whole blocks of `bytes`, which start where the last call stopped.
-    pub fn frame(&mut self, bytes: &[u8]) -> Framed {
+    pub fn split_records(&mut self, bytes: &[u8]) -> Framed {
         let mut framed = Framed::for_buffer(bytes.len());
         framed.stop = self.take_blocks(bytes, &mut framed).err();
         framed

@@ -7,7 +7,7 @@ use crate::memory::Account;
 use crate::query::exec::charged::{Charged, growth_bytes};
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter, check};
-use crate::query::exec::emit::{EMIT_ROWS, rows_per_slice};
+use crate::query::exec::emit::{EMIT_ROWS, rows_per_emit};
 use crate::query::exec::index::Index;
 
 pub struct Distinct {
@@ -95,7 +95,7 @@ impl Accumulators for Distinct {
         let other: &Self = downcast(other);
         // One group may hold any number of pairs, so they are copied a slice at a time.
         let other_pairs = other.pairs.keys();
-        let max_pairs = rows_per_slice(other_pairs.rows, other_pairs.heap_bytes());
+        let max_pairs = rows_per_emit(other_pairs.rows, other_pairs.heap_bytes());
         let mut pairs = Vec::with_capacity(other_pairs.rows.min(EMIT_ROWS));
         let mut groups = Vec::with_capacity(pairs.capacity());
         for (&from, &into) in from.iter().zip(into) {

@@ -23,8 +23,8 @@ use crate::query::plan::{Call, Expr, Grouping, Plan};
 /// The operators for `plan`. Its stateless branches are added to `parallel`.
 pub fn build_tree(plan: &Plan, ttl_ns: Option<i64>, parallel: &mut ParallelStage) -> Node {
     if plan.is_stateless() {
-        parallel.passed.push(plan.clone());
-        return Node::Passed(parallel.passed.len() - 1);
+        parallel.forwarded.push(plan.clone());
+        return Node::Passed(parallel.forwarded.len() - 1);
     }
 
     let mut input_plans = plan.inputs();
@@ -86,12 +86,12 @@ fn new_operator(account: &Account, plan: Plan, ttl_ns: Option<i64>) -> Box<dyn O
         }
         Plan::Sort {
             inputs,
-            mark,
+            rowtime,
             keys,
             skip,
             limit,
             ..
-        } => Box::new(Sort::new(account, inputs.len(), mark, keys, skip, limit)),
+        } => Box::new(Sort::new(account, inputs.len(), rowtime, keys, skip, limit)),
         Plan::Limit { skip, limit, .. } => Box::new(Limit::new(skip, limit)),
         Plan::Number { .. } => Box::new(Number::default()),
         Plan::WindowJoin {
@@ -116,7 +116,7 @@ fn new_operator(account: &Account, plan: Plan, ttl_ns: Option<i64>) -> Box<dyn O
             Box::new(IntervalJoin::new(account, join, range_ns))
         }
         Plan::Over {
-            mark,
+            rowtime,
             partition,
             order,
             call,
@@ -124,7 +124,7 @@ fn new_operator(account: &Account, plan: Plan, ttl_ns: Option<i64>) -> Box<dyn O
             ..
         } => {
             let call = window_call(call, peers);
-            Box::new(Over::new(account, mark, partition, order, call))
+            Box::new(Over::new(account, rowtime, partition, order, call))
         }
         Plan::Running {
             time,

@@ -1,4 +1,4 @@
-//! Rows that wait for the watermark, in order of their mark and then of arrival.
+//! Rows that wait for the watermark, in order of their rowtime and then of arrival.
 
 use crate::column::Table;
 use crate::column::time::END;
@@ -9,39 +9,39 @@ use crate::query::exec::emit::slices;
 use crate::query::exec::sorting::{ascending, sorted_order};
 
 pub struct Hold {
-    /// With no mark, rows wait for the end of the input.
-    mark_column: Option<usize>,
-    /// Whoever replaces it must keep its rows in order of their mark.
+    /// With no rowtime, rows wait for the end of the input.
+    rowtime_column: Option<usize>,
+    /// Whoever replaces it must keep its rows in order of their rowtime.
     pub table: Charged<Table>,
 }
 
 impl Hold {
     /// `width` matters only to a caller that reads the columns of a release with no rows.
-    pub fn new(account: &Account, mark_column: Option<usize>, width: usize) -> Self {
+    pub fn new(account: &Account, rowtime_column: Option<usize>, width: usize) -> Self {
         Self {
-            mark_column,
+            rowtime_column,
             table: Charged::new(account, Table::empty(width)),
         }
     }
 
-    /// Empty if there is no mark.
-    fn marks<'a>(&self, table: &'a Table) -> &'a [i64] {
-        match self.mark_column {
+    /// Empty if there is no rowtime.
+    fn rowtimes<'a>(&self, table: &'a Table) -> &'a [i64] {
+        match self.rowtime_column {
             Some(column) if table.rows > 0 => table.columns[column].words(),
             _ => &[],
         }
     }
 
     pub fn push(&mut self, account: &Account, table: &Table) -> Result<()> {
-        let held_marks = self.marks(&self.table);
-        let new_marks = self.marks(table);
-        let is_in_order = new_marks.is_sorted() && held_marks.last() <= new_marks.first();
+        let held_rowtimes = self.rowtimes(&self.table);
+        let new_rowtimes = self.rowtimes(table);
+        let is_in_order = new_rowtimes.is_sorted() && held_rowtimes.last() <= new_rowtimes.first();
         if !is_in_order
-            && let Some(mark_column) = self.mark_column
-            && let Some(&min_new_mark) = new_marks.iter().min()
+            && let Some(rowtime_column) = self.rowtime_column
+            && let Some(&min_new_rowtime) = new_rowtimes.iter().min()
         {
-            let settled = held_marks.partition_point(|&mark| mark <= min_new_mark);
-            return self.merge_in(account, table, mark_column, settled);
+            let settled = held_rowtimes.partition_point(|&rowtime| rowtime <= min_new_rowtime);
+            return self.merge_in(account, table, rowtime_column, settled);
         }
         self.table.append(table)
     }
@@ -51,12 +51,12 @@ impl Hold {
         &mut self,
         account: &Account,
         table: &Table,
-        mark_column: usize,
+        rowtime_column: usize,
         settled: usize,
     ) -> Result<()> {
         let mut mixed = Charged::new(account, self.table.slice(settled..self.table.rows));
         mixed.append(table)?;
-        let keys = ascending([&mixed.columns[mark_column]]);
+        let keys = ascending([&mixed.columns[rowtime_column]]);
         let order = sorted_order(account, mixed.rows, &keys)?;
 
         let settled_rows = self.table.slice(0..settled);
@@ -68,13 +68,13 @@ impl Hold {
         Ok(())
     }
 
-    /// Takes out the rows whose mark is below `watermark`.
+    /// Takes out the rows whose rowtime is below `watermark`.
     pub fn release(&mut self, account: &Account, watermark: i64) -> Charged<Table> {
         let rows = if watermark == END {
             self.table.rows
         } else {
-            self.marks(&self.table)
-                .partition_point(|&mark| mark < watermark)
+            self.rowtimes(&self.table)
+                .partition_point(|&rowtime| rowtime < watermark)
         };
         self.table.split_front(account, rows)
     }

@@ -20,7 +20,7 @@ pub trait Operator: Send {
         emit: Emit<'_>,
     ) -> Result<()>;
 
-    /// Every row with a mark below `watermark` has been pushed. It is the query's watermark, less this operator's lag.
+    /// Every row with a rowtime below `watermark` has been pushed. It is the query's watermark, less this operator's lag.
     fn advance(&mut self, _watermark: i64, _context: Context<'_>, _emit: Emit<'_>) -> Result<()> {
         Ok(())
     }

@@ -13,13 +13,13 @@ use crate::query::exec::charged::{Charged, take_bytes};
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
-use crate::query::exec::emit::{Emit, rows_per_slice, slices};
+use crate::query::exec::emit::{Emit, rows_per_emit, slices};
 use crate::query::exec::sorting::{SortedRows, ascending, distinct_keys, sorted_rows};
 use crate::query::plan::{Expr, SortKey};
 
 pub struct Over {
     hold: Hold,
-    /// The mark, then the PARTITION BY.
+    /// The rowtime, then the PARTITION BY.
     partition: Vec<Expr>,
     order: Vec<SortKey>,
     call: WindowCall,
@@ -35,14 +35,14 @@ struct Partitions {
 impl Over {
     pub fn new(
         account: &Account,
-        mark_column: usize,
+        rowtime_column: usize,
         mut partition: Vec<Expr>,
         order: Vec<SortKey>,
         call: WindowCall,
     ) -> Self {
-        partition.insert(0, Expr::Column(mark_column));
+        partition.insert(0, Expr::Column(rowtime_column));
         Self {
-            hold: Hold::new(account, Some(mark_column), 0),
+            hold: Hold::new(account, Some(rowtime_column), 0),
             partition,
             order,
             call,
@@ -88,7 +88,7 @@ impl Over {
         let mut accumulators = new_accumulators(account, &self.call.call);
         accumulators.grow_to(partitions.count)?;
         let partition_of_row = partitions.numbers.words();
-        let max_rows = rows_per_slice(table.rows, table.heap_bytes());
+        let max_rows = rows_per_emit(table.rows, table.heap_bytes());
 
         let mut results = Charged::empty(account);
         while results.rows < table.rows {

@@ -1,5 +1,5 @@
-//! Aggregates over sessions. A row has the session's mark and start, the keys and the calls' results. Rows are in
-//! order of mark, and then of keys.
+//! Aggregates over sessions. A row has the session's rowtime and start, the keys and the calls' results. Rows are in
+//! order of rowtime, and then of keys.
 
 use super::keyed::KeyedGroups;
 use super::operator::Operator;
@@ -10,7 +10,7 @@ use crate::query::exec::charged::{Charged, take_bytes};
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
-use crate::query::exec::emit::{Emit, rows_per_slice};
+use crate::query::exec::emit::{Emit, rows_per_emit};
 use crate::query::exec::sorting::{ascending, sorted_order};
 
 pub struct Sessions {
@@ -23,23 +23,23 @@ impl Sessions {
         Self { groups }
     }
 
-    /// The marks of the ended sessions at these positions. A mark is a session's last nanosecond.
-    fn marks(&self, positions: impl Iterator<Item = usize>) -> Vec<i64> {
+    /// The rowtimes of the ended sessions at these positions. A rowtime is a session's last nanosecond.
+    fn rowtimes(&self, positions: impl Iterator<Item = usize>) -> Vec<i64> {
         let ended = self.groups.ended();
         positions.map(|position| ended[position].end - 1).collect()
     }
 
-    /// The positions of the ended sessions, in order of mark and keys.
+    /// The positions of the ended sessions, in order of rowtime and keys.
     fn order_of_ended(&self, account: &Account) -> Result<Charged<Vec<u32>>> {
         let ended = self.groups.ended();
         let groups: Charged<Vec<u32>> =
             Charged::build(account, ended.len() * size_of::<u32>(), || {
                 Ok(ended.iter().map(|session| session.group).collect())
             })?;
-        // The mark takes the place of the first column, which is the start.
+        // The rowtime takes the place of the first column, which is the start.
         let all_keys = &self.groups.partial.keys.columns;
         let keys = Charged::build(account, take_bytes(all_keys, &groups), || {
-            let mut columns = vec![self.marks(0..ended.len()).into()];
+            let mut columns = vec![self.rowtimes(0..ended.len()).into()];
             columns.extend(all_keys[1..].iter().map(|column| column.take(&groups)));
             Ok(Table::new(ended.len(), columns))
         })?;
@@ -51,7 +51,7 @@ impl Sessions {
         let ended = self.groups.ended();
         let partial = &self.groups.partial;
         let order = self.order_of_ended(account)?;
-        let max_rows = rows_per_slice(partial.group_count(), partial.charged_bytes());
+        let max_rows = rows_per_emit(partial.group_count(), partial.charged_bytes());
         for slice in order.chunks(max_rows) {
             let positions = slice.iter().map(|&position| position as usize);
             let groups: Vec<u32> = positions
@@ -60,7 +60,7 @@ impl Sessions {
                 .collect();
             let keys = Charged::take_from(account, &partial.keys, &groups)?;
             let mut table = Table::clone(&keys);
-            table.columns.insert(0, self.marks(positions).into());
+            table.columns.insert(0, self.rowtimes(positions).into());
             partial.emit_results(account, table, &groups, emit)?;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! ORDER BY, with its OFFSET and LIMIT, for each mark or for the whole input.
+//! ORDER BY, with its OFFSET and LIMIT, for each rowtime or for the whole input.
 
 use super::hold::Hold;
 use super::operator::Operator;
@@ -19,11 +19,11 @@ const PRUNE_GROWTH_FACTOR: usize = 2;
 
 pub struct Sort {
     inputs: Vec<SortInput>,
-    mark_column: Option<usize>,
+    rowtime_column: Option<usize>,
     keys: Vec<SortKey>,
-    /// How many rows of each mark are left out at the start.
+    /// How many rows of each rowtime are left out at the start.
     skip: usize,
-    /// The position after the last row of each mark that is wanted; `None` with no LIMIT.
+    /// The position after the last row of each rowtime that is wanted; `None` with no LIMIT.
     end: Option<usize>,
 }
 
@@ -47,35 +47,35 @@ impl Sort {
     pub fn new(
         account: &Account,
         inputs: usize,
-        mark_column: Option<usize>,
+        rowtime_column: Option<usize>,
         keys: Vec<SortKey>,
         skip: u64,
         limit: Option<u64>,
     ) -> Self {
         let new_input = |_| SortInput {
-            hold: Hold::new(account, mark_column, 0),
+            hold: Hold::new(account, rowtime_column, 0),
             rows_after_pruning: 0,
         };
         Self {
             inputs: (0..inputs).map(new_input).collect(),
-            mark_column,
+            rowtime_column,
             keys,
             skip: skip as usize,
             end: limit.map(|limit| skip.saturating_add(limit) as usize),
         }
     }
 
-    /// The rows of `table` in order. Of each mark, the first `skip` and those beyond the LIMIT are left out.
+    /// The rows of `table` in order. Of each rowtime, the first `skip` and those beyond the LIMIT are left out.
     fn wanted_rows(
         &self,
         table: &Table,
         skip: usize,
         context: Context<'_>,
     ) -> Result<Charged<Vec<u32>>> {
-        let marks = self.mark_column.map(|column| &table.columns[column]);
+        let rowtimes = self.rowtime_column.map(|column| &table.columns[column]);
         let exprs: Vec<Expr> = self.keys.iter().map(|key| key.expr.clone()).collect();
         let values = context.evaluate(table, &exprs)?;
-        let mut sort_columns = ascending(marks);
+        let mut sort_columns = ascending(rowtimes);
         for (column, key) in values.columns.iter().zip(&self.keys) {
             sort_columns.push((column, key.direction));
         }
@@ -85,19 +85,20 @@ impl Sort {
         if skip == 0 && end >= table.rows {
             return Ok(order);
         }
-        let marks = marks.map(|marks| marks.words());
-        let have_same_mark =
-            |&a: &u32, &b: &u32| marks.is_none_or(|marks| marks[a as usize] == marks[b as usize]);
+        let rowtimes = rowtimes.map(|rowtimes| rowtimes.words());
+        let have_same_rowtime = |&a: &u32, &b: &u32| {
+            rowtimes.is_none_or(|rowtimes| rowtimes[a as usize] == rowtimes[b as usize])
+        };
         Charged::build(context.account, order.charged_bytes(), || {
             let mut wanted = Vec::new();
-            for rows in order.chunk_by(have_same_mark) {
+            for rows in order.chunk_by(have_same_rowtime) {
                 wanted.extend(rows.iter().take(end).skip(skip));
             }
             Ok(wanted)
         })
     }
 
-    /// Whether rows that are in order of their mark need nothing more.
+    /// Whether rows that are in order of their rowtime need nothing more.
     fn only_holds(&self) -> bool {
         self.inputs.len() == 1 && self.keys.is_empty() && self.skip == 0 && self.end.is_none()
     }

@@ -26,7 +26,7 @@ impl OrderedStage {
     pub fn build(plan: &Plan, ttl_ns: Option<i64>, account: &Account) -> (ParallelStage, Self) {
         let mut parallel = ParallelStage {
             grouped: Vec::new(),
-            passed: Vec::new(),
+            forwarded: Vec::new(),
             account: account.clone(),
         };
         let ordered = Self {
@@ -59,12 +59,12 @@ impl OrderedStage {
 
 #[cfg(feature = "agents")]
 impl OrderedStage {
-    /// A stage of one operator, whose inputs are the passed plans of `parallel`.
+    /// A stage of one operator, whose inputs are the forwarded plans of `parallel`.
     pub fn of_one(operator: Box<dyn Operator>, parallel: &ParallelStage) -> Self {
         Self {
             root: Node::Operator {
                 operator,
-                inputs: (0..parallel.passed.len()).map(Node::Passed).collect(),
+                inputs: (0..parallel.forwarded.len()).map(Node::Passed).collect(),
                 lag_ns: 0,
             },
             account: parallel.account.clone(),

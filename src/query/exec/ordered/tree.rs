@@ -11,7 +11,7 @@ use crate::query::exec::parallel::ParallelOutput;
 const UNBOUNDED_LAG_NS: i64 = i64::MAX;
 
 pub enum Node {
-    /// The rows of the parallel stage's passed plan at this index.
+    /// The rows of the parallel stage's forwarded plan at this index.
     Passed(usize),
     Operator {
         operator: Box<dyn Operator>,

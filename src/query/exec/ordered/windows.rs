@@ -1,6 +1,6 @@
 //! Turns closed panes into the rows of their windows. Hopping windows share panes, and empty ones cost nothing.
 //!
-//! A window's mark is its last nanosecond. A row has the mark, the window's start, the keys and the calls' results.
+//! A window's rowtime is its last nanosecond. A row has the rowtime, the window's start, the keys and the calls' results.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::query::exec::charged::{Charged, take_bytes};
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
-use crate::query::exec::emit::{EMIT_ROWS, Emit, ranges, row_list, rows_per_slice};
+use crate::query::exec::emit::{EMIT_ROWS, Emit, ranges, row_list, rows_per_emit};
 use crate::query::plan::WindowShape;
 
 /// Hopping windows are merged together until they have this many groups of panes between them. More would spread the
@@ -28,13 +28,13 @@ pub struct Windows {
     shape: Option<WindowShape>,
     /// Closed panes, in order. Those at the front may be needed by no later hopping window.
     history: PartialAggregate,
-    /// Every hopping window whose mark is below this has been emitted.
+    /// Every hopping window whose rowtime is below this has been emitted.
     emitted_to: i64,
 }
 
 /// A hopping window that has rows.
 struct HopWindow {
-    mark: i64,
+    rowtime: i64,
     /// Its panes' groups in the history.
     groups: Range<usize>,
 }
@@ -53,24 +53,27 @@ impl Windows {
         &self.panes
     }
 
-    fn start_of(&self, mark: i64) -> i64 {
+    fn start_of(&self, rowtime: i64) -> i64 {
         match self.shape {
-            Some(shape) => mark.saturating_sub(shape.size_ns - 1),
+            Some(shape) => rowtime.saturating_sub(shape.size_ns - 1),
             None => START,
         }
     }
 
-    /// Emits a row for each group, whose time is its window's mark.
+    /// Emits a row for each group, whose time is its window's rowtime.
     fn emit_groups(
         &self,
         account: &Account,
         windows: &PartialAggregate,
         emit: Emit<'_>,
     ) -> Result<()> {
-        let max_rows = rows_per_slice(windows.group_count(), windows.charged_bytes());
+        let max_rows = rows_per_emit(windows.group_count(), windows.charged_bytes());
         for groups in ranges(0..windows.group_count(), max_rows) {
-            let marks = &windows.times()[groups.clone()];
-            let starts: Vec<i64> = marks.iter().map(|&mark| self.start_of(mark)).collect();
+            let rowtimes = &windows.times()[groups.clone()];
+            let starts: Vec<i64> = rowtimes
+                .iter()
+                .map(|&rowtime| self.start_of(rowtime))
+                .collect();
             let mut table = windows.keys.slice(groups.clone());
             table.columns.insert(1, starts.into());
             windows.emit_results(account, table, &row_list(groups), emit)?;
@@ -91,10 +94,10 @@ impl Windows {
             let first_group = panes.partition_point(|&pane| i128::from(pane) < start);
             let start_with_rows = first_start_holding(*panes.get(first_group)?);
             if start_with_rows <= start {
-                let mark = i64::try_from(start + size_ns - 1).ok()?;
-                let end_group = panes.partition_point(|&pane| pane <= mark);
+                let rowtime = i64::try_from(start + size_ns - 1).ok()?;
+                let end_group = panes.partition_point(|&pane| pane <= rowtime);
                 return Some(HopWindow {
-                    mark,
+                    rowtime,
                     groups: first_group..end_group,
                 });
             }
@@ -115,9 +118,9 @@ impl Windows {
             let mut group_count = 0;
             while group_count < MIN_MERGED_GROUPS
                 && let Some(window) = self.next_window(shape)
-                && window.mark < watermark
+                && window.rowtime < watermark
             {
-                self.emitted_to = window.mark + 1;
+                self.emitted_to = window.rowtime + 1;
                 group_count += window.groups.len();
                 windows.push(window);
             }
@@ -145,11 +148,11 @@ impl Windows {
         })?;
         let history_keys = &self.history.keys.columns;
         let keys = Charged::build(account, take_bytes(history_keys, &groups), || {
-            let mut marks = Vec::with_capacity(group_count);
+            let mut rowtimes = Vec::with_capacity(group_count);
             for window in windows {
-                marks.resize(marks.len() + window.groups.len(), window.mark);
+                rowtimes.resize(rowtimes.len() + window.groups.len(), window.rowtime);
             }
-            let mut columns = vec![marks.into()];
+            let mut columns = vec![rowtimes.into()];
             columns.extend(history_keys[1..].iter().map(|column| column.take(&groups)));
             Ok(Table::new(group_count, columns))
         })?;

@@ -83,7 +83,7 @@ fn scan(stream: &Arc<Stream>) -> Relation {
     let mut columns = Vec::new();
     for (position, field) in stream.fields().iter().enumerate().skip(catalog::TS) {
         let role = if position == catalog::TS {
-            TimeRole::AT_MARK
+            TimeRole::AT_ROWTIME
         } else {
             TimeRole::Plain
         };

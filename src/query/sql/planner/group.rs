@@ -9,12 +9,12 @@ use crate::query::plan::{Call, CallKind, Expr, Grouping, Plan, WindowShape};
 use crate::query::sql::bind::{FIRST_AGGREGATE, FIRST_OVER};
 use crate::query::sql::diagnostic::SqlResult;
 use crate::query::sql::relation::{
-    HIDDEN_COLUMNS, MARK, ROW_NUMBER, ROW_TIME, Relation, Scope, ScopeColumn, TimeRole, Timing,
+    HIDDEN_COLUMNS, ROW_NUMBER, ROW_TIME, ROWTIME, Relation, Scope, ScopeColumn, TimeRole, Timing,
     WindowEdge, WindowKind,
 };
 
-// The columns of a `Plan::Aggregate`: the mark, the window's start, the keys and then the calls.
-const AGGREGATE_MARK: usize = 0;
+// The columns of a `Plan::Aggregate`: the rowtime, the window's start, the keys and then the calls.
+const AGGREGATE_ROWTIME: usize = 0;
 const AGGREGATE_START: usize = 1;
 const AGGREGATE_FIRST_KEY: usize = 2;
 
@@ -67,27 +67,27 @@ pub fn group(
     let mut start = Expr::Column(AGGREGATE_START);
     let grouping = match unassigned_window {
         Some(WindowKind::Fixed(shape)) => Grouping::Windows {
-            time: MARK,
+            time: ROWTIME,
             shape,
             lag_ns,
         },
         Some(WindowKind::Session { gap_ns }) => {
-            plan = plan.in_order_of(MARK, lag_ns);
+            plan = plan.in_order_of(ROWTIME, lag_ns);
             Grouping::Sessions {
-                time: MARK,
+                time: ROWTIME,
                 gap_ns,
                 lag_ns,
             }
         }
         None => {
-            // The aggregate sees only marks, so a window's start is worked out from its mark.
-            if let Some(below_mark_ns) = input_timing.edge_below_mark_ns(WindowEdge::Start) {
-                start = Expr::Column(AGGREGATE_MARK).plus(-below_mark_ns);
+            // The aggregate sees only rowtimes, so a window's start is worked out from its rowtime.
+            if let Some(below_rowtime_ns) = input_timing.edge_below_rowtime_ns(WindowEdge::Start) {
+                start = Expr::Column(AGGREGATE_ROWTIME).plus(-below_rowtime_ns);
             }
             if is_windowed {
                 Grouping::Windows {
-                    time: MARK,
-                    shape: WindowShape::EACH_MARK,
+                    time: ROWTIME,
+                    shape: WindowShape::EACH_ROWTIME,
                     lag_ns,
                 }
             } else {
@@ -128,8 +128,8 @@ pub fn group(
 fn take_edge_keys(rows: &FromItem, keys: &mut Vec<Expr>) -> Vec<WindowEdge> {
     let mut edges = vec![WindowEdge::Start, WindowEdge::End];
     if let FromItem::Ready(relation) = rows {
-        // These rows are grouped by their mark, from which a session's start doesn't follow.
-        edges.retain(|&edge| relation.timing.edge_below_mark_ns(edge).is_some());
+        // These rows are grouped by their rowtime, from which a session's start doesn't follow.
+        edges.retain(|&edge| relation.timing.edge_below_rowtime_ns(edge).is_some());
     }
     let key_count = keys.len();
     keys.retain(|key| match rows.scope().role(key) {
@@ -154,12 +154,12 @@ fn call_reads_edge(scope: &Scope, call: &Call) -> bool {
 
 /// Rearranges the columns of a `Plan::Aggregate` as a grouped relation has them.
 fn in_grouped_layout(aggregate: Plan, start: Expr) -> Plan {
-    let mark = Expr::Column(AGGREGATE_MARK);
+    let rowtime = Expr::Column(AGGREGATE_ROWTIME);
     let mut exprs = vec![Expr::NULL; FIRST_KEY];
-    exprs[MARK] = mark.clone();
-    exprs[ROW_TIME] = mark.clone();
+    exprs[ROWTIME] = rowtime.clone();
+    exprs[ROW_TIME] = rowtime.clone();
     exprs[WINDOW_START] = start;
-    exprs[WINDOW_END] = mark.plus(1);
+    exprs[WINDOW_END] = rowtime.plus(1);
     exprs.extend((AGGREGATE_FIRST_KEY..aggregate.width()).map(Expr::Column));
     aggregate.project(exprs)
 }

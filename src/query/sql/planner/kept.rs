@@ -5,7 +5,7 @@
 use crate::column::time::{END, START};
 use crate::query::plan::{Expr, Function};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
-use crate::query::sql::relation::{MARK, Relation, TimeRole, WindowEdge};
+use crate::query::sql::relation::{ROWTIME, Relation, TimeRole, WindowEdge};
 
 /// The span of time that a row stands for, over the columns of its relation.
 struct TimeSpan {
@@ -20,17 +20,17 @@ pub fn supply_kept_arguments(relation: Relation, exprs: Vec<&mut Expr>) -> SqlRe
     for expr in exprs {
         supply(expr, &span);
     }
-    Ok(relation.ordered_by_mark())
+    Ok(relation.ordered_by_rowtime())
 }
 
 /// The row's window, or all time if the row sums up the whole input.
 fn time_span(relation: &Relation) -> SqlResult<TimeSpan> {
-    let end = Expr::Column(MARK).plus(1);
-    if let Some(below_mark_ns) = relation.timing.edge_below_mark_ns(WindowEdge::Start) {
-        let start = Expr::Column(MARK).plus(-below_mark_ns);
+    let end = Expr::Column(ROWTIME).plus(1);
+    if let Some(below_rowtime_ns) = relation.timing.edge_below_rowtime_ns(WindowEdge::Start) {
+        let start = Expr::Column(ROWTIME).plus(-below_rowtime_ns);
         return Ok(TimeSpan { start, end });
     }
-    // A session's start doesn't follow from its mark, so it must be among the columns.
+    // A session's start doesn't follow from its rowtime, so it must be among the columns.
     for column in &relation.scope.columns {
         if column.role == TimeRole::Edge(WindowEdge::Start) {
             let start = Expr::Column(column.position);

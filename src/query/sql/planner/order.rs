@@ -7,7 +7,7 @@ use crate::column::{Type, Value};
 use crate::query::plan::{Expr, Plan, SortKey};
 use crate::query::sql::bind::{Binder, NamedValue, sort_direction};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
-use crate::query::sql::relation::{MARK, Relation, Scope, WindowKind};
+use crate::query::sql::relation::{ROWTIME, Relation, Scope, WindowKind};
 
 /// LIMIT and OFFSET.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,10 +71,10 @@ impl Unsorted {
         }
         let RowLimit { skip, limit } = row_limit;
         if let Some(WindowKind::Fixed(_)) = relation.timing.window {
-            // The rows of one window share a mark.
+            // The rows of one window share a rowtime.
             relation.plan = Plan::Sort {
                 inputs: vec![relation.plan],
-                mark: Some(MARK),
+                rowtime: Some(ROWTIME),
                 lag_ns: relation.timing.lag_ns,
                 keys,
                 skip,
@@ -88,10 +88,10 @@ impl Unsorted {
                 limit,
             };
         } else {
-            relation = relation.marked_at_end();
+            relation = relation.with_last_rowtime();
             relation.plan = Plan::Sort {
                 inputs: vec![relation.plan],
-                mark: None,
+                rowtime: None,
                 lag_ns: 0,
                 keys,
                 skip,

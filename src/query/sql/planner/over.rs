@@ -7,7 +7,7 @@
 use super::group::supply_row_order;
 use crate::query::plan::{Expr, Plan, SortKey};
 use crate::query::sql::bind::{FIRST_OVER, OverCall, OverFrame};
-use crate::query::sql::relation::{MARK, Relation, TimeRole};
+use crate::query::sql::relation::{ROWTIME, Relation, TimeRole};
 
 /// Appends a column for each call, and replaces the calls' placeholders in `outputs` with them.
 pub fn plan_over_calls(
@@ -39,11 +39,11 @@ pub fn plan_over_calls(
 
 fn plan_over_call(relation: Relation, over: OverCall) -> Relation {
     if is_within_window(&relation, &over) {
-        plan_for_each_mark(relation, over)
+        plan_for_each_rowtime(relation, over)
     } else if let Some(time) = rising_time(&relation, &over).cloned() {
         plan_running(relation, over, &time)
     } else {
-        plan_for_each_mark(relation.marked_at_end(), over)
+        plan_for_each_rowtime(relation.with_last_rowtime(), over)
     }
 }
 
@@ -55,13 +55,13 @@ fn waits_for_end(relation: &Relation, over: &OverCall) -> bool {
 fn is_within_window(relation: &Relation, over: &OverCall) -> bool {
     over.partition
         .iter()
-        .any(|key| determines_mark(relation, key))
+        .any(|key| determines_rowtime(relation, key))
 }
 
-/// Whether `key` is a window's edge at a fixed distance from the mark.
-fn determines_mark(relation: &Relation, key: &Expr) -> bool {
+/// Whether `key` is a window's edge at a fixed distance from the rowtime.
+fn determines_rowtime(relation: &Relation, key: &Expr) -> bool {
     match relation.scope.role(key) {
-        TimeRole::Edge(edge) => relation.timing.edge_below_mark_ns(edge).is_some(),
+        TimeRole::Edge(edge) => relation.timing.edge_below_rowtime_ns(edge).is_some(),
         _ => false,
     }
 }
@@ -78,15 +78,15 @@ fn rising_time<'a>(relation: &Relation, over: &'a OverCall) -> Option<&'a Expr> 
     lag_ns.is_some().then_some(expr)
 }
 
-/// Computes the call over the rows of each mark, once the watermark has passed it.
-fn plan_for_each_mark(mut relation: Relation, mut over: OverCall) -> Relation {
+/// Computes the call over the rows of each rowtime, once the watermark has passed it.
+fn plan_for_each_rowtime(mut relation: Relation, mut over: OverCall) -> Relation {
     if over.frame == OverFrame::WholePartition {
         // With no order, every row is a peer of every other.
         over.order.clear();
     }
     relation.plan = Plan::Over {
         input: relation.plan.into(),
-        mark: MARK,
+        rowtime: ROWTIME,
         lag_ns: relation.timing.lag_ns,
         partition: over.partition,
         order: over.order,
@@ -99,9 +99,9 @@ fn plan_for_each_mark(mut relation: Relation, mut over: OverCall) -> Relation {
 
 /// Puts the rows in order of `time`, and computes the call over each partition so far.
 fn plan_running(mut relation: Relation, over: OverCall, time: &Expr) -> Relation {
-    let time_position = if determines_mark(&relation, time) {
-        relation = relation.ordered_by_mark();
-        MARK
+    let time_position = if determines_rowtime(&relation, time) {
+        relation = relation.ordered_by_rowtime();
+        ROWTIME
     } else {
         let &Expr::Column(position) = time else {
             unreachable!("only a column has the role of an event time")
@@ -132,20 +132,20 @@ fn ordered_by_time(relation: Relation, position: usize) -> Relation {
         .timing
         .column_lag_ns(role)
         .expect("an event time has a lag");
-    // Rows in windows keep their window's mark. Any others take this time as their mark.
-    let takes_time_as_mark = relation.timing.window.is_none();
-    if takes_time_as_mark {
+    // Rows in windows keep their window's rowtime. Any others take this time as their rowtime.
+    let takes_time_as_rowtime = relation.timing.window.is_none();
+    if takes_time_as_rowtime {
         for column in &mut relation.scope.columns {
             column.role = if column.position == position {
-                TimeRole::AT_MARK
+                TimeRole::AT_ROWTIME
             } else {
                 TimeRole::Plain
             };
         }
-        relation = relation.with_mark(time);
+        relation = relation.with_rowtime(time);
     }
     relation.plan = relation.plan.in_order_of(position, lag_ns);
     relation.timing.lag_ns = lag_ns;
-    relation.timing.is_ordered = takes_time_as_mark;
+    relation.timing.is_ordered = takes_time_as_rowtime;
     relation
 }

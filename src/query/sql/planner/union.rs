@@ -1,14 +1,14 @@
 //! Plans UNION ALL.
 //!
 //! Branches that only filter and project the input merge in the input's order. Branches that wait
-//! for the watermark merge in order of their marks. Any other mixture comes out at the end of the
+//! for the watermark merge in order of their rowtimes. Any other mixture comes out at the end of the
 //! input, branch by branch.
 
 use crate::column::Type;
 use crate::query::plan::Plan;
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::relation::{
-    MARK, ProjectedColumn, Relation, Scope, TimeRole, Timing, WindowKind,
+    ProjectedColumn, ROWTIME, Relation, Scope, TimeRole, Timing, WindowKind,
 };
 use crate::query::sql::types::{Typed, common_type};
 
@@ -28,7 +28,10 @@ pub fn union_all(mut branches: Vec<Relation>) -> SqlResult<Relation> {
     let has_late_rows = branches.iter().any(|branch| branch.timing.has_late_rows);
     let any_waits_for_end = branches.iter().any(|branch| branch.timing.waits_for_end);
     if !is_stateless && (has_late_rows || any_waits_for_end) {
-        branches = branches.into_iter().map(Relation::marked_at_end).collect();
+        branches = branches
+            .into_iter()
+            .map(Relation::with_last_rowtime)
+            .collect();
     }
 
     let window = shared_window(&branches);
@@ -61,7 +64,7 @@ pub fn union_all(mut branches: Vec<Relation>) -> SqlResult<Relation> {
     }
     let plan = Plan::Sort {
         inputs,
-        mark: Some(MARK),
+        rowtime: Some(ROWTIME),
         lag_ns,
         keys: Vec::new(),
         skip: 0,

@@ -11,7 +11,7 @@ use crate::query::sql::bind::Binder;
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::names::unknown_name;
 use crate::query::sql::relation::{
-    MARK, ProjectedColumn, Relation, Scope, TimeRole, Timing, WindowEdge, WindowKind,
+    ProjectedColumn, ROWTIME, Relation, Scope, TimeRole, Timing, WindowEdge, WindowKind,
 };
 use crate::query::sql::syntax::call_arguments;
 
@@ -31,7 +31,7 @@ const EDGE_COLUMNS: [(&str, WindowEdge); 2] = [
 pub enum FromItem {
     /// Every column has its values.
     Ready(Relation),
-    /// A window function whose rows have not been assigned to windows. The mark's place holds each
+    /// A window function whose rows have not been assigned to windows. The rowtime's place holds each
     /// row's time, and the last two columns, the window's edges, are NULL.
     Unassigned(Relation),
 }
@@ -52,7 +52,7 @@ impl FromItem {
         relation.timing
     }
 
-    /// Gives a row for each row and each window that holds it, with that window's edges and mark.
+    /// Gives a row for each row and each window that holds it, with that window's edges and rowtime.
     pub fn assign_windows(self) -> SqlResult<Relation> {
         let mut relation = match self {
             Self::Ready(relation) => return Ok(relation),
@@ -67,17 +67,17 @@ impl FromItem {
         let width = relation.plan.width();
         let is_tumbling = shape.slide_ns == shape.size_ns;
         let start = if is_tumbling {
-            Expr::apply(Function::Align(shape.size_ns), [Expr::Column(MARK)])
+            Expr::apply(Function::Align(shape.size_ns), [Expr::Column(ROWTIME)])
         } else {
             relation.plan = Plan::Windows {
                 input: relation.plan.into(),
-                time: MARK,
+                time: ROWTIME,
                 shape,
             };
             Expr::Column(width)
         };
         let mut exprs: Vec<Expr> = (0..width - EDGE_COLUMNS.len()).map(Expr::Column).collect();
-        exprs[MARK] = start.clone().plus(shape.size_ns - 1);
+        exprs[ROWTIME] = start.clone().plus(shape.size_ns - 1);
         exprs.push(start.clone());
         exprs.push(start.plus(shape.size_ns));
         relation.plan = relation.plan.project(exprs);
@@ -151,7 +151,7 @@ impl<'a> WindowCall<'a> {
         };
         let columns = self.output_columns(&input.scope, time_position);
         let mut relation = input
-            .with_mark(Expr::Column(time_position))
+            .with_rowtime(Expr::Column(time_position))
             .project(columns);
         relation.timing = timing;
         Ok(FromItem::Unassigned(relation))
@@ -196,11 +196,11 @@ impl<'a> WindowCall<'a> {
             if is_replaced {
                 continue;
             }
-            // The mark will be the window's last nanosecond, and only the time keeps near that.
+            // The rowtime will be the window's last nanosecond, and only the time keeps near that.
             let role = match self.window {
                 WindowKind::Fixed(shape) if column.position == time_position => {
                     TimeRole::EventTime {
-                        max_below_mark_ns: shape.size_ns - 1,
+                        max_below_rowtime_ns: shape.size_ns - 1,
                     }
                 }
                 _ => TimeRole::Plain,

@@ -1,7 +1,7 @@
 //! A plan with what the planner knows of it: its columns' names, and how its rows follow event
 //! time.
 //!
-//! Every relation's plan opens with three columns that SQL can't name: [`ROW_NUMBER`], [`MARK`] and
+//! Every relation's plan opens with three columns that SQL can't name: [`ROW_NUMBER`], [`ROWTIME`] and
 //! [`ROW_TIME`]. Those that no operator reads are pruned once the whole query is planned.
 
 mod scope;
@@ -16,8 +16,8 @@ use crate::query::plan::{Expr, Plan};
 
 /// The row's number in the input. It is NULL after an aggregate or a join.
 pub const ROW_NUMBER: usize = 0;
-/// The row's mark, as [`timing`] describes it. It is NULL for a row that came late or has no time.
-pub const MARK: usize = 1;
+/// The row's rowtime, as [`timing`] describes it. It is NULL for a row that came late or has no time.
+pub const ROWTIME: usize = 1;
 /// The time by which `first` and `last` order the rows.
 pub const ROW_TIME: usize = 2;
 /// How many columns come before those that SQL can name.
@@ -57,38 +57,38 @@ impl Relation {
         }
     }
 
-    /// Leaves out the rows that have no mark, as every operator that waits for time needs.
+    /// Leaves out the rows that have no rowtime, as every operator that waits for time needs.
     pub fn without_late_rows(mut self) -> Self {
         if !self.timing.has_late_rows {
             return self;
         }
         self.timing.has_late_rows = false;
-        self.filter(Expr::Column(MARK).is_not_null())
+        self.filter(Expr::Column(ROWTIME).is_not_null())
     }
 
-    /// Holds each row until the watermark has passed its mark.
-    pub fn ordered_by_mark(mut self) -> Self {
+    /// Holds each row until the watermark has passed its rowtime.
+    pub fn ordered_by_rowtime(mut self) -> Self {
         if !self.timing.is_ordered {
             self = self.without_late_rows();
-            self.plan = self.plan.in_order_of(MARK, self.timing.lag_ns);
+            self.plan = self.plan.in_order_of(ROWTIME, self.timing.lag_ns);
             self.timing.is_ordered = true;
         }
         self
     }
 
-    /// Replaces the mark. The caller must bring the timing and the columns' roles up to date.
-    pub fn with_mark(mut self, mark: Expr) -> Self {
+    /// Replaces the rowtime. The caller must bring the timing and the columns' roles up to date.
+    pub fn with_rowtime(mut self, rowtime: Expr) -> Self {
         let mut exprs: Vec<Expr> = (0..self.plan.width()).map(Expr::Column).collect();
-        exprs[MARK] = mark;
+        exprs[ROWTIME] = rowtime;
         self.plan = self.plan.project(exprs);
         self
     }
 
-    /// Gives every row the last mark, so that the next operator to wait for time waits for the end.
-    pub fn marked_at_end(mut self) -> Self {
+    /// Gives every row the last rowtime, so that the next operator to wait for time waits for the end.
+    pub fn with_last_rowtime(mut self) -> Self {
         self.scope.forget_roles();
         self.timing = Timing::AT_END;
-        self.with_mark(Expr::word(END - 1))
+        self.with_rowtime(Expr::word(END - 1))
     }
 
     /// Keeps the hidden columns, and replaces the others with these.

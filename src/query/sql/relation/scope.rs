@@ -131,7 +131,7 @@ impl Scope {
             .find(|column| column.position == position)
     }
 
-    /// How an expression's values follow the mark. Only a column or a `coalesce` keeps a role.
+    /// How an expression's values follow the rowtime. Only a column or a `coalesce` keeps a role.
     pub fn role(&self, expr: &Expr) -> TimeRole {
         let role = match expr {
             Expr::Column(position) => self.column_at(*position).map(|column| column.role),
@@ -153,7 +153,7 @@ impl Scope {
         counts.max().unwrap_or(1)
     }
 
-    /// For when the mark changes, and the columns no longer follow it.
+    /// For when the rowtime changes, and the columns no longer follow it.
     pub fn forget_roles(&mut self) {
         for column in &mut self.columns {
             column.role = TimeRole::Plain;

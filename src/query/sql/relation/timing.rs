@@ -1,9 +1,9 @@
 //! How a relation's rows and columns follow event time.
 //!
 //! An operator that waits for time, such as a windowed aggregate, must know when its input can
-//! bring no more rows for some time. So each row has a *mark*: its event time, or the last
-//! nanosecond of its window. [`Timing`] says how far the marks can be behind the watermark, and a
-//! column's [`TimeRole`] says how far its values can be behind the mark.
+//! bring no more rows for some time. So each row has a *rowtime*: its event time, or the last
+//! nanosecond of its window. [`Timing`] says how far the rowtimes can be behind the watermark, and a
+//! column's [`TimeRole`] says how far its values can be behind the rowtime.
 
 use crate::query::plan::WindowShape;
 
@@ -23,13 +23,13 @@ pub enum WindowEdge {
     End,
 }
 
-/// How a column's values follow the mark.
+/// How a column's values follow the rowtime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimeRole {
     /// Nothing is known of them.
     Plain,
-    /// A time that is never more than `max_below_mark_ns` below the mark.
-    EventTime { max_below_mark_ns: i64 },
+    /// A time that is never more than `max_below_rowtime_ns` below the rowtime.
+    EventTime { max_below_rowtime_ns: i64 },
     /// An edge of the row's window.
     Edge(WindowEdge),
     /// An edge of the row's window, or NULL where an outer join found no match.
@@ -37,9 +37,9 @@ pub enum TimeRole {
 }
 
 impl TimeRole {
-    /// A time that equals the mark.
-    pub const AT_MARK: Self = Self::EventTime {
-        max_below_mark_ns: 0,
+    /// A time that equals the rowtime.
+    pub const AT_ROWTIME: Self = Self::EventTime {
+        max_below_rowtime_ns: 0,
     };
 
     /// The role of `coalesce(x, y)`, where x has this role and y has `other`.
@@ -101,11 +101,11 @@ impl Presence {
 pub struct Timing {
     /// The windows that the rows belong to, if any.
     pub window: Option<WindowKind>,
-    /// Once the watermark is W, no more rows come whose mark is below W − `lag_ns`.
+    /// Once the watermark is W, no more rows come whose rowtime is below W − `lag_ns`.
     pub lag_ns: i64,
-    /// Rows come in order of their marks, and only once the watermark has passed them.
+    /// Rows come in order of their rowtimes, and only once the watermark has passed them.
     pub is_ordered: bool,
-    /// Rows that came late or have no time are still among them, with a mark of NULL.
+    /// Rows that came late or have no time are still among them, with a rowtime of NULL.
     pub has_late_rows: bool,
     /// No row comes before the input ends.
     pub waits_for_end: bool,
@@ -127,10 +127,10 @@ impl Timing {
         ..Self::ORDERED
     };
 
-    /// How far below the mark an edge lies, if that is the same for every row.
-    pub fn edge_below_mark_ns(self, edge: WindowEdge) -> Option<i64> {
+    /// How far below the rowtime an edge lies, if that is the same for every row.
+    pub fn edge_below_rowtime_ns(self, edge: WindowEdge) -> Option<i64> {
         match (self.window?, edge) {
-            // The mark is the last nanosecond before the end.
+            // The rowtime is the last nanosecond before the end.
             (_, WindowEdge::End) => Some(-1),
             (WindowKind::Fixed(shape), WindowEdge::Start) => Some(shape.size_ns - 1),
             (WindowKind::Session { .. }, WindowEdge::Start) => None,
@@ -139,14 +139,16 @@ impl Timing {
 
     /// How far behind the watermark a column of this role can be, or `None` if there is no bound.
     pub fn column_lag_ns(self, role: TimeRole) -> Option<i64> {
-        let below_mark_ns = match role {
+        let below_rowtime_ns = match role {
             // All the rows come at once, so any column will do as their time.
             _ if self.waits_for_end => 0,
-            TimeRole::EventTime { max_below_mark_ns } => max_below_mark_ns,
-            TimeRole::Edge(edge) => self.edge_below_mark_ns(edge)?,
+            TimeRole::EventTime {
+                max_below_rowtime_ns,
+            } => max_below_rowtime_ns,
+            TimeRole::Edge(edge) => self.edge_below_rowtime_ns(edge)?,
             TimeRole::Plain | TimeRole::NullableEdge(..) => return None,
         };
-        Some(self.lag_ns.saturating_add(below_mark_ns).max(0))
+        Some(self.lag_ns.saturating_add(below_rowtime_ns).max(0))
     }
 
     /// As [`Self::column_lag_ns`], but only for a column that rises while the input still runs.

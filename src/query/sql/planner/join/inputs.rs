@@ -27,8 +27,8 @@ pub struct JoinInputs {
 /// A join's operator, whose rows still have both sides' hidden columns.
 pub struct JoinOutput {
     pub relation: Relation,
-    /// The joined row's mark.
-    pub mark: Expr,
+    /// The joined row's rowtime.
+    pub rowtime: Expr,
     /// The time by which `first` and `last` order the joined rows.
     pub row_time: Expr,
 }

@@ -1,5 +1,5 @@
 //! Plans an interval join, which matches each left row with the right rows that are near it in
-//! time. The result has no windows, and its mark is the left row's time.
+//! time. The result has no windows, and its rowtime is the left row's time.
 
 use super::difference::Difference;
 use super::inputs::{JoinInputs, JoinKeys, JoinOutput};
@@ -101,10 +101,10 @@ pub fn plan(mut inputs: JoinInputs, range: TimeRange) -> SqlResult<JoinOutput> {
 
     for column in &mut inputs.scope.columns {
         column.role = if column.position == times.left.position {
-            TimeRole::AT_MARK
+            TimeRole::AT_ROWTIME
         } else if column.position == times.right.position && inputs.kind == JoinKind::Inner {
             TimeRole::EventTime {
-                max_below_mark_ns: (-min_ns).max(0),
+                max_below_rowtime_ns: (-min_ns).max(0),
             }
         } else {
             TimeRole::Plain
@@ -137,7 +137,7 @@ pub fn plan(mut inputs: JoinInputs, range: TimeRange) -> SqlResult<JoinOutput> {
             scope,
             timing,
         },
-        mark: Expr::Column(times.left.position),
+        rowtime: Expr::Column(times.left.position),
         row_time: Expr::Column(times.left.position),
     })
 }

@@ -19,7 +19,7 @@ use crate::query::plan::{Expr, JoinKind};
 use crate::query::sql::bind::Binder;
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::names::plain_name;
-use crate::query::sql::relation::{MARK, ROW_NUMBER, ROW_TIME, Relation};
+use crate::query::sql::relation::{ROW_NUMBER, ROW_TIME, ROWTIME, Relation};
 
 /// Joins two relations, and applies the WHERE clause `filter` to the result.
 pub fn join(
@@ -53,12 +53,12 @@ pub fn join(
 
     let JoinOutput {
         mut relation,
-        mark,
+        rowtime,
         row_time,
     } = plan_operator(inputs)?;
     let mut exprs: Vec<Expr> = (0..width).map(Expr::Column).collect();
     exprs[ROW_NUMBER] = Expr::NULL;
-    exprs[MARK] = mark;
+    exprs[ROWTIME] = rowtime;
     exprs[ROW_TIME] = row_time;
     for value in merged {
         // A merged column's role follows from those that the operator has given to the sides.
@@ -87,7 +87,7 @@ fn plan_operator(mut inputs: JoinInputs) -> SqlResult<JoinOutput> {
     }
     if inputs.sides.left.timing.waits_for_end || inputs.sides.right.timing.waits_for_end {
         // The whole input is then one window.
-        inputs.sides = inputs.sides.map(Relation::marked_at_end);
+        inputs.sides = inputs.sides.map(Relation::with_last_rowtime);
         inputs.scope.forget_roles();
         return Ok(window::plan(inputs, 0));
     }

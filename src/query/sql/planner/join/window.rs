@@ -5,9 +5,9 @@ use super::difference::Difference;
 use super::inputs::{JoinInputs, JoinKeys, JoinOutput};
 use super::side::{Side, Sides};
 use crate::query::plan::{Comparison, Expr, Function, JoinKind, Plan};
-use crate::query::sql::relation::{MARK, Presence, ROW_TIME, Relation, TimeRole, Timing};
+use crate::query::sql::relation::{Presence, ROW_TIME, ROWTIME, Relation, TimeRole, Timing};
 
-/// If a condition equates edges of the sides' windows, how far the left mark lies above the right
+/// If a condition equates edges of the sides' windows, how far the left rowtime lies above the right
 /// one. That is not 0 where, say, each window is joined with the one before it.
 pub fn find_shift_ns(inputs: &JoinInputs) -> Option<i64> {
     inputs
@@ -21,30 +21,30 @@ fn shift_ns(inputs: &JoinInputs, condition: &Expr) -> Option<i64> {
     if difference.comparison != Comparison::Eq {
         return None;
     }
-    let below_mark_ns = Sides::from_fn(|side| match inputs.scope.role(difference.terms[side]) {
+    let below_rowtime_ns = Sides::from_fn(|side| match inputs.scope.role(difference.terms[side]) {
         TimeRole::Edge(edge) | TimeRole::NullableEdge(edge, _) => {
-            inputs.sides[side].timing.edge_below_mark_ns(edge)
+            inputs.sides[side].timing.edge_below_rowtime_ns(edge)
         }
         _ => None,
     });
-    Some(below_mark_ns.left? - below_mark_ns.right? - difference.bound_ns)
+    Some(below_rowtime_ns.left? - below_rowtime_ns.right? - difference.bound_ns)
 }
 
-/// Joins the rows whose left mark is the right mark plus `shift_ns`.
+/// Joins the rows whose left rowtime is the right rowtime plus `shift_ns`.
 pub fn plan(mut inputs: JoinInputs, shift_ns: i64) -> JoinOutput {
     let JoinKeys { keys, residual } = inputs.keys(Sides {
-        left: Expr::Column(MARK),
-        right: Expr::Column(MARK).plus(shift_ns),
+        left: Expr::Column(ROWTIME),
+        right: Expr::Column(ROWTIME).plus(shift_ns),
     });
     update_roles(&mut inputs, shift_ns);
 
-    let mut mark = Expr::Column(MARK);
+    let mut rowtime = Expr::Column(ROWTIME);
     let mut row_time = Expr::Column(ROW_TIME);
     if inputs.keeps_unmatched(Side::Right) {
         // A row may have no left side to take these from.
-        let right_mark = Expr::Column(inputs.right_start + MARK).plus(shift_ns);
+        let right_rowtime = Expr::Column(inputs.right_start + ROWTIME).plus(shift_ns);
         let right_time = Expr::Column(inputs.right_start + ROW_TIME);
-        mark = Expr::apply(Function::Coalesce, [mark, right_mark]);
+        rowtime = Expr::apply(Function::Coalesce, [rowtime, right_rowtime]);
         row_time = Expr::apply(Function::Coalesce, [row_time, right_time]);
     }
 
@@ -76,7 +76,7 @@ pub fn plan(mut inputs: JoinInputs, shift_ns: i64) -> JoinOutput {
             scope,
             timing,
         },
-        mark,
+        rowtime,
         row_time,
     }
 }
@@ -95,7 +95,7 @@ fn update_roles(inputs: &mut JoinInputs, shift_ns: i64) {
         };
         let after_join = |before| presence_after_join(inputs.kind, side_counts, side, before);
         column.role = match column.role {
-            // The joined row has the left side's mark, which these columns don't follow.
+            // The joined row has the left side's rowtime, which these columns don't follow.
             _ if side == Side::Right && !has_same_windows => TimeRole::Plain,
             TimeRole::Edge(edge) if can_be_null[side] => {
                 let before = Presence::on_every_side(side_counts[side]);
