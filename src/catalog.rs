@@ -9,6 +9,7 @@
 use std::sync::Arc;
 
 use crate::column::{Table, Type};
+use crate::error::Result;
 
 /// How far in event time the input had come when it gave the row. It never falls, even where `ts` does, and a few
 /// stray times in the future don't raise it.
@@ -80,17 +81,26 @@ impl Stream {
 /// The order in which a scan must give its rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RowOrder {
-    /// Any order, in any number of tables. It saves merging the rows of several inputs.
+    /// Any order. It saves merging the rows of several inputs.
     Any,
-    /// One table, in order of [`NUMBER`].
+    /// In order of [`NUMBER`], within each table and from one table to the next.
     ByNumber,
 }
 
+/// Where rows are sent. The sender pays for a table's memory during the call, and whoever keeps it pays after.
+pub type Emit<'a> = &'a mut dyn FnMut(Table) -> Result<()>;
+
 /// One batch of rows, which gives a column only when a query asks for it.
 pub trait Source {
-    /// The batch's rows of `stream`, with the columns at these positions of its schema. There is no table if the
-    /// batch has no such row.
-    fn scan(&self, stream: &Stream, columns: &[usize], order: RowOrder) -> Vec<Table>;
+    /// Gives `emit` the batch's rows of `stream` in one or more tables, with the columns at these positions of its
+    /// schema. There is no table if the batch has no such row. The only errors are those of `emit`.
+    fn scan(
+        &self,
+        stream: &Stream,
+        columns: &[usize],
+        order: RowOrder,
+        emit: Emit<'_>,
+    ) -> Result<()>;
 }
 
 /// The streams that the queries of one run may name. Names ignore letter case.

@@ -34,6 +34,12 @@ impl Selection {
         self.runs.iter().map(overlap).sum()
     }
 
+    /// Those of `rows` that are selected.
+    pub fn within(&self, rows: Range<usize>) -> Self {
+        let overlap = |run: &Range<usize>| run.start.max(rows.start)..run.end.min(rows.end);
+        self.runs.iter().map(overlap).collect()
+    }
+
     /// The other rows of a batch of `batch_rows`.
     pub fn complement(&self, batch_rows: usize) -> Self {
         let mut others = Self::default();
@@ -90,6 +96,7 @@ mod tests {
         assert_eq!(selection.runs(), [1..4, 7..9]);
         assert_eq!(selection.len(), 5);
         assert_eq!(selection.count_within(2..8), 3);
+        assert_eq!(selection.within(2..8).runs(), [2..4, 7..8]);
         assert_eq!(selection.complement(10).runs(), [0..1, 4..7, 9..10]);
         assert!(Selection::from(0..10).complement(10).is_empty());
     }

@@ -126,7 +126,7 @@ mod tests {
 
     #[test]
     fn decimals_are_exact() {
-        let ns = |text| Decimal(text, SECOND_NS);
+        let ns = |text| Decimal::parse(text).map(|decimal| decimal.times(SECOND_NS));
         assert_eq!(ns("759103800.008185"), Some(Some(759_103_800_008_185_000)));
         assert_eq!(ns("1e-05"), Some(Some(10_000)));
         assert_eq!(ns("0.010444999999999999"), Some(Some(10_445_000)));

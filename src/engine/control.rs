@@ -97,7 +97,8 @@ impl Controller {
             return self.end_period(context);
         }
 
-        let is_idle = so_far.arrivals.is_empty() && so_far.start_ns > 0;
+        // A period that has only just begun has no packets even under load.
+        let is_idle = so_far.arrivals.is_empty() && now_ns - so_far.start_ns >= CHECK_INTERVAL_NS;
         let mut sleep_ns = if is_idle {
             IDLE_CHECK_INTERVAL_NS
         } else {
@@ -141,8 +142,11 @@ impl Controller {
         } else {
             let bounds = context.config.bounds(&priorities);
             let decision = self.tuner.decide(&observation.without_failures(), &bounds);
-            apply_decision(context, &decision, &priorities);
-            period.reason = decision.reason;
+            period.reason = if apply_decision(context, &decision, &priorities) {
+                decision.reason
+            } else {
+                "the queries changed".into()
+            };
             period.probabilities = decision.probabilities;
             period.keep_all = decision.keep_all;
         }
@@ -176,13 +180,15 @@ impl Controller {
     }
 }
 
-/// A decision is for queries of these `priorities`. It is dropped if a reload has changed them since.
-fn apply_decision(context: &Arc<RunContext>, decision: &Decision, priorities: &[i64]) {
+/// A decision is for queries of these `priorities`. It is dropped if they have changed since. Returns whether it was
+/// applied.
+fn apply_decision(context: &Arc<RunContext>, decision: &Decision, priorities: &[i64]) -> bool {
     let mut roster = context.roster.lock();
     let is_current = context.admission.lock().priorities() == priorities;
     if is_current {
         settings::apply(context, &mut roster, decision.settings, &decision.buffers);
     }
+    is_current
 }
 
 fn end_failed_queries(context: &Arc<RunContext>) {
@@ -195,7 +201,9 @@ fn end_failed_queries(context: &Arc<RunContext>) {
 }
 
 /// After a halt, completes the outputs that are still open, and counts the packets that were never processed.
-fn finish_queries(context: &RunContext) {
+pub fn finish_queries(context: &RunContext) {
+    // A reload that is under way holds the roster's lock until it has added its queries.
+    let queries = context.roster.lock().entries.len();
     let unfinished = std::mem::take(&mut context.lifecycle.lock().unfinished);
     for query in unfinished {
         threads::guard(context, "control", || {
@@ -204,7 +212,6 @@ fn finish_queries(context: &RunContext) {
         });
     }
     context.queues.clear();
-    let queries = context.roster.lock().entries.len();
     context.counters.with_meter(|meter| {
         for query in 0..queries {
             meter.count_unfinished(query, LossCause::Suspended);

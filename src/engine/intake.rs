@@ -61,19 +61,21 @@ pub fn offer_batch(
     });
 
     let batch = Arc::new(batch);
+    let batch_account = Account::for_batches(&context.memory);
     let mut jobs = Vec::with_capacity(verdicts.len());
     for (entry, verdict) in roster.entries.iter().zip(verdicts) {
         let (Some(query), Some(Verdict { admitted, .. })) = (&entry.query, verdict) else {
             continue;
         };
         query.log_lost(&batch, &admitted.complement(packets));
-        jobs.push(Job {
-            query: query.clone(),
-            batch: (!admitted.is_empty()).then(|| batch.clone()),
-            packets: admitted,
+        jobs.push(Job::new(
+            query.clone(),
+            (!admitted.is_empty()).then(|| batch.clone()),
+            admitted,
             arrival,
             watermark,
-        });
+            &batch_account,
+        ));
     }
     context.queues.push(jobs);
 }
@@ -105,13 +107,16 @@ pub fn end_input(context: &RunContext, roster: &mut Roster, result: Result<()>) 
 }
 
 fn last_job(context: &RunContext, query: Arc<RunningQuery>) -> Job {
-    Job {
+    let arrival = Arrival::at(0, context.now_ns());
+    let batch_account = Account::for_batches(&context.memory);
+    Job::new(
         query,
-        batch: None,
-        packets: Selection::default(),
-        arrival: Arrival::at(0, context.now_ns()),
-        watermark: END,
-    }
+        None,
+        Selection::default(),
+        arrival,
+        END,
+        &batch_account,
+    )
 }
 
 /// Starts a query, which gives only the windows that begin after `start_time`. One of the same name is ended first,

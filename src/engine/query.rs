@@ -22,7 +22,7 @@ use crate::column::time::END;
 use crate::control::qos::Arrival;
 use crate::error::{Error, Result};
 use crate::input::source::Batch;
-use crate::memory::Account;
+use crate::memory::{Account, Reservation};
 use crate::output::sink::Sink;
 use crate::query::exec::{LossLog, OrderedStage, ParallelOutput, ParallelStage};
 use crate::query::plan::Query;
@@ -37,6 +37,32 @@ pub struct Job {
     pub arrival: Arrival,
     /// The watermark after the batch. It is [`END`] in the query's last job.
     pub watermark: i64,
+    /// The charge for its place in a queue. With small batches and many queries, jobs take more than packets do.
+    _memory: Reservation,
+}
+
+impl Job {
+    /// A job that gives the query these packets of `batch`.
+    pub fn new(
+        query: Arc<RunningQuery>,
+        batch: Option<Arc<Batch>>,
+        packets: Selection,
+        arrival: Arrival,
+        watermark: i64,
+        batch_account: &Account,
+    ) -> Self {
+        let mut memory = batch_account.reservation();
+        // A queue doubles as it grows.
+        memory.resize(2 * size_of::<Self>());
+        Self {
+            query,
+            batch,
+            packets,
+            arrival,
+            watermark,
+            _memory: memory,
+        }
+    }
 }
 
 /// What became of a job, once it is through both stages.
@@ -62,7 +88,7 @@ pub struct RunningQuery {
     pub definition: Query,
     /// Whether the parallel stage passes rows on. If not, a packet is done with once it is aggregated.
     pub passes_rows: bool,
-    /// `None` once it has failed or met its LIMIT. The state is freed when the last worker that uses it is done.
+    /// `None` once it has failed, met its LIMIT or had its last job. The state is freed when the last worker that uses it is done.
     stages: Mutex<Option<Arc<Stages>>>,
     /// Only a tap, or a run that can lose packets, keeps one.
     loss_log: Option<LossLog>,
@@ -163,7 +189,7 @@ impl RunningQuery {
         self.error.get().is_some()
     }
 
-    /// Whether no packet can add a row, because it has failed or met its LIMIT.
+    /// Whether no packet can add a row, because it has failed, met its LIMIT or ended.
     pub fn is_done(&self) -> bool {
         self.stages.lock().is_none()
     }
@@ -257,6 +283,8 @@ impl RunningQuery {
             }
         }
         if result.has_failed || result.watermark == END {
+            // State that is left would take room from the queries that are still closing their windows.
+            self.drop_state();
             self.finish_output()?;
         }
 

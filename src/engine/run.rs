@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::config::{Config, Mode, cores, nanos};
 use super::context::RunContext;
-use super::control::{Controller, OnPeriod};
+use super::control::{Controller, OnPeriod, finish_queries};
 use super::halt::Halt;
 use super::handle::{Outcome, RunHandle};
 use super::{intake, listen, reload, replay, settings, threads};
@@ -92,6 +92,8 @@ impl Run {
             .and_then(|()| threads::spawn(&context, "control", control));
         if let Err(error) = started {
             context.halt(error.clone().into());
+            threads::join_all(&context);
+            finish_queries(&context);
             return Err(error);
         }
         Ok(Self {

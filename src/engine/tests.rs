@@ -11,6 +11,7 @@ use super::{Config, Mode, OnPeriod, Outcome, Run, RunHandle};
 use crate::column::Table;
 use crate::control::qos::GivenSettings;
 use crate::input::source::{Input, Pace};
+use crate::memory::Pool;
 use crate::output::sink::{Sink, Sinks};
 use crate::query::plan::Query;
 use crate::query::sql::{Script, compile_all};
@@ -178,6 +179,20 @@ fn a_failed_query_is_finished_and_reported_while_the_run_goes_on_and_a_reload_st
     run.stop();
     assert!(run.finish().first_error().is_some());
     assert_eq!(outputs.lock()["bad"].finishes, 2);
+}
+
+#[test]
+fn a_query_frees_its_state_with_its_last_job() {
+    let pool = Pool::unlimited();
+    let config = Config {
+        pool: Some(pool.clone()),
+        ..Config::default()
+    };
+    let sql = "SELECT sum(len) OVER (PARTITION BY tcp_seq ORDER BY ts) FROM tcp";
+    let (run, outputs) = start(config, sql, Box::new(|_, _| Ok(())));
+    run.finish();
+    assert!(outputs.lock()["q"].rows > 1_000);
+    assert_eq!(pool.used_bytes(), 0);
 }
 
 #[test]

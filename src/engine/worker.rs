@@ -89,12 +89,12 @@ pub fn work(context: &RunContext, number: u64) {
 /// reader of the output fills the query's buffer, and memory doesn't grow.
 fn max_in_progress(query: &RunningQuery, workers: u64, is_memory_tight: bool) -> usize {
     let for_workers = JOBS_PER_WORKER * workers as usize;
-    if !query.passes_rows {
-        for_workers + EXTRA_JOBS_WITHOUT_ROWS
-    } else if is_memory_tight {
-        JOBS_WITH_ROWS_WHEN_TIGHT
-    } else {
-        for_workers + EXTRA_JOBS_WITH_ROWS
+    match (query.passes_rows, is_memory_tight) {
+        (true, false) => for_workers + EXTRA_JOBS_WITH_ROWS,
+        (true, true) => JOBS_WITH_ROWS_WHEN_TIGHT,
+        (false, false) => for_workers + EXTRA_JOBS_WITHOUT_ROWS,
+        // Each job that runs ahead may add panes that can't close yet.
+        (false, true) => for_workers,
     }
 }
 

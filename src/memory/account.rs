@@ -158,6 +158,20 @@ mod tests {
     }
 
     #[test]
+    fn a_reader_that_meets_the_ceiling_evicts_a_query_smaller_than_itself() {
+        let pool = Pool::new(64 * MIB as u64);
+        let mut readers = Account::for_overhead(&pool).try_reserve(60 * MIB).unwrap();
+        let query = Account::for_query(&pool);
+        let state = Mutex::new(Some(query.try_reserve(20 * MIB).unwrap()));
+        query.on_eviction(move |_| *state.lock() = None);
+
+        assert!(readers.try_grow(30 * MIB).is_err());
+        assert_eq!(pool.used_bytes(), 64 * MIB);
+        assert!(readers.try_grow(MIB).is_ok());
+        assert!(query.try_reserve(1).is_err());
+    }
+
+    #[test]
     fn a_full_backlog_leaves_a_query_three_quarters_of_the_ceiling() {
         let pool = Pool::new(400 * MIB as u64);
         let mut backlog = Account::for_batches(&pool).reservation();

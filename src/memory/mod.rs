@@ -6,7 +6,7 @@
 //! | account | holds | when memory runs short |
 //! | --- | --- | --- |
 //! | one for each query | operator state, intermediate tables, and rows not yet written | The query that holds the most fails. |
-//! | overhead | read buffers, decompressors, workers' threads and histograms | The input can't be opened. |
+//! | overhead | read buffers, decompressors, workers' threads and histograms | The largest query fails, or the input does if it can't fit even alone. |
 //! | batches | packets that were read and are still in use | Reading pauses, or paced and live packets are lost. |
 //!
 //! Batches drain by themselves, so they are never refused. They are limited to a quarter of the free memory instead,

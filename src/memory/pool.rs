@@ -99,8 +99,10 @@ impl Pool {
     }
 
     /// Whether batches have used up their budget, so that no more should be read or buffered than is needed to go on.
+    /// They have none while the pool is overdrawn.
     pub fn is_short_for_batches(&self) -> bool {
         self.batch_bytes.load(Relaxed) > self.batch_budget_bytes()
+            || self.query_bytes.load(Relaxed) > self.ceiling_bytes
     }
 
     fn counted_input_bytes(&self, more_bytes: usize) -> usize {
@@ -141,7 +143,7 @@ impl Pool {
         }
     }
 
-    /// Adds a charge if it fits, or if it can be made to fit by failing a query that holds more than `owner` would.
+    /// Adds a charge if it fits, or if it can be made to fit by failing other queries.
     pub(super) fn try_charge(&self, owner: &Owner, bytes: usize) -> Result<()> {
         loop {
             if let Owner::Query(query) = owner
@@ -228,16 +230,23 @@ impl Pool {
             };
         }
 
-        let held_bytes = match owner {
-            Owner::Query(query) => query.bytes.load(Relaxed),
-            Owner::Overhead | Owner::Batches => self.total_of(owner).load(Relaxed),
+        // A query is evicted for one that would hold less. Any query is evicted for the inputs, which all need.
+        let (needed_bytes, evict_above_bytes) = match owner {
+            Owner::Query(query) => {
+                let needed_bytes = query.bytes.load(Relaxed).saturating_add(bytes);
+                (needed_bytes, needed_bytes)
+            }
+            Owner::Overhead | Owner::Batches => {
+                let needed_bytes = self.total_of(owner).load(Relaxed).saturating_add(bytes);
+                let fits_alone = self.counted_input_bytes(bytes) <= self.ceiling_bytes;
+                (needed_bytes, if fits_alone { 0 } else { usize::MAX })
+            }
         };
-        let needed_bytes = held_bytes.saturating_add(bytes);
         if let Some(query) = largest
-            && let larger_bytes = query.bytes.load(Relaxed)
-            && larger_bytes > needed_bytes
+            && let largest_bytes = query.bytes.load(Relaxed)
+            && largest_bytes > evict_above_bytes
         {
-            let error = self.evict(&query, larger_bytes);
+            let error = self.evict(&query, largest_bytes);
             return Remedy::Evict(query, error);
         }
         match owner {

@@ -6,7 +6,9 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use crate::catalog::{Catalog, Field, NUMBER, ON_TIME, POSITION, RowOrder, Source, Stream, TS};
+use crate::catalog::{
+    Catalog, Emit, Field, NUMBER, ON_TIME, POSITION, RowOrder, Source, Stream, TS,
+};
 use crate::column::text::to_string;
 use crate::column::time::END;
 use crate::column::{Cell, Table, Type, float_to_word};
@@ -85,11 +87,17 @@ struct Batch {
 }
 
 impl Source for Batch {
-    fn scan(&self, stream: &Stream, positions: &[usize], _: RowOrder) -> Vec<Table> {
+    fn scan(
+        &self,
+        stream: &Stream,
+        positions: &[usize],
+        _: RowOrder,
+        emit: Emit<'_>,
+    ) -> crate::error::Result<()> {
         let mut events: Vec<&Event> = self.events.iter().collect();
         events.retain(|event| event.stream == stream.name());
         if events.is_empty() {
-            return Vec::new();
+            return Ok(());
         }
         let mut columns = Vec::new();
         for &position in positions {
@@ -99,7 +107,7 @@ impl Source for Batch {
                 self.asked_for.borrow_mut().insert(name);
             }
         }
-        vec![Table::new(events.len(), columns)]
+        emit(Table::new(events.len(), columns))
     }
 }
 

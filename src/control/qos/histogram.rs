@@ -34,8 +34,8 @@ impl Latencies {
 
     /// Records the response times of the selected packets of a batch, which were done at `done_ns`.
     pub fn record_batch(&mut self, arrival: Arrival, selection: &Selection, done_ns: u64) {
-        for slice in arrival.slices(selection) {
-            self.record(done_ns.saturating_sub(slice.due_ns), slice.packets);
+        for part in arrival.parts(selection) {
+            self.record(done_ns.saturating_sub(part.due_ns), part.packets);
         }
     }
 

@@ -166,8 +166,8 @@ impl<'a> Machine<'a> {
     /// Offers every query the packets that were due, evenly spaced, in the tick that ends at `now_ns`.
     fn offer_batch(&mut self, tick: usize, now_ns: u64) {
         let packets = self.world.arrivals[tick];
-        let arrival = Arrival::new(packets, |bucket| {
-            now_ns - TICK_NS + TICK_NS * bucket.start as u64 / packets as u64
+        let arrival = Arrival::new(packets, |part| {
+            now_ns - TICK_NS + TICK_NS * part.start as u64 / packets as u64
         });
         self.meter.count_arrival(packets, arrival);
 

@@ -76,7 +76,7 @@ const COST_NOISE_BIAS: f32 = 0.031;
 /// The chance that a worker is kept off its core during a batch: rare enough to matter to the tail and not the mean.
 const STALL_PROBABILITY: f64 = 0.002;
 
-/// For how long: about one time bucket of an operating system.
+/// For how long: about one time slice of an operating system.
 const STALL_NS: f32 = 3e6;
 
 /// A part of a run in which the mean load and the cores don't change.

@@ -13,7 +13,7 @@ use crate::control::qos::{Bounds, Settings, cost};
 /// About how long the reader collects packets into one batch. On average a packet waits for half of that.
 const BATCH_NS: f64 = 1e6;
 
-/// About one time bucket of the operating system. A reader that is kept off its core for so long then delivers all of
+/// About one time slice of the operating system. A reader that is kept off its core for so long then delivers all of
 /// that time's packets at once.
 const READER_STALL_NS: f64 = 3.5e6;
 

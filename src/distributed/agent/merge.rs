@@ -8,11 +8,11 @@ use super::split::{FIRST_FIELD_COLUMN, POSITION_COLUMN, STREAMS_COLUMN, Split, s
 use crate::catalog::{RowOrder, Source, Stream};
 use crate::column::time::{END, START};
 use crate::column::{Column, Table, rows_where};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::{
-    Charged, Emit, LossLog, OrderedStage, Panes, ParallelStage, StateReader, StateWriter, check,
-    sort_by_column,
+    Charged, Emit, EncodedState, LossLog, OrderedStage, Panes, ParallelStage, StateReader,
+    StateWriter, check, sort_by_column,
 };
 use crate::query::plan::Plan;
 
@@ -34,8 +34,6 @@ pub struct Merge {
     next_number: i64,
     /// Every row that this watermark releases has been given.
     pub watermark: i64,
-    /// Why a checkpoint could not be made. The next call that can fail returns it.
-    checkpoint_error: Option<Error>,
 }
 
 /// What has come from one tap.
@@ -72,7 +70,6 @@ impl Merge {
             taps: (0..taps).map(new_tap).collect(),
             next_number: 0,
             watermark: START,
-            checkpoint_error: None,
         }
     }
 
@@ -86,7 +83,6 @@ impl Merge {
 
     /// Takes a tap's next parcel.
     pub fn take(&mut self, tap: usize, parcel: &[u8]) -> Result<()> {
-        self.check_usable()?;
         let tap = &mut self.taps[tap];
         let mut reader = StateReader::new(parcel);
         tap.watermark = tap.watermark.max(reader.get()?);
@@ -109,7 +105,6 @@ impl Merge {
     /// Gives the rows that the slowest tap's watermark releases, or that `max_watermark` does if it is lower. Returns
     /// the windows among those closed that were wholly lost.
     pub fn advance(&mut self, max_watermark: i64, emit: Emit<'_>) -> Result<Vec<Range<i64>>> {
-        self.check_usable()?;
         let (_, slowest_watermark) = self.slowest();
         let watermark = slowest_watermark.min(max_watermark);
         if watermark <= self.watermark {
@@ -161,10 +156,9 @@ impl Merge {
         self.watermark == END || self.ordered.is_satisfied()
     }
 
-    /// All of its state, for [`Self::restore`] on a new merge of the same plan. If there is no memory to make it,
-    /// it is empty, which no merge restores, and this merge fails at its next parcel.
-    pub fn checkpoint(&mut self) -> Vec<u8> {
-        let mut writer = StateWriter::default();
+    /// All of its state, for [`Self::restore`] on a new merge of the same plan.
+    pub fn checkpoint(&mut self) -> Result<EncodedState> {
+        let mut writer = StateWriter::new(&self.account);
         writer.put(&self.taps.len());
         for tap in &self.taps {
             writer.put(&tap.watermark);
@@ -173,11 +167,8 @@ impl Merge {
         writer.put(&self.next_number);
         writer.put(&self.watermark);
         self.loss_log.save(&mut writer);
-        if let Err(error) = self.ordered.save(&mut writer) {
-            self.checkpoint_error = Some(error);
-            return Vec::new();
-        }
-        writer.into_bytes()
+        self.ordered.save(&mut writer)?;
+        writer.finish()
     }
 
     pub fn restore(&mut self, checkpoint: &[u8]) -> Result<()> {
@@ -191,10 +182,6 @@ impl Merge {
         self.watermark = reader.get()?;
         self.loss_log.load(&mut reader)?;
         self.ordered.load(&mut reader)
-    }
-
-    fn check_usable(&self) -> Result<()> {
-        self.checkpoint_error.clone().map_or(Ok(()), Err)
     }
 }
 
@@ -219,16 +206,16 @@ impl SentPackets<'_> {
 }
 
 impl Source for SentPackets<'_> {
-    fn scan(&self, stream: &Stream, columns: &[usize], _: RowOrder) -> Vec<Table> {
+    fn scan(&self, stream: &Stream, columns: &[usize], _: RowOrder, emit: Emit<'_>) -> Result<()> {
         let Some(stream_bits) = self.packets.columns.get(STREAMS_COLUMN) else {
-            return Vec::new();
+            return Ok(());
         };
         let bit = stream_bit(stream);
         let rows = rows_where(stream_bits.words().iter().map(|bits| bits & bit != 0));
         if rows.is_empty() {
-            return Vec::new();
+            return Ok(());
         }
         let columns = columns.iter().map(|&field| self.column(field, &rows));
-        vec![Table::new(rows.len(), columns.collect())]
+        emit(Table::new(rows.len(), columns.collect()))
     }
 }

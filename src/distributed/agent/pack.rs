@@ -8,7 +8,8 @@ use crate::column::{Cell, Column, Table, rows_where};
 use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::{
-    Charged, Context, Emit, Operator, OrderedStage, Panes, ParallelStage, StateReader, StateWriter,
+    Charged, Context, Emit, EncodedState, Operator, OrderedStage, Panes, ParallelStage,
+    StateReader, StateWriter,
 };
 use crate::query::plan::Plan;
 
@@ -63,8 +64,9 @@ impl Operator for Pack {
         _: Emit<'_>,
     ) -> Result<()> {
         if input == PACKETS_INPUT {
-            self.stream_bits = vec![0; table.rows];
-            self.packets = Charged::adopt(context.account, table)?;
+            self.packets
+                .absorb(Charged::adopt(context.account, table)?)?;
+            self.stream_bits.resize(self.packets.rows, 0);
             return Ok(());
         }
         let first_number = self.packets.columns[STREAMS_COLUMN].words()[0];
@@ -78,23 +80,19 @@ impl Operator for Pack {
 
     fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
         let account = context.account;
-        let mut writer = StateWriter::default();
+        let mut writer = StateWriter::new(account);
         writer.put(&watermark);
         let loss_log = context.loss_log.expect("a tap keeps a loss log");
         loss_log.unload(&mut writer);
 
-        // Encoded state is taken to be no larger than it is in memory.
-        let mut encoded = account.reservation();
         for panes in &self.aggregates {
-            let closed = panes.unload(account, watermark)?;
-            encoded.try_grow(closed.charged_bytes())?;
-            closed.save(&mut writer);
+            panes.unload(account, watermark)?.save(&mut writer);
         }
         writer.put(&*self.take_needed_packets(account)?);
 
-        let bytes = writer.into_bytes();
+        let EncodedState { bytes, mut memory } = writer.finish()?;
         // The column is a second copy.
-        encoded.try_resize(2 * bytes.len())?;
+        memory.try_resize(2 * bytes.len())?;
         emit(Table::new(1, vec![Column::repeat(Cell::Bytes(&bytes), 1)]))
     }
 

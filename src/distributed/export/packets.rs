@@ -90,11 +90,20 @@ impl LineEncoder<'_> {
     fn encode(&self, batch: &Batch) -> Result<Vec<u8>> {
         let all_rows = Selection::from(0..batch.len());
         let source = batch.select(&all_rows);
-        let mut tables = source.scan(&self.packets, self.positions, RowOrder::ByNumber);
-        let Some(table) = tables.pop() else {
+        let mut table = Table::default();
+        source.scan(
+            &self.packets,
+            self.positions,
+            RowOrder::ByNumber,
+            &mut |rows| {
+                table.append(&rows);
+                Ok(())
+            },
+        )?;
+        if table.rows == 0 {
             return Ok(Vec::new());
-        };
-        let stream_names = self.substream_names(&source, &table);
+        }
+        let stream_names = self.substream_names(&source, &table)?;
 
         let mut lines = Vec::new();
         for (row, &input_position_ns) in batch.positions().iter().enumerate() {
@@ -112,18 +121,19 @@ impl LineEncoder<'_> {
     }
 
     /// For each row of `table`, which has all the batch's packets, the name of the substream that holds it.
-    fn substream_names(&self, source: &impl Source, table: &Table) -> Vec<Option<&str>> {
+    fn substream_names(&self, source: &impl Source, table: &Table) -> Result<Vec<Option<&str>>> {
         // A batch's packets have consecutive numbers.
         let first_number = table.columns[NUMBER_INDEX].words()[0];
         let mut names = vec![None; table.rows];
         for stream in &self.substreams {
-            for members in source.scan(stream, &[NUMBER], RowOrder::ByNumber) {
+            source.scan(stream, &[NUMBER], RowOrder::Any, &mut |members| {
                 for number in members.columns[0].words() {
                     names[(number - first_number) as usize] = Some(stream.name());
                 }
-            }
+                Ok(())
+            })?;
         }
-        names
+        Ok(names)
     }
 
     /// Begins a packet's object, with the time and the watermark that Flink goes by.

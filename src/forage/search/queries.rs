@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::crawl::Page;
-use crate::catalog::{RowOrder, Source, Stream};
+use crate::catalog::{Emit, RowOrder, Source, Stream};
 use crate::column::time::END;
 use crate::column::{Cell, Column, Table, float_to_word};
 use crate::error::{Error, Result};
@@ -253,11 +253,11 @@ fn text_or_null(text: Option<&str>) -> Cell<'_> {
 }
 
 impl Source for PageRow<'_> {
-    fn scan(&self, _: &Stream, columns: &[usize], _: RowOrder) -> Vec<Table> {
+    fn scan(&self, _: &Stream, columns: &[usize], _: RowOrder, emit: Emit<'_>) -> Result<()> {
         let columns = columns
             .iter()
             .map(|&position| Column::repeat(self.cell(PageColumn::ALL[position]), 1));
-        vec![Table::new(1, columns.collect())]
+        emit(Table::new(1, columns.collect()))
     }
 }
 

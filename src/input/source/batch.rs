@@ -9,9 +9,13 @@ use std::sync::OnceLock;
 
 use super::slice::PacketSlice;
 use super::streams::PacketStream;
-use crate::catalog::{NUMBER, RowOrder, Source, Stream};
+use crate::catalog::{Emit, NUMBER, RowOrder, Source, Stream};
 use crate::column::{Column, Direction, Selection, Table, sort};
+use crate::error::Result;
 use crate::input::packet::{ColumnOrigin, PacketColumn};
+
+/// Interleaving copies the columns twice, on each worker that scans them. So it is done about this much at a time.
+const INTERLEAVE_STEP_BYTES: usize = 1 << 20;
 
 pub struct Batch {
     /// In the order of their inputs, and then of their packets. None is empty.
@@ -147,6 +151,33 @@ impl Batch {
         packets.runs().iter().map(in_stream).collect()
     }
 
+    /// The same for every slice that has such rows.
+    fn rows_by_slice(&self, stream: PacketStream, packets: &Selection) -> Vec<SelectedRows> {
+        let mut selections = Vec::new();
+        for slice in 0..self.slices.len() {
+            let rows = self.selected_rows(slice, stream, packets);
+            if !rows.is_empty() {
+                selections.push(SelectedRows { slice, rows });
+            }
+        }
+        selections
+    }
+
+    /// A copy of some columns of the selected packets in `stream`, in the merged order.
+    fn interleaved(&self, stream: PacketStream, packets: &Selection, columns: &[usize]) -> Table {
+        let mut all = Table::default();
+        let mut numbers = Table::default();
+        for selected in &self.rows_by_slice(stream, packets) {
+            all.append(&self.table(selected, stream, columns));
+            numbers.append(&self.table(selected, stream, &[NUMBER]));
+        }
+        if all.rows == 0 {
+            return all;
+        }
+        let sorted = sort(all.rows, [(&numbers.columns[0], Direction::default())]);
+        all.take(&sorted.order)
+    }
+
     /// Some columns of some of a slice's rows in `stream`.
     fn table(&self, selected: &SelectedRows, stream: PacketStream, columns: &[usize]) -> Table {
         let mut table = Table::default();
@@ -236,31 +267,38 @@ struct SelectedRows {
 }
 
 impl Source for SelectedPackets<'_> {
-    fn scan(&self, stream: &Stream, columns: &[usize], order: RowOrder) -> Vec<Table> {
+    fn scan(
+        &self,
+        stream: &Stream,
+        columns: &[usize],
+        order: RowOrder,
+        emit: Emit<'_>,
+    ) -> Result<()> {
         let Some(stream) = PacketStream::of(stream) else {
-            return Vec::new();
+            return Ok(());
         };
         let batch = self.batch;
-        let mut selections = Vec::new();
-        for slice in 0..batch.slices.len() {
-            let rows = batch.selected_rows(slice, stream, self.packets);
-            if !rows.is_empty() {
-                selections.push(SelectedRows { slice, rows });
+        let selections = batch.rows_by_slice(stream, self.packets);
+        let tables = selections
+            .iter()
+            .map(|selected| batch.table(selected, stream, columns));
+        if order == RowOrder::Any || selections.len() < 2 {
+            for table in tables {
+                emit(table)?;
+            }
+            return Ok(());
+        }
+
+        let bytes: usize = tables.map(|table| table.heap_bytes()).sum();
+        let steps = bytes.div_ceil(INTERLEAVE_STEP_BYTES).max(1);
+        let step_packets = batch.len.div_ceil(steps);
+        for start in (0..batch.len).step_by(step_packets) {
+            let packets = self.packets.within(start..start + step_packets);
+            let table = batch.interleaved(stream, &packets, columns);
+            if table.rows > 0 {
+                emit(table)?;
             }
         }
-        if order == RowOrder::Any || selections.len() < 2 {
-            return selections
-                .iter()
-                .map(|selected| batch.table(selected, stream, columns))
-                .collect();
-        }
-        let mut all = Table::default();
-        let mut numbers = Table::default();
-        for selected in &selections {
-            all.append(&batch.table(selected, stream, columns));
-            numbers.append(&batch.table(selected, stream, &[NUMBER]));
-        }
-        let sorted = sort(all.rows, [(&numbers.columns[0], Direction::default())]);
-        vec![all.take(&sorted.order)]
+        Ok(())
     }
 }

@@ -96,6 +96,6 @@ impl Chart {
             let style = RGBColor(red, green, blue).stroke_width(2);
             chart.draw_series(LineSeries::new(self.drawable(points), style))?;
         }
-        area.is_not_null()
+        area.present()
     }
 }

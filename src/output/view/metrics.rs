@@ -144,8 +144,8 @@ impl QueryMetrics {
         count(&self.offered, query.offered);
         count(&self.processed, query.processed);
         count(&self.rows, query.rows);
-        set(&self.buffer, query.load.buffer as f64);
-        set(&self.waiting, query.load.waiting as f64);
+        set(&self.buffer, query.stats.buffer as f64);
+        set(&self.waiting, query.stats.waiting as f64);
         set(&self.failed, f64::from(query.error.is_some()));
 
         for (cause, packets) in [

@@ -153,7 +153,7 @@ pub fn losses(report: &Report, counts: &Counts) -> Vec<String> {
     };
     add(
         total(|query| query.lost_by.buffer),
-        "packets lost to full buffers, over all queries",
+        "packets lost to full buffers or shed from a backlog, over all queries",
     );
     add(
         total(|query| query.lost_by.suspended),

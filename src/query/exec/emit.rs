@@ -3,12 +3,10 @@
 use std::ops::Range;
 
 use super::charged::{Charged, take_bytes};
+pub use crate::catalog::Emit;
 use crate::column::Table;
 use crate::error::Result;
 use crate::memory::Account;
-
-/// Where an operator sends its rows. The sender pays for a table during the call, and whoever keeps it pays after.
-pub type Emit<'a> = &'a mut dyn FnMut(Table) -> Result<()>;
 
 /// A large result is sent on in tables of about this many rows. More would spread the cost of a call further, and
 /// take more memory in every operator that follows.

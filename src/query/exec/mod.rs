@@ -34,7 +34,7 @@ pub use parallel::{ParallelOutput, ParallelStage};
 pub use {
     aggregate::Panes,
     charged::Charged,
-    codec::{StateReader, StateWriter, check},
+    codec::{EncodedState, StateReader, StateWriter, check},
     context::Context,
     emit::Emit,
     ordered::Operator,

@@ -97,11 +97,7 @@ impl ParallelStage {
         emit: Emit<'_>,
     ) -> Result<()> {
         match plan {
-            Plan::Scan { stream, columns } => {
-                for table in source.scan(stream, columns, order) {
-                    emit(table)?;
-                }
-            }
+            Plan::Scan { stream, columns } => source.scan(stream, columns, order, emit)?,
             Plan::Interleave { inputs } if order == RowOrder::ByNumber => {
                 let mut all = Charged::new(&self.account, Table::empty(plan.width()));
                 for input in inputs {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{OrderedStage, ParallelOutput};
-use crate::catalog::{Catalog, Field, RowOrder, Source, Stream, TS};
+use crate::catalog::{Catalog, Emit, Field, RowOrder, Source, Stream, TS};
 use crate::column::time::END;
 use crate::column::{Cell, Column, Table, Type};
 use crate::error::Result;
@@ -41,7 +41,7 @@ struct Events {
 }
 
 impl Source for Events {
-    fn scan(&self, _: &Stream, columns: &[usize], _: RowOrder) -> Vec<Table> {
+    fn scan(&self, _: &Stream, columns: &[usize], _: RowOrder, emit: Emit<'_>) -> Result<()> {
         const NOTE: usize = TS + 2;
         let numbers = self.first_row as i64..(self.first_row + BATCH_ROWS) as i64;
         let column = |&column: &usize| -> Column {
@@ -54,7 +54,7 @@ impl Source for Events {
                 .map(|note| Cell::Bytes(note.as_bytes()))
                 .collect()
         };
-        vec![Table::new(BATCH_ROWS, columns.iter().map(column).collect())]
+        emit(Table::new(BATCH_ROWS, columns.iter().map(column).collect()))
     }
 }
 

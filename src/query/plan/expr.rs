@@ -157,7 +157,7 @@ impl Expr {
     }
 
     /// `self IS NOT NULL`.
-    pub fn is_not_null(self) -> Self {
+    pub fn not_null(self) -> Self {
         Self::apply(Function::IsNull, [self]).negated()
     }
 

@@ -20,6 +20,7 @@ use crate::distributed::agent::message::{
 use crate::distributed::agent::run_spec::RunSpec;
 use crate::error::Result;
 use crate::memory::Account;
+use crate::query::exec::EncodedState;
 
 /// Rows are sent in tables of at most this many, so that a large window is never encoded all at once.
 const MAX_ROWS_PER_MESSAGE: usize = 1 << 13;
@@ -182,12 +183,15 @@ impl Fragment {
     }
 
     fn send_checkpoint(&mut self, connections: &mut Connections) -> Result<()> {
+        // The charge lasts until the link has sent most of it.
+        let EncodedState {
+            bytes,
+            memory: _memory,
+        } = self.merge.checkpoint()?;
         let checkpoint = Checkpoint {
             next_parcels: self.inputs.iter().map(|input| input.next).collect(),
-            state: self.merge.checkpoint(),
+            state: bytes,
         };
-        // The size is known only now. The charge lasts until the link has sent most of it.
-        let _encoded_state = self.account.try_reserve(checkpoint.state.len())?;
         self.schedule_checkpoint(checkpoint.state.len());
         let output = FragmentOutput::Checkpoint(checkpoint);
         self.output.send(output, connections)

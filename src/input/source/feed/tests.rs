@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Feed, Progress};
 use crate::catalog::{RowOrder, Source};
-use crate::column::Selection;
+use crate::column::{Selection, Table};
 use crate::error::Result;
 use crate::input::packet::{ETHERNET, PacketColumn};
 use crate::input::source::batch::Batch;
@@ -67,13 +67,42 @@ fn scan(
     column: PacketColumn,
     order: RowOrder,
 ) -> Vec<i64> {
-    let tables = batch
+    let mut words = Vec::new();
+    let mut keep = |table: Table| {
+        words.extend_from_slice(table.columns[0].words());
+        Ok(())
+    };
+    batch
         .select(packets)
-        .scan(&stream.schema(), &[column as usize], order);
-    tables
-        .iter()
-        .flat_map(|table| table.columns[0].words().to_vec())
-        .collect()
+        .scan(&stream.schema(), &[column as usize], order, &mut keep)
+        .unwrap();
+    words
+}
+
+#[test]
+fn a_large_batch_is_interleaved_in_several_tables_that_follow_each_other() {
+    let feed = open(&vec![in_memory(capture(3_000, 60)); 40], &Pool::unlimited()).unwrap();
+    let columns = [PacketColumn::Number as usize; 8];
+    let mut numbers = Vec::new();
+    let mut max_tables = 0;
+    drain(&feed, usize::MAX, |batch| {
+        let mut tables = 0;
+        let mut keep = |table: Table| {
+            tables += 1;
+            numbers.extend_from_slice(table.columns[0].words());
+            Ok(())
+        };
+        let packets = Selection::from(0..batch.len());
+        let stream = PacketStream::Packets.schema();
+        batch
+            .select(&packets)
+            .scan(&stream, &columns, RowOrder::ByNumber, &mut keep)
+            .unwrap();
+        max_tables = max_tables.max(tables);
+    })
+    .unwrap();
+    assert!(max_tables > 1);
+    assert!(numbers.into_iter().eq(0..120_000));
 }
 
 #[test]

@@ -39,11 +39,11 @@ fn row(query: &QueryReport, last: &Period) -> Row<'static> {
     let recent_loss = recent_loss(query, last);
     let buffer = if has_failed {
         "failed".into()
-    } else if query.load.is_suspended {
+    } else if query.stats.is_suspended {
         "suspended".into()
     } else {
-        let waiting = count(query.load.waiting as f64);
-        format!("{waiting}/{}", count(query.load.buffer as f64))
+        let waiting = count(query.stats.waiting as f64);
+        format!("{waiting}/{}", count(query.stats.buffer as f64))
     };
     let losing = if has_failed {
         "-".into()

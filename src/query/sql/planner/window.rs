@@ -145,7 +145,7 @@ impl<'a> WindowCall<'a> {
         };
         // A row with no time belongs to no window.
         let input = if input.timing.waits_for_end {
-            input.filter(time.is_not_null())
+            input.filter(time.not_null())
         } else {
             input.without_late_rows()
         };

@@ -63,7 +63,7 @@ impl Relation {
             return self;
         }
         self.timing.has_late_rows = false;
-        self.filter(Expr::Column(ROWTIME).is_not_null())
+        self.filter(Expr::Column(ROWTIME).not_null())
     }
 
     /// Holds each row until the watermark has passed its rowtime.
