@@ -15,6 +15,7 @@
 mod account;
 mod ceiling;
 mod pool;
+mod resident;
 
 pub use account::{Account, Reservation};
 pub use ceiling::default_ceiling;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use parking_lot::Mutex;
 
+use super::resident::ResidentCheck;
 use crate::error::{Error, Result};
 
 /// Overhead and batches may take this much on top of the ceiling. So the smallest ceiling still lets a trace be read.
@@ -29,6 +30,7 @@ pub struct Pool {
     batch_bytes: AtomicUsize,
     /// Locked only to add a query, and when a request doesn't fit.
     queries: Mutex<Vec<Weak<QueryUsage>>>,
+    resident: ResidentCheck,
 }
 
 /// Whose bytes a charge is.
@@ -74,6 +76,7 @@ impl Pool {
             overhead_bytes: AtomicUsize::new(0),
             batch_bytes: AtomicUsize::new(0),
             queries: Mutex::default(),
+            resident: ResidentCheck::default(),
         })
     }
 
@@ -152,6 +155,8 @@ impl Pool {
                 return Err(eviction.error.clone());
             }
             if self.charge_if_it_fits(owner, bytes) {
+                self.resident
+                    .before_growth(bytes, self.ceiling_bytes + INPUT_ALLOWANCE_BYTES);
                 return Ok(());
             }
             match self.choose_remedy(owner, bytes) {

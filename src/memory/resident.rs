@@ -1,0 +1,53 @@
+//! Keeps the process's resident memory near what the pool has charged.
+//!
+//! mimalloc keeps freed pages for some seconds, since using them again is much faster than asking the kernel. A query
+//! that grows frees its old tables as it goes, and those pages can come to as much as the ceiling itself. So they are
+//! returned early, but only when the process is about to pass the ceiling.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+/// Resident memory is read each time that one part in this many of the limit has been reserved. So that is about as far
+/// as it can pass the limit unseen.
+const CHECKS_PER_LIMIT: usize = 16;
+
+#[derive(Default)]
+pub struct ResidentCheck {
+    /// What has been reserved since resident memory was last read, whether or not it has been released.
+    unchecked_bytes: AtomicUsize,
+}
+
+impl ResidentCheck {
+    /// Hears that `bytes` are about to be allocated, and returns free pages to the system if the process would
+    /// otherwise pass `limit_bytes`. It has no effect in a program that uses another allocator.
+    pub fn before_growth(&self, bytes: usize, limit_bytes: usize) {
+        let unchecked_bytes = self.unchecked_bytes.fetch_add(bytes, Relaxed) + bytes;
+        if unchecked_bytes < limit_bytes / CHECKS_PER_LIMIT {
+            return;
+        }
+        self.unchecked_bytes.store(0, Relaxed);
+        if resident_bytes().is_none_or(|resident_bytes| resident_bytes + bytes > limit_bytes) {
+            mimalloc::collect(true);
+        }
+    }
+}
+
+/// `None` on a system that doesn't tell.
+fn resident_bytes() -> Option<usize> {
+    let pid = sysinfo::get_current_pid().ok()?;
+    let only_memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+    let mut system = System::new().ok()?;
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, only_memory);
+    Some(system.process(pid)?.memory() as usize)
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn resident_memory_counts_the_pages_that_are_in_use() {
+        let pages = std::hint::black_box(vec![1u8; 32 << 20]);
+        assert!(super::resident_bytes().unwrap() > pages.len());
+    }
+}
