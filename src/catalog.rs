@@ -175,6 +175,7 @@ macro_rules! declare_columns {
             pub fn stream(name: &str) -> std::sync::Arc<$crate::catalog::Stream> {
                 let own_fields = [$($crate::catalog::Field::new($name, $crate::column::Type::$kind, $meaning),)*];
                 let stream = $crate::catalog::Stream::new(name, own_fields);
+                assert_eq!(stream.fields().len(), Self::ALL.len());
                 assert_eq!(
                     [Self::Position, Self::OnTime, Self::Number, Self::Ts].map(|column| column as usize),
                     [$crate::catalog::POSITION, $crate::catalog::ON_TIME, $crate::catalog::NUMBER, $crate::catalog::TS],

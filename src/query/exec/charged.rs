@@ -12,8 +12,8 @@ use crate::error::Result;
 use crate::memory::{Account, Reservation};
 
 /// A column that outgrows its buffer is copied, and for a moment takes twice its size. It does not tell when, so this
-/// share of a table's largest column is reserved for every append. The whole would refuse queries that fit. With
-/// this share, a copy passes the reservation by less than a quarter.
+/// share of its size is reserved for every append. The whole would refuse queries that fit. With this share, a copy
+/// passes the reservation by less than a quarter.
 const COLUMN_COPY_SHARE: f64 = 0.625;
 
 /// A value that knows its size, in a time that does not depend on that size.
@@ -160,17 +160,26 @@ impl Charged<Table> {
         })
     }
 
+    /// After an error the columns may differ in length, and the table must be dropped.
     pub fn append(&mut self, more: &Table) -> Result<()> {
         if more.rows == 0 && self.rows > 0 {
             return Ok(());
         }
         // Rows in shared buffers are copied out before any is added.
         let shared_bytes = self.heap_bytes().saturating_sub(self.bytes);
-        let largest_bytes = self.columns.iter().map(Column::heap_bytes).max();
-        let copy_bytes = (largest_bytes.unwrap_or(0) as f64 * COLUMN_COPY_SHARE) as usize;
-        self.grow(more.heap_bytes() + shared_bytes.max(copy_bytes), |table| {
-            table.append(more);
-        })
+        if self.rows == 0 || shared_bytes > 0 {
+            return self.grow(more.heap_bytes() + shared_bytes, |table| table.append(more));
+        }
+        // All columns outgrow their buffers at once. A reservation for each lets the pool return one column's old
+        // buffer to the system before the next is copied.
+        for (position, added) in (0..self.columns.len()).zip(&more.columns) {
+            let copy_bytes = self.columns[position].heap_bytes() as f64 * COLUMN_COPY_SHARE;
+            self.grow(added.heap_bytes() + copy_bytes as usize, |table| {
+                table.columns[position].append(added);
+            })?;
+        }
+        self.value.rows += more.rows;
+        Ok(())
     }
 
     /// Appends a table and frees it. The first that has rows is moved, not copied.
