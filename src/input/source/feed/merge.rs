@@ -4,9 +4,9 @@
 
 use super::queue::InputQueue;
 
-/// The most chunks in hand for any input but the one that is furthest behind. Such an input's packets may not be due
-/// for a long time, so this bounds the memory that can't drain.
-const MAX_CHUNKS_AHEAD_OF_OTHERS: usize = 3;
+/// How many chunks every input may have in hand. An input's packets may not be due for a long time, so this bounds the
+/// memory that can't drain.
+const CHUNKS_AHEAD_PER_INPUT: usize = 3;
 
 /// Why an input is read.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,18 +23,23 @@ pub fn find_needed_input(queues: &[InputQueue]) -> Option<usize> {
         .position(|queue| queue.is_open() && queue.blocks_merge() && !queue.is_being_read())
 }
 
-/// The input with the fewest chunks in hand, among those that may have another. Only the input that is furthest
-/// behind may have as many as `max_chunks_ahead`.
+/// The input with the fewest chunks in hand, among those that may have another.
+///
+/// Only the input that is furthest behind may go past [`CHUNKS_AHEAD_PER_INPUT`], and up to `max_chunks_ahead`. Inputs
+/// that overlap in time take that place in turn, so the chunks that they got in it count against the one limit.
 pub fn choose_read_ahead(queues: &[InputQueue], max_chunks_ahead: usize) -> Option<usize> {
     let open_inputs = || (0..queues.len()).filter(|&input| queues[input].is_open());
     let furthest_behind = open_inputs().min_by_key(|&input| queues[input].position())?;
+    let usual_chunks = max_chunks_ahead.min(CHUNKS_AHEAD_PER_INPUT);
+    let extra_chunks: usize = queues
+        .iter()
+        .map(|queue| queue.chunks_ahead().saturating_sub(usual_chunks))
+        .sum();
     let has_room = |&input: &usize| {
-        let max_chunks = if input == furthest_behind {
-            max_chunks_ahead
-        } else {
-            max_chunks_ahead.min(MAX_CHUNKS_AHEAD_OF_OTHERS)
-        };
-        !queues[input].is_oversized() && queues[input].chunks_ahead() < max_chunks
+        let may_read_extra =
+            input == furthest_behind && usual_chunks + extra_chunks < max_chunks_ahead;
+        !queues[input].is_oversized()
+            && (queues[input].chunks_ahead() < usual_chunks || may_read_extra)
     };
     open_inputs()
         .filter(has_room)
