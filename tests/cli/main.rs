@@ -3,6 +3,8 @@
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;
+#[cfg(target_os = "linux")]
+mod control_group;
 mod failures;
 mod formats;
 #[cfg(unix)]
