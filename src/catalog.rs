@@ -41,10 +41,12 @@ impl Field {
 }
 
 /// A name and a schema.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Stream {
     name: String,
     fields: Vec<Field>,
+    /// Sets of columns, by position, each of which is enough to tell one flow from another.
+    flow_keys: Vec<Vec<usize>>,
 }
 
 impl Stream {
@@ -60,7 +62,22 @@ impl Stream {
         Arc::new(Self {
             name: name.into(),
             fields,
+            flow_keys: Vec::new(),
         })
+    }
+
+    /// The same stream, where the rows that agree in all of these columns belong to one flow. Under overload a query
+    /// that groups by them keeps or drops whole flows.
+    pub fn with_flow_key(self: Arc<Self>, columns: &[usize]) -> Arc<Self> {
+        let mut stream = Arc::unwrap_or_clone(self);
+        stream.flow_keys.push(columns.to_vec());
+        Arc::new(stream)
+    }
+
+    /// Whether the rows that agree in these columns belong to one flow.
+    pub fn is_flow_key(&self, columns: &[usize]) -> bool {
+        let is_among_them = |key: &Vec<usize>| key.iter().all(|column| columns.contains(column));
+        self.flow_keys.iter().any(is_among_them)
     }
 
     pub fn name(&self) -> &str {

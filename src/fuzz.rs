@@ -9,7 +9,7 @@ use crate::column::time::END;
 use crate::error::{Error, Result};
 use crate::input::source::{Batch, Feed, Input, InputStatus, Progress};
 use crate::memory::{Account, Pool};
-use crate::query::exec::{OrderedStage, ParallelOutput};
+use crate::query::exec::{JobConditions, OrderedStage, ParallelOutput};
 use crate::query::plan::Query;
 use crate::query::sql::{Script, compile_all};
 
@@ -99,9 +99,14 @@ fn run_query(query: &Query, batches: &[Batch]) -> Result<()> {
         let output = parallel.run(&batch.select(&(0..batch.len()).into()))?;
         // Only the last step may end the input.
         let watermark = batch.watermark.min(END - 1);
-        ordered.advance(output, watermark, None, &mut emit)?;
+        ordered.advance(output, watermark, JobConditions::default(), &mut emit)?;
     }
-    ordered.advance(ParallelOutput::default(), END, None, &mut emit)?;
+    ordered.advance(
+        ParallelOutput::default(),
+        END,
+        JobConditions::default(),
+        &mut emit,
+    )?;
     Ok(())
 }
 

@@ -5,9 +5,11 @@ WITH guesses AS (
     FROM TUMBLE(tcp, ts, INTERVAL '1' MINUTE)
     WHERE dst_port = 22
     GROUP BY window_start, src, src_port, dst
-    HAVING count(*) FILTER (WHERE syn) > 0 AND sent > 0 AND sent < 10000
+    HAVING count(*) FILTER (WHERE syn) > 0 AND sent > 0 AND sent < 10000 AND complete()
 )
-SELECT window_start, src AS client, dst AS server, count(*) AS connections, sum(sent) AS bytes
+SELECT window_start, src AS client, dst AS server,
+    coalesce(estimate(count(*)), count(*)) AS connections,
+    coalesce(estimate(sum(sent)), sum(sent)) AS bytes
 FROM guesses
 GROUP BY window_start, src, dst
 HAVING connections >= 10

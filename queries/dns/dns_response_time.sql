@@ -6,9 +6,10 @@ WITH lookups AS (
     FROM SESSION(udp, ts, INTERVAL '5' SECOND)
     WHERE (dst_port = 53 OR src_port = 53) AND dns_id IS NOT NULL
     GROUP BY window_end, flow_id, dns_id
-    HAVING NOT first(dns_response)
+    HAVING NOT first(dns_response) AND complete()
 )
-SELECT window_start, server, count(*) AS lookups, count(*) - count(wait) AS unanswered,
+SELECT window_start, server, estimate(count(*)) AS lookups,
+    estimate(count(*)) - estimate(count(wait)) AS unanswered,
     min(wait) AS fastest, avg(wait) AS mean, max(wait) AS slowest
 FROM TUMBLE(lookups, window_end, INTERVAL '1' MINUTE)
 GROUP BY window_start, server

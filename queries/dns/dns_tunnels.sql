@@ -2,8 +2,11 @@
 -- Data that is carried in DNS makes names long and never the same. Reverse lookups are left out.
 -- A domain is a name's last two labels, so everything under co.uk counts as one.
 SELECT window_start, src AS client, domain(dns_name, 2) AS domain,
-    count(DISTINCT dns_name) AS names,
-    count(DISTINCT dns_name) FILTER (WHERE length(dns_name) >= 100) AS long_names,
+    coalesce(estimate(count(DISTINCT dns_name)), count(DISTINCT dns_name)) AS names,
+    coalesce(
+        estimate(count(DISTINCT dns_name) FILTER (WHERE length(dns_name) >= 100)),
+        count(DISTINCT dns_name) FILTER (WHERE length(dns_name) >= 100)
+    ) AS long_names,
     max(length(dns_name)) AS longest
 FROM TUMBLE(udp, ts, INTERVAL '1' MINUTE)
 WHERE dst_port = 53 AND NOT dns_response AND dns_name NOT LIKE '%.arpa'

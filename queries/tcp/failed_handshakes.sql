@@ -8,4 +8,4 @@ SELECT min(ts) AS opened, first(src) AS client, first(src_port) AS client_port,
         ELSE 'unanswered' END AS outcome
 FROM SESSION(tcp, ts, INTERVAL '10' SECOND)
 GROUP BY window_start, flow_id
-HAVING first(syn AND NOT ack) AND count(*) FILTER (WHERE ack AND NOT syn AND NOT rst) = 0
+HAVING first(syn AND NOT ack) AND count(*) FILTER (WHERE ack AND NOT syn AND NOT rst) = 0 AND complete()

@@ -8,5 +8,5 @@ SELECT window_start, src, src_port, dst, dst_port, count(*) AS segments,
 FROM TUMBLE(tcp, ts, INTERVAL '10' SECOND)
 WHERE payload_len > 1 AND tcp_seq IS NOT NULL
 GROUP BY window_start, src, src_port, dst, dst_port
-HAVING repeats >= 1
+HAVING repeats >= 1 AND complete()
 ORDER BY repeats DESC, src, src_port, dst, dst_port

@@ -1,6 +1,6 @@
 -- Seconds whose busiest millisecond runs at 100 Mbit/s or more, and ten times their mean.
 WITH milliseconds AS (
-    SELECT window_start, sum(len) * 8 AS bits
+    SELECT window_start, estimate(sum(len)) * 8 AS bits
     FROM TUMBLE(packets, ts, INTERVAL '1 millisecond')
     GROUP BY window_start
 )

@@ -1,7 +1,8 @@
 -- The twenty busiest protocols and ports, with their share of each minute's bytes.
 -- The lower of the two ports stands for the service. Frames that are not IP have no protocol.
 WITH services AS (
-    SELECT window_start, proto, least(src_port, dst_port) AS port, count(*) AS packets, sum(len) AS bytes
+    SELECT window_start, proto, least(src_port, dst_port) AS port,
+        estimate(count(*)) AS packets, estimate(sum(len)) AS bytes
     FROM TUMBLE(packets, ts, INTERVAL '1' MINUTE)
     GROUP BY window_start, proto, port
 )

@@ -1,11 +1,11 @@
 //! The rows of a comparison. Each figure is measured in every repeat's report, and shown as a median and a range.
 
-use crate::control::qos::{Figure, Period, Report, Row, Unit};
+use crate::control::qos::{Figure, Latencies, Period, Report, Row, Score, Unit};
 
 /// The name of the one case in a repeat of the published experiment.
 pub const PAPER_CASE: &str = "the paper's experiment";
 
-/// One tuner's row for one case: percentiles of response time, throughput, loss and the time on target.
+/// One tuner's row for one case: percentiles of response time, throughput, loss, the time on target and J.
 pub fn standard_row(case: &str, tuner: &str, reports: Vec<Report>) -> Row {
     let figures = vec![
         latency_percentile("p50", 0.5, &reports),
@@ -18,6 +18,7 @@ pub fn standard_row(case: &str, tuner: &str, reports: Vec<Report>) -> Row {
         ),
         Figure::of("loss", Unit::Share, reports.iter().map(loss)),
         Figure::of("on target", Unit::Share, reports.iter().map(on_target)),
+        Figure::of("J", Unit::Number, reports.iter().map(cost)),
     ];
     row(case, tuner, figures, reports)
 }
@@ -79,7 +80,13 @@ pub fn published_table() -> Vec<Vec<String>> {
 
 /// A row that keeps the first report as its sample, from which charts are drawn.
 fn row(case: &str, tuner: &str, figures: Vec<Figure>, reports: Vec<Report>) -> Row {
+    let mut latencies = Latencies::default();
+    for report in &reports {
+        latencies.add(&report.latencies);
+    }
     Row {
+        latencies,
+        duration_s: reports.iter().map(|report| report.duration_s).sum(),
         case: case.into(),
         tuner: tuner.into(),
         figures,
@@ -114,4 +121,13 @@ fn loss(report: &Report) -> f64 {
 /// The share of the time in which p99 met the target.
 fn on_target(report: &Report) -> f64 {
     Report::on_target(&report.periods, report.target_ns.unwrap_or(0))
+}
+
+/// The cost J of the whole run.
+fn cost(report: &Report) -> f64 {
+    let mut score = Score::default();
+    for period in &report.periods {
+        score.add(&period.score);
+    }
+    score.cost()
 }

@@ -11,12 +11,12 @@ use rayon::prelude::*;
 use super::figures::{self, PAPER_CASE};
 use super::progress::Progress;
 use crate::control::qos::{Comparison, Figure, Report, Unit};
-use crate::control::sim::{Hindsight, Scenario, simulate};
+use crate::control::sim::{Contestant, Hindsight, Scenario, simulate};
 use crate::control::tune::{Learning, TunerName};
 
 /// A comparison to be made in the simulator.
 pub struct Simulated<'a> {
-    pub tuners: Vec<TunerName>,
+    pub tuners: Vec<Contestant>,
     /// The constants of `paper` and `random`.
     pub learning: Learning,
     /// Each tuner runs once with each.
@@ -47,7 +47,7 @@ impl SeedRun {
 
 /// One tuner's runs of one scenario.
 struct TunerRuns {
-    tuner: TunerName,
+    tuner: Contestant,
     /// In the order of the seeds.
     runs: Vec<SeedRun>,
 }
@@ -196,8 +196,12 @@ impl Simulated<'_> {
 
 /// With how many seeds `tuner` had a lower J than `baseline`, in a scenario of one phase; `None` unless both ran.
 fn wins(results: &[TunerRuns], tuner: TunerName, baseline: TunerName) -> Option<usize> {
-    let ours = results.iter().find(|result| result.tuner == tuner)?;
-    let theirs = results.iter().find(|result| result.tuner == baseline)?;
+    let ours = results
+        .iter()
+        .find(|result| result.tuner == Contestant::Tuner(tuner))?;
+    let theirs = results
+        .iter()
+        .find(|result| result.tuner == Contestant::Tuner(baseline))?;
     let pairs = ours.runs.iter().zip(&theirs.runs);
     let won = pairs.filter(|(ours, theirs)| ours.phase_costs < theirs.phase_costs);
     Some(won.count())

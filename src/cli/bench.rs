@@ -1,6 +1,6 @@
 //! `weirq bench`: compares tuners, on real threads or in the simulator.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::ProgressBar;
@@ -8,14 +8,16 @@ use indicatif::ProgressBar;
 use super::ending::Ending;
 use super::files::{OutputFile, print, read_gaps};
 use super::flags::{Traces, Tuning};
+use super::output::refuse_overwrites;
 use super::queries::Queries;
 use super::{console, values};
 use crate::bench::{Real, Simulated};
-use crate::control::qos::Comparison;
-use crate::control::tune::TunerName;
+use crate::control::qos::{Comparison, Latencies, Row};
+use crate::control::sim::Contestant;
+use crate::control::tune::{Control, TunerName};
 use crate::error::{Error, Result};
-use crate::output::view::html;
 use crate::output::view::summary::{aligned, comparison_table};
+use crate::output::view::{hdr, html};
 
 /// The limits on the length of one run.
 const MIN_DURATION: Duration = Duration::from_millis(100);
@@ -62,9 +64,18 @@ pub struct Flags {
     /// Add a scenario with the gaps in this file: microseconds, one to a line
     #[arg(long, value_name = "FILE", requires = "simulate")]
     gaps: Option<PathBuf>,
+    /// Add pursuit with its learning frozen, and admission alone at fixed settings
+    #[arg(long, requires = "simulate")]
+    controls: bool,
     /// Write a .json or .html report
     #[arg(long, value_name = "FILE", value_parser = values::report_path)]
     report: Vec<PathBuf>,
+    /// Write the first tuner's response times as an HdrHistogram percentile table, and each row's beside it
+    #[arg(long, value_name = "FILE")]
+    hgrm: Option<PathBuf>,
+    /// Write response times as an HdrHistogram interval log, in nanoseconds, with a tag for each row
+    #[arg(long, value_name = "FILE")]
+    hlog: Option<PathBuf>,
     #[command(flatten)]
     traces: Traces,
     #[command(flatten)]
@@ -87,6 +98,14 @@ impl Flags {
         } else {
             vec![Pursuit, Rule, Off]
         }
+    }
+
+    fn contestants(&self) -> Vec<Contestant> {
+        let mut contestants: Vec<_> = self.tuners().into_iter().map(Contestant::Tuner).collect();
+        if self.controls {
+            contestants.extend(Control::ALL.map(Contestant::Control));
+        }
+        contestants
     }
 
     fn duration(&self) -> Duration {
@@ -134,10 +153,14 @@ pub fn run(flags: &Flags) -> Result<Ending> {
         queries = flags.queries.compile()?;
     }
     let gaps_ns = flags.gaps.as_deref().map(read_gaps).transpose()?;
+    let outputs = flags.report.iter().chain(&flags.hgrm).chain(&flags.hlog);
+    refuse_overwrites(flags.traces.read.iter().chain(&flags.gaps), outputs)?;
     let mut reports = Vec::new();
     for path in &flags.report {
         reports.push(OutputFile::create(path)?);
     }
+    let table = flags.hgrm.as_deref().map(OutputFile::create).transpose()?;
+    let log = flags.hlog.as_deref().map(OutputFile::create).transpose()?;
 
     let (bar, bar_guard) = console::progress("{wide_bar} {pos}/{len}  {msg:24}  {eta} left");
     bar.set_length(1);
@@ -146,7 +169,7 @@ pub fn run(flags: &Flags) -> Result<Ending> {
         bar.set_message("searching the grid");
         let first_seed = config.seed.min(u64::MAX - repeats);
         let bench = Simulated {
-            tuners: flags.tuners(),
+            tuners: flags.contestants(),
             learning: config.learning,
             seeds: first_seed..first_seed + repeats,
             duration,
@@ -179,7 +202,49 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     for report in &mut reports {
         report.report(&comparison, || html::of_comparison(&comparison))?;
     }
+    if let Some((table, path)) = table.zip(flags.hgrm.as_deref()) {
+        write_percentile_tables(&comparison.rows, table, path)?;
+    }
+    if let Some(log) = log {
+        write_log(&comparison.rows, log)?;
+    }
     print_comparison(&comparison)
+}
+
+/// A row's load and tuner, as they can stand in a tag and in a file's name.
+fn tag(row: &Row) -> String {
+    let words = format!("{} {}", row.case.replace('×', "x"), row.tuner);
+    let is_forbidden = |c: char| !c.is_ascii_alphanumeric() && c != '.';
+    words.replace(is_forbidden, "-")
+}
+
+/// A table holds one histogram. So `file` gets the first tuner's runs, and each row gets `NAME.TAG.hgrm` beside it.
+fn write_percentile_tables(rows: &[Row], mut file: OutputFile, path: &Path) -> Result<()> {
+    let mut of_first_tuner = Latencies::default();
+    for row in rows {
+        if row.tuner == rows[0].tuner {
+            of_first_tuner.add(&row.latencies);
+        }
+        // A path such as /dev/stdout has no place beside it.
+        if rows.len() > 1 && path.is_file() {
+            let mut own_file =
+                OutputFile::create(&path.with_extension(format!("{}.hgrm", tag(row))))?;
+            own_file.write(|out| hdr::write_percentiles(&row.latencies, out))?;
+        }
+    }
+    file.write(|out| hdr::write_percentiles(&of_first_tuner, out))
+}
+
+/// Writes one interval for each row, with all of its repeats.
+fn write_log(rows: &[Row], mut file: OutputFile) -> Result<()> {
+    file.write(hdr::start_log)?;
+    let mut start_s = 0.0;
+    for row in rows {
+        let span_s = start_s..start_s + row.duration_s;
+        start_s = span_s.end;
+        file.write(|out| hdr::log_interval(span_s, &row.latencies, Some(&tag(row)), out))?;
+    }
+    Ok(())
 }
 
 /// Advances the bar by one run. With no terminal the bar is hidden, so a line is printed for each set of repeats.

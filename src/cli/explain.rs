@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::forage::pages_stream;
 use crate::input::source::PacketStream;
 use crate::output::view::summary::aligned;
-use crate::query::plan::Query;
+use crate::query::plan::{Query, SampledPlan};
 use crate::query::sql::{FUNCTIONS, compile_all};
 use crate::streams;
 
@@ -46,19 +46,23 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     print(sections.join("\n").trim_end())
 }
 
-/// The query's name, priority and columns, and then its plan.
+/// The query's name, priority and columns, its plan, and how it would be sampled.
 fn describe(query: &Query) -> String {
     let columns: Vec<String> = query
         .outputs
         .iter()
         .map(|output| format!("{} {}", printable(&output.name), output.kind))
         .collect();
+    // The seed and the time to live don't change the units.
+    let units = SampledPlan::new(query, 0, None).units;
+    let units: Vec<String> = units.iter().map(ToString::to_string).collect();
     format!(
-        "{} (priority {}) gives {}\n{}",
+        "{} (priority {}) gives {}\n{}Under overload it is sampled {}, after its filters.\n",
         query.name,
         query.priority,
         columns.join(", "),
-        query.plan
+        query.plan,
+        units.join(" and ")
     )
 }
 

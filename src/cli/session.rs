@@ -147,7 +147,9 @@ impl Session {
                 say(&summary::period_line(period));
             }
             if let Some(log) = &mut log {
-                log.write(|file| hdr::log_interval(period, latencies, file))?;
+                log.write(|file| {
+                    hdr::log_interval(period.start_s..period.end_s, latencies, None, file)
+                })?;
             }
             Ok(())
         }))

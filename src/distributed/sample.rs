@@ -282,12 +282,7 @@ fn time_range_plan() -> Plan {
         stream: PacketStream::Packets.schema(),
         columns: vec![ON_TIME],
     };
-    let call = |kind| Call {
-        kind,
-        arguments: vec![Expr::Column(0)],
-        distinct: false,
-        filter: None,
-    };
+    let call = |kind| Call::new(kind, vec![Expr::Column(0)]);
     Plan::Aggregate {
         input: scan.into(),
         grouping: Grouping::Whole,
@@ -337,6 +332,7 @@ fn run_plans(
         queries.push(Query {
             name: format!("step {number}"),
             priority: 1,
+            plan_with_estimates: plan.clone(),
             plan,
             outputs: Vec::new(),
         });

@@ -1,10 +1,12 @@
 //! What a run is to do, with its defaults and limits.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytesize::ByteSize;
 
+use crate::control::admit::{Shedding, max_gather_ns};
 use crate::control::qos::{Bounds, GivenSettings, Knob, Settings};
 use crate::control::tune::{Learning, TunerName};
 use crate::error::{Error, Result};
@@ -13,7 +15,7 @@ use crate::input::source::{Feed, InputStatus, Live};
 use crate::input::source::{Input, Pace};
 use crate::memory::{Account, Pool, default_ceiling};
 use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
-use crate::query::plan::Plan;
+use crate::query::plan::{Plan, Query, SampledPlan};
 
 /// Each input holds a file open, and each batch merges them all.
 const MAX_INPUTS: usize = 256;
@@ -34,7 +36,7 @@ const WORKER_PARTS: u64 = 8;
 /// The least that a buffered packet takes, with its decoded columns.
 const PACKET_BYTES: u64 = 128;
 
-/// Where the tuner starts, and what holds at top speed. The buffer is sixteen full batches.
+/// Where a tuner starts, and what holds at top speed. The buffer is sixteen full batches.
 const DEFAULT_QUANTUM_NS: u64 = 1_000_000;
 const DEFAULT_BUFFER: u64 = 1 << 17;
 
@@ -79,6 +81,8 @@ pub struct Config {
     pub period: Option<Duration>,
     /// For the tuner's random draws.
     pub seed: u64,
+    /// For the hash that chooses the sampled keys. It is random, so that no sender can choose to be missed.
+    pub sample_seed: u64,
     /// The ceiling on memory, in bytes. [`Self::checked`] fills in the default.
     pub max_memory: Option<u64>,
     /// A pool that the run shares with others. By default it has its own.
@@ -115,6 +119,7 @@ impl Default for Config {
             target: Duration::from_millis(50),
             period: None,
             seed: 1,
+            sample_seed: RandomState::new().hash_one(()),
             max_memory: None,
             pool: None,
             max_named_windows: 10,
@@ -234,6 +239,11 @@ impl Config {
         self.state_ttl.map(|ttl| nanos(ttl) as i64)
     }
 
+    /// A query's plan for this run, if the run can lose packets.
+    pub fn sampled_plan(&self, query: &Query) -> SampledPlan {
+        SampledPlan::new(query, self.sample_seed, self.ttl_ns())
+    }
+
     pub fn is_outlet_full(&self) -> bool {
         self.outlet.as_ref().is_some_and(|outlet| outlet.is_full())
     }
@@ -266,15 +276,31 @@ impl Config {
         bounds
     }
 
+    /// How packets are shed under a tuner that holds the target, or under one that doesn't.
+    pub fn shedding(&self, holds_target: bool) -> Shedding {
+        if !holds_target {
+            return Shedding::TailDrop;
+        }
+        Shedding::Sampling {
+            max_workers: self.bounds(&[]).max.workers.min(cores()),
+            is_buffer_held: self.held.buffer.is_some(),
+        }
+    }
+
     /// The most workers that the ceiling on memory allows.
     pub fn workers_that_fit(&self) -> u64 {
         UNCHARGED_WORKERS + self.memory_bytes() / WORKER_PARTS / WORKER_BYTES
     }
 
     /// The settings of the first period, before they are brought within [`Self::bounds`].
-    pub fn first_settings(&self) -> Settings {
+    pub fn first_settings(&self, shedding: Shedding) -> Settings {
+        let default_quantum_ns = match shedding {
+            Shedding::TailDrop => DEFAULT_QUANTUM_NS,
+            // Long batches are safe for any number of queries, and short ones are not.
+            Shedding::Sampling { .. } => max_gather_ns(nanos(self.target)),
+        };
         Settings {
-            quantum_ns: self.start.quantum_ns.unwrap_or(DEFAULT_QUANTUM_NS),
+            quantum_ns: self.start.quantum_ns.unwrap_or(default_quantum_ns),
             buffer: self.start.buffer.unwrap_or(DEFAULT_BUFFER),
             workers: self.start.workers.unwrap_or(cores()),
             active_queries: u64::MAX,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
@@ -16,7 +16,8 @@ use super::halt::Halt;
 use super::lifecycle::Lifecycle;
 use super::queues::Queues;
 use super::roster::Roster;
-use crate::control::admit::Admission;
+use crate::column::time::START;
+use crate::control::admit::{Admission, Shedding};
 use crate::control::qos::{QueryStats, Settings};
 use crate::input::source::{Feed, InputStatus};
 use crate::memory::{Account, Pool};
@@ -41,6 +42,8 @@ pub struct RunContext {
     pub reader_cpu_ns: AtomicU64,
     /// The wholly lost windows so far, of all queries.
     pub missed_windows: AtomicU64,
+    /// With no packets, no query has anything to do until the watermark is above this.
+    pub idle_until: AtomicI64,
     /// The zero of the run's clock.
     started: Instant,
     is_stopping: AtomicBool,
@@ -50,6 +53,7 @@ impl RunContext {
     /// A context with no queries and no threads yet.
     pub fn new(
         config: Config,
+        shedding: Shedding,
         input_status: Arc<InputStatus>,
         feed: Option<Feed>,
         wake_control: Sender<()>,
@@ -65,13 +69,14 @@ impl RunContext {
             input_status,
             feed,
             roster: Mutex::new(Roster::new()),
-            admission: Mutex::default(),
+            admission: Mutex::new(Admission::new(shedding)),
             queues: Queues::new(),
             lifecycle: Mutex::default(),
             wake_control,
             threads: Mutex::default(),
             reader_cpu_ns: AtomicU64::new(0),
             missed_windows: AtomicU64::new(0),
+            idle_until: AtomicI64::new(START),
             started: Instant::now(),
             is_stopping: AtomicBool::new(false),
         }
@@ -80,6 +85,11 @@ impl RunContext {
     /// The time on the run's clock.
     pub fn now_ns(&self) -> u64 {
         nanos(self.started.elapsed())
+    }
+
+    /// The p99 response time to stay under. The user may change it at any time.
+    pub fn target_ns(&self) -> u64 {
+        self.counters.with_meter(|meter| meter.target_ns)
     }
 
     /// The settings in force, and each query's limits and the length of its queue.

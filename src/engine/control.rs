@@ -186,7 +186,7 @@ fn apply_decision(context: &Arc<RunContext>, decision: &Decision, priorities: &[
     let mut roster = context.roster.lock();
     let is_current = context.admission.lock().priorities() == priorities;
     if is_current {
-        settings::apply(context, &mut roster, decision.settings, &decision.buffers);
+        settings::apply(context, &mut roster, decision.settings);
     }
     is_current
 }
@@ -194,8 +194,7 @@ fn apply_decision(context: &Arc<RunContext>, decision: &Decision, priorities: &[
 fn end_failed_queries(context: &Arc<RunContext>) {
     let mut roster = context.roster.lock();
     if intake::end_failed_queries(context, &mut roster) {
-        let buffers = context.admission.lock().buffers();
-        settings::apply_to_new_queries(context, &mut roster, &buffers);
+        settings::apply_to_new_queries(context, &mut roster);
         intake::stop_if_all_done(context, &roster);
     }
 }

@@ -6,7 +6,8 @@ use parking_lot::{Mutex, RwLock};
 
 use super::query::JobResult;
 use crate::control::qos::{
-    Latencies, LossCause, Meter, Observation, Period, Periods, QueryReport, QueryStats, Settings,
+    DuePart, Latencies, LossCause, Meter, Observation, Period, Periods, QueryReport, QueryStats,
+    Settings, ShareReport,
 };
 use crate::error::Error;
 use crate::memory::{Account, Reservation};
@@ -49,16 +50,6 @@ struct QueryTotals {
     /// The first error, even if a reload has started the query again.
     error: Option<Error>,
     histogram_memory: Reservation,
-}
-
-/// The time that a worker has spent since it last reported.
-#[derive(Default)]
-pub struct WorkerTime {
-    /// On the query, including the switch to it.
-    pub busy_ns: u64,
-    /// On getting from its last job to this one.
-    pub switch_ns: u64,
-    pub starts_turn: bool,
 }
 
 impl Counters {
@@ -111,26 +102,28 @@ impl Counters {
             .get_or_insert_with(|| error.clone());
     }
 
-    /// Counts a worker's time on a query, and the job that it took through the ordered stage in that time, if any.
-    pub fn record_work(&self, query: usize, time: WorkerTime, result: Option<&JobResult>) {
+    /// Counts a job that is through both stages.
+    pub fn record_result(&self, query: usize, result: &JobResult) {
+        let mut processed = Vec::new();
         let mut period = self.period.lock();
-        period.meter.count_busy(query, time.busy_ns);
-        period.meter.count_switch(time.switch_ns, time.starts_turn);
-        let Some(result) = result else { return };
         if result.has_failed {
             period
                 .meter
                 .count_lost(query, LossCause::Failed, result.packets.len());
         } else {
+            processed = result
+                .arrival
+                .sampled_parts(&result.packets, result.sampled_out);
             period
                 .meter
-                .count_processed(query, &result.packets, result.arrival, result.done_ns);
+                .count_lost(query, LossCause::Sampled, result.sampled_out);
             period
-                .latencies
-                .record_batch(result.arrival, &result.packets, result.done_ns);
+                .meter
+                .count_processed(query, &processed, result.done_ns);
+            period.latencies.record_batch(&processed, result.done_ns);
         }
         drop(period);
-        self.totals_of(query).lock().record(result);
+        self.totals_of(query).lock().record(result, &processed);
     }
 
     /// Ends the period, and returns it with its response times.
@@ -168,7 +161,7 @@ impl Counters {
         latencies
     }
 
-    /// Each query's totals. `loads` has the queries' limits and queues.
+    /// Each query's totals. `query_stats` has the queries' limits and queues.
     pub fn query_reports(&self, query_stats: Vec<QueryStats>) -> Vec<QueryReport> {
         let query_stats = self.with_meter(|meter| meter.totals(query_stats));
         let mut reports = Vec::new();
@@ -183,6 +176,10 @@ impl Counters {
                 lost: stats.lost_by.total(),
                 rows: totals.rows,
                 lost_by: stats.lost_by,
+                share: ShareReport {
+                    mean: stats.work.mean_share(),
+                    lowest: stats.lowest_share,
+                },
                 error: totals.error.as_ref().map(Error::to_string),
                 missed_windows: totals.missed_windows,
                 stats,
@@ -201,11 +198,8 @@ impl Counters {
 }
 
 impl QueryTotals {
-    fn record(&mut self, result: &JobResult) {
-        if !result.has_failed {
-            self.latencies
-                .record_batch(result.arrival, &result.packets, result.done_ns);
-        }
+    fn record(&mut self, result: &JobResult, processed: &[DuePart]) {
+        self.latencies.record_batch(processed, result.done_ns);
         if result.rows > 0 {
             self.rows += result.rows;
             self.result_delays.record(

@@ -3,13 +3,14 @@
 //! `control::admit` decides what each query gets of a batch. Whatever a query loses, the batch's watermark reaches it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::context::RunContext;
 use super::query::{Job, RunningQuery};
 use super::roster::{Roster, RosterEntry};
 use crate::column::Selection;
 use crate::column::time::END;
-use crate::control::admit::{Pressure, Verdict};
+use crate::control::admit::{Offer, Pressure, Verdict};
 use crate::control::qos::Arrival;
 use crate::error::{Error, Result};
 use crate::input::source::Batch;
@@ -41,14 +42,21 @@ pub fn offer_batch(
         return;
     }
     roster.watermark = watermark;
+    if packets == 0 {
+        return offer_watermark(context, roster, arrival);
+    }
     batch.count_as_read();
 
+    let now_ns = context.now_ns();
+    let offer = Offer {
+        packets,
+        now_ns,
+        lag_ns: now_ns.saturating_sub(arrival.last_ns()),
+        target_ns: context.target_ns(),
+    };
     // Workers only shorten the queues, so the room that is found here stays.
     let waiting = context.queues.waiting_packets();
-    let admission = context.admission.lock();
-    let admit = |(query, &waiting)| admission.admit(query, packets, waiting, pressure);
-    let verdicts: Vec<Option<Verdict>> = waiting.iter().enumerate().map(admit).collect();
-    drop(admission);
+    let verdicts = context.admission.lock().admit(offer, &waiting, pressure);
 
     context.counters.with_meter(|meter| {
         meter.count_arrival(packets, arrival);
@@ -80,6 +88,27 @@ pub fn offer_batch(
     context.queues.push(jobs);
 }
 
+/// Sends the roster's watermark to the queries that it gives something to do. While it gives none anything, the cost
+/// doesn't depend on their number.
+fn offer_watermark(context: &RunContext, roster: &Roster, arrival: Arrival) {
+    let watermark = roster.watermark;
+    if watermark <= context.idle_until.load(SeqCst) {
+        return;
+    }
+    // Each query lowers this again: here if it stays idle, and otherwise when its job is done.
+    context.idle_until.store(END, SeqCst);
+    let mut jobs = Vec::new();
+    for query in roster.queries() {
+        let idle_until = query.idle_until();
+        if watermark > idle_until {
+            jobs.push(watermark_job(context, query.clone(), arrival, watermark));
+        } else {
+            context.idle_until.fetch_min(idle_until, SeqCst);
+        }
+    }
+    context.queues.push(jobs);
+}
+
 /// Sends every query its last job, which closes its open windows. `result` says whether the input ended well.
 pub fn end_input(context: &RunContext, roster: &mut Roster, result: Result<()>) {
     // An input that gave nothing has no readable part, and a count of 0 would be a wrong answer.
@@ -107,14 +136,22 @@ pub fn end_input(context: &RunContext, roster: &mut Roster, result: Result<()>) 
 }
 
 fn last_job(context: &RunContext, query: Arc<RunningQuery>) -> Job {
-    let arrival = Arrival::at(0, context.now_ns());
+    watermark_job(context, query, Arrival::at(0, context.now_ns()), END)
+}
+
+fn watermark_job(
+    context: &RunContext,
+    query: Arc<RunningQuery>,
+    arrival: Arrival,
+    watermark: i64,
+) -> Job {
     let batch_account = Account::for_batches(&context.memory);
     Job::new(
         query,
         None,
         Selection::default(),
         arrival,
-        END,
+        watermark,
         &batch_account,
     )
 }
@@ -163,7 +200,10 @@ pub fn start_query(
         on_failure,
     );
 
-    context.admission.lock().open(number, priority);
+    context
+        .admission
+        .lock()
+        .open(number, priority, query.is_sampled_by_key);
     context.queues.open(number, priority);
     context.update_lifecycle(|lifecycle| lifecycle.unfinished.push(query.clone()));
     roster.entries[number].query = Some(query);

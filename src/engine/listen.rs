@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::Duration;
 
 use cpu_time::ThreadTime;
 
 use super::config::nanos;
 use super::context::RunContext;
 use super::{intake, threads};
+use crate::column::time::START;
 use crate::control::qos::Arrival;
 use crate::error::Result;
 use crate::input::source::{Delivery, Live};
@@ -40,6 +42,7 @@ fn listen(context: &RunContext, listeners: &Listeners, input: usize) {
     let result = listeners.live.serve(
         input,
         || context.is_stopping(),
+        || gather_time(context),
         |delivery| {
             context.count_reader_cpu(&mut cpu);
             offer(context, delivery);
@@ -50,6 +53,16 @@ fn listen(context: &RunContext, listeners: &Listeners, input: usize) {
         context.stop();
         intake::end_input(context, &mut context.roster.lock(), result);
     }
+}
+
+/// How long packets should gather before the next read. A tuner that doesn't sample gets them as they come.
+fn gather_time(context: &RunContext) -> Duration {
+    let target_ns = context.target_ns();
+    let admission = context.admission.lock();
+    if !admission.samples() {
+        return Duration::ZERO;
+    }
+    Duration::from_nanos(admission.gather_ns(target_ns))
 }
 
 fn offer(context: &RunContext, delivery: Delivery) {
@@ -68,6 +81,7 @@ fn offer(context: &RunContext, delivery: Delivery) {
         for query in roster.queries() {
             query.log_dropped(span.clone(), *packets);
         }
+        context.idle_until.store(START, SeqCst);
     }
     intake::offer_batch(context, &mut roster, delivery.batch, arrival, pressure);
 }

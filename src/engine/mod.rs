@@ -4,7 +4,7 @@
 //! | --- | --- | --- |
 //! | the caller's | `run`, `reload` | Opens the inputs and outputs, starts the others, and takes snapshots. |
 //! | reader | `replay`, `listen` | Brings paced or live batches to `intake`. At top speed there is none. |
-//! | worker | `worker` | Takes jobs from `queues`, and runs them in a `query`. At top speed it also reads. |
+//! | worker | `worker`, `jobs` | Takes jobs from `queues`, and runs them in a `query`. At top speed it also reads. |
 //! | control | `control` | Ends each period, asks the tuner, and finishes the run. |
 //!
 //! They share one `RunContext`, whose parts each have their own lock. Only `roster` is held while another is taken.
@@ -17,6 +17,7 @@ mod counters;
 mod halt;
 mod handle;
 mod intake;
+mod jobs;
 mod lifecycle;
 mod listen;
 mod query;

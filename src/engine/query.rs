@@ -9,8 +9,8 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -18,14 +18,16 @@ use parking_lot::Mutex;
 use super::config::{Config, Mode};
 use super::halt::{Halt, write_fault};
 use crate::column::Selection;
-use crate::column::time::END;
+use crate::column::time::{END, START};
 use crate::control::qos::Arrival;
 use crate::error::{Error, Result};
 use crate::input::source::Batch;
 use crate::memory::{Account, Reservation};
 use crate::output::sink::Sink;
-use crate::query::exec::{LossLog, OrderedStage, ParallelOutput, ParallelStage};
-use crate::query::plan::Query;
+use crate::query::exec::{
+    Fate, JobConditions, LossLog, OrderedStage, ParallelOutput, ParallelStage, Sampler,
+};
+use crate::query::plan::{Query, SampledPlan};
 
 /// What one query is to do with one batch.
 pub struct Job {
@@ -69,6 +71,9 @@ impl Job {
 #[derive(Default)]
 pub struct JobResult {
     pub packets: Selection,
+    /// The share at which they were sampled, and how many of them that left out.
+    pub share: f64,
+    pub sampled_out: usize,
     pub arrival: Arrival,
     pub watermark: i64,
     /// Whether the query had failed by then, so that the packets count as lost.
@@ -88,6 +93,11 @@ pub struct RunningQuery {
     pub definition: Query,
     /// Whether the parallel stage passes rows on. If not, a packet is done with once it is aggregated.
     pub passes_rows: bool,
+    pub is_sampled_by_key: bool,
+    /// Where its state is charged.
+    pub memory: Account,
+    /// With no more packets, it has nothing to do until the watermark is above this. It is set after each job.
+    idle_until: AtomicI64,
     /// `None` once it has failed, met its LIMIT or had its last job. The state is freed when the last worker that uses it is done.
     stages: Mutex<Option<Arc<Stages>>>,
     /// Only a tap, or a run that can lose packets, keeps one.
@@ -143,7 +153,11 @@ impl RunningQuery {
         start_time: Option<i64>,
         on_failure: OnFailure,
     ) -> Arc<Self> {
-        let mut plan = definition.plan.clone();
+        // A tap at top speed loses nothing itself, but its plan must be that of the other taps.
+        let can_lose_packets = config.mode != Mode::TopSpeed || config.outlet.is_some();
+        let sampled = can_lose_packets.then(|| config.sampled_plan(&definition));
+        let is_sampled_by_key = sampled.as_ref().is_some_and(SampledPlan::is_by_key);
+        let mut plan = sampled.map_or_else(|| definition.plan.clone(), |sampled| sampled.plan);
         if let Some(time) = start_time {
             plan.start_at(time);
         }
@@ -152,7 +166,6 @@ impl RunningQuery {
             (parallel, ordered, Some(loss_log))
         } else {
             let (parallel, ordered) = OrderedStage::build(&plan, config.ttl_ns(), memory);
-            let can_lose_packets = config.mode != Mode::TopSpeed;
             (
                 parallel,
                 ordered,
@@ -165,6 +178,9 @@ impl RunningQuery {
             number,
             definition,
             passes_rows: parallel.passes_rows(),
+            is_sampled_by_key,
+            memory: memory.clone(),
+            idle_until: AtomicI64::new(END),
             stages: Mutex::new(Some(Arc::new(Stages {
                 parallel,
                 ordered: Mutex::new(ordered),
@@ -212,25 +228,31 @@ impl RunningQuery {
 
     /// Logs packets that the query won't get. Call it before a job brings a watermark that is past them.
     pub fn log_lost(&self, batch: &Batch, packets: &Selection) {
-        self.log(batch, packets, true);
+        self.log(batch, packets, Fate::Lost);
     }
 
     /// Logs packets that the kernel dropped at some time in `span`.
     pub fn log_dropped(&self, span: Range<i64>, packets: u64) {
         if let Some(loss_log) = &self.loss_log {
             loss_log.record_unseen(span, Some(packets));
+            self.idle_until.store(START, SeqCst);
         }
     }
 
-    fn log(&self, batch: &Batch, packets: &Selection, are_lost: bool) {
+    fn log(&self, batch: &Batch, packets: &Selection, fate: Fate) {
         let Some(loss_log) = &self.loss_log else {
             return;
         };
         for run in packets.runs() {
             batch.times(run.clone(), |count, times, are_sorted| {
-                loss_log.record(count, times, are_sorted, are_lost)
+                loss_log.record(count, times, are_sorted, fate)
             });
         }
+    }
+
+    /// With no more packets, it has nothing to do until the watermark is above this.
+    pub fn idle_until(&self) -> i64 {
+        self.idle_until.load(SeqCst)
     }
 
     /// The sequence number of the job that is leaving its queue.
@@ -238,20 +260,32 @@ impl RunningQuery {
         self.next_sequence.fetch_add(1, Relaxed)
     }
 
-    /// Runs a job's parallel stage, and leaves it for the ordered one. Call [`Self::run_ordered`] next.
-    pub fn run_parallel(&self, job: Job, sequence: u64, now_ns: impl Fn() -> u64) {
+    /// Runs a job's parallel stage on a sample of its packets, and leaves it for the ordered one. Call
+    /// [`Self::run_ordered`] next. Returns the time that went on rows after they were sampled.
+    pub fn run_parallel(
+        &self,
+        job: Job,
+        sequence: u64,
+        share: f64,
+        now_ns: &dyn Fn() -> u64,
+    ) -> u64 {
         let stages = self.stages.lock().clone();
+        let sampler = Sampler::new(share, sequence, self.loss_log.as_ref(), now_ns);
         let mut output = Ok(ParallelOutput::default());
         if let Some(batch) = job.batch
             && !job.packets.is_empty()
         {
-            self.log(&batch, &job.packets, false);
+            self.log(&batch, &job.packets, Fate::Survived { share });
             if let Some(stages) = stages {
-                output = stages.parallel.run(&batch.select(&job.packets));
+                output = stages
+                    .parallel
+                    .run_sampled(&batch.select(&job.packets), &sampler);
             }
         }
         let result = JobResult {
             packets: job.packets,
+            share,
+            sampled_out: sampler.dropped_packets(),
             arrival: job.arrival,
             watermark: job.watermark,
             done_ns: now_ns(),
@@ -261,16 +295,21 @@ impl RunningQuery {
             .lock()
             .jobs
             .insert(sequence, PendingJob { output, result });
+        sampler.sampled_work_ns()
     }
 
     /// Runs the next job's ordered stage, and writes its rows. `None` if that job is not ready, or another worker is in
     /// the stage. Whoever gets a result must call again while there are pending jobs, since other workers have
-    /// left those to it.
-    pub fn run_ordered(&self, now_ns: impl Fn() -> u64) -> Result<Option<JobResult>, Halt> {
+    /// left those to it. `pause` is called between the slices of long work.
+    pub fn run_ordered(
+        &self,
+        now_ns: &dyn Fn() -> u64,
+        pause: &dyn Fn(),
+    ) -> Result<Option<JobResult>, Halt> {
         let Some(PendingJob { output, mut result }) = self.enter_ordered_stage() else {
             return Ok(None);
         };
-        match self.advance(output, &mut result) {
+        match self.advance(output, &mut result, pause) {
             Ok(()) => {}
             Err(Interruption::QueryFailed(error)) => self.fail(error),
             Err(Interruption::RunHalted(halt)) => return Err(halt),
@@ -280,6 +319,9 @@ impl RunningQuery {
             let missed_windows = loss_log.close(result.watermark);
             if !result.has_failed {
                 result.missed_windows = missed_windows;
+            }
+            if loss_log.has_unchecked_losses() {
+                self.idle_until.store(START, SeqCst);
             }
         }
         if result.has_failed || result.watermark == END {
@@ -317,6 +359,7 @@ impl RunningQuery {
         &self,
         output: Result<ParallelOutput>,
         result: &mut JobResult,
+        pause: &dyn Fn(),
     ) -> Result<(), Interruption> {
         let Some(stages) = self.stages.lock().clone() else {
             return Ok(());
@@ -332,7 +375,11 @@ impl RunningQuery {
         let advanced = ordered.advance(
             output,
             result.watermark,
-            self.loss_log.as_ref(),
+            JobConditions {
+                loss_log: self.loss_log.as_ref(),
+                share: result.share,
+                pause,
+            },
             &mut |rows| {
                 if rows.rows > 0
                     && let Err(error) = sink.write(&rows)
@@ -352,6 +399,7 @@ impl RunningQuery {
         }
         advanced.map_err(Interruption::QueryFailed)?;
 
+        self.idle_until.store(ordered.idle_until(), SeqCst);
         if ordered.is_satisfied() {
             self.drop_state();
         }

@@ -44,7 +44,6 @@ pub fn reload(
         }
         return Ok((0, 0));
     }
-    let buffers = context.admission.lock().buffers();
     for &number in &removed {
         intake::remove_query(context, &mut roster, number);
     }
@@ -68,7 +67,7 @@ pub fn reload(
     for (query, sink) in new.into_iter().zip(new_sinks) {
         intake::start_query(context, &mut roster, query, sink, start_time);
     }
-    settings::apply_to_new_queries(context, &mut roster, &buffers);
+    settings::apply_to_new_queries(context, &mut roster);
     Ok((started, removed.len()))
 }
 
@@ -102,7 +101,7 @@ fn is_running(roster: &Roster, query: &Query) -> bool {
     roster.queries().any(|running| {
         let known = &running.definition;
         known.name == query.name
-            && known.plan == query.plan
+            && known.plan_with_estimates == query.plan_with_estimates
             && known.outputs == query.outputs
             && !running.has_failed()
     })

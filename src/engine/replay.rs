@@ -12,19 +12,16 @@ use crate::control::qos::Arrival;
 use crate::error::Result;
 use crate::input::source::{Batch, Feed, Pacer, Progress, Stretch};
 
-/// The longest that a packet waits for its batch to fill.
-const BATCH_INTERVAL_NS: u64 = 1_000_000;
-
 /// The longest sleep, so that a stop is seen soon.
 const MAX_SLEEP_NS: u64 = 25_000_000;
 
-/// Replays the feed until it ends or the run is stopped. `holds_target` says whether the tuner holds the target.
-pub fn replay(context: &RunContext, feed: &Feed, pacer: Pacer, holds_target: bool) {
+/// Replays the feed until it ends or the run is stopped.
+pub fn replay(context: &RunContext, feed: &Feed, pacer: Pacer) {
     let mut replay = Replay {
         context,
         pacer,
-        holds_target,
         cpu: ThreadTime::now(),
+        gather: Duration::ZERO,
         wake_after_packets: 1,
     };
     let result = replay.run(feed);
@@ -34,10 +31,11 @@ pub fn replay(context: &RunContext, feed: &Feed, pacer: Pacer, holds_target: boo
 struct Replay<'a> {
     context: &'a RunContext,
     pacer: Pacer,
-    holds_target: bool,
     /// This thread's processor time when it was last counted.
     cpu: ThreadTime,
-    /// The reader wakes early once this many packets are due. It is half of the smallest buffer.
+    /// The longest that a packet waits for its batch to fill.
+    gather: Duration,
+    /// The reader wakes early once this many packets are due. It is half of what a buffer takes.
     wake_after_packets: usize,
 }
 
@@ -79,9 +77,9 @@ impl Replay<'_> {
 
     /// When the batch that begins at packet `start` should be offered: once its last packet is due.
     fn next_wake_ns(&self, stretch: &Stretch, start: usize) -> u64 {
-        let latest = self.pacer.due(stretch, start) + Duration::from_nanos(BATCH_INTERVAL_NS);
+        let latest = self.pacer.due(stretch, start) + self.gather;
         let end = self.pacer.due_by(stretch, latest);
-        let end = end.clamp(start + 1, start + self.wake_after_packets);
+        let end = end.clamp(start + 1, start.saturating_add(self.wake_after_packets));
         nanos(self.pacer.due(stretch, end - 1))
     }
 
@@ -89,17 +87,17 @@ impl Replay<'_> {
     fn offer(&mut self, batch: Batch, arrival: Arrival, now_ns: u64, lag_ns: u64) {
         let context = self.context;
         context.count_reader_cpu(&mut self.cpu);
-        let target_ns = self
-            .holds_target
-            .then(|| context.counters.with_meter(|meter| meter.target_ns));
+        let target_ns = context.target_ns();
 
         let mut admission = context.admission.lock();
-        let advice = admission.observe_reader(ReaderProgress {
+        let progress = ReaderProgress {
             now_ns,
             lag_ns,
-            target_ns,
-        });
-        self.wake_after_packets = admission.min_buffer().div_ceil(2).max(1) as usize;
+            target_ns: admission.samples().then_some(target_ns),
+        };
+        let advice = admission.observe_reader(progress);
+        self.gather = Duration::from_nanos(admission.gather_ns(target_ns));
+        self.wake_after_packets = admission.buffer_limit().div_ceil(2).max(1) as usize;
         drop(admission);
         if let Some(pause) = advice.pause {
             context.queues.pause(pause);

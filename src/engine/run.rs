@@ -13,7 +13,7 @@ use super::control::{Controller, OnPeriod, finish_queries};
 use super::halt::Halt;
 use super::handle::{Outcome, RunHandle};
 use super::{intake, listen, reload, replay, settings, threads};
-use crate::control::qos::{Buffers, Report};
+use crate::control::qos::Report;
 use crate::control::tune::TunerName;
 use crate::error::{Error, Result};
 use crate::input::source::{Feed, InputStatus, Live, Pace, Pacer, Survey};
@@ -65,11 +65,17 @@ impl Run {
             config.tuner
         };
         let tuner = tuner_name.build(config.seed, cores() as f64, config.learning);
-        let holds_target = tuner.holds_target();
+        let shedding = config.shedding(tuner.holds_target());
         let (wake_sender, wake_receiver) = crossbeam_channel::bounded(1);
         let controller = Controller::new(tuner, prepare()?, wake_receiver);
 
-        let context = Arc::new(RunContext::new(config, input_status, feed, wake_sender));
+        let context = Arc::new(RunContext::new(
+            config,
+            shedding,
+            input_status,
+            feed,
+            wake_sender,
+        ));
         let mut roster = context.roster.lock();
         for (query, sink) in queries.into_iter().zip(query_sinks) {
             intake::start_query(&context, &mut roster, query, sink, None);
@@ -78,8 +84,7 @@ impl Run {
         settings::apply(
             &context,
             &mut roster,
-            context.config.first_settings(),
-            &Buffers::default(),
+            context.config.first_settings(shedding),
         );
         drop(roster);
 
@@ -88,7 +93,7 @@ impl Run {
             controller.run(context);
             drop(finished_sender);
         };
-        let started = start_readers(&context, reading, holds_target)
+        let started = start_readers(&context, reading)
             .and_then(|()| threads::spawn(&context, "control", control));
         if let Err(error) = started {
             context.halt(error.clone().into());
@@ -168,12 +173,12 @@ fn open_inputs(config: &Config, status: &Arc<InputStatus>) -> Result<(Option<Fee
     Ok((Some(feed), reading))
 }
 
-fn start_readers(context: &Arc<RunContext>, reading: Reading, holds_target: bool) -> Result<()> {
+fn start_readers(context: &Arc<RunContext>, reading: Reading) -> Result<()> {
     match reading {
         Reading::ByWorkers => Ok(()),
         Reading::Paced(pacer) => threads::spawn_joined(context, "reader", move |context| {
             let feed = context.feed.as_ref().expect("paced input is recorded");
-            replay::replay(context, feed, pacer, holds_target);
+            replay::replay(context, feed, pacer);
         }),
         Reading::Live(live) => listen::start(context, live),
     }
@@ -222,7 +227,7 @@ impl RunHandle for Run {
             Some(last) if is_finished => last.end_s,
             _ => context.now_ns() as f64 / 1e9,
         };
-        let target_ns = counters.with_meter(|meter| meter.target_ns);
+        let target_ns = context.target_ns();
         let counts = *context.input_status.counts();
         let (_, query_stats) = context.settings_and_stats();
         Report {

@@ -5,22 +5,17 @@ use std::sync::Arc;
 use super::context::RunContext;
 use super::roster::Roster;
 use super::{threads, worker};
-use crate::control::qos::{Buffers, Settings};
+use crate::control::qos::Settings;
 
 /// Gives the settings to admission and the queues, and starts any worker that they call for. They are first brought
 /// within the bounds for the queries that are running now.
-pub fn apply(
-    context: &Arc<RunContext>,
-    roster: &mut Roster,
-    settings: Settings,
-    buffers: &Buffers,
-) {
+pub fn apply(context: &Arc<RunContext>, roster: &mut Roster, settings: Settings) {
     let mut admission = context.admission.lock();
     let settings = context
         .config
         .bounds(&admission.priorities())
         .clamp(settings);
-    admission.apply(settings, buffers);
+    admission.apply(settings);
     drop(admission);
     context
         .queues
@@ -38,10 +33,10 @@ pub fn apply(
 }
 
 /// After the queries have changed, resumes all that are suspended. The tuner may suspend some again.
-pub fn apply_to_new_queries(context: &Arc<RunContext>, roster: &mut Roster, buffers: &Buffers) {
+pub fn apply_to_new_queries(context: &Arc<RunContext>, roster: &mut Roster) {
     let settings = Settings {
         active_queries: u64::MAX,
         ..context.admission.lock().settings()
     };
-    apply(context, roster, settings, buffers);
+    apply(context, roster, settings);
 }

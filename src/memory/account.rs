@@ -42,6 +42,14 @@ impl Account {
         &self.pool
     }
 
+    /// The part of the ceiling that this account's query holds.
+    pub fn part_of_ceiling(&self) -> f64 {
+        match &self.owner {
+            Owner::Query(query) => self.pool.part_held_by(query),
+            Owner::Overhead | Owner::Batches => 0.0,
+        }
+    }
+
     /// A reservation of no bytes, to be resized as its holder grows.
     pub fn reservation(&self) -> Reservation {
         Reservation {

@@ -90,6 +90,15 @@ impl Pool {
         self.query_bytes.load(Relaxed) + self.counted_input_bytes(0)
     }
 
+    /// The part of the ceiling that all queries hold.
+    pub fn part_held_by_queries(&self) -> f64 {
+        self.query_bytes.load(Relaxed) as f64 / self.ceiling_bytes as f64
+    }
+
+    pub(super) fn part_held_by(&self, query: &QueryUsage) -> f64 {
+        query.bytes.load(Relaxed) as f64 / self.ceiling_bytes as f64
+    }
+
     /// Whether over half of the ceiling is in use. Memory that only buys speed should then not be taken.
     pub fn is_tight(&self) -> bool {
         self.used_bytes() > self.ceiling_bytes / 2

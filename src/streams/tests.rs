@@ -13,7 +13,7 @@ use crate::column::text::to_string;
 use crate::column::time::END;
 use crate::column::{Cell, Table, Type, float_to_word};
 use crate::memory::{Account, Pool};
-use crate::query::exec::{OrderedStage, ParallelOutput};
+use crate::query::exec::{JobConditions, OrderedStage, ParallelOutput};
 use crate::query::plan::Query;
 use crate::query::sql::{Script, compile_all};
 
@@ -208,7 +208,9 @@ fn advance(
         }
         Ok(())
     };
-    stage.advance(output, watermark, None, &mut emit).unwrap();
+    stage
+        .advance(output, watermark, JobConditions::default(), &mut emit)
+        .unwrap();
     rows
 }
 

@@ -4,31 +4,77 @@
 //! lengths of the queues, and do as it says. A packet can be lost at two points:
 //!
 //! - On arrival, in [`Admission::admit`]: the query has failed or is suspended, the reader is catching up, or the
-//!   buffer has no room.
-//! - When a worker takes it from the buffer, in [`Admission::check_deadline`]: it has waited too long in a backlog.
+//!   buffer has no room. This loss is unplanned.
+//! - After the query's filters, by sampling. [`Admission::share`] gives the share, which `shares` sets by the load and
+//!   `memory` by the size of the state. The query's plan says which packets make that share.
 //!
 //! At top speed the engine reads no more than [`Admission::room`], so only a failed query loses packets.
 
+mod fair_shares;
+mod memory;
 mod reader_lag;
+mod shares;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
+pub use self::fair_shares::{Need, fair_shares, total};
+pub use self::memory::StateSize;
 use self::reader_lag::ReaderLag;
 pub use self::reader_lag::{ReaderAdvice, ReaderProgress};
+use self::shares::{Goal, QueryShare, Shares};
 use crate::column::Selection;
-use crate::control::qos::{Buffers, LossCause, QueryStats, Settings};
+use crate::control::qos::{LossCause, QueryStats, Settings, Work};
 
-/// A buffer has a backlog when one part in this many is full. Fewer packets than that, delayed by a stall, are soon
-/// processed, and shedding them would gain nothing.
-const BACKLOG_PARTS: u64 = 16;
+/// Packets gather into a batch for at least this long. Shorter batches would cost more than their packets.
+const MIN_GATHER_NS: u64 = 1_000_000;
+
+/// They gather for at most one part in this many of the target. In overload a batch takes as long again to process,
+/// and the other half of the target is left for the backlog and for noise.
+const GATHER_PARTS_OF_TARGET: u64 = 4;
+
+/// However long the target, they gather for no longer than this. A batch's fixed costs are negligible by then.
+const MAX_GATHER_NS: u64 = 25_000_000;
+
+/// In overload, the backlog stands for at most this part of the target, however large the buffer.
+const MAX_BACKLOG_PART_OF_TARGET: f64 = 0.4;
+
+/// The longest time for which packets gather under this target.
+pub fn max_gather_ns(target_ns: u64) -> u64 {
+    (target_ns / GATHER_PARTS_OF_TARGET).clamp(MIN_GATHER_NS, MAX_GATHER_NS)
+}
+
+/// How long packets gather under a tuner that holds this target.
+pub fn gather_ns(quantum_ns: u64, target_ns: u64) -> u64 {
+    quantum_ns.clamp(MIN_GATHER_NS, max_gather_ns(target_ns))
+}
+
+/// How a run sheds what it has no time for.
+#[derive(Clone, Copy, Default)]
+pub enum Shedding {
+    /// A full buffer drops the packets that come.
+    #[default]
+    TailDrop,
+    /// Queries are sampled so that the target holds.
+    Sampling {
+        /// The most workers that a tuner would use.
+        max_workers: u64,
+        /// Whether the user holds the buffer. It then drops what doesn't fit, and sampling keeps it half full.
+        is_buffer_held: bool,
+    },
+}
 
 /// The settings in force, and what follows from them for each query. Queries are numbered from 0.
 #[derive(Default)]
 pub struct Admission {
+    shedding: Shedding,
     settings: Settings,
     queries: Vec<QueryLimits>,
-    /// How long a backlog's packets may wait before they are shed; `None` for as long as it takes.
-    max_wait_ns: Option<u64>,
+    /// How many of them are running.
+    running_count: usize,
+    shares: Shares,
     reader_lag: ReaderLag,
 }
 
@@ -38,8 +84,17 @@ struct QueryLimits {
     priority: i64,
     /// Whether it is beyond the number of active queries, and gets no packets.
     is_suspended: bool,
-    /// How many packets may wait for it.
-    buffer: u64,
+    share: QueryShare,
+}
+
+/// A batch, as it is about to be admitted.
+#[derive(Clone, Copy)]
+pub struct Offer {
+    pub packets: usize,
+    pub now_ns: u64,
+    /// How long ago its last packet was due.
+    pub lag_ns: u64,
+    pub target_ns: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,21 +133,34 @@ impl Verdict {
 }
 
 impl Admission {
+    pub fn new(shedding: Shedding) -> Self {
+        Self {
+            shedding,
+            ..Self::default()
+        }
+    }
+
+    pub fn samples(&self) -> bool {
+        matches!(self.shedding, Shedding::Sampling { .. })
+    }
+
     pub fn settings(&self) -> Settings {
         self.settings
     }
 
-    /// Starts a query: the next number, or one that was used before. [`Self::apply`] then gives it a buffer.
-    pub fn open(&mut self, query: usize, priority: i64) {
-        let limits = QueryLimits {
+    /// Starts a query: the next number, or one that was used before. [`Self::apply`] must follow.
+    pub fn open(&mut self, query: usize, priority: i64, is_sampled_by_key: bool) {
+        let mut limits = QueryLimits {
             status: QueryStatus::Running,
             priority,
             is_suspended: false,
-            buffer: 0,
+            share: QueryShare::new(is_sampled_by_key),
         };
         if query == self.queries.len() {
             self.queries.push(limits);
         } else {
+            // The jobs of the query that it replaces are still in the queue.
+            limits.share.outstanding = self.queries[query].share.outstanding;
             self.queries[query] = limits;
         }
     }
@@ -123,45 +191,39 @@ impl Admission {
 
     /// Takes new settings. Packets that are already waiting stay. The lowest priority is suspended first, and the
     /// last query among equals.
-    pub fn apply(&mut self, settings: Settings, buffers: &Buffers) {
+    pub fn apply(&mut self, settings: Settings) {
         self.settings = settings;
-        self.max_wait_ns = buffers.max_wait_ns;
-
         let mut by_priority: Vec<usize> = self.running().map(|(query, _)| query).collect();
+        self.running_count = by_priority.len();
         by_priority.sort_by_key(|&query| Reverse(self.queries[query].priority));
         for (rank, query) in by_priority.into_iter().enumerate() {
-            let limits = &mut self.queries[query];
-            limits.is_suspended = rank as u64 >= settings.active_queries;
-            limits.buffer = match buffers.sizes.get(query) {
-                Some(&size) => size.max(1),
-                None => settings.buffer,
-            };
-        }
-    }
-
-    /// The buffers as they are now, to keep them through a change of the queries.
-    pub fn buffers(&self) -> Buffers {
-        Buffers {
-            sizes: self.queries.iter().map(|limits| limits.buffer).collect(),
-            max_wait_ns: self.max_wait_ns,
+            self.queries[query].is_suspended = rank as u64 >= settings.active_queries;
         }
     }
 
     /// The most packets that every running query has room for. `waiting` has the length of each query's queue.
     pub fn room(&self, waiting: &[u64]) -> u64 {
-        let rooms = self
-            .running()
-            .map(|(query, limits)| limits.buffer.saturating_sub(waiting[query]));
-        rooms.min().unwrap_or(self.settings.buffer)
+        let longest = self.running().map(|(query, _)| waiting[query]).max();
+        self.settings.buffer.saturating_sub(longest.unwrap_or(0))
     }
 
-    /// The size of the smallest buffer that takes packets.
-    pub fn min_buffer(&self) -> u64 {
-        let active = self.running().filter(|(_, limits)| !limits.is_suspended);
-        active
-            .map(|(_, limits)| limits.buffer)
-            .min()
-            .unwrap_or(self.settings.buffer)
+    /// How long the reader should gather packets into one batch.
+    pub fn gather_ns(&self, target_ns: u64) -> u64 {
+        match self.shedding {
+            Shedding::TailDrop => MIN_GATHER_NS,
+            Shedding::Sampling { .. } => gather_ns(self.settings.quantum_ns, target_ns),
+        }
+    }
+
+    /// The number of waiting packets from which a buffer drops those that come.
+    pub fn buffer_limit(&self) -> u64 {
+        match self.shedding {
+            Shedding::Sampling {
+                is_buffer_held: false,
+                ..
+            } => u64::MAX,
+            _ => self.settings.buffer,
+        }
     }
 
     /// Hears how far a paced reader is behind, before its next batch is admitted.
@@ -170,9 +232,68 @@ impl Admission {
         self.reader_lag.observe(progress, top_priority)
     }
 
-    /// Which of a batch's `packets` go to a query that has `waiting` packets in its buffer. `None` if the query has
-    /// been removed.
+    /// What each query gets of a batch; `None` for one that has been removed. `waiting` has the length of each query's
+    /// queue. Call [`Self::record_done`] for every packet that is admitted.
     pub fn admit(
+        &mut self,
+        offer: Offer,
+        waiting: &[u64],
+        pressure: Pressure,
+    ) -> Vec<Option<Verdict>> {
+        self.update_shares(offer);
+        let mut verdicts = Vec::with_capacity(waiting.len());
+        for (query, &waiting) in waiting.iter().enumerate() {
+            let verdict = self.verdict(query, offer.packets, waiting, pressure);
+            if let Some(verdict) = &verdict {
+                self.queries[query].share.outstanding += verdict.admitted.len() as u64;
+            }
+            verdicts.push(verdict);
+        }
+        verdicts
+    }
+
+    fn update_shares(&mut self, offer: Offer) {
+        let Shedding::Sampling {
+            max_workers,
+            is_buffer_held,
+        } = self.shedding
+        else {
+            return;
+        };
+        let due_ns = offer.now_ns.saturating_sub(offer.lag_ns);
+        self.shares.count_arrival(offer.packets, due_ns);
+
+        let mut by_priority: BTreeMap<_, Vec<&mut QueryShare>> = BTreeMap::new();
+        for limits in &mut self.queries {
+            if limits.status == QueryStatus::Running && !limits.is_suspended {
+                let peers = by_priority.entry(Reverse(limits.priority)).or_default();
+                peers.push(&mut limits.share);
+            } else {
+                limits.share.backlog = limits.share.outstanding;
+            }
+        }
+        let Settings {
+            buffer, workers, ..
+        } = self.settings;
+        let goal = Goal {
+            now_ns: offer.now_ns,
+            target_ns: offer.target_ns,
+            workers,
+            has_parked_workers: workers < max_workers,
+            buffer: if is_buffer_held { buffer / 2 } else { buffer },
+            max_backlog_ns: MAX_BACKLOG_PART_OF_TARGET * offer.target_ns as f64,
+            // Sampling can't help a reader that is too slow by itself.
+            lag_ns: if self.reader_lag.is_too_fast() {
+                0
+            } else {
+                offer.lag_ns
+            },
+        };
+        self.shares
+            .update(by_priority.into_values().collect(), goal);
+    }
+
+    fn verdict(
         &self,
         query: usize,
         packets: usize,
@@ -188,12 +309,12 @@ impl Admission {
             Verdict::none(LossCause::Reader)
         } else if limits.is_suspended {
             Verdict::none(LossCause::Suspended)
-        } else if pressure.is_memory_short && waiting > 0 {
-            // A query with an empty buffer is not the cause of the shortage, so it is still served.
+        } else if limits.share.drops_batches || (pressure.is_memory_short && waiting > 0) {
+            // A query with an empty buffer is not the cause of a shortage of memory, so it is still served.
             Verdict::none(LossCause::Buffer)
         } else {
             // Tail drop: the first packets are admitted, as far as there is room.
-            let room = limits.buffer.saturating_sub(waiting);
+            let room = self.buffer_limit().saturating_sub(waiting);
             let admitted = room.min(packets as u64) as usize;
             Verdict {
                 admitted: Selection::from(0..admitted),
@@ -203,19 +324,22 @@ impl Admission {
         Some(verdict)
     }
 
-    /// Whether packets that a worker has just taken are lost after all, and why. The oldest of them has waited
-    /// `waited_ns`, and `still_waiting` more are behind them.
-    pub fn check_deadline(
-        &self,
-        query: usize,
-        waited_ns: u64,
-        still_waiting: u64,
-    ) -> Option<LossCause> {
-        let is_backlog = still_waiting * BACKLOG_PARTS >= self.queries[query].buffer;
-        let is_overdue = self
-            .max_wait_ns
-            .is_some_and(|max_wait_ns| waited_ns > max_wait_ns);
-        (is_backlog && is_overdue).then_some(LossCause::Buffer)
+    /// The share at which to sample a job that a worker has just taken.
+    pub fn share(&self, query: usize, state: StateSize) -> f64 {
+        if !self.samples() {
+            return 1.0;
+        }
+        let for_memory = memory::share(state, self.running_count);
+        self.queries[query].share.share.min(for_memory)
+    }
+
+    pub fn record_work(&mut self, query: usize, work: Work) {
+        self.queries[query].share.record(work);
+    }
+
+    /// Hears that a query has dealt with some packets that it was admitted.
+    pub fn record_done(&mut self, query: usize, packets: usize) {
+        self.queries[query].share.outstanding -= packets as u64;
     }
 
     /// Each query's limits and the length of its queue, with no counts yet.
@@ -224,122 +348,11 @@ impl Admission {
             priority: limits.priority,
             is_running: limits.status == QueryStatus::Running,
             is_suspended: limits.is_suspended,
-            buffer: limits.buffer,
+            buffer: self.settings.buffer,
             waiting,
+            backlog: limits.share.backlog,
             ..QueryStats::default()
         };
         self.queries.iter().zip(waiting).map(stats).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const NO_PRESSURE: Pressure = Pressure {
-        is_memory_short: false,
-        is_outlet_full: false,
-    };
-
-    fn admission(priorities: &[i64], buffer: u64, active_queries: u64) -> Admission {
-        let mut admission = Admission::default();
-        for (query, &priority) in priorities.iter().enumerate() {
-            admission.open(query, priority);
-        }
-        admission.apply(
-            Settings {
-                quantum_ns: 10,
-                buffer,
-                workers: 1,
-                active_queries,
-            },
-            &Buffers::default(),
-        );
-        admission
-    }
-
-    fn first(packets: usize) -> Option<Verdict> {
-        Some(Verdict {
-            admitted: Selection::from(0..packets),
-            cause: LossCause::Buffer,
-        })
-    }
-
-    #[test]
-    fn a_batch_is_cut_to_fit_and_the_lowest_priority_is_suspended() {
-        let admission = admission(&[1, 2, 1], 500, 2);
-        assert_eq!(admission.admit(0, 1_000, 100, NO_PRESSURE), first(400));
-        assert_eq!(admission.admit(1, 300, 100, NO_PRESSURE), first(300));
-        assert_eq!(
-            admission.admit(2, 1_000, 100, NO_PRESSURE),
-            Some(Verdict::none(LossCause::Suspended))
-        );
-    }
-
-    #[test]
-    fn a_shortage_of_memory_spares_a_query_with_an_empty_buffer() {
-        let admission = admission(&[1], 500, 1);
-        let pressure = Pressure {
-            is_memory_short: true,
-            ..NO_PRESSURE
-        };
-        assert_eq!(admission.admit(0, 10, 0, pressure), first(10));
-        assert_eq!(admission.admit(0, 10, 1, pressure), first(0));
-    }
-
-    #[test]
-    fn a_failed_query_loses_everything_and_holds_no_other_back() {
-        let mut admission = admission(&[1, 1, 1], 500, 3);
-        admission.mark_failed(0);
-        admission.remove(1);
-        assert_eq!(
-            admission.admit(0, 10, 0, NO_PRESSURE),
-            Some(Verdict::none(LossCause::Failed))
-        );
-        assert_eq!(admission.admit(1, 10, 0, NO_PRESSURE), None);
-        assert_eq!(admission.room(&[500, 500, 100]), 400);
-    }
-
-    #[test]
-    fn only_a_backlog_sheds_stale_packets() {
-        let mut admission = admission(&[1], 160, 1);
-        assert_eq!(admission.check_deadline(0, 6, 10), None);
-        admission.apply(
-            admission.settings(),
-            &Buffers {
-                sizes: Vec::new(),
-                max_wait_ns: Some(5),
-            },
-        );
-        assert_eq!(admission.check_deadline(0, 6, 10), Some(LossCause::Buffer));
-        assert_eq!(admission.check_deadline(0, 5, 10), None);
-        assert_eq!(admission.check_deadline(0, 6, 9), None);
-    }
-
-    #[test]
-    fn a_reader_that_is_far_behind_costs_every_query_its_packets() {
-        let mut admission = admission(&[1, 2], 500, 2);
-        let progress = ReaderProgress {
-            now_ns: 0,
-            lag_ns: 30_000_000,
-            target_ns: Some(50_000_000),
-        };
-        assert_eq!(
-            admission
-                .observe_reader(progress)
-                .pause
-                .unwrap()
-                .below_priority,
-            2
-        );
-        assert_eq!(
-            admission.admit(1, 10, 0, NO_PRESSURE),
-            Some(Verdict::none(LossCause::Reader))
-        );
-        admission.observe_reader(ReaderProgress {
-            lag_ns: 0,
-            ..progress
-        });
-        assert_eq!(admission.admit(1, 10, 0, NO_PRESSURE), first(10));
     }
 }

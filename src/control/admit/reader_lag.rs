@@ -1,21 +1,22 @@
 //! What to do when a paced reader falls behind, because the workers leave it too little of the cores.
 //!
-//! First the lower priorities pause. If the reader falls further behind, all queries skip packets, which costs the
+//! First the lower priorities pause. If the reader falls a second behind, all queries skip packets, which costs the
 //! workers nothing. If even that doesn't help, the pace is more than the reader alone can keep, and skipping stops.
 
 use crate::control::sched::Pause;
 
-/// The lag that is tolerated under a tuner that doesn't hold the target.
-const UNTARGETED_MAX_LAG_NS: u64 = 1_000_000_000;
+/// The lag from which packets are skipped. A shorter one, as after a stall, is soon made up.
+const MAX_LAG_NS: u64 = 1_000_000_000;
 
-/// The least lag that is tolerated, however low the target: ten of the reader's batches, which are 1 ms apart.
-const MIN_MAX_LAG_NS: u64 = 10_000_000;
+/// Lower priorities pause at a lag of one part in this many of the target, or of [`MAX_LAG_NS`] under a tuner that
+/// doesn't hold it. The lag adds to every query's response times, so they give way early.
+const PAUSE_PARTS_OF_TARGET: u64 = 10;
+const PAUSE_PARTS_OF_MAX_LAG: u64 = 5;
 
-/// Lower priorities pause at one part in this many of the tolerated lag. A skip costs every query, so they give way
-/// well before it.
-const PAUSE_PARTS: u64 = 5;
+/// However low the target, they don't pause for a lag that waking the reader can cause.
+const MIN_PAUSE_LAG_NS: u64 = 2_000_000;
 
-/// A pause lasts for two of the reader's batches, so it goes on only while the reader renews it.
+/// A pause is short, so it goes on only while the reader renews it.
 const PAUSE_NS: u64 = 2_000_000;
 
 /// How long packets are skipped before the effect is judged.
@@ -61,6 +62,10 @@ impl ReaderLag {
         matches!(self, Self::Skipping { .. } | Self::CatchingUp)
     }
 
+    pub fn is_too_fast(&self) -> bool {
+        matches!(self, Self::TooFast)
+    }
+
     /// `top_priority` is the highest among the running queries.
     pub fn observe(&mut self, progress: ReaderProgress, top_priority: Option<i64>) -> ReaderAdvice {
         let ReaderProgress {
@@ -68,14 +73,14 @@ impl ReaderLag {
             lag_ns,
             target_ns,
         } = progress;
-        // Half of the target is left for the queries' own work.
-        let max_lag_ns = target_ns.map_or(UNTARGETED_MAX_LAG_NS, |target_ns| {
-            (target_ns / 2).max(MIN_MAX_LAG_NS)
-        });
+        let pause_lag_ns = match target_ns {
+            Some(target_ns) => (target_ns / PAUSE_PARTS_OF_TARGET).max(MIN_PAUSE_LAG_NS),
+            None => MAX_LAG_NS / PAUSE_PARTS_OF_MAX_LAG,
+        };
 
         let mut advice = ReaderAdvice::default();
         match *self {
-            _ if lag_ns <= max_lag_ns => *self = Self::KeepingUp,
+            _ if lag_ns <= MAX_LAG_NS => *self = Self::KeepingUp,
             Self::KeepingUp | Self::CatchingUp => {
                 *self = Self::Skipping {
                     since_ns: now_ns,
@@ -96,7 +101,7 @@ impl ReaderLag {
             Self::Skipping { .. } | Self::TooFast => {}
         }
 
-        if lag_ns > max_lag_ns / PAUSE_PARTS && !matches!(self, Self::TooFast) {
+        if lag_ns > pause_lag_ns && !matches!(self, Self::TooFast) {
             advice.pause = top_priority.map(|below_priority| Pause {
                 below_priority,
                 until_ns: now_ns + PAUSE_NS,
@@ -130,20 +135,20 @@ mod tests {
     #[test]
     fn skipping_goes_on_while_it_helps() {
         let mut lag = ReaderLag::default();
-        for (now_ms, lag_ms) in [(0, 90), (101, 60), (102, 60), (203, 30)] {
+        for (now_ms, lag_ms) in [(0, 1_090), (101, 1_060), (102, 1_060), (203, 1_030)] {
             assert!(!observe(&mut lag, now_ms, lag_ms).has_given_up);
             assert!(lag.is_skipping());
         }
-        observe(&mut lag, 204, 25);
+        observe(&mut lag, 204, 1_000);
         assert!(!lag.is_skipping());
     }
 
     #[test]
     fn skipping_is_given_up_once_if_the_lag_still_grows() {
         let mut lag = ReaderLag::default();
-        observe(&mut lag, 0, 30);
-        assert!(observe(&mut lag, 101, 41).has_given_up);
-        assert_eq!(observe(&mut lag, 300, 90), ReaderAdvice::default());
+        observe(&mut lag, 0, 1_030);
+        assert!(observe(&mut lag, 101, 1_041).has_given_up);
+        assert_eq!(observe(&mut lag, 300, 1_090), ReaderAdvice::default());
         assert!(!lag.is_skipping());
     }
 }

@@ -14,6 +14,8 @@ pub struct Arrival {
     /// The packets in each part. The last parts may have fewer, or none.
     part_packets: usize,
     due_ns: [u64; PARTS],
+    /// When the batch's last packet was due.
+    last_ns: u64,
 }
 
 /// Some packets that count as due at the same time.
@@ -37,6 +39,11 @@ impl Arrival {
         Self {
             part_packets,
             due_ns,
+            last_ns: if packets == 0 {
+                0
+            } else {
+                first_due_ns(packets - 1..packets)
+            },
         }
     }
 
@@ -45,12 +52,32 @@ impl Arrival {
         Self {
             part_packets: packets,
             due_ns: [due_ns; PARTS],
+            last_ns: due_ns,
         }
     }
 
     /// When the batch's first packet was due.
     pub fn first_ns(self) -> u64 {
         self.due_ns[0]
+    }
+
+    pub fn last_ns(self) -> u64 {
+        self.last_ns
+    }
+
+    /// The selected packets by part, once `removed` of them have been sampled out, evenly over the parts.
+    pub fn sampled_parts(self, selection: &Selection, removed: usize) -> Vec<DuePart> {
+        let all = selection.len() as u64;
+        let kept = all - removed as u64;
+        let mut parts: Vec<DuePart> = self.parts(selection).collect();
+        let mut before = 0;
+        for part in &mut parts {
+            let through = before + part.packets;
+            part.packets = through * kept / all - before * kept / all;
+            before = through;
+        }
+        parts.retain(|part| part.packets > 0);
+        parts
     }
 
     /// The selected packets, by part.

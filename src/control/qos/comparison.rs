@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::histogram::Latencies;
 use super::report::Report;
 
 /// The result of one benchmark.
@@ -21,6 +22,11 @@ pub struct Row {
     pub case: String,
     pub tuner: String,
     pub figures: Vec<Figure>,
+    /// The response times of all the repeats, and how long those took.
+    #[serde(skip)]
+    pub latencies: Latencies,
+    #[serde(skip)]
+    pub duration_s: f64,
     /// The first of the repeats.
     #[serde(skip)]
     pub sample: Report,

@@ -3,8 +3,7 @@
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
-use super::arrival::Arrival;
-use crate::column::Selection;
+use super::arrival::DuePart;
 
 /// Longer times, of over 36 years, are recorded as this. The histogram can't grow to the whole range of `u64`.
 const MAX_NS: u64 = 1 << 60;
@@ -32,9 +31,9 @@ impl Latencies {
             .expect("the histogram grows to fit");
     }
 
-    /// Records the response times of the selected packets of a batch, which were done at `done_ns`.
-    pub fn record_batch(&mut self, arrival: Arrival, selection: &Selection, done_ns: u64) {
-        for part in arrival.parts(selection) {
+    /// Records the response times of a batch's packets, which were done at `done_ns`.
+    pub fn record_batch(&mut self, parts: &[DuePart], done_ns: u64) {
+        for part in parts {
             self.record(done_ns.saturating_sub(part.due_ns), part.packets);
         }
     }

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 /// Why a query didn't process a packet that it was offered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LossCause {
-    /// Its buffer was full, memory was short, or the packet waited too long in a backlog.
+    /// It passed the query's filters, and was not in the sample.
+    Sampled,
+    /// Its buffer was full, memory was short, or there was no time even to filter it.
     Buffer,
     /// The query was suspended, or the whole run ended first.
     Suspended,
@@ -22,11 +24,13 @@ pub struct LostBy {
     pub suspended: u64,
     pub reader: u64,
     pub failed: u64,
+    pub sampled: u64,
 }
 
 impl LostBy {
     pub fn count(&mut self, cause: LossCause, packets: u64) {
         match cause {
+            LossCause::Sampled => self.sampled += packets,
             LossCause::Buffer => self.buffer += packets,
             LossCause::Suspended => self.suspended += packets,
             LossCause::Reader => self.reader += packets,
@@ -39,9 +43,10 @@ impl LostBy {
         self.suspended += more.suspended;
         self.reader += more.reader;
         self.failed += more.failed;
+        self.sampled += more.sampled;
     }
 
     pub fn total(self) -> u64 {
-        self.buffer + self.suspended + self.reader + self.failed
+        self.buffer + self.suspended + self.reader + self.failed + self.sampled
     }
 }

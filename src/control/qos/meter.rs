@@ -1,9 +1,10 @@
 //! The counters of a run: those of the present period, and each query's totals.
 
-use super::arrival::Arrival;
+use super::arrival::{Arrival, DuePart};
 use super::loss::{LossCause, LostBy};
 use super::observation::{Observation, QueryStats};
 use super::settings::Settings;
+use super::work::Work;
 use crate::column::Selection;
 
 /// Arrivals are counted in buckets of the target over this, so that a tuner sees the bursts that could break the target.
@@ -17,9 +18,6 @@ const MAX_BUCKET_NS: u64 = 20_000_000;
 
 /// The most buckets that a period keeps. Later arrivals are counted in the last.
 const MAX_BUCKETS: usize = 2_000;
-
-/// A response time is slow from this many tenths of the target, so that a tuner can act before the target is missed.
-const SLOW_TENTHS: u64 = 9;
 
 pub struct Meter {
     /// The p99 response time to stay under. The user may change it at any time.
@@ -35,8 +33,6 @@ struct PeriodCounts {
     queries: Vec<QueryCounts>,
     arrivals: Vec<u64>,
     bucket_ns: u64,
-    turns: u64,
-    switch_ns: u64,
 }
 
 /// One query's counts. [`QueryStats`] describes each.
@@ -45,9 +41,11 @@ struct QueryCounts {
     offered: u64,
     processed: u64,
     lost_by: LostBy,
-    busy_ns: u64,
+    work: Work,
+    /// The most that the share has been below 1.
+    max_cut: f64,
     latency_sum_ns: f64,
-    slow: u64,
+    over_target: u64,
 }
 
 impl PeriodCounts {
@@ -57,8 +55,6 @@ impl PeriodCounts {
             queries: vec![QueryCounts::default(); queries],
             arrivals: Vec::new(),
             bucket_ns: (target_ns / BUCKETS_IN_TARGET).clamp(MIN_BUCKET_NS, MAX_BUCKET_NS),
-            turns: 0,
-            switch_ns: 0,
         }
     }
 }
@@ -68,18 +64,20 @@ impl QueryCounts {
         self.offered += more.offered;
         self.processed += more.processed;
         self.lost_by.add(more.lost_by);
-        self.busy_ns += more.busy_ns;
+        self.work.add(more.work);
+        self.max_cut = self.max_cut.max(more.max_cut);
         self.latency_sum_ns += more.latency_sum_ns;
-        self.slow += more.slow;
+        self.over_target += more.over_target;
     }
 
     fn copy_to(&self, stats: &mut QueryStats) {
         stats.offered = self.offered;
         stats.processed = self.processed;
         stats.lost_by = self.lost_by;
-        stats.busy_ns = self.busy_ns;
+        stats.work = self.work;
+        stats.lowest_share = 1.0 - self.max_cut;
         stats.latency_sum_ns = self.latency_sum_ns;
-        stats.slow = self.slow;
+        stats.over_target = self.over_target;
     }
 }
 
@@ -122,34 +120,24 @@ impl Meter {
             .count(cause, packets as u64);
     }
 
-    /// Counts the selected packets of a batch, which were through the query's operators at `done_ns`.
-    pub fn count_processed(
-        &mut self,
-        query: usize,
-        selection: &Selection,
-        arrival: Arrival,
-        done_ns: u64,
-    ) {
-        let slow_ns = self.target_ns / 10 * SLOW_TENTHS;
+    /// Counts packets of a batch that were through the query's operators at `done_ns`.
+    pub fn count_processed(&mut self, query: usize, parts: &[DuePart], done_ns: u64) {
         let counts = &mut self.period.queries[query];
-        counts.processed += selection.len() as u64;
-        for due in arrival.parts(selection) {
-            let latency_ns = done_ns.saturating_sub(due.due_ns);
-            counts.latency_sum_ns += latency_ns as f64 * due.packets as f64;
-            if latency_ns > slow_ns {
-                counts.slow += due.packets;
+        for part in parts {
+            let latency_ns = done_ns.saturating_sub(part.due_ns);
+            counts.processed += part.packets;
+            counts.latency_sum_ns += latency_ns as f64 * part.packets as f64;
+            if latency_ns > self.target_ns {
+                counts.over_target += part.packets;
             }
         }
     }
 
-    pub fn count_busy(&mut self, query: usize, busy_ns: u64) {
-        self.period.queries[query].busy_ns += busy_ns;
-    }
-
-    /// Counts the time that a worker took to get from one job to the next.
-    pub fn count_switch(&mut self, switch_ns: u64, starts_turn: bool) {
-        self.period.switch_ns += switch_ns;
-        self.period.turns += u64::from(starts_turn);
+    /// Counts the work of one job, or of one slice of an ordered stage.
+    pub fn count_work(&mut self, query: usize, work: Work) {
+        let counts = &mut self.period.queries[query];
+        counts.work.add(work);
+        counts.max_cut = counts.max_cut.max(1.0 - work.mean_share());
     }
 
     /// After a run has ended early, counts every packet that was neither processed nor lost.
@@ -165,7 +153,7 @@ impl Meter {
         total
     }
 
-    /// Fills `loads` in with each query's counts since the run began.
+    /// Fills `query_stats` in with each query's counts since the run began.
     pub fn totals(&self, mut query_stats: Vec<QueryStats>) -> Vec<QueryStats> {
         for (query, stats) in query_stats.iter_mut().enumerate() {
             self.total(query).copy_to(stats);
@@ -173,7 +161,7 @@ impl Meter {
         query_stats
     }
 
-    /// The period up to `now_ns`. `loads` has the queries' limits and queues, to which the counts are added.
+    /// The period up to `now_ns`. `query_stats` has the queries' limits and queues, to which the counts are added.
     pub fn observe(
         &self,
         now_ns: u64,
@@ -194,8 +182,6 @@ impl Meter {
             bucket_ns: period.bucket_ns,
             worker_cpu_ns: 0,
             reader_cpu_ns: 0,
-            turns: period.turns,
-            switch_ns: period.switch_ns,
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod arrival;
 mod comparison;
+mod cost;
 mod histogram;
 mod loss;
 mod meter;
@@ -12,15 +13,18 @@ mod observation;
 mod period;
 mod report;
 mod settings;
+mod work;
 
-pub use arrival::Arrival;
+pub use arrival::{Arrival, DuePart};
 pub use comparison::{Comparison, Figure, Row, Unit};
+pub use cost::{Score, cost};
 pub use histogram::Latencies;
 pub use loss::LossCause;
 pub use meter::Meter;
 pub use observation::{Observation, QueryStats};
-pub use period::{Period, Periods};
+pub use period::{Period, PeriodQuery, Periods};
 #[cfg(feature = "agents")]
 pub use report::Network;
-pub use report::{Packets, QueryReport, Report};
-pub use settings::{Bounds, Buffers, GivenSettings, Knob, Settings, cost};
+pub use report::{Packets, QueryReport, Report, ShareReport};
+pub use settings::{Bounds, GivenSettings, Knob, Settings};
+pub use work::Work;

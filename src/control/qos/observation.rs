@@ -2,6 +2,7 @@
 
 use super::loss::LostBy;
 use super::settings::Settings;
+use super::work::Work;
 
 /// One query's part of an [`Observation`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,16 +14,19 @@ pub struct QueryStats {
     /// How many packets may wait for it, and how many do.
     pub buffer: u64,
     pub waiting: u64,
+    /// The packets that it had not dealt with when the latest batch came. It is 0 under a tuner that doesn't sample.
+    pub backlog: u64,
     /// The packets that arrived. Each of them ends as processed or lost, though maybe in a later period.
     pub offered: u64,
     pub processed: u64,
     pub lost_by: LostBy,
-    /// The clock time that workers spent on it.
-    pub busy_ns: u64,
+    pub work: Work,
+    /// The lowest share at which any of its batches was sampled.
+    pub lowest_share: f64,
     /// The sum of the processed packets' response times.
     pub latency_sum_ns: f64,
-    /// The processed packets whose response time came near the target, or passed it.
-    pub slow: u64,
+    /// The processed packets whose response time passed the target.
+    pub over_target: u64,
 }
 
 impl QueryStats {
@@ -48,10 +52,6 @@ pub struct Observation {
     /// The processor time of the workers, and of the readers. The engine or the simulator fills these in.
     pub worker_cpu_ns: u64,
     pub reader_cpu_ns: u64,
-    /// How many turns the workers began.
-    pub turns: u64,
-    /// The time that busy workers spent between jobs, on choosing and changing queries.
-    pub switch_ns: u64,
 }
 
 impl Observation {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cost::Score;
 use super::observation::Observation;
 
 /// A run keeps about this many records of one query in one period, which is a few megabytes.
@@ -19,9 +20,8 @@ pub struct Period {
     /// In seconds from the start of the run.
     pub start_s: f64,
     pub end_s: f64,
-    /// The settings that were in force. `buffer` is the largest of any query.
+    /// The settings that were in force.
     pub quantum_ns: u64,
-    /// The largest of the queries' buffers.
     pub buffer: u64,
     pub workers: u64,
     pub active_queries: u64,
@@ -33,6 +33,9 @@ pub struct Period {
     /// Why the settings moved at its end, to those of the next period.
     pub reason: String,
     pub queries: Vec<PeriodQuery>,
+    /// What the cost J is made from.
+    #[serde(skip)]
+    pub score: Score,
     /// For each knob, the probabilities of down, keep and up; `None` if the tuner has none.
     #[serde(skip)]
     pub probabilities: Option<[[f64; 3]; 4]>,
@@ -48,6 +51,8 @@ pub struct PeriodQuery {
     pub buffer: u64,
     pub processed: u64,
     pub lost: u64,
+    /// The mean share at which it was sampled.
+    pub share: f64,
 }
 
 impl Period {
@@ -65,6 +70,7 @@ impl Period {
                     buffer: stats.buffer,
                     processed: stats.processed,
                     lost: stats.lost_by.total(),
+                    share: stats.work.mean_share(),
                 });
             }
         }
@@ -72,7 +78,7 @@ impl Period {
             start_s: observation.start_ns as f64 / 1e9,
             end_s: observation.end_ns as f64 / 1e9,
             quantum_ns: observation.settings.quantum_ns,
-            buffer: queries.iter().map(|query| query.buffer).max().unwrap_or(0),
+            buffer: observation.settings.buffer,
             workers: observation.settings.workers,
             active_queries: observation.settings.active_queries,
             offered: observation.sum(|stats| stats.offered),
@@ -81,6 +87,7 @@ impl Period {
             latency_mean_ns: observation.mean_latency_ns() as u64,
             latency_p99_ns,
             queries,
+            score: Score::of(observation),
             ..Self::default()
         }
     }
@@ -104,6 +111,7 @@ impl Period {
     pub fn absorb(&mut self, earlier: Self) {
         let latency_sum_ns = self.latency_sum_ns() + earlier.latency_sum_ns();
         self.start_s = earlier.start_s;
+        self.score.add(&earlier.score);
         self.offered += earlier.offered;
         self.processed += earlier.processed;
         self.lost += earlier.lost;
@@ -112,6 +120,10 @@ impl Period {
         for old in earlier.queries {
             match self.queries.iter_mut().find(|query| query.name == old.name) {
                 Some(query) => {
+                    let packets = (query.processed + query.lost) as f64;
+                    let old_packets = (old.processed + old.lost) as f64;
+                    query.share +=
+                        (old.share - query.share) * old_packets / (packets + old_packets).max(1.0);
                     query.processed += old.processed;
                     query.lost += old.lost;
                 }

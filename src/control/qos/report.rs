@@ -60,6 +60,7 @@ pub struct QueryReport {
     /// The rows that it has written.
     pub rows: u64,
     pub lost_by: LostBy,
+    pub share: ShareReport,
     /// From when a packet was due until it was through the query's operators.
     pub latency_ns: Percentiles,
     /// From when a batch was due until the rows that it released were written.
@@ -72,6 +73,22 @@ pub struct QueryReport {
     /// Its buffer and its queue, with the same totals.
     #[serde(skip)]
     pub stats: QueryStats,
+}
+
+/// The share at which a query's packets were sampled, after its filters. Both are 1 if it never was.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ShareReport {
+    pub mean: f64,
+    pub lowest: f64,
+}
+
+impl Default for ShareReport {
+    fn default() -> Self {
+        Self {
+            mean: 1.0,
+            lowest: 1.0,
+        }
+    }
 }
 
 impl Report {

@@ -1,11 +1,11 @@
-//! The four knobs, their ranges, and the one cost by which settings are judged.
+//! The four knobs, and their ranges.
 
 use std::ops::{Index, IndexMut, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
 /// One of the four things that a tuner adjusts. [`Settings`] describes each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Hash)]
 pub enum Knob {
     Quantum,
     Buffer,
@@ -30,9 +30,11 @@ impl Knob {
 /// A value for each knob. Index it by [`Knob`] to treat the four alike.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Settings {
-    /// How long a worker serves one query before it moves to the next.
+    /// How long a worker serves one query before it moves to the next. Under a tuner that holds the target, it is also
+    /// how long packets gather into a batch.
     pub quantum_ns: u64,
-    /// How many packets may wait for a query. A tuner may size each query's own from it: see [`Buffers`].
+    /// How many packets may wait for a query. Under a tuner that holds the target, more may wait for a moment, and this
+    /// is the backlog that sampling keeps to.
     pub buffer: u64,
     /// How many workers serve the queries. The others are parked.
     pub workers: u64,
@@ -49,12 +51,6 @@ impl Settings {
             workers: value_of(Knob::Workers),
             active_queries: value_of(Knob::Active),
         }
-    }
-
-    /// The same settings with one knob changed.
-    pub fn with(mut self, knob: Knob, value: u64) -> Self {
-        self[knob] = value;
-        self
     }
 }
 
@@ -99,15 +95,6 @@ impl GivenSettings {
             Knob::Active => None,
         }
     }
-}
-
-/// What a tuner may say of the buffers, beyond their one setting.
-#[derive(Clone, Debug, Default)]
-pub struct Buffers {
-    /// Each query's own size in packets, by its number. A query beyond the end has [`Settings::buffer`].
-    pub sizes: Vec<u64>,
-    /// The deadline: a backlog's packets are shed once they have waited this long.
-    pub max_wait_ns: Option<u64>,
 }
 
 /// The least and the greatest value of each knob. A knob that the user holds has one value.
@@ -157,22 +144,4 @@ impl Bounds {
     pub fn clamp(&self, settings: Settings) -> Settings {
         Settings::from_fn(|knob| settings[knob].clamp(self.min[knob], self.max[knob]))
     }
-}
-
-/// Latency starts to count at about the target over this. Below that the logarithm is nearly flat.
-const LATENCY_SCALE: f64 = 10.0;
-
-/// Losing a tenth of the packets costs 1, as much as a large latency that grows by a factor of e.
-const LOSS_WEIGHT: f64 = 10.0;
-
-/// A worker costs as much as losing half a percent, so it is parked only when it saves next to nothing.
-const WORKER_WEIGHT: f64 = 0.05;
-
-/// The cost J of running with some settings; less is better.
-///
-/// J = ln(1 + 10·L/T) + 10·loss + 0.05·workers, for mean latency L, target T, and loss weighted by priority.
-pub fn cost(mean_latency_ns: f64, target_ns: f64, loss: f64, workers: f64) -> f64 {
-    (LATENCY_SCALE * mean_latency_ns / target_ns).ln_1p()
-        + LOSS_WEIGHT * loss
-        + WORKER_WEIGHT * workers
 }

@@ -8,14 +8,34 @@
 //! queries share time evenly at any quantum.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+/// Long work that no packet waits for, such as closing a window, is done in slices of about this length.
+pub const SLICE_NS: u64 = 2_000_000;
+
+/// Between two slices a worker runs the waiting jobs, for at most this many times as long as the slice took. So such
+/// work gets all the idle time, and at least a fifth of its worker's.
+pub const SLICES_BETWEEN: u64 = 4;
 
 /// The queues of all queries, which are numbered from 0. `J` is the caller's job.
 pub struct Scheduler<J> {
     queues: Vec<Queue<J>>,
+    /// The queues from which a job may be taken, in the order in which they are due. So the cost of finding a job
+    /// doesn't grow with the number of idle queries.
+    ready: BTreeSet<TurnOrder>,
+    /// For each priority, when its latest turn was due.
+    rounds_ns: BTreeMap<i64, u64>,
     quantum_ns: u64,
     /// The latest pause, which may be over.
     pause: Option<Pause>,
+}
+
+/// A queue's place among those that are ready. The order of the fields is the order of service.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct TurnOrder {
+    priority: Reverse<i64>,
+    due_ns: u64,
+    query: usize,
 }
 
 /// A time during which only high priorities are served.
@@ -36,6 +56,8 @@ struct Queue<J> {
     priority: i64,
     /// When its next turn is due, in virtual time that moves on one quantum for each round.
     due_ns: u64,
+    /// Its entry among the ready queues, if it is one.
+    order: Option<TurnOrder>,
 }
 
 struct QueuedJob<J> {
@@ -56,16 +78,14 @@ pub struct Turn {
 pub struct Assignment<J> {
     pub query: usize,
     pub job: J,
-    /// The packets that remain in that query's queue.
-    pub still_waiting: u64,
-    /// Whether it is the first job of a turn.
-    pub starts_turn: bool,
 }
 
 impl<J> Scheduler<J> {
     pub fn new() -> Self {
         Self {
             queues: Vec::new(),
+            ready: BTreeSet::new(),
+            rounds_ns: BTreeMap::new(),
             quantum_ns: 0,
             pause: None,
         }
@@ -81,21 +101,46 @@ impl<J> Scheduler<J> {
                 max_in_progress: usize::MAX,
                 priority,
                 due_ns: 0,
+                order: None,
             });
         }
-        self.queues[query].priority = priority;
+        self.change(query, |queue| queue.priority = priority);
+    }
+
+    /// Changes a queue, and keeps its place among the ready ones true.
+    fn change<T>(&mut self, query: usize, change: impl FnOnce(&mut Queue<J>) -> T) -> T {
+        let queue = &mut self.queues[query];
+        // A query that was idle rejoins the present round, with no turns saved up.
+        let round_ns = self.rounds_ns.get(&queue.priority).copied().unwrap_or(0);
+        queue.due_ns = queue.due_ns.max(round_ns);
+        let result = change(queue);
+
+        let is_ready = !queue.jobs.is_empty() && queue.in_progress < queue.max_in_progress;
+        let order = is_ready.then_some(TurnOrder {
+            priority: Reverse(queue.priority),
+            due_ns: queue.due_ns,
+            query,
+        });
+        if order != queue.order {
+            if let Some(old) = std::mem::replace(&mut queue.order, order) {
+                self.ready.remove(&old);
+            }
+            self.ready.extend(order);
+        }
+        result
     }
 
     /// Limits how many of a query's jobs may be taken and not yet finished. At first there is no limit.
     pub fn limit_in_progress(&mut self, query: usize, jobs: usize) {
-        self.queues[query].max_in_progress = jobs;
+        self.change(query, |queue| queue.max_in_progress = jobs);
     }
 
     pub fn set_quantum(&mut self, quantum_ns: u64) {
         if quantum_ns != self.quantum_ns {
             // Debts from a long quantum would last for many rounds of a short one.
-            for queue in &mut self.queues {
-                queue.due_ns = 0;
+            self.rounds_ns.clear();
+            for query in 0..self.queues.len() {
+                self.change(query, |queue| queue.due_ns = 0);
             }
         }
         self.quantum_ns = quantum_ns;
@@ -123,9 +168,10 @@ impl<J> Scheduler<J> {
     }
 
     pub fn push(&mut self, query: usize, job: J, packets: u64) {
-        let queue = &mut self.queues[query];
-        queue.waiting_packets += packets;
-        queue.jobs.push_back(QueuedJob { job, packets });
+        self.change(query, |queue| {
+            queue.waiting_packets += packets;
+            queue.jobs.push_back(QueuedJob { job, packets });
+        });
     }
 
     /// The job that was pushed last, unless a worker has taken it.
@@ -138,9 +184,10 @@ impl<J> Scheduler<J> {
 
     /// A worker's next job: the oldest of the query whose turn it is. Call [`Self::finish`] when it is done.
     pub fn next(&mut self, turn: &mut Turn, now_ns: u64) -> Option<Assignment<J>> {
-        if let Some(query) = turn.query {
-            let overrun_ns = now_ns.saturating_sub(turn.end_ns);
-            self.queues[query].due_ns += overrun_ns;
+        if let Some(query) = turn.query
+            && now_ns > turn.end_ns
+        {
+            self.change(query, |queue| queue.due_ns += now_ns - turn.end_ns);
         }
         let Some(most_due) = self.most_due(now_ns) else {
             turn.query = None;
@@ -149,74 +196,52 @@ impl<J> Scheduler<J> {
 
         // A turn goes on while its quantum lasts, its query has work, and no higher priority has any.
         let continued = turn.query.filter(|&query| {
-            now_ns < turn.end_ns
-                && self.is_ready(query, now_ns)
-                && self.queues[query].priority == self.queues[most_due].priority
+            let order = self.queues[query].order;
+            now_ns < turn.end_ns && order.is_some_and(|order| order.priority == most_due.priority)
         });
-        let query = continued.unwrap_or(most_due);
+        let query = continued.unwrap_or(most_due.query);
+        let mut turn_ns = 0;
         if continued.is_none() {
-            *turn = self.start_turn(query, now_ns);
+            turn_ns = self.quantum_ns;
+            self.rounds_ns.insert(most_due.priority.0, most_due.due_ns);
+            *turn = Turn {
+                query: Some(query),
+                end_ns: now_ns + turn_ns,
+            };
         }
 
-        let queue = &mut self.queues[query];
-        let QueuedJob { job, packets } = queue.jobs.pop_front().expect("a ready queue has a job");
-        queue.waiting_packets -= packets;
-        queue.in_progress += 1;
-        Some(Assignment {
-            query,
-            job,
-            still_waiting: queue.waiting_packets,
-            starts_turn: continued.is_none(),
-        })
+        let job = self.change(query, |queue| {
+            let QueuedJob { job, packets } =
+                queue.jobs.pop_front().expect("a ready queue has a job");
+            queue.due_ns += turn_ns;
+            queue.waiting_packets -= packets;
+            queue.in_progress += 1;
+            job
+        });
+        Some(Assignment { query, job })
     }
 
-    /// Whether a worker may take a job of this query.
-    fn is_ready(&self, query: usize, now_ns: u64) -> bool {
-        let queue = &self.queues[query];
-        if queue.jobs.is_empty() || queue.in_progress >= queue.max_in_progress {
-            return false;
-        }
-        self.pause_at(now_ns)
-            .is_none_or(|pause| queue.priority >= pause.below_priority)
-    }
-
-    /// Among the ready queries of the highest priority, the one whose turn is due first.
-    fn most_due(&self, now_ns: u64) -> Option<usize> {
-        let ready = (0..self.queues.len()).filter(|&query| self.is_ready(query, now_ns));
-        ready.min_by_key(|&query| {
-            (
-                Reverse(self.queues[query].priority),
-                self.queues[query].due_ns,
-            )
-        })
-    }
-
-    fn start_turn(&mut self, query: usize, now_ns: u64) -> Turn {
-        // A query of this priority that was idle rejoins the present round, with no turns saved up.
-        let round_ns = self.queues[query].due_ns;
-        let priority = self.queues[query].priority;
-        for queue in &mut self.queues {
-            if queue.priority == priority {
-                queue.due_ns = queue.due_ns.max(round_ns);
-            }
-        }
-        self.queues[query].due_ns += self.quantum_ns;
-        Turn {
-            query: Some(query),
-            end_ns: now_ns + self.quantum_ns,
-        }
+    /// Among the ready queries of the highest priority, the one whose turn is due first. `None` if they are paused.
+    fn most_due(&self, now_ns: u64) -> Option<TurnOrder> {
+        let first = *self.ready.first()?;
+        let is_paused = self
+            .pause_at(now_ns)
+            .is_some_and(|pause| first.priority.0 < pause.below_priority);
+        (!is_paused).then_some(first)
     }
 
     /// Hears that one of a query's jobs is done.
     pub fn finish(&mut self, query: usize) {
-        self.queues[query].in_progress -= 1;
+        self.change(query, |queue| queue.in_progress -= 1);
     }
 
     /// Drops every job that is waiting.
     pub fn clear(&mut self) {
-        for queue in &mut self.queues {
-            queue.jobs.clear();
-            queue.waiting_packets = 0;
+        for query in 0..self.queues.len() {
+            self.change(query, |queue| {
+                queue.jobs.clear();
+                queue.waiting_packets = 0;
+            });
         }
     }
 }

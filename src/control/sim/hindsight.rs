@@ -1,15 +1,16 @@
 //! The best fixed settings for each phase, known only afterwards. A tuner's cost is judged against theirs.
 //!
-//! The first seed tries a grid over every knob's whole range, at the steps that `pursuit` takes. Each seed then
-//! starts from that grid's best few points, and moves along the grid until no neighbour is better.
+//! They have the same admission as the tuners. The first seed tries a grid over all that each knob can usefully be, in
+//! finer steps than `pursuit` takes. Each seed then starts from that grid's best few points, and moves along the grid
+//! until no neighbour is better.
 
 use std::collections::{HashSet, VecDeque};
+use std::f64::consts::SQRT_2;
 
 use super::machine::{Machine, PhaseSpan};
-use super::scenario::{Scenario, TICK_NS, World};
-use super::score::Score;
-use crate::control::qos::{Bounds, Knob, Settings, cost};
-use crate::control::tune::{Direction, step};
+use super::scenario::{CORES, Scenario, TICK_NS, World};
+use crate::control::admit::max_gather_ns;
+use crate::control::qos::{Knob, Score, Settings};
 
 /// How many of the first seed's best points every seed tries.
 const SHORTLIST_POINTS: usize = 6;
@@ -17,29 +18,34 @@ const SHORTLIST_POINTS: usize = 6;
 /// The grid is tried on at most this many ticks of each phase.
 const PILOT_TICKS: usize = 1_500;
 
-/// A trial is compared with its bound once in this many ticks.
-const CHECK_TICKS: usize = 32;
+/// The quantum's values go down by √2 from the longest time for which packets gather. These reach one tick.
+const QUANTUM_STEPS: i32 = 7;
+
+/// The buffer's go down by √2 from the packets of half the target, which is more than admission lets wait.
+const BUFFER_STEPS: i32 = 11;
 
 pub struct Hindsight {
-    /// For each phase, the grid's best points, best first.
-    shortlists: Vec<Vec<Settings>>,
+    /// For each phase.
+    grids: Vec<Grid>,
 }
 
-/// How some fixed settings did in one phase.
-struct TrialResult {
-    settings: Settings,
-    /// J, or infinity if the trial was cut short.
-    cost: f64,
-    has_lost_packets: bool,
+/// The settings that are tried in one phase. A point holds each knob's index into its values.
+struct Grid {
+    /// By knob.
+    values: [Vec<u64>; 4],
+    /// The best points on the first seed, best first.
+    shortlist: Vec<Point>,
 }
+
+type Point = [usize; 4];
 
 impl Hindsight {
     pub fn new(scenario: &Scenario, world: &World) -> Self {
         let phases = scenario.phase_spans();
         Self {
-            shortlists: phases
+            grids: phases
                 .iter()
-                .map(|phase| shortlist(scenario, world, phase))
+                .map(|phase| Grid::new(scenario, world, phase))
                 .collect(),
         }
     }
@@ -47,119 +53,103 @@ impl Hindsight {
     /// The least J of each phase.
     pub fn costs(&self, scenario: &Scenario, world: &World) -> Vec<f64> {
         let phases = scenario.phase_spans();
-        let searches = phases.iter().zip(&self.shortlists);
+        let searches = phases.iter().zip(&self.grids);
         searches
-            .map(|(phase, shortlist)| descend(scenario, world, phase, shortlist))
+            .map(|(phase, grid)| grid.descend(scenario, world, phase))
             .collect()
     }
 }
 
-/// The best points of the whole grid, judged by the start of a phase.
-fn shortlist(scenario: &Scenario, world: &World, phase: &PhaseSpan) -> Vec<Settings> {
-    let bounds = &scenario.bounds;
-    let pilot_end = phase.ticks.end.min(phase.ticks.start + PILOT_TICKS);
-    let pilot = PhaseSpan {
-        ticks: phase.ticks.start..pilot_end,
-        cores: phase.cores,
-    };
+impl Grid {
+    /// Lays the grid out, and judges all of it by the start of the phase.
+    fn new(scenario: &Scenario, world: &World, phase: &PhaseSpan) -> Self {
+        let packets: usize = world.arrivals[phase.ticks.clone()].iter().sum();
+        let packets_per_ns = packets as f64 / (phase.ticks.len() as u64 * TICK_NS) as f64;
+        let steps_down = |top: f64, steps: i32| {
+            let value = |step| ((top / SQRT_2.powi(step)) as u64).max(1);
+            (0..steps).map(value).collect()
+        };
+        let bounds = scenario.bounds();
+        let mut grid = Self {
+            values: [
+                steps_down(max_gather_ns(scenario.target_ns) as f64, QUANTUM_STEPS),
+                steps_down(
+                    packets_per_ns * scenario.target_ns as f64 / 2.0,
+                    BUFFER_STEPS,
+                ),
+                (bounds.min.workers..=bounds.max.workers.min(CORES + 1)).collect(),
+                (bounds.min.active_queries..=bounds.max.active_queries).collect(),
+            ],
+            shortlist: Vec::new(),
+        };
 
-    // Every combination of the other three knobs, with the smallest buffer.
-    let mut starts: Vec<Settings> = steps_up(bounds.min, Knob::Quantum, bounds)
-        .flat_map(|settings| steps_up(settings, Knob::Workers, bounds))
-        .flat_map(|settings| steps_up(settings, Knob::Active, bounds))
-        .collect();
-    // Likely points go first, so that the bound soon cuts the other trials short.
-    starts.sort_by_key(|settings| settings.workers.abs_diff(phase.cores as u64));
+        let pilot_end = phase.ticks.end.min(phase.ticks.start + PILOT_TICKS);
+        let pilot = PhaseSpan {
+            ticks: phase.ticks.start..pilot_end,
+            cores: phase.cores,
+        };
+        let mut trials = Vec::new();
+        for point in grid.points() {
+            trials.push((
+                run_trial(scenario, world, &pilot, grid.settings(point)),
+                point,
+            ));
+        }
+        trials.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let best = trials.into_iter().take(SHORTLIST_POINTS);
+        grid.shortlist = best.map(|(_, point)| point).collect();
+        grid
+    }
 
-    let mut best: Vec<TrialResult> = Vec::new();
-    for start in starts {
-        for settings in steps_up(start, Knob::Buffer, bounds) {
-            let bound = best
-                .get(SHORTLIST_POINTS - 1)
-                .map_or(f64::INFINITY, |last| last.cost);
-            let result = run_trial(scenario, world, &pilot, settings, bound);
-            let has_lost_packets = result.has_lost_packets;
-            let rank = best.partition_point(|known| known.cost <= result.cost);
-            best.insert(rank, result);
-            best.truncate(SHORTLIST_POINTS);
-            // A buffer that was never full does just what any larger one would.
-            if !has_lost_packets {
-                break;
+    fn points(&self) -> Vec<Point> {
+        let mut points = vec![Point::default()];
+        for (knob, values) in self.values.iter().enumerate() {
+            for mut point in std::mem::take(&mut points) {
+                for index in 0..values.len() {
+                    point[knob] = index;
+                    points.push(point);
+                }
             }
         }
+        points
     }
-    best.iter().map(|result| result.settings).collect()
-}
 
-/// `from`, and then each step up of one knob as far as its bound.
-fn steps_up(from: Settings, knob: Knob, bounds: &Bounds) -> impl Iterator<Item = Settings> {
-    std::iter::successors(Some(from), move |&settings| {
-        let next = step(settings, knob, Direction::Up, bounds);
-        (next != settings).then_some(next)
-    })
-}
+    fn settings(&self, point: Point) -> Settings {
+        Settings::from_fn(|knob: Knob| self.values[knob as usize][point[knob as usize]])
+    }
 
-/// The least J among the shortlist and, whenever a point is the best so far, its neighbours.
-fn descend(scenario: &Scenario, world: &World, phase: &PhaseSpan, shortlist: &[Settings]) -> f64 {
-    let mut best_cost = f64::INFINITY;
-    let mut tried = HashSet::new();
-    let mut to_try: VecDeque<Settings> = shortlist.iter().rev().copied().collect();
-    while let Some(settings) = to_try.pop_front() {
-        if !tried.insert(settings) {
-            continue;
-        }
-        let result = run_trial(scenario, world, phase, settings, best_cost);
-        if result.cost < best_cost {
-            best_cost = result.cost;
-            for knob in Knob::ALL.into_iter().rev() {
-                to_try.push_back(step(settings, knob, Direction::Up, &scenario.bounds));
-                to_try.push_back(step(settings, knob, Direction::Down, &scenario.bounds));
+    /// The least J among the shortlist and, whenever a point is the best so far, its neighbours.
+    fn descend(&self, scenario: &Scenario, world: &World, phase: &PhaseSpan) -> f64 {
+        let mut best_cost = f64::INFINITY;
+        let mut tried = HashSet::new();
+        let mut to_try: VecDeque<Point> = self.shortlist.iter().copied().collect();
+        while let Some(point) = to_try.pop_front() {
+            if !tried.insert(point) {
+                continue;
+            }
+            let cost = run_trial(scenario, world, phase, self.settings(point));
+            if cost >= best_cost {
+                continue;
+            }
+            best_cost = cost;
+            for (knob, values) in self.values.iter().enumerate() {
+                for index in [point[knob].saturating_sub(1), point[knob] + 1] {
+                    let mut neighbour = point;
+                    neighbour[knob] = index.min(values.len() - 1);
+                    to_try.push_back(neighbour);
+                }
             }
         }
+        best_cost
     }
-    best_cost
 }
 
-/// Runs one phase with fixed settings. It stops as soon as J is sure to be above `bound`.
-fn run_trial(
-    scenario: &Scenario,
-    world: &World,
-    phase: &PhaseSpan,
-    settings: Settings,
-    bound: f64,
-) -> TrialResult {
-    let packets: usize = world.arrivals[phase.ticks.clone()].iter().sum();
-    let all_offered = (packets * scenario.costs_ns.len()).max(1) as f64;
-    let mut machine = Machine::new(scenario, world, settings);
-    machine.end_period(phase.ticks.start as u64 * TICK_NS);
-
-    let mut score = Score::default();
+/// The cost J of one phase with fixed settings.
+fn run_trial(scenario: &Scenario, world: &World, phase: &PhaseSpan, settings: Settings) -> f64 {
+    let samples = true;
+    let mut machine = Machine::new(scenario, world, phase.ticks.start, settings, samples);
     for tick in phase.ticks.clone() {
         machine.tick(tick, phase.cores);
-        if tick % CHECK_TICKS != 0 && tick + 1 != phase.ticks.end {
-            continue;
-        }
-        score.add(&machine.end_period((tick as u64 + 1) * TICK_NS));
-        // J can't end below what it would be if every remaining packet were processed at once.
-        let min_latency_ns = score.latency_sum_ns / all_offered;
-        let min_loss = score.lost as f64 / all_offered;
-        if cost(
-            min_latency_ns,
-            scenario.target_ns as f64,
-            min_loss,
-            settings.workers as f64,
-        ) > bound
-        {
-            return TrialResult {
-                settings,
-                cost: f64::INFINITY,
-                has_lost_packets: score.lost > 0,
-            };
-        }
     }
-    TrialResult {
-        settings,
-        cost: score.cost(scenario.target_ns),
-        has_lost_packets: score.lost > 0,
-    }
+    Score::of(&machine.observe(phase.ticks.end as u64 * TICK_NS)).cost()
 }

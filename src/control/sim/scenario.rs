@@ -9,9 +9,10 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::{Poisson, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::hardware::Hardware;
 use crate::control::qos::{Bounds, Knob, Settings};
 
-/// The step of virtual time. Packets come in one batch for each tick.
+/// The step of virtual time. A batch holds the packets of one tick or more.
 pub const TICK_NS: u64 = 2_000_000;
 const TICKS_PER_SECOND: u64 = 1_000_000_000 / TICK_NS;
 
@@ -48,6 +49,28 @@ const START: Settings = Settings {
 };
 
 const PAPER_PERIOD_NS: u64 = 500_000_000;
+
+/// Two queries of middling cost go first in the scenario that has priorities.
+const MIXED_PRIORITIES: [i64; QUERY_COUNT] = [1, 1, 1, 2, 1, 2, 1, 1];
+
+/// The time from one stall of the whole machine to the next, in the scenario that has them.
+const STALL_EVERY_NS: u64 = 5_000_000_000;
+
+// The machines on which the tuners' model is wrong.
+const COSTLY_SWITCHES: Hardware = Hardware {
+    switch_ns: 20.0 * Hardware::USUAL.switch_ns,
+    ..Hardware::USUAL
+};
+/// Four workers get a tenth less done than three.
+const CONTENDED: Hardware = Hardware {
+    contention: 0.15,
+    ..Hardware::USUAL
+};
+/// Packets that have waited for long cost twice as much.
+const COLD_BUFFERS: Hardware = Hardware {
+    cold_extra_cost: 1.0,
+    ..Hardware::USUAL
+};
 
 /// Arrivals that stay within about 10% of their mean.
 const STEADY: Arrivals = Arrivals::Drifting { deviation: 0.1 };
@@ -117,8 +140,10 @@ enum Arrivals {
 pub struct Scenario {
     /// As the comparison shows it.
     pub name: &'static str,
-    /// Each query's mean processor time for a packet. All have the same priority.
+    /// Each query's mean processor time for a packet.
     pub costs_ns: [f64; QUERY_COUNT],
+    pub priorities: [i64; QUERY_COUNT],
+    pub hardware: Hardware,
     /// In the order in which they run.
     pub phases: Vec<Phase>,
     arrivals: Arrivals,
@@ -126,8 +151,8 @@ pub struct Scenario {
     pub target_ns: u64,
     /// The settings before the tuner's first decision.
     pub start: Settings,
-    /// The bounds that the tuner is given.
-    pub bounds: Bounds,
+    /// Whether the number of workers is held.
+    holds_workers: bool,
     /// A fixed length for every period; `None` lets the tuner choose.
     pub period_ns: Option<u64>,
 }
@@ -151,7 +176,7 @@ pub struct JobNoise {
 }
 
 impl Scenario {
-    /// The five usual scenarios, each `seconds` long, and one more if there are recorded gaps.
+    /// The usual scenarios, each `seconds` long, and one more if there are recorded gaps.
     pub fn all(seconds: f64, target_ns: u64, gaps_ns: Option<Vec<i64>>) -> Vec<Self> {
         let whole = |load| vec![Phase::new(seconds, load)];
         let third = |load| Phase::new(seconds / 3.0, load);
@@ -159,6 +184,15 @@ impl Scenario {
         let changing_load = vec![third(0.15), third(1.3), third(0.55)];
         let mut changing_cores = vec![third(0.8); 3];
         changing_cores[1].cores -= 1.0;
+
+        let on = |name, load, hardware| Self {
+            hardware,
+            ..Self::new(name, STEADY, whole(load), target_ns)
+        };
+        let with_stalls = Hardware {
+            stall_every_ns: Some(STALL_EVERY_NS),
+            ..Hardware::USUAL
+        };
 
         let mut all = vec![
             Self::new("overload", STEADY, whole(1.3), target_ns),
@@ -169,6 +203,14 @@ impl Scenario {
                 ..Self::new("fast engine", STEADY, whole(0.55), target_ns)
             },
             Self::new("core lost", STEADY, changing_cores, target_ns),
+            Self {
+                priorities: MIXED_PRIORITIES,
+                ..Self::new("priorities", STEADY, whole(1.5), target_ns)
+            },
+            on("stalls", 0.5, with_stalls),
+            on("costly switches", 1.3, COSTLY_SWITCHES),
+            on("contention", 1.3, CONTENDED),
+            on("cold buffers", 1.3, COLD_BUFFERS),
         ];
         if let Some(gaps_ns) = gaps_ns {
             let recorded = Arrivals::Recorded(gaps_ns.into());
@@ -183,7 +225,8 @@ impl Scenario {
         let phases = vec![Phase::new(seconds, 1.0)];
         let mut scenario = Self::new("paper", arrivals, phases, target_ns);
         scenario.costs_ns = costs_ns(PAPER_COST_UNIT_NS);
-        scenario.bounds.hold(Knob::Workers, CORES);
+        scenario.hardware = Hardware::PAPER;
+        scenario.holds_workers = true;
         scenario.period_ns = Some(PAPER_PERIOD_NS);
         scenario
     }
@@ -196,9 +239,20 @@ impl Scenario {
             arrivals,
             target_ns,
             start: START,
-            bounds: Bounds::new(MAX_BUFFER, MAX_WORKERS, &[1; QUERY_COUNT]),
+            priorities: [1; QUERY_COUNT],
+            hardware: Hardware::USUAL,
+            holds_workers: false,
             period_ns: None,
         }
+    }
+
+    /// The bounds that the tuner is given.
+    pub fn bounds(&self) -> Bounds {
+        let mut bounds = Bounds::new(MAX_BUFFER, MAX_WORKERS, &self.priorities);
+        if self.holds_workers {
+            bounds.hold(Knob::Workers, CORES);
+        }
+        bounds
     }
 
     /// Makes all the random draws for one run.

@@ -2,26 +2,55 @@
 
 use super::machine::Machine;
 use super::scenario::{CORES, Scenario, TICK_NS, World};
-use super::score::Score;
-use crate::control::qos::{Period, Report};
-use crate::control::tune::{Learning, TunerName};
+use crate::control::admit::max_gather_ns;
+use crate::control::qos::{Period, Report, Score, Settings};
+use crate::control::tune::{Control, Learning, TunerName};
 
 /// The tuner is asked whether the period is over once in this many ticks, about as often as the engine asks.
-const CHECK_TICKS: usize = 12;
+const CHECK_TICKS: usize = 13;
 
-/// A tuner's report, and its cost J in each phase.
+/// What is run through the scenarios.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Contestant {
+    Tuner(TunerName),
+    Control(Control),
+}
+
+impl Contestant {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Tuner(name) => name.as_str(),
+            Self::Control(control) => control.as_str(),
+        }
+    }
+}
+
+/// A contestant's report, and its cost J in each phase.
 pub fn simulate(
     scenario: &Scenario,
     world: &World,
-    name: TunerName,
+    contestant: Contestant,
     learning: Learning,
 ) -> (Report, Vec<f64>) {
-    let mut tuner = name.build(world.seed, CORES as f64, learning);
-    let mut machine = Machine::new(scenario, world, scenario.start);
+    let mut tuner = match contestant {
+        Contestant::Tuner(name) => name.build(world.seed, CORES as f64, learning),
+        Contestant::Control(control) => control.build(world.seed, CORES as f64),
+    };
+    let bounds = scenario.bounds();
+    let mut start = scenario.start;
+    if contestant == Contestant::Control(Control::AdmissionAlone) {
+        // As a real run starts: with the longest batches, and a buffer that only the target limits.
+        start = Settings {
+            quantum_ns: max_gather_ns(scenario.target_ns),
+            buffer: bounds.max.buffer,
+            ..start
+        };
+    }
+    let mut machine = Machine::new(scenario, world, 0, start, tuner.holds_target());
     machine.keep_latencies();
     let mut report = Report {
         version: 1,
-        tuner: name.as_str(),
+        tuner: contestant.as_str(),
         target_ns: Some(scenario.target_ns),
         ..Report::default()
     };
@@ -46,8 +75,8 @@ pub fn simulate(
 
             let observation = machine.end_period(now_ns);
             let latencies = machine.take_latencies();
-            let decision = tuner.decide(&observation, &scenario.bounds);
-            machine.apply(decision.settings, &decision.buffers);
+            let decision = tuner.decide(&observation, &bounds);
+            machine.apply(decision.settings);
 
             report.periods.push(Period {
                 reason: decision.reason,
@@ -57,12 +86,12 @@ pub fn simulate(
             });
             report.latencies.add(&latencies);
             report.duration_s = now_ns as f64 / 1e9;
-            ended_periods.add(&observation);
+            ended_periods.add(&Score::of(&observation));
             period_start_ns = now_ns;
         }
         let mut so_far = ended_periods;
-        so_far.add(&machine.observe(now_ns));
-        costs.push(so_far.since(&earlier_phases).cost(scenario.target_ns));
+        so_far.add(&Score::of(&machine.observe(now_ns)));
+        costs.push(so_far.since(&earlier_phases).cost());
         earlier_phases = so_far;
     }
     (report, costs)
@@ -72,20 +101,91 @@ pub fn simulate(
 mod tests {
     use super::*;
 
-    fn run(scenario: usize, name: TunerName, seed: u64) -> (Report, Vec<f64>) {
-        let scenario = &Scenario::all(6.0, 50_000_000, None)[scenario];
-        simulate(scenario, &scenario.draw(seed), name, Learning::default())
+    fn run_for(
+        seconds: f64,
+        scenario: &str,
+        contestant: Contestant,
+        seed: u64,
+    ) -> (Report, Vec<f64>) {
+        let scenarios = Scenario::all(seconds, 50_000_000, None);
+        let scenario = scenarios
+            .iter()
+            .find(|known| known.name == scenario)
+            .unwrap();
+        simulate(
+            scenario,
+            &scenario.draw(seed),
+            contestant,
+            Learning::default(),
+        )
+    }
+
+    fn run(scenario: &str, name: TunerName, seed: u64) -> (Report, Vec<f64>) {
+        run_for(6.0, scenario, Contestant::Tuner(name), seed)
+    }
+
+    #[test]
+    fn learning_beats_the_frozen_model_where_that_is_wrong() {
+        for scenario in ["costly switches", "contention", "cold buffers"] {
+            let cost = |contestant| run_for(20.0, scenario, contestant, 1).1[0];
+            let learned = cost(Contestant::Tuner(TunerName::Pursuit));
+            let frozen = cost(Contestant::Control(Control::Frozen));
+            assert!(
+                learned < frozen - 0.05,
+                "{scenario}: {learned} and {frozen}"
+            );
+        }
+    }
+
+    #[test]
+    fn nothing_is_lost_to_stalls_or_while_learning_at_a_light_load() {
+        for scenario in ["stalls", "fast engine"] {
+            let (report, _) = run(scenario, TunerName::Pursuit, 1);
+            let lost: u64 = report.periods.iter().map(|period| period.lost).sum();
+            assert_eq!(lost, 0, "{scenario}");
+        }
+    }
+
+    #[test]
+    fn sampling_ends_within_a_second_of_an_overload() {
+        let (report, _) = run("phases", TunerName::Pursuit, 1);
+        let last_loss = report
+            .periods
+            .iter()
+            .rfind(|period| period.lost > 0)
+            .unwrap();
+        assert!((4.0..5.0).contains(&last_loss.end_s), "{}", last_loss.end_s);
+    }
+
+    #[test]
+    fn a_high_priority_loses_nothing_in_an_overload() {
+        let (report, _) = run("priorities", TunerName::Pursuit, 1);
+        let lost_by = |query: usize| -> u64 {
+            report
+                .periods
+                .iter()
+                .map(|period| period.queries[query].lost)
+                .sum()
+        };
+        assert_eq!([lost_by(3), lost_by(5)], [0, 0]);
+        assert!(lost_by(1) > 0);
     }
 
     #[test]
     fn a_seed_replays_a_run() {
-        assert_eq!(run(1, TunerName::Paper, 3).1, run(1, TunerName::Paper, 3).1);
-        assert_ne!(run(1, TunerName::Paper, 3).1, run(1, TunerName::Paper, 4).1);
+        assert_eq!(
+            run("bursts", TunerName::Paper, 3).1,
+            run("bursts", TunerName::Paper, 3).1
+        );
+        assert_ne!(
+            run("bursts", TunerName::Paper, 3).1,
+            run("bursts", TunerName::Paper, 4).1
+        );
     }
 
     #[test]
     fn pursuit_holds_the_target_where_the_untuned_start_does_not() {
-        for scenario in [0, 2] {
+        for scenario in ["overload", "phases"] {
             let on_target = |name| Report::on_target(&run(scenario, name, 1).0.periods, 50_000_000);
             let [tuned, untuned] = [TunerName::Pursuit, TunerName::Off].map(on_target);
             assert!(
@@ -97,7 +197,7 @@ mod tests {
 
     #[test]
     fn the_hive_holds_the_target_and_costs_less_than_the_untuned_start() {
-        for scenario in [0, 2] {
+        for scenario in ["overload", "phases"] {
             let [(report, costs), (_, untuned)] =
                 [TunerName::Hive, TunerName::Off].map(|name| run(scenario, name, 1));
             assert!(
@@ -113,7 +213,7 @@ mod tests {
 
     #[test]
     fn pursuit_parks_workers_in_a_light_phase_and_wakes_them_after() {
-        let (report, _) = run(2, TunerName::Pursuit, 1);
+        let (report, _) = run("phases", TunerName::Pursuit, 1);
         let workers_at = |time_s: f64| {
             report
                 .periods

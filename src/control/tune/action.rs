@@ -1,15 +1,6 @@
 //! The moves that a tuner can make: down, keep or up, for each knob.
 
-use std::f64::consts::SQRT_2;
-
-use crate::control::qos::{Bounds, Knob, Settings};
-
-/// The factor of a step of the quantum. It is coarse, since the quantum's range spans six powers of ten.
-const QUANTUM_STEP: f64 = 2.0;
-
-/// The factor of a step of the buffer. It is finer than the quantum's, since in overload latency is in proportion to
-/// the buffer.
-pub const BUFFER_STEP: f64 = SQRT_2;
+use crate::control::qos::{Knob, Settings};
 
 /// Which way a knob moves. As a number, it is an index into that knob's three probabilities.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +14,7 @@ impl Direction {
     pub const ALL: [Self; 3] = [Self::Down, Self::Keep, Self::Up];
 
     /// `value` less or plus `amount`.
-    pub(super) fn offset(self, value: u64, amount: u64) -> u64 {
+    pub fn offset(self, value: u64, amount: u64) -> u64 {
         match self {
             Self::Down => value.saturating_sub(amount),
             Self::Keep => value,
@@ -32,7 +23,7 @@ impl Direction {
     }
 
     /// `value` divided or multiplied by `factor`. It moves by at least one, so that rounding can't trap a small value.
-    pub(super) fn scale(self, value: u64, factor: f64) -> u64 {
+    pub fn scale(self, value: u64, factor: f64) -> u64 {
         match self {
             Self::Down => ((value as f64 / factor).round() as u64).min(value.saturating_sub(1)),
             Self::Keep => value,
@@ -41,15 +32,40 @@ impl Direction {
     }
 }
 
-/// The settings after one of `pursuit`'s steps of one knob. Every knob of the result is within `bounds`.
-pub fn step(settings: Settings, knob: Knob, direction: Direction, bounds: &Bounds) -> Settings {
-    let value = match knob {
-        Knob::Quantum => direction.scale(settings.quantum_ns, QUANTUM_STEP),
-        Knob::Buffer => direction.scale(settings.buffer, BUFFER_STEP),
-        Knob::Workers => direction.offset(settings.workers, 1),
-        Knob::Active => direction.offset(settings.active_queries, 1),
-    };
-    bounds.clamp(settings.with(knob, value))
+/// A direction for each knob, as the four digits of a number in base three.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Action(usize);
+
+impl Action {
+    /// The paper's r: three directions for each of four knobs.
+    pub const COUNT: usize = 81;
+
+    /// The action whose digits all say keep.
+    pub const KEEP: Self = Self(Self::COUNT / 2);
+
+    pub fn numbered(number: usize) -> Self {
+        Self(number)
+    }
+
+    /// In the order of their numbers.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT).map(Self)
+    }
+
+    pub fn direction(self, knob: Knob) -> Direction {
+        let place_value = match knob {
+            Knob::Quantum => 27,
+            Knob::Buffer => 9,
+            Knob::Workers => 3,
+            Knob::Active => 1,
+        };
+        Direction::ALL[self.0 / place_value % Direction::ALL.len()]
+    }
+
+    pub fn moved_knobs(self) -> impl Iterator<Item = Knob> {
+        let is_moved = move |&knob: &Knob| self.direction(knob) != Direction::Keep;
+        Knob::ALL.into_iter().filter(is_moved)
+    }
 }
 
 /// Which knobs moved which way, such as "quantum up, workers down".

@@ -1,29 +1,28 @@
 //! The bee hive as a tuner. `crate::hive` explains the bees.
 //!
-//! A source is a point on a grid of settings, and its quality comes from the same estimates as `pursuit` uses. Each
-//! period the bees fly a few rounds, and the source with the most dancers is applied if it beats the current settings.
+//! A source is a place on the ladder of settings, and its quality comes from the predictions that `pursuit` starts from.
+//! Each period the bees fly a few rounds, and the source with the most dancers is applied if it beats the current
+//! settings.
 //!
-//! The grid is laid out within each period's limits, so a source keeps its meaning, such as "the largest buffer that
-//! drains in time", while the limits move. That lets the colony carry on from one period to the next.
+//! A source keeps its meaning, such as "as few workers as the load needs", while the load moves. That lets the colony
+//! carry on from one period to the next.
 
 use rand::RngExt;
 
-use super::action::{BUFFER_STEP, describe_changes};
-use super::estimate::Estimator;
-use super::limits::{self, allowed_settings};
+use super::action::describe_changes;
+use super::ladder::{BUFFER_LEVELS, Mask, Place, QUANTUM_LEVELS};
 use super::model::Model;
+use super::predict::predict;
 use super::tuner::{Decision, Tuner};
-use crate::control::qos::{Bounds, Knob, Observation, Settings};
+use crate::control::qos::{Bounds, Observation, Settings};
 use crate::hive::{Colony, Rng, Rules, Sources};
 
-/// Level 0 is the longest quantum allowed, and each further level halves it.
 const QUANTUM_AXIS: Axis = Axis {
-    levels: 6,
+    levels: QUANTUM_LEVELS as usize,
     stride: 1,
 };
 
-/// Level 0 is the largest buffer allowed, and each further level is one step smaller.
-const BUFFER_AXIS: Axis = QUANTUM_AXIS.followed_by(10);
+const BUFFER_AXIS: Axis = QUANTUM_AXIS.followed_by(BUFFER_LEVELS as usize);
 
 /// Level 0 is the fewest workers allowed. The next levels add 1, 2, 4 and so on, and the last is the most allowed.
 const WORKERS_AXIS: Axis = BUFFER_AXIS.followed_by(8);
@@ -45,7 +44,7 @@ const BEST_QUALITY: f64 = 0.9;
 const QUALITY_DECAY_COST: f64 = 0.03;
 
 /// By how much the leading source's cost must beat that of the current settings, so that noise does not move them.
-const MARGIN: f64 = 0.005;
+const MARGIN: f64 = 0.001;
 
 /// The period is fixed. A shorter one would react sooner, and spend more on estimates.
 const PERIOD_NS: u64 = 100_000_000;
@@ -55,6 +54,8 @@ pub struct Hive {
     model: Model,
     /// The bees, which stay where they are between periods.
     colony: Colony,
+    /// `None` until the first decision.
+    place: Option<Place>,
 }
 
 impl Hive {
@@ -66,31 +67,34 @@ impl Hive {
         Self {
             model: Model::new(cores),
             colony: Colony::new(rules, rng),
+            place: None,
         }
     }
 
-    /// Flies the bees for one period, and returns the settings for the next.
-    fn search(&mut self, previous: Settings, bounds: &Bounds) -> Settings {
-        // The buffer's limits depend on the workers and the quantum, so they hold only once those are within theirs.
-        let current = allowed_settings(&self.model, previous, bounds).clamp(previous);
-        let current = allowed_settings(&self.model, current, bounds).clamp(current);
-
-        let mut grid = SettingsGrid::new(&self.model, previous, bounds);
-        let current_cost = grid.estimator.cost(current);
+    /// Flies the bees for one period, and returns the place for the next.
+    fn search(&mut self, previous: Place, bounds: &Bounds) -> Place {
+        let mut grid = SettingsGrid {
+            model: &self.model,
+            bounds,
+            mask: Mask::new(&self.model, bounds, None),
+            costs: Vec::new(),
+        };
+        let current = grid.allowed(previous.levels);
+        let current_cost = grid.estimate(current);
 
         let mut rounds = 0;
-        while rounds < MAX_ROUNDS && grid.estimator.count() < MAX_ESTIMATES {
+        while rounds < MAX_ROUNDS && grid.costs.len() < MAX_ESTIMATES {
             if let Some(unknown) = self.colony.fly(&grid) {
-                grid.estimate(unknown);
+                grid.estimate(grid.place(unknown));
             } else {
                 rounds += 1;
             }
         }
 
         if let Some(leader) = self.colony.leader()
-            && grid.estimate(leader) < current_cost - MARGIN
+            && grid.estimate(grid.place(leader)) < current_cost - MARGIN
         {
-            return grid.settings(leader);
+            return grid.place(leader);
         }
         current
     }
@@ -99,17 +103,20 @@ impl Hive {
 impl Tuner for Hive {
     fn decide(&mut self, observation: &Observation, bounds: &Bounds) -> Decision {
         self.model.update(observation);
-        let settings = if self.model.can_estimate(observation) {
-            self.search(observation.settings, bounds)
-        } else {
-            observation.settings
-        };
-
-        let changes = describe_changes(observation.settings, settings);
-        Decision {
-            buffers: limits::buffers(&self.model, settings, bounds),
-            ..Decision::new(settings, format!("{changes} by the hive"))
+        if !self.model.can_predict() {
+            return Decision::new(observation.settings, "no packets");
         }
+        let previous = self
+            .place
+            .unwrap_or_else(|| Place::near(observation.settings, &self.model));
+        let place = self.search(previous, bounds);
+        self.place = Some(place);
+
+        let changes = describe_changes(previous.levels, place.levels);
+        Decision::new(
+            place.settings(&self.model, bounds),
+            format!("{changes} by the hive"),
+        )
     }
 
     fn is_due(&self, observation: &Observation) -> bool {
@@ -144,63 +151,68 @@ impl Axis {
     }
 }
 
-/// The sources in one period: the settings that each stands for, and the costs estimated so far.
+/// The sources in one period: the place that each stands for, and the costs estimated so far.
 struct SettingsGrid<'a> {
-    /// The limits at each level of workers, with the workers held at that level's number.
-    allowed_by_workers: Vec<Bounds>,
-    estimator: Estimator<'a>,
+    model: &'a Model,
+    bounds: &'a Bounds,
+    mask: Mask,
+    /// There are at most a few dozen, so they are searched in order.
+    costs: Vec<(Place, f64)>,
 }
 
-impl<'a> SettingsGrid<'a> {
-    fn new(model: &'a Model, settings: Settings, bounds: &'a Bounds) -> Self {
-        let Bounds { min, max } = allowed_settings(model, settings, bounds);
-        let mut allowed_by_workers = Vec::new();
-        for level in 0..WORKERS_AXIS.levels {
-            let workers = if level + 1 == WORKERS_AXIS.levels {
-                max.workers
-            } else {
-                let extra_workers = (1 << level) / 2;
-                (min.workers + extra_workers).min(max.workers)
-            };
-            let mut allowed = allowed_settings(
-                model,
-                Settings {
-                    workers,
-                    ..settings
-                },
-                bounds,
-            );
-            allowed.hold(Knob::Workers, workers);
-            allowed_by_workers.push(allowed);
-        }
-        Self {
-            allowed_by_workers,
-            estimator: Estimator::new(model, bounds),
-        }
+impl SettingsGrid<'_> {
+    /// The nearest place that the mask allows. The bees don't choose the number of queries: those that are starved
+    /// are suspended.
+    fn allowed(&self, levels: Settings) -> Place {
+        let levels = Settings {
+            active_queries: 0,
+            ..levels
+        };
+        self.mask.clamp(Place { levels })
     }
 
-    /// The settings that a source stands for. Where the limits are narrow, several sources stand for the same.
-    fn settings(&self, source: usize) -> Settings {
-        let allowed = &self.allowed_by_workers[WORKERS_AXIS.level_of(source)];
-        let buffer_divisor = BUFFER_STEP.powi(BUFFER_AXIS.level_of(source) as i32);
-        allowed.clamp(Settings {
-            quantum_ns: allowed.max.quantum_ns >> QUANTUM_AXIS.level_of(source),
-            buffer: (allowed.max.buffer as f64 / buffer_divisor) as u64,
-            ..allowed.max
+    /// The place that a source stands for. Where the mask is narrow, several sources stand for the same.
+    fn place(&self, source: usize) -> Place {
+        let workers_level = WORKERS_AXIS.level_of(source);
+        let workers = if workers_level + 1 == WORKERS_AXIS.levels {
+            self.mask.levels.max.workers
+        } else {
+            self.mask.levels.min.workers + (1 << workers_level) / 2
+        };
+        self.allowed(Settings {
+            quantum_ns: QUANTUM_AXIS.level_of(source) as u64,
+            buffer: BUFFER_AXIS.level_of(source) as u64,
+            workers,
+            ..Settings::default()
         })
     }
 
-    /// A source's cost. From then on the source has a quality.
-    fn estimate(&mut self, source: usize) -> f64 {
-        let settings = self.settings(source);
-        self.estimator.cost(settings)
+    fn known_cost(&self, place: Place) -> Option<f64> {
+        let (_, cost) = self.costs.iter().find(|(known, _)| *known == place)?;
+        Some(*cost)
+    }
+
+    /// A place's cost. From then on its sources have a quality.
+    fn estimate(&mut self, place: Place) -> f64 {
+        if let Some(cost) = self.known_cost(place) {
+            return cost;
+        }
+        let settings = place.settings(self.model, self.bounds);
+        let cost = predict(self.model, settings, self.model.packets_per_ns);
+        self.costs.push((place, cost));
+        cost
     }
 }
 
 impl Sources for SettingsGrid<'_> {
     fn quality(&self, source: usize) -> Option<f64> {
-        let cost = self.estimator.known_cost(self.settings(source))?;
-        let excess_cost = cost - self.estimator.min_cost();
+        let cost = self.known_cost(self.place(source))?;
+        let min_cost = self
+            .costs
+            .iter()
+            .map(|&(_, cost)| cost)
+            .fold(cost, f64::min);
+        let excess_cost = cost - min_cost;
         Some(BEST_QUALITY * (-excess_cost / QUALITY_DECAY_COST).exp())
     }
 

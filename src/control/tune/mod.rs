@@ -5,31 +5,29 @@
 //!
 //! To follow one decision of the default tuner, start at `Pursuit::decide` in `pursuit`, which calls on these in turn:
 //!
-//! 1. `model` takes in the observation: recent arrivals, each query's processor time for a packet, and the free cores.
-//! 2. `limits` narrows each knob to the values that are safe for that load.
-//! 3. `knob_search` compares one step down and one step up, by the cost J (`qos::cost`) that `estimate` predicts.
-//! 4. `limits` sizes each query's buffer for the chosen settings, and sets the deadline for waiting packets.
-//! 5. `period` sets when the next decision is due.
+//! 1. `trial` compares the cost J that was measured after the last move with that before it. That is the reward.
+//! 2. `rewards` adds it to the estimate for that step. Until a step has been tried, its estimate is `predict`'s, from
+//!    what `model` has measured of the load.
+//! 3. `ladder` gives the values that each knob can take, and masks those that are unsafe.
+//! 4. `probabilities` pursue the action with the best estimate, and the move is drawn from them.
 //!
-//! Measured response times count only in the last step: they can end a period early. The deadline holds the target.
-//!
-//! The other tuners are `hive`, which searches the same limits by the same estimates; `rule`, which applies a formula
-//! to the same model; and `paper`, the published learning automaton, which has no model.
+//! The other tuners are `hive`, which searches the same ladder by the predictions alone; `rule`, which applies a
+//! formula to the same model; and `paper`, the published learning automaton, which has no model.
 
 mod action;
-mod estimate;
 mod hive;
-mod knob_search;
-mod limits;
+mod ladder;
 mod model;
 mod name;
 mod paper;
-mod period;
+mod predict;
+mod probabilities;
 mod pursuit;
+mod rewards;
 mod rule;
+mod trial;
 mod tuner;
 
-pub use self::action::{Direction, step};
-pub use self::name::TunerName;
+pub use self::name::{Control, TunerName};
 pub use self::paper::Learning;
 pub use self::tuner::{Decision, Tuner};

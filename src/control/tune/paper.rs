@@ -5,16 +5,12 @@
 //! throughput with their moving averages, rewards or penalises its last action, and draws the next. docs/tuning.md
 //! lists our readings where the paper is silent.
 
-use rand::RngExt;
-use rand::distr::weighted::WeightedIndex;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::action::{Direction, describe_changes};
+use super::action::{Action, describe_changes};
+use super::probabilities::Probabilities;
 use super::tuner::{Decision, Tuner};
 use crate::control::qos::{Bounds, Knob, Observation, Settings};
-
-/// The paper's r: three directions for each of four knobs.
-const ACTION_COUNT: usize = 81;
 
 /// The automaton's constants, which `--learning` sets. The paper gives no values, so the defaults are ours.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
@@ -49,29 +45,6 @@ impl Default for Learning {
     }
 }
 
-/// A direction for each knob, as the four digits of a number in base three. The number indexes the probabilities.
-#[derive(Clone, Copy)]
-struct Action(usize);
-
-impl Action {
-    fn direction(self, knob: Knob) -> Direction {
-        let place_value = match knob {
-            Knob::Quantum => 27,
-            Knob::Buffer => 9,
-            Knob::Workers => 3,
-            Knob::Active => 1,
-        };
-        Direction::ALL[self.0 / place_value % Direction::ALL.len()]
-    }
-
-    /// Whether it keeps every knob that the user does not hold.
-    fn keeps_all(self, bounds: &Bounds) -> bool {
-        Knob::ALL
-            .into_iter()
-            .all(|knob| bounds.is_held(knob) || self.direction(knob) == Direction::Keep)
-    }
-}
-
 /// The three measures by which the paper judges a period.
 #[derive(Clone, Copy)]
 struct Performance {
@@ -103,7 +76,7 @@ pub struct Automaton {
     learning: Learning,
     rng: Xoshiro256PlusPlus,
     /// Equations 1 to 4: one probability for each action, equal at first.
-    probabilities: [f64; ACTION_COUNT],
+    probabilities: Probabilities,
     /// The action that led to the current settings; `None` before the first.
     last_action: Option<Action>,
     /// `None` until a period has processed packets.
@@ -117,7 +90,7 @@ impl Automaton {
         Self {
             learning,
             rng,
-            probabilities: [1.0 / ACTION_COUNT as f64; ACTION_COUNT],
+            probabilities: Probabilities::default(),
             last_action: None,
             averages: None,
             start: None,
@@ -167,15 +140,17 @@ impl Automaton {
 
     /// Equations 5 and 6: moves probability to a rewarded action, or from a penalised one.
     fn reinforce(&mut self, action: Action, feedback: Feedback) {
-        let a = self.learning.reward;
+        if feedback == Feedback::Reward {
+            return self
+                .probabilities
+                .move_towards(action, self.learning.reward);
+        }
         let b = self.learning.penalty;
-        for (index, p) in self.probabilities.iter_mut().enumerate() {
-            let was_taken = index == action.0;
-            *p = match feedback {
-                Feedback::Reward if was_taken => *p + a * (1.0 - *p),
-                Feedback::Reward => (1.0 - a) * *p,
-                Feedback::Penalty if was_taken => (1.0 - b) * *p,
-                Feedback::Penalty => b / (ACTION_COUNT - 1) as f64 + (1.0 - b) * *p,
+        for (other, p) in Action::all().zip(&mut self.probabilities.of_action) {
+            *p = if other == action {
+                (1.0 - b) * *p
+            } else {
+                b / (Action::COUNT - 1) as f64 + (1.0 - b) * *p
             };
         }
     }
@@ -194,11 +169,6 @@ impl Automaton {
         "at random"
     }
 
-    fn draw_action(&mut self) -> Action {
-        let distribution = WeightedIndex::new(self.probabilities).expect("they sum to one");
-        Action(self.rng.sample(distribution))
-    }
-
     /// The settings after an action, in a run that began with `start`.
     fn apply(&self, action: Action, settings: Settings, start: Settings) -> Settings {
         Settings::from_fn(|knob| {
@@ -213,26 +183,6 @@ impl Automaton {
             }
         })
     }
-
-    /// A decision that also reports the probabilities, summed for each knob and direction.
-    fn decision(&self, settings: Settings, reason: String, bounds: &Bounds) -> Decision {
-        let mut by_knob = [[0.0; 3]; 4];
-        let mut keep_all = 0.0;
-        for (index, probability) in self.probabilities.iter().enumerate() {
-            let action = Action(index);
-            for knob in Knob::ALL {
-                by_knob[knob as usize][action.direction(knob) as usize] += probability;
-            }
-            if action.keeps_all(bounds) {
-                keep_all += probability;
-            }
-        }
-        Decision {
-            probabilities: Some(by_knob),
-            keep_all,
-            ..Decision::new(settings, reason)
-        }
-    }
 }
 
 impl Tuner for Automaton {
@@ -240,7 +190,9 @@ impl Tuner for Automaton {
         let start = *self.start.get_or_insert(observation.settings);
         let processed = observation.sum(|stats| stats.processed);
         if processed == 0 {
-            return self.decision(observation.settings, "no packets".into(), bounds);
+            return self
+                .probabilities
+                .decision(observation.settings, "no packets".into(), bounds);
         }
 
         let cause = self.learn(Performance {
@@ -249,12 +201,13 @@ impl Tuner for Automaton {
             throughput: processed as f64 / observation.span_ns(),
         });
 
-        let action = self.draw_action();
+        let action = self.probabilities.draw(&mut self.rng, |_| true);
         self.last_action = Some(action);
         let settings = bounds.clamp(self.apply(action, observation.settings, start));
 
         let changes = describe_changes(observation.settings, settings);
-        self.decision(settings, format!("{changes} {cause}"), bounds)
+        self.probabilities
+            .decision(settings, format!("{changes} {cause}"), bounds)
     }
 }
 
@@ -297,11 +250,11 @@ mod tests {
 
     #[test]
     fn there_are_81_distinct_actions_and_they_start_equal() {
-        let actions: HashSet<_> = (0..ACTION_COUNT)
-            .map(|index| Knob::ALL.map(|knob| Action(index).direction(knob)))
+        let actions: HashSet<_> = Action::all()
+            .map(|action| Knob::ALL.map(|knob| action.direction(knob)))
             .collect();
         assert_eq!(actions.len(), 81);
-        for probability in automaton().probabilities {
+        for probability in automaton().probabilities.of_action {
             assert_near(probability, 0.012_345_7);
         }
     }
@@ -310,15 +263,15 @@ mod tests {
     fn reward_and_penalty_match_worked_numbers() {
         let mut automaton = automaton();
 
-        automaton.reinforce(Action(7), Feedback::Reward);
-        assert_near(automaton.probabilities[7], 0.111_111_1);
-        assert_near(automaton.probabilities[8], 0.011_111_1);
-        assert_near(automaton.probabilities.iter().sum(), 1.0);
+        automaton.reinforce(Action::numbered(7), Feedback::Reward);
+        assert_near(automaton.probabilities.of_action[7], 0.111_111_1);
+        assert_near(automaton.probabilities.of_action[8], 0.011_111_1);
+        assert_near(automaton.probabilities.of_action.iter().sum(), 1.0);
 
-        automaton.reinforce(Action(7), Feedback::Penalty);
-        assert_near(automaton.probabilities[7], 0.105_555_6);
-        assert_near(automaton.probabilities[8], 0.011_180_6);
-        assert_near(automaton.probabilities.iter().sum(), 1.0);
+        automaton.reinforce(Action::numbered(7), Feedback::Penalty);
+        assert_near(automaton.probabilities.of_action[7], 0.105_555_6);
+        assert_near(automaton.probabilities.of_action[8], 0.011_180_6);
+        assert_near(automaton.probabilities.of_action.iter().sum(), 1.0);
     }
 
     #[test]

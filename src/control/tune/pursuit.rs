@@ -1,218 +1,331 @@
-//! The default tuner: a search, one knob at a time, over the costs that a model of the load predicts.
+//! The default tuner: a pursuit learning automaton (Thathachar and Sastry, 1986) over the 81 actions.
 //!
-//! Each period it updates the model, brings each knob within its limits, and estimates the cost of a step down and a
-//! step up. Those estimates alone choose the best move; chance decides only whether a small gain is taken now or in a
-//! later period.
+//! It keeps an estimate of each action's reward. Each period its probabilities move towards the action with the best
+//! estimate, and the move is drawn from them. We depart from the published scheme in three ways:
 //!
-//! That chance is the pursuit rule of learning automata: each knob has probabilities of down, keep and up, which move
-//! toward whichever is estimated best. They damp changes: a move that has just become the best is made about half the
-//! time, and more often the longer it stays so. Unlike those in `paper`, they are never rewarded for what a move
-//! achieved. Measurements reach them only through the model.
+//! - There is one automaton for each context, since "up" is right under one load and wrong under another.
+//! - An estimate starts as the model's prediction, and the observed rewards override that as they add up.
+//! - An action is valued at its estimate plus its doubt. So each step is tried until it is known, and not at random
+//!   for ever, which would lose packets for nothing.
 
-use rand::RngExt;
-use rand::distr::weighted::WeightedIndex;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::action::Direction;
-use super::estimate::Estimator;
-use super::knob_search::{KnobSearch, Move, SearchedKnob};
-use super::limits;
-use super::model::{Model, Shift};
-use super::period::AdaptivePeriod;
+use super::action::{Action, describe_changes};
+use super::ladder::{Mask, Place};
+use super::model::Model;
+use super::predict::predict;
+use super::probabilities::Probabilities;
+use super::rewards::{Doubts, Rewards};
+use super::trial::{Stay, Trial};
 use super::tuner::{Decision, Tuner};
-use crate::control::qos::{Bounds, Knob, Observation, Settings};
+use crate::control::qos::{Bounds, Knob, Observation};
 
-/// A move that lowers the cost J by more than this is made without a draw. It is worth half a percent of loss.
-const LARGE_GAIN: f64 = 0.05;
+/// The usual period. It holds about ten batches, which is enough to measure J by.
+const PERIOD_NS: u64 = 100_000_000;
 
-/// The share of the way to its goal that a probability moves each period. More reacts sooner, and less damps more.
+/// A period lasts until it has this many packets, or for the longest time, so that an idle engine mostly sleeps.
+const MIN_PERIOD_PACKETS: u64 = 200;
+const MAX_PERIOD_NS: u64 = 800_000_000;
+
+/// A shift of the load ends a period as early as this, which is two of the longest batches at the default target.
+const MIN_PERIOD_NS: u64 = 25_000_000;
+
+/// A move is judged after this long, and no other is made before. Longer would judge it better, and make a bad one
+/// cost more.
+const TRIAL_NS: f64 = 190e6;
+
+/// A trial ends at once if this share of a period's packets is over the target. That is ten times what p99 allows.
+const FAILED_TRIAL_OVER_TARGET: f64 = 0.1;
+
+/// The part of the way to certainty of the best action that the probabilities move each period. A new best action is
+/// drawn in one of the first two periods, nine times in ten.
 const PURSUIT_RATE: f64 = 0.5;
 
-/// The goal of the probability of each move that is not the best. It is above zero so that no move becomes impossible.
-const MIN_PROBABILITY: f64 = 0.02;
+/// Before any trial, a step's reward is doubted by as much as the model predicts of it, so that any prediction can be
+/// found to have the wrong sign, and by this part of J for what the model leaves out.
+const DOUBTED_PART_OF_COST: f64 = 0.1;
 
-/// The goal of the probability of the best move: all that the other two leave.
-const MAX_PROBABILITY: f64 = 1.0 - 2.0 * MIN_PROBABILITY;
+/// Moving a knob must be worth this part of J, so that the settings come to rest. No trial is trusted to be more exact.
+const MARGIN_PART_OF_COST: f64 = 0.01;
+
+/// An action is not drawn if it is worth less than this part of the best one, whatever its probability still is.
+const MIN_PART_OF_BEST: f64 = 0.5;
+
+/// Outside overload, no step is tried that is predicted to cost more than this, which is the cost of one core. So
+/// nothing is lost for the sake of learning while there is time for every packet.
+const MAX_HARMLESS_COST: f64 = 0.05;
+
+/// In overload, at least this part of the workers is kept at each move. Fewer may do better if they slow each other,
+/// but a trial of half as many would cost too much.
+const MIN_PART_OF_WORKERS: f64 = 2.0 / 3.0;
+
+/// The load is light below the first utilisation, where queueing is rare. It is an overload above the second, where
+/// loss is certain.
+const LIGHT_UTILISATION: f64 = 0.7;
+const OVERLOAD_UTILISATION: f64 = 1.05;
+
+/// The kinds of load that are learned apart. They go by the load alone. A context chosen by a bad period would reward
+/// any move, since the next period is usually better.
+#[derive(Clone, Copy, PartialEq)]
+enum Context {
+    Light,
+    Busy,
+    Overload,
+}
+
+impl Context {
+    const COUNT: usize = 3;
+
+    fn of(model: &Model) -> Self {
+        match model.utilisation() {
+            ..LIGHT_UTILISATION => Self::Light,
+            ..OVERLOAD_UTILISATION => Self::Busy,
+            _ => Self::Overload,
+        }
+    }
+}
+
+/// What has been learned in one context.
+#[derive(Default)]
+struct Automaton {
+    probabilities: Probabilities,
+    rewards: Rewards,
+}
 
 /// The default tuner.
 pub struct Pursuit {
+    rng: Xoshiro256PlusPlus,
+    /// If false, every estimate stays the model's prediction. That is only for comparison.
+    is_learning: bool,
     /// The load and the machine, as measured up to the last period.
     model: Model,
-    /// Decides whether a best move is made now.
-    automaton: PursuitAutomaton,
-    /// Decides when the current period ends.
-    period: AdaptivePeriod,
+    /// By context.
+    automata: [Automaton; Context::COUNT],
+    /// That of the last period.
+    context: Context,
+    /// `None` until the first decision.
+    place: Option<Place>,
+    /// The periods at that place.
+    stay: Stay,
+    /// The move that led there and its context, until its reward is known.
+    trial: Option<(Trial, Context)>,
+    /// The backlog at the end of the last period, weighted by priority.
+    backlog: f64,
+}
+
+/// What is expected of an action that the mask allows.
+struct Candidate {
+    action: Action,
+    place: Place,
+    /// The estimate of its reward, and the same with its doubt added.
+    reward: f64,
+    value: f64,
 }
 
 impl Pursuit {
-    pub fn new(rng: Xoshiro256PlusPlus, cores: f64) -> Self {
+    pub fn new(rng: Xoshiro256PlusPlus, cores: f64, is_learning: bool) -> Self {
         Self {
+            rng,
+            is_learning,
             model: Model::new(cores),
-            automaton: PursuitAutomaton::new(rng),
-            period: AdaptivePeriod::new(),
+            automata: Default::default(),
+            context: Context::Light,
+            place: None,
+            stay: Stay::default(),
+            trial: None,
+            backlog: 0.0,
         }
+    }
+
+    /// By how much the backlog grew in a period.
+    fn take_backlog_growth(&mut self, observation: &Observation) -> f64 {
+        let backlogs = observation
+            .queries
+            .iter()
+            .map(|stats| stats.weight() * stats.backlog as f64);
+        let before = std::mem::replace(&mut self.backlog, backlogs.sum());
+        self.backlog - before
+    }
+
+    /// Starts afresh at `place`, with no move to judge.
+    fn restart_at(&mut self, place: Place) {
+        self.place = Some(place);
+        self.stay = Stay::default();
+        self.trial = None;
+    }
+
+    /// Learns from the last move, if it has been watched for long enough. Returns whether another may be made.
+    fn conclude_trial(&mut self, observation: &Observation, predicted_cost: f64) -> bool {
+        let over_target = observation.sum(|stats| stats.over_target) as f64;
+        let processed = observation.sum(|stats| stats.processed) as f64;
+        let has_failed = over_target > FAILED_TRIAL_OVER_TARGET * processed;
+        if self.trial.is_some() && self.stay.span_ns() < TRIAL_NS && !has_failed {
+            return false;
+        }
+        if let Some((trial, context)) = self.trial.take()
+            && self.is_learning
+        {
+            let rewards = &mut self.automata[context as usize].rewards;
+            trial.conclude(&self.stay, MARGIN_PART_OF_COST * predicted_cost, rewards);
+        }
+        true
+    }
+
+    /// Values every action that the mask allows, given the predicted cost of staying.
+    fn value_actions(
+        &self,
+        place: Place,
+        cost: f64,
+        mask: &Mask,
+        bounds: &Bounds,
+    ) -> (Vec<Candidate>, Doubts) {
+        let model = &self.model;
+        let mut predicted = Vec::new();
+        let mut doubts = [[DOUBTED_PART_OF_COST * cost; 3]; 4];
+        for action in Action::all() {
+            let Some(next) = place.after(action, mask) else {
+                continue;
+            };
+            let reward = cost - predict(model, next.settings(model, bounds), model.packets_per_ns);
+            if let [knob] = action.moved_knobs().collect::<Vec<Knob>>()[..] {
+                doubts[knob as usize][action.direction(knob) as usize] += reward.abs();
+            }
+            predicted.push((action, next, reward));
+        }
+
+        let rewards = &self.automata[self.context as usize].rewards;
+        let mut candidates = Vec::new();
+        for (action, next, mut reward) in predicted {
+            let may_try = self.is_learning
+                && (self.context == Context::Overload || reward > -MAX_HARMLESS_COST);
+            // Only the largest doubt counts, so that steps are tried one at a time.
+            let mut doubt: f64 = 0.0;
+            for belief in rewards.beliefs(place, action, &doubts) {
+                reward += belief.mean - MARGIN_PART_OF_COST * cost;
+                doubt = doubt.max(belief.variance.sqrt());
+            }
+            candidates.push(Candidate {
+                action,
+                place: next,
+                reward,
+                value: if may_try { reward + doubt } else { reward },
+            });
+        }
+        (candidates, doubts)
+    }
+
+    /// Pursues the best action, draws one and makes it. Returns the reason.
+    fn make_move(&mut self, place: Place, cost: f64, mask: &Mask, bounds: &Bounds) -> String {
+        let (candidates, doubts) = self.value_actions(place, cost, mask, bounds);
+        let best = candidates.iter().max_by(|a, b| a.value.total_cmp(&b.value));
+        let best = best.expect("keeping every knob is allowed");
+        let candidate_for = |action| {
+            candidates
+                .iter()
+                .find(|candidate| candidate.action == action)
+        };
+
+        let probabilities = &mut self.automata[self.context as usize].probabilities;
+        probabilities.move_towards(best.action, PURSUIT_RATE);
+        let action = probabilities.draw(&mut self.rng, |action| {
+            let is_good = |candidate: &Candidate| candidate.value >= MIN_PART_OF_BEST * best.value;
+            action == Action::KEEP || candidate_for(action).is_some_and(is_good)
+        });
+        let Some(drawn) = candidate_for(action).filter(|_| action != Action::KEEP) else {
+            return "steady".into();
+        };
+
+        let trial = Trial {
+            from: place,
+            action,
+            doubts,
+            model: self.model.clone(),
+            before: std::mem::take(&mut self.stay),
+        };
+        self.trial = Some((trial, self.context));
+        self.place = Some(drawn.place);
+        let purpose = if drawn.reward > 0.0 {
+            "to lower the cost"
+        } else {
+            "as a trial"
+        };
+        format!(
+            "{} {purpose}",
+            describe_changes(place.levels, drawn.place.levels)
+        )
+    }
+
+    /// The steps of one decision, after the model has taken in the period. Returns the reason.
+    fn step(
+        &mut self,
+        observation: &Observation,
+        backlog_growth: f64,
+        has_shifted: bool,
+        bounds: &Bounds,
+    ) -> String {
+        let was_overload = self.context == Context::Overload;
+        self.context = Context::of(&self.model);
+        let last_place = self
+            .place
+            .unwrap_or_else(|| Place::near(observation.settings, &self.model));
+
+        let mut min_workers = None;
+        if was_overload && self.context == Context::Overload && !has_shifted {
+            min_workers =
+                Some((MIN_PART_OF_WORKERS * last_place.levels.workers as f64).ceil() as u64);
+        }
+        let mask = Mask::new(&self.model, bounds, min_workers);
+        let place = mask.clamp(last_place);
+        if self.place != Some(place) || has_shifted {
+            self.restart_at(place);
+            let changes =
+                describe_changes(observation.settings, place.settings(&self.model, bounds));
+            return format!("{changes} to fit the load");
+        }
+
+        let rewards = &mut self.automata[self.context as usize].rewards;
+        rewards.age(observation.span_ns());
+        self.stay
+            .add(observation, backlog_growth, &self.model, rewards);
+        let cost = predict(
+            &self.model,
+            place.settings(&self.model, bounds),
+            self.model.packets_per_ns,
+        );
+        if !self.conclude_trial(observation, cost) {
+            return "steady".into();
+        }
+        self.make_move(place, cost, &mask, bounds)
     }
 }
 
 impl Tuner for Pursuit {
     fn decide(&mut self, observation: &Observation, bounds: &Bounds) -> Decision {
+        let has_shifted = self.model.is_rate_unusual(observation);
+        let backlog_growth = self.take_backlog_growth(observation);
         self.model.update(observation);
 
-        let mut draft = Draft {
-            model: &self.model,
-            bounds,
-            estimator: Estimator::new(&self.model, bounds),
-            settings: observation.settings,
-            reasons: Vec::new(),
-        };
-        if self.model.can_estimate(observation) {
-            match self.model.shift {
-                Some(Shift::Load) => draft.reasons.push("the load shifted"),
-                Some(Shift::FewerCores) => draft.reasons.push("fewer cores are free"),
-                None => {}
-            }
-            // The buffer is last, since how much of it drains in time depends on the workers and the quantum.
-            draft.tune(SearchedKnob::Workers, &mut self.automaton);
-            draft.set_active_queries(&mut self.automaton);
-            draft.tune(SearchedKnob::Quantum, &mut self.automaton);
-            draft.tune(SearchedKnob::Buffer, &mut self.automaton);
+        let mut settings = observation.settings;
+        let mut reason = "steady".into();
+        if self.model.can_predict() {
+            reason = self.step(observation, backlog_growth, has_shifted, bounds);
+            settings = self
+                .place
+                .map_or(settings, |place| place.settings(&self.model, bounds));
         }
-
-        self.period.start_next(observation, &self.model);
-        Decision {
-            settings: draft.settings,
-            buffers: limits::buffers(&self.model, draft.settings, bounds),
-            reason: draft.reason(),
-            probabilities: Some(self.automaton.probabilities),
-            keep_all: self.automaton.probability_of_keeping_all(bounds),
-        }
+        let probabilities = &self.automata[self.context as usize].probabilities;
+        probabilities.decision(settings, reason, bounds)
     }
 
     fn is_due(&self, observation: &Observation) -> bool {
-        self.period.is_due(observation, &self.model)
+        let elapsed_ns = observation.end_ns - observation.start_ns;
+        let packets: u64 = observation.arrivals.iter().sum();
+        elapsed_ns >= MAX_PERIOD_NS
+            || (elapsed_ns >= PERIOD_NS && packets >= MIN_PERIOD_PACKETS)
+            || (elapsed_ns >= MIN_PERIOD_NS && self.model.is_rate_unusual(observation))
     }
 
     fn holds_target(&self) -> bool {
         true
-    }
-}
-
-/// A decision while it is being made.
-struct Draft<'a> {
-    model: &'a Model,
-    /// What the user and the machine allow.
-    bounds: &'a Bounds,
-    estimator: Estimator<'a>,
-    /// The last period's settings at first. Each knob changes in its turn.
-    settings: Settings,
-    /// Why they have changed so far.
-    reasons: Vec<&'static str>,
-}
-
-impl Draft<'_> {
-    /// Brings one knob within its limits, and then moves it as far as the estimates favour.
-    fn tune(&mut self, searched: SearchedKnob, automaton: &mut PursuitAutomaton) {
-        let knob = searched.knob();
-        let allowed = limits::allowed_settings(self.model, self.settings, self.bounds);
-
-        let previous = self.settings[knob];
-        let start = allowed.clamp(self.settings)[knob];
-        self.settings[knob] = start;
-        if let Some(reason) = searched.reason_for_limiting(previous, start) {
-            self.reasons.push(reason);
-        }
-
-        let mut search = KnobSearch {
-            searched,
-            allowed,
-            target_ns: self.model.target_ns,
-            estimator: &mut self.estimator,
-        };
-        let best = search.best_move(self.settings);
-        let direction = automaton.choose(knob, best, self.model);
-        if direction == Direction::Keep {
-            return;
-        }
-
-        self.settings = search.walk(self.settings, direction);
-        if let Some(reason) = searched.reason_for_moving(best, start, self.settings[knob]) {
-            self.reasons.push(reason);
-        }
-    }
-
-    /// Suspends or resumes queries. The limits leave this knob one value, so there is nothing to search.
-    fn set_active_queries(&mut self, automaton: &mut PursuitAutomaton) {
-        let allowed = limits::allowed_settings(self.model, self.settings, self.bounds);
-        let active_queries = allowed.max.active_queries;
-        if active_queries < self.settings.active_queries {
-            self.reasons.push("starved queries suspended");
-        } else if active_queries > self.settings.active_queries {
-            self.reasons.push("queries resumed");
-        }
-        self.settings.active_queries = active_queries;
-
-        // The report shows probabilities for all four knobs, so the automaton takes its step for this one too.
-        automaton.choose(Knob::Active, Move::KEEP, self.model);
-    }
-
-    /// A small change that only follows the limits has no reason, and counts as steady.
-    fn reason(&self) -> String {
-        if self.reasons.is_empty() {
-            return "steady".into();
-        }
-        self.reasons.join("; ")
-    }
-}
-
-/// The probabilities of the moves, and the draw among them.
-struct PursuitAutomaton {
-    rng: Xoshiro256PlusPlus,
-    /// For each knob, the probabilities of down, keep and up. They start equal, and change at each `choose`.
-    probabilities: [[f64; 3]; 4],
-}
-
-impl PursuitAutomaton {
-    fn new(rng: Xoshiro256PlusPlus) -> Self {
-        Self {
-            rng,
-            probabilities: [[1.0 / 3.0; 3]; 4],
-        }
-    }
-
-    /// Moves a knob's probabilities toward its best move, and returns either that move's direction or `Keep`.
-    fn choose(&mut self, knob: Knob, best: Move, model: &Model) -> Direction {
-        let probabilities = &mut self.probabilities[knob as usize];
-        for (probability, direction) in probabilities.iter_mut().zip(Direction::ALL) {
-            let goal = if direction == best.direction {
-                MAX_PROBABILITY
-            } else {
-                MIN_PROBABILITY
-            };
-            *probability += PURSUIT_RATE * (goal - *probability);
-        }
-
-        // After a shift the probabilities describe a load that is gone, and a large gain costs too much to put off.
-        if model.shift.is_some() || best.gain > LARGE_GAIN {
-            return best.direction;
-        }
-
-        // A move that is estimated to be worse than the best is never tried.
-        let mut weights = [0.0; 3];
-        for direction in [best.direction, Direction::Keep] {
-            weights[direction as usize] = probabilities[direction as usize];
-        }
-        let distribution = WeightedIndex::new(weights).expect("no probability reaches zero");
-        Direction::ALL[self.rng.sample(distribution)]
-    }
-
-    /// The probability of keeping every knob that the user does not hold.
-    fn probability_of_keeping_all(&self, bounds: &Bounds) -> f64 {
-        let mut product = 1.0;
-        for knob in Knob::ALL {
-            if !bounds.is_held(knob) {
-                product *= self.probabilities[knob as usize][Direction::Keep as usize];
-            }
-        }
-        product
     }
 }

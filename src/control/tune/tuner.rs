@@ -1,6 +1,6 @@
 //! What every tuner is asked, and what it answers.
 
-use crate::control::qos::{Bounds, Buffers, Observation, Settings};
+use crate::control::qos::{Bounds, Observation, Settings};
 
 /// The period of the tuners that don't choose their own. It is that of the published experiment.
 const DEFAULT_PERIOD_NS: u64 = 500_000_000;
@@ -16,19 +16,17 @@ pub trait Tuner: Send {
         observation.end_ns - observation.start_ns >= DEFAULT_PERIOD_NS
     }
 
-    /// Whether this tuner keeps buffers short enough to meet the latency target.
+    /// Whether admission samples the queries under this tuner, to meet the latency target. If not, full buffers drop.
     fn holds_target(&self) -> bool {
         false
     }
 }
 
-/// A tuner's answer at the end of a period. `settings` and `buffers` are applied; the rest is for the report.
+/// A tuner's answer at the end of a period. `settings` is applied; the rest is for the report.
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
     /// The four knobs for the next period.
     pub settings: Settings,
-    /// Each query's own buffer size and the deadline for waiting packets, if the tuner sets them.
-    pub buffers: Buffers,
     /// Why the settings moved, in a few words for the user.
     pub reason: String,
     /// For each knob, the probabilities of down, keep and up; `None` if the tuner has none.
@@ -38,7 +36,7 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// A decision with one buffer size for all queries, no deadline and no probabilities.
+    /// A decision with no probabilities.
     pub(super) fn new(settings: Settings, reason: impl Into<String>) -> Self {
         Self {
             settings,

@@ -11,8 +11,8 @@ use crate::column::{Column, Table, rows_where};
 use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::{
-    Charged, Emit, EncodedState, LossLog, OrderedStage, Panes, ParallelStage, StateReader,
-    StateWriter, check, sort_by_column,
+    Charged, Emit, EncodedState, JobConditions, LossLog, OrderedStage, Panes, ParallelStage,
+    StateReader, StateWriter, check, sort_by_column,
 };
 use crate::query::plan::Plan;
 
@@ -122,8 +122,11 @@ impl Merge {
         self.next_number += packets.rows as i64;
         drop(scan_reservation);
         drop(packets);
-        self.ordered
-            .advance(output, watermark, Some(&self.loss_log), emit)?;
+        let conditions = JobConditions {
+            loss_log: Some(&self.loss_log),
+            ..JobConditions::default()
+        };
+        self.ordered.advance(output, watermark, conditions, emit)?;
         Ok(self.loss_log.close(watermark))
     }
 

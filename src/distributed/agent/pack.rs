@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::split::{STREAMS_COLUMN, Split};
+use crate::column::time::START;
 use crate::column::{Cell, Column, Table, rows_where};
 use crate::error::Result;
 use crate::memory::Account;
@@ -94,6 +95,11 @@ impl Operator for Pack {
         // The column is a second copy.
         memory.try_resize(2 * bytes.len())?;
         emit(Table::new(1, vec![Column::repeat(Cell::Bytes(&bytes), 1)]))
+    }
+
+    /// The merge needs every watermark.
+    fn idle_until(&self) -> i64 {
+        START
     }
 
     /// A tap never moves, so its state is never saved.

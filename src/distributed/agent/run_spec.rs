@@ -40,6 +40,7 @@ pub struct RunSettings {
     target: Duration,
     period: Option<Duration>,
     seed: u64,
+    sample_seed: u64,
 }
 
 impl RunSettings {
@@ -59,6 +60,7 @@ impl RunSettings {
             target: config.target,
             period: config.period,
             seed: config.seed,
+            sample_seed: config.sample_seed,
         }
     }
 
@@ -79,6 +81,7 @@ impl RunSettings {
             target: self.target,
             period: self.period,
             seed: self.seed,
+            sample_seed: self.sample_seed,
             ..agent.clone()
         }
     }

@@ -4,12 +4,11 @@
 //! branch the taps send the packets that pass its filters, and the merge runs the branch on those from the start.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use crate::catalog::{NUMBER, POSITION, Stream};
 use crate::input::source::PacketStream;
 use crate::query::exec::ParallelStage;
-use crate::query::plan::{Expr, Plan};
+use crate::query::plan::{Expr, Function, LossFunction, Plan};
 
 /// A sent packet's column of its position in the input.
 pub const POSITION_COLUMN: usize = 0;
@@ -45,7 +44,10 @@ impl Split {
         let mut fields = BTreeSet::new();
         let grouped_plans = at_merge.grouped.iter().map(|grouped| &grouped.plan);
         for plan in at_merge.forwarded.iter().chain(grouped_plans) {
-            add_selections(plan, &mut at_tap.forwarded);
+            // The merge is not told the share of each packet, so a branch that needs weights is not sampled.
+            let may_sample =
+                !plan.calls(|function| *function == Function::Loss(LossFunction::Weight));
+            add_selections(plan, may_sample, &mut at_tap.forwarded);
             fields.extend(scanned_fields(plan));
         }
         fields.remove(&NUMBER);
@@ -77,61 +79,23 @@ fn scanned_fields(plan: &Plan) -> Vec<usize> {
     fields
 }
 
-/// Adds a selection for each scan in `plan`. It runs from the scan to the last filter that has only projections and
-/// other filters below it.
-fn add_selections(plan: &Plan, selections: &mut Vec<Plan>) {
-    if !matches!(plan, Plan::Project { .. })
-        && let Some(numbered) = NumberedPlan::of(plan)
+/// Adds a selection for each scan in `plan`. It runs from the scan to the last filter or sample of its scan chain.
+fn add_selections(plan: &Plan, may_sample: bool, selections: &mut Vec<Plan>) {
+    let nodes = plan.walk();
+    let samples = nodes.iter().any(|node| matches!(node, Plan::Sample { .. }));
+    if plan.is_scan_chain()
+        && !matches!(plan, Plan::Project { .. })
+        && (may_sample || !samples)
+        && let Some(Plan::Scan { stream, .. }) = nodes.last()
     {
         let number = Expr::Column(plan.width());
-        let bit = Expr::word(stream_bit(&numbered.stream));
-        selections.push(numbered.plan.project(vec![number, bit]));
+        let bit = Expr::word(stream_bit(stream));
+        let numbered = plan.clone().with_scanned_field(NUMBER);
+        selections.push(numbered.project(vec![number, bit]));
         return;
     }
     for input in plan.inputs() {
-        add_selections(input, selections);
-    }
-}
-
-/// A plan over one scan, whose last column is the packet's number.
-struct NumberedPlan {
-    plan: Plan,
-    stream: Arc<Stream>,
-}
-
-impl NumberedPlan {
-    /// The same rows with that column more; `None` unless `plan` is only filters and projections over a scan.
-    fn of(plan: &Plan) -> Option<Self> {
-        match plan {
-            Plan::Scan { stream, columns } => Some(Self {
-                plan: Plan::Scan {
-                    stream: stream.clone(),
-                    columns: [columns, &[NUMBER][..]].concat(),
-                },
-                stream: stream.clone(),
-            }),
-            Plan::Filter {
-                input,
-                predicate,
-                keep,
-            } => {
-                let mut numbered = Self::of(input)?;
-                numbered.plan = Plan::Filter {
-                    input: numbered.plan.into(),
-                    predicate: predicate.clone(),
-                    keep: [keep, &[input.width()][..]].concat(),
-                };
-                Some(numbered)
-            }
-            Plan::Project { input, exprs } => {
-                let mut numbered = Self::of(input)?;
-                let mut exprs = exprs.clone();
-                exprs.push(Expr::Column(input.width()));
-                numbered.plan = numbered.plan.project(exprs);
-                Some(numbered)
-            }
-            _ => None,
-        }
+        add_selections(input, may_sample, selections);
     }
 }
 

@@ -102,6 +102,11 @@ impl Translator {
             CallKind::Percentile(..) => {
                 refuse("approx_percentile()", "Flink would give other estimates")
             }
+            CallKind::WeightedSample(_)
+            | CallKind::ClusterVariance
+            | CallKind::DistinctSample(..) => {
+                unreachable!("the plan is for a run with no loss")
+            }
             CallKind::Lag(_) => refuse("lag()", "Flink's goes only by its clock of milliseconds"),
             CallKind::Rank { .. } => refuse(
                 "rank() or dense_rank()",

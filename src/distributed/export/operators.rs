@@ -52,6 +52,9 @@ impl Translator {
                 rows.sort_by_column(0);
                 Ok(rows)
             }
+            Plan::Sample { .. } | Plan::Resample { .. } => {
+                unreachable!("the plan is for a run with no loss")
+            }
             Plan::Number { .. } => refuse(
                 "first() or last() over rows that are not packets",
                 "Flink can't number them",

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::forage::pages::PageColumn;
 use crate::memory::{Account, Pool};
 use crate::output::sink::{Sink, Sinks};
-use crate::query::exec::{OrderedStage, ParallelOutput, ParallelStage};
+use crate::query::exec::{JobConditions, OrderedStage, ParallelOutput, ParallelStage};
 use crate::query::plan::Query;
 
 /// All queries of one search.
@@ -201,7 +201,7 @@ impl PageQuery {
         let mut written = Ok(());
         stages
             .ordered
-            .advance(batch, watermark, None, &mut |rows| {
+            .advance(batch, watermark, JobConditions::default(), &mut |rows| {
                 if rows.rows > 0 && written.is_ok() {
                     has_rows = true;
                     written = self.sink.write(&rows);

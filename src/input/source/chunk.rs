@@ -127,6 +127,11 @@ impl UnparsedChunk {
         self.memory.is_oversized
     }
 
+    /// Its size as it was read.
+    pub fn bytes(&self) -> usize {
+        self.content.size().bytes
+    }
+
     /// Finds the packets, and corrects the charge to their real size.
     pub fn parse(self) -> Result<Chunk> {
         match self.content {

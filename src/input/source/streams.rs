@@ -26,7 +26,12 @@ impl PacketStream {
 
     /// Its entry in a catalog.
     pub fn schema(self) -> Arc<Stream> {
+        use PacketColumn::{Dst, FlowId, Src, SrcPort};
+
+        // A client's port is enough to tell its flows to one host apart.
         PacketColumn::stream(self.name())
+            .with_flow_key(&[FlowId as usize])
+            .with_flow_key(&[Src as usize, SrcPort as usize, Dst as usize])
     }
 
     /// Which of the three a catalog's entry is, if any.

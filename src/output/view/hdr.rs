@@ -1,12 +1,13 @@
 //! Response times in HdrHistogram's own file formats: the percentile table and the interval log.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use hdrhistogram::serialization::V2DeflateSerializer;
-use hdrhistogram::serialization::interval_log::IntervalLogWriterBuilder;
+use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 
-use crate::control::qos::{Latencies, Period};
+use crate::control::qos::Latencies;
 
 const MILLISECOND_NS: f64 = 1e6;
 
@@ -67,18 +68,19 @@ pub fn start_log(out: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
-/// Adds one period to an interval log. The histogram is in nanoseconds, and its maximum in milliseconds, as is usual.
+/// Adds one interval to an interval log. The histogram is in nanoseconds, and its maximum in milliseconds, as is usual.
 pub fn log_interval(
-    period: &Period,
+    span_s: Range<f64>,
     latencies: &Latencies,
+    tag: Option<&str>,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let mut serializer = V2DeflateSerializer::new();
     let mut log = IntervalLogWriterBuilder::new()
         .with_max_value_divisor(MILLISECOND_NS)
         .begin_log_with(out, &mut serializer)?;
-    let start = Duration::from_secs_f64(period.start_s);
-    let length = Duration::from_secs_f64(period.seconds());
-    log.write_histogram(&latencies.0, start, length, None)
+    let start = Duration::from_secs_f64(span_s.start);
+    let length = Duration::from_secs_f64(span_s.end - span_s.start);
+    log.write_histogram(&latencies.0, start, length, tag.and_then(Tag::new))
         .map_err(|error| io::Error::other(error.to_string()))
 }

@@ -149,6 +149,7 @@ impl QueryMetrics {
         set(&self.failed, f64::from(query.error.is_some()));
 
         for (cause, packets) in [
+            ("sampled", query.lost_by.sampled),
             ("buffer", query.lost_by.buffer),
             ("suspended", query.lost_by.suspended),
             ("reader", query.lost_by.reader),

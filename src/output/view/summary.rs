@@ -67,10 +67,15 @@ pub fn headline(report: &Report) -> String {
     line
 }
 
-/// A header, and a row for each query. There is a column for the status only if a query has failed.
+/// A header, and a row for each query. The columns for the share and the status are there only if a query was
+/// sampled, or has failed.
 pub fn query_table(report: &Report) -> Vec<Vec<String>> {
     let has_status = report.queries.iter().any(|query| query.error.is_some());
     let mut header = vec!["query", "rows", "processed", "lost"];
+    let has_shares = report.queries.iter().any(was_sampled);
+    if has_shares {
+        header.push("sampled at");
+    }
     header.extend(["p50", "p99", "p99.9", "max"]);
     if has_status {
         header.push("status");
@@ -84,6 +89,9 @@ pub fn query_table(report: &Report) -> Vec<Vec<String>> {
             query.processed.to_string(),
             loss_cell(query),
         ];
+        if has_shares {
+            row.push(share_cell(query));
+        }
         let latency = query.latency_ns;
         for ns in [latency.p50, latency.p99, latency.p999, latency.max] {
             row.push(time(ns as f64));
@@ -103,6 +111,22 @@ fn loss_cell(query: &QueryReport) -> String {
     }
     let lost_share = lost as f64 / offered_while_running(query) as f64;
     format!("{lost} ({})", share(lost_share))
+}
+
+fn was_sampled(query: &QueryReport) -> bool {
+    query.share.lowest < 1.0
+}
+
+/// The mean share, and the lowest.
+fn share_cell(query: &QueryReport) -> String {
+    if !was_sampled(query) {
+        return "-".into();
+    }
+    format!(
+        "{} (min {})",
+        share(query.share.mean),
+        share(query.share.lowest)
+    )
 }
 
 fn status_cell(query: &QueryReport) -> String {
@@ -152,8 +176,12 @@ pub fn losses(report: &Report, counts: &Counts) -> Vec<String> {
         }
     };
     add(
+        total(|query| query.lost_by.sampled),
+        "packets left out of samples, over all queries (estimate() allows for them; count and sum alone don't)",
+    );
+    add(
         total(|query| query.lost_by.buffer),
-        "packets lost to full buffers or shed from a backlog, over all queries",
+        "packets lost to full buffers, over all queries",
     );
     add(
         total(|query| query.lost_by.suspended),

@@ -70,7 +70,9 @@ pub fn figure(figure: &Figure) -> String {
         Unit::Nanoseconds => time(value),
         Unit::PerSecond => rate(value),
         Unit::Share => share(value),
-        Unit::Number if figure.name == "cost" && value < MAX_PRECISE_COST => format!("{value:.3}"),
+        Unit::Number if matches!(figure.name, "cost" | "J") && value < MAX_PRECISE_COST => {
+            format!("{value:.3}")
+        }
         Unit::Number => count(value),
     };
     let median = show(figure.median);

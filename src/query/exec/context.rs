@@ -13,14 +13,19 @@ use crate::query::plan::Expr;
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub account: &'a Account,
-    /// Answers `kept()`. It is `None` in the parallel stage, and in a run that can lose no packet.
+    /// Answers `kept()` and the estimates. It is `None` in the parallel stage, and in a run that can lose no packet.
     pub loss_log: Option<&'a LossLog>,
+    /// The share at which the present job's packets were admitted.
+    pub share: f64,
+    /// Called between the slices of long work, with no lock held that the parallel stage takes. The caller may run
+    /// other jobs in it, and among them this query's parallel stage.
+    pub pause: &'a dyn Fn(),
 }
 
 impl<'a> Context<'a> {
     /// The rows of a table of bounded size, to evaluate expressions on.
     pub fn rows(self, table: &'a Table) -> Rows<'a> {
-        Rows::of(table).with_loss_log(self.loss_log)
+        Rows::of(table).with_losses(self.loss_log, self.share)
     }
 
     /// The values of `exprs` for a table of any size. A bare column is shared with `table`, and is not charged again.

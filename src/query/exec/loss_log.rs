@@ -1,5 +1,7 @@
-//! One query's record of the packets that it processed and lost, by event time. It answers `kept()`, and finds the
-//! windows that were wholly lost.
+//! One query's record of its losses, by event time. It answers `kept()` and the estimates, and finds the windows that
+//! were wholly lost.
+//!
+//! Sampling is planned loss, and is recorded as a share. Any other loss is unplanned, and is recorded as a count.
 //!
 //! Its size is bounded by [`MAX_ENTRIES`], and it is not charged to the query.
 
@@ -12,15 +14,16 @@ use serde::{Deserialize, Serialize};
 #[cfg(feature = "agents")]
 use super::codec::{StateReader, StateWriter};
 use crate::column::time::{END, SECOND_NS, START};
+use crate::column::{Column, is_rising};
 #[cfg(feature = "agents")]
 use crate::error::Result;
-use crate::query::plan::{Grouping, Plan, WindowShape};
+use crate::query::plan::{Function, Grouping, Plan, WindowShape};
 
-/// A session can start at any time, so its packets are counted to the nearest pane of this length.
-const SESSION_PANE_NS: i64 = SECOND_NS;
+/// Sessions, interval joins and running calls can start at any time, so their losses are kept in panes of this length.
+const UNALIGNED_PANE_NS: i64 = SECOND_NS;
 
-/// How far back the log goes for sessions, whose length has no bound.
-const SESSION_HISTORY_NS: i64 = 86_400 * SECOND_NS;
+/// How far back the log goes for those. A session's length has no bound.
+const UNALIGNED_HISTORY_NS: i64 = 86_400 * SECOND_NS;
 
 /// The most panes, and the most unseen losses, that are kept. Windows that reach behind them get a NULL share.
 const MAX_ENTRIES: usize = 1 << 18;
@@ -32,28 +35,69 @@ pub struct LossLog {
     history_ns: i64,
     /// The query's shortest windows, which are the ones reported as wholly lost.
     shape: Option<WindowShape>,
+    /// Whether the query calls `kept()`, which alone needs the counts of the packets that pass the filters.
+    answers_kept: bool,
     totals: Mutex<LossTotals>,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+/// What became of some packets.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct PacketCounts {
-    processed: u64,
+    /// Those that reached the query's filters, and those that were lost before them.
+    survived: u64,
     lost: u64,
+    /// Those that passed the filters, and those of them that were in the sample.
+    passed: u64,
+    admitted: u64,
+    lowest_share: f64,
+}
+
+impl Default for PacketCounts {
+    fn default() -> Self {
+        Self {
+            survived: 0,
+            lost: 0,
+            passed: 0,
+            admitted: 0,
+            lowest_share: 1.0,
+        }
+    }
 }
 
 impl PacketCounts {
     fn add(&mut self, more: Self) {
-        self.processed += more.processed;
+        self.survived += more.survived;
         self.lost += more.lost;
+        self.passed += more.passed;
+        self.admitted += more.admitted;
+        self.lowest_share = self.lowest_share.min(more.lowest_share);
     }
 
-    fn processed_share(self) -> f64 {
+    fn survived_share(self) -> f64 {
         if self.lost == 0 {
             1.0
         } else {
-            self.processed as f64 / (self.processed + self.lost) as f64
+            self.survived as f64 / (self.survived + self.lost) as f64
         }
     }
+
+    fn admitted_share(self) -> f64 {
+        if self.admitted == self.passed {
+            1.0
+        } else {
+            self.admitted as f64 / self.passed as f64
+        }
+    }
+}
+
+/// What became of the packets of a batch.
+#[derive(Clone, Copy)]
+pub enum Fate {
+    /// They reached the filters, and those that passed were sampled at this share.
+    Survived {
+        share: f64,
+    },
+    Lost,
 }
 
 /// Packets that were lost before their times were read.
@@ -102,9 +146,9 @@ impl LossLog {
         for shape in &shapes {
             history_ns = history_ns.saturating_add(shape.size_ns);
         }
-        if plan.walk().into_iter().any(groups_by_session) {
-            pane_lengths_ns.push(SESSION_PANE_NS);
-            history_ns = history_ns.saturating_add(SESSION_HISTORY_NS);
+        if plan.walk().into_iter().any(is_unaligned) {
+            pane_lengths_ns.push(UNALIGNED_PANE_NS);
+            history_ns = history_ns.saturating_add(UNALIGNED_HISTORY_NS);
         }
         Self {
             pane_ns: pane_lengths_ns
@@ -113,8 +157,13 @@ impl LossLog {
                 .unwrap_or(END),
             history_ns,
             shape: shapes.into_iter().min_by_key(|shape| shape.size_ns),
+            answers_kept: plan.calls(|function| *function == Function::Kept),
             totals: Mutex::default(),
         }
+    }
+
+    pub fn answers_kept(&self) -> bool {
+        self.answers_kept
     }
 
     /// The start of the pane that holds `time`.
@@ -122,14 +171,70 @@ impl LossLog {
         time.saturating_sub(time.rem_euclid(self.pane_ns))
     }
 
-    /// Counts `packets` packets as lost or as processed. Those that were on time had these `times`.
-    pub fn record(&self, packets: usize, mut times: &[i64], is_sorted: bool, is_lost: bool) {
-        let counts_of = |packets: usize| PacketCounts {
-            processed: if is_lost { 0 } else { packets as u64 },
-            lost: if is_lost { packets as u64 } else { 0 },
-        };
+    /// The least span of whole panes that holds `span`. The log gives the same figures for both.
+    pub fn widen_to_panes(&self, span: Range<i64>) -> Range<i64> {
+        let last_pane = self.pane_of(span.end.saturating_sub(1));
+        self.pane_of(span.start)..last_pane.saturating_add(self.pane_ns)
+    }
+
+    /// Counts `packets` packets. Those that were on time had these `times`.
+    pub fn record(&self, packets: usize, times: &[i64], is_sorted: bool, fate: Fate) {
+        self.add(packets, times, is_sorted, |packets| match fate {
+            Fate::Survived { share } => PacketCounts {
+                survived: packets,
+                lowest_share: share,
+                ..PacketCounts::default()
+            },
+            Fate::Lost => PacketCounts {
+                lost: packets,
+                ..PacketCounts::default()
+            },
+        });
+    }
+
+    /// Counts the packets that passed a filter, and those of them that were in the sample. A late one's time is NULL.
+    pub fn record_sample(&self, passed_times: &Column, admitted_times: &Column) {
+        self.add_column(passed_times, |passed| PacketCounts {
+            passed,
+            ..PacketCounts::default()
+        });
+        self.add_column(admitted_times, |admitted| PacketCounts {
+            admitted,
+            ..PacketCounts::default()
+        });
+    }
+
+    /// Notes that packets with these rising times were sampled again, at `share`.
+    pub fn record_share(&self, times: &[i64], share: f64) {
+        self.add(0, times, true, |_| PacketCounts {
+            lowest_share: share,
+            ..PacketCounts::default()
+        });
+    }
+
+    fn add_column(&self, times: &Column, counts_of: impl Fn(u64) -> PacketCounts) {
+        if times.valid().is_none() {
+            self.add(
+                times.len(),
+                times.words(),
+                is_rising(times.words()),
+                counts_of,
+            );
+        } else {
+            let on_time: Vec<i64> = times.cells().filter_map(|time| time.word()).collect();
+            self.add(times.len(), &on_time, false, counts_of);
+        }
+    }
+
+    fn add(
+        &self,
+        packets: usize,
+        mut times: &[i64],
+        is_sorted: bool,
+        counts_of: impl Fn(u64) -> PacketCounts,
+    ) {
         let mut totals = self.totals.lock();
-        totals.overall.add(counts_of(packets));
+        totals.overall.add(counts_of(packets as u64));
         while let Some(&time) = times.first() {
             let pane = self.pane_of(time);
             let is_in_pane =
@@ -141,7 +246,11 @@ impl LossLog {
             };
             // The first time always counts, so that the loop ends whatever the times are.
             let run = run.max(1);
-            totals.panes.entry(pane).or_default().add(counts_of(run));
+            totals
+                .panes
+                .entry(pane)
+                .or_default()
+                .add(counts_of(run as u64));
             times = &times[run..];
         }
     }
@@ -154,16 +263,70 @@ impl LossLog {
         totals.unseen.push_back(UnseenLoss { span, packets });
     }
 
-    /// The share of the packets between two times that were processed; `None` if that is unknown.
-    pub fn kept(&self, start: i64, end: i64) -> Option<f64> {
+    /// Whether it is known that no packet has been sampled or lost.
+    pub fn has_lost_nothing(&self) -> bool {
         let totals = self.totals.lock();
-        if totals.is_overall_known && (totals.overall.lost == 0 || end == END) {
-            return Some(totals.overall.processed_share());
+        totals.is_overall_known && totals.overall.lost == 0 && totals.overall.lowest_share == 1.0
+    }
+
+    /// The admitted share of a span's packets that passed the filters, times [`Self::survived`].
+    pub fn kept(&self, span: Range<i64>) -> Option<f64> {
+        if self.has_lost_nothing() {
+            return Some(1.0);
         }
-        if end == END {
-            return None;
+        let counts = self.counts(&self.totals.lock(), span)?;
+        Some(counts.admitted_share() * counts.survived_share())
+    }
+
+    /// The share of a span's packets that survived unplanned loss; `None` if that is unknown.
+    pub fn survived(&self, span: Range<i64>) -> Option<f64> {
+        let totals = self.totals.lock();
+        if totals.is_overall_known && totals.overall.lost == 0 {
+            return Some(1.0);
         }
-        Some(self.counts_within(&totals, start..end)?.processed_share())
+        Some(self.counts(&totals, span)?.survived_share())
+    }
+
+    /// The lowest share at which any of a span's packets were sampled. For a span that the log no longer covers, it
+    /// is the lowest of the whole run.
+    pub fn lowest_share(&self, span: Range<i64>) -> f64 {
+        let totals = self.totals.lock();
+        if span.end == END || span.start < totals.forgotten_before {
+            return totals.overall.lowest_share;
+        }
+        self.sum_of_panes(&totals, span).lowest_share
+    }
+
+    /// A span that reaches [`END`] stands for the whole input.
+    fn counts(&self, totals: &LossTotals, span: Range<i64>) -> Option<PacketCounts> {
+        if span.end == END {
+            return totals.is_overall_known.then_some(totals.overall);
+        }
+        self.counts_within(totals, span)
+    }
+
+    fn sum_of_panes(&self, totals: &LossTotals, span: Range<i64>) -> PacketCounts {
+        let mut sum = PacketCounts::default();
+        for (_, counts) in totals
+            .panes
+            .range(self.pane_of(span.start)..span.end.max(span.start))
+        {
+            sum.add(*counts);
+        }
+        sum
+    }
+
+    /// Whether a later watermark may find a window that was wholly lost.
+    pub fn has_unchecked_losses(&self) -> bool {
+        let totals = self.totals.lock();
+        let Some(shape) = self.shape.filter(|_| totals.overall.lost > 0) else {
+            return false;
+        };
+        let earliest_start = totals.checked_to.saturating_sub(shape.size_ns);
+        let mut panes = totals.panes.range(earliest_start..);
+        let mut unseen = totals.unseen.iter();
+        panes.any(|(_, counts)| counts.lost > 0)
+            || unseen.any(|loss| loss.span.end > earliest_start)
     }
 
     fn counts_within(&self, totals: &LossTotals, window: Range<i64>) -> Option<PacketCounts> {
@@ -171,10 +334,7 @@ impl LossLog {
         if start < totals.forgotten_before {
             return None;
         }
-        let mut sum = PacketCounts::default();
-        for (_, counts) in totals.panes.range(self.pane_of(start)..end.max(start)) {
-            sum.add(*counts);
-        }
+        let mut sum = self.sum_of_panes(totals, window);
         for loss in &totals.unseen {
             if loss.span.start < end && start < loss.span.end {
                 sum.lost += loss.packets?;
@@ -208,7 +368,7 @@ impl LossLog {
         let mut loss_times = Vec::new();
         let earliest_start = totals.checked_to.saturating_sub(shape.size_ns);
         for (&pane, counts) in totals.panes.range(earliest_start..watermark) {
-            if counts.processed == 0 {
+            if counts.survived == 0 {
                 loss_times.push(pane);
             }
         }
@@ -228,7 +388,7 @@ impl LossLog {
         for start in closing_starts {
             let window = start..start + shape.size_ns;
             let counts = self.counts_within(totals, window.clone());
-            if counts.is_some_and(|counts| counts.processed == 0) {
+            if counts.is_some_and(|counts| counts.survived == 0) {
                 missed.push(window);
             }
         }
@@ -289,13 +449,14 @@ impl LossLog {
     }
 }
 
-fn groups_by_session(plan: &Plan) -> bool {
+fn is_unaligned(plan: &Plan) -> bool {
     matches!(
         plan,
         Plan::Aggregate {
             grouping: Grouping::Sessions { .. },
             ..
-        }
+        } | Plan::IntervalJoin { .. }
+            | Plan::Running { .. }
     )
 }
 

@@ -20,6 +20,8 @@ mod keys;
 mod loss_log;
 mod ordered;
 mod parallel;
+mod rank;
+mod sampler;
 mod slots;
 mod sorting;
 mod stateless;
@@ -27,9 +29,11 @@ mod stateless;
 mod tests;
 
 pub use expr::constant;
-pub use loss_log::LossLog;
-pub use ordered::OrderedStage;
+pub use loss_log::{Fate, LossLog};
+pub use ordered::{JobConditions, OrderedStage};
 pub use parallel::{ParallelOutput, ParallelStage};
+pub use rank::hash_keys;
+pub use sampler::Sampler;
 #[cfg(feature = "agents")]
 pub use {
     aggregate::Panes,

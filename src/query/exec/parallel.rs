@@ -1,14 +1,16 @@
 //! The stage of a query that takes batches in any order: its stateless operators, and the aggregates that read them.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::aggregate::Panes;
 use super::charged::Charged;
 use super::context::Context;
 use super::emit::{Emit, emit_charged};
+use super::sampler::{CountingColumns, Sampler};
 use super::sorting::sort_by_column;
 use super::stateless;
-use crate::catalog::{RowOrder, Source};
+use crate::catalog::{NUMBER, ON_TIME, RowOrder, Source};
 use crate::column::{Column, Table};
 use crate::error::Result;
 use crate::memory::Account;
@@ -54,15 +56,24 @@ impl ParallelOutput {
 impl ParallelStage {
     /// Adds a batch to the aggregates, and returns its rows for the other operators.
     pub fn run(&self, source: &dyn Source) -> Result<ParallelOutput> {
+        self.run_sampled(source, &Sampler::keeping_all())
+    }
+
+    /// The same for a sample of the batch.
+    pub fn run_sampled(
+        &self,
+        source: &dyn Source,
+        sampler: &Sampler<'_>,
+    ) -> Result<ParallelOutput> {
         for GroupedPlan { plan, panes } in &self.grouped {
-            self.run_plan(plan, source, RowOrder::Any, &mut |table| {
-                panes.update(&table, self.context())
+            self.run_plan(plan, source, sampler, RowOrder::Any, &mut |table| {
+                panes.update(&table, self.context(sampler))
             })?;
         }
         let mut output = ParallelOutput::default();
         for plan in &self.forwarded {
             let mut tables = Vec::new();
-            self.run_plan(plan, source, RowOrder::ByNumber, &mut |table| {
+            self.run_plan(plan, source, sampler, RowOrder::ByNumber, &mut |table| {
                 tables.push(self.keep(table)?);
                 Ok(())
             })?;
@@ -76,11 +87,23 @@ impl ParallelStage {
         !self.forwarded.is_empty()
     }
 
-    fn context(&self) -> Context<'_> {
+    fn context(&self, sampler: &Sampler<'_>) -> Context<'_> {
         Context {
             account: &self.account,
             loss_log: None,
+            share: sampler.share,
+            pause: &|| {},
         }
+    }
+
+    /// Whether one packet can reach more than one sample.
+    fn has_several_samples(&self) -> bool {
+        let grouped = self.grouped.iter().map(|grouped| &grouped.plan);
+        let nodes = grouped.chain(&self.forwarded).flat_map(Plan::walk);
+        nodes
+            .filter(|node| matches!(node, Plan::Sample { .. }))
+            .count()
+            > 1
     }
 
     /// Charges for rows that will outlive their batch. A small slice of the batch's columns is copied out of them.
@@ -93,15 +116,34 @@ impl ParallelStage {
         &self,
         plan: &Plan,
         source: &dyn Source,
+        sampler: &Sampler<'_>,
         order: RowOrder,
         emit: Emit<'_>,
     ) -> Result<()> {
         match plan {
             Plan::Scan { stream, columns } => source.scan(stream, columns, order, emit)?,
+            Plan::Sample { input, key } => {
+                let counting = CountingColumns {
+                    has_times: sampler.kept_log.is_some(),
+                    has_numbers: sampler.share < 1.0 && self.has_several_samples(),
+                };
+                let mut input = Cow::Borrowed(&**input);
+                if counting.has_times {
+                    input = Cow::Owned(input.into_owned().with_scanned_field(ON_TIME));
+                }
+                if counting.has_numbers {
+                    input = Cow::Owned(input.into_owned().with_scanned_field(NUMBER));
+                }
+                self.run_plan(&input, source, sampler, order, &mut |table| {
+                    sampler.sample(table, key, counting, self.context(sampler), emit)
+                })?;
+            }
             Plan::Interleave { inputs } if order == RowOrder::ByNumber => {
                 let mut all = Charged::new(&self.account, Table::empty(plan.width()));
                 for input in inputs {
-                    self.run_plan(input, source, order, &mut |table| all.append(&table))?;
+                    self.run_plan(input, source, sampler, order, &mut |table| {
+                        all.append(&table)
+                    })?;
                 }
                 let merged = sort_by_column(&self.account, &all, PACKET_NUMBER_COLUMN)?;
                 drop(all);
@@ -109,8 +151,8 @@ impl ParallelStage {
             }
             _ => {
                 for input in plan.inputs() {
-                    self.run_plan(input, source, order, &mut |table| {
-                        stateless::apply(plan, table, self.context(), emit)
+                    self.run_plan(input, source, sampler, order, &mut |table| {
+                        stateless::apply(plan, table, self.context(sampler), emit)
                     })?;
                 }
             }

@@ -4,6 +4,7 @@ use super::charged::{Charged, take_bytes};
 use super::context::Context;
 use super::emit::{Emit, emit_charged, rows_per_emit};
 use super::expr::select;
+use super::sampler::resample;
 use crate::column::Table;
 use crate::error::Result;
 use crate::query::plan::{Expr, Plan, WindowShape};
@@ -19,6 +20,9 @@ pub fn apply(plan: &Plan, table: Table, context: Context<'_>, emit: Emit<'_>) ->
         } => filter(&table, predicate, keep, context, emit),
         Plan::Project { exprs, .. } => emit_charged(context.evaluate(&table, exprs)?, emit),
         Plan::Windows { time, shape, .. } => repeat_by_window(&table, *time, *shape, context, emit),
+        Plan::Resample { key, time, .. } => {
+            resample(&table, key, &table.columns[*time], context, emit)
+        }
         _ => emit(table),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{OrderedStage, ParallelOutput};
+use super::{JobConditions, OrderedStage, ParallelOutput};
 use crate::catalog::{Catalog, Emit, Field, RowOrder, Source, Stream, TS};
 use crate::column::time::END;
 use crate::column::{Cell, Column, Table, Type};
@@ -82,9 +82,19 @@ fn run(sql: &str, pool: &Arc<Pool>) -> Result<usize> {
     };
     for first_row in (0..BATCHES).map(|batch| batch * BATCH_ROWS) {
         let output = parallel.run(&Events { first_row })?;
-        ordered.advance(output, first_row as i64, None, &mut emit)?;
+        ordered.advance(
+            output,
+            first_row as i64,
+            JobConditions::default(),
+            &mut emit,
+        )?;
     }
-    ordered.advance(ParallelOutput::default(), END, None, &mut emit)?;
+    ordered.advance(
+        ParallelOutput::default(),
+        END,
+        JobConditions::default(),
+        &mut emit,
+    )?;
     Ok(peak_bytes)
 }
 

@@ -1,6 +1,7 @@
 //! Calls of aggregate and OVER functions.
 
 use super::expr::Expr;
+use super::loss::SampleFigure;
 use crate::column::Type;
 
 /// What an aggregate or OVER call computes. A [`Type`] in a variant is that of the argument.
@@ -29,6 +30,28 @@ pub enum CallKind {
         /// Whether ties leave no gap in the ranks that follow them.
         dense: bool,
     },
+    /// A figure for a total of rows that were each drawn by themselves. The arguments are the weight and the value.
+    WeightedSample(SampleFigure),
+    /// The variance where rows were drawn in clusters. The arguments are the weight, the value and the cluster.
+    ClusterVariance,
+    /// A figure for the distinct count of the same arguments and filter, whose values were ranked with this seed. It
+    /// has no state, and reads that call's.
+    DistinctSample(SampleFigure, u64),
+}
+
+/// What is wanted of an aggregate call. A plan that is run has only [`Reading::Value`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reading {
+    /// Its result for the packets that were processed.
+    Value,
+    /// `estimate(call)`.
+    Estimate,
+    /// `margin(call)`.
+    Margin,
+    /// `complete()`, which is bound as a reading of `count(*)`.
+    IsComplete,
+    /// A part of its estimate, for an outer aggregate to add up.
+    Sample(SampleFigure),
 }
 
 /// One use of such a function.
@@ -41,9 +64,63 @@ pub struct Call {
     pub distinct: bool,
     /// The condition of `FILTER (WHERE ...)`. The call ignores rows for which it is not true.
     pub filter: Option<Expr>,
+    pub reading: Reading,
 }
 
 impl Call {
+    /// A plain call, with no DISTINCT or FILTER.
+    pub fn new(kind: CallKind, arguments: Vec<Expr>) -> Self {
+        Self {
+            kind,
+            arguments,
+            distinct: false,
+            filter: None,
+            reading: Reading::Value,
+        }
+    }
+
+    pub fn with_reading(&self, reading: Reading) -> Self {
+        Self {
+            reading,
+            ..self.clone()
+        }
+    }
+
+    /// Whether it is a count or a sum, of the kinds that can be estimated.
+    pub fn is_total(&self) -> bool {
+        match self.kind {
+            CallKind::Count | CallKind::ApproxDistinct => self.reading != Reading::IsComplete,
+            CallKind::Sum(_) => !self.distinct,
+            _ => false,
+        }
+    }
+
+    /// The type of a total's result.
+    pub fn total_type(&self) -> Type {
+        match self.kind {
+            CallKind::Sum(kind) => kind,
+            _ => Type::Int,
+        }
+    }
+
+    pub fn is_estimated(&self) -> bool {
+        matches!(self.reading, Reading::Estimate | Reading::Margin)
+    }
+
+    pub fn counts_distinct(&self) -> bool {
+        self.kind == CallKind::ApproxDistinct || (self.kind == CallKind::Count && self.distinct)
+    }
+
+    /// Whether two distinct counts tell the same values apart in the same way, whatever their filters.
+    pub fn counts_same_values(&self, other: &Self) -> bool {
+        self.arguments == other.arguments && self.distinct == other.distinct
+    }
+
+    /// The arguments and the filter.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.arguments.iter().chain(&self.filter)
+    }
+
     /// The arguments and the filter.
     pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
         self.arguments.iter_mut().chain(&mut self.filter)

@@ -4,6 +4,7 @@
 
 use std::cmp::Ordering;
 
+use super::loss::LossFunction;
 use crate::column::{Type, Value};
 
 /// A value that is computed for each row.
@@ -128,6 +129,8 @@ pub enum Function {
     Prefix,
     /// The share of packets processed between two times.
     Kept,
+    /// Only a sampled plan has these.
+    Loss(LossFunction),
 }
 
 impl Expr {
@@ -175,6 +178,18 @@ impl Expr {
     /// Whether it reads any column whose position passes `wanted`.
     pub fn reads(&self, wanted: impl Fn(usize) -> bool) -> bool {
         self.any(&mut |expr| matches!(expr, Self::Column(column) if wanted(*column)))
+    }
+
+    /// The positions of the columns that it reads, with repeats.
+    pub fn columns(&self) -> Vec<usize> {
+        let mut columns = Vec::new();
+        self.any(&mut |expr| {
+            if let Self::Column(column) = expr {
+                columns.push(*column);
+            }
+            false
+        });
+        columns
     }
 
     /// Calls `visit` on each column's position, which it may change.

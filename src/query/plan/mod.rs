@@ -2,16 +2,20 @@
 
 mod call;
 mod expr;
+mod loss;
 mod node;
 mod prune;
 mod query;
+mod sampling;
 mod show;
 mod timing;
 mod window;
 
-pub use call::{Call, CallKind};
+pub use call::{Call, CallKind, Reading};
 pub use expr::{Arithmetic, Comparison, Expr, Function};
-pub use node::{JoinKind, Plan, SortKey};
+pub use loss::{LoggedFigure, LossFunction, SampleFigure, SampleKey, UnplannedLoss, Widening};
+pub use node::{AGGREGATE_KEYS_COLUMN, JoinKind, Plan, SortKey};
 pub use prune::prune;
 pub use query::{Output, Query};
+pub use sampling::SampledPlan;
 pub use window::{Grouping, WindowShape};

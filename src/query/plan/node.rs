@@ -9,15 +9,19 @@ use std::sync::Arc;
 
 use super::call::Call;
 use super::expr::{Expr, Function};
+use super::loss::SampleKey;
 use super::window::{Grouping, WindowShape};
 use crate::catalog::Stream;
 use crate::column::Direction;
+
+/// Where an aggregate gives the rowtime.
+pub(super) const AGGREGATE_ROWTIME_COLUMN: usize = 0;
 
 /// Where an aggregate gives the window's start, which follows the rowtime.
 pub(super) const AGGREGATE_START_COLUMN: usize = 1;
 
 /// Where an aggregate gives its first key.
-pub(super) const AGGREGATE_KEYS_COLUMN: usize = 2;
+pub const AGGREGATE_KEYS_COLUMN: usize = 2;
 
 /// Which sides of a join also give their rows that have no match, with NULLs for the other side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +63,16 @@ pub enum Plan {
         input: Box<Plan>,
         /// One for each column that it gives.
         exprs: Vec<Expr>,
+    },
+    /// Gives the rows that are in the sample, at the share at which their batch was admitted. The others' packets count
+    /// as lost. Only filters and projections lie between it and a scan.
+    Sample { input: Box<Plan>, key: SampleKey },
+    /// Samples again, at the present share, packets that have waited for the watermark since they were admitted.
+    Resample {
+        input: Box<Plan>,
+        key: SampleKey,
+        /// The column of times, by which the input must be ordered.
+        time: usize,
     },
     /// Repeats each row for every window that holds it, and appends that window's start.
     Windows {
@@ -170,6 +184,8 @@ impl Plan {
             Self::WindowJoin { sides, .. } | Self::IntervalJoin { sides, .. } => &sides[..],
             Self::Filter { input, .. }
             | Self::Project { input, .. }
+            | Self::Sample { input, .. }
+            | Self::Resample { input, .. }
             | Self::Windows { input, .. }
             | Self::Number { input }
             | Self::Aggregate { input, .. }
@@ -186,6 +202,8 @@ impl Plan {
             Self::WindowJoin { sides, .. } | Self::IntervalJoin { sides, .. } => &mut sides[..],
             Self::Filter { input, .. }
             | Self::Project { input, .. }
+            | Self::Sample { input, .. }
+            | Self::Resample { input, .. }
             | Self::Windows { input, .. }
             | Self::Number { input }
             | Self::Aggregate { input, .. }
@@ -210,9 +228,11 @@ impl Plan {
             Self::WindowJoin { sides, .. } | Self::IntervalJoin { sides, .. } => {
                 sides[0].width() + sides[1].width()
             }
-            Self::Interleave { .. } | Self::Sort { .. } | Self::Limit { .. } => {
-                self.inputs()[0].width()
-            }
+            Self::Interleave { .. }
+            | Self::Sort { .. }
+            | Self::Limit { .. }
+            | Self::Sample { .. }
+            | Self::Resample { .. } => self.inputs()[0].width(),
             Self::Windows { input, .. }
             | Self::Number { input }
             | Self::Over { input, .. }
@@ -237,10 +257,56 @@ impl Plan {
             Self::Scan { .. }
             | Self::Filter { .. }
             | Self::Project { .. }
+            | Self::Sample { .. }
             | Self::Windows { .. }
             | Self::Interleave { .. } => self.inputs().iter().all(Self::is_stateless),
             _ => false,
         }
+    }
+
+    /// Whether it is a scan with only filters, projections and a sample above it. Each row is then a different packet.
+    pub fn is_scan_chain(&self) -> bool {
+        match self {
+            Self::Scan { .. } => true,
+            Self::Filter { input, .. }
+            | Self::Project { input, .. }
+            | Self::Sample { input, .. } => input.is_scan_chain(),
+            _ => false,
+        }
+    }
+
+    /// A scan chain that gives the field at this position of the stream's schema as one more column.
+    pub fn with_scanned_field(mut self, field: usize) -> Self {
+        let mut node = &mut self;
+        loop {
+            node = match node {
+                Self::Scan { columns, .. } => {
+                    columns.push(field);
+                    return self;
+                }
+                Self::Filter { input, keep, .. } => {
+                    keep.push(input.width());
+                    input
+                }
+                Self::Project { input, exprs } => {
+                    exprs.push(Expr::Column(input.width()));
+                    input
+                }
+                Self::Sample { input, .. } => input,
+                _ => unreachable!("the plan is a scan chain"),
+            };
+        }
+    }
+
+    /// Whether any of its projections or filters calls a function that `is_wanted`.
+    pub fn calls(&self, is_wanted: impl Fn(&Function) -> bool) -> bool {
+        let is_call =
+            &mut |expr: &Expr| matches!(expr, Expr::Apply(function, _) if is_wanted(function));
+        self.walk().into_iter().any(|node| match node {
+            Self::Project { exprs, .. } => exprs.iter().any(|expr| expr.any(is_call)),
+            Self::Filter { predicate, .. } => predicate.any(is_call),
+            _ => false,
+        })
     }
 
     /// The rows for which `predicate` is true, with all their columns.

@@ -58,6 +58,12 @@ fn narrow(plan: &mut Plan, mut wanted: Columns) -> Columns {
             }
             wanted
         }
+        Plan::Sample { input, key } => narrow_input(input, wanted, references_in(&mut key.exprs)),
+        Plan::Resample { input, key, time } => {
+            let mut references = references_in(&mut key.exprs);
+            references.push(time);
+            narrow_input(input, wanted, references)
+        }
         Plan::Limit { input, .. } => narrow(input, wanted),
         Plan::Windows { input, time, .. } => narrow_appending(input, wanted, vec![time]),
         Plan::Number { input } => {

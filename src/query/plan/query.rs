@@ -10,7 +10,10 @@ pub struct Query {
     pub name: String,
     /// Under overload, a query of a higher priority is served first.
     pub priority: i64,
+    /// For a run that loses nothing: `estimate(x)` is `x`, a margin is 0, and `complete()` is true.
     pub plan: Plan,
+    /// The same with those calls kept. [`super::SampledPlan`] makes it ready to run.
+    pub plan_with_estimates: Plan,
     /// One for each column that `plan` gives.
     pub outputs: Vec<Output>,
 }

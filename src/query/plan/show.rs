@@ -39,6 +39,8 @@ impl Plan {
                 format!("filter {predicate}{keep}")
             }
             Self::Project { exprs, .. } => format!("project {}", list(exprs)),
+            Self::Sample { key, .. } => format!("sample{}", clause("by", &key.exprs)),
+            Self::Resample { key, .. } => format!("sample again{}", clause("by", &key.exprs)),
             Self::Windows { time, shape, .. } => format!("assign {shape} of #{time}"),
             Self::Interleave { .. } => "union in packet order".into(),
             Self::Number { .. } => "number the rows".into(),

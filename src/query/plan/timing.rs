@@ -29,7 +29,7 @@ impl Plan {
     }
 
     /// The shape of the windows that this operator assigns, if it assigns any.
-    fn own_shape(&self) -> Option<WindowShape> {
+    pub(super) fn own_shape(&self) -> Option<WindowShape> {
         match self {
             Self::Windows { shape, .. }
             | Self::Aggregate {

@@ -6,6 +6,7 @@
 use sqlparser::ast::{self, CreateTableOptions, CreateView, Spanned, SqlOption, Statement};
 use sqlparser::tokenizer::Location;
 
+use super::bind::Losses;
 use super::diagnostic::{Diagnostic, SqlResult};
 use super::names::plain_name;
 use super::planner::Planner;
@@ -31,9 +32,26 @@ struct PlannedStatement {
 /// Plans each statement of `text`. A bare SELECT is called `default_name`.
 pub fn plan_statements(text: &str, default_name: &str, catalog: &Catalog) -> SqlResult<Vec<Query>> {
     let tokens = Tokens::new(text)?;
-    let mut planner = Planner::new(&tokens, catalog);
+    let statements = parse(&tokens)?;
+    let plan_all = |losses| {
+        let planner = Planner::new(&tokens, catalog, losses);
+        plan_each(planner, &tokens, &statements, default_name)
+    };
+    let mut queries = plan_all(Losses::Impossible)?;
+    for (query, lossy) in queries.iter_mut().zip(plan_all(Losses::Possible)?) {
+        query.plan_with_estimates = lossy.plan;
+    }
+    Ok(queries)
+}
+
+fn plan_each(
+    mut planner: Planner<'_>,
+    tokens: &Tokens<'_>,
+    statements: &[Statement],
+    default_name: &str,
+) -> SqlResult<Vec<Query>> {
     let mut queries: Vec<Query> = Vec::new();
-    for statement in &parse(&tokens)? {
+    for statement in statements {
         let place = |diagnostic: Diagnostic| diagnostic.at(statement.span());
         let planned = match statement {
             Statement::Query(query) => PlannedStatement {
@@ -41,7 +59,7 @@ pub fn plan_statements(text: &str, default_name: &str, catalog: &Catalog) -> Sql
                 priority: DEFAULT_PRIORITY,
                 relation: planner.plan_query(query).map_err(place)?,
             },
-            Statement::CreateView(view) => plan_view(&mut planner, &tokens, view).map_err(place)?,
+            Statement::CreateView(view) => plan_view(&mut planner, tokens, view).map_err(place)?,
             _ => {
                 return Err(Diagnostic::new("this is not a query")
                     .at(statement.span())
@@ -142,10 +160,12 @@ impl PlannedStatement {
             });
             positions.push(column.position);
         }
+        let plan = prune(self.relation.plan, &positions);
         Ok(Query {
             name: self.name,
             priority: self.priority,
-            plan: prune(self.relation.plan, &positions),
+            plan_with_estimates: plan.clone(),
+            plan,
             outputs,
         })
     }

@@ -126,6 +126,9 @@ fn add_packets(sum: &mut QueryReport, at_tap: &QueryReport) {
     let share = at_tap.processed as f64 / sum.processed.max(1) as f64;
     sum.latency_ns.merge(&at_tap.latency_ns, share);
     sum.result_delay_ns.merge(&at_tap.result_delay_ns, share);
+    let part_of_offered = at_tap.offered as f64 / (sum.offered + at_tap.offered).max(1) as f64;
+    sum.share.mean += (at_tap.share.mean - sum.share.mean) * part_of_offered;
+    sum.share.lowest = sum.share.lowest.min(at_tap.share.lowest);
     sum.lost_by.add(at_tap.lost_by);
     sum.lost = sum.lost_by.total();
     // What a lost tap had in its buffers was never offered, as far as the run can know.

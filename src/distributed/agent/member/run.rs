@@ -167,10 +167,10 @@ impl Member {
     ) -> Result<()> {
         let query = start.query;
         let epoch = start.epoch;
-        let plan = &self.queries.get(query).ok_or_else(malformed)?.plan;
+        let definition = self.queries.get(query).ok_or_else(malformed)?;
         let account = Account::for_query(&self.pool);
         let merge = Merge::new(
-            plan,
+            &self.config.sampled_plan(definition).plan,
             self.spec.taps.len(),
             self.config.lateness_ns(),
             self.config.ttl_ns(),

@@ -4,6 +4,7 @@
 //! and the lowest position among the inputs sets the watermark. A silent input's position moves on with the clock, so
 //! that windows still close.
 
+mod gathering;
 #[cfg(target_os = "linux")]
 mod ring;
 #[cfg(target_os = "linux")]
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 
+use self::gathering::Gathering;
 use super::batch::Batch;
 use super::budget::InputBudget;
 use super::input::Input;
@@ -30,11 +32,18 @@ const MAX_AGE_NS: u64 = 60 * SECOND_NS as u64;
 /// How long a captured packet may take to reach us. A silent input's position stays this far behind the clock.
 const MAX_TRANSIT: Duration = Duration::from_millis(20);
 
+/// What gathers unread takes at most one part in this many of a pipe's queue, which is less than one chunk.
+const GATHERED_PARTS: usize = 16;
+
+/// It also takes at most half of what a pipe holds on Linux, so that the writer doesn't have to wait.
+const MAX_GATHERED_PIPE_BYTES: usize = 32 << 10;
+
 /// The open inputs of a live run.
 pub struct Live {
     /// Each is locked for as long as a thread serves it.
     readers: Vec<Mutex<LiveReader>>,
     status: Arc<InputStatus>,
+    budget: InputBudget,
     lateness_ns: i64,
     merge: Mutex<LiveMerge>,
 }
@@ -124,6 +133,7 @@ impl Live {
         Ok(Self {
             readers,
             status,
+            budget,
             lateness_ns,
             merge: Mutex::new(LiveMerge {
                 assigners,
@@ -141,19 +151,26 @@ impl Live {
     }
 
     /// Reads one input until it ends or is stopped. Calls to `deliver` from all inputs come one at a time, in order.
+    /// `gather_time` gives how long packets may gather between two reads.
     pub fn serve(
         &self,
         input: usize,
         is_stopped: impl Fn() -> bool,
+        gather_time: impl Fn() -> Duration,
         mut deliver: impl FnMut(Delivery),
     ) -> Result<()> {
         let mut reader = self.readers[input].lock();
         let is_pipe = matches!(*reader, LiveReader::Pipe(_));
         let mut previous_read_ns = now_ns();
         let mut stopped_ns = None;
+        let mut gathering = Gathering::new(reader.max_gathered_bytes(&self.budget));
         loop {
             let read_ns = now_ns();
             let outcome = reader.next()?;
+            gathering.count_read(match &outcome {
+                ReadOutcome::Chunk(unparsed) => unparsed.bytes(),
+                ReadOutcome::Incomplete | ReadOutcome::Idle | ReadOutcome::End => 0,
+            });
             let drops = reader.take_drops()?;
             let has_ended = matches!(outcome, ReadOutcome::End);
             let is_idle = matches!(outcome, ReadOutcome::Idle);
@@ -197,6 +214,10 @@ impl Live {
                 merge.assigners[input].end();
                 return Ok(());
             }
+            drop(merge);
+            if stopped_ns.is_none() {
+                gathering.wait(gather_time());
+            }
         }
     }
 }
@@ -224,6 +245,17 @@ impl LiveReader {
             Self::Pipe(reader) => reader.next(),
             #[cfg(target_os = "linux")]
             Self::Interface(ring) => ring.next(),
+        }
+    }
+
+    /// How much may gather unread, and still leave most of the room for a burst.
+    fn max_gathered_bytes(&self, budget: &InputBudget) -> usize {
+        match self {
+            Self::Pipe(_) => {
+                (budget.pipe_queue_bytes() / GATHERED_PARTS).min(MAX_GATHERED_PIPE_BYTES)
+            }
+            #[cfg(target_os = "linux")]
+            Self::Interface(ring) => ring.max_gathered_bytes(),
         }
     }
 

@@ -28,6 +28,9 @@ const BLOCK_BYTES: usize = 128 << 10;
 const MIN_BLOCKS: usize = 16;
 const MAX_BLOCKS: usize = 256;
 
+/// Packets are left to gather only in a ring of this many blocks, of which the longest wait takes a fifth.
+const MIN_BLOCKS_TO_GATHER: usize = 128;
+
 /// A part-filled block is handed over after this long, which adds straight to response time.
 const BLOCK_TIMEOUT_MS: u32 = 1;
 
@@ -98,6 +101,14 @@ impl Ring {
             .take_drops()
             .map_err(|error| self.failure(&error))?;
         Ok(drops.into())
+    }
+
+    /// How much may gather unread. Each millisecond takes a block however little comes, so a small ring allows nothing.
+    pub fn max_gathered_bytes(&self) -> usize {
+        if self.mapping.len() < MIN_BLOCKS_TO_GATHER * BLOCK_BYTES {
+            return 0;
+        }
+        FULL_CHUNK_BYTES / 2
     }
 
     /// The packets that are ready, after a short wait if there are none.

@@ -7,7 +7,7 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::widgets::{Row, Table, TableState};
 
 use crate::column::text::printable;
-use crate::control::qos::{Period, QueryReport};
+use crate::control::qos::{Period, PeriodQuery, QueryReport};
 use crate::output::view::summary::lost_while_running;
 use crate::output::view::units::{count, share, time};
 
@@ -19,11 +19,14 @@ pub fn draw(
     last: &Period,
     selected: usize,
 ) {
-    let header = Row::new(["query", "buffer", "losing", "lost", "p99", "rows"]);
+    let header = Row::new([
+        "query", "buffer", "sampled", "losing", "lost", "p99", "rows",
+    ]);
     let widths = [
         Fill(1),
         Length(13),
-        Length(9),
+        Length(7),
+        Length(7),
         Length(8),
         Length(9),
         Length(7),
@@ -36,7 +39,12 @@ pub fn draw(
 
 fn row(query: &QueryReport, last: &Period) -> Row<'static> {
     let has_failed = query.error.is_some();
-    let recent_loss = recent_loss(query, last);
+    let recent = last.queries.iter().find(|other| other.name == query.name);
+    let recent_loss = recent.map_or(0.0, loss);
+    let sampled = match recent {
+        Some(recent) if recent.share < 1.0 => share(recent.share),
+        _ => "-".into(),
+    };
     let buffer = if has_failed {
         "failed".into()
     } else if query.stats.is_suspended {
@@ -60,6 +68,7 @@ fn row(query: &QueryReport, last: &Period) -> Row<'static> {
     let cells = [
         printable(&query.name).into_owned(),
         buffer,
+        sampled,
         losing,
         count(lost_while_running(query) as f64),
         time(query.latency_ns.p99 as f64),
@@ -68,10 +77,7 @@ fn row(query: &QueryReport, last: &Period) -> Row<'static> {
     Row::new(cells).style(Style::new().fg(colour))
 }
 
-/// The share of its packets that the query lost in a period.
-fn recent_loss(query: &QueryReport, period: &Period) -> f64 {
-    match period.queries.iter().find(|other| other.name == query.name) {
-        Some(recent) => recent.lost as f64 / (recent.lost + recent.processed).max(1) as f64,
-        None => 0.0,
-    }
+/// The share of its packets that a query lost in a period.
+fn loss(query: &PeriodQuery) -> f64 {
+    query.lost as f64 / (query.lost + query.processed).max(1) as f64
 }

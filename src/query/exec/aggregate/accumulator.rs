@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use super::sampled::{DistinctEstimate, ValueSample};
 use crate::column::{Column, Table};
 use crate::error::Result;
 use crate::memory::Account;
@@ -42,6 +43,9 @@ pub trait Accumulators: Any + Send {
 
     /// Adds the rows in order, and gives each its group's result so far.
     fn running(&mut self, account: &Account, rows: RunningRows<'_>) -> Result<Charged<Column>>;
+
+    /// For a distinct count, the estimate from those of a group's values that are in a sample.
+    fn estimate_distinct(&self, group: u32, sample: ValueSample) -> DistinctEstimate;
 
     fn charged_bytes(&self) -> usize;
 

@@ -1,6 +1,7 @@
 //! DISTINCT inside a call: only the first occurrence of a value in a group reaches the call itself.
 
 use super::accumulator::{Accumulators, Groups, RunningRows, downcast};
+use super::sampled::{DistinctEstimate, ValueSample};
 use crate::column::{Column, NO_ROW, Table, rows_where};
 use crate::error::Result;
 use crate::memory::Account;
@@ -138,6 +139,22 @@ impl Accumulators for Distinct {
             ..rows
         };
         self.inner.running(account, first_occurrences)
+    }
+
+    fn estimate_distinct(&self, group: u32, sample: ValueSample) -> DistinctEstimate {
+        let mut seen = 0;
+        let mut sampled = 0;
+        let mut pair = self.last_pair[group as usize];
+        while pair != NO_ROW {
+            let mut hash = sample.group;
+            for argument in &self.pairs.keys().columns[1..] {
+                hash = hash.with_cell(argument.cell(pair as usize));
+            }
+            seen += 1;
+            sampled += usize::from(hash.rank() < sample.share);
+            pair = self.previous_pair[pair as usize];
+        }
+        sample.scale_up(seen, sampled)
     }
 
     fn charged_bytes(&self) -> usize {

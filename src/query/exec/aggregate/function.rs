@@ -4,6 +4,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::sampled::{DistinctEstimate, ValueSample};
 use crate::column::{Cell, Column, Table};
 use crate::error::Result;
 
@@ -21,6 +22,11 @@ pub trait Aggregate: Copy + Send + 'static {
     fn merge(self, state: &mut Self::State, other: &Self::State);
 
     fn result(self, state: &Self::State) -> Result<Cell<'_>>;
+
+    /// Only a distinct count is asked for this.
+    fn estimate_distinct(_state: &Self::State, _sample: ValueSample) -> DistinctEstimate {
+        unreachable!("this is no distinct count")
+    }
 
     /// The heap memory of one state. It is called around every change, so it must be cheap.
     fn owned_bytes(_state: &Self::State) -> usize {

@@ -2,6 +2,7 @@
 
 use super::accumulator::{Accumulators, Groups, RunningRows, downcast};
 use super::function::{Aggregate, Input};
+use super::sampled::{DistinctEstimate, ValueSample};
 use crate::column::{Builder, Cell, Column, Table};
 use crate::error::Result;
 use crate::memory::{Account, Reservation};
@@ -165,6 +166,10 @@ impl<A: Aggregate> Accumulators for GroupStates<A> {
         self.array
             .grow(bytes, |array| array.run(function, rows, &mut out))??;
         out.finish(account)
+    }
+
+    fn estimate_distinct(&self, group: u32, sample: ValueSample) -> DistinctEstimate {
+        A::estimate_distinct(&self.array.states[group as usize], sample)
     }
 
     fn charged_bytes(&self) -> usize {

@@ -15,6 +15,7 @@ mod pane_store;
 mod panes;
 mod partial;
 mod pick;
+mod sampled;
 mod sketch;
 mod update_limit;
 
@@ -22,3 +23,5 @@ pub use accumulator::{Accumulators, Groups};
 pub use arguments::Arguments;
 pub use panes::{PaneTiming, Panes};
 pub use partial::{MergeTarget, PartialAggregate, new_accumulators};
+pub use sampled::ValueSample;
+pub use sketch::sketch_register;

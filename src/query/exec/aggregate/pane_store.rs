@@ -64,6 +64,10 @@ impl PaneStore {
         self.estimated_groups
     }
 
+    pub fn first_pane(&self) -> Option<i64> {
+        self.entries.keys().next().copied()
+    }
+
     /// Takes out the partial aggregate of `pane` that was returned last, so that a lone worker keeps to one.
     pub fn lend(&mut self, pane: i64) -> Option<OpenPane> {
         self.entries.get_mut(&pane)?.open.pop()

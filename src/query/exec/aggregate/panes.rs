@@ -20,6 +20,7 @@ use crate::query::exec::charged::Charged;
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
+use crate::query::exec::emit::ranges;
 use crate::query::exec::index::{GUESSED_ROWS_PER_KEY, Index};
 use crate::query::exec::sorting::{ascending, sorted_order};
 use crate::query::plan::{Call, Expr};
@@ -30,6 +31,9 @@ const LAST_PANE: i64 = END - 1;
 /// A new index has room for at most this many keys for each row that starts it. So a nearly empty pane is not given
 /// the large table of the panes before it.
 const MAX_EXPECTED_KEYS_PER_ROW: usize = 8;
+
+/// A closing pane is merged this many groups at a time, which takes about a millisecond.
+const MERGE_SLICE_GROUPS: usize = 8_192;
 
 /// Estimates of what a partial aggregate takes whatever its groups: its structs and smallest vectors, and those of
 /// each key and call. They matter when panes are many and tiny.
@@ -223,8 +227,20 @@ impl Panes {
         account.try_reserve(PARTIAL_OVERHEAD_BYTES + columns * COLUMN_OVERHEAD_BYTES)
     }
 
+    /// The first pane that has not closed. A pane that is on loan may be missing.
+    pub fn first_open_pane(&self) -> Option<i64> {
+        self.store.lock().first_pane()
+    }
+
     /// Takes out the panes that end before `watermark`: each group once, in order of pane and keys.
-    pub fn close(&self, account: &Account, watermark: i64) -> Result<Option<PartialAggregate>> {
+    ///
+    /// It calls `pause` between the slices of that work.
+    pub fn close(
+        &self,
+        account: &Account,
+        watermark: i64,
+        pause: &dyn Fn(),
+    ) -> Result<Option<PartialAggregate>> {
         let mut closing = self.take_closing(watermark)?;
         if closing.is_empty() {
             return Ok(None);
@@ -240,13 +256,17 @@ impl Panes {
                 keys.append(&source_keys.slice(source.groups.clone()))?;
             }
         }
+        pause();
         let mut target = MergeTarget::new(account, &self.calls, keys)?;
 
         // Each source is freed as soon as it is merged.
         let mut first_row = 0;
         for mut source in closing {
-            target.merge(first_row, &source.sealed.partial, source.groups.clone())?;
-            first_row += source.groups.len();
+            for groups in ranges(source.groups.clone(), MERGE_SLICE_GROUPS) {
+                pause();
+                target.merge(first_row, &source.sealed.partial, groups.clone())?;
+                first_row += groups.len();
+            }
             if let Some(pane) = source.next_pane {
                 source.sealed.first_open_group = source.groups.end;
                 self.store.lock().store_sealed(pane, source.sealed);
@@ -298,7 +318,7 @@ fn seal(pane: i64, open: OpenPane) -> Result<SealedPanes> {
 impl Panes {
     /// As [`Self::close`], with no groups in place of `None`.
     pub fn unload(&self, account: &Account, watermark: i64) -> Result<PartialAggregate> {
-        let closed = self.close(account, watermark)?;
+        let closed = self.close(account, watermark, &|| {})?;
         Ok(closed.unwrap_or_else(|| PartialAggregate::new(account, &self.calls)))
     }
 

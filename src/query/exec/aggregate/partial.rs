@@ -10,6 +10,7 @@ use super::distinct::Distinct;
 use super::group_states::GroupStates;
 use super::numeric::{Count, FloatSum, IntegerSum, Reduce, Stddev};
 use super::pick::{Extreme, FirstOrLast, Lag, Rank};
+use super::sampled::{ClusterVariance, WeightedSample};
 use super::sketch::{ApproxDistinct, Percentile};
 use crate::column::{Column, Table, Type};
 use crate::error::Result;
@@ -18,7 +19,7 @@ use crate::query::exec::charged::Charged;
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter, check};
 use crate::query::exec::emit::{EMIT_ROWS, Emit, ranges, row_list};
-use crate::query::exec::expr::Rows;
+use crate::query::exec::expr::{Rows, is_all_ones};
 use crate::query::exec::sorting::distinct_keys;
 use crate::query::plan::{Call, CallKind};
 
@@ -51,6 +52,9 @@ pub fn new_accumulators(account: &Account, call: &Call) -> Box<dyn Accumulators>
             GroupStates::boxed(account, Percentile { input_type, share })
         }
         CallKind::Lag(rows) => GroupStates::boxed(account, Lag { rows }),
+        CallKind::WeightedSample(figure) => GroupStates::boxed(account, WeightedSample(figure)),
+        CallKind::ClusterVariance => GroupStates::boxed(account, ClusterVariance),
+        CallKind::DistinctSample(..) => unreachable!("it reads the state of another call"),
         CallKind::Rank { dense } => GroupStates::boxed(account, Rank { dense }),
     };
     if call.distinct {
@@ -94,13 +98,8 @@ impl MergeTarget {
         source: &PartialAggregate,
         groups: Range<usize>,
     ) -> Result<()> {
-        let mut row = first_row;
-        for slice in ranges(groups, EMIT_ROWS) {
-            let into = &self.group_of_row[row..row + slice.len()];
-            row += slice.len();
-            self.partial.merge(source, &row_list(slice), into)?;
-        }
-        Ok(())
+        let into = &self.group_of_row[first_row..first_row + groups.len()];
+        self.partial.merge(source, &row_list(groups), into)
     }
 }
 
@@ -154,6 +153,14 @@ impl PartialAggregate {
     /// Adds each row to its group.
     pub fn update(&mut self, calls: &[Call], rows: Rows<'_>, groups: Groups<'_>) -> Result<()> {
         for (call, accumulators) in calls.iter().zip(&mut self.accumulators) {
+            // Rows that were not sampled have a weight of 1, and add nothing to such a call.
+            let is_weighted = matches!(
+                call.kind,
+                CallKind::WeightedSample(_) | CallKind::ClusterVariance
+            );
+            if is_weighted && is_all_ones(&rows.eval(&call.arguments[0])?) {
+                continue;
+            }
             Arguments::of(call, rows)?.update(accumulators.as_mut(), groups)?;
         }
         Ok(())

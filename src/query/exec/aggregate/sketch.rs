@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::function::{Aggregate, Input};
+use super::sampled::{DistinctEstimate, ValueSample};
 use crate::column::{Cell, Type, float_to_word, word_to_float};
 use crate::error::Result;
 
@@ -23,8 +24,40 @@ const MAX_EXACT_HASHES: usize = REGISTERS / size_of::<u64>();
 /// The paper's α, which removes the bias of the harmonic mean.
 const ALPHA: f64 = 0.7213 / (1.0 + 1.079 / REGISTERS as f64);
 
-/// Up to this estimate the paper counts empty registers instead.
-const MAX_LINEAR_ESTIMATE: f64 = 2.5 * REGISTERS as f64;
+/// Up to an estimate of this many values for each register, the paper counts empty registers instead.
+const MAX_LINEAR_LOAD: f64 = 2.5;
+
+/// The paper's standard error, times the square root of the number of registers.
+const RELATIVE_ERROR: f64 = 1.04;
+
+fn hash_of(value: Cell<'_>) -> u64 {
+    // A word hashes as its bytes, since a column may hold the same address in either form.
+    match value {
+        Cell::Bytes(bytes) => xxh3_64(bytes),
+        cell => xxh3_64(&cell.word().unwrap_or(0).to_be_bytes()),
+    }
+}
+
+/// The register that a value goes to.
+pub fn sketch_register(value: Cell<'_>) -> i64 {
+    (hash_of(value) % REGISTERS as u64) as i64
+}
+
+/// How many values a whole sketch has had, judged by some or all of its registers.
+fn count_from(registers: &[u8]) -> f64 {
+    let used = registers.len() as f64;
+    let inverse_sum: f64 = registers
+        .iter()
+        .map(|&rank| 1.0 / (1u64 << rank) as f64)
+        .sum();
+    let estimate = ALPHA * used * REGISTERS as f64 / inverse_sum;
+    let empty = registers.iter().filter(|&&rank| rank == 0).count();
+    if estimate <= MAX_LINEAR_LOAD * REGISTERS as f64 && empty > 0 {
+        REGISTERS as f64 * (used / empty as f64).ln()
+    } else {
+        estimate
+    }
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sketch {
@@ -55,22 +88,6 @@ impl Sketch {
             self.insert(hash);
         }
     }
-
-    fn estimate_from_registers(&self) -> f64 {
-        let registers = REGISTERS as f64;
-        let inverse_sum: f64 = self
-            .registers
-            .iter()
-            .map(|&rank| 1.0 / (1u64 << rank) as f64)
-            .sum();
-        let estimate = ALPHA * registers * registers / inverse_sum;
-        let empty = self.registers.iter().filter(|&&rank| rank == 0).count();
-        if estimate <= MAX_LINEAR_ESTIMATE && empty > 0 {
-            registers * (registers / empty as f64).ln()
-        } else {
-            estimate
-        }
-    }
 }
 
 impl Aggregate for ApproxDistinct {
@@ -79,12 +96,7 @@ impl Aggregate for ApproxDistinct {
     const OWNS_MEMORY: bool = true;
 
     fn add(self, sketch: &mut Sketch, input: Input<'_>) {
-        // A word hashes as its bytes, since a column may hold the same address in either form.
-        let hash = match input.cell(0) {
-            Cell::Bytes(bytes) => xxh3_64(bytes),
-            cell => xxh3_64(&cell.word().unwrap_or(0).to_be_bytes()),
-        };
-        sketch.insert(hash);
+        sketch.insert(hash_of(input.cell(0)));
     }
 
     fn merge(self, sketch: &mut Sketch, other: &Sketch) {
@@ -103,7 +115,36 @@ impl Aggregate for ApproxDistinct {
         if sketch.registers.is_empty() {
             Ok(Cell::Word(sketch.hashes.len() as i64))
         } else {
-            Ok(Cell::Word(sketch.estimate_from_registers().round() as i64))
+            Ok(Cell::Word(count_from(&sketch.registers).round() as i64))
+        }
+    }
+
+    /// The sample is of registers. Each that was in it throughout has had all of its values.
+    fn estimate_distinct(sketch: &Sketch, sample: ValueSample) -> DistinctEstimate {
+        let is_sampled =
+            |register: usize| sample.group.with_word(register as i64).rank() < sample.share;
+        if sketch.registers.is_empty() {
+            let registers = sketch.hashes.iter().map(|&hash| hash as usize % REGISTERS);
+            let sampled = registers.filter(|&register| is_sampled(register)).count();
+            return sample.scale_up(sketch.hashes.len(), sampled);
+        }
+
+        let seen = count_from(&sketch.registers).round();
+        let sampled_registers = (0..REGISTERS).filter(|&register| is_sampled(register));
+        let ranks: Vec<u8> = sampled_registers
+            .map(|register| sketch.registers[register])
+            .collect();
+        if ranks.is_empty() {
+            return sample.scale_up(seen as usize, 0);
+        }
+        let estimate = count_from(&ranks);
+        // The first term is from which values were sampled, and the second from the sketch's own error.
+        let variance =
+            estimate / sample.share + (RELATIVE_ERROR * estimate).powi(2) / ranks.len() as f64;
+        DistinctEstimate {
+            seen,
+            estimate,
+            variance: (1.0 - sample.share) * variance,
         }
     }
 
@@ -175,10 +216,15 @@ impl Aggregate for Percentile {
     }
 
     fn owned_bytes(counts: &Self::State) -> usize {
-        match counts.len() {
-            0 => 0,
-            1..=LEAF_ENTRIES => LEAF_BYTES,
-            entries => INNER_NODE_BYTES + entries * TREE_ENTRY_BYTES,
-        }
+        tree_bytes(counts.len())
+    }
+}
+
+/// About what a B-tree of so many entries takes.
+pub fn tree_bytes(entries: usize) -> usize {
+    match entries {
+        0 => 0,
+        1..=LEAF_ENTRIES => LEAF_BYTES,
+        _ => INNER_NODE_BYTES + entries * TREE_ENTRY_BYTES,
     }
 }

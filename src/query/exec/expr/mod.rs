@@ -6,9 +6,11 @@
 mod arithmetic;
 mod cast;
 mod like;
+mod loss;
 mod rows;
 mod scalar;
 mod select;
 
+pub use loss::is_all_ones;
 pub use rows::{Rows, constant};
 pub use select::select;

@@ -3,7 +3,7 @@
 //! A *row* is an index into the table. A *position* is an index into the rows that are being evaluated, and so into
 //! the result.
 
-use super::{arithmetic, scalar};
+use super::{arithmetic, loss, scalar};
 use crate::column::{Column, NO_ROW, Table, Value};
 use crate::error::Result;
 use crate::query::exec::loss_log::LossLog;
@@ -15,8 +15,10 @@ pub struct Rows<'a> {
     pub(super) table: &'a Table,
     /// The rows of `table` to evaluate, in rising order. `None` for all of them.
     pub(super) subset: Option<&'a [u32]>,
-    /// The source of [`Function::Kept`]. With none, no packet counts as lost.
+    /// With none, no packet counts as lost.
     loss_log: Option<&'a LossLog>,
+    /// The share at which the rows' batch was admitted.
+    share: f64,
 }
 
 /// One branch of a CASE, or one argument of a COALESCE.
@@ -35,11 +37,16 @@ impl<'a> Rows<'a> {
             table,
             subset: None,
             loss_log: None,
+            share: 1.0,
         }
     }
 
-    pub fn with_loss_log(self, loss_log: Option<&'a LossLog>) -> Self {
-        Self { loss_log, ..self }
+    pub fn with_losses(self, loss_log: Option<&'a LossLog>, share: f64) -> Self {
+        Self {
+            loss_log,
+            share,
+            ..self
+        }
     }
 
     /// These rows of the table, in place of the present ones.
@@ -77,11 +84,23 @@ impl<'a> Rows<'a> {
             Expr::Apply(Function::Coalesce, arguments) => {
                 self.eval_branches(arguments.iter().map(Branch::of_coalesce))
             }
+            Expr::Apply(Function::Kept, arguments) => {
+                Ok(loss::kept(&self.eval_all(arguments)?, self.loss_log))
+            }
+            Expr::Apply(Function::Loss(function), arguments) => {
+                let arguments = self.eval_all(arguments)?;
+                Ok(loss::apply(
+                    *function,
+                    &arguments,
+                    self.loss_log,
+                    self.share,
+                ))
+            }
             Expr::Apply(function, arguments) => {
                 let arguments = self.eval_all(arguments)?;
                 match arithmetic::apply(function, &arguments.columns) {
                     Some(result) => result,
-                    None => scalar::apply(function, &arguments, self.loss_log),
+                    None => scalar::apply(function, &arguments),
                 }
             }
         }

@@ -4,13 +4,12 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::cast::cast;
 use super::like::like;
-use crate::column::{Address, Builder, Cell, Column, Table, Type, float_to_word};
+use crate::column::{Address, Builder, Cell, Column, Table, Type};
 use crate::error::Result;
-use crate::query::exec::loss_log::LossLog;
 use crate::query::plan::Function;
 
 /// Applies `function` to each row of `arguments`, which has one column for each argument.
-pub fn apply(function: &Function, arguments: &Table, loss_log: Option<&LossLog>) -> Result<Column> {
+pub fn apply(function: &Function, arguments: &Table) -> Result<Column> {
     let mut out = Builder::with_capacity(arguments.rows);
     // One row's arguments, and room to build its result. All rows reuse both.
     let mut cells = Vec::new();
@@ -24,7 +23,7 @@ pub fn apply(function: &Function, arguments: &Table, loss_log: Option<&LossLog>)
         } else if cells.iter().any(|cell| cell.is_null()) {
             out.push(Cell::Null);
         } else {
-            apply_strict(function, &cells, loss_log, &mut scratch, &mut out)?;
+            apply_strict(function, &cells, &mut scratch, &mut out)?;
         }
     }
     Ok(out.finish())
@@ -70,7 +69,6 @@ fn apply_null_aware<'a>(
 fn apply_strict(
     function: &Function,
     cells: &[Cell<'_>],
-    loss_log: Option<&LossLog>,
     scratch: &mut Vec<u8>,
     out: &mut Builder,
 ) -> Result<()> {
@@ -119,13 +117,6 @@ fn apply_strict(
             Some(network) => network.push_to(out),
             None => out.push(Cell::Null),
         },
-        Function::Kept => {
-            let share = match loss_log {
-                Some(loss_log) => loss_log.kept(word(0), word(1)),
-                None => Some(1.0),
-            };
-            out.push(share.map(float_to_word).into());
-        }
         _ => unreachable!("{function:?} takes words"),
     }
     Ok(())

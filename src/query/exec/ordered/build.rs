@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::distinct_samples::split_calls;
 use super::interval_join::IntervalJoin;
 use super::join::Join;
 use super::keyed::KeyedGroups;
@@ -68,8 +69,9 @@ fn new_windows(account: &Account, grouping: Grouping, keys: &[Expr], calls: &[Ca
         });
         window_shape = Some(shape);
     }
-    let panes = Panes::new(timing, keys.to_vec(), calls.to_vec());
-    Windows::new(account, Arc::new(panes), window_shape)
+    let (calls, distinct_samples) = split_calls(calls);
+    let panes = Panes::new(timing, keys.to_vec(), calls);
+    Windows::new(account, Arc::new(panes), window_shape, distinct_samples)
 }
 
 /// The operator for the root of `plan`, which is not an aggregate over panes.

@@ -96,6 +96,11 @@ impl Operator for IntervalJoin {
         Ok(())
     }
 
+    fn idle_until(&self) -> i64 {
+        let left_times = self.left.columns[self.join.left.time_column()].words();
+        left_times.first().copied().unwrap_or(END)
+    }
+
     /// The index is not saved. It is made again as the left rows call for it.
     #[cfg(feature = "agents")]
     fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {

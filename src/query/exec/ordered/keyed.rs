@@ -208,6 +208,11 @@ impl KeyedGroups {
         Ok(())
     }
 
+    /// No group ends before this time.
+    pub fn first_timer(&self) -> i64 {
+        self.live.timers.peek().map_or(END, |timer| timer.0.time)
+    }
+
     /// The groups that have ended since the last [`Self::forget_ended`].
     pub fn ended(&self) -> &[GroupEnd] {
         &self.live.ended

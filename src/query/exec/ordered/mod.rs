@@ -3,6 +3,7 @@
 //! What an operator gives depends only on its input's rows, never on how they were cut into batches.
 
 mod build;
+mod distinct_samples;
 mod hold;
 mod interval_join;
 mod join;
@@ -22,4 +23,4 @@ mod windows;
 
 #[cfg(feature = "agents")]
 pub use operator::Operator;
-pub use stage::OrderedStage;
+pub use stage::{JobConditions, OrderedStage};

@@ -25,6 +25,9 @@ pub trait Operator: Send {
         Ok(())
     }
 
+    /// With no more pushes, it has nothing to do until the watermark is above this. It may say a time that is too early.
+    fn idle_until(&self) -> i64;
+
     /// Whether it will give no more rows; `None` if that is up to its input.
     fn is_satisfied(&self) -> Option<bool> {
         Some(false)

@@ -161,6 +161,10 @@ impl Operator for Over {
         Ok(())
     }
 
+    fn idle_until(&self) -> i64 {
+        self.hold.first_rowtime()
+    }
+
     #[cfg(feature = "agents")]
     fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {
         writer.put(&*self.hold.table);

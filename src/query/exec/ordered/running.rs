@@ -3,6 +3,7 @@
 use super::keyed::KeyedGroups;
 use super::operator::Operator;
 use super::window_call::WindowCall;
+use crate::column::time::END;
 use crate::column::{Column, Table};
 use crate::error::Result;
 use crate::memory::Account;
@@ -82,6 +83,10 @@ impl Operator for Running {
     /// The input gives all the rows of one time in the same advance.
     fn advance(&mut self, _: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
         self.compute_waiting(context, emit)
+    }
+
+    fn idle_until(&self) -> i64 {
+        END
     }
 
     #[cfg(feature = "agents")]

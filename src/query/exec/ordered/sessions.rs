@@ -81,6 +81,10 @@ impl Operator for Sessions {
         self.groups.forget_ended(context.account)
     }
 
+    fn idle_until(&self) -> i64 {
+        self.groups.first_timer().saturating_sub(1)
+    }
+
     #[cfg(feature = "agents")]
     fn save(&self, account: &Account, writer: &mut StateWriter) -> Result<()> {
         self.groups.save(account, writer)

@@ -2,6 +2,7 @@
 
 use super::operator::Operator;
 use crate::column::Table;
+use crate::column::time::END;
 use crate::error::Result;
 #[cfg(feature = "agents")]
 use crate::memory::Account;
@@ -25,6 +26,10 @@ impl Operator for Stateless {
 
     fn is_satisfied(&self) -> Option<bool> {
         None
+    }
+
+    fn idle_until(&self) -> i64 {
+        END
     }
 
     #[cfg(feature = "agents")]
@@ -66,6 +71,10 @@ impl Operator for Limit {
         Some(self.rows_to_give == 0)
     }
 
+    fn idle_until(&self) -> i64 {
+        END
+    }
+
     #[cfg(feature = "agents")]
     fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {
         writer.put(&self.rows_to_skip);
@@ -94,6 +103,10 @@ impl Operator for Number {
         let numbers: Vec<i64> = (first..self.next_number).collect();
         table.columns.push(numbers.into());
         emit(table)
+    }
+
+    fn idle_until(&self) -> i64 {
+        END
     }
 
     #[cfg(feature = "agents")]

@@ -3,6 +3,7 @@
 use super::hold::Hold;
 use super::operator::Operator;
 use crate::column::Table;
+use crate::column::time::END;
 use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::charged::Charged;
@@ -137,6 +138,11 @@ impl Operator for Sort {
         }
         let rows = self.wanted_rows(&table, self.skip, context)?;
         emit_rows(context.account, &table, &rows, emit)
+    }
+
+    fn idle_until(&self) -> i64 {
+        let first_rowtimes = self.inputs.iter().map(|input| input.hold.first_rowtime());
+        first_rowtimes.min().unwrap_or(END)
     }
 
     #[cfg(feature = "agents")]

@@ -20,6 +20,25 @@ pub struct OrderedStage {
     account: Account,
 }
 
+/// What the ordered stage is told with a job. [`Context`] describes each.
+#[derive(Clone, Copy)]
+pub struct JobConditions<'a> {
+    pub loss_log: Option<&'a LossLog>,
+    pub share: f64,
+    pub pause: &'a dyn Fn(),
+}
+
+impl Default for JobConditions<'_> {
+    /// Nothing is lost, and nothing else has to run.
+    fn default() -> Self {
+        Self {
+            loss_log: None,
+            share: 1.0,
+            pause: &|| {},
+        }
+    }
+}
+
 impl OrderedStage {
     /// Splits a plan into its two stages, which charge their memory to `account`. Keys of running calls are forgotten
     /// after `ttl_ns` with no row.
@@ -41,14 +60,25 @@ impl OrderedStage {
         &mut self,
         mut output: ParallelOutput,
         watermark: i64,
-        loss_log: Option<&LossLog>,
+        conditions: JobConditions<'_>,
         emit: Emit<'_>,
     ) -> Result<()> {
         let context = Context {
             account: &self.account,
-            loss_log,
+            loss_log: conditions.loss_log,
+            share: conditions.share,
+            pause: conditions.pause,
         };
-        self.root.run(&mut output, watermark, context, emit)
+        self.root
+            .run(&mut output, watermark, context, &mut |table| {
+                (context.pause)();
+                emit(table)
+            })
+    }
+
+    /// With no more packets, it has nothing to do until the watermark is above this.
+    pub fn idle_until(&self) -> i64 {
+        self.root.idle_until()
     }
 
     /// Whether a LIMIT has been met, so that no packet can add a row.

@@ -42,12 +42,27 @@ impl Node {
                         if table.rows == 0 {
                             return Ok(());
                         }
+                        (context.pause)();
                         operator.push(index, table, context, emit)
                     })?;
                 }
                 operator.advance(lagged(watermark, *lag_ns), context, emit)
             }
         }
+    }
+
+    /// With no more packets, no operator has anything to do until the query's watermark is above this.
+    pub fn idle_until(&self) -> i64 {
+        let Self::Operator {
+            operator,
+            inputs,
+            lag_ns,
+        } = self
+        else {
+            return END;
+        };
+        let own = operator.idle_until().saturating_add(*lag_ns);
+        inputs.iter().map(Self::idle_until).fold(own, i64::min)
     }
 
     /// Whether it will give no more rows.

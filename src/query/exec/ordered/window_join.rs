@@ -89,6 +89,10 @@ impl Operator for WindowJoin {
         output.flush()
     }
 
+    fn idle_until(&self) -> i64 {
+        self.left.first_rowtime().min(self.right.first_rowtime())
+    }
+
     #[cfg(feature = "agents")]
     fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {
         writer.put(&*self.left.table);

@@ -5,6 +5,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::distinct_samples::DistinctSample;
 use super::operator::Operator;
 use crate::column::Table;
 use crate::column::time::{END, START};
@@ -30,6 +31,8 @@ pub struct Windows {
     history: PartialAggregate,
     /// Every hopping window whose rowtime is below this has been emitted.
     emitted_to: i64,
+    /// The calls that `panes` has no state for.
+    distinct_samples: Vec<DistinctSample>,
 }
 
 /// A hopping window that has rows.
@@ -40,12 +43,18 @@ struct HopWindow {
 }
 
 impl Windows {
-    pub fn new(account: &Account, panes: Arc<Panes>, shape: Option<WindowShape>) -> Self {
+    pub fn new(
+        account: &Account,
+        panes: Arc<Panes>,
+        shape: Option<WindowShape>,
+        distinct_samples: Vec<DistinctSample>,
+    ) -> Self {
         Self {
             history: PartialAggregate::new(account, &panes.calls),
             panes,
             shape,
             emitted_to: START,
+            distinct_samples,
         }
     }
 
@@ -63,7 +72,7 @@ impl Windows {
     /// Emits a row for each group, whose time is its window's rowtime.
     fn emit_groups(
         &self,
-        account: &Account,
+        context: Context<'_>,
         windows: &PartialAggregate,
         emit: Emit<'_>,
     ) -> Result<()> {
@@ -76,7 +85,13 @@ impl Windows {
                 .collect();
             let mut table = windows.keys.slice(groups.clone());
             table.columns.insert(1, starts.into());
-            windows.emit_results(account, table, &row_list(groups), emit)?;
+            let groups = row_list(groups);
+            windows.emit_results(context.account, table, &groups, &mut |mut results| {
+                for sample in &self.distinct_samples {
+                    sample.insert_column(&mut results, windows, &groups, context.loss_log);
+                }
+                emit(results)
+            })?;
         }
         Ok(())
     }
@@ -108,7 +123,7 @@ impl Windows {
     /// Emits the hopping windows that end before `watermark`.
     fn emit_hops(
         &mut self,
-        account: &Account,
+        context: Context<'_>,
         shape: WindowShape,
         watermark: i64,
         emit: Emit<'_>,
@@ -127,8 +142,8 @@ impl Windows {
             if windows.is_empty() {
                 return Ok(());
             }
-            let merged = self.merge_windows(account, &windows, group_count)?;
-            self.emit_groups(account, &merged, emit)?;
+            let merged = self.merge_windows(context.account, &windows, group_count)?;
+            self.emit_groups(context, &merged, emit)?;
         }
     }
 
@@ -187,24 +202,30 @@ impl Operator for Windows {
 
     fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
         let account = context.account;
-        let closed = self.panes.close(account, watermark)?;
+        let closed = self.panes.close(account, watermark, context.pause)?;
         if let Some(shape) = self.shape
             && shape.slide_ns != shape.size_ns
         {
             if let Some(closed) = closed {
                 self.history.copy_range(&closed, 0..closed.group_count())?;
             }
-            self.emit_hops(account, shape, watermark, emit)?;
+            self.emit_hops(context, shape, watermark, emit)?;
             self.trim_history(account, shape)?;
         } else if let Some(closed) = closed {
-            self.emit_groups(account, &closed, emit)?;
+            self.emit_groups(context, &closed, emit)?;
         } else if self.shape.is_none() && self.panes.keys.is_empty() && watermark == END {
             // With no GROUP BY, an aggregate has its one row even where there was no input.
             let mut empty = PartialAggregate::new(account, &self.panes.calls);
             empty.add_groups(&Table::new(1, vec![vec![END - 1].into()]))?;
-            self.emit_groups(account, &empty, emit)?;
+            self.emit_groups(context, &empty, emit)?;
         }
         Ok(())
+    }
+
+    fn idle_until(&self) -> i64 {
+        let next_hop = self.shape.and_then(|shape| self.next_window(shape));
+        let next_hop_rowtime = next_hop.map_or(END, |window| window.rowtime);
+        next_hop_rowtime.min(self.panes.first_open_pane().unwrap_or(END))
     }
 
     #[cfg(feature = "agents")]

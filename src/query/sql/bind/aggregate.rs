@@ -48,15 +48,10 @@ pub struct TypedCall {
 
 impl TypedCall {
     fn new(kind: CallKind, arguments: Arguments<Typed>, result: Type) -> Self {
+        let exprs = arguments.values.into_iter().map(|value| value.expr);
         let call = Call {
-            kind,
-            arguments: arguments
-                .values
-                .into_iter()
-                .map(|value| value.expr)
-                .collect(),
             distinct: arguments.is_distinct,
-            filter: None,
+            ..Call::new(kind, exprs.collect())
         };
         Self { call, result }
     }
@@ -110,12 +105,7 @@ fn lag(arguments: &[Typed]) -> SqlResult<TypedCall> {
     let value = arguments[0].clone();
     let default = arguments.get(2).cloned().unwrap_or(Typed::NULL);
     let unified = unify(vec![value, default])?;
-    let call = Call {
-        kind: CallKind::Lag(rows as usize),
-        arguments: unified.exprs,
-        distinct: false,
-        filter: None,
-    };
+    let call = Call::new(CallKind::Lag(rows as usize), unified.exprs);
     Ok(TypedCall {
         call,
         result: unified.kind,

@@ -4,6 +4,7 @@ use sqlparser::ast::{Ident, NamedWindowDefinition};
 use sqlparser::tokenizer::Span;
 
 use super::deferred::{Allowed, DeferredCalls};
+use super::estimate::Losses;
 use crate::query::sql::diagnostic::SqlResult;
 use crate::query::sql::relation::Scope;
 use crate::query::sql::types::Typed;
@@ -28,6 +29,7 @@ pub struct Binder<'a> {
     pub scope: &'a Scope,
     /// What the clause being bound may hold. It is set before each clause.
     pub allowed: Allowed,
+    pub losses: Losses,
     /// The SELECT list, once it is bound. The clauses after it may use its names.
     pub aliases: Vec<NamedValue>,
     /// The definitions of the WINDOW clause.
@@ -46,6 +48,7 @@ impl<'a> Binder<'a> {
         Self {
             scope,
             allowed: Allowed::Scalars,
+            losses: Losses::Impossible,
             aliases: Vec::new(),
             named_windows: &[],
             calls: DeferredCalls::default(),

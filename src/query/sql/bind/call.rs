@@ -8,6 +8,7 @@ use sqlparser::ast::{
 use super::aggregate::{TypedCall, aggregate, is_positional, reads_many_rows};
 use super::binder::Binder;
 use super::deferred::{Allowed, OverCall, OverFrame};
+use super::estimate::reading_named;
 use super::functions::wrong_call;
 use super::scalar::scalar;
 use crate::column::Direction;
@@ -32,6 +33,8 @@ impl<'a> Binder<'a> {
             let result = self.bind_aggregate_call(syntax, &name, arguments);
             self.allowed = allowed_outside;
             result?
+        } else if let Some(reading) = reading_named(&name) {
+            self.bind_reading(syntax, &name, reading, arguments)?
         } else {
             self.bind_scalar_call(syntax, &name, arguments)?
         };

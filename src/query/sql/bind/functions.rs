@@ -36,6 +36,18 @@ pub const FUNCTIONS: &[(&str, &str)] = &[
         "kept()",
         "share of this window's packets that the query processed",
     ),
+    (
+        "estimate(total)",
+        "what a count or a sum would be with no loss; NULL if that can't be told",
+    ),
+    (
+        "margin(total)",
+        "half the width of that estimate's 95% interval",
+    ),
+    (
+        "complete()",
+        "whether this group is known to have seen all of its packets",
+    ),
     ("coalesce(x, …)", "first value that is not NULL"),
     ("nullif(x, y)", "NULL if x = y, otherwise x"),
     ("least(x, …)", "least value, ignoring NULLs"),

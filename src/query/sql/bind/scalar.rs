@@ -15,6 +15,12 @@ const REST_OF_STRING: i64 = i64::MAX / 2;
 pub fn scalar(name: &str, mut arguments: Vec<Typed>) -> SqlResult<Typed> {
     match (name, arguments.len()) {
         // These have no fixed signature.
+        // With no loss, `coalesce(estimate(x), x)` comes to this.
+        ("coalesce", 2)
+            if arguments[0].expr == arguments[1].expr && arguments[0].kind == arguments[1].kind =>
+        {
+            return Ok(arguments.remove(0));
+        }
         ("coalesce", 1..) => return in_common_type(Function::Coalesce, arguments),
         ("least", 1..) => return in_common_type(Function::Least, arguments),
         ("greatest", 1..) => return in_common_type(Function::Greatest, arguments),

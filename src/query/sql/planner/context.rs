@@ -6,6 +6,7 @@ use sqlparser::ast::Ident;
 
 use crate::catalog::{self, Catalog, Stream};
 use crate::query::plan::{Expr, Plan};
+use crate::query::sql::bind::Losses;
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::names::unknown_name;
 use crate::query::sql::relation::{ProjectedColumn, Relation, Scope, TimeRole, Timing};
@@ -19,6 +20,7 @@ const MAX_OPERATORS: usize = 500;
 pub struct Planner<'a> {
     pub(super) tokens: &'a Tokens<'a>,
     catalog: &'a Catalog,
+    pub(super) losses: Losses,
     /// The earlier views, and then the WITH names in scope, innermost last.
     pub(super) definitions: Vec<Definition>,
 }
@@ -30,10 +32,11 @@ pub(super) struct Definition {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(tokens: &'a Tokens<'a>, catalog: &'a Catalog) -> Self {
+    pub fn new(tokens: &'a Tokens<'a>, catalog: &'a Catalog, losses: Losses) -> Self {
         Self {
             tokens,
             catalog,
+            losses,
             definitions: Vec::new(),
         }
     }

@@ -148,8 +148,7 @@ fn reads_edge(scope: &Scope, expr: &Expr) -> bool {
 }
 
 fn call_reads_edge(scope: &Scope, call: &Call) -> bool {
-    let mut exprs = call.arguments.iter().chain(&call.filter);
-    exprs.any(|expr| reads_edge(scope, expr))
+    call.exprs().any(|expr| reads_edge(scope, expr))
 }
 
 /// Rearranges the columns of a `Plan::Aggregate` as a grouped relation has them.

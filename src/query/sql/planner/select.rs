@@ -20,7 +20,7 @@ use crate::query::plan::{Call, Expr, SortKey};
 use crate::query::sql::bind::{Allowed, Binder, Mention, NamedValue, OverCall, calls_kept};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::relation::{Relation, Scope};
-use crate::query::sql::syntax::{Tokens, unsupported};
+use crate::query::sql::syntax::unsupported;
 
 impl Planner<'_> {
     /// Plans a SELECT, and binds the keys of the ORDER BY that follows it.
@@ -40,7 +40,7 @@ impl Planner<'_> {
         order: &[ast::OrderByExpr],
     ) -> SqlResult<Unsorted> {
         let from = self.plan_from(&select.from, select.selection.as_ref())?;
-        let mut bound = BoundSelect::new(self.tokens, select, order, from.rows.scope())?;
+        let mut bound = BoundSelect::new(self, select, order, from.rows.scope())?;
 
         let mut relation = if bound.is_grouped() {
             bound.plan_grouping(from)?
@@ -98,16 +98,17 @@ impl Outputs {
 impl BoundSelect {
     /// Binds the SELECT list first, since the other clauses can use its names.
     fn new(
-        tokens: &Tokens<'_>,
+        planner: &Planner<'_>,
         select: &ast::Select,
         order: &[ast::OrderByExpr],
         scope: &Scope,
     ) -> SqlResult<Self> {
         let mut binder = Binder::new(scope);
+        binder.losses = planner.losses;
         binder.named_windows = &select.named_window;
 
         binder.allowed = Allowed::OverCalls;
-        let items = bind_select_list(&mut binder, tokens, select)?;
+        let items = bind_select_list(&mut binder, planner.tokens, select)?;
         binder.aliases = items.clone();
         let sort_keys = bind_sort_keys(&mut binder, &items, order)?;
         let qualify = binder.bind_condition(select.qualify.as_ref())?;

@@ -1,0 +1,107 @@
+//! Divides processor time among the queries of one priority.
+//!
+//! It is max-min fairness: every query may use up to one *level* of time, so cheap queries keep all their packets and
+//! expensive ones are sampled. Time is in workers, so 0.5 is half of one worker's time.
+
+/// No query's share is below this part of the one share that would fit all of them. Plain max-min fairness would leave
+/// the most expensive query too few keys to be of use, to give the others a little more.
+const MIN_PART_OF_EVEN_SHARE: f64 = 0.6;
+
+/// Halving the range of the level this many times finds it to a millionth.
+const BISECTIONS: usize = 20;
+
+/// The work on sampled rows is given at least this part of the time that the work before sampling takes. Lower shares
+/// would free little more time, and would leave almost nothing to estimate from.
+const MIN_SAMPLED_PER_FIXED: f64 = 0.25;
+
+/// The time that one query needs at the present rate of packets.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Need {
+    /// For decoding and filtering, which come before sampling.
+    pub fixed: f64,
+    /// For the rest, if it kept every packet.
+    pub sampled: f64,
+}
+
+/// The time that some queries need together.
+pub fn total(needs: impl IntoIterator<Item = Need>) -> Need {
+    let mut total = Need::default();
+    for need in needs {
+        total.fixed += need.fixed;
+        total.sampled += need.sampled;
+    }
+    total
+}
+
+impl Need {
+    pub fn whole(self) -> f64 {
+        self.fixed + self.sampled
+    }
+
+    /// The least time that sampling brings the work on sampled rows down to.
+    pub fn min_sampled(self) -> f64 {
+        self.sampled.min(MIN_SAMPLED_PER_FIXED * self.fixed)
+    }
+
+    /// Whether sampling alone can't make it fit in `available`, so that whole batches must be dropped.
+    pub fn saturates(self, available: f64) -> bool {
+        self.fixed + self.min_sampled() > available
+    }
+}
+
+/// The share of each query, such that their work on sampled rows takes `budget` in all.
+pub fn fair_shares(needs: &[Need], budget: f64) -> Vec<f64> {
+    let wanted: f64 = needs.iter().map(|need| need.sampled).sum();
+    if wanted <= budget {
+        return vec![1.0; needs.len()];
+    }
+    let min_share = MIN_PART_OF_EVEN_SHARE * budget / wanted;
+    let share_at = |need: &Need, level: f64| {
+        if need.sampled <= level {
+            1.0
+        } else {
+            (level / need.sampled).max(min_share)
+        }
+    };
+
+    let mut low = 0.0;
+    let mut high = budget;
+    for _ in 0..BISECTIONS {
+        let level = f64::midpoint(low, high);
+        let used = needs
+            .iter()
+            .map(|need| need.sampled * share_at(need, level));
+        if used.sum::<f64>() > budget {
+            high = level;
+        } else {
+            low = level;
+        }
+    }
+    needs.iter().map(|need| share_at(need, low)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shares(sampled: &[f64], budget: f64) -> Vec<f64> {
+        let need = |&sampled| Need {
+            fixed: 0.0,
+            sampled,
+        };
+        let shares = fair_shares(&sampled.iter().map(need).collect::<Vec<_>>(), budget);
+        let rounded = |share: f64| (share * 1e3).round() / 1e3;
+        shares.into_iter().map(rounded).collect()
+    }
+
+    #[test]
+    fn cheap_queries_keep_everything_and_the_others_get_equal_time() {
+        assert_eq!(shares(&[0.1, 1.0, 0.8], 2.0), [1.0; 3]);
+        assert_eq!(shares(&[0.1, 1.0, 0.8], 0.9), [1.0, 0.4, 0.5]);
+    }
+
+    #[test]
+    fn a_very_expensive_query_keeps_a_useful_share() {
+        assert_eq!(shares(&[1.0, 1.0, 8.0], 1.0), [0.26, 0.26, 0.06]);
+    }
+}

@@ -1,0 +1,327 @@
+//! Sets each query's admitted share, so that the work fits the workers and the backlog stays at the buffer's size.
+//!
+//! Nothing is sampled until a backlog has lasted for a moment, and the measured costs say that it won't drain by itself
+//! within a second. From then on the shares follow those costs, and the backlog corrects them.
+//!
+//! A key that a dip of the share cuts is lost for its whole window or session. So queries that are sampled by key
+//! follow only the costs, for as long as those that are sampled by packet can take the corrections.
+//!
+//! Costs are in clock time. So a core that the reader or another process takes shows as a higher cost.
+
+use super::fair_shares::{Need, fair_shares, total};
+use crate::control::qos::Work;
+
+/// A backlog that will drain within this time is worked off, and not shed.
+const MAX_DRAIN_NS: f64 = 1e9;
+
+/// The time constant of the measured rate. It spans several batches, and follows a jump before the target is missed.
+const RATE_MEMORY_NS: f64 = 60e6;
+
+/// The time constant of the measured costs. It is long beside a stall, and beside the closing of a window.
+const COST_MEMORY_NS: f64 = 1e9;
+
+/// A backlog must have lasted this long before anything is sampled. After a stall the rate is then known again.
+const PATIENCE_NS: u64 = 30_000_000;
+
+/// The same while a worker is parked: long enough for the tuner to wake it, and for that to show.
+const PATIENCE_WHILE_PARKED_NS: u64 = 200_000_000;
+
+/// An overload is over when nothing has been sampled for this long. Near capacity it would otherwise start afresh many
+/// times a second, and miss the target each time.
+const OVERLOAD_MEMORY_NS: u64 = 300_000_000;
+
+/// A backlog is brought to the buffer's size in this multiple of the target. Less would make the shares swing.
+const CORRECTION_TARGETS: f64 = 1.5;
+
+/// A correction leaves a query at least this part of the share that its costs call for. A long backlog, as after a
+/// stall, then takes a little longer to drain, and costs few keys.
+const MIN_PART_BY_PACKET: f64 = 0.3;
+const MIN_PART_BY_KEY: f64 = 0.6;
+
+/// A query's ordered stage runs on one worker at a time. It may need this much of one, which leaves room for noise.
+const MAX_ORDERED_WORKERS: f64 = 0.85;
+
+/// No share is lower. A sample of fewer than one packet in ten thousand tells too little.
+const MIN_SHARE: f64 = 1e-4;
+
+/// What the shares are set for.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub now_ns: u64,
+    pub target_ns: u64,
+    pub workers: u64,
+    pub has_parked_workers: bool,
+    /// The backlog to keep in overload, in packets, and the most time that it may stand for.
+    pub buffer: u64,
+    pub max_backlog_ns: f64,
+    /// How far the reader is behind.
+    pub lag_ns: u64,
+}
+
+/// One query's measurements, and its share.
+#[derive(Clone, Copy)]
+pub struct QueryShare {
+    /// From above 0 to 1. It changes in [`Shares::update`].
+    pub share: f64,
+    /// Whether it is to drop the next batch whole, because sampling alone can't make its work fit.
+    pub drops_batches: bool,
+    /// The packets that it was admitted and has not yet dealt with.
+    pub outstanding: u64,
+    /// The same just before the latest batch came, when a query that keeps up has none.
+    pub backlog: u64,
+    is_by_key: bool,
+    /// Its work so far. Older work counts for less.
+    recent: Work,
+    /// Since when its backlog has been above the buffer's size.
+    behind_since_ns: Option<u64>,
+    /// When any query of its priority was last sampled.
+    sampled_at_ns: Option<u64>,
+}
+
+impl QueryShare {
+    pub fn new(is_by_key: bool) -> Self {
+        Self {
+            share: 1.0,
+            drops_batches: false,
+            outstanding: 0,
+            backlog: 0,
+            is_by_key,
+            recent: Work::default(),
+            behind_since_ns: None,
+            sampled_at_ns: None,
+        }
+    }
+
+    pub fn record(&mut self, work: Work) {
+        self.recent.add(work);
+    }
+
+    fn need(&self, packets_per_ns: f64) -> Need {
+        Need {
+            fixed: packets_per_ns * self.recent.fixed_per_packet_ns(),
+            sampled: packets_per_ns * self.recent.sampled_per_packet_ns(),
+        }
+    }
+}
+
+/// The measured rate of packets, from which [`Self::update`] sets the shares.
+#[derive(Default)]
+pub struct Shares {
+    /// The packets so far, and the time in which they were due. Older ones count for less.
+    recent_packets: f64,
+    recent_span_ns: f64,
+    /// When the last packet was due.
+    last_due_ns: u64,
+    /// When the shares were last set.
+    updated_ns: u64,
+}
+
+impl Shares {
+    /// Counts a batch whose last packet was due at `due_ns`.
+    pub fn count_arrival(&mut self, packets: usize, due_ns: u64) {
+        let span_ns = due_ns.saturating_sub(self.last_due_ns) as f64;
+        let decay = (-span_ns / RATE_MEMORY_NS).exp();
+        self.recent_packets = self.recent_packets * decay + packets as f64;
+        self.recent_span_ns = self.recent_span_ns * decay + span_ns;
+        self.last_due_ns = self.last_due_ns.max(due_ns);
+    }
+
+    fn packets_per_ns(&self) -> f64 {
+        self.recent_packets.max(1.0) / self.recent_span_ns.max(1.0)
+    }
+
+    /// Sets the shares of the active queries, which are grouped by priority, from the highest down.
+    pub fn update(&mut self, priorities: Vec<Vec<&mut QueryShare>>, goal: Goal) {
+        let elapsed_ns = goal.now_ns.saturating_sub(self.updated_ns) as f64;
+        let decay = (-elapsed_ns / COST_MEMORY_NS).exp();
+        self.updated_ns = goal.now_ns;
+
+        let packets_per_ns = self.packets_per_ns();
+        let mut available = goal.workers as f64;
+        for mut queries in priorities {
+            for query in &mut queries {
+                query.recent.scale(decay);
+                query.backlog = query.outstanding;
+            }
+            let mut priority = Priority {
+                needs: queries
+                    .iter()
+                    .map(|query| query.need(packets_per_ns))
+                    .collect(),
+                queries,
+                goal,
+                packets_per_ns,
+                available,
+            };
+            priority.set_shares();
+            available = (available - priority.used()).max(0.0);
+        }
+    }
+}
+
+/// The queries of one priority, while their shares are set.
+struct Priority<'a> {
+    queries: Vec<&'a mut QueryShare>,
+    /// One for each query.
+    needs: Vec<Need>,
+    goal: Goal,
+    packets_per_ns: f64,
+    /// The workers that higher priorities leave.
+    available: f64,
+}
+
+impl Priority<'_> {
+    fn set_shares(&mut self) {
+        let now_ns = self.goal.now_ns;
+        let kept_backlog_ns = self.kept_backlog_ns();
+        for index in 0..self.queries.len() {
+            let is_behind = self.backlog_ns(index) > kept_backlog_ns;
+            let query = &mut self.queries[index];
+            query.behind_since_ns = is_behind.then(|| query.behind_since_ns.unwrap_or(now_ns));
+        }
+
+        let is_overloaded = (0..self.queries.len()).any(|index| self.is_overloaded(index));
+        let mut shares = vec![1.0; self.queries.len()];
+        if is_overloaded {
+            shares = self.overload_shares();
+        }
+        let is_saturated =
+            is_overloaded && total(self.needs.iter().copied()).saturates(self.available);
+        let is_shedding = is_saturated || shares.iter().any(|&share| share < 1.0);
+        let max_wait_ns = MAX_DRAIN_NS.max(self.goal.target_ns as f64);
+        for (query, share) in self.queries.iter_mut().zip(shares) {
+            query.share = share.max(MIN_SHARE);
+            // This bounds a backlog whose cost can't be measured, as when the query's output is not being read.
+            let behind_ns = now_ns - query.behind_since_ns.unwrap_or(now_ns);
+            let is_far_behind = behind_ns as f64 > max_wait_ns
+                && query.backlog as f64 > max_wait_ns * self.packets_per_ns;
+            query.drops_batches =
+                is_far_behind || (is_saturated && query.behind_since_ns.is_some());
+            if is_shedding {
+                query.sampled_at_ns = Some(now_ns);
+            }
+        }
+    }
+
+    /// The workers that the queries take at their shares.
+    fn used(&self) -> f64 {
+        let queries = self.queries.iter().zip(&self.needs);
+        queries
+            .map(|(query, need)| need.fixed + query.share * need.sampled)
+            .sum()
+    }
+
+    /// The buffer's size, as the time in which so many packets arrive.
+    fn kept_backlog_ns(&self) -> f64 {
+        (self.goal.buffer as f64 / self.packets_per_ns).min(self.goal.max_backlog_ns)
+    }
+
+    /// How far a query is behind the input.
+    fn backlog_ns(&self, index: usize) -> f64 {
+        self.queries[index].backlog as f64 / self.packets_per_ns + self.goal.lag_ns as f64
+    }
+
+    /// The workers that a query's ordered stage would need if it kept every packet.
+    fn ordered_need(&self, index: usize) -> f64 {
+        self.packets_per_ns * self.queries[index].recent.ordered_per_packet_ns()
+    }
+
+    /// Whether a query shows that its priority is in a lasting overload.
+    fn is_overloaded(&self, index: usize) -> bool {
+        let query = &self.queries[index];
+        let age_ns = |time_ns: u64| self.goal.now_ns.saturating_sub(time_ns);
+        if query
+            .sampled_at_ns
+            .map(age_ns)
+            .is_some_and(|age_ns| age_ns < OVERLOAD_MEMORY_NS)
+        {
+            return true;
+        }
+        let patience_ns = if self.goal.has_parked_workers {
+            PATIENCE_WHILE_PARKED_NS
+        } else {
+            PATIENCE_NS
+        };
+        if query
+            .behind_since_ns
+            .map(age_ns)
+            .is_none_or(|age_ns| age_ns < patience_ns)
+        {
+            return false;
+        }
+        // To drain in time, the work of the next second and that of the backlog must both fit in that second.
+        let with_backlog = 1.0 + self.backlog_ns(index) / MAX_DRAIN_NS;
+        total(self.needs.iter().copied()).whole() * with_backlog > self.available
+            || self.ordered_need(index) * with_backlog > 1.0
+    }
+
+    /// The factor by which time must be cut, or may be raised, to bring this backlog to the buffer's size.
+    fn correction(&self, backlog_ns: f64) -> f64 {
+        let correction_ns = CORRECTION_TARGETS * self.goal.target_ns as f64;
+        1.0 + (self.kept_backlog_ns() - backlog_ns) / correction_ns
+    }
+
+    fn overload_shares(&self) -> Vec<f64> {
+        // A query whose ordered stage is its limit is behind for a reason of its own, and is corrected alone.
+        let mut needs = self.needs.clone();
+        let mut caps = Vec::new();
+        let mut longest_backlog_ns = self.goal.lag_ns as f64;
+        for (index, need) in needs.iter_mut().enumerate() {
+            let backlog_ns = self.backlog_ns(index);
+            let ordered_need = self.ordered_need(index);
+            let mut cap = 1.0;
+            if ordered_need > MAX_ORDERED_WORKERS {
+                let correction = self.correction(backlog_ns).clamp(MIN_PART_BY_PACKET, 1.0);
+                cap = correction * MAX_ORDERED_WORKERS / ordered_need;
+            }
+            if self.queries[index].share < cap || cap == 1.0 {
+                longest_backlog_ns = longest_backlog_ns.max(backlog_ns);
+            }
+            need.sampled *= cap;
+            caps.push(cap);
+        }
+
+        let all = total(needs.iter().copied());
+        let steady_budget = (self.available - all.fixed).max(all.min_sampled());
+        let mut shares = fair_shares(&needs, steady_budget);
+        if !all.saturates(self.available) {
+            let budget = self.available * self.correction(longest_backlog_ns) - all.fixed;
+            self.correct(&mut shares, &needs, budget);
+        }
+        shares
+            .iter()
+            .zip(caps)
+            .map(|(share, cap)| share * cap)
+            .collect()
+    }
+
+    /// Changes `shares` so that the work on sampled rows takes `budget`, as far as the limits on a correction allow.
+    fn correct(&self, shares: &mut [f64], needs: &[Need], budget: f64) {
+        let (by_key, by_packet): (Vec<usize>, Vec<usize>) =
+            (0..shares.len()).partition(|&index| self.queries[index].is_by_key);
+        let time_of = |indexes: &[usize], shares: &[f64]| -> f64 {
+            let times = indexes
+                .iter()
+                .map(|&index| shares[index] * needs[index].sampled);
+            times.sum()
+        };
+        let divide = |indexes: &[usize], shares: &mut [f64], budget: f64| {
+            let own_needs: Vec<Need> = indexes.iter().map(|&index| needs[index]).collect();
+            for (&index, share) in indexes.iter().zip(fair_shares(&own_needs, budget)) {
+                shares[index] = share;
+            }
+        };
+
+        let steady_key_time = time_of(&by_key, shares);
+        let min_packet_time = MIN_PART_BY_PACKET * time_of(&by_packet, shares);
+        divide(
+            &by_packet,
+            shares,
+            (budget - steady_key_time).max(min_packet_time),
+        );
+        if budget - min_packet_time < steady_key_time {
+            let key_time = (budget - min_packet_time).max(MIN_PART_BY_KEY * steady_key_time);
+            divide(&by_key, shares, key_time);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Predicts the cost J of some settings at some rate, from the measured costs.
+//!
+//! It is a steady state in which every packet costs its query's mean, and admission divides the time fairly. It knows
+//! nothing of workers that slow each other, of caches, or of the real cost of a job. `pursuit` learns those.
+
+use super::model::{JOB_NS, Model, QueryModel};
+use crate::control::admit::{Need, fair_shares, gather_ns, total};
+use crate::control::qos::{Settings, cost};
+
+/// What a worker that is not parked is taken to cost in cores, by waking up for nothing. It is just enough to park a
+/// worker that is not needed.
+const AWAKE_WORKER_CORES: f64 = 0.05;
+
+/// With no backlog to work on, the workers are taken to be idle for this part of an overload, between batches.
+const IDLE_PART_WITH_NO_BACKLOG: f64 = 0.05;
+
+/// That part falls by a factor of e for each such backlog. It is about one time slice of the operating system.
+const BACKLOG_FOR_EACH_E_NS: f64 = 4e6;
+
+/// Response times are taken to have an exponential tail above their usual maximum, with this part of the target as
+/// its mean. A p99 target then leaves about half of itself for noise.
+const TAIL_PART_OF_TARGET: f64 = 0.1;
+
+/// The backlog is taken to be the buffer times the utilisation to this power: little below 80%, and all of it at 100%.
+const BACKLOG_EXPONENT: i32 = 8;
+
+/// The cost J of running with `settings` while packets come at this rate.
+pub fn predict(model: &Model, settings: Settings, packets_per_ns: f64) -> f64 {
+    let target_ns = model.target_ns as f64;
+    let gather_ns = gather_ns(settings.quantum_ns, model.target_ns) as f64;
+    let jobs_per_ns = packets_per_ns.min(1.0 / gather_ns);
+    let backlog_ns = (settings.buffer as f64 / packets_per_ns).min(target_ns);
+    let idle_part = IDLE_PART_WITH_NO_BACKLOG * (-backlog_ns / BACKLOG_FOR_EACH_E_NS).exp();
+    let capacity = model.free_cores.min(settings.workers as f64) * (1.0 - idle_part);
+
+    let queries = model.by_priority();
+    let active = &queries[..queries.len().min(settings.active_queries as usize)];
+    let mut available = capacity;
+    let mut weighted_kept = 0.0;
+    for peers in active.chunk_by(|a, b| a.stats.priority == b.stats.priority) {
+        let need_of = |query: &&QueryModel| {
+            let mut need = query.need(packets_per_ns);
+            need.fixed += jobs_per_ns * JOB_NS;
+            need
+        };
+        let needs: Vec<Need> = peers.iter().map(need_of).collect();
+        for (query, kept) in peers.iter().zip(kept_shares(&needs, available)) {
+            weighted_kept += query.stats.weight() * kept;
+        }
+        available = (available - total(needs).whole()).max(0.0);
+    }
+    let total_weight: f64 = queries.iter().map(|query| query.stats.weight()).sum();
+    let used = capacity - available;
+
+    // A batch's first packet waits for the batch to fill, for the backlog, and for the other queries' turns.
+    let utilisation = used / capacity;
+    let latency_ns =
+        gather_ns * (1.0 + utilisation) + backlog_ns * utilisation.powi(BACKLOG_EXPONENT);
+    let over_target = ((latency_ns - target_ns) / (TAIL_PART_OF_TARGET * target_ns)).exp();
+    cost(
+        1.0 - weighted_kept / total_weight,
+        over_target.min(1.0),
+        used + AWAKE_WORKER_CORES * settings.workers as f64,
+    )
+}
+
+/// The share of its packets that each query of one priority processes.
+fn kept_shares(needs: &[Need], available: f64) -> Vec<f64> {
+    let all = total(needs.iter().copied());
+    if !all.saturates(available) {
+        return fair_shares(needs, available - all.fixed);
+    }
+    let kept_batches = available / (all.fixed + all.min_sampled());
+    let shares = fair_shares(needs, all.min_sampled());
+    shares.iter().map(|share| share * kept_batches).collect()
+}

@@ -1,0 +1,190 @@
+//! The functions that depend on what the run has lost. `plan/loss.rs` describes each.
+
+use hashbrown::HashMap;
+
+use crate::column::{Cell, Column, Table, Type, float_to_word, word_to_float};
+use crate::query::exec::aggregate::sketch_register;
+use crate::query::exec::loss_log::LossLog;
+use crate::query::exec::rank::hash_keys;
+use crate::query::plan::{LoggedFigure, LossFunction, UnplannedLoss, Widening};
+
+/// A normal variable lies within this many standard deviations of its mean 95% of the time.
+const DEVIATIONS_AT_95_PERCENT: f64 = 1.96;
+
+/// A count of keys or of groups is still estimated if this share of the packets survived unplanned loss. Losing 1% of
+/// the packets at random loses at most 1% of the keys.
+const MIN_SURVIVED_SHARE: f64 = 0.99;
+
+/// Applies `function` to each row of `arguments`, for a batch that was admitted at `share`.
+pub fn apply(
+    function: LossFunction,
+    arguments: &Table,
+    loss_log: Option<&LossLog>,
+    share: f64,
+) -> Column {
+    let rows = arguments.rows;
+    let columns = &arguments.columns[..];
+    match function {
+        LossFunction::Weight => Column::repeat(float(1.0 / share), rows),
+        LossFunction::Rank(seed) => {
+            let hashes = hash_keys(seed, rows, columns);
+            hashes.into_iter().map(|hash| float(hash.rank())).collect()
+        }
+        LossFunction::IsInSample(seed) => {
+            if is_all_ones(&columns[0]) {
+                return Column::repeat(boolean(true), rows);
+            }
+            let shares = columns[0].words();
+            let hashes = hash_keys(seed, rows, &columns[1..]).into_iter().zip(shares);
+            hashes
+                .map(|(hash, &share)| boolean(hash.rank() < word_to_float(share)))
+                .collect()
+        }
+        LossFunction::SketchRegister => {
+            let registers = columns[0].cells().map(sketch_register);
+            registers.collect::<Vec<i64>>().into()
+        }
+        LossFunction::Logged(figure, widening) => {
+            let figure_of = |span| logged_figure(figure, loss_log, span);
+            for_each_span(arguments, widening, loss_log, figure_of)
+        }
+        LossFunction::Estimate(kind, unplanned) => {
+            let [totals, corrections, survived] = columns else {
+                unreachable!("an estimate has three arguments")
+            };
+            if is_all_zeros(corrections) && is_all_ones(survived) {
+                return totals.clone();
+            }
+            let estimate_at = |row| {
+                let correction = float_at(corrections, row)?;
+                let total = totals.cell(row).word()?;
+                estimate(kind, unplanned, total, correction, float_at(survived, row)?)
+            };
+            (0..rows).map(|row| estimate_at(row).into()).collect()
+        }
+        LossFunction::Margin(kind) => {
+            let margin_at = |row| {
+                margin(
+                    kind,
+                    float_at(&columns[0], row)?,
+                    float_at(&columns[1], row)?,
+                )
+            };
+            (0..rows).map(|row| margin_at(row).into()).collect()
+        }
+    }
+}
+
+/// `kept()`, whose arguments are the start and the end of a span.
+pub fn kept(arguments: &Table, loss_log: Option<&LossLog>) -> Column {
+    let share_of = |span| match loss_log {
+        Some(loss_log) => loss_log.kept(span).map(float_to_word).into(),
+        None => float(1.0),
+    };
+    for_each_span(arguments, Widening::default(), loss_log, share_of)
+}
+
+/// Whether a column of doubles holds only 1.
+pub fn is_all_ones(column: &Column) -> bool {
+    let one = float_to_word(1.0);
+    column.words().iter().all(|&word| word == one)
+}
+
+fn is_all_zeros(column: &Column) -> bool {
+    column.valid().is_none() && column.words().iter().all(|&word| word == 0)
+}
+
+/// Gives each row the figure of its span, or NULL if an edge is. Most rows share their span with others, once it is
+/// widened to the log's panes, so each span is looked up once.
+fn for_each_span(
+    arguments: &Table,
+    widening: Widening,
+    loss_log: Option<&LossLog>,
+    figure_of: impl Fn(std::ops::Range<i64>) -> Cell<'static>,
+) -> Column {
+    let (starts, ends) = (&arguments.columns[0], &arguments.columns[1]);
+    let has_nulls = starts.valid().is_some() || ends.valid().is_some();
+    if !has_nulls && loss_log.is_none_or(LossLog::has_lost_nothing) {
+        return Column::repeat(figure_of(0..0), arguments.rows);
+    }
+
+    let mut figures = HashMap::new();
+    let mut figure_at = |row| {
+        let start = starts.cell(row).word()?.saturating_sub(widening.before_ns);
+        let end = ends.cell(row).word()?.saturating_add(widening.after_ns);
+        let span = loss_log.map_or(0..0, |log| log.widen_to_panes(start..end));
+        let figure = figures.entry(span.clone());
+        Some(*figure.or_insert_with(|| figure_of(span)))
+    };
+    (0..arguments.rows)
+        .map(|row| figure_at(row).unwrap_or(Cell::Null))
+        .collect()
+}
+
+fn logged_figure(
+    figure: LoggedFigure,
+    loss_log: Option<&LossLog>,
+    span: std::ops::Range<i64>,
+) -> Cell<'static> {
+    let lowest_share = || loss_log.map_or(1.0, |log| log.lowest_share(span.clone()));
+    let survived = || loss_log.map_or(Some(1.0), |log| log.survived(span.clone()));
+    match figure {
+        LoggedFigure::LowestShare => float(lowest_share()),
+        LoggedFigure::Survived => survived().map(float_to_word).into(),
+        LoggedFigure::IsIntact => boolean(survived() == Some(1.0)),
+        LoggedFigure::IsLossless => boolean(survived() == Some(1.0) && lowest_share() == 1.0),
+    }
+}
+
+/// `None` where there is no sound estimate.
+fn estimate(
+    kind: Type,
+    unplanned: UnplannedLoss,
+    total: i64,
+    correction: f64,
+    survived: f64,
+) -> Option<i64> {
+    let divisor = match unplanned {
+        UnplannedLoss::Proportional if survived > 0.0 => survived,
+        UnplannedLoss::Unknown if survived >= MIN_SURVIVED_SHARE => 1.0,
+        UnplannedLoss::Unbounded if survived == 1.0 => 1.0,
+        _ => return None,
+    };
+    if correction == 0.0 && divisor == 1.0 {
+        return Some(total);
+    }
+    let total = if kind == Type::Float {
+        word_to_float(total)
+    } else {
+        total as f64
+    };
+    to_word(kind, (total + correction) / divisor, f64::round)
+}
+
+/// Unplanned loss comes in bursts, whose effect has no bound, so it leaves no margin.
+fn margin(kind: Type, variance: f64, survived: f64) -> Option<i64> {
+    if survived < 1.0 {
+        return None;
+    }
+    to_word(kind, DEVIATIONS_AT_95_PERCENT * variance.sqrt(), f64::ceil)
+}
+
+/// A number in the encoding of `kind`; `None` if it does not fit.
+fn to_word(kind: Type, value: f64, to_integer: fn(f64) -> f64) -> Option<i64> {
+    if kind == Type::Float {
+        return value.is_finite().then(|| float_to_word(value));
+    }
+    (value.abs() < i64::MAX as f64).then(|| to_integer(value) as i64)
+}
+
+fn float_at(column: &Column, row: usize) -> Option<f64> {
+    column.cell(row).word().map(word_to_float)
+}
+
+fn float(value: f64) -> Cell<'static> {
+    Cell::Word(float_to_word(value))
+}
+
+fn boolean(value: bool) -> Cell<'static> {
+    Cell::Word(value.into())
+}

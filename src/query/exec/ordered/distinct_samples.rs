@@ -1,0 +1,82 @@
+//! The calls that estimate a distinct count. They have no state: each reads that of the plain count as its window
+//! closes, since only then is the window's lowest share known.
+
+use crate::column::{Column, Table, float_to_word};
+use crate::query::exec::aggregate::{PartialAggregate, ValueSample};
+use crate::query::exec::loss_log::LossLog;
+use crate::query::exec::rank::hash_keys;
+use crate::query::plan::{Call, CallKind, SampleFigure};
+
+/// The columns of a closed group before its keys: the rowtime and the window's start.
+const TIME_COLUMNS: usize = 2;
+
+pub struct DistinctSample {
+    /// Its place among all of the aggregate's calls.
+    position: usize,
+    /// The plain count's place among the calls that have state.
+    count: usize,
+    figure: SampleFigure,
+    seed: u64,
+}
+
+/// Divides an aggregate's calls into those that have state, and these.
+pub fn split_calls(calls: &[Call]) -> (Vec<Call>, Vec<DistinctSample>) {
+    let mut stateful = calls.to_vec();
+    stateful.retain(|call| !matches!(call.kind, CallKind::DistinctSample(..)));
+
+    let mut samples = Vec::new();
+    for (position, call) in calls.iter().enumerate() {
+        if let CallKind::DistinctSample(figure, seed) = call.kind {
+            let count = stateful.iter().position(|plain| {
+                plain.counts_distinct()
+                    && plain.counts_same_values(call)
+                    && plain.filter == call.filter
+            });
+            samples.push(DistinctSample {
+                position,
+                count: count.expect("the plan keeps the plain count"),
+                figure,
+                seed,
+            });
+        }
+    }
+    (stateful, samples)
+}
+
+impl DistinctSample {
+    /// Puts its column into `results`, which has a row for each of `groups`, and every column that comes before it.
+    pub fn insert_column(
+        &self,
+        results: &mut Table,
+        partial: &PartialAggregate,
+        groups: &[u32],
+        loss_log: Option<&LossLog>,
+    ) {
+        let first_call = partial.keys.columns.len() + 1;
+        let mut figures = vec![float_to_word(0.0); groups.len()];
+        if let Some(log) = loss_log.filter(|log| !log.has_lost_nothing()) {
+            let rowtimes = results.columns[0].words();
+            let starts = results.columns[1].words();
+            let keys = &results.columns[TIME_COLUMNS..first_call];
+            let hashes = hash_keys(self.seed, groups.len(), keys);
+            let mut share = 1.0;
+            for (row, &group) in groups.iter().enumerate() {
+                if row == 0 || rowtimes[row] != rowtimes[row - 1] {
+                    share = log.lowest_share(starts[row]..rowtimes[row] + 1);
+                }
+                if share < 1.0 {
+                    let sample = ValueSample {
+                        group: hashes[row],
+                        share,
+                    };
+                    let estimate =
+                        partial.accumulators[self.count].estimate_distinct(group, sample);
+                    figures[row] = float_to_word(estimate.figure(self.figure));
+                }
+            }
+        }
+        results
+            .columns
+            .insert(first_call + self.position, Column::from(figures));
+    }
+}

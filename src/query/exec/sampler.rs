@@ -1,0 +1,159 @@
+//! Draws the sample of one batch, and counts what that cost and what it left out.
+
+use std::cell::{Cell, RefCell};
+
+use super::charged::Charged;
+use super::context::Context;
+use super::emit::{Emit, emit_charged};
+use super::loss_log::LossLog;
+use super::rank::{KeyHash, hash_keys};
+use crate::column::{Column, Table, rows_where};
+use crate::error::Result;
+use crate::query::plan::SampleKey;
+
+/// How one batch is sampled, and the counts so far. It serves all the samples of a plan.
+pub struct Sampler<'a> {
+    /// Above 0, and at most 1.
+    pub share: f64,
+    /// Where the packets that pass the filters are counted, if the query calls `kept()`.
+    pub(super) kept_log: Option<&'a LossLog>,
+    /// Gives the time, for [`Self::sampled_work_ns`].
+    now_ns: &'a dyn Fn() -> u64,
+    /// The number of the next draw for a row that has no key.
+    next_draw: Cell<u64>,
+    dropped_rows: Cell<usize>,
+    /// The packets' numbers, if two samples can drop the same packet. Otherwise it is empty.
+    dropped_numbers: RefCell<Vec<i64>>,
+    sampled_work_ns: Cell<u64>,
+}
+
+/// The columns that a sample's input was given for the counts alone. They come last, in this order.
+#[derive(Clone, Copy)]
+pub struct CountingColumns {
+    pub has_times: bool,
+    pub has_numbers: bool,
+}
+
+impl<'a> Sampler<'a> {
+    /// `batch_number` must differ from batch to batch, or all would keep the packets at the same positions.
+    pub fn new(
+        share: f64,
+        batch_number: u64,
+        loss_log: Option<&'a LossLog>,
+        now_ns: &'a dyn Fn() -> u64,
+    ) -> Self {
+        Self {
+            share,
+            kept_log: loss_log.filter(|log| log.answers_kept()),
+            now_ns,
+            // A batch has fewer rows than 32 bits can count.
+            next_draw: Cell::new(batch_number << u32::BITS),
+            dropped_rows: Cell::new(0),
+            dropped_numbers: RefCell::default(),
+            sampled_work_ns: Cell::new(0),
+        }
+    }
+
+    pub fn keeping_all() -> Self {
+        Self::new(1.0, 0, None, &|| 0)
+    }
+
+    /// How many packets passed a filter and were then left out.
+    pub fn dropped_packets(&self) -> usize {
+        let mut numbers = self.dropped_numbers.borrow_mut();
+        if numbers.is_empty() {
+            return self.dropped_rows.get();
+        }
+        // The stable sort merges each sample's sorted run.
+        numbers.sort();
+        numbers.dedup();
+        numbers.len()
+    }
+
+    /// The time that was spent on rows after they were sampled. A lower share shortens only this part of the work.
+    pub fn sampled_work_ns(&self) -> u64 {
+        self.sampled_work_ns.get()
+    }
+
+    /// Emits the rows of `table` that are in the sample, without the counting columns.
+    pub(super) fn sample(
+        &self,
+        mut table: Table,
+        key: &SampleKey,
+        counting: CountingColumns,
+        context: Context<'_>,
+        emit: Emit<'_>,
+    ) -> Result<()> {
+        let numbers = table.columns.pop_if(|_| counting.has_numbers);
+        let times = table.columns.pop_if(|_| counting.has_times);
+        let mut kept_rows = None;
+        if self.share < 1.0 {
+            let verdicts = self.verdicts(&table, key, context)?;
+            let rows = rows_where(verdicts.iter().copied());
+            self.dropped_rows
+                .update(|count| count + table.rows - rows.len());
+            if let Some(numbers) = numbers {
+                let dropped = numbers.take(&rows_where(verdicts.iter().map(|kept| !kept)));
+                self.dropped_numbers.borrow_mut().extend(dropped.words());
+            }
+            kept_rows = Some(rows);
+        }
+        if let (Some(log), Some(times)) = (self.kept_log, times) {
+            let admitted = kept_rows.as_ref().map(|rows| times.take(rows));
+            log.record_sample(&times, admitted.as_ref().unwrap_or(&times));
+        }
+
+        let start_ns = (self.now_ns)();
+        let result = match kept_rows {
+            Some(rows) => emit_charged(Charged::take_from(context.account, &table, &rows)?, emit),
+            None => emit(table),
+        };
+        self.sampled_work_ns
+            .update(|ns| ns + (self.now_ns)().saturating_sub(start_ns));
+        result
+    }
+
+    /// Whether each row is in the sample.
+    fn verdicts(&self, table: &Table, key: &SampleKey, context: Context<'_>) -> Result<Vec<bool>> {
+        if !key.exprs.is_empty() {
+            return key_verdicts(table, key, self.share, context);
+        }
+        let first_draw = self.next_draw.get();
+        self.next_draw.set(first_draw + table.rows as u64);
+        let seeded = KeyHash::new(key.seed);
+        let draws = first_draw..self.next_draw.get();
+        let ranks = draws.map(|draw| seeded.with_word(draw as i64).rank());
+        Ok(ranks.map(|rank| rank < self.share).collect())
+    }
+}
+
+fn key_verdicts(
+    table: &Table,
+    key: &SampleKey,
+    share: f64,
+    context: Context<'_>,
+) -> Result<Vec<bool>> {
+    let values = context.rows(table).eval_all(&key.exprs)?;
+    let hashes = hash_keys(key.seed, table.rows, &values.columns);
+    Ok(hashes.into_iter().map(|hash| hash.rank() < share).collect())
+}
+
+/// Drops the rows whose keys the present share has cut since they were admitted. `times` must be rising.
+pub fn resample(
+    table: &Table,
+    key: &SampleKey,
+    times: &Column,
+    context: Context<'_>,
+    emit: Emit<'_>,
+) -> Result<()> {
+    let Some(log) = context.loss_log.filter(|_| context.share < 1.0) else {
+        return emit(table.clone());
+    };
+    log.record_share(times.words(), context.share);
+    let verdicts = key_verdicts(table, key, context.share, context)?;
+    let rows = rows_where(verdicts.into_iter());
+    if rows.len() == table.rows {
+        return emit(table.clone());
+    }
+    emit_charged(Charged::take_from(context.account, table, &rows)?, emit)
+}

@@ -1,0 +1,75 @@
+//! The parts of a plan that only a run which can lose packets has. `sampling` puts them in.
+//!
+//! Every key has a *rank* from 0 to 1, which is a seeded hash of it. A key is in the sample while its rank is below
+//! the query's admitted share. So samples nest: a lower share keeps some of the keys that a higher one kept.
+
+use super::expr::Expr;
+use crate::column::Type;
+
+/// What a sample keeps or drops together.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SampleKey {
+    /// The same for a whole run, on all of its machines.
+    pub seed: u64,
+    /// Rows with equal values have the same rank. With no expressions, each row has a random rank of its own.
+    pub exprs: Vec<Expr>,
+}
+
+/// A function that depends on what the run has lost.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LossFunction {
+    /// One over the share at which the present batch was admitted. It has no arguments.
+    Weight,
+    /// The rank of the key that the arguments make, with this seed.
+    Rank(u64),
+    /// Whether the first argument, a share, is above the rank of the key that the others make.
+    IsInSample(u64),
+    /// Which register of `approx_count_distinct` the argument goes to.
+    SketchRegister,
+    /// A figure for a span of event time. The arguments are its start and its end, before they are widened.
+    Logged(LoggedFigure, Widening),
+    /// The arguments are a total of this type, what sampling took from it, and the share that survived unplanned loss.
+    Estimate(Type, UnplannedLoss),
+    /// Half the width of a 95% interval, in this type. The arguments are the variance, and the share that survived.
+    Margin(Type),
+}
+
+/// What the loss log can tell of a span of time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LoggedFigure {
+    /// The lowest admitted share. A key whose rank is below it was in the sample throughout.
+    LowestShare,
+    /// The share of the packets that survived unplanned loss, or NULL if that is unknown.
+    Survived,
+    /// Whether there is known to have been no unplanned loss.
+    IsIntact,
+    /// Whether there was no sampling either.
+    IsLossless,
+}
+
+/// How much further than a row's own span the packets lie that it depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Widening {
+    pub before_ns: i64,
+    pub after_ns: i64,
+}
+
+/// What unplanned loss does to a total.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum UnplannedLoss {
+    /// It falls in proportion, as a count of packets does.
+    Proportional,
+    /// It changes by an unknown amount, as a count of keys or of groups does.
+    Unknown,
+    /// The least loss can change it wholly, as it does a count of the groups that are `complete()`.
+    Unbounded,
+}
+
+/// The two figures from which an estimate and its margin are made. Both are 0 if nothing was sampled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SampleFigure {
+    /// The estimate less the plain total.
+    Correction,
+    /// The variance of the estimate.
+    Variance,
+}
