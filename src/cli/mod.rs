@@ -4,6 +4,7 @@
 
 mod agent;
 mod bench;
+mod compare;
 mod console;
 mod demo;
 mod ending;
@@ -47,6 +48,8 @@ enum Command {
     Demo(Box<demo::Flags>),
     /// Compare the tuners' response times and losses
     Bench(Box<bench::Flags>),
+    /// Set the response times of earlier runs side by side
+    Compare(compare::Flags),
     /// Write a synthetic trace
     Gen(generate::Flags),
     /// Show a query's plan, or list the columns, functions and ready questions
@@ -102,6 +105,7 @@ fn dispatch(command: Command) -> Result<Ending> {
         Command::Run(flags) => run::run(*flags),
         Command::Demo(flags) => demo::run(*flags),
         Command::Bench(flags) => bench::run(&flags),
+        Command::Compare(flags) => compare::run(&flags),
         Command::Gen(flags) => generate::run(&flags),
         Command::Explain(flags) => explain::run(&flags),
         Command::Place(flags) => place::run(&flags),

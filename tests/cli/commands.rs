@@ -56,6 +56,7 @@ fn each_command_s_help_opens_with_an_example() {
         "run",
         "demo",
         "bench",
+        "compare",
         "gen",
         "explain",
         "place",

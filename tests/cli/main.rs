@@ -3,6 +3,7 @@
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;
+mod compare;
 #[cfg(target_os = "linux")]
 mod control_group;
 mod failures;

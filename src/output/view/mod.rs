@@ -2,6 +2,7 @@
 //! slow one never delays the queries.
 
 mod chart;
+pub mod compare;
 pub mod dashboard;
 pub mod hdr;
 pub mod html;
