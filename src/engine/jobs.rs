@@ -122,7 +122,12 @@ impl<'a> JobRunner<'a> {
             of_all: context.memory.part_held_by_queries(),
         };
         let share = context.admission.lock().share(query.number, state);
-        let sampled_ns = query.run_parallel(job, sequence, share, &|| context.now_ns());
+        let (mut pending, sampled_ns) = query.run_parallel(job, sequence, share, &|| context.now_ns());
+        // Aggregated packets are done with, and a window that closes in slices would delay their count by periods.
+        if self.is_slicing && !query.passes_rows && !query.has_failed() && let Some(result) = pending.take_packets() {
+            context.counters.record_result(query.number, &result);
+        }
+        query.queue_for_ordered_stage(sequence, pending);
 
         let work = Work::of_job(packets, share, self.take_busy_ns(), sampled_ns);
         self.record(&query, work, if query.passes_rows { 0 } else { packets });

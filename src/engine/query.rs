@@ -131,9 +131,24 @@ struct ReorderBuffer {
     is_in_use: bool,
 }
 
-struct PendingJob {
+/// A job that is through the parallel stage.
+pub struct PendingJob {
     output: Result<ParallelOutput>,
     result: JobResult,
+}
+
+impl PendingJob {
+    /// Takes its packets out, to be counted before the ordered stage; `None` if the parallel stage failed on them.
+    pub fn take_packets(&mut self) -> Option<JobResult> {
+        self.output.as_ref().ok()?;
+        Some(JobResult {
+            packets: std::mem::take(&mut self.result.packets),
+            sampled_out: std::mem::take(&mut self.result.sampled_out),
+            arrival: self.result.arrival,
+            done_ns: self.result.done_ns,
+            ..JobResult::default()
+        })
+    }
 }
 
 /// Why the ordered stage stopped before the end of a job.
@@ -260,15 +275,9 @@ impl RunningQuery {
         self.next_sequence.fetch_add(1, Relaxed)
     }
 
-    /// Runs a job's parallel stage on a sample of its packets, and leaves it for the ordered one. Call
-    /// [`Self::run_ordered`] next. Returns the time that went on rows after they were sampled.
-    pub fn run_parallel(
-        &self,
-        job: Job,
-        sequence: u64,
-        share: f64,
-        now_ns: &dyn Fn() -> u64,
-    ) -> u64 {
+    /// Runs a job's parallel stage on a sample of its packets. Call [`Self::queue_for_ordered_stage`] next. Also returns
+    /// the time that went on rows after they were sampled.
+    pub fn run_parallel(&self, job: Job, sequence: u64, share: f64, now_ns: &dyn Fn() -> u64) -> (PendingJob, u64) {
         let stages = self.stages.lock().clone();
         let sampler = Sampler::new(share, sequence, self.loss_log.as_ref(), now_ns);
         let mut output = Ok(ParallelOutput::default());
@@ -291,11 +300,12 @@ impl RunningQuery {
             done_ns: now_ns(),
             ..JobResult::default()
         };
-        self.reorder
-            .lock()
-            .jobs
-            .insert(sequence, PendingJob { output, result });
-        sampler.sampled_work_ns()
+        (PendingJob { output, result }, sampler.sampled_work_ns())
+    }
+
+    /// Leaves a job for the ordered stage. Call [`Self::run_ordered`] next.
+    pub fn queue_for_ordered_stage(&self, sequence: u64, job: PendingJob) {
+        self.reorder.lock().jobs.insert(sequence, job);
     }
 
     /// Runs the next job's ordered stage, and writes its rows. `None` if that job is not ready, or another worker is in

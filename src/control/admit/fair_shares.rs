@@ -5,7 +5,7 @@
 
 /// No query's share is below this part of the one share that would fit all of them. Plain max-min fairness would leave
 /// the most expensive query too few keys to be of use, to give the others a little more.
-const MIN_PART_OF_EVEN_SHARE: f64 = 0.6;
+const MIN_PART_OF_EVEN_SHARE: f64 = 0.8;
 
 /// Halving the range of the level this many times finds it to a millionth.
 const BISECTIONS: usize = 20;
@@ -102,6 +102,6 @@ mod tests {
 
     #[test]
     fn a_very_expensive_query_keeps_a_useful_share() {
-        assert_eq!(shares(&[1.0, 1.0, 8.0], 1.0), [0.26, 0.26, 0.06]);
+        assert_eq!(shares(&[1.0, 1.0, 8.0], 1.0), [0.18, 0.18, 0.08]);
     }
 }

@@ -18,7 +18,7 @@ const MAX_DRAIN_NS: f64 = 1e9;
 const RATE_MEMORY_NS: f64 = 60e6;
 
 /// The time constant of the measured costs. It is long beside a stall, and beside the closing of a window.
-const COST_MEMORY_NS: f64 = 1e9;
+const COST_MEMORY_NS: f64 = 2e9;
 
 /// A backlog must have lasted this long before anything is sampled. After a stall the rate is then known again.
 const PATIENCE_NS: u64 = 30_000_000;
@@ -35,8 +35,8 @@ const CORRECTION_TARGETS: f64 = 1.5;
 
 /// A correction leaves a query at least this part of the share that its costs call for. A long backlog, as after a
 /// stall, then takes a little longer to drain, and costs few keys.
-const MIN_PART_BY_PACKET: f64 = 0.3;
-const MIN_PART_BY_KEY: f64 = 0.6;
+const MIN_PART_BY_PACKET: f64 = 0.25;
+const MIN_PART_BY_KEY: f64 = 0.75;
 
 /// A query's ordered stage runs on one worker at a time. It may need this much of one, which leaves room for noise.
 const MAX_ORDERED_WORKERS: f64 = 0.85;

@@ -194,15 +194,17 @@ impl Pursuit {
         }
 
         let rewards = &self.automata[self.context as usize].rewards;
+        let trial_noise = rewards.noise_over(TRIAL_NS);
         let mut candidates = Vec::new();
         for (action, next, mut reward) in predicted {
             let may_try = self.is_learning
                 && (self.context == Context::Overload || reward > -MAX_HARMLESS_COST);
-            // Only the largest doubt counts, so that steps are tried one at a time.
+            // A doubt counts as far as one more trial could settle it. Only the largest does, so that steps are tried
+            // one at a time.
             let mut doubt: f64 = 0.0;
             for belief in rewards.beliefs(place, action, &doubts) {
                 reward += belief.mean - MARGIN_PART_OF_COST * cost;
-                doubt = doubt.max(belief.variance.sqrt());
+                doubt = doubt.max(belief.variance / (belief.variance + trial_noise).sqrt());
             }
             candidates.push(Candidate {
                 action,

@@ -3,13 +3,18 @@
 //! A file is a series of row groups and then a footer that describes them all. A group is written a column at a time,
 //! so its rows are held until it is complete, and its entry in the footer is held until the file is. Both are charged
 //! to the query. When memory is tight, groups are written early: that holds fewer rows, but makes the footer grow faster.
+//!
+//! Encoding a whole group takes about 50 ms, for which the query's packets would wait. So each later write encodes one
+//! more column of it, and it goes to the file after the last.
 
 use std::fs::File;
 use std::io;
 
+use bytes::Bytes;
 use parquet::basic::Compression;
+use parquet::column::writer::{ColumnCloseResult, get_column_writer};
 use parquet::file::properties::WriterProperties;
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 
 use super::interface::Sink;
 use super::parquet_encoding::{schema, write_column};
@@ -49,11 +54,23 @@ pub struct ParquetSink {
     place: String,
     /// The rows of the next row group so far. Appending copies a slice out of a larger table, which is then freed.
     pending: Table,
+    /// The group before that, until it is in the file.
+    encoding: Option<EncodingGroup>,
     account: Account,
-    /// The charge for `pending`, and for the encoder while a group is written.
+    /// The charge for `pending`.
     group_memory: Reservation,
     /// The charge for the footer so far, and for the writer's buffer.
     footer_memory: Reservation,
+}
+
+/// A row group that has all of its rows.
+struct EncodingGroup {
+    /// Its rows, in two parts. A column is emptied once it is encoded.
+    tables: [Table; 2],
+    /// The columns that have been encoded so far.
+    chunks: Vec<(Bytes, ColumnCloseResult)>,
+    /// The charge for both, and for the encoder.
+    _memory: Reservation,
 }
 
 impl ParquetSink {
@@ -69,6 +86,7 @@ impl ParquetSink {
             kinds: outputs.iter().map(|output| output.kind).collect(),
             place,
             pending: Table::default(),
+            encoding: None,
             group_memory: account.reservation(),
             footer_memory: account.reservation(),
             account,
@@ -81,7 +99,8 @@ impl ParquetSink {
     }
 
     fn footer_bytes(&self) -> usize {
-        self.writer.flushed_row_groups().len() * self.footer_entry_bytes()
+        let groups = self.writer.flushed_row_groups().len() + usize::from(self.encoding.is_some());
+        groups * self.footer_entry_bytes()
     }
 
     /// Whether the pending rows and `more` should be written now, rather than held.
@@ -107,31 +126,65 @@ impl ParquetSink {
         Ok(())
     }
 
-    /// Writes the pending rows and then `more` as one row group. It frees more than it takes, so it is never refused.
-    fn write_group(&mut self, more: &Table) -> io::Result<()> {
+    /// Makes the pending rows and then `more` the next row group. That frees more than it takes, so it is never refused.
+    fn start_group(&mut self, more: Table) -> io::Result<()> {
+        self.finish_group()?;
         let pending = std::mem::take(&mut self.pending);
         let column_bytes = (pending.heap_bytes() + more.heap_bytes()) / self.kinds.len().max(1);
-        let encoder_bytes = column_bytes.min(MAX_ENCODER_BYTES);
-        self.group_memory
-            .resize(pending.heap_bytes() + encoder_bytes);
-        let written = self.encode_group([&pending, more]);
-        drop(pending);
         self.group_memory.resize(0);
-        Ok(written?)
+        let mut memory = self.account.reservation();
+        memory.resize(pending.heap_bytes() + column_bytes.min(MAX_ENCODER_BYTES));
+        // Only a group that is finished within the caller's write may keep a large table of the caller's alive.
+        let is_kept = !self.account.pool().is_tight() && more.allocated_bytes() <= MAX_GROUP_BYTES;
+        if is_kept {
+            memory.resize(pending.heap_bytes() + more.allocated_bytes());
+        }
+        self.encoding = Some(EncodingGroup {
+            tables: [pending, more],
+            chunks: Vec::new(),
+            _memory: memory,
+        });
+        if !is_kept {
+            self.finish_group()?;
+        }
+        Ok(())
     }
 
-    fn encode_group(&mut self, tables: [&Table; 2]) -> parquet::errors::Result<()> {
-        let mut group = self.writer.next_row_group()?;
-        for (index, &kind) in self.kinds.iter().enumerate() {
-            let mut writer = group.next_column()?.expect("the schema has every column");
-            for table in tables {
-                if table.rows > 0 {
-                    write_column(writer.untyped(), kind, &table.columns[index])?;
-                }
-            }
-            writer.close()?;
+    fn finish_group(&mut self) -> io::Result<()> {
+        while self.encoding.is_some() {
+            self.encode_next_column()?;
         }
-        group.close()?;
+        Ok(())
+    }
+
+    /// Encodes one column of the group in hand, if there is one. After the last, it writes the group.
+    fn encode_next_column(&mut self) -> parquet::errors::Result<()> {
+        let Some(mut group) = self.encoding.take() else {
+            return Ok(());
+        };
+        let index = group.chunks.len();
+        let mut buffer = TrackedWrite::new(Vec::new());
+        let mut writer = get_column_writer(
+            self.writer.schema_descr().column(index),
+            self.writer.properties().clone(),
+            Box::new(SerializedPageWriter::new(&mut buffer)),
+        );
+        for table in group.tables.iter_mut().filter(|table| table.rows > 0) {
+            let column = std::mem::take(&mut table.columns[index]);
+            write_column(&mut writer, self.kinds[index], &column)?;
+        }
+        let metadata = writer.close()?;
+        group.chunks.push((buffer.into_inner()?.into(), metadata));
+        if group.chunks.len() < self.kinds.len() {
+            self.encoding = Some(group);
+            return Ok(());
+        }
+
+        let mut group_writer = self.writer.next_row_group()?;
+        for (bytes, metadata) in group.chunks {
+            group_writer.append_column(&bytes, metadata)?;
+        }
+        group_writer.close()?;
         Ok(())
     }
 }
@@ -144,12 +197,17 @@ impl Sink for ParquetSink {
     }
 
     fn write(&mut self, rows: &Table) -> io::Result<()> {
+        if self.account.pool().is_tight() {
+            self.finish_group()?;
+        }
+        self.encode_next_column()?;
+
         let mut rest = rows.clone();
         while rest.rows > 0 {
             if self.is_group_due(&rest) {
                 // The rows that complete a group are encoded from the caller's table, with no copy.
                 let room_bytes = MAX_GROUP_BYTES.saturating_sub(self.pending.heap_bytes());
-                self.write_group(&split_front_bytes(&mut rest, room_bytes))?;
+                self.start_group(split_front_bytes(&mut rest, room_bytes))?;
                 self.footer_memory
                     .try_resize(WRITE_BUFFER_BYTES + self.footer_bytes())
                     .map_err(io::Error::other)?;
@@ -162,8 +220,9 @@ impl Sink for ParquetSink {
 
     fn finish(&mut self) -> io::Result<()> {
         if self.pending.rows > 0 {
-            self.write_group(&Table::default())?;
+            self.start_group(Table::default())?;
         }
+        self.finish_group()?;
         self.writer.finish()?;
         self.footer_memory.resize(0);
         Ok(())

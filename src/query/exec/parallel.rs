@@ -55,8 +55,9 @@ impl ParallelOutput {
 
 impl ParallelStage {
     /// Adds a batch to the aggregates, and returns its rows for the other operators.
+    #[cfg(any(test, fuzzing, feature = "agents", feature = "forage"))]
     pub fn run(&self, source: &dyn Source) -> Result<ParallelOutput> {
-        self.run_sampled(source, &Sampler::keeping_all())
+        self.run_sampled(source, &Sampler::new(1.0, 0, None, &|| 0))
     }
 
     /// The same for a sample of the batch.

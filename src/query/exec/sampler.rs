@@ -54,10 +54,6 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    pub fn keeping_all() -> Self {
-        Self::new(1.0, 0, None, &|| 0)
-    }
-
     /// How many packets passed a filter and were then left out.
     pub fn dropped_packets(&self) -> usize {
         let mut numbers = self.dropped_numbers.borrow_mut();

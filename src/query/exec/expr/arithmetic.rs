@@ -10,6 +10,9 @@ use crate::query::plan::{Arithmetic, Function};
 /// Rounding any `i64` to this many digits before the point gives zero, so more digits change nothing.
 const MAX_ROUNDED_INTEGER_DIGITS: i64 = 20;
 
+/// IN compares a word with each value of a list as long as this, with no branch. A longer list is searched.
+const MAX_COMPARED_VALUES: usize = 16;
+
 /// What one row gives.
 #[derive(Clone, Copy, PartialEq)]
 enum RowResult {
@@ -27,9 +30,21 @@ pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>
     }
     let has_nulls = arguments.iter().any(|column| column.valid().is_some());
     Some(match *function {
-        // With NULLs these two need three-valued logic, which `scalar.rs` has.
         Function::And if !has_nulls => Ok(reduce(arguments, |a, b| a & b)),
         Function::Or if !has_nulls => Ok(reduce(arguments, |a, b| a | b)),
+        Function::And => Ok(three_valued(arguments, false)),
+        Function::Or => Ok(three_valued(arguments, true)),
+        Function::Least if !has_nulls => Ok(reduce(arguments, i64::min)),
+        Function::Greatest if !has_nulls => Ok(reduce(arguments, i64::max)),
+        Function::IsNull => Ok(match arguments[0].valid() {
+            Some(valid) => valid.iter().map(|&is_valid| i64::from(!is_valid)).collect::<Vec<_>>().into(),
+            None => vec![0; arguments[0].len()].into(),
+        }),
+        Function::In(ref values) if values.len() <= MAX_COMPARED_VALUES => {
+            let words: Option<Vec<i64>> = values.iter().map(|value| value.cell().word()).collect();
+            let words = words?;
+            unary(arguments, |a| Word(words.iter().fold(false, |is_in, &word| is_in | (a == word)).into()))
+        }
         Function::Not => unary(arguments, |a| Word(a ^ 1)),
         Function::Compare(comparison) => {
             // The verdicts for less, equal and greater. Looking one up takes no branch.
@@ -67,6 +82,27 @@ pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>
         Function::Align(step_ns) => unary(arguments, |time| align(time, step_ns)),
         _ => return None,
     })
+}
+
+/// AND, whose `decisive` value is false, or OR. One such argument decides a row. Otherwise any NULL makes it NULL.
+fn three_valued(arguments: &[Column], decisive: bool) -> Column {
+    let rows = arguments[0].len();
+    let mut is_decided = vec![false; rows];
+    let mut is_all_valid = vec![true; rows];
+    let no_nulls = vec![true; rows];
+    for argument in arguments {
+        let valid = argument.valid().unwrap_or(&no_nulls);
+        let words = argument.words();
+        for row in 0..rows {
+            is_decided[row] |= valid[row] & ((words[row] != 0) == decisive);
+            is_all_valid[row] &= valid[row];
+        }
+    }
+    let results = is_decided.iter().zip(&is_all_valid);
+    let valid: Vec<bool> = results.map(|(decided, all_valid)| decided | all_valid).collect();
+    let results = is_decided.iter().zip(&valid);
+    let words = results.map(|(&decided, &is_valid)| i64::from(is_valid & (decided == decisive)));
+    Column::with_nulls(words.collect(), Some(valid))
 }
 
 /// Applies `operation` to each word of the one argument.

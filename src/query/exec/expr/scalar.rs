@@ -37,17 +37,6 @@ fn apply_null_aware<'a>(
 ) -> Option<Cell<'a>> {
     let not_null = cells.iter().copied().filter(|cell| !cell.is_null());
     Some(match function {
-        Function::And | Function::Or => {
-            // One false argument decides an AND, and one true argument an OR, whatever the others are.
-            let decisive = *function == Function::Or;
-            if cells.contains(&boolean(decisive)) {
-                boolean(decisive)
-            } else if cells.contains(&Cell::Null) {
-                Cell::Null
-            } else {
-                boolean(!decisive)
-            }
-        }
         Function::IsNull => boolean(cells[0].is_null()),
         Function::Same => boolean(cells[0] == cells[1]),
         Function::NullIf if cells[0] == cells[1] => Cell::Null,

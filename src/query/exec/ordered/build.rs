@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::distinct_samples::split_calls;
+use super::in_order::InOrder;
 use super::interval_join::IntervalJoin;
 use super::join::Join;
 use super::keyed::KeyedGroups;
@@ -86,6 +87,14 @@ fn new_operator(account: &Account, plan: Plan, ttl_ns: Option<i64>) -> Box<dyn O
             let groups = KeyedGroups::new(account, time, Some(gap_ns), keys, calls);
             Box::new(Sessions::new(groups))
         }
+        Plan::Sort {
+            inputs,
+            rowtime: Some(rowtime),
+            keys,
+            skip: 0,
+            limit: None,
+            ..
+        } if inputs.len() == 1 && keys.is_empty() => Box::new(InOrder::new(rowtime)),
         Plan::Sort {
             inputs,
             rowtime,

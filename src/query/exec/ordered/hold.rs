@@ -37,6 +37,11 @@ impl Hold {
         self.rowtimes(&self.table).first().copied().unwrap_or(END)
     }
 
+    /// [`END`] if it holds no row that has one.
+    pub fn last_rowtime(&self) -> i64 {
+        self.rowtimes(&self.table).last().copied().unwrap_or(END)
+    }
+
     pub fn push(&mut self, account: &Account, table: &Table) -> Result<()> {
         let held_rowtimes = self.rowtimes(&self.table);
         let new_rowtimes = self.rowtimes(table);

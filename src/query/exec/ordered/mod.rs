@@ -5,6 +5,7 @@
 mod build;
 mod distinct_samples;
 mod hold;
+mod in_order;
 mod interval_join;
 mod join;
 mod keyed;

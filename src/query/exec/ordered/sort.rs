@@ -10,7 +10,7 @@ use crate::query::exec::charged::Charged;
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
-use crate::query::exec::emit::{EMIT_BYTES, EMIT_ROWS, Emit, emit_all, emit_rows};
+use crate::query::exec::emit::{EMIT_BYTES, EMIT_ROWS, Emit, emit_rows};
 use crate::query::exec::sorting::{ascending, sorted_order};
 use crate::query::plan::{Expr, SortKey};
 
@@ -98,11 +98,6 @@ impl Sort {
             Ok(wanted)
         })
     }
-
-    /// Whether rows that are in order of their rowtime need nothing more.
-    fn only_holds(&self) -> bool {
-        self.inputs.len() == 1 && self.keys.is_empty() && self.skip == 0 && self.end.is_none()
-    }
 }
 
 impl Operator for Sort {
@@ -132,9 +127,6 @@ impl Operator for Sort {
         }
         if table.rows == 0 {
             return Ok(());
-        }
-        if self.only_holds() {
-            return emit_all(&table, emit);
         }
         let rows = self.wanted_rows(&table, self.skip, context)?;
         emit_rows(context.account, &table, &rows, emit)
