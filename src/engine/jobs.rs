@@ -18,7 +18,7 @@ use crate::column::time::END;
 use crate::column::{self, Type};
 use crate::control::admit::StateSize;
 use crate::control::qos::Work;
-use crate::control::sched::{SLICE_NS, SLICES_BETWEEN, Turn};
+use crate::control::sched::{SLICE_NS, Turn, time_between_slices_ns};
 
 /// Each worker may have this many of one query's jobs in progress: the one that it runs, and one that waits for the
 /// ordered stage.
@@ -105,9 +105,10 @@ impl<'a> JobRunner<'a> {
 
     /// Runs a job, and then whatever it had to put off meanwhile.
     pub fn run(&self, job: Job, sequence: u64) {
+        let start_ns = self.context.now_ns();
         let mut next = Some(self.run_parallel(job, sequence));
         while let Some(query) = next {
-            self.run_ordered(&query, &|| self.pause(&query));
+            self.run_ordered(&query, &|| self.pause(&query, start_ns));
             let mut put_off = self.put_off.borrow_mut();
             next = (!put_off.is_empty()).then(|| put_off.remove(0));
         }
@@ -130,6 +131,7 @@ impl<'a> JobRunner<'a> {
         query.queue_for_ordered_stage(sequence, pending);
 
         let work = Work::of_job(packets, share, self.take_busy_ns(), sampled_ns);
+        if work.busy_ns() > 15e6 { tracing::debug!("DBG par {} {} ms at {}", query.definition.name, work.busy_ns()/1e6, context.now_ns()/1_000_000); }
         self.record(&query, work, if query.passes_rows { 0 } else { packets });
         query
     }
@@ -154,12 +156,18 @@ impl<'a> JobRunner<'a> {
             if !query.has_pending_jobs() {
                 return;
             }
-            pause();
+            // Jobs whose packets are waiting run on without a break, and there are few of them.
+            if query.passes_rows {
+                self.slice_ns.set(0);
+            } else {
+                pause();
+            }
         }
     }
 
     fn record_ordered_work(&self, query: &RunningQuery, done_packets: usize) {
         let busy_ns = self.take_busy_ns();
+        if busy_ns > 15_000_000 { tracing::debug!("DBG ord {} {} ms at {}", query.definition.name, busy_ns/1_000_000, self.context.now_ns()/1_000_000); }
         self.slice_ns.update(|slice_ns| slice_ns + busy_ns);
         self.record(
             query,
@@ -180,7 +188,8 @@ impl<'a> JobRunner<'a> {
     }
 
     /// If a slice of `query`'s ordered stage is over, runs other jobs until there are none or the next slice is due.
-    fn pause(&self, query: &RunningQuery) {
+    /// The work began at `start_ns`.
+    fn pause(&self, query: &RunningQuery, start_ns: u64) {
         let context = self.context;
         // With little memory left, another query could have to wait for what this one frees.
         if !self.is_slicing || context.memory.is_tight() {
@@ -194,11 +203,15 @@ impl<'a> JobRunner<'a> {
         if slice_ns < max_slice_ns {
             return;
         }
+        if slice_ns > 15_000_000 { tracing::debug!("DBG slice {} {} ms at {}", query.definition.name, slice_ns/1_000_000, context.now_ns()/1_000_000); }
         self.record_ordered_work(query, 0);
 
         // Packets that wait for this stage get as much time as the others. A closing window can wait for longer.
-        let slices_between = if query.passes_rows { 1 } else { SLICES_BETWEEN };
-        let next_slice_ns = context.now_ns() + slices_between * slice_ns;
+        let now_ns = context.now_ns();
+        let mut next_slice_ns = now_ns + slice_ns;
+        if !query.passes_rows {
+            next_slice_ns = now_ns + time_between_slices_ns(slice_ns, now_ns - start_ns);
+        }
         while context.now_ns() < next_slice_ns
             && let Next::Run(assignment, sequence) = self.next()
         {

@@ -4,8 +4,15 @@
 //! expensive ones are sampled. Time is in workers, so 0.5 is half of one worker's time.
 
 /// No query's share is below this part of the one share that would fit all of them. Plain max-min fairness would leave
-/// the most expensive query too few keys to be of use, to give the others a little more.
-const MIN_PART_OF_EVEN_SHARE: f64 = 0.8;
+/// the most expensive query too little to be of use, to give the others a little more.
+const MIN_PART_OF_EVEN_SHARE: f64 = 0.4;
+
+/// The same for a query that is sampled by key. Its rows are as few as its share, where a total from as small a sample
+/// of packets is still close.
+const MIN_PART_OF_EVEN_SHARE_BY_KEY: f64 = 1.1;
+
+/// That is granted only as far as such queries then take no more than this part of the time.
+const MAX_PART_BY_KEY: f64 = 0.75;
 
 /// Halving the range of the level this many times finds it to a millionth.
 const BISECTIONS: usize = 20;
@@ -21,6 +28,7 @@ pub struct Need {
     pub fixed: f64,
     /// For the rest, if it kept every packet.
     pub sampled: f64,
+    pub is_by_key: bool,
 }
 
 /// The time that some queries need together.
@@ -55,12 +63,19 @@ pub fn fair_shares(needs: &[Need], budget: f64) -> Vec<f64> {
     if wanted <= budget {
         return vec![1.0; needs.len()];
     }
-    let min_share = MIN_PART_OF_EVEN_SHARE * budget / wanted;
+    let even_share = budget / wanted;
+    let wanted_by_key = total(needs.iter().copied().filter(|need| need.is_by_key)).sampled;
+    let min_key_share = f64::min(
+        MIN_PART_OF_EVEN_SHARE_BY_KEY * even_share,
+        MAX_PART_BY_KEY * budget / wanted_by_key,
+    );
     let share_at = |need: &Need, level: f64| {
         if need.sampled <= level {
             1.0
+        } else if need.is_by_key {
+            (level / need.sampled).max(min_key_share).min(1.0)
         } else {
-            (level / need.sampled).max(min_share)
+            (level / need.sampled).max(MIN_PART_OF_EVEN_SHARE * even_share)
         }
     };
 
@@ -86,8 +101,8 @@ mod tests {
 
     fn shares(sampled: &[f64], budget: f64) -> Vec<f64> {
         let need = |&sampled| Need {
-            fixed: 0.0,
             sampled,
+            ..Need::default()
         };
         let shares = fair_shares(&sampled.iter().map(need).collect::<Vec<_>>(), budget);
         let rounded = |share: f64| (share * 1e3).round() / 1e3;
@@ -102,6 +117,6 @@ mod tests {
 
     #[test]
     fn a_very_expensive_query_keeps_a_useful_share() {
-        assert_eq!(shares(&[1.0, 1.0, 8.0], 1.0), [0.18, 0.18, 0.08]);
+        assert_eq!(shares(&[1.0, 1.0, 1.0, 17.0], 1.0), [0.22, 0.22, 0.22, 0.02]);
     }
 }

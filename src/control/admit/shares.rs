@@ -17,8 +17,11 @@ const MAX_DRAIN_NS: f64 = 1e9;
 /// The time constant of the measured rate. It spans several batches, and follows a jump before the target is missed.
 const RATE_MEMORY_NS: f64 = 60e6;
 
-/// The time constant of the measured costs. It is long beside a stall, and beside the closing of a window.
-const COST_MEMORY_NS: f64 = 2e9;
+/// The time constant of the costs that set the shares. It spans some tens of batches.
+const RECENT_COST_MEMORY_NS: f64 = 400e6;
+
+/// That of the costs that tell an overload from a stall, and of the cost of closing windows, which comes in lumps.
+const LASTING_COST_MEMORY_NS: f64 = 3e9;
 
 /// A backlog must have lasted this long before anything is sampled. After a stall the rate is then known again.
 const PATIENCE_NS: u64 = 30_000_000;
@@ -36,7 +39,10 @@ const CORRECTION_TARGETS: f64 = 1.5;
 /// A correction leaves a query at least this part of the share that its costs call for. A long backlog, as after a
 /// stall, then takes a little longer to drain, and costs few keys.
 const MIN_PART_BY_PACKET: f64 = 0.25;
-const MIN_PART_BY_KEY: f64 = 0.75;
+const MIN_PART_BY_KEY: f64 = 0.7;
+
+/// A share by key rises at most once in this time. Keys that are let in for a moment cost work, and give no row.
+const KEY_SHARE_HOLD_NS: u64 = 700_000_000;
 
 /// A query's ordered stage runs on one worker at a time. It may need this much of one, which leaves room for noise.
 const MAX_ORDERED_WORKERS: f64 = 0.85;
@@ -69,9 +75,13 @@ pub struct QueryShare {
     pub outstanding: u64,
     /// The same just before the latest batch came, when a query that keeps up has none.
     pub backlog: u64,
-    is_by_key: bool,
-    /// Its work so far. Older work counts for less.
+    pub is_by_key: bool,
+    /// Its work so far, with the two memories.
     recent: Work,
+    lasting: Work,
+    /// If it is sampled by key, the lowest share that its costs have called for lately, and when.
+    low_share: f64,
+    low_share_at_ns: u64,
     /// Since when its backlog has been above the buffer's size.
     behind_since_ns: Option<u64>,
     /// When any query of its priority was last sampled.
@@ -87,6 +97,9 @@ impl QueryShare {
             backlog: 0,
             is_by_key,
             recent: Work::default(),
+lasting: Work::default(),
+            low_share: 1.0,
+ low_share_at_ns: 0,
             behind_since_ns: None,
             sampled_at_ns: None,
         }
@@ -94,13 +107,33 @@ impl QueryShare {
 
     pub fn record(&mut self, work: Work) {
         self.recent.add(work);
+self.lasting.add(work);
     }
 
+    /// The share to keep to, now that its costs call for `share`.
+    fn steady_share(&mut self, share: f64, now_ns: u64) -> f64 {
+        let is_held = self.is_by_key && now_ns - self.low_share_at_ns < KEY_SHARE_HOLD_NS;
+        if !is_held || share < self.low_share {
+            self.low_share = share;
+            self.low_share_at_ns = now_ns;
+        }
+        self.low_share
+    }
+
+    /// What it needs now, with the closing of its windows spread over their length.
     fn need(&self, packets_per_ns: f64) -> Need {
+        let sampled_ns = self.recent.sampled_per_packet_ns() - self.recent.closing_per_packet_ns()
+            + self.lasting.closing_per_packet_ns();
         Need {
             fixed: packets_per_ns * self.recent.fixed_per_packet_ns(),
-            sampled: packets_per_ns * self.recent.sampled_per_packet_ns(),
+            sampled: packets_per_ns * sampled_ns,
+ is_by_key: self.is_by_key,
         }
+    }
+
+    /// What a packet has cost it for some seconds, with nothing sampled.
+    fn lasting_cost_ns(&self) -> f64 {
+        self.lasting.fixed_per_packet_ns() + self.lasting.sampled_per_packet_ns()
     }
 }
 
@@ -133,14 +166,16 @@ impl Shares {
     /// Sets the shares of the active queries, which are grouped by priority, from the highest down.
     pub fn update(&mut self, priorities: Vec<Vec<&mut QueryShare>>, goal: Goal) {
         let elapsed_ns = goal.now_ns.saturating_sub(self.updated_ns) as f64;
-        let decay = (-elapsed_ns / COST_MEMORY_NS).exp();
+        let recent_decay = (-elapsed_ns / RECENT_COST_MEMORY_NS).exp();
+        let lasting_decay = (-elapsed_ns / LASTING_COST_MEMORY_NS).exp();
         self.updated_ns = goal.now_ns;
 
         let packets_per_ns = self.packets_per_ns();
         let mut available = goal.workers as f64;
         for mut queries in priorities {
             for query in &mut queries {
-                query.recent.scale(decay);
+                query.recent.scale(recent_decay);
+query.lasting.scale(lasting_decay);
                 query.backlog = query.outstanding;
             }
             let mut priority = Priority {
@@ -251,8 +286,10 @@ impl Priority<'_> {
         }
         // To drain in time, the work of the next second and that of the backlog must both fit in that second.
         let with_backlog = 1.0 + self.backlog_ns(index) / MAX_DRAIN_NS;
-        total(self.needs.iter().copied()).whole() * with_backlog > self.available
-            || self.ordered_need(index) * with_backlog > 1.0
+        let lasting_cost_ns: f64 = self.queries.iter().map(|query| query.lasting_cost_ns()).sum();
+        let need = total(self.needs.iter().copied()).whole();
+        let lasting_need = f64::midpoint(need, self.packets_per_ns * lasting_cost_ns);
+        lasting_need * with_backlog > self.available || self.ordered_need(index) * with_backlog > 1.0
     }
 
     /// The factor by which time must be cut, or may be raised, to bring this backlog to the buffer's size.
@@ -261,42 +298,36 @@ impl Priority<'_> {
         1.0 + (self.kept_backlog_ns() - backlog_ns) / correction_ns
     }
 
-    fn overload_shares(&self) -> Vec<f64> {
+    fn overload_shares(&mut self) -> Vec<f64> {
+        let all = total(self.needs.iter().copied());
+        let steady_budget = (self.available - all.fixed).max(all.min_sampled());
+        let mut shares = fair_shares(&self.needs, steady_budget);
+
         // A query whose ordered stage is its limit is behind for a reason of its own, and is corrected alone.
-        let mut needs = self.needs.clone();
-        let mut caps = Vec::new();
+        let mut caps = vec![1.0; shares.len()];
         let mut longest_backlog_ns = self.goal.lag_ns as f64;
-        for (index, need) in needs.iter_mut().enumerate() {
+        for (index, share) in shares.iter_mut().enumerate() {
+            *share = self.queries[index].steady_share(*share, self.goal.now_ns);
             let backlog_ns = self.backlog_ns(index);
-            let ordered_need = self.ordered_need(index);
-            let mut cap = 1.0;
-            if ordered_need > MAX_ORDERED_WORKERS {
-                let correction = self.correction(backlog_ns).clamp(MIN_PART_BY_PACKET, 1.0);
-                cap = correction * MAX_ORDERED_WORKERS / ordered_need;
-            }
-            if self.queries[index].share < cap || cap == 1.0 {
+            caps[index] = MAX_ORDERED_WORKERS / self.ordered_need(index);
+            if *share > caps[index] {
+                caps[index] *= self.correction(backlog_ns).clamp(MIN_PART_BY_KEY, 1.0);
+                *share = caps[index];
+            } else {
                 longest_backlog_ns = longest_backlog_ns.max(backlog_ns);
             }
-            need.sampled *= cap;
-            caps.push(cap);
         }
 
-        let all = total(needs.iter().copied());
-        let steady_budget = (self.available - all.fixed).max(all.min_sampled());
-        let mut shares = fair_shares(&needs, steady_budget);
         if !all.saturates(self.available) {
             let budget = self.available * self.correction(longest_backlog_ns) - all.fixed;
-            self.correct(&mut shares, &needs, budget);
+            self.correct(&mut shares, budget);
         }
-        shares
-            .iter()
-            .zip(caps)
-            .map(|(share, cap)| share * cap)
-            .collect()
+        shares.iter().zip(caps).map(|(share, cap)| share.min(cap)).collect()
     }
 
     /// Changes `shares` so that the work on sampled rows takes `budget`, as far as the limits on a correction allow.
-    fn correct(&self, shares: &mut [f64], needs: &[Need], budget: f64) {
+    fn correct(&self, shares: &mut [f64], budget: f64) {
+let needs = &self.needs;
         let (by_key, by_packet): (Vec<usize>, Vec<usize>) =
             (0..shares.len()).partition(|&index| self.queries[index].is_by_key);
         let time_of = |indexes: &[usize], shares: &[f64]| -> f64 {

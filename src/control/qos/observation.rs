@@ -11,6 +11,7 @@ pub struct QueryStats {
     /// False once the query has failed, or a reload has removed it.
     pub is_running: bool,
     pub is_suspended: bool,
+    pub is_sampled_by_key: bool,
     /// How many packets may wait for it, and how many do.
     pub buffer: u64,
     pub waiting: u64,

@@ -12,8 +12,10 @@ pub struct Work {
     pub fixed_ns: f64,
     /// The time on sampled rows, in either stage.
     pub sampled_ns: f64,
-    /// The part of that in the ordered stage, if packets wait for that stage.
+    /// The part of that in an ordered stage that packets wait for.
     pub ordered_ns: f64,
+    /// The part of it in one that they don't wait for, which mostly closes windows.
+    pub closing_ns: f64,
 }
 
 impl Work {
@@ -25,7 +27,7 @@ impl Work {
             admitted: packets as f64 * share,
             fixed_ns: busy_ns.saturating_sub(sampled_ns) as f64,
             sampled_ns: sampled_ns as f64,
-            ordered_ns: 0.0,
+            ..Self::default()
         }
     }
 
@@ -33,6 +35,7 @@ impl Work {
     pub fn of_ordered_stage(busy_ns: u64, do_packets_wait: bool) -> Self {
         Self {
             sampled_ns: busy_ns as f64,
+            closing_ns: if do_packets_wait { 0.0 } else { busy_ns as f64 },
             ordered_ns: if do_packets_wait { busy_ns as f64 } else { 0.0 },
             ..Self::default()
         }
@@ -45,6 +48,7 @@ impl Work {
         self.fixed_ns += more.fixed_ns;
         self.sampled_ns += more.sampled_ns;
         self.ordered_ns += more.ordered_ns;
+self.closing_ns += more.closing_ns;
     }
 
     /// Makes it count for `factor` as much in a sum. Its ratios stay.
@@ -55,6 +59,7 @@ impl Work {
         self.fixed_ns *= factor;
         self.sampled_ns *= factor;
         self.ordered_ns *= factor;
+self.closing_ns *= factor;
     }
 
     pub fn busy_ns(self) -> f64 {
@@ -77,6 +82,10 @@ impl Work {
     /// What the work on sampled rows would take for each packet, at a share of 1.
     pub fn sampled_per_packet_ns(self) -> f64 {
         ratio(self.sampled_ns, self.admitted)
+    }
+
+    pub fn closing_per_packet_ns(self) -> f64 {
+        ratio(self.closing_ns, self.admitted)
     }
 
     pub fn ordered_per_packet_ns(self) -> f64 {

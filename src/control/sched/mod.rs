@@ -13,9 +13,18 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 /// Long work that no packet waits for, such as closing a window, is done in slices of about this length.
 pub const SLICE_NS: u64 = 2_000_000;
 
-/// Between two slices a worker runs the waiting jobs, for at most this many times as long as the slice took. So such
-/// work gets all the idle time, and at least a fifth of its worker's.
-pub const SLICES_BETWEEN: u64 = 4;
+/// Such work gets all the idle time, and at first one part in this many of a busy worker's.
+const FIRST_SLICE_PARTS: u64 = 16;
+
+/// It gets one part fewer for each such time that it has lasted, and at most half. So a small window closes on the time
+/// that is spare, and a large one still closes within seconds.
+const AGE_FOR_EACH_PART_NS: u64 = 250_000_000;
+
+/// For how long a worker may run waiting jobs after a slice that took `slice_ns`, of work that began `age_ns` ago.
+pub fn time_between_slices_ns(slice_ns: u64, age_ns: u64) -> u64 {
+    let parts = FIRST_SLICE_PARTS.saturating_sub(age_ns / AGE_FOR_EACH_PART_NS).max(2);
+    (parts - 1) * slice_ns
+}
 
 /// The queues of all queries, which are numbered from 0. `J` is the caller's job.
 pub struct Scheduler<J> {

@@ -77,7 +77,7 @@ impl Grid {
                     packets_per_ns * scenario.target_ns as f64 / 2.0,
                     BUFFER_STEPS,
                 ),
-                (bounds.min.workers..=bounds.max.workers.min(CORES + 1)).collect(),
+                (bounds.min.workers..=bounds.max.workers.min(CORES)).collect(),
                 (bounds.min.active_queries..=bounds.max.active_queries).collect(),
             ],
             shortlist: Vec::new(),
@@ -132,6 +132,7 @@ impl Grid {
                 continue;
             }
             best_cost = cost;
+ tracing::debug!("DBG best {} {:?} {cost}", scenario.name, self.settings(point));
             for (knob, values) in self.values.iter().enumerate() {
                 for index in [point[knob].saturating_sub(1), point[knob] + 1] {
                     let mut neighbour = point;

@@ -11,7 +11,7 @@ use super::scenario::{CORES, Scenario, TICK_NS, World};
 use crate::column::Selection;
 use crate::control::admit::{Admission, Offer, Pressure, ReaderProgress, Shedding, StateSize};
 use crate::control::qos::{Arrival, Latencies, LossCause, Meter, Observation, Settings, Work};
-use crate::control::sched::{SLICE_NS, SLICES_BETWEEN, Scheduler, Turn};
+use crate::control::sched::{SLICE_NS, Scheduler, Turn, time_between_slices_ns};
 
 /// The reader is taken to leave the workers at least this much of a core.
 const MIN_CORES: f64 = 0.1;
@@ -340,7 +340,7 @@ impl<'a> Machine<'a> {
         let busy_ns = (cpu_ns * slowdown) as u64;
         let done_ns = now_ns + busy_ns;
         if self.admission.samples() {
-            self.workers[worker].next_slice_ns = done_ns + SLICES_BETWEEN * busy_ns;
+            self.workers[worker].next_slice_ns = done_ns + time_between_slices_ns(busy_ns, now_ns % WINDOW_NS);
         }
         self.workers[worker].running = Some(RunningTask {
             query,

@@ -179,6 +179,7 @@ impl Scenario {
     /// The usual scenarios, each `seconds` long, and one more if there are recorded gaps.
     pub fn all(seconds: f64, target_ns: u64, gaps_ns: Option<Vec<i64>>) -> Vec<Self> {
         let whole = |load| vec![Phase::new(seconds, load)];
+        let half = |load| Phase::new(seconds / 2.0, load);
         let third = |load| Phase::new(seconds / 3.0, load);
 
         let changing_load = vec![third(0.15), third(1.3), third(0.55)];
@@ -205,11 +206,11 @@ impl Scenario {
             Self::new("core lost", STEADY, changing_cores, target_ns),
             Self {
                 priorities: MIXED_PRIORITIES,
-                ..Self::new("priorities", STEADY, whole(1.5), target_ns)
+                ..Self::new("priorities", STEADY, vec![half(1.3), half(2.2)], target_ns)
             },
             on("stalls", 0.5, with_stalls),
             on("costly switches", 1.3, COSTLY_SWITCHES),
-            on("contention", 1.3, CONTENDED),
+            on("contention", 0.5, CONTENDED),
             on("cold buffers", 1.3, COLD_BUFFERS),
         ];
         if let Some(gaps_ns) = gaps_ns {

@@ -198,7 +198,7 @@ impl SettingsGrid<'_> {
             return cost;
         }
         let settings = place.settings(self.model, self.bounds);
-        let cost = predict(self.model, settings, self.model.packets_per_ns);
+        let cost = predict(self.model, settings);
         self.costs.push((place, cost));
         cost
     }

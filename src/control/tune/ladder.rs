@@ -8,13 +8,18 @@ use super::model::Model;
 use crate::control::admit::{max_gather_ns, total};
 use crate::control::qos::{Bounds, Knob, Settings};
 
-/// The quantum's top level is the longest time for which packets gather, and each lower one halves it.
-pub const QUANTUM_LEVELS: u64 = 4;
+/// The quantum at each level, as a part of the longest time for which packets gather. The steps are finer at the top,
+/// where each one takes more of the target.
+const QUANTUM_PARTS_OF_GATHER: [f64; 5] = [0.125, 0.25, 0.5, 0.7, 1.0];
+pub const QUANTUM_LEVELS: u64 = QUANTUM_PARTS_OF_GATHER.len() as u64;
 
-/// The buffer at each level, as the part of the target in which it drains. A larger one could not drain in time behind
-/// a batch that has gathered for long.
-const BUFFER_PARTS_OF_TARGET: [f64; 4] = [0.04, 0.08, 0.16, 0.32];
+/// The buffer at each level, as the part of the target in which it drains. Admission lets no more wait than the last.
+const BUFFER_PARTS_OF_TARGET: [f64; 4] = [0.05, 0.1, 0.2, 0.4];
 pub const BUFFER_LEVELS: u64 = BUFFER_PARTS_OF_TARGET.len() as u64;
+
+/// While queries are suspended, their priority counts as starved until this part of what is left for it would do. The
+/// gap keeps them from being suspended and resumed in turn.
+const RESUME_PART: f64 = 0.8;
 
 /// No worker is parked if the rest would be busier than this at the peak. Random queueing grows fast above it.
 const MAX_UTILISATION: f64 = 0.7;
@@ -71,7 +76,7 @@ impl Place {
 }
 
 fn quantum_ns_at(level: u64, model: &Model) -> u64 {
-    max_gather_ns(model.target_ns) >> (QUANTUM_LEVELS - 1 - level)
+    (max_gather_ns(model.target_ns) as f64 * QUANTUM_PARTS_OF_GATHER[level as usize]) as u64
 }
 
 fn buffer_at(level: u64, model: &Model) -> u64 {
@@ -131,7 +136,8 @@ fn unstarved_queries(model: &Model) -> u64 {
     let mut count = 0;
     for peers in queries.chunk_by(|a, b| a.stats.priority == b.stats.priority) {
         let need = total(peers.iter().map(|query| query.need(model.packets_per_ns)));
-        if need.saturates(available) {
+        let has_suspended = peers.iter().any(|query| query.stats.is_suspended);
+        if need.saturates(available * if has_suspended { RESUME_PART } else { 1.0 }) {
             break;
         }
         available -= need.whole();

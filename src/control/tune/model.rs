@@ -54,6 +54,7 @@ impl QueryModel {
         Need {
             fixed: packets_per_ns * self.recent.fixed_per_packet_ns(),
             sampled: packets_per_ns * self.recent.sampled_per_packet_ns(),
+ is_by_key: self.stats.is_sampled_by_key,
         }
     }
 }
@@ -178,9 +179,9 @@ impl Model {
         total(running.map(|query| query.need(packets_per_ns)))
     }
 
-    /// The part of the free cores that the last period's rate needs, with nothing sampled.
-    pub fn utilisation(&self) -> f64 {
-        self.need(self.packets_per_ns).whole() / self.free_cores
+    /// The part of these workers' time that the last period's rate needs, with nothing sampled.
+    pub fn utilisation(&self, workers: u64) -> f64 {
+        self.need(self.packets_per_ns).whole() / self.free_cores.min(workers as f64)
     }
 
     /// The packets that the queries get through in this part of the target. In overload they keep up by sampling.

@@ -16,7 +16,7 @@ use super::model::Model;
 use super::predict::predict;
 use super::probabilities::Probabilities;
 use super::rewards::{Doubts, Rewards};
-use super::trial::{Stay, Trial};
+use super::trial::{Stay, TRIAL_PERIODS, Trial};
 use super::tuner::{Decision, Tuner};
 use crate::control::qos::{Bounds, Knob, Observation};
 
@@ -30,12 +30,15 @@ const MAX_PERIOD_NS: u64 = 800_000_000;
 /// A shift of the load ends a period as early as this, which is two of the longest batches at the default target.
 const MIN_PERIOD_NS: u64 = 25_000_000;
 
-/// A move is judged after this long, and no other is made before. Longer would judge it better, and make a bad one
-/// cost more.
-const TRIAL_NS: f64 = 190e6;
+/// After a shift of the load, the costs and the shares take about this many periods to settle. Those are not learned from.
+const SETTLING_PERIODS: u32 = 4;
 
-/// A trial ends at once if this share of a period's packets is over the target. That is ten times what p99 allows.
-const FAILED_TRIAL_OVER_TARGET: f64 = 0.1;
+/// A step is tried only from a stay of this many periods, which also measures the noise.
+const PERIODS_BEFORE_TRIAL: usize = 2 * TRIAL_PERIODS;
+
+/// A doubt counts for more the longer a context has lasted, by the square root of the logarithm of the time in this
+/// unit, as in UCB (Auer and others, 2002). So where J is noisy, trials wait until there is time for them to pay.
+const EXPERIENCE_UNIT_NS: f64 = 60e9;
 
 /// The part of the way to certainty of the best action that the probabilities move each period. A new best action is
 /// drawn in one of the first two periods, nine times in ten.
@@ -43,10 +46,10 @@ const PURSUIT_RATE: f64 = 0.5;
 
 /// Before any trial, a step's reward is doubted by as much as the model predicts of it, so that any prediction can be
 /// found to have the wrong sign, and by this part of J for what the model leaves out.
-const DOUBTED_PART_OF_COST: f64 = 0.1;
+const DOUBTED_PART_OF_COST: f64 = 0.05;
 
-/// Moving a knob must be worth this part of J, so that the settings come to rest. No trial is trusted to be more exact.
-const MARGIN_PART_OF_COST: f64 = 0.01;
+/// Moving a knob must be worth this part of J, so that the settings come to rest.
+const MARGIN_PART_OF_COST: f64 = 0.005;
 
 /// An action is not drawn if it is worth less than this part of the best one, whatever its probability still is.
 const MIN_PART_OF_BEST: f64 = 0.5;
@@ -76,8 +79,8 @@ enum Context {
 impl Context {
     const COUNT: usize = 3;
 
-    fn of(model: &Model) -> Self {
-        match model.utilisation() {
+    fn of(utilisation: f64) -> Self {
+        match utilisation {
             ..LIGHT_UTILISATION => Self::Light,
             ..OVERLOAD_UTILISATION => Self::Busy,
             _ => Self::Overload,
@@ -105,7 +108,9 @@ pub struct Pursuit {
     context: Context,
     /// `None` until the first decision.
     place: Option<Place>,
-    /// The periods at that place.
+    /// How many more periods pass before any is learned from.
+    settling_periods: u32,
+    /// The periods at that place since then.
     stay: Stay,
     /// The move that led there and its context, until its reward is known.
     trial: Option<(Trial, Context)>,
@@ -131,6 +136,7 @@ impl Pursuit {
             automata: Default::default(),
             context: Context::Light,
             place: None,
+            settling_periods: 0,
             stay: Stay::default(),
             trial: None,
             backlog: 0.0,
@@ -150,25 +156,32 @@ impl Pursuit {
     /// Starts afresh at `place`, with no move to judge.
     fn restart_at(&mut self, place: Place) {
         self.place = Some(place);
+        self.settling_periods = SETTLING_PERIODS;
         self.stay = Stay::default();
         self.trial = None;
     }
 
-    /// Learns from the last move, if it has been watched for long enough. Returns whether another may be made.
-    fn conclude_trial(&mut self, observation: &Observation, predicted_cost: f64) -> bool {
-        let over_target = observation.sum(|stats| stats.over_target) as f64;
-        let processed = observation.sum(|stats| stats.processed) as f64;
-        let has_failed = over_target > FAILED_TRIAL_OVER_TARGET * processed;
-        if self.trial.is_some() && self.stay.span_ns() < TRIAL_NS && !has_failed {
-            return false;
+    /// Takes in a period, and the reward of the last move once that is known. Returns whether another may be made.
+    fn learn(&mut self, observation: &Observation, backlog_growth: f64) -> bool {
+        if self.settling_periods > 0 {
+            self.settling_periods -= 1;
+            return true;
         }
-        if let Some((trial, context)) = self.trial.take()
+        self.stay.add(observation, backlog_growth);
+        let rewards = &mut self.automata[self.context as usize].rewards;
+        rewards.age(observation.span_ns());
+        if let Some(surprise) = self.stay.null_surprise(&self.model) {
+            rewards.measure_noise(surprise);
+        }
+
+        let is_judged = self.stay.period_count() >= TRIAL_PERIODS;
+        if let Some((trial, context)) = self.trial.take_if(|_| is_judged)
             && self.is_learning
         {
             let rewards = &mut self.automata[context as usize].rewards;
-            trial.conclude(&self.stay, MARGIN_PART_OF_COST * predicted_cost, rewards);
+            rewards.learn(trial.from, trial.action, &trial.doubts, trial.surprise(&self.stay));
         }
-        true
+        self.trial.is_none()
     }
 
     /// Values every action that the mask allows, given the predicted cost of staying.
@@ -186,7 +199,7 @@ impl Pursuit {
             let Some(next) = place.after(action, mask) else {
                 continue;
             };
-            let reward = cost - predict(model, next.settings(model, bounds), model.packets_per_ns);
+            let reward = cost - predict(model, next.settings(model, bounds));
             if let [knob] = action.moved_knobs().collect::<Vec<Knob>>()[..] {
                 doubts[knob as usize][action.direction(knob) as usize] += reward.abs();
             }
@@ -194,10 +207,12 @@ impl Pursuit {
         }
 
         let rewards = &self.automata[self.context as usize].rewards;
-        let trial_noise = rewards.noise_over(TRIAL_NS);
+        let trial_noise = rewards.noise_over((TRIAL_PERIODS as u64 * PERIOD_NS) as f64);
+        let optimism = (1.0 + (rewards.experience_ns / EXPERIENCE_UNIT_NS).ln_1p()).sqrt();
+        let is_ready_to_try = self.is_learning && self.stay.period_count() >= PERIODS_BEFORE_TRIAL;
         let mut candidates = Vec::new();
         for (action, next, mut reward) in predicted {
-            let may_try = self.is_learning
+            let may_try = is_ready_to_try
                 && (self.context == Context::Overload || reward > -MAX_HARMLESS_COST);
             // A doubt counts as far as one more trial could settle it. Only the largest does, so that steps are tried
             // one at a time.
@@ -210,7 +225,7 @@ impl Pursuit {
                 action,
                 place: next,
                 reward,
-                value: if may_try { reward + doubt } else { reward },
+                value: if may_try { reward + optimism * doubt } else { reward },
             });
         }
         (candidates, doubts)
@@ -244,7 +259,10 @@ impl Pursuit {
             model: self.model.clone(),
             before: std::mem::take(&mut self.stay),
         };
-        self.trial = Some((trial, self.context));
+        // A move that is made while the load settles has nothing to be compared with.
+        if trial.before.period_count() > 0 {
+            self.trial = Some((trial, self.context));
+        }
         self.place = Some(drawn.place);
         let purpose = if drawn.reward > 0.0 {
             "to lower the cost"
@@ -266,7 +284,7 @@ impl Pursuit {
         bounds: &Bounds,
     ) -> String {
         let was_overload = self.context == Context::Overload;
-        self.context = Context::of(&self.model);
+        self.context = Context::of(self.model.utilisation(observation.settings.workers));
         let last_place = self
             .place
             .unwrap_or_else(|| Place::near(observation.settings, &self.model));
@@ -285,18 +303,10 @@ impl Pursuit {
             return format!("{changes} to fit the load");
         }
 
-        let rewards = &mut self.automata[self.context as usize].rewards;
-        rewards.age(observation.span_ns());
-        self.stay
-            .add(observation, backlog_growth, &self.model, rewards);
-        let cost = predict(
-            &self.model,
-            place.settings(&self.model, bounds),
-            self.model.packets_per_ns,
-        );
-        if !self.conclude_trial(observation, cost) {
+        if !self.learn(observation, backlog_growth) {
             return "steady".into();
         }
+        let cost = predict(&self.model, place.settings(&self.model, bounds));
         self.make_move(place, cost, &mask, bounds)
     }
 }

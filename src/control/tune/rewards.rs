@@ -16,8 +16,11 @@ use crate::control::qos::Knob;
 /// bad is tried again about this often.
 const TRIAL_MEMORY_NS: f64 = 600e9;
 
-/// The weight of the newest pair of periods in the estimate of the noise. It averages about two seconds.
-const NEWEST_NOISE_WEIGHT: f64 = 0.05;
+/// The noise is the mean of this many of the latest measurements, which span about five seconds.
+const NOISE_MEASUREMENTS: f64 = 40.0;
+
+/// The noise is taken to be at least this, so that nothing is divided by zero. Over a second it is 0.0001 in J.
+const MIN_NOISE: f64 = 10.0;
 
 /// The step between the level `lower` of a knob and the one above it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -26,12 +29,12 @@ struct Step {
     lower: u64,
 }
 
-/// The trials of one step.
+/// The trials of one step. A trial's weight is a time: its variance is the noise over that. So the weights stay right
+/// as the estimate of the noise changes.
 #[derive(Clone, Copy, Default)]
 struct Evidence {
-    /// The sum of one over each trial's variance.
-    precision: f64,
-    /// The sum of each trial's surprise over its variance.
+    weight_ns: f64,
+    /// The sum of each trial's surprise times its weight.
     weighted_surprise: f64,
 }
 
@@ -42,14 +45,25 @@ pub struct Belief {
     pub variance: f64,
 }
 
+/// By how much J fell from one stretch of time to the next, beyond what was predicted.
+#[derive(Clone, Copy)]
+pub struct Surprise {
+    pub value: f64,
+    /// The time over which J has the same variance as this difference.
+    pub weight_ns: f64,
+}
+
 /// For each knob and direction from one place, the standard deviation of the surprise before any trial.
 pub type Doubts = [[f64; 3]; 4];
 
 #[derive(Default)]
 pub struct Rewards {
     steps: HashMap<Step, Evidence>,
-    /// The variance of one period's J, times the period's length; `None` until two periods have been compared.
-    noise: Option<f64>,
+    /// The variance of J over some time, times that time in nanoseconds.
+    noise: f64,
+    noise_measurements: f64,
+    /// The time spent in this context.
+    pub experience_ns: f64,
 }
 
 impl Rewards {
@@ -59,9 +73,9 @@ impl Rewards {
             let (step, sign) = step_of(place, action, knob);
             let evidence = self.steps.get(&step).copied().unwrap_or_default();
             let doubt = doubts[knob as usize][action.direction(knob) as usize];
-            let variance = 1.0 / (evidence.precision + 1.0 / (doubt * doubt));
+            let variance = 1.0 / (evidence.weight_ns / self.noise() + 1.0 / (doubt * doubt));
             Belief {
-                mean: sign * evidence.weighted_surprise * variance,
+                mean: sign * evidence.weighted_surprise / self.noise() * variance,
                 variance,
             }
         };
@@ -70,39 +84,45 @@ impl Rewards {
 
     /// Adds a trial of `action` from `place`. Where it moved several knobs, each is credited with what the beliefs about
     /// the others leave unexplained, and as less certain by their doubt.
-    pub fn learn(&mut self, place: Place, action: Action, doubts: &Doubts, observed: Belief) {
+    pub fn learn(&mut self, place: Place, action: Action, doubts: &Doubts, observed: Surprise) {
         let beliefs = self.beliefs(place, action, doubts);
         let expected: f64 = beliefs.iter().map(|belief| belief.mean).sum();
         let all_variance: f64 = beliefs.iter().map(|belief| belief.variance).sum();
         for (knob, own) in action.moved_knobs().zip(beliefs) {
-            let surprise = observed.mean - (expected - own.mean);
-            let variance = observed.variance + (all_variance - own.variance).max(0.0);
+            let surprise = observed.value - (expected - own.mean);
+            let variance = self.noise_over(observed.weight_ns) + (all_variance - own.variance).max(0.0);
+            let weight_ns = self.noise() / variance;
             let (step, sign) = step_of(place, action, knob);
             let evidence = self.steps.entry(step).or_default();
-            evidence.precision += 1.0 / variance;
-            evidence.weighted_surprise += sign * surprise / variance;
+            evidence.weight_ns += weight_ns;
+            evidence.weighted_surprise += sign * surprise * weight_ns;
         }
     }
 
     /// Lets the trials age by the length of a period.
     pub fn age(&mut self, span_ns: f64) {
+        self.experience_ns += span_ns;
         let decay = (-span_ns / TRIAL_MEMORY_NS).exp();
         for evidence in self.steps.values_mut() {
-            evidence.precision *= decay;
+            evidence.weight_ns *= decay;
             evidence.weighted_surprise *= decay;
         }
     }
 
-    /// Hears by how much two periods at one place differed in J, beyond what their rates explain.
-    pub fn measure_noise(&mut self, difference: f64, spans_ns: [f64; 2]) {
-        let measured = difference * difference / (1.0 / spans_ns[0] + 1.0 / spans_ns[1]);
-        let noise = self.noise.get_or_insert(measured);
-        *noise += NEWEST_NOISE_WEIGHT * (measured - *noise);
+    /// Hears of a surprise where no move was made, which is all noise.
+    pub fn measure_noise(&mut self, surprise: Surprise) {
+        let measured = surprise.value * surprise.value * surprise.weight_ns;
+        self.noise_measurements = NOISE_MEASUREMENTS.min(self.noise_measurements + 1.0);
+        self.noise += (measured - self.noise) / self.noise_measurements;
     }
 
-    /// The variance of J over so long a time, as far as it has been measured.
+    fn noise(&self) -> f64 {
+        self.noise.max(MIN_NOISE)
+    }
+
+    /// The variance of J over so long a time.
     pub fn noise_over(&self, span_ns: f64) -> f64 {
-        self.noise.unwrap_or(0.0) / span_ns
+        self.noise() / span_ns
     }
 }
 

@@ -4,14 +4,16 @@
 //! rate, so a change of rate cancels. Both predictions use the costs from before the move. Costs that were measured
 //! after it would already hold its effect, and hide it.
 
-use std::collections::VecDeque;
-
 use super::action::Action;
 use super::ladder::Place;
 use super::model::Model;
-use super::predict::predict;
-use super::rewards::{Belief, Doubts, Rewards};
+use super::predict::predict_at_rate;
+use super::rewards::{Doubts, Surprise};
 use crate::control::qos::{Observation, Score, Settings};
+
+/// A move is judged by this many periods, and no other is made before. More would judge it better, and make a bad one
+/// cost more.
+pub const TRIAL_PERIODS: usize = 2;
 
 /// A stay is judged by this many of its latest periods, which is about a second. Older ones are of another load.
 const MAX_PERIODS: usize = 10;
@@ -25,55 +27,59 @@ struct MeasuredPeriod {
     cost: f64,
 }
 
-impl MeasuredPeriod {
-    /// By how much its cost was above the prediction.
-    fn excess(&self, model: &Model) -> f64 {
-        self.cost - predict(model, self.settings, self.packets_per_ns)
+fn span_ns(periods: &[MeasuredPeriod]) -> f64 {
+    periods.iter().map(|period| period.span_ns).sum()
+}
+
+/// By how much the cost of some periods was above the prediction, on average.
+fn excess(periods: &[MeasuredPeriod], model: &Model) -> f64 {
+    let mut sum = 0.0;
+    for period in periods {
+        let predicted = predict_at_rate(model, period.settings, period.packets_per_ns);
+        sum += (period.cost - predicted) * period.span_ns;
+    }
+    sum / span_ns(periods)
+}
+
+fn surprise(before: &[MeasuredPeriod], after: &[MeasuredPeriod], model: &Model) -> Surprise {
+    Surprise {
+        value: excess(before, model) - excess(after, model),
+        weight_ns: 1.0 / (1.0 / span_ns(before) + 1.0 / span_ns(after)),
     }
 }
 
 /// The periods since the last move.
 #[derive(Default)]
 pub struct Stay {
-    periods: VecDeque<MeasuredPeriod>,
+    /// Oldest first.
+    periods: Vec<MeasuredPeriod>,
 }
 
 impl Stay {
     /// Adds a period, in which the backlog grew by this many packets, weighted by priority.
-    pub fn add(
-        &mut self,
-        observation: &Observation,
-        backlog_growth: f64,
-        model: &Model,
-        rewards: &mut Rewards,
-    ) {
-        let period = MeasuredPeriod {
+    pub fn add(&mut self, observation: &Observation, backlog_growth: f64) {
+        if self.periods.len() == MAX_PERIODS {
+            self.periods.remove(0);
+        }
+        self.periods.push(MeasuredPeriod {
             settings: observation.settings,
             packets_per_ns: observation.rate(),
             span_ns: observation.span_ns(),
             cost: Score::of(observation).cost_with_backlog(backlog_growth),
-        };
-        if let Some(last) = self.periods.back() {
-            let difference = period.excess(model) - last.excess(model);
-            rewards.measure_noise(difference, [last.span_ns, period.span_ns]);
-        }
-        if self.periods.len() == MAX_PERIODS {
-            self.periods.pop_front();
-        }
-        self.periods.push_back(period);
+        });
     }
 
-    pub fn span_ns(&self) -> f64 {
-        self.periods.iter().map(|period| period.span_ns).sum()
+    pub fn period_count(&self) -> usize {
+        self.periods.len()
     }
 
-    /// By how much its cost was above the prediction, on average.
-    fn excess(&self, model: &Model) -> f64 {
-        let excesses = self
-            .periods
-            .iter()
-            .map(|period| period.excess(model) * period.span_ns);
-        excesses.sum::<f64>() / self.span_ns()
+    /// What a trial that made no move would have found in its last periods. `None` if the stay is too short for one.
+    pub fn null_surprise(&self, model: &Model) -> Option<Surprise> {
+        if self.periods.len() < 2 * TRIAL_PERIODS {
+            return None;
+        }
+        let (before, after) = self.periods.split_at(self.periods.len() - TRIAL_PERIODS);
+        Some(surprise(before, after, model))
     }
 }
 
@@ -88,13 +94,8 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Ends it with the stay that followed the move, and learns from it. Its error is at least `min_deviation`.
-    pub fn conclude(self, after: &Stay, min_deviation: f64, rewards: &mut Rewards) {
-        let noise = rewards.noise_over(self.before.span_ns()) + rewards.noise_over(after.span_ns());
-        let observed = Belief {
-            mean: self.before.excess(&self.model) - after.excess(&self.model),
-            variance: noise.max(min_deviation * min_deviation),
-        };
-        rewards.learn(self.from, self.action, &self.doubts, observed);
+    /// By how much the reward beat the prediction, given the stay that followed the move.
+    pub fn surprise(&self, after: &Stay) -> Surprise {
+        surprise(&self.before.periods, &after.periods, &self.model)
     }
 }
