@@ -38,6 +38,9 @@ const JOBS_WITH_ROWS_WHEN_TIGHT: usize = 2;
 /// Where packets wait for the ordered stage, a slice is this many times as long, so that a usual job is one slice.
 const SLICES_WHILE_PACKETS_WAIT: u64 = 5;
 
+/// A query with no more state than this closes all of it in a few milliseconds, so it is neither sliced nor put off.
+const MAX_UNSLICED_STATE_BYTES: usize = 4 << 20;
+
 pub struct JobRunner<'a> {
     context: &'a RunContext,
     /// The worker's number.
@@ -119,19 +122,31 @@ impl<'a> JobRunner<'a> {
         let query = job.query.clone();
         let packets = job.packets.len();
         let state = StateSize {
-            of_query: query.memory.part_of_ceiling(),
-            of_all: context.memory.part_held_by_queries(),
+            of_query: context.memory.part_of_ceiling(query.memory.held_bytes()),
+            of_all: context.memory.part_of_ceiling(context.memory.query_bytes()),
         };
         let share = context.admission.lock().share(query.number, state);
-        let (mut pending, sampled_ns) = query.run_parallel(job, sequence, share, &|| context.now_ns());
+        let (mut pending, sampled_ns) =
+            query.run_parallel(job, sequence, share, &|| context.now_ns());
         // Aggregated packets are done with, and a window that closes in slices would delay their count by periods.
-        if self.is_slicing && !query.passes_rows && !query.has_failed() && let Some(result) = pending.take_packets() {
+        if self.is_slicing
+            && !query.passes_rows
+            && !query.has_failed()
+            && let Some(result) = pending.take_packets()
+        {
             context.counters.record_result(query.number, &result);
         }
         query.queue_for_ordered_stage(sequence, pending);
 
         let work = Work::of_job(packets, share, self.take_busy_ns(), sampled_ns);
-        if work.busy_ns() > 15e6 { tracing::debug!("DBG par {} {} ms at {}", query.definition.name, work.busy_ns()/1e6, context.now_ns()/1_000_000); }
+        if work.busy_ns() > 15e6 {
+            tracing::debug!(
+                "DBG par {} {} ms at {}",
+                query.definition.name,
+                work.busy_ns() / 1e6,
+                context.now_ns() / 1_000_000
+            );
+        }
         self.record(&query, work, if query.passes_rows { 0 } else { packets });
         query
     }
@@ -167,7 +182,14 @@ impl<'a> JobRunner<'a> {
 
     fn record_ordered_work(&self, query: &RunningQuery, done_packets: usize) {
         let busy_ns = self.take_busy_ns();
-        if busy_ns > 15_000_000 { tracing::debug!("DBG ord {} {} ms at {}", query.definition.name, busy_ns/1_000_000, self.context.now_ns()/1_000_000); }
+        if busy_ns > 15_000_000 {
+            tracing::debug!(
+                "DBG ord {} {} ms at {}",
+                query.definition.name,
+                busy_ns / 1_000_000,
+                self.context.now_ns() / 1_000_000
+            );
+        }
         self.slice_ns.update(|slice_ns| slice_ns + busy_ns);
         self.record(
             query,
@@ -192,7 +214,7 @@ impl<'a> JobRunner<'a> {
     fn pause(&self, query: &RunningQuery, start_ns: u64) {
         let context = self.context;
         // With little memory left, another query could have to wait for what this one frees.
-        if !self.is_slicing || context.memory.is_tight() {
+        if !self.is_slicing || !is_large(query) || context.memory.is_tight() {
             return;
         }
         let mut max_slice_ns = SLICE_NS;
@@ -203,7 +225,14 @@ impl<'a> JobRunner<'a> {
         if slice_ns < max_slice_ns {
             return;
         }
-        if slice_ns > 15_000_000 { tracing::debug!("DBG slice {} {} ms at {}", query.definition.name, slice_ns/1_000_000, context.now_ns()/1_000_000); }
+        if slice_ns > 15_000_000 {
+            tracing::debug!(
+                "DBG slice {} {} ms at {}",
+                query.definition.name,
+                slice_ns / 1_000_000,
+                context.now_ns() / 1_000_000
+            );
+        }
         self.record_ordered_work(query, 0);
 
         // Packets that wait for this stage get as much time as the others. A closing window can wait for longer.
@@ -216,7 +245,7 @@ impl<'a> JobRunner<'a> {
             && let Next::Run(assignment, sequence) = self.next()
         {
             let other = self.run_parallel(assignment.job, sequence);
-            if other.passes_rows {
+            if other.passes_rows || !is_large(&other) {
                 self.run_ordered(&other, &|| {});
                 continue;
             }
@@ -227,6 +256,11 @@ impl<'a> JobRunner<'a> {
         }
         self.slice_ns.set(0);
     }
+}
+
+/// Whether the query's ordered stage can take long.
+fn is_large(query: &RunningQuery) -> bool {
+    query.memory.held_bytes() > MAX_UNSLICED_STATE_BYTES
 }
 
 fn finish_job(context: &RunContext, query: &Arc<RunningQuery>, result: &JobResult) {

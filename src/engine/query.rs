@@ -277,7 +277,13 @@ impl RunningQuery {
 
     /// Runs a job's parallel stage on a sample of its packets. Call [`Self::queue_for_ordered_stage`] next. Also returns
     /// the time that went on rows after they were sampled.
-    pub fn run_parallel(&self, job: Job, sequence: u64, share: f64, now_ns: &dyn Fn() -> u64) -> (PendingJob, u64) {
+    pub fn run_parallel(
+        &self,
+        job: Job,
+        sequence: u64,
+        share: f64,
+        now_ns: &dyn Fn() -> u64,
+    ) -> (PendingJob, u64) {
         let stages = self.stages.lock().clone();
         let sampler = Sampler::new(share, sequence, self.loss_log.as_ref(), now_ns);
         let mut output = Ok(ParallelOutput::default());

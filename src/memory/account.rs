@@ -42,12 +42,9 @@ impl Account {
         &self.pool
     }
 
-    /// The part of the ceiling that this account's query holds.
-    pub fn part_of_ceiling(&self) -> f64 {
-        match &self.owner {
-            Owner::Query(query) => self.pool.part_held_by(query),
-            Owner::Overhead | Owner::Batches => 0.0,
-        }
+    /// What its owner holds now.
+    pub fn held_bytes(&self) -> usize {
+        self.pool.held_by(&self.owner)
     }
 
     /// A reservation of no bytes, to be resized as its holder grows.

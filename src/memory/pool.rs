@@ -90,13 +90,20 @@ impl Pool {
         self.query_bytes.load(Relaxed) + self.counted_input_bytes(0)
     }
 
-    /// The part of the ceiling that all queries hold.
-    pub fn part_held_by_queries(&self) -> f64 {
-        self.query_bytes.load(Relaxed) as f64 / self.ceiling_bytes as f64
+    /// What all queries hold.
+    pub fn query_bytes(&self) -> usize {
+        self.query_bytes.load(Relaxed)
     }
 
-    pub(super) fn part_held_by(&self, query: &QueryUsage) -> f64 {
-        query.bytes.load(Relaxed) as f64 / self.ceiling_bytes as f64
+    pub(super) fn held_by(&self, owner: &Owner) -> usize {
+        match owner {
+            Owner::Query(query) => query.bytes.load(Relaxed),
+            Owner::Overhead | Owner::Batches => self.total_of(owner).load(Relaxed),
+        }
+    }
+
+    pub fn part_of_ceiling(&self, bytes: usize) -> f64 {
+        bytes as f64 / self.ceiling_bytes as f64
     }
 
     /// Whether over half of the ceiling is in use. Memory that only buys speed should then not be taken.

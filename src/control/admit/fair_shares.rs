@@ -17,9 +17,9 @@ const MAX_PART_BY_KEY: f64 = 0.75;
 /// Halving the range of the level this many times finds it to a millionth.
 const BISECTIONS: usize = 20;
 
-/// The work on sampled rows is given at least this part of the time that the work before sampling takes. Lower shares
-/// would free little more time, and would leave almost nothing to estimate from.
-const MIN_SAMPLED_PER_FIXED: f64 = 0.25;
+/// Sampling is given up if the work before it takes more than this part of the time. So little would be left for the
+/// sampled rows that dropping whole batches, which saves that work too, loses far less.
+const MAX_FIXED_PART: f64 = 0.8;
 
 /// The time that one query needs at the present rate of packets.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,14 +46,9 @@ impl Need {
         self.fixed + self.sampled
     }
 
-    /// The least time that sampling brings the work on sampled rows down to.
-    pub fn min_sampled(self) -> f64 {
-        self.sampled.min(MIN_SAMPLED_PER_FIXED * self.fixed)
-    }
-
-    /// Whether sampling alone can't make it fit in `available`, so that whole batches must be dropped.
+    /// Whether it doesn't fit in `available`, and sampling is no way to make it.
     pub fn saturates(self, available: f64) -> bool {
-        self.fixed + self.min_sampled() > available
+        self.whole() > available && self.fixed > MAX_FIXED_PART * available
     }
 }
 
@@ -117,6 +112,9 @@ mod tests {
 
     #[test]
     fn a_very_expensive_query_keeps_a_useful_share() {
-        assert_eq!(shares(&[1.0, 1.0, 1.0, 17.0], 1.0), [0.22, 0.22, 0.22, 0.02]);
+        assert_eq!(
+            shares(&[1.0, 1.0, 1.0, 17.0], 1.0),
+            [0.22, 0.22, 0.22, 0.02]
+        );
     }
 }

@@ -348,7 +348,7 @@ impl Admission {
             priority: limits.priority,
             is_running: limits.status == QueryStatus::Running,
             is_suspended: limits.is_suspended,
- is_sampled_by_key: limits.share.is_by_key,
+            is_sampled_by_key: limits.share.is_by_key,
             buffer: self.settings.buffer,
             waiting,
             backlog: limits.share.backlog,

@@ -6,6 +6,9 @@
 //! A key that a dip of the share cuts is lost for its whole window or session. So queries that are sampled by key
 //! follow only the costs, for as long as those that are sampled by packet can take the corrections.
 //!
+//! Decoding and filtering come before sampling. If they alone take nearly all of the time, the priority is *saturated*:
+//! nothing is sampled, and its queries drop whole batches, the same ones as far as they can.
+//!
 //! Costs are in clock time. So a core that the reader or another process takes shows as a higher cost.
 
 use super::fair_shares::{Need, fair_shares, total};
@@ -23,6 +26,9 @@ const RECENT_COST_MEMORY_NS: f64 = 400e6;
 /// That of the costs that tell an overload from a stall, and of the cost of closing windows, which comes in lumps.
 const LASTING_COST_MEMORY_NS: f64 = 3e9;
 
+/// The cost of a query that is sampled by key is this part lasting, and otherwise recent.
+const LASTING_PART_BY_KEY: f64 = 0.5;
+
 /// A backlog must have lasted this long before anything is sampled. After a stall the rate is then known again.
 const PATIENCE_NS: u64 = 30_000_000;
 
@@ -33,6 +39,14 @@ const PATIENCE_WHILE_PARKED_NS: u64 = 200_000_000;
 /// times a second, and miss the target each time.
 const OVERLOAD_MEMORY_NS: u64 = 300_000_000;
 
+/// A priority stays saturated for this long after it last was, or would have been with this part of its time. Dropped
+/// batches have by then left most windows incomplete, so sampling in a short lull would cost more and gain nothing.
+const SATURATION_MEMORY_NS: u64 = 700_000_000;
+const STILL_SATURATED_PART: f64 = 0.7;
+
+/// A saturated query is taken to get through at least this part of the packets, so that its backlog is a finite time.
+const MIN_KEPT_BATCHES: f64 = 0.02;
+
 /// A backlog is brought to the buffer's size in this multiple of the target. Less would make the shares swing.
 const CORRECTION_TARGETS: f64 = 1.5;
 
@@ -41,8 +55,9 @@ const CORRECTION_TARGETS: f64 = 1.5;
 const MIN_PART_BY_PACKET: f64 = 0.25;
 const MIN_PART_BY_KEY: f64 = 0.7;
 
-/// A share by key rises at most once in this time. Keys that are let in for a moment cost work, and give no row.
-const KEY_SHARE_HOLD_NS: u64 = 700_000_000;
+/// While an overload lasts, a share by key takes this long to rise by a factor of e. Keys that are let in for a moment
+/// cost work, and give no row.
+const KEY_SHARE_RISE_NS: f64 = 4e9;
 
 /// A query's ordered stage runs on one worker at a time. It may need this much of one, which leaves room for noise.
 const MAX_ORDERED_WORKERS: f64 = 0.85;
@@ -69,7 +84,7 @@ pub struct Goal {
 pub struct QueryShare {
     /// From above 0 to 1. It changes in [`Shares::update`].
     pub share: f64,
-    /// Whether it is to drop the next batch whole, because sampling alone can't make its work fit.
+    /// Whether it is to drop the next batch whole.
     pub drops_batches: bool,
     /// The packets that it was admitted and has not yet dealt with.
     pub outstanding: u64,
@@ -79,13 +94,16 @@ pub struct QueryShare {
     /// Its work so far, with the two memories.
     recent: Work,
     lasting: Work,
-    /// If it is sampled by key, the lowest share that its costs have called for lately, and when.
-    low_share: f64,
-    low_share_at_ns: u64,
+    /// The highest share that it may have by its costs, if it is sampled by key. It rises slowly from the last one.
+    max_key_share: f64,
     /// Since when its backlog has been above the buffer's size.
     behind_since_ns: Option<u64>,
     /// When any query of its priority was last sampled.
     sampled_at_ns: Option<u64>,
+    /// When its priority was last saturated.
+    saturated_at_ns: Option<u64>,
+    /// The part of the recent packets that were in batches which it did not drop.
+    kept_batches: f64,
 }
 
 impl QueryShare {
@@ -97,37 +115,33 @@ impl QueryShare {
             backlog: 0,
             is_by_key,
             recent: Work::default(),
-lasting: Work::default(),
-            low_share: 1.0,
- low_share_at_ns: 0,
+            lasting: Work::default(),
+            max_key_share: 1.0,
             behind_since_ns: None,
             sampled_at_ns: None,
+            saturated_at_ns: None,
+            kept_batches: 1.0,
         }
     }
 
     pub fn record(&mut self, work: Work) {
         self.recent.add(work);
-self.lasting.add(work);
-    }
-
-    /// The share to keep to, now that its costs call for `share`.
-    fn steady_share(&mut self, share: f64, now_ns: u64) -> f64 {
-        let is_held = self.is_by_key && now_ns - self.low_share_at_ns < KEY_SHARE_HOLD_NS;
-        if !is_held || share < self.low_share {
-            self.low_share = share;
-            self.low_share_at_ns = now_ns;
-        }
-        self.low_share
+        self.lasting.add(work);
     }
 
     /// What it needs now, with the closing of its windows spread over their length.
     fn need(&self, packets_per_ns: f64) -> Need {
-        let sampled_ns = self.recent.sampled_per_packet_ns() - self.recent.closing_per_packet_ns()
+        let mut sampled_ns = self.recent.sampled_per_packet_ns()
+            - self.recent.closing_per_packet_ns()
             + self.lasting.closing_per_packet_ns();
+        if self.is_by_key {
+            // Keys that a fall of the share has cut still cost time as they expire, which would call for another fall.
+            sampled_ns += LASTING_PART_BY_KEY * (self.lasting.sampled_per_packet_ns() - sampled_ns);
+        }
         Need {
             fixed: packets_per_ns * self.recent.fixed_per_packet_ns(),
             sampled: packets_per_ns * sampled_ns,
- is_by_key: self.is_by_key,
+            is_by_key: self.is_by_key,
         }
     }
 
@@ -168,6 +182,8 @@ impl Shares {
         let elapsed_ns = goal.now_ns.saturating_sub(self.updated_ns) as f64;
         let recent_decay = (-elapsed_ns / RECENT_COST_MEMORY_NS).exp();
         let lasting_decay = (-elapsed_ns / LASTING_COST_MEMORY_NS).exp();
+        let rate_decay = (-elapsed_ns / RATE_MEMORY_NS).exp();
+        let key_rise = (elapsed_ns / KEY_SHARE_RISE_NS).exp();
         self.updated_ns = goal.now_ns;
 
         let packets_per_ns = self.packets_per_ns();
@@ -175,8 +191,15 @@ impl Shares {
         for mut queries in priorities {
             for query in &mut queries {
                 query.recent.scale(recent_decay);
-query.lasting.scale(lasting_decay);
+                query.lasting.scale(lasting_decay);
                 query.backlog = query.outstanding;
+                query.max_key_share = (query.max_key_share * key_rise).min(1.0);
+                let kept = if query.drops_batches {
+                    MIN_KEPT_BATCHES
+                } else {
+                    1.0
+                };
+                query.kept_batches += (kept - query.kept_batches) * (1.0 - rate_decay);
             }
             let mut priority = Priority {
                 needs: queries
@@ -216,26 +239,59 @@ impl Priority<'_> {
         }
 
         let is_overloaded = (0..self.queries.len()).any(|index| self.is_overloaded(index));
+        let is_saturated = self.update_saturation(is_overloaded);
         let mut shares = vec![1.0; self.queries.len()];
-        if is_overloaded {
+        if is_overloaded && !is_saturated {
             shares = self.overload_shares();
         }
-        let is_saturated =
-            is_overloaded && total(self.needs.iter().copied()).saturates(self.available);
-        let is_shedding = is_saturated || shares.iter().any(|&share| share < 1.0);
+        let is_sampled = shares.iter().any(|&share| share < 1.0);
+        let is_busy = self.queries.iter().any(|query| query.backlog > 0);
+        let drops_for_all =
+            is_saturated && is_busy && self.median_backlog_ns() > kept_backlog_ns / 2.0;
+
         let max_wait_ns = MAX_DRAIN_NS.max(self.goal.target_ns as f64);
         for (query, share) in self.queries.iter_mut().zip(shares) {
             query.share = share.max(MIN_SHARE);
+            if is_sampled {
+                query.sampled_at_ns = Some(now_ns);
+            }
             // This bounds a backlog whose cost can't be measured, as when the query's output is not being read.
             let behind_ns = now_ns - query.behind_since_ns.unwrap_or(now_ns);
             let is_far_behind = behind_ns as f64 > max_wait_ns
                 && query.backlog as f64 > max_wait_ns * self.packets_per_ns;
-            query.drops_batches =
-                is_far_behind || (is_saturated && query.behind_since_ns.is_some());
-            if is_shedding {
-                query.sampled_at_ns = Some(now_ns);
+            let is_behind = query.behind_since_ns.is_some() && query.backlog > 0;
+            query.drops_batches = is_far_behind || drops_for_all || (is_saturated && is_behind);
+        }
+    }
+
+    /// Notes whether the priority is saturated now, and returns whether it has been lately.
+    fn update_saturation(&mut self, is_overloaded: bool) -> bool {
+        let now_ns = self.goal.now_ns;
+        let is_recent = |time_ns: u64| now_ns - time_ns < SATURATION_MEMORY_NS;
+        let was_saturated = self
+            .queries
+            .iter()
+            .any(|query| query.saturated_at_ns.is_some_and(is_recent));
+        let need = total(self.needs.iter().copied());
+        let is_saturated = if was_saturated {
+            need.whole() > self.available && need.saturates(STILL_SATURATED_PART * self.available)
+        } else {
+            is_overloaded && need.saturates(self.available)
+        };
+        if is_saturated {
+            for query in &mut self.queries {
+                query.saturated_at_ns = Some(now_ns);
             }
         }
+        was_saturated || is_saturated
+    }
+
+    fn median_backlog_ns(&self) -> f64 {
+        let mut backlogs_ns: Vec<f64> = (0..self.queries.len())
+            .map(|index| self.backlog_ns(index))
+            .collect();
+        let middle = (backlogs_ns.len() - 1) / 2;
+        *backlogs_ns.select_nth_unstable_by(middle, f64::total_cmp).1
     }
 
     /// The workers that the queries take at their shares.
@@ -253,7 +309,8 @@ impl Priority<'_> {
 
     /// How far a query is behind the input.
     fn backlog_ns(&self, index: usize) -> f64 {
-        self.queries[index].backlog as f64 / self.packets_per_ns + self.goal.lag_ns as f64
+        let query = &self.queries[index];
+        query.backlog as f64 / (self.packets_per_ns * query.kept_batches) + self.goal.lag_ns as f64
     }
 
     /// The workers that a query's ordered stage would need if it kept every packet.
@@ -286,10 +343,15 @@ impl Priority<'_> {
         }
         // To drain in time, the work of the next second and that of the backlog must both fit in that second.
         let with_backlog = 1.0 + self.backlog_ns(index) / MAX_DRAIN_NS;
-        let lasting_cost_ns: f64 = self.queries.iter().map(|query| query.lasting_cost_ns()).sum();
+        let lasting_cost_ns: f64 = self
+            .queries
+            .iter()
+            .map(|query| query.lasting_cost_ns())
+            .sum();
         let need = total(self.needs.iter().copied()).whole();
         let lasting_need = f64::midpoint(need, self.packets_per_ns * lasting_cost_ns);
-        lasting_need * with_backlog > self.available || self.ordered_need(index) * with_backlog > 1.0
+        lasting_need * with_backlog > self.available
+            || self.ordered_need(index) * with_backlog > 1.0
     }
 
     /// The factor by which time must be cut, or may be raised, to bring this backlog to the buffer's size.
@@ -300,14 +362,20 @@ impl Priority<'_> {
 
     fn overload_shares(&mut self) -> Vec<f64> {
         let all = total(self.needs.iter().copied());
-        let steady_budget = (self.available - all.fixed).max(all.min_sampled());
+        let steady_budget = self.available - all.fixed;
         let mut shares = fair_shares(&self.needs, steady_budget);
 
         // A query whose ordered stage is its limit is behind for a reason of its own, and is corrected alone.
         let mut caps = vec![1.0; shares.len()];
         let mut longest_backlog_ns = self.goal.lag_ns as f64;
         for (index, share) in shares.iter_mut().enumerate() {
-            *share = self.queries[index].steady_share(*share, self.goal.now_ns);
+            let query = &mut self.queries[index];
+            if query.is_by_key {
+                if all.whole() > self.available {
+                    *share = share.min(query.max_key_share);
+                }
+                query.max_key_share = *share;
+            }
             let backlog_ns = self.backlog_ns(index);
             caps[index] = MAX_ORDERED_WORKERS / self.ordered_need(index);
             if *share > caps[index] {
@@ -318,16 +386,18 @@ impl Priority<'_> {
             }
         }
 
-        if !all.saturates(self.available) {
-            let budget = self.available * self.correction(longest_backlog_ns) - all.fixed;
-            self.correct(&mut shares, budget);
-        }
-        shares.iter().zip(caps).map(|(share, cap)| share.min(cap)).collect()
+        let budget = self.available * self.correction(longest_backlog_ns) - all.fixed;
+        self.correct(&mut shares, budget);
+        shares
+            .iter()
+            .zip(caps)
+            .map(|(share, cap)| share.min(cap))
+            .collect()
     }
 
     /// Changes `shares` so that the work on sampled rows takes `budget`, as far as the limits on a correction allow.
     fn correct(&self, shares: &mut [f64], budget: f64) {
-let needs = &self.needs;
+        let needs = &self.needs;
         let (by_key, by_packet): (Vec<usize>, Vec<usize>) =
             (0..shares.len()).partition(|&index| self.queries[index].is_by_key);
         let time_of = |indexes: &[usize], shares: &[f64]| -> f64 {

@@ -176,5 +176,5 @@ fn in_overload_the_share_settles_at_what_fits() {
 fn batches_are_dropped_whole_only_if_sampling_cannot_make_room() {
     let shares = shares(16.0, 20.0, 0);
     let dropped = shares[100..].iter().filter(|&&share| share == 0.0).count();
-    assert!((80..120).contains(&dropped), "{dropped} of 200");
+    assert!((135..155).contains(&dropped), "{dropped} of 200");
 }

@@ -48,7 +48,7 @@ impl Work {
         self.fixed_ns += more.fixed_ns;
         self.sampled_ns += more.sampled_ns;
         self.ordered_ns += more.ordered_ns;
-self.closing_ns += more.closing_ns;
+        self.closing_ns += more.closing_ns;
     }
 
     /// Makes it count for `factor` as much in a sum. Its ratios stay.
@@ -59,7 +59,7 @@ self.closing_ns += more.closing_ns;
         self.fixed_ns *= factor;
         self.sampled_ns *= factor;
         self.ordered_ns *= factor;
-self.closing_ns *= factor;
+        self.closing_ns *= factor;
     }
 
     pub fn busy_ns(self) -> f64 {

@@ -22,7 +22,9 @@ const AGE_FOR_EACH_PART_NS: u64 = 250_000_000;
 
 /// For how long a worker may run waiting jobs after a slice that took `slice_ns`, of work that began `age_ns` ago.
 pub fn time_between_slices_ns(slice_ns: u64, age_ns: u64) -> u64 {
-    let parts = FIRST_SLICE_PARTS.saturating_sub(age_ns / AGE_FOR_EACH_PART_NS).max(2);
+    let parts = FIRST_SLICE_PARTS
+        .saturating_sub(age_ns / AGE_FOR_EACH_PART_NS)
+        .max(2);
     (parts - 1) * slice_ns
 }
 

@@ -132,7 +132,11 @@ impl Grid {
                 continue;
             }
             best_cost = cost;
- tracing::debug!("DBG best {} {:?} {cost}", scenario.name, self.settings(point));
+            tracing::debug!(
+                "DBG best {} {:?} {cost}",
+                scenario.name,
+                self.settings(point)
+            );
             for (knob, values) in self.values.iter().enumerate() {
                 for index in [point[knob].saturating_sub(1), point[knob] + 1] {
                     let mut neighbour = point;

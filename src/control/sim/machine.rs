@@ -340,7 +340,8 @@ impl<'a> Machine<'a> {
         let busy_ns = (cpu_ns * slowdown) as u64;
         let done_ns = now_ns + busy_ns;
         if self.admission.samples() {
-            self.workers[worker].next_slice_ns = done_ns + time_between_slices_ns(busy_ns, now_ns % WINDOW_NS);
+            self.workers[worker].next_slice_ns =
+                done_ns + time_between_slices_ns(busy_ns, now_ns % WINDOW_NS);
         }
         self.workers[worker].running = Some(RunningTask {
             query,

@@ -54,7 +54,7 @@ impl QueryModel {
         Need {
             fixed: packets_per_ns * self.recent.fixed_per_packet_ns(),
             sampled: packets_per_ns * self.recent.sampled_per_packet_ns(),
- is_by_key: self.stats.is_sampled_by_key,
+            is_by_key: self.stats.is_sampled_by_key,
         }
     }
 }

@@ -78,7 +78,5 @@ fn kept_shares(needs: &[Need], available: f64) -> Vec<f64> {
     if !all.saturates(available) {
         return fair_shares(needs, available - all.fixed);
     }
-    let kept_batches = available / (all.fixed + all.min_sampled());
-    let shares = fair_shares(needs, all.min_sampled());
-    shares.iter().map(|share| share * kept_batches).collect()
+    vec![available / all.whole(); needs.len()]
 }

@@ -179,7 +179,12 @@ impl Pursuit {
             && self.is_learning
         {
             let rewards = &mut self.automata[context as usize].rewards;
-            rewards.learn(trial.from, trial.action, &trial.doubts, trial.surprise(&self.stay));
+            rewards.learn(
+                trial.from,
+                trial.action,
+                &trial.doubts,
+                trial.surprise(&self.stay),
+            );
         }
         self.trial.is_none()
     }
@@ -225,7 +230,11 @@ impl Pursuit {
                 action,
                 place: next,
                 reward,
-                value: if may_try { reward + optimism * doubt } else { reward },
+                value: if may_try {
+                    reward + optimism * doubt
+                } else {
+                    reward
+                },
             });
         }
         (candidates, doubts)

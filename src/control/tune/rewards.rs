@@ -90,7 +90,8 @@ impl Rewards {
         let all_variance: f64 = beliefs.iter().map(|belief| belief.variance).sum();
         for (knob, own) in action.moved_knobs().zip(beliefs) {
             let surprise = observed.value - (expected - own.mean);
-            let variance = self.noise_over(observed.weight_ns) + (all_variance - own.variance).max(0.0);
+            let variance =
+                self.noise_over(observed.weight_ns) + (all_variance - own.variance).max(0.0);
             let weight_ns = self.noise() / variance;
             let (step, sign) = step_of(place, action, knob);
             let evidence = self.steps.entry(step).or_default();

@@ -51,7 +51,13 @@ fn id_of_words(columns: &FiveTuple<'_>, row: usize) -> Option<i64> {
     let destination = [word(columns.dst)?, word(columns.dst_port)?];
     let [low_address, low_port] = source.min(destination);
     let [high_address, high_port] = source.max(destination);
-    let words = [word(columns.proto)?, low_address, low_port, high_address, high_port];
+    let words = [
+        word(columns.proto)?,
+        low_address,
+        low_port,
+        high_address,
+        high_port,
+    ];
 
     // A word is encoded as its length, and then its bytes.
     const WORD_BYTES: usize = size_of::<i64>();
@@ -70,7 +76,16 @@ mod tests {
     fn an_address_gives_the_same_id_as_a_word_and_as_bytes() {
         let words = [6, 9, 4_000, 7, 80].map(|word| Column::from(vec![word]));
         let [proto, src, src_port, dst, dst_port] = &words;
-        let id = |src| flow_id(&FiveTuple { proto, src, src_port, dst, dst_port }).words()[0];
+        let id = |src| {
+            flow_id(&FiveTuple {
+                proto,
+                src,
+                src_port,
+                dst,
+                dst_port,
+            })
+            .words()[0]
+        };
         let as_bytes = Column::repeat(Cell::Bytes(&9i64.to_be_bytes()), 1);
         assert_eq!(id(src), id(&as_bytes));
     }

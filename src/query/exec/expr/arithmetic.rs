@@ -37,13 +37,24 @@ pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>
         Function::Least if !has_nulls => Ok(reduce(arguments, i64::min)),
         Function::Greatest if !has_nulls => Ok(reduce(arguments, i64::max)),
         Function::IsNull => Ok(match arguments[0].valid() {
-            Some(valid) => valid.iter().map(|&is_valid| i64::from(!is_valid)).collect::<Vec<_>>().into(),
+            Some(valid) => valid
+                .iter()
+                .map(|&is_valid| i64::from(!is_valid))
+                .collect::<Vec<_>>()
+                .into(),
             None => vec![0; arguments[0].len()].into(),
         }),
         Function::In(ref values) if values.len() <= MAX_COMPARED_VALUES => {
             let words: Option<Vec<i64>> = values.iter().map(|value| value.cell().word()).collect();
             let words = words?;
-            unary(arguments, |a| Word(words.iter().fold(false, |is_in, &word| is_in | (a == word)).into()))
+            unary(arguments, |a| {
+                Word(
+                    words
+                        .iter()
+                        .fold(false, |is_in, &word| is_in | (a == word))
+                        .into(),
+                )
+            })
         }
         Function::Not => unary(arguments, |a| Word(a ^ 1)),
         Function::Compare(comparison) => {
@@ -99,7 +110,9 @@ fn three_valued(arguments: &[Column], decisive: bool) -> Column {
         }
     }
     let results = is_decided.iter().zip(&is_all_valid);
-    let valid: Vec<bool> = results.map(|(decided, all_valid)| decided | all_valid).collect();
+    let valid: Vec<bool> = results
+        .map(|(decided, all_valid)| decided | all_valid)
+        .collect();
     let results = is_decided.iter().zip(&valid);
     let words = results.map(|(&decided, &is_valid)| i64::from(is_valid & (decided == decisive)));
     Column::with_nulls(words.collect(), Some(valid))

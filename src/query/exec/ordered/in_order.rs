@@ -41,8 +41,14 @@ impl Operator for InOrder {
         let earliest = rowtimes.iter().copied().min().unwrap_or(END);
 
         // The new rows join every block that they overtake, or else a last one that is still small.
-        let mut first_joined = self.blocks.partition_point(|block| block.last_rowtime() <= earliest);
-        if self.blocks.back().is_some_and(|block| block.table.rows < MIN_BLOCK_ROWS) {
+        let mut first_joined = self
+            .blocks
+            .partition_point(|block| block.last_rowtime() <= earliest);
+        if self
+            .blocks
+            .back()
+            .is_some_and(|block| block.table.rows < MIN_BLOCK_ROWS)
+        {
             first_joined = first_joined.min(self.blocks.len() - 1);
         }
         let mut joined = Hold::new(context.account, Some(self.rowtime_column), 0);
