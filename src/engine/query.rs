@@ -39,6 +39,8 @@ pub struct Job {
     pub arrival: Arrival,
     /// The watermark after the batch. It is [`END`] in the query's last job.
     pub watermark: i64,
+    /// For the scheduler. It is `None` at first.
+    pub round: Option<u64>,
     /// The charge for its place in a queue. With small batches and many queries, jobs take more than packets do.
     _memory: Reservation,
 }
@@ -62,6 +64,7 @@ impl Job {
             packets,
             arrival,
             watermark,
+            round: None,
             _memory: memory,
         }
     }

@@ -103,7 +103,8 @@ impl Queues {
                     newest.watermark = job.watermark;
                 } else {
                     let packets = job.packets.len() as u64;
-                    guarded.scheduler.push(number, job, packets);
+let round = job.round;
+                    guarded.scheduler.push(number, job, packets, round);
                 }
             }
         });

@@ -121,6 +121,8 @@ pub struct Verdict {
     pub admitted: Selection,
     /// Why the other packets are lost, if there are any.
     pub cause: LossCause,
+    /// The scheduler's round for them, if the shares divide the workers' time. Otherwise the scheduler must.
+    pub round: Option<u64>,
 }
 
 impl Verdict {
@@ -128,6 +130,7 @@ impl Verdict {
         Self {
             admitted: Selection::default(),
             cause,
+            round: None,
         }
     }
 }
@@ -243,7 +246,7 @@ impl Admission {
         self.update_shares(offer);
         let mut verdicts = Vec::with_capacity(waiting.len());
         for (query, &waiting) in waiting.iter().enumerate() {
-            let verdict = self.verdict(query, offer.packets, waiting, pressure);
+            let verdict = self.verdict(query, offer, waiting, pressure);
             if let Some(verdict) = &verdict {
                 self.queries[query].share.outstanding += verdict.admitted.len() as u64;
             }
@@ -296,7 +299,7 @@ impl Admission {
     fn verdict(
         &self,
         query: usize,
-        packets: usize,
+        offer: Offer,
         waiting: u64,
         pressure: Pressure,
     ) -> Option<Verdict> {
@@ -315,10 +318,11 @@ impl Admission {
         } else {
             // Tail drop: the first packets are admitted, as far as there is room.
             let room = self.buffer_limit().saturating_sub(waiting);
-            let admitted = room.min(packets as u64) as usize;
+            let admitted = room.min(offer.packets as u64) as usize;
             Verdict {
                 admitted: Selection::from(0..admitted),
                 cause: LossCause::Buffer,
+                round: (self.samples() && !limits.share.is_saturated(offer.now_ns)).then_some(offer.now_ns),
             }
         };
         Some(verdict)

@@ -129,6 +129,11 @@ impl QueryShare {
         self.lasting.add(work);
     }
 
+    /// Whether its priority is saturated, or has been lately.
+    pub fn is_saturated(&self, now_ns: u64) -> bool {
+        self.saturated_at_ns.is_some_and(|time_ns| now_ns - time_ns < SATURATION_MEMORY_NS)
+    }
+
     /// What it needs now, with the closing of its windows spread over their length.
     fn need(&self, packets_per_ns: f64) -> Need {
         let mut sampled_ns = self.recent.sampled_per_packet_ns()
@@ -267,11 +272,7 @@ impl Priority<'_> {
     /// Notes whether the priority is saturated now, and returns whether it has been lately.
     fn update_saturation(&mut self, is_overloaded: bool) -> bool {
         let now_ns = self.goal.now_ns;
-        let is_recent = |time_ns: u64| now_ns - time_ns < SATURATION_MEMORY_NS;
-        let was_saturated = self
-            .queries
-            .iter()
-            .any(|query| query.saturated_at_ns.is_some_and(is_recent));
+        let was_saturated = self.queries.iter().any(|query| query.is_saturated(now_ns));
         let need = total(self.needs.iter().copied());
         let is_saturated = if was_saturated {
             need.whole() > self.available && need.saturates(STILL_SATURATED_PART * self.available)

@@ -44,6 +44,7 @@ fn first(packets: usize) -> Option<Verdict> {
     Some(Verdict {
         admitted: Selection::from(0..packets),
         cause: LossCause::Buffer,
+ round: None,
     })
 }
 
@@ -87,7 +88,7 @@ fn a_failed_query_loses_everything_and_holds_no_other_back() {
 
 #[test]
 fn a_reader_that_is_far_behind_costs_every_query_its_packets() {
-    let mut admission = admission(SAMPLING, &[1, 2], 500, 2);
+    let mut admission = admission(Shedding::TailDrop, &[1, 2], 500, 2);
     let progress = ReaderProgress {
         now_ns: 0,
         lag_ns: 1_100 * MILLISECOND_NS,

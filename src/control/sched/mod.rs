@@ -6,6 +6,9 @@
 //! A worker's turn at one query lasts a quantum. A job can't be stopped halfway, so a turn may overrun. The overrun
 //! puts that query's next turn off, as in deficit round robin (Shreedhar and Varghese, 1995). So expensive and cheap
 //! queries share time evenly at any quantum.
+//!
+//! Where admission has divided the time already, even shares would only put the whole backlog on the queries that it
+//! gave the most. There a job has a *round*, and no turn starts at a later round while a job of an earlier one waits.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -35,7 +38,7 @@ pub struct Scheduler<J> {
     /// doesn't grow with the number of idle queries.
     ready: BTreeSet<TurnOrder>,
     /// For each priority, when its latest turn was due.
-    rounds_ns: BTreeMap<i64, u64>,
+    latest_turns_ns: BTreeMap<i64, u64>,
     quantum_ns: u64,
     /// The latest pause, which may be over.
     pause: Option<Pause>,
@@ -45,6 +48,8 @@ pub struct Scheduler<J> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct TurnOrder {
     priority: Reverse<i64>,
+    /// That of its oldest job.
+    round: Option<u64>,
     due_ns: u64,
     query: usize,
 }
@@ -65,7 +70,7 @@ struct Queue<J> {
     in_progress: usize,
     max_in_progress: usize,
     priority: i64,
-    /// When its next turn is due, in virtual time that moves on one quantum for each round.
+    /// When its next turn is due, in virtual time that moves on one quantum for each turn.
     due_ns: u64,
     /// Its entry among the ready queues, if it is one.
     order: Option<TurnOrder>,
@@ -74,6 +79,7 @@ struct Queue<J> {
 struct QueuedJob<J> {
     job: J,
     packets: u64,
+    round: Option<u64>,
 }
 
 /// The turn that one worker is in. A worker that has been parked starts again from the default.
@@ -96,7 +102,7 @@ impl<J> Scheduler<J> {
         Self {
             queues: Vec::new(),
             ready: BTreeSet::new(),
-            rounds_ns: BTreeMap::new(),
+            latest_turns_ns: BTreeMap::new(),
             quantum_ns: 0,
             pause: None,
         }
@@ -121,14 +127,15 @@ impl<J> Scheduler<J> {
     /// Changes a queue, and keeps its place among the ready ones true.
     fn change<T>(&mut self, query: usize, change: impl FnOnce(&mut Queue<J>) -> T) -> T {
         let queue = &mut self.queues[query];
-        // A query that was idle rejoins the present round, with no turns saved up.
-        let round_ns = self.rounds_ns.get(&queue.priority).copied().unwrap_or(0);
-        queue.due_ns = queue.due_ns.max(round_ns);
+        // A query that was idle rejoins the others, with no turns saved up.
+        let latest_turn_ns = self.latest_turns_ns.get(&queue.priority).copied().unwrap_or(0);
+        queue.due_ns = queue.due_ns.max(latest_turn_ns);
         let result = change(queue);
 
-        let is_ready = !queue.jobs.is_empty() && queue.in_progress < queue.max_in_progress;
-        let order = is_ready.then_some(TurnOrder {
+        let next_job = queue.jobs.front().filter(|_| queue.in_progress < queue.max_in_progress);
+        let order = next_job.map(|job| TurnOrder {
             priority: Reverse(queue.priority),
+            round: job.round,
             due_ns: queue.due_ns,
             query,
         });
@@ -148,8 +155,8 @@ impl<J> Scheduler<J> {
 
     pub fn set_quantum(&mut self, quantum_ns: u64) {
         if quantum_ns != self.quantum_ns {
-            // Debts from a long quantum would last for many rounds of a short one.
-            self.rounds_ns.clear();
+            // Debts from a long quantum would last for many turns of a short one.
+            self.latest_turns_ns.clear();
             for query in 0..self.queues.len() {
                 self.change(query, |queue| queue.due_ns = 0);
             }
@@ -178,10 +185,11 @@ impl<J> Scheduler<J> {
             .all(|queue| queue.jobs.is_empty() && queue.in_progress == 0)
     }
 
-    pub fn push(&mut self, query: usize, job: J, packets: u64) {
+    /// Adds a job. One with no `round` waits only for its query's turn.
+    pub fn push(&mut self, query: usize, job: J, packets: u64, round: Option<u64>) {
         self.change(query, |queue| {
             queue.waiting_packets += packets;
-            queue.jobs.push_back(QueuedJob { job, packets });
+            queue.jobs.push_back(QueuedJob { job, packets, round });
         });
     }
 
@@ -214,7 +222,7 @@ impl<J> Scheduler<J> {
         let mut turn_ns = 0;
         if continued.is_none() {
             turn_ns = self.quantum_ns;
-            self.rounds_ns.insert(most_due.priority.0, most_due.due_ns);
+            self.latest_turns_ns.insert(most_due.priority.0, most_due.due_ns);
             *turn = Turn {
                 query: Some(query),
                 end_ns: now_ns + turn_ns,
@@ -222,7 +230,7 @@ impl<J> Scheduler<J> {
         }
 
         let job = self.change(query, |queue| {
-            let QueuedJob { job, packets } =
+            let QueuedJob { job, packets, .. } =
                 queue.jobs.pop_front().expect("a ready queue has a job");
             queue.due_ns += turn_ns;
             queue.waiting_packets -= packets;
@@ -268,7 +276,7 @@ mod tests {
         for (query, &priority) in priorities.iter().enumerate() {
             scheduler.open(query, priority);
             for _ in 0..jobs {
-                scheduler.push(query, (), 1);
+                scheduler.push(query, (), 1, None);
             }
         }
         scheduler
@@ -302,6 +310,16 @@ mod tests {
             served(&mut scheduler(&[1, 1], 10, 9), &[30, 10], 8),
             [0, 1, 1, 1, 0, 1, 1, 1]
         );
+    }
+
+    #[test]
+    fn in_rounds_an_expensive_query_does_not_fall_behind() {
+        let mut scheduler = scheduler(&[1, 1], 10, 0);
+        for round in 0..3 {
+            scheduler.push(0, (), 1, Some(round));
+            scheduler.push(1, (), 1, Some(round));
+        }
+        assert_eq!(served(&mut scheduler, &[30, 10], 6), [0, 1, 1, 0, 1, 0]);
     }
 
     #[test]

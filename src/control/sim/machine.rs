@@ -261,7 +261,7 @@ impl<'a> Machine<'a> {
                     packets: verdict.admitted,
                     arrival: batch.arrival,
                 };
-                self.scheduler.push(query, job, admitted as u64);
+                self.scheduler.push(query, job, admitted as u64, verdict.round);
             }
         }
     }
