@@ -72,7 +72,13 @@ pub fn offer_batch(
     let batch_account = Account::for_batches(&context.memory);
     let mut jobs = Vec::with_capacity(verdicts.len());
     for (entry, verdict) in roster.entries.iter().zip(verdicts) {
-        let (Some(query), Some(Verdict { admitted, round, .. })) = (&entry.query, verdict) else {
+        let (
+            Some(query),
+            Some(Verdict {
+                admitted, round, ..
+            }),
+        ) = (&entry.query, verdict)
+        else {
             continue;
         };
         query.log_lost(&batch, &admitted.complement(packets));

@@ -139,14 +139,6 @@ impl<'a> JobRunner<'a> {
         query.queue_for_ordered_stage(sequence, pending);
 
         let work = Work::of_job(packets, share, self.take_busy_ns(), sampled_ns);
-        if work.busy_ns() > 15e6 {
-            tracing::debug!(
-                "DBG par {} {} ms at {}",
-                query.definition.name,
-                work.busy_ns() / 1e6,
-                context.now_ns() / 1_000_000
-            );
-        }
         self.record(&query, work, if query.passes_rows { 0 } else { packets });
         query
     }
@@ -182,14 +174,6 @@ impl<'a> JobRunner<'a> {
 
     fn record_ordered_work(&self, query: &RunningQuery, done_packets: usize) {
         let busy_ns = self.take_busy_ns();
-        if busy_ns > 15_000_000 {
-            tracing::debug!(
-                "DBG ord {} {} ms at {}",
-                query.definition.name,
-                busy_ns / 1_000_000,
-                self.context.now_ns() / 1_000_000
-            );
-        }
         self.slice_ns.update(|slice_ns| slice_ns + busy_ns);
         self.record(
             query,
@@ -224,14 +208,6 @@ impl<'a> JobRunner<'a> {
         let slice_ns = self.slice_ns.get() + (context.now_ns() - self.counted_ns.get());
         if slice_ns < max_slice_ns {
             return;
-        }
-        if slice_ns > 15_000_000 {
-            tracing::debug!(
-                "DBG slice {} {} ms at {}",
-                query.definition.name,
-                slice_ns / 1_000_000,
-                context.now_ns() / 1_000_000
-            );
         }
         self.record_ordered_work(query, 0);
 

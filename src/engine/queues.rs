@@ -103,7 +103,7 @@ impl Queues {
                     newest.watermark = job.watermark;
                 } else {
                     let packets = job.packets.len() as u64;
-let round = job.round;
+                    let round = job.round;
                     guarded.scheduler.push(number, job, packets, round);
                 }
             }

@@ -32,14 +32,14 @@ use crate::control::qos::{LossCause, QueryStats, Settings, Work};
 const MIN_GATHER_NS: u64 = 1_000_000;
 
 /// They gather for at most one part in this many of the target. In overload a batch takes as long again to process,
-/// and the other half of the target is left for the backlog and for noise.
+/// the backlog may take a third part, and the last is left for noise.
 const GATHER_PARTS_OF_TARGET: u64 = 4;
 
 /// However long the target, they gather for no longer than this. A batch's fixed costs are negligible by then.
 const MAX_GATHER_NS: u64 = 25_000_000;
 
 /// In overload, the backlog stands for at most this part of the target, however large the buffer.
-const MAX_BACKLOG_PART_OF_TARGET: f64 = 0.4;
+const MAX_BACKLOG_PART_OF_TARGET: f64 = 0.25;
 
 /// The longest time for which packets gather under this target.
 pub fn max_gather_ns(target_ns: u64) -> u64 {
@@ -322,7 +322,8 @@ impl Admission {
             Verdict {
                 admitted: Selection::from(0..admitted),
                 cause: LossCause::Buffer,
-                round: (self.samples() && !limits.share.is_saturated(offer.now_ns)).then_some(offer.now_ns),
+                round: (self.samples() && !limits.share.is_saturated(offer.now_ns))
+                    .then_some(offer.now_ns),
             }
         };
         Some(verdict)

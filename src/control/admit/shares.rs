@@ -48,12 +48,12 @@ const STILL_SATURATED_PART: f64 = 0.7;
 const MIN_KEPT_BATCHES: f64 = 0.02;
 
 /// A backlog is brought to the buffer's size in this multiple of the target. Less would make the shares swing.
-const CORRECTION_TARGETS: f64 = 1.5;
+const CORRECTION_TARGETS: f64 = 1.0;
 
 /// A correction leaves a query at least this part of the share that its costs call for. A long backlog, as after a
 /// stall, then takes a little longer to drain, and costs few keys.
 const MIN_PART_BY_PACKET: f64 = 0.25;
-const MIN_PART_BY_KEY: f64 = 0.7;
+const MIN_PART_BY_KEY: f64 = 0.5;
 
 /// While an overload lasts, a share by key takes this long to rise by a factor of e. Keys that are let in for a moment
 /// cost work, and give no row.
@@ -131,7 +131,8 @@ impl QueryShare {
 
     /// Whether its priority is saturated, or has been lately.
     pub fn is_saturated(&self, now_ns: u64) -> bool {
-        self.saturated_at_ns.is_some_and(|time_ns| now_ns - time_ns < SATURATION_MEMORY_NS)
+        self.saturated_at_ns
+            .is_some_and(|time_ns| now_ns - time_ns < SATURATION_MEMORY_NS)
     }
 
     /// What it needs now, with the closing of its windows spread over their length.

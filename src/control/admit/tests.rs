@@ -44,7 +44,7 @@ fn first(packets: usize) -> Option<Verdict> {
     Some(Verdict {
         admitted: Selection::from(0..packets),
         cause: LossCause::Buffer,
- round: None,
+        round: None,
     })
 }
 

@@ -128,11 +128,18 @@ impl<J> Scheduler<J> {
     fn change<T>(&mut self, query: usize, change: impl FnOnce(&mut Queue<J>) -> T) -> T {
         let queue = &mut self.queues[query];
         // A query that was idle rejoins the others, with no turns saved up.
-        let latest_turn_ns = self.latest_turns_ns.get(&queue.priority).copied().unwrap_or(0);
+        let latest_turn_ns = self
+            .latest_turns_ns
+            .get(&queue.priority)
+            .copied()
+            .unwrap_or(0);
         queue.due_ns = queue.due_ns.max(latest_turn_ns);
         let result = change(queue);
 
-        let next_job = queue.jobs.front().filter(|_| queue.in_progress < queue.max_in_progress);
+        let next_job = queue
+            .jobs
+            .front()
+            .filter(|_| queue.in_progress < queue.max_in_progress);
         let order = next_job.map(|job| TurnOrder {
             priority: Reverse(queue.priority),
             round: job.round,
@@ -189,7 +196,11 @@ impl<J> Scheduler<J> {
     pub fn push(&mut self, query: usize, job: J, packets: u64, round: Option<u64>) {
         self.change(query, |queue| {
             queue.waiting_packets += packets;
-            queue.jobs.push_back(QueuedJob { job, packets, round });
+            queue.jobs.push_back(QueuedJob {
+                job,
+                packets,
+                round,
+            });
         });
     }
 
@@ -222,7 +233,8 @@ impl<J> Scheduler<J> {
         let mut turn_ns = 0;
         if continued.is_none() {
             turn_ns = self.quantum_ns;
-            self.latest_turns_ns.insert(most_due.priority.0, most_due.due_ns);
+            self.latest_turns_ns
+                .insert(most_due.priority.0, most_due.due_ns);
             *turn = Turn {
                 query: Some(query),
                 end_ns: now_ns + turn_ns,

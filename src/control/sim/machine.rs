@@ -261,7 +261,8 @@ impl<'a> Machine<'a> {
                     packets: verdict.admitted,
                     arrival: batch.arrival,
                 };
-                self.scheduler.push(query, job, admitted as u64, verdict.round);
+                self.scheduler
+                    .push(query, job, admitted as u64, verdict.round);
             }
         }
     }
