@@ -95,7 +95,7 @@ fn imports_run_down_the_layers() {
             );
             continue;
         };
-        if parts.last() == Some(&"tests") {
+        if parts.contains(&"tests") {
             continue;
         }
         let source = std::fs::read_to_string(&file).unwrap();

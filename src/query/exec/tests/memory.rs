@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{JobConditions, OrderedStage, ParallelOutput};
 use crate::catalog::{Catalog, Emit, Field, RowOrder, Source, Stream, TS};
 use crate::column::time::END;
 use crate::column::{Cell, Column, Table, Type};
 use crate::error::Result;
 use crate::memory::{Account, Pool};
+use crate::query::exec::{JobConditions, OrderedStage, ParallelOutput};
 use crate::query::sql::{Script, compile_all};
 
 const BATCHES: usize = 48;

@@ -1,0 +1,6 @@
+//! Tests that run SQL through both stages, on one thread and with no clock.
+
+mod memory;
+mod random_query;
+mod shedding;
+mod traffic;
