@@ -16,4 +16,4 @@ SELECT window_start, server, port,
     coalesce(estimate(sum(sent)), sum(sent)) AS bytes
 FROM slow
 GROUP BY window_start, server, port
-HAVING connections >= 50
+HAVING greatest(estimate(count(*)) - margin(count(*)), count(*)) >= 50

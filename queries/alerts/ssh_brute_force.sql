@@ -12,4 +12,4 @@ SELECT window_start, src AS client, dst AS server,
     coalesce(estimate(sum(sent)), sum(sent)) AS bytes
 FROM guesses
 GROUP BY window_start, src, dst
-HAVING connections >= 10
+HAVING greatest(estimate(count(*)) - margin(count(*)), count(*)) >= 10

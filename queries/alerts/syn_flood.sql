@@ -13,4 +13,5 @@ SELECT window_start, dst AS victim, dst_port AS port,
     count(DISTINCT src) AS sources
 FROM attempts
 GROUP BY window_start, dst, dst_port
-HAVING unfinished >= 200 AND unfinished >= 0.5 * attempts
+HAVING greatest(unfinished - margin(count(*) FILTER (WHERE NOT finished)), count(*) FILTER (WHERE NOT finished)) >= 200
+    AND unfinished >= 0.5 * attempts

@@ -2,8 +2,8 @@
 -- Data that is carried in DNS makes names long and never the same. Reverse lookups are left out.
 -- A domain is a name's last two labels, so everything under co.uk counts as one.
 SELECT window_start, src AS client, domain(dns_name, 2) AS domain,
-    coalesce(estimate(count(DISTINCT dns_name)), count(DISTINCT dns_name)) AS names,
-    coalesce(
+    greatest(estimate(count(DISTINCT dns_name)), count(DISTINCT dns_name)) AS names,
+    greatest(
         estimate(count(DISTINCT dns_name) FILTER (WHERE length(dns_name) >= 100)),
         count(DISTINCT dns_name) FILTER (WHERE length(dns_name) >= 100)
     ) AS long_names,
@@ -11,4 +11,9 @@ SELECT window_start, src AS client, domain(dns_name, 2) AS domain,
 FROM TUMBLE(udp, ts, INTERVAL '1' MINUTE)
 WHERE dst_port = 53 AND NOT dns_response AND dns_name NOT LIKE '%.arpa'
 GROUP BY window_start, client, domain
-HAVING names >= 100 OR long_names >= 5
+HAVING greatest(estimate(count(DISTINCT dns_name)) - margin(count(DISTINCT dns_name)), count(DISTINCT dns_name)) >= 100
+    OR greatest(
+        estimate(count(DISTINCT dns_name) FILTER (WHERE length(dns_name) >= 100))
+            - margin(count(DISTINCT dns_name) FILTER (WHERE length(dns_name) >= 100)),
+        count(DISTINCT dns_name) FILTER (WHERE length(dns_name) >= 100)
+    ) >= 5

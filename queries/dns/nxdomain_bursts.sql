@@ -9,4 +9,5 @@ SELECT window_start, dst AS client,
 FROM TUMBLE(udp, ts, INTERVAL '10' SECOND)
 WHERE src_port = 53 AND dns_response
 GROUP BY window_start, dst
-HAVING nxdomains >= 20 AND nxdomains >= 0.5 * responses
+HAVING greatest(nxdomains - margin(count(*) FILTER (WHERE dns_rcode = 3)), count(*) FILTER (WHERE dns_rcode = 3)) >= 20
+    AND nxdomains >= 0.5 * responses

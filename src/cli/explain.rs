@@ -54,10 +54,14 @@ fn describe(query: &Query) -> String {
         .map(|output| format!("{} {}", printable(&output.name), output.kind))
         .collect();
     // The seed and the time to live don't change the units.
-    let units = SampledPlan::new(query, 0, None).units;
-    let units: Vec<String> = units.iter().map(ToString::to_string).collect();
+    let sampled = SampledPlan::new(query, 0, None);
+    let units: Vec<String> = sampled.units.iter().map(ToString::to_string).collect();
+    let mut warning = String::new();
+    if let Some(text) = sampled.warning() {
+        warning = format!("Note that {text}.\n");
+    }
     format!(
-        "{} (priority {}) gives {}\n{}Under overload it is sampled {}, after its filters.\n",
+        "{} (priority {}) gives {}\n{}Under overload it is sampled after its filters, {}.\n{warning}",
         query.name,
         query.priority,
         columns.join(", "),

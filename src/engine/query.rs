@@ -97,6 +97,8 @@ pub struct RunningQuery {
     /// Whether the parallel stage passes rows on. If not, a packet is done with once it is aggregated.
     pub passes_rows: bool,
     pub is_sampled_by_key: bool,
+    /// What the user is told when it is first sampled, if that costs it more rows than one would expect.
+    sampling_warning: Mutex<Option<&'static str>>,
     /// Where its state is charged.
     pub memory: Account,
     /// With no more packets, it has nothing to do until the watermark is above this. It is set after each job.
@@ -175,6 +177,7 @@ impl RunningQuery {
         let can_lose_packets = config.mode != Mode::TopSpeed || config.outlet.is_some();
         let sampled = can_lose_packets.then(|| config.sampled_plan(&definition));
         let is_sampled_by_key = sampled.as_ref().is_some_and(SampledPlan::is_by_key);
+        let sampling_warning = sampled.as_ref().and_then(SampledPlan::warning);
         let mut plan = sampled.map_or_else(|| definition.plan.clone(), |sampled| sampled.plan);
         if let Some(time) = start_time {
             plan.start_at(time);
@@ -197,6 +200,7 @@ impl RunningQuery {
             definition,
             passes_rows: parallel.passes_rows(),
             is_sampled_by_key,
+            sampling_warning: Mutex::new(sampling_warning),
             memory: memory.clone(),
             idle_until: AtomicI64::new(END),
             stages: Mutex::new(Some(Arc::new(Stages {
@@ -287,6 +291,11 @@ impl RunningQuery {
         share: f64,
         now_ns: &dyn Fn() -> u64,
     ) -> (PendingJob, u64) {
+        if share < 1.0
+            && let Some(warning) = self.sampling_warning.lock().take()
+        {
+            tracing::warn!("query {} is being sampled: {warning}", self.definition.name);
+        }
         let stages = self.stages.lock().clone();
         let sampler = Sampler::new(share, sequence, self.loss_log.as_ref(), now_ns);
         let mut output = Ok(ParallelOutput::default());

@@ -45,8 +45,7 @@ impl Split {
         let grouped_plans = at_merge.grouped.iter().map(|grouped| &grouped.plan);
         for plan in at_merge.forwarded.iter().chain(grouped_plans) {
             // The merge is not told the share of each packet, so a branch that needs weights is not sampled.
-            let may_sample =
-                !plan.calls(|function| *function == Function::Loss(LossFunction::Weight));
+            let may_sample = !plan.calls(is_weight);
             add_selections(plan, may_sample, &mut at_tap.forwarded);
             fields.extend(scanned_fields(plan));
         }
@@ -66,6 +65,13 @@ impl Split {
             sent_fields,
         }
     }
+}
+
+fn is_weight(function: &Function) -> bool {
+    matches!(
+        function,
+        Function::Loss(LossFunction::Weight | LossFunction::WeightBesideKeys(_))
+    )
 }
 
 /// The schema positions of the columns that the plan's scans read.

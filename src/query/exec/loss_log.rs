@@ -17,7 +17,7 @@ use crate::column::time::{END, SECOND_NS, START};
 use crate::column::{Column, is_rising};
 #[cfg(feature = "agents")]
 use crate::error::Result;
-use crate::query::plan::{Function, Grouping, Plan, WindowShape};
+use crate::query::plan::{Function, Grouping, LossFunction, Plan, WindowShape};
 
 /// Sessions, interval joins and running calls can start at any time, so their losses are kept in panes of this length.
 const UNALIGNED_PANE_NS: i64 = SECOND_NS;
@@ -37,6 +37,8 @@ pub struct LossLog {
     shape: Option<WindowShape>,
     /// Whether the query calls `kept()`, which alone needs the counts of the packets that pass the filters.
     answers_kept: bool,
+    /// Whether it gives only the rows of keys that were in the sample throughout.
+    keeps_whole_keys: bool,
     totals: Mutex<LossTotals>,
 }
 
@@ -158,6 +160,8 @@ impl LossLog {
             history_ns,
             shape: shapes.into_iter().min_by_key(|shape| shape.size_ns),
             answers_kept: plan.calls(|function| *function == Function::Kept),
+            keeps_whole_keys: plan
+                .calls(|function| matches!(function, Function::Loss(LossFunction::IsInSample(_)))),
             totals: Mutex::default(),
         }
     }
@@ -269,13 +273,19 @@ impl LossLog {
         totals.is_overall_known && totals.overall.lost == 0 && totals.overall.lowest_share == 1.0
     }
 
-    /// The admitted share of a span's packets that passed the filters, times [`Self::survived`].
+    /// The admitted share of a span's packets that passed the filters, times [`Self::survived`]. Where only whole
+    /// keys give rows, the packets of a key that was cut are of no use, so the admitted share is the lowest one.
     pub fn kept(&self, span: Range<i64>) -> Option<f64> {
         if self.has_lost_nothing() {
             return Some(1.0);
         }
         let counts = self.counts(&self.totals.lock(), span)?;
-        Some(counts.admitted_share() * counts.survived_share())
+        let admitted_share = if self.keeps_whole_keys {
+            counts.lowest_share
+        } else {
+            counts.admitted_share()
+        };
+        Some(admitted_share * counts.survived_share())
     }
 
     /// The share of a span's packets that survived unplanned loss; `None` if that is unknown.

@@ -111,15 +111,26 @@ impl<'a> Sampler<'a> {
 
     /// Whether each row is in the sample.
     fn verdicts(&self, table: &Table, key: &SampleKey, context: Context<'_>) -> Result<Vec<bool>> {
-        if !key.exprs.is_empty() {
-            return key_verdicts(table, key, self.share, context);
+        if key.exprs.is_empty() {
+            return Ok(self.draw(key.seed, table.rows).collect());
         }
+        let mut verdicts = key_verdicts(table, key, self.share, context)?;
+        if key.adds_packets {
+            for (verdict, is_drawn) in verdicts.iter_mut().zip(self.draw(key.seed, table.rows)) {
+                *verdict |= is_drawn;
+            }
+        }
+        Ok(verdicts)
+    }
+
+    /// Draws so many rows, each by itself.
+    fn draw(&self, seed: u64, rows: usize) -> impl Iterator<Item = bool> {
         let first_draw = self.next_draw.get();
-        self.next_draw.set(first_draw + table.rows as u64);
-        let seeded = KeyHash::new(key.seed);
+        self.next_draw.set(first_draw + rows as u64);
+        let seeded = KeyHash::new(seed);
+        let share = self.share;
         let draws = first_draw..self.next_draw.get();
-        let ranks = draws.map(|draw| seeded.with_word(draw as i64).rank());
-        Ok(ranks.map(|rank| rank < self.share).collect())
+        draws.map(move |draw| seeded.with_word(draw as i64).rank() < share)
     }
 }
 

@@ -13,6 +13,8 @@ pub struct SampleKey {
     pub seed: u64,
     /// Rows with equal values have the same rank. With no expressions, each row has a random rank of its own.
     pub exprs: Vec<Expr>,
+    /// Whether the rows of the keys that are out of the sample are drawn too, each by itself and at the same share.
+    pub adds_packets: bool,
 }
 
 /// A function that depends on what the run has lost.
@@ -20,6 +22,8 @@ pub struct SampleKey {
 pub enum LossFunction {
     /// One over the share at which the present batch was admitted. It has no arguments.
     Weight,
+    /// The weight in a sample that adds packets to its keys: 1 where the arguments' key is in it, and otherwise `Weight`.
+    WeightBesideKeys(u64),
     /// The rank of the key that the arguments make, with this seed.
     Rank(u64),
     /// Whether the first argument, a share, is above the rank of the key that the others make.
@@ -30,7 +34,8 @@ pub enum LossFunction {
     Logged(LoggedFigure, Widening),
     /// The arguments are a total of this type, what sampling took from it, and the share that survived unplanned loss.
     Estimate(Type, UnplannedLoss),
-    /// Half the width of a 95% interval, in this type. The arguments are the variance, and the share that survived.
+    /// Half the width of a 95% interval, in this type. The arguments are the variance, the share that survived, the
+    /// lowest admitted share, and what a row that was not seen would add to the total.
     Margin(Type),
 }
 

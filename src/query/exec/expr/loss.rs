@@ -26,6 +26,12 @@ pub fn apply(
     let columns = &arguments.columns[..];
     match function {
         LossFunction::Weight => Column::repeat(float(1.0 / share), rows),
+        LossFunction::WeightBesideKeys(_) if share == 1.0 => Column::repeat(float(1.0), rows),
+        LossFunction::WeightBesideKeys(seed) => {
+            let weight = |rank: f64| if rank < share { 1.0 } else { 1.0 / share };
+            let hashes = hash_keys(seed, rows, columns).into_iter();
+            hashes.map(|hash| float(weight(hash.rank()))).collect()
+        }
         LossFunction::Rank(seed) => {
             let hashes = hash_keys(seed, rows, columns);
             hashes.into_iter().map(|hash| float(hash.rank())).collect()
@@ -63,12 +69,17 @@ pub fn apply(
             (0..rows).map(|row| estimate_at(row).into()).collect()
         }
         LossFunction::Margin(kind) => {
+            let [variances, survived, lowest_shares, unseen_values] = columns else {
+                unreachable!("a margin has four arguments")
+            };
             let margin_at = |row| {
-                margin(
-                    kind,
-                    float_at(&columns[0], row)?,
-                    float_at(&columns[1], row)?,
-                )
+                let mut variance = float_at(variances, row)?;
+                let weight = 1.0 / float_at(lowest_shares, row)?;
+                if weight > 1.0 {
+                    let unseen_value = float_at(unseen_values, row)?;
+                    variance = variance.max(weight * (weight - 1.0) * unseen_value * unseen_value);
+                }
+                margin(kind, variance, float_at(survived, row)?)
             };
             (0..rows).map(|row| margin_at(row).into()).collect()
         }

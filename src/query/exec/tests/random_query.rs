@@ -23,6 +23,32 @@ pub const ABOUT_ONE_KEY: &[&str] = &[
     "SELECT window_start, host, max(n) FROM (
        SELECT window_start, host, peer, count(*) AS n FROM {windows} WHERE {filter} GROUP BY 1, 2, 3
      ) GROUP BY 1, 2 HAVING min(n) = 1",
+    "SELECT window_start, {key}, estimate({total}) FROM {windows} GROUP BY 1, 2
+     HAVING count(*) FILTER (WHERE step = 0) = 0",
+    "SELECT window_start, {key} FROM {windows} GROUP BY 1, 2 HAVING {not_a_lower_bound}",
+    "SELECT window_start, host FROM (
+       SELECT window_start, host, count(*) FILTER (WHERE step = 0) - count(*) FILTER (WHERE step = 1) AS excess
+       FROM {windows} GROUP BY 1, 2
+     ) WHERE excess >= 1",
+    "SELECT a.window_start, a.{key}, a.n FROM (
+       SELECT window_start, {key}, estimate(count(*)) AS n FROM {tumble} GROUP BY 1, 2
+     ) a LEFT JOIN (
+       SELECT window_start, {key}, count(*) AS n FROM {tumble} WHERE step = 1 GROUP BY 1, 2
+     ) b ON a.window_start = b.window_start AND a.{key} = b.{key} WHERE b.n IS NULL",
+    "SELECT host FROM (
+       SELECT host, count(*) AS n FROM SESSION(events, ts, {gap}) GROUP BY window_start, host
+     ) GROUP BY host HAVING count(*) FILTER (WHERE n > 8) = 0",
+];
+
+/// Queries that a sample would give untrue rows, and that have no key to sample by.
+pub const WITH_NO_KEY: &[&str] = &[
+    "SELECT ts, ts - lag(ts, {rows}) OVER (ORDER BY ts) FROM events WHERE {filter}",
+    "SELECT ts, lag(size) OVER (PARTITION BY host ORDER BY ts), lag(size) OVER (PARTITION BY peer ORDER BY ts)
+     FROM events",
+    "SELECT window_start, {plain} FROM {windows} GROUP BY 1 HAVING count(*) < 100000",
+    "SELECT window_start, count(*) FROM SESSION(events, ts, INTERVAL '0.005' SECOND) GROUP BY 1",
+    "SELECT a.ts, b.ts FROM (SELECT * FROM events WHERE step = 0) a LEFT JOIN (SELECT * FROM events WHERE step = 1) b
+     ON b.ts BETWEEN a.ts AND a.ts + INTERVAL '0.005' SECOND",
 ];
 
 /// Queries that give a window, a group, an estimate and its margin.
@@ -34,6 +60,12 @@ pub const ESTIMATES: &[&str] = &[
     // The distinct count chooses the sample, and the total is estimated from that.
     "SELECT window_start, {group}, estimate({total}), margin({total}) FROM {windows} GROUP BY 1, 2
      HAVING estimate(count(DISTINCT peer)) > 0",
+    // The same, where most packets have one value or none.
+    "SELECT window_start, {group}, estimate({total}), margin({total}) FROM {windows} GROUP BY 1, 2
+     HAVING estimate(count(DISTINCT CASE WHEN step > 10 THEN peer WHEN step > 1 THEN 0 END)) >= 0",
+    // Groups so small that the sample often misses all that they count.
+    "SELECT window_start, host % 20, estimate(count(*) FILTER (WHERE step = 3)), margin(count(*) FILTER (WHERE step = 3))
+     FROM {tumble} GROUP BY 1, 2",
     // A total over whole groups.
     "SELECT window_start, {group}, estimate(count(*)), margin(count(*)) FROM (
        SELECT window_start, host, flow FROM {windows} GROUP BY 1, 2, 3 HAVING count(*) FILTER (WHERE step = 2) = 0
@@ -45,6 +77,10 @@ pub const ESTIMATES: &[&str] = &[
     "SELECT window_start, {group}, estimate(sum(n)), margin(sum(n)) FROM (
        SELECT window_start, host, estimate({total}) AS n FROM {tumble} GROUP BY 1, 2
      ) GROUP BY 1, 2",
+    // A total of the totals that are small.
+    "SELECT window_start, 0, estimate(sum(n) FILTER (WHERE n < 3)), margin(sum(n) FILTER (WHERE n < 3)) FROM (
+       SELECT window_start, peer, count(*) AS n FROM {tumble} GROUP BY 1, 2
+     ) GROUP BY 1",
     // A total over joined rows.
     "SELECT window_start, {group}, estimate({total}), margin({total}) FROM TUMBLE((
        SELECT a.ts, a.host, b.size, b.step FROM (SELECT * FROM events WHERE step = 0) a
@@ -76,6 +112,15 @@ const CHOICES: &[(&str, &[&str])] = &[
     ("{group}", &["host % 2", "host < 50"]),
     ("{join}", &["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]),
     ("{interval_join}", &["JOIN", "LEFT JOIN"]),
+    (
+        "{not_a_lower_bound}",
+        &[
+            "min(size) > 700",
+            "avg(size) > 900",
+            "sum(size - 800) > 0",
+            "count(*) * -1 > -3",
+        ],
+    ),
     ("{rows}", &["1", "3"]),
     (
         "{filter}",

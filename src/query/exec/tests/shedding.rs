@@ -6,7 +6,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::random_query::{ABOUT_ONE_KEY, ESTIMATES, fill_in};
+use super::random_query::{ABOUT_ONE_KEY, ESTIMATES, WITH_NO_KEY, fill_in};
 use super::traffic::{BATCHES, Row, compile, rows, true_rows};
 use crate::query::exec::Fate;
 use crate::query::plan::{Query, SampledPlan};
@@ -43,7 +43,7 @@ fn assert_all_true(given: &[Row], truth: &[Row], sql: &str) {
 #[test]
 fn with_no_loss_a_sampled_plan_gives_the_rows_of_top_speed() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-    for template in ABOUT_ONE_KEY.iter().chain(ESTIMATES) {
+    for template in [ABOUT_ONE_KEY, WITH_NO_KEY, ESTIMATES].concat() {
         let sql = fill_in(template, &mut rng);
         let query = compile(&sql);
         let fates = random_shares(&mut rng, &[1.0]);
@@ -77,12 +77,28 @@ fn rows_that_are_sampled_by_key_are_rows_of_the_lossless_run() {
 }
 
 #[test]
-fn complete_groups_are_true_after_unplanned_loss() {
+fn queries_with_no_key_give_true_rows_until_they_are_sampled() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(6);
+    for template in WITH_NO_KEY {
+        let sql = fill_in(template, &mut rng);
+        let query = compile(&sql);
+        let mut fates = random_shares(&mut rng, &SHARES[1..]);
+        fates[..BATCHES / 2].fill(Fate::Survived { share: 1.0 });
+        let given = shed_rows(&query, &fates, &mut rng);
+        assert!(!given.is_empty(), "{sql}");
+        assert_all_true(&given, &true_rows(&query), &sql);
+    }
+}
+
+#[test]
+fn complete_groups_and_outer_joins_are_true_after_unplanned_loss() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(3);
     let templates = [
         "SELECT window_start, {key}, {plain} FROM {windows} WHERE {filter} GROUP BY 1, 2 HAVING complete()",
         "SELECT window_start, window_end, {key}, {plain} FROM SESSION(events, ts, {gap})
          GROUP BY window_start, window_end, {key} HAVING complete()",
+        "SELECT a.ts, b.ts FROM (SELECT * FROM events WHERE step = 0) a LEFT JOIN (SELECT * FROM events WHERE step = 1) b
+         ON a.flow = b.flow AND b.ts BETWEEN a.ts AND a.ts + {gap}",
     ];
     for template in templates {
         for _ in 0..QUERIES_PER_TEMPLATE {

@@ -1,15 +1,18 @@
 //! What the operators above a plan do with its rows. That decides which sample suits it.
 
-use crate::query::plan::{Comparison, Expr, Function, Plan};
+use crate::column::Value;
+use crate::query::plan::{Arithmetic, Comparison, Expr, Function, Plan};
 
 /// How much a row's fate depends on one column. Each is more than those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ColumnUse {
     /// It is at most shown.
     Shown,
-    /// Rows are sorted by it, or it must reach a threshold. A value that is too low can only hide a row.
-    Decides,
-    /// It is tested in some other way, such as `= 0`. A value that is too low can invent a row.
+    /// Rows are sorted or ranked by it.
+    Sorts,
+    /// It must reach a threshold, as in `n >= 100`. A value that is too low can only hide a row.
+    Threshold,
+    /// It is tested in some other way, as in `n = 0` or `m - n > 2`. A value that is too low can invent a row.
     MustBeExact,
 }
 
@@ -19,7 +22,7 @@ pub struct Demand {
     pub columns: Vec<ColumnUse>,
     /// Whether only the first rows in some order are wanted.
     pub is_top_n: bool,
-    /// Whether an aggregate groups the rows again.
+    /// Whether an aggregate groups the rows again, and needs each of them whole.
     pub is_regrouped: bool,
 }
 
@@ -33,8 +36,9 @@ impl Demand {
         }
     }
 
-    /// Given this demand on `plan`, which is no aggregate, the demand on one of its inputs.
-    pub fn on_input(&self, plan: &Plan, input: &Plan) -> Self {
+    /// Given this demand on `plan`, which is no aggregate, the demand on its input at `index`.
+    pub fn on_input(&self, plan: &Plan, index: usize) -> Self {
+        let input = &plan.inputs()[index];
         let mut below = Self {
             columns: vec![ColumnUse::Shown; input.width()],
             ..*self
@@ -42,48 +46,114 @@ impl Demand {
         match plan {
             Plan::Project { exprs, .. } => {
                 for (expr, &column_use) in exprs.iter().zip(&self.columns) {
-                    below.raise(expr, column_use);
+                    below.note(expr, column_use);
                 }
             }
             Plan::Filter {
                 predicate, keep, ..
             } => {
                 for (&column, &column_use) in keep.iter().zip(&self.columns) {
-                    below.raise(&Expr::Column(column), column_use);
+                    below.note(&Expr::Column(column), column_use);
                 }
-                for condition in predicate.clone().conjuncts() {
-                    below.raise(&condition, use_in(&condition));
-                }
+                below.note(predicate, ColumnUse::Threshold);
             }
             Plan::Sort { keys, limit, .. } => {
                 below.columns.clone_from(&self.columns);
                 below.is_top_n |= limit.is_some() && !keys.is_empty();
                 for key in keys {
-                    below.raise(&key.expr, ColumnUse::Decides);
+                    below.note(&key.expr, ColumnUse::Sorts);
                 }
             }
-            Plan::WindowJoin { .. } | Plan::IntervalJoin { .. } => return Self::none(input),
+            Plan::Over { order, .. } => {
+                below.columns = self.columns[..input.width()].to_vec();
+                below.is_top_n |= !order.is_empty();
+                for key in order {
+                    below.note(&key.expr, ColumnUse::Sorts);
+                }
+            }
+            Plan::WindowJoin {
+                sides, residual, ..
+            }
+            | Plan::IntervalJoin {
+                sides, residual, ..
+            } => {
+                let mut joined = self.clone();
+                if let Some(residual) = residual {
+                    joined.note(residual, ColumnUse::Threshold);
+                }
+                let first_column = if index == 0 { 0 } else { sides[0].width() };
+                below.columns = joined.columns[first_column..][..input.width()].to_vec();
+            }
             // The others give their input's columns first.
             _ => below.columns = self.columns[..input.width()].to_vec(),
         }
         below
     }
 
-    /// Notes a use of every column that `expr` reads.
-    fn raise(&mut self, expr: &Expr, column_use: ColumnUse) {
-        for column in expr.columns() {
-            self.columns[column] = self.columns[column].max(column_use);
+    /// Notes a use of `expr`. A condition that must hold is taken as a value that must reach true.
+    fn note(&mut self, expr: &Expr, column_use: ColumnUse) {
+        match expr {
+            Expr::Column(column) => self.columns[*column] = self.columns[*column].max(column_use),
+            Expr::Literal(_) => {}
+            Expr::Apply(function, arguments) => {
+                for (index, argument) in arguments.iter().enumerate() {
+                    self.note(
+                        argument,
+                        use_of_argument(function, arguments, index, column_use),
+                    );
+                }
+            }
         }
     }
 }
 
-fn use_in(condition: &Expr) -> ColumnUse {
-    match condition {
-        Expr::Apply(Function::Compare(Comparison::Gt | Comparison::Ge), operands)
-            if matches!(operands[..], [Expr::Column(_), Expr::Literal(_)]) =>
-        {
-            ColumnUse::Decides
-        }
-        _ => ColumnUse::MustBeExact,
+/// How one argument of a function is used, given how its result is.
+fn use_of_argument(
+    function: &Function,
+    arguments: &[Expr],
+    index: usize,
+    result_use: ColumnUse,
+) -> ColumnUse {
+    // In `coalesce(estimate(n), n)` the plain count is only a fallback.
+    let is_fallback = *function == Function::Coalesce && index > 0;
+    match result_use {
+        ColumnUse::MustBeExact if is_fallback => ColumnUse::Threshold,
+        ColumnUse::Threshold if !rises_with(function, arguments, index) => ColumnUse::MustBeExact,
+        _ => result_use,
+    }
+}
+
+/// Whether a function's result never falls when the argument at `index` rises.
+fn rises_with(function: &Function, arguments: &[Expr], index: usize) -> bool {
+    match function {
+        Function::And
+        | Function::Or
+        | Function::Coalesce
+        | Function::Least
+        | Function::Greatest
+        | Function::Cast(..)
+        | Function::Floor
+        | Function::Ceil
+        | Function::Sqrt
+        | Function::Ln => true,
+        Function::Round(_) | Function::Compare(Comparison::Gt | Comparison::Ge) => index == 0,
+        Function::Compare(Comparison::Lt | Comparison::Le) => index == 1,
+        Function::Integer(operator) | Function::Float(operator) => match operator {
+            Arithmetic::Add => true,
+            Arithmetic::Subtract => index == 0,
+            Arithmetic::Multiply => is_positive_factor(&arguments[1 - index]),
+            Arithmetic::Divide => index == 0 && is_positive_factor(&arguments[1]),
+            Arithmetic::Remainder => false,
+        },
+        _ => false,
+    }
+}
+
+fn is_positive_factor(expr: &Expr) -> bool {
+    match expr {
+        // A double's word has the sign of the double.
+        Expr::Literal(Value::Word(word)) => *word > 0,
+        Expr::Apply(Function::Kept, _) => true,
+        _ => false,
     }
 }

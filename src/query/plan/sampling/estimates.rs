@@ -3,6 +3,8 @@
 //! The estimator is Horvitz and Thompson's (1952): a row that had a chance p of being seen counts 1/p times. It is
 //! planned as the plain total plus a correction, so it costs little, and is exact, while nothing is sampled.
 
+use std::collections::BTreeSet;
+
 use super::reach::{full_span, usual_span};
 use crate::column::{Type, float_to_word};
 use crate::query::plan::node::AGGREGATE_KEYS_COLUMN;
@@ -28,11 +30,14 @@ pub enum Weighting {
     ByRow,
     /// The rows of one rank were drawn together.
     ByKey,
-    /// As `ByKey`, where the key is the group and the value that this call counts.
+    /// The values that this call counts were drawn for each group. For the other totals the rows are as in `ByRow`.
     ByCountedValue { call: Call, seed: u64 },
 }
 
 /// A column that holds an inner aggregate's totals of packets, and the columns that were added to estimate their sum.
+///
+/// In `SELECT estimate(sum(n)) FROM (SELECT src, count(*) AS n ...)`, no weight fits an inner row. So the inner
+/// aggregate also gives each row's correction and variance, and the outer one adds those up.
 #[derive(Clone, Copy)]
 pub struct CarriedTotal {
     column: usize,
@@ -42,9 +47,15 @@ pub struct CarriedTotal {
 }
 
 impl CarriedTotal {
-    /// Adds those columns to `input` for each estimated sum among `calls` whose argument is such a total.
-    pub fn add_all(input: &mut Plan, calls: &[Call]) -> Vec<Self> {
+    /// Adds those columns to `input` for each estimated sum among `calls` whose argument is such a total. There are
+    /// none if a key or a FILTER reads an inner total, since a sampled total would put rows in the wrong place.
+    pub fn add_all(input: &mut Plan, keys: &[Expr], calls: &[Call]) -> Vec<Self> {
         let mut totals = Vec::new();
+        let filters = calls.iter().filter_map(|call| call.filter.as_ref());
+        let choosing_columns = keys.iter().chain(filters).flat_map(Expr::columns);
+        if reads_call(input, choosing_columns.collect()) {
+            return totals;
+        }
         for call in calls.iter().filter(|call| call.is_estimated()) {
             if let Some(column) = summed_column(call)
                 && let Some(total) = Self::add(input, column)
@@ -63,6 +74,20 @@ impl CarriedTotal {
             correction: add(Reading::Sample(SampleFigure::Correction))?,
             variance: add(Reading::Sample(SampleFigure::Variance))?,
         })
+    }
+}
+
+/// Whether any of `columns` is made from a call, where `plan` is an aggregate under any number of projections.
+fn reads_call(plan: &Plan, columns: BTreeSet<usize>) -> bool {
+    match plan {
+        Plan::Project { input, exprs } => {
+            let below = columns.iter().flat_map(|&column| exprs[column].columns());
+            reads_call(input, below.collect())
+        }
+        Plan::Aggregate { keys, .. } => columns
+            .last()
+            .is_some_and(|&column| column >= AGGREGATE_KEYS_COLUMN + keys.len()),
+        _ => false,
     }
 }
 
@@ -164,7 +189,12 @@ impl ReadingPlanner<'_> {
             Reading::Margin => {
                 let function = LossFunction::Margin(plain.total_type());
                 let variance = self.sample_figure(&plain, SampleFigure::Variance);
-                Expr::apply(Function::Loss(function), [variance, survived])
+                let lowest_share = usual_span(self.aggregate).logged(LoggedFigure::LowestShare);
+                let unseen = self.unseen_value(&plain);
+                Expr::apply(
+                    Function::Loss(function),
+                    [variance, survived, lowest_share, unseen],
+                )
             }
             Reading::IsComplete => full_span(self.aggregate).logged(match self.sample {
                 InputSample::WholeGroups => LoggedFigure::IsIntact,
@@ -199,6 +229,21 @@ impl ReadingPlanner<'_> {
         self.column_of(Call {
             filter: call.filter.clone(),
             ..Call::new(CallKind::Sum(kind), vec![Expr::Column(column)])
+        })
+    }
+
+    /// What one more row would add to a total. A margin is at least that of one such row, or it would be 0 where
+    /// the sample missed them all. This is 0 where the variance needs no such allowance.
+    fn unseen_value(&mut self, call: &Call) -> Expr {
+        if !matches!(self.sample, InputSample::Weighted(_)) || call.counts_distinct() {
+            return Expr::word(float_to_word(0.0));
+        }
+        if call.kind == CallKind::Count {
+            return Expr::word(float_to_word(1.0));
+        }
+        self.column_of(Call {
+            filter: call.filter.clone(),
+            ..Call::new(CallKind::Avg(Type::Float), vec![added_value(call)])
         })
     }
 
@@ -260,9 +305,7 @@ impl ReadingPlanner<'_> {
             InputSample::Weighted(_) | InputSample::Unweighted(_) => {}
         }
         // There is no sound estimate, unless nothing was sampled.
-        let lowest_share = usual_span(self.aggregate).logged(LoggedFigure::LowestShare);
-        let one = Expr::word(float_to_word(1.0));
-        let is_unsampled = Expr::apply(Function::Same, [lowest_share, one]);
+        let is_unsampled = usual_span(self.aggregate).is_unsampled();
         Expr::apply(Function::Case, [is_unsampled, zero])
     }
 
@@ -273,21 +316,8 @@ impl ReadingPlanner<'_> {
         figure: SampleFigure,
     ) -> Expr {
         let weight_column = self.input().width() - WEIGHT_COLUMNS;
-        let value = match (call.kind, call.arguments.first()) {
-            (CallKind::Sum(Type::Float), Some(value)) => value.clone(),
-            (CallKind::Sum(_), Some(value)) => {
-                Expr::apply(Function::Cast(Type::Int, Type::Float), [value.clone()])
-            }
-            (_, counted) => {
-                let one = Expr::word(float_to_word(1.0));
-                match counted {
-                    Some(value) => Expr::apply(Function::Case, [value.clone().not_null(), one]),
-                    None => one,
-                }
-            }
-        };
-        let mut arguments = vec![Expr::Column(weight_column), value];
-        let kind = if figure == SampleFigure::Variance && *weighting != Weighting::ByRow {
+        let mut arguments = vec![Expr::Column(weight_column), added_value(call)];
+        let kind = if figure == SampleFigure::Variance && *weighting == Weighting::ByKey {
             arguments.push(Expr::Column(weight_column + 1));
             CallKind::ClusterVariance
         } else {
@@ -297,5 +327,18 @@ impl ReadingPlanner<'_> {
             filter: call.filter.clone(),
             ..Call::new(kind, arguments)
         })
+    }
+}
+
+/// What a row adds to a count or a sum, as a double.
+fn added_value(call: &Call) -> Expr {
+    let one = Expr::word(float_to_word(1.0));
+    match (call.kind, call.arguments.first()) {
+        (CallKind::Sum(Type::Float), Some(value)) => value.clone(),
+        (CallKind::Sum(_), Some(value)) => {
+            Expr::apply(Function::Cast(Type::Int, Type::Float), [value.clone()])
+        }
+        (_, Some(counted)) => Expr::apply(Function::Case, [counted.clone().not_null(), one]),
+        (_, None) => one,
     }
 }

@@ -36,7 +36,7 @@ pub fn joined_key(join: &Plan, index: usize) -> Expr {
 }
 
 /// A join's kind, and each side's key at `index` over the joined row.
-fn join_key_pair(join: &Plan, index: usize) -> (JoinKind, [Expr; 2]) {
+pub fn join_key_pair(join: &Plan, index: usize) -> (JoinKind, [Expr; 2]) {
     let (Plan::WindowJoin {
         sides, keys, kind, ..
     }
@@ -162,8 +162,8 @@ pub fn sample_by(plan: &mut Plan, key: SampleKey) {
     for (index, input) in plan.inputs_mut().iter_mut().enumerate() {
         let exprs = keys_below.iter().map(|below| below[index].clone());
         let key = SampleKey {
-            seed: key.seed,
             exprs: exprs.collect(),
+            ..key
         };
         sample_by(input, key);
     }
@@ -176,6 +176,7 @@ pub fn sample_by(plan: &mut Plan, key: SampleKey) {
         ..
     } = plan
         && keys.is_empty()
+        && !key.exprs.is_empty()
         && inputs.iter().all(Plan::is_stateless)
     {
         *plan = Plan::Resample {

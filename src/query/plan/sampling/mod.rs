@@ -3,7 +3,8 @@
 //! Each scan gets one [`Plan::Sample`], above its filters. The rewrite goes down from the root until an operator needs
 //! whole keys, as `unit` decides. Everything below that operator is then sampled by those keys (`keys`), and it gives
 //! only the rows whose key was in the sample for all the time that they depend on (`reach`). Where no operator needs
-//! whole keys, the sample is of packets, or of the values that a DISTINCT counts.
+//! whole keys, the sample is of packets, or of the values that a DISTINCT counts. An operator that needs whole keys and
+//! has none gives no rows for a time that was sampled.
 //!
 //! Sampled rows carry their weights up to the next aggregate, whose estimates `estimates` plans.
 

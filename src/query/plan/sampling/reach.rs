@@ -1,10 +1,14 @@
 //! Which packets a row can depend on, as a span of event time.
 //!
+//! Take sessions with a gap of 10 s that are counted in windows of a minute. The row for 12:00 to 12:01 usually depends
+//! on the packets from 11:59:50 to 12:01:10, which is its *usual* span. A long session can start at any time before, so
+//! its *full* span is all time. Whether a row is whole goes by the full span, and an estimate by the usual one.
+//!
 //! A span may be wider than it need be, which costs a few rows after a loss. It is never too narrow.
 
 use super::keys::joined_key;
-use crate::column::Type;
 use crate::column::time::{END, START};
+use crate::column::{Type, float_to_word};
 use crate::query::plan::node::{AGGREGATE_ROWTIME_COLUMN, AGGREGATE_START_COLUMN};
 use crate::query::plan::{
     Call, CallKind, Expr, Function, Grouping, LoggedFigure, LossFunction, Plan, Widening,
@@ -48,6 +52,15 @@ impl Span {
             [self.start.clone(), self.end.clone()],
         )
     }
+
+    /// The condition that nothing in this span was sampled.
+    pub fn is_unsampled(&self) -> Expr {
+        let one = Expr::word(float_to_word(1.0));
+        Expr::apply(
+            Function::Same,
+            [self.logged(LoggedFigure::LowestShare), one],
+        )
+    }
 }
 
 /// How far the packets behind a plan's rows lie from those rows' times.
@@ -85,7 +98,7 @@ impl Reach {
                 ..
             }
             | Plan::Sort { rowtime: None, .. } => reach.is_timeless = true,
-            // This is how rows are made to wait for the end of the input.
+            // The planner gives rows this rowtime to make them wait for the end of the input.
             Plan::Project { exprs, .. } if exprs.contains(&Expr::word(END - 1)) => {
                 reach.is_timeless = true;
             }
@@ -220,7 +233,15 @@ pub fn add_running_span(plan: &mut Plan, ttl_ns: Option<i64>) -> Span {
 
     let (earliest_time, idle_ns) = match (max_lag_rows, ttl_ns) {
         (Some(rows), _) => {
-            let arguments = vec![Expr::Column(time), Expr::word(START)];
+            // Where too few rows were seen, one that was missed matters only if its key would still be remembered.
+            let when_missing = match ttl_ns {
+                Some(ttl_ns) => {
+                    let memory_ns = ttl_ns.saturating_mul(rows as i64).min(END / 2);
+                    Expr::Column(time).plus(-memory_ns)
+                }
+                None => Expr::word(START),
+            };
+            let arguments = vec![Expr::Column(time), when_missing];
             (Call::new(CallKind::Lag(rows), arguments), 0)
         }
         (None, Some(ttl_ns)) => {

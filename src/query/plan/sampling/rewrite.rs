@@ -2,13 +2,13 @@
 
 use super::demand::Demand;
 use super::estimates::{CarriedTotal, InputSample, WEIGHT_COLUMNS, Weighting, plan_readings};
-use super::keys::{are_keys, sample_by};
-use super::reach::{add_running_span, full_span};
+use super::keys::{are_keys, join_key_pair, sample_by};
+use super::reach::{Reach, Span, add_running_span, full_span};
 use super::unit::{Unit, key_names, leading_distinct_count, whole_keys};
 use crate::column::float_to_word;
 use crate::query::plan::{
-    Arithmetic, Call, CallKind, Expr, Function, LoggedFigure, LossFunction, Plan, Query, SampleKey,
-    prune,
+    Arithmetic, Call, CallKind, Expr, Function, JoinKind, LoggedFigure, LossFunction, Plan, Query,
+    Reading, SampleKey, prune,
 };
 
 /// A query as it is run where packets can be lost. While none is, it gives the rows of [`Query::plan`].
@@ -16,6 +16,8 @@ pub struct SampledPlan {
     pub plan: Plan,
     /// Those of its samples, each once. The branches of a union or a join may differ.
     pub units: Vec<Unit>,
+    /// Whether some rows depend on packets of any age. What a low share cuts of those stays out for the rest of the run.
+    never_recovers: bool,
 }
 
 impl SampledPlan {
@@ -27,12 +29,31 @@ impl SampledPlan {
             seed,
             ttl_ns,
             units: Vec::new(),
+            never_recovers: false,
         };
         let demand = Demand::none(&plan);
         rewriter.rewrite(&mut plan, &demand);
         Self {
             plan: prune(plan, &columns),
             units: rewriter.units,
+            never_recovers: rewriter.never_recovers,
+        }
+    }
+
+    /// What sampling would cost it that a user could not guess, if anything.
+    pub fn warning(&self) -> Option<&'static str> {
+        if self.never_recovers {
+            Some(
+                "its rows depend on packets of any age, so those that sampling cuts may stay out for the rest of \
+                 the run; for OVER, --state-ttl bounds that",
+            )
+        } else if self.units.contains(&Unit::AllOrNothing) {
+            Some(
+                "its rows need every packet, so it gives none for that time; \
+                 test estimate() in place of a plain total, or raise its priority",
+            )
+        } else {
+            None
         }
     }
 
@@ -46,19 +67,23 @@ struct Rewriter {
     seed: u64,
     ttl_ns: Option<i64>,
     units: Vec<Unit>,
+    never_recovers: bool,
 }
 
 impl Rewriter {
-    /// Samples `plan`. If its rows then have weights, it gives [`WEIGHT_COLUMNS`] more columns, and this says how they
-    /// were drawn.
+    /// Samples every scan of `plan`. If its rows then have weights, it gives [`WEIGHT_COLUMNS`] more columns, and this
+    /// says how they were drawn. `None` means that they were computed from a sample, and no weight fits them.
     fn rewrite(&mut self, plan: &mut Plan, demand: &Demand) -> Option<Weighting> {
         if plan.is_scan_chain() {
             self.note(Unit::Packet);
-            self.sample_batches(plan, Vec::new());
+            self.sample_batches(plan, self.key(Vec::new()));
             return Some(Weighting::ByRow);
         }
-        let keys = whole_keys(plan, demand);
-        if !keys.is_empty() {
+        if let Some(keys) = whole_keys(plan, demand) {
+            if keys.is_empty() {
+                self.keep_unsampled_times(plan);
+                return None;
+            }
             self.keep_whole_keys(plan, keys);
             return Some(Weighting::ByKey);
         }
@@ -71,9 +96,8 @@ impl Rewriter {
         let mut input_widths = Vec::new();
         let mut weightings = Vec::new();
         for index in 0..plan.inputs().len() {
-            let input = &plan.inputs()[index];
-            input_widths.push(input.width());
-            let input_demand = demand.on_input(plan, input);
+            input_widths.push(plan.inputs()[index].width());
+            let input_demand = demand.on_input(plan, index);
             weightings.push(self.rewrite(&mut plan.inputs_mut()[index], &input_demand));
         }
         let weighting = weightings[0].clone();
@@ -99,35 +123,59 @@ impl Rewriter {
         SampleKey {
             seed: self.seed,
             exprs,
+            adds_packets: false,
         }
     }
 
-    fn rank(&self, keys: Vec<Expr>) -> Expr {
-        if keys.is_empty() {
-            return Expr::NULL;
-        }
-        Expr::Apply(Function::Loss(LossFunction::Rank(self.seed)), keys)
-    }
-
-    /// Samples a stateless plan by `keys`, and weights each row by the share of its own batch.
-    fn sample_batches(&self, plan: &mut Plan, keys: Vec<Expr>) {
-        sample_by(plan, self.key(keys.clone()));
+    /// Samples a stateless plan by `key`, and weights each row by its chance in its own batch.
+    fn sample_batches(&self, plan: &mut Plan, key: SampleKey) {
+        let weight = if key.adds_packets {
+            let function = LossFunction::WeightBesideKeys(key.seed);
+            Expr::Apply(Function::Loss(function), key.exprs.clone())
+        } else {
+            Expr::apply(Function::Loss(LossFunction::Weight), [])
+        };
+        sample_by(plan, key);
         let mut exprs = columns(0..plan.width());
-        exprs.push(Expr::apply(Function::Loss(LossFunction::Weight), []));
-        exprs.push(self.rank(keys));
+        exprs.extend([weight, Expr::NULL]);
         *plan = plan.take().project(exprs);
+    }
+
+    /// Samples every scan of `plan` by `keys`, and returns the span of each row. `plan` may get a column for that.
+    fn sample_whole(&mut self, plan: &mut Plan, keys: Vec<Expr>) -> Span {
+        let mut is_endless = Reach::of_inputs(plan).is_unbounded;
+        let span = if matches!(plan, Plan::Running { .. }) {
+            is_endless |= self.ttl_ns.is_none();
+            add_running_span(plan, self.ttl_ns)
+        } else {
+            full_span(plan)
+        };
+        self.never_recovers |= is_endless;
+        let is_sound = is_matched_or_intact(plan, &span);
+        sample_by(plan, self.key(keys));
+        plan_whole_readings(plan);
+        if let Some(condition) = is_sound {
+            *plan = plan.take().filter(condition);
+        }
+        span
+    }
+
+    /// Samples all of `plan` by packet, and keeps only the rows in whose span nothing was sampled.
+    fn keep_unsampled_times(&mut self, plan: &mut Plan) {
+        self.note(Unit::AllOrNothing);
+        let width = plan.width();
+        let span = self.sample_whole(plan, Vec::new());
+        *plan = plan
+            .take()
+            .filter(span.is_unsampled())
+            .project(columns(0..width));
     }
 
     /// Samples all of `plan` by `keys`, and keeps only the rows whose key was in the sample for all of their span.
     fn keep_whole_keys(&mut self, plan: &mut Plan, keys: Vec<Expr>) {
         self.note(Unit::WholeKey(key_names(plan, &keys)));
         let width = plan.width();
-        let span = match plan {
-            Plan::Running { .. } => add_running_span(plan, self.ttl_ns),
-            _ => full_span(plan),
-        };
-        sample_by(plan, self.key(keys.clone()));
-        plan_whole_readings(plan);
+        let span = self.sample_whole(plan, keys.clone());
 
         // The share is looked up once, so that the test and the weight agree.
         let share = Expr::Column(width);
@@ -143,7 +191,10 @@ impl Rewriter {
             Function::Float(Arithmetic::Divide),
             [one, share],
         ));
-        weighted.push(self.rank(keys));
+        weighted.push(Expr::Apply(
+            Function::Loss(LossFunction::Rank(self.seed)),
+            keys,
+        ));
         *plan = plan
             .take()
             .project(with_share)
@@ -167,15 +218,25 @@ impl Rewriter {
             && are_keys(input, &counted_key)
         {
             self.note(Unit::CountedValue(key_names(input, &counted_key)));
-            self.sample_batches(input, counted_key);
+            // One value may have most of the packets, so other totals need a sample of packets as well.
+            let has_other_totals = calls.iter().any(|call| {
+                call.reading != Reading::Value && call.is_total() && !call.counts_distinct()
+            });
+            let key = SampleKey {
+                adds_packets: has_other_totals,
+                ..self.key(counted_key)
+            };
+            self.sample_batches(input, key);
             InputSample::Weighted(Weighting::ByCountedValue {
                 call,
                 seed: self.seed,
             })
         } else {
-            let totals = CarriedTotal::add_all(input, calls);
+            let totals = CarriedTotal::add_all(input, keys, calls);
+            let estimate_count = calls.iter().filter(|call| call.is_estimated()).count();
             let input_demand = Demand {
-                is_regrouped: true,
+                // A total of totals is a total of packets, which a sample of packets suits best.
+                is_regrouped: totals.is_empty() || totals.len() < estimate_count,
                 ..Demand::none(input)
             };
             match self.rewrite(input, &input_demand) {
@@ -189,6 +250,20 @@ impl Rewriter {
 
 fn columns(positions: std::ops::Range<usize>) -> Vec<Expr> {
     positions.map(Expr::Column).collect()
+}
+
+/// For an outer join, whether a row has both sides or no packet of its span was dropped. A dropped one could be the match.
+fn is_matched_or_intact(plan: &Plan, span: &Span) -> Option<Expr> {
+    let (Plan::WindowJoin { kind, .. } | Plan::IntervalJoin { kind, .. }) = plan else {
+        return None;
+    };
+    if *kind == JoinKind::Inner {
+        return None;
+    }
+    let (_, times) = join_key_pair(plan, 0);
+    let is_matched = Expr::apply(Function::And, times.map(Expr::not_null));
+    let is_intact = span.logged(LoggedFigure::IsIntact);
+    Some(Expr::apply(Function::Or, [is_matched, is_intact]))
 }
 
 /// What tells a distinct count's values apart. A sketch forgets its values, and keeps only its registers apart.

@@ -8,8 +8,11 @@ use std::fmt::{self, Display, Formatter};
 use super::demand::{ColumnUse, Demand};
 use super::keys::{own_keys, scanned_key};
 use super::reach::Reach;
+use crate::column::Value;
 use crate::query::plan::node::AGGREGATE_KEYS_COLUMN;
-use crate::query::plan::{Call, Expr, Grouping, Plan, Reading, WindowShape};
+use crate::query::plan::{
+    Arithmetic, Call, CallKind, Expr, Function, Grouping, JoinKind, Plan, Reading, WindowShape,
+};
 
 /// What a sample keeps or drops together. A key is given by the names of the columns that it is made from.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +22,8 @@ pub enum Unit {
     WholeKey(Vec<String>),
     /// All the packets of a group that have one value of what its DISTINCT counts.
     CountedValue(Vec<String>),
+    /// The rows need all the packets of their time, and have no key. None is given for a time that was sampled.
+    AllOrNothing,
 }
 
 impl Display for Unit {
@@ -27,6 +32,9 @@ impl Display for Unit {
             Self::Packet => f.write_str("by packet"),
             Self::WholeKey(names) => write!(f, "by whole keys of ({})", names.join(", ")),
             Self::CountedValue(names) => write!(f, "by distinct values of ({})", names.join(", ")),
+            Self::AllOrNothing => {
+                f.write_str("by packet, with no rows for a time that was sampled")
+            }
         }
     }
 }
@@ -48,37 +56,122 @@ pub fn key_names(plan: &Plan, keys: &[Expr]) -> Vec<String> {
     names
 }
 
-/// The keys that the root of `plan` needs whole. There are none if it does better with a sample of something finer.
-pub fn whole_keys(plan: &Plan, demand: &Demand) -> Vec<Expr> {
+/// The keys that the root of `plan` needs whole, or `None` if it does better with a sample of something finer. An empty
+/// list means that it needs all of its input.
+pub fn whole_keys(plan: &Plan, demand: &Demand) -> Option<Vec<Expr>> {
     let keys = own_keys(plan);
-    let needs_whole_keys = match plan {
+    let is_needed = if keys.is_empty() {
+        would_invent_rows(plan, demand)
+    } else {
+        needs_whole_keys(plan, &keys, demand)
+    };
+    is_needed.then_some(keys)
+}
+
+fn needs_whole_keys(plan: &Plan, keys: &[Expr], demand: &Demand) -> bool {
+    match plan {
         Plan::Aggregate {
             grouping: Grouping::Sessions { .. },
             ..
         }
         | Plan::IntervalJoin { .. }
         | Plan::Running { .. } => true,
+        // A row with no match says that the other side sent nothing.
+        Plan::WindowJoin { kind, .. } if *kind != JoinKind::Inner => true,
         // Whoever asks for estimates below wants every large group, which a sample of keys would not give.
         Plan::WindowJoin { .. } | Plan::Over { .. } => !plan.walk().into_iter().any(has_estimates),
-        Plan::Aggregate { calls, .. } => needs_whole_groups(plan, calls, &keys, demand),
+        Plan::Aggregate { calls, .. } => needs_whole_groups(plan, calls, keys, demand),
         _ => false,
-    };
-    if needs_whole_keys { keys } else { Vec::new() }
+    }
 }
 
+/// The first rule that applies decides.
 fn needs_whole_groups(plan: &Plan, calls: &[Call], keys: &[Expr], demand: &Demand) -> bool {
-    // After one low share, no later group of sessions could be shown to have its higher-ranked keys whole.
+    // `HAVING count(*) FILTER (WHERE ack) = 0`
+    if !calls_that_must_be_exact(plan, demand).is_empty() {
+        return true;
+    }
+    // Sessions that are grouped again. A group depends on all time, so a key that was cut once would never return.
     if Reach::of_inputs(plan).is_unbounded {
         return false;
     }
+    // `HAVING complete()`
     if calls.iter().any(|call| call.reading == Reading::IsComplete) {
         return true;
     }
+    // `GROUP BY flow_id`, unless it is to find the largest flows.
     if is_one_flow(plan, keys) && !demand.is_top_n {
         return true;
     }
-    let infers_from_absence = call_uses(plan, demand).contains(&ColumnUse::MustBeExact);
-    !has_estimates(plan) && (infers_from_absence || demand.is_regrouped)
+    // The inner query of `SELECT n, count(*) FROM (SELECT src, count(*) AS n ...) GROUP BY n`.
+    demand.is_regrouped && !has_estimates(plan)
+}
+
+/// Whether the root of `plan`, which has no key to sample by, would give untrue rows from a sample.
+fn would_invent_rows(plan: &Plan, demand: &Demand) -> bool {
+    // An operator over the totals of windows misses no row when packets are sampled.
+    let is_over_totals = |input: &Plan| {
+        let is_total =
+            |node: &Plan| matches!(node, Plan::Aggregate { keys, .. } if keys.is_empty());
+        input.walk().into_iter().any(is_total)
+    };
+    match plan {
+        Plan::Aggregate {
+            grouping: Grouping::Sessions { .. },
+            ..
+        } => !has_estimates(plan),
+        // A mean of a whole window's sample is close to the true one.
+        Plan::Aggregate { .. } => calls_that_must_be_exact(plan, demand).iter().any(|call| {
+            !matches!(
+                call.kind,
+                CallKind::Avg(_) | CallKind::Stddev(_) | CallKind::Percentile(..)
+            )
+        }),
+        Plan::Running { input, call, .. } => {
+            let is_tested = demand.columns[input.width()] == ColumnUse::MustBeExact;
+            (is_tested || matches!(call.kind, CallKind::Lag(_))) && !is_over_totals(input)
+        }
+        Plan::WindowJoin { sides, kind, .. } | Plan::IntervalJoin { sides, kind, .. } => {
+            *kind != JoinKind::Inner && !sides.iter().all(is_over_totals)
+        }
+        _ => false,
+    }
+}
+
+/// The plain calls of an aggregate whose value from a sample could let a row through that the true value would not.
+fn calls_that_must_be_exact<'a>(aggregate: &'a Plan, demand: &Demand) -> Vec<&'a Call> {
+    let Plan::Aggregate { calls, .. } = aggregate else {
+        return Vec::new();
+    };
+    let mut found = Vec::new();
+    for (call, &call_use) in calls.iter().zip(call_uses(aggregate, demand)) {
+        let must_be_exact = match call_use {
+            ColumnUse::Shown | ColumnUse::Sorts => false,
+            ColumnUse::Threshold => !is_lower_bound(call),
+            ColumnUse::MustBeExact => true,
+        };
+        if must_be_exact && call.reading == Reading::Value {
+            found.push(call);
+        }
+    }
+    found
+}
+
+/// Whether a call's value for some of a group's rows is never above its value for all of them.
+fn is_lower_bound(call: &Call) -> bool {
+    let may_be_negative = |term: &Expr| match term {
+        Expr::Literal(Value::Word(word)) => *word < 0,
+        Expr::Apply(Function::Integer(operator) | Function::Float(operator), _) => {
+            *operator == Arithmetic::Subtract
+        }
+        Expr::Apply(function, _) => *function == Function::Ln,
+        _ => false,
+    };
+    match call.kind {
+        CallKind::Count | CallKind::ApproxDistinct | CallKind::Max(_) | CallKind::BitOr => true,
+        CallKind::Sum(_) => !call.arguments[0].any(&mut |term| may_be_negative(term)),
+        _ => false,
+    }
 }
 
 fn has_estimates(plan: &Plan) -> bool {
@@ -133,7 +226,7 @@ pub fn leading_distinct_count<'a>(plan: &'a Plan, demand: &Demand) -> Option<&'a
     let mut leader: Option<(&Call, _)> = None;
     for (call, &call_use) in calls.iter().zip(call_uses(plan, demand)) {
         let claim = (
-            call_use >= ColumnUse::Decides,
+            call_use > ColumnUse::Shown,
             call.is_estimated(),
             call.counts_distinct(),
         );
