@@ -200,6 +200,21 @@ fn a_tap_that_loses_packets_says_so_in_kept() {
     assert!(ran.stderr.contains("packets lost"), "{}", ran.stderr);
 }
 
+#[test]
+fn a_tap_that_samples_gives_estimates() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = format!("{}/flood.tcp", folder.path().display());
+    std::fs::write(&input, common::flood()).unwrap();
+    let tap = Agent::start("t0", None, &["-r", &input, "--max-memory", "8MiB"]);
+
+    let peer = ["run", "--tap", "t0", "--peer", &tap.address];
+    let paced = ["--pps", "60k", "--target-latency", "10s"];
+    let args = [&peer[..], &paced, &["-e", common::FLOOD_SOURCES]].concat();
+    let (report, ran) = common::report(&args, b"");
+    assert_eq!(ran.status, 0, "{}", ran.stderr);
+    common::assert_estimates_flood(&parse(&ran.stdout), &report["queries"][0]);
+}
+
 /// Runs `failing` as q1, beside a sound query. Checks that q1 is named once, with `cause`, and that the other query
 /// gives all its rows. Returns q1's part of the report.
 #[track_caller]

@@ -1,5 +1,5 @@
 -- Services left with 200 unfinished handshakes in ten seconds, and at least half of all attempts.
--- Under overload, sources is a lower bound.
+-- Under overload, sources is a lower bound. It does not ask for complete(), since a flood often makes the kernel drop.
 WITH attempts AS (
     SELECT window_start, dst, dst_port, src, count(*) FILTER (WHERE ack AND NOT syn) > 0 AS finished
     FROM TUMBLE(tcp, ts, INTERVAL '10' SECOND)

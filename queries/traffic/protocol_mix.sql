@@ -9,5 +9,5 @@ WITH services AS (
 SELECT window_start, proto, port, packets, bytes,
     round(100.0 * bytes / sum(bytes) OVER (PARTITION BY window_start), 1) AS percent
 FROM services
-ORDER BY bytes DESC, proto, port
+ORDER BY bytes DESC, sum(len) DESC, proto, port
 LIMIT 20

@@ -7,5 +7,5 @@ SELECT window_start,
 FROM TUMBLE(packets, ts, INTERVAL '1' MINUTE)
 WHERE ip_version IS NOT NULL
 GROUP BY window_start, src_net, dst_net
-ORDER BY bytes DESC, src_net, dst_net
+ORDER BY bytes DESC, sum(len) DESC, src_net, dst_net
 LIMIT 20

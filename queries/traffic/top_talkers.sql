@@ -4,5 +4,5 @@ SELECT window_start, src, estimate(count(*)) AS packets, estimate(sum(len)) AS b
 FROM TUMBLE(packets, ts, INTERVAL '10' SECOND)
 WHERE src IS NOT NULL
 GROUP BY window_start, src
-ORDER BY bytes DESC, src
+ORDER BY bytes DESC, sum(len) DESC, src
 LIMIT 10

@@ -65,7 +65,7 @@ pub fn run(flags: Flags) -> Result<Ending> {
     say(&format!(
         "Eight queries take {} of synthetic packets on this machine. \
          The load now goes from {light} to {heavy} to {moderate} times that.\n\
-         Past capacity the tuner sheds packets, and counts them, to keep p99 under {:?}.\n",
+         Past capacity weirq sheds packets, and counts them, to keep p99 under {:?}.\n",
         units::rate(capacity),
         config.target
     ));

@@ -16,12 +16,16 @@ use super::reports::ReportFiles;
 use super::signals::Signals;
 use super::supervisor::Supervisor;
 use super::values;
+use crate::control::qos::Period;
 use crate::engine::{Config, OnPeriod, Outcome, Run, RunHandle};
 use crate::error::{Error, Result};
 use crate::input::source::Input;
 use crate::output::sink::{Latest, Sinks};
 use crate::output::view::{hdr, metrics_server, summary};
 use crate::query::plan::Query;
+
+/// Periods in which no setting moves are printed as one, for about this long.
+const PRINTED_SPAN_S: f64 = 0.5;
 
 /// The ways to see how a run is doing, apart from its rows.
 #[derive(clap::Args)]
@@ -142,9 +146,18 @@ impl Session {
             log.write(hdr::start_log)?;
         }
         let prints_periods = self.prints_periods;
+        let mut unprinted: Option<Period> = None;
         Ok(Box::new(move |period, latencies| {
             if prints_periods && period.offered > 0 {
-                say(&summary::period_line(period));
+                let mut merged = period.clone();
+                if let Some(earlier) = unprinted.take() {
+                    merged.absorb(earlier);
+                }
+                if merged.seconds() >= PRINTED_SPAN_S || merged.reason != "steady" {
+                    say(&summary::period_line(&merged));
+                } else {
+                    unprinted = Some(merged);
+                }
             }
             if let Some(log) = &mut log {
                 log.write(|file| {

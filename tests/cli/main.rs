@@ -17,6 +17,7 @@ mod reload;
 mod reports;
 #[cfg(unix)]
 mod running;
+mod sampling;
 #[cfg(unix)]
 mod stopping;
 

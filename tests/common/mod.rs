@@ -93,3 +93,35 @@ pub fn pcap(frames: &[(u64, Vec<u8>)]) -> Vec<u8> {
     }
     file
 }
+
+pub const FLOOD_PACKETS: u64 = 200_000;
+
+pub const FLOOD_SOURCES: &str =
+    "SELECT estimate(count(DISTINCT src)) AS sources, margin(count(DISTINCT src)) AS margin,
+    estimate(count(*)) AS packets, count(*) AS seen, complete() AS complete FROM tcp";
+
+/// A text trace in which each packet has a new source.
+pub fn flood() -> String {
+    let line = |number| format!("1.{number:06} {} 1 1024 80 0\n", number + 2);
+    (0..FLOOD_PACKETS).map(line).collect()
+}
+
+/// Checks the row of [`FLOOD_SOURCES`] over a sample of [`flood`], given the query's part of the report.
+#[track_caller]
+pub fn assert_estimates_flood(row: &serde_json::Value, query: &serde_json::Value) {
+    assert!(query["lost_by"]["sampled"].as_u64() > Some(0), "{query}");
+    assert!(query["share"]["lowest"].as_f64() < Some(1.0), "{query}");
+    assert_eq!(row["seen"], query["processed"]);
+    assert_eq!(row["complete"], false);
+
+    let error = |name: &str| row[name].as_u64().unwrap().abs_diff(FLOOD_PACKETS);
+    assert!(error("packets") < FLOOD_PACKETS / 5, "{row}");
+    // A busy machine may also drop packets, which leaves no margin.
+    if query["lost"] == query["lost_by"]["sampled"] {
+        // The sample differs from run to run. Three margins are nearly six standard deviations.
+        assert!(
+            error("sources") <= 3 * row["margin"].as_u64().unwrap(),
+            "{row}"
+        );
+    }
+}

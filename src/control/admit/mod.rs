@@ -195,6 +195,11 @@ impl Admission {
     /// Takes new settings. Packets that are already waiting stay. The lowest priority is suspended first, and the
     /// last query among equals.
     pub fn apply(&mut self, settings: Settings) {
+        if settings.workers != self.settings.workers {
+            for limits in &mut self.queries {
+                limits.share.doubt_costs();
+            }
+        }
         self.settings = settings;
         let mut by_priority: Vec<usize> = self.running().map(|(query, _)| query).collect();
         self.running_count = by_priority.len();

@@ -26,6 +26,9 @@ const RECENT_COST_MEMORY_NS: f64 = 400e6;
 /// That of the costs that tell an overload from a stall, and of the cost of closing windows, which comes in lumps.
 const LASTING_COST_MEMORY_NS: f64 = 3e9;
 
+/// When the number of workers changes, so do the costs. Those so far then count as much as this time of new ones.
+const DOUBTED_MEMORY_NS: f64 = 50e6;
+
 /// The cost of a query that is sampled by key is this part lasting, and otherwise recent.
 const LASTING_PART_BY_KEY: f64 = 0.5;
 
@@ -127,6 +130,14 @@ impl QueryShare {
     pub fn record(&mut self, work: Work) {
         self.recent.add(work);
         self.lasting.add(work);
+    }
+
+    /// Lets new measurements soon override the old ones, and the share follow them at once.
+    pub fn doubt_costs(&mut self) {
+        self.recent.scale(DOUBTED_MEMORY_NS / RECENT_COST_MEMORY_NS);
+        self.lasting
+            .scale(DOUBTED_MEMORY_NS / LASTING_COST_MEMORY_NS);
+        self.max_key_share = 1.0;
     }
 
     /// Whether its priority is saturated, or has been lately.
@@ -362,6 +373,8 @@ impl Priority<'_> {
         1.0 + (self.kept_backlog_ns() - backlog_ns) / correction_ns
     }
 
+    /// In three steps: the fair shares that the costs call for, a cap on each query whose ordered stage can't keep up, and
+    /// a correction that brings the backlog to the buffer's size.
     fn overload_shares(&mut self) -> Vec<f64> {
         let all = total(self.needs.iter().copied());
         let steady_budget = self.available - all.fixed;

@@ -97,9 +97,9 @@ impl Period {
         (self.end_s - self.start_s).max(1e-9)
     }
 
-    /// The share of the offered packets that were lost.
+    /// The share of the offered packets that were lost. A packet can be sampled out a period after it was offered.
     pub fn loss(&self) -> f64 {
-        self.lost as f64 / self.offered.max(1) as f64
+        self.lost as f64 / self.offered.max(self.lost).max(1) as f64
     }
 
     /// The packets a second that were offered to each query.

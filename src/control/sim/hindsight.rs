@@ -21,7 +21,7 @@ const PILOT_TICKS: usize = 1_500;
 /// The quantum's values go down by √2 from the longest time for which packets gather. These reach one tick.
 const QUANTUM_STEPS: i32 = 7;
 
-/// The buffer's go down by √2 from the packets of half the target, which is more than admission lets wait.
+/// The buffer's go down by √2 from the packets of half the target, which is twice what admission lets wait.
 const BUFFER_STEPS: i32 = 11;
 
 pub struct Hindsight {
@@ -132,11 +132,6 @@ impl Grid {
                 continue;
             }
             best_cost = cost;
-            tracing::debug!(
-                "DBG best {} {:?} {cost}",
-                scenario.name,
-                self.settings(point)
-            );
             for (knob, values) in self.values.iter().enumerate() {
                 for index in [point[knob].saturating_sub(1), point[knob] + 1] {
                     let mut neighbour = point;

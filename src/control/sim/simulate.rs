@@ -78,20 +78,6 @@ pub fn simulate(
             let decision = tuner.decide(&observation, &bounds);
             machine.apply(decision.settings);
 
-            tracing::debug!(
-                "DBG {} {} {:.1} J {:.2} loss {:.2} p99 {} q {} b {} w {} a {} {}",
-                scenario.name,
-                contestant.as_str(),
-                now_ns as f64 / 1e9,
-                Score::of(&observation).cost_with_backlog(0.0),
-                observation.loss(),
-                latencies.at(0.99) / 1000000,
-                observation.settings.quantum_ns / 1000,
-                observation.settings.buffer,
-                observation.settings.workers,
-                observation.settings.active_queries,
-                decision.reason
-            );
             report.periods.push(Period {
                 reason: decision.reason,
                 probabilities: decision.probabilities,

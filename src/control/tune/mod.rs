@@ -6,8 +6,8 @@
 //! To follow one decision of the default tuner, start at `Pursuit::decide` in `pursuit`, which calls on these in turn:
 //!
 //! 1. `trial` compares the cost J that was measured after the last move with that before it. That is the reward.
-//! 2. `rewards` adds it to the estimate for that step. Until a step has been tried, its estimate is `predict`'s, from
-//!    what `model` has measured of the load.
+//! 2. `rewards` adds it to what `effects` holds for that step, and estimates each action. Until a step has been tried,
+//!    its estimate is `predict`'s, from what `model` has measured of the load.
 //! 3. `ladder` gives the values that each knob can take, and masks those that are unsafe.
 //! 4. `probabilities` pursue the action with the best estimate, and the move is drawn from them.
 //!
@@ -15,6 +15,7 @@
 //! formula to the same model; and `paper`, the published learning automaton, which has no model.
 
 mod action;
+mod effects;
 mod hive;
 mod ladder;
 mod model;

@@ -44,7 +44,9 @@ const MIN_FREE_CORES: f64 = 0.1;
 pub struct QueryModel {
     /// Its priority and its counts in the last period.
     pub stats: QueryStats,
-    /// Its work in processor time, without the cost of its jobs. Older work counts for less.
+    /// Its work in the last period, in processor time and without the cost of its jobs.
+    last: Work,
+    /// The sum of that over all periods. Older work counts for less.
     recent: Work,
 }
 
@@ -71,6 +73,8 @@ pub struct Model {
     /// The last period's mean rate, and the highest recent rate.
     pub packets_per_ns: f64,
     pub peak_packets_per_ns: f64,
+    /// The mean rate since the last shift, over the time for which costs are remembered.
+    pub mean_packets_per_ns: f64,
     pub target_ns: u64,
 }
 
@@ -82,6 +86,7 @@ impl Model {
             queries: Vec::new(),
             packets_per_ns: 0.0,
             peak_packets_per_ns: 0.0,
+            mean_packets_per_ns: 0.0,
             target_ns: 1,
         }
     }
@@ -111,7 +116,13 @@ impl Model {
     }
 
     fn measure_rates(&mut self, observation: &Observation) {
+        let mut decay = (-observation.span_ns() / COST_MEMORY_NS).exp();
+        if self.is_rate_unusual(observation) {
+            decay = 0.0;
+        }
         self.packets_per_ns = observation.rate();
+        self.mean_packets_per_ns +=
+            (self.packets_per_ns - self.mean_packets_per_ns) * (1.0 - decay);
         let mut peak = self.peak_packets_per_ns * (-observation.span_ns() / PEAK_MEMORY_NS).exp();
         let buckets = PEAK_SPAN_NS.div_ceil(observation.bucket_ns);
         for stretch in observation.arrivals.chunks(buckets as usize) {
@@ -148,12 +159,37 @@ impl Model {
         for (query, &stats) in self.queries.iter_mut().zip(&observation.queries) {
             let work = stats.work;
             query.stats = stats;
-            query.recent.scale(decay);
-            query.recent.add(Work {
+            query.last = Work {
                 fixed_ns: (work.fixed_ns * on_core_share - work.jobs * JOB_NS).max(0.0),
                 sampled_ns: work.sampled_ns * on_core_share,
+                closing_ns: work.closing_ns * on_core_share,
                 ..work
-            });
+            };
+            query.recent.scale(decay);
+            query.recent.add(query.last);
+        }
+    }
+
+    /// Each query's work in the last period.
+    pub fn last_work(&self) -> Vec<Work> {
+        self.queries.iter().map(|query| query.last).collect()
+    }
+
+    /// The time that each query's work took, over what it would take at this model's costs. The closing of windows is
+    /// left out, since it comes in lumps.
+    pub fn slowdown(&self, work: &[Work]) -> f64 {
+        let mut measured_ns = 0.0;
+        let mut expected_ns = 0.0;
+        for (query, work) in self.queries.iter().zip(work) {
+            let costs = query.recent;
+            let sampled_ns = costs.sampled_per_packet_ns() - costs.closing_per_packet_ns();
+            measured_ns += work.busy_ns() - work.closing_ns;
+            expected_ns += work.packets * costs.fixed_per_packet_ns() + work.admitted * sampled_ns;
+        }
+        if measured_ns > 0.0 && expected_ns > 0.0 {
+            measured_ns / expected_ns
+        } else {
+            1.0
         }
     }
 
@@ -179,9 +215,9 @@ impl Model {
         total(running.map(|query| query.need(packets_per_ns)))
     }
 
-    /// The part of these workers' time that the last period's rate needs, with nothing sampled.
+    /// The part of these workers' time that the mean rate needs, with nothing sampled.
     pub fn utilisation(&self, workers: u64) -> f64 {
-        self.need(self.packets_per_ns).whole() / self.free_cores.min(workers as f64)
+        self.need(self.mean_packets_per_ns).whole() / self.free_cores.min(workers as f64)
     }
 
     /// The packets that the queries get through in this part of the target. In overload they keep up by sampling.

@@ -11,12 +11,12 @@ use crate::control::qos::{Settings, cost};
 /// worker that is not needed.
 const AWAKE_WORKER_CORES: f64 = 0.05;
 
-/// With no backlog to work on, the workers are taken to be idle for this part of an overload. It falls by a factor of e
-/// for each batch in the backlog, since workers then less often run out of jobs before the next batch comes.
-const IDLE_PART_WITH_NO_BACKLOG: f64 = 0.3;
+/// With no backlog to work on, the workers are taken to be idle for this part of an overload. With n batches in the
+/// backlog they less often run out of jobs before the next batch comes, and it is divided by n + 1.
+const IDLE_PART_WITH_NO_BACKLOG: f64 = 0.2;
 
 /// The load is taken to be at its recent peak for this part of the time.
-const PEAK_PART_OF_TIME: f64 = 0.2;
+const PEAK_PART_OF_TIME: f64 = 0.1;
 
 /// Response times are taken to have an exponential tail above their usual maximum, with this part of the target as
 /// its mean. A p99 target then leaves over a third of itself for noise.
@@ -25,10 +25,15 @@ const TAIL_PART_OF_TARGET: f64 = 0.08;
 /// The backlog is taken to be the buffer times the utilisation to this power: little below 80%, and all of it at 100%.
 const BACKLOG_EXPONENT: i32 = 8;
 
-/// The cost J of running with `settings` under the last period's load, with room for a burst like the recent ones.
+/// The cost J of running with `settings` under the recent load, with room for a burst like the recent ones.
 pub fn predict(model: &Model, settings: Settings) -> f64 {
-    let at_mean = predict_at_rate(model, settings, model.packets_per_ns);
-    let at_peak = predict_at_rate(model, settings, model.peak_packets_per_ns);
+    predict_at_speed(model, settings, 1.0)
+}
+
+/// The same if the workers were `speed` times as fast as they have been.
+pub fn predict_at_speed(model: &Model, settings: Settings, speed: f64) -> f64 {
+    let at_mean = predict_at_rate(model, settings, model.mean_packets_per_ns / speed);
+    let at_peak = predict_at_rate(model, settings, model.peak_packets_per_ns / speed);
     at_mean + PEAK_PART_OF_TIME * (at_peak - at_mean)
 }
 
@@ -38,7 +43,7 @@ pub fn predict_at_rate(model: &Model, settings: Settings, packets_per_ns: f64) -
     let gather_ns = gather_ns(settings.quantum_ns, model.target_ns) as f64;
     let jobs_per_ns = packets_per_ns.min(1.0 / gather_ns);
     let backlog_ns = (settings.buffer as f64 / packets_per_ns).min(target_ns);
-    let idle_part = IDLE_PART_WITH_NO_BACKLOG * (-backlog_ns / gather_ns).exp();
+    let idle_part = IDLE_PART_WITH_NO_BACKLOG / (1.0 + backlog_ns / gather_ns);
     let capacity = model.free_cores.min(settings.workers as f64) * (1.0 - idle_part);
 
     let queries = model.by_priority();

@@ -15,10 +15,10 @@ use super::ladder::{Mask, Place};
 use super::model::Model;
 use super::predict::predict;
 use super::probabilities::Probabilities;
-use super::rewards::{Doubts, Rewards};
+use super::rewards::{Estimate, Rewards};
 use super::trial::{Stay, TRIAL_PERIODS, Trial};
 use super::tuner::{Decision, Tuner};
-use crate::control::qos::{Bounds, Knob, Observation};
+use crate::control::qos::{Bounds, Observation};
 
 /// The usual period. It holds about ten batches, which is enough to measure J by.
 const PERIOD_NS: u64 = 100_000_000;
@@ -36,20 +36,9 @@ const SETTLING_PERIODS: u32 = 4;
 /// A step is tried only from a stay of this many periods, which also measures the noise.
 const PERIODS_BEFORE_TRIAL: usize = 2 * TRIAL_PERIODS;
 
-/// A doubt counts for more the longer a context has lasted, by the square root of the logarithm of the time in this
-/// unit, as in UCB (Auer and others, 2002). So where J is noisy, trials wait until there is time for them to pay.
-const EXPERIENCE_UNIT_NS: f64 = 60e9;
-
 /// The part of the way to certainty of the best action that the probabilities move each period. A new best action is
 /// drawn in one of the first two periods, nine times in ten.
 const PURSUIT_RATE: f64 = 0.5;
-
-/// Before any trial, a step's reward is doubted by as much as the model predicts of it, so that any prediction can be
-/// found to have the wrong sign, and by this part of J for what the model leaves out.
-const DOUBTED_PART_OF_COST: f64 = 0.05;
-
-/// Moving a knob must be worth this part of J, so that the settings come to rest.
-const MARGIN_PART_OF_COST: f64 = 0.005;
 
 /// An action is not drawn if it is worth less than this part of the best one, whatever its probability still is.
 const MIN_PART_OF_BEST: f64 = 0.5;
@@ -118,15 +107,6 @@ pub struct Pursuit {
     backlog: f64,
 }
 
-/// What is expected of an action that the mask allows.
-struct Candidate {
-    action: Action,
-    place: Place,
-    /// The estimate of its reward, and the same with its doubt added.
-    reward: f64,
-    value: f64,
-}
-
 impl Pursuit {
     pub fn new(rng: Xoshiro256PlusPlus, cores: f64, is_learning: bool) -> Self {
         Self {
@@ -167,104 +147,59 @@ impl Pursuit {
             self.settling_periods -= 1;
             return true;
         }
-        self.stay.add(observation, backlog_growth);
-        let rewards = &mut self.automata[self.context as usize].rewards;
-        rewards.age(observation.span_ns());
-        if let Some(surprise) = self.stay.null_surprise(&self.model) {
-            rewards.measure_noise(surprise);
-        }
+        self.stay.add(observation, backlog_growth, &self.model);
+        self.automata[self.context as usize].rewards.observe(
+            observation.span_ns(),
+            predict(&self.model, observation.settings),
+            self.stay.null_outcome(&self.model),
+        );
 
         let is_judged = self.stay.period_count() >= TRIAL_PERIODS;
         if let Some((trial, context)) = self.trial.take_if(|_| is_judged)
             && self.is_learning
         {
             let rewards = &mut self.automata[context as usize].rewards;
-            rewards.learn(
-                trial.from,
-                trial.action,
-                &trial.doubts,
-                trial.surprise(&self.stay),
-            );
+            rewards.learn(&trial, trial.outcome(&self.stay));
         }
         self.trial.is_none()
     }
 
-    /// Values every action that the mask allows, given the predicted cost of staying.
-    fn value_actions(
-        &self,
-        place: Place,
-        cost: f64,
-        mask: &Mask,
-        bounds: &Bounds,
-    ) -> (Vec<Candidate>, Doubts) {
-        let model = &self.model;
-        let mut predicted = Vec::new();
-        let mut doubts = [[DOUBTED_PART_OF_COST * cost; 3]; 4];
-        for action in Action::all() {
-            let Some(next) = place.after(action, mask) else {
-                continue;
-            };
-            let reward = cost - predict(model, next.settings(model, bounds));
-            if let [knob] = action.moved_knobs().collect::<Vec<Knob>>()[..] {
-                doubts[knob as usize][action.direction(knob) as usize] += reward.abs();
-            }
-            predicted.push((action, next, reward));
-        }
-
-        let rewards = &self.automata[self.context as usize].rewards;
-        let trial_noise = rewards.noise_over((TRIAL_PERIODS as u64 * PERIOD_NS) as f64);
-        let optimism = (1.0 + (rewards.experience_ns / EXPERIENCE_UNIT_NS).ln_1p()).sqrt();
-        let is_ready_to_try = self.is_learning && self.stay.period_count() >= PERIODS_BEFORE_TRIAL;
-        let mut candidates = Vec::new();
-        for (action, next, mut reward) in predicted {
-            let may_try = is_ready_to_try
-                && (self.context == Context::Overload || reward > -MAX_HARMLESS_COST);
-            // A doubt counts as far as one more trial could settle it. Only the largest does, so that steps are tried
-            // one at a time.
-            let mut doubt: f64 = 0.0;
-            for belief in rewards.beliefs(place, action, &doubts) {
-                reward += belief.mean - MARGIN_PART_OF_COST * cost;
-                doubt = doubt.max(belief.variance / (belief.variance + trial_noise).sqrt());
-            }
-            candidates.push(Candidate {
-                action,
-                place: next,
-                reward,
-                value: if may_try {
-                    reward + optimism * doubt
-                } else {
-                    reward
-                },
-            });
-        }
-        (candidates, doubts)
-    }
-
     /// Pursues the best action, draws one and makes it. Returns the reason.
-    fn make_move(&mut self, place: Place, cost: f64, mask: &Mask, bounds: &Bounds) -> String {
-        let (candidates, doubts) = self.value_actions(place, cost, mask, bounds);
-        let best = candidates.iter().max_by(|a, b| a.value.total_cmp(&b.value));
-        let best = best.expect("keeping every knob is allowed");
-        let candidate_for = |action| {
-            candidates
-                .iter()
-                .find(|candidate| candidate.action == action)
+    fn make_move(&mut self, place: Place, mask: &Mask, bounds: &Bounds) -> String {
+        let automaton = &mut self.automata[self.context as usize];
+        let estimates = automaton
+            .rewards
+            .estimates(&self.model, place, mask, bounds);
+        let is_ready_to_try = self.is_learning && self.stay.period_count() >= PERIODS_BEFORE_TRIAL;
+        let value = |estimate: &Estimate| {
+            let is_affordable =
+                self.context == Context::Overload || estimate.reward > -MAX_HARMLESS_COST;
+            if is_ready_to_try && is_affordable {
+                estimate.reward + estimate.hope
+            } else {
+                estimate.reward
+            }
         };
+        let best = estimates
+            .iter()
+            .max_by(|a, b| value(a).total_cmp(&value(b)));
+        let best = best.expect("keeping every knob is allowed");
+        let estimate_for = |action| estimates.iter().find(|estimate| estimate.action == action);
 
-        let probabilities = &mut self.automata[self.context as usize].probabilities;
+        let probabilities = &mut automaton.probabilities;
         probabilities.move_towards(best.action, PURSUIT_RATE);
         let action = probabilities.draw(&mut self.rng, |action| {
-            let is_good = |candidate: &Candidate| candidate.value >= MIN_PART_OF_BEST * best.value;
-            action == Action::KEEP || candidate_for(action).is_some_and(is_good)
+            let is_good = |estimate: &Estimate| value(estimate) >= MIN_PART_OF_BEST * value(best);
+            action == Action::KEEP || estimate_for(action).is_some_and(is_good)
         });
-        let Some(drawn) = candidate_for(action).filter(|_| action != Action::KEEP) else {
+        let Some(drawn) = estimate_for(action).filter(|_| action != Action::KEEP) else {
             return "steady".into();
         };
 
         let trial = Trial {
             from: place,
             action,
-            doubts,
+            cost: predict(&self.model, place.settings(&self.model, bounds)),
             model: self.model.clone(),
             before: std::mem::take(&mut self.stay),
         };
@@ -315,8 +250,7 @@ impl Pursuit {
         if !self.learn(observation, backlog_growth) {
             return "steady".into();
         }
-        let cost = predict(&self.model, place.settings(&self.model, bounds));
-        self.make_move(place, cost, &mask, bounds)
+        self.make_move(place, &mask, bounds)
     }
 }
 

@@ -1,139 +1,132 @@
-//! What `pursuit` has learned, in one context, of the reward for each step of each knob.
+//! The estimate of each action's reward in one context. The reward is the fall in the cost J.
 //!
-//! A step is between two neighbouring levels of one knob, and its reward is the fall in the cost J. What is kept is the
-//! *surprise*: by how much the observed reward of the step up beat the predicted one. The step down has the opposite.
-//! So the estimate follows the load as the prediction does, and belongs to a place, not only to a direction.
-//!
-//! A surprise is a normal variable. It starts at 0 with a stated doubt, and each trial narrows it by Bayes' rule.
+//! An estimate is the model's prediction, corrected by the two things that trials have shown of the action's steps: the
+//! speed-up and the surprise, which `trial` describes. So it follows the load as the prediction does.
 
-use std::collections::HashMap;
+use super::action::Action;
+use super::effects::{Doubts, Effects, Measurement};
+use super::ladder::{Mask, Place};
+use super::model::Model;
+use super::predict::{predict, predict_at_speed};
+use super::trial::{Outcome, Trial};
+use crate::control::qos::Bounds;
 
-use super::action::{Action, Direction};
-use super::ladder::Place;
-use crate::control::qos::Knob;
+/// Before any trial, how far a step of the quantum, the buffer, the workers or the active queries may change the speed.
+/// The doubt about a worker is as large as what one of four adds, so even that can be found to be harmful.
+const SPEEDUP_DOUBTS: Doubts = [0.05, 0.08, 0.3, 0.05];
 
-/// The time constant with which trials are forgotten, since queries and machines change. Each step that was found to be
-/// bad is tried again about this often.
-const TRIAL_MEMORY_NS: f64 = 600e9;
+/// The same for the surprise, as a part of J.
+const SURPRISE_DOUBT_PART: f64 = 0.01;
 
-/// The noise is the mean of this many of the latest measurements, which span about five seconds.
-const NOISE_MEASUREMENTS: f64 = 40.0;
+/// Until they are measured, the noise of a trial's speed-up, and that of its surprise as a part of J. Both are on the high
+/// side of what the simulator shows. They are for a trial of this weight.
+const ASSUMED_SPEEDUP_NOISE: f64 = 0.07;
+const ASSUMED_SURPRISE_NOISE_PART: f64 = 0.3;
+const ASSUMED_NOISE_WEIGHT_NS: f64 = 100e6;
 
-/// The noise is taken to be at least this, so that nothing is divided by zero. Over a second it is 0.0001 in J.
-const MIN_NOISE: f64 = 10.0;
+/// A doubt counts as far as trials of this length in all could settle it, which is three trials.
+const TRIALS_NS: f64 = 600e6;
 
-/// The step between the level `lower` of a knob and the one above it.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Step {
-    knob: Knob,
-    lower: u64,
-}
+/// At first an action is valued at this many doubts above its estimate. Less left poor settings in place in the simulator.
+const FIRST_OPTIMISM: f64 = 1.4;
 
-/// The trials of one step. A trial's weight is a time: its variance is the noise over that. So the weights stay right
-/// as the estimate of the noise changes.
-#[derive(Clone, Copy, Default)]
-struct Evidence {
-    weight_ns: f64,
-    /// The sum of each trial's surprise times its weight.
-    weighted_surprise: f64,
-}
+/// That grows with the square root of the logarithm of the context's time in this unit, as in UCB (Auer and others,
+/// 2002). So where J is noisy, trials wait until there is time for them to pay.
+const EXPERIENCE_UNIT_NS: f64 = 60e9;
 
-/// What is believed of the surprise of moving one knob one way.
-#[derive(Clone, Copy)]
-pub struct Belief {
-    pub mean: f64,
-    pub variance: f64,
-}
+/// Moving a knob must be worth this part of J, so that the settings come to rest.
+const MARGIN_PART_OF_COST: f64 = 0.005;
 
-/// By how much J fell from one stretch of time to the next, beyond what was predicted.
-#[derive(Clone, Copy)]
-pub struct Surprise {
-    pub value: f64,
-    /// The time over which J has the same variance as this difference.
-    pub weight_ns: f64,
-}
-
-/// For each knob and direction from one place, the standard deviation of the surprise before any trial.
-pub type Doubts = [[f64; 3]; 4];
+/// The worth of speed is found from a machine that is slower by this part.
+const SPEED_STEP: f64 = 0.05;
 
 #[derive(Default)]
 pub struct Rewards {
-    steps: HashMap<Step, Evidence>,
-    /// The variance of J over some time, times that time in nanoseconds.
-    noise: f64,
-    noise_measurements: f64,
+    speedups: Effects,
+    surprises: Effects,
     /// The time spent in this context.
-    pub experience_ns: f64,
+    experience_ns: f64,
+}
+
+/// What is expected of an action that the mask allows.
+pub struct Estimate {
+    pub action: Action,
+    /// Where it leads.
+    pub place: Place,
+    pub reward: f64,
+    /// How much better it may turn out, if it is tried.
+    pub hope: f64,
+}
+
+fn surprise_doubts(cost: f64) -> Doubts {
+    [SURPRISE_DOUBT_PART * cost; 4]
 }
 
 impl Rewards {
-    /// The belief about each step that `action` takes from `place`.
-    pub fn beliefs(&self, place: Place, action: Action, doubts: &Doubts) -> Vec<Belief> {
-        let belief = |knob| {
-            let (step, sign) = step_of(place, action, knob);
-            let evidence = self.steps.get(&step).copied().unwrap_or_default();
-            let doubt = doubts[knob as usize][action.direction(knob) as usize];
-            let variance = 1.0 / (evidence.weight_ns / self.noise() + 1.0 / (doubt * doubt));
-            Belief {
-                mean: sign * evidence.weighted_surprise / self.noise() * variance,
-                variance,
-            }
-        };
-        action.moved_knobs().map(belief).collect()
-    }
-
-    /// Adds a trial of `action` from `place`. Where it moved several knobs, each is credited with what the beliefs about
-    /// the others leave unexplained, and as less certain by their doubt.
-    pub fn learn(&mut self, place: Place, action: Action, doubts: &Doubts, observed: Surprise) {
-        let beliefs = self.beliefs(place, action, doubts);
-        let expected: f64 = beliefs.iter().map(|belief| belief.mean).sum();
-        let all_variance: f64 = beliefs.iter().map(|belief| belief.variance).sum();
-        for (knob, own) in action.moved_knobs().zip(beliefs) {
-            let surprise = observed.value - (expected - own.mean);
-            let variance =
-                self.noise_over(observed.weight_ns) + (all_variance - own.variance).max(0.0);
-            let weight_ns = self.noise() / variance;
-            let (step, sign) = step_of(place, action, knob);
-            let evidence = self.steps.entry(step).or_default();
-            evidence.weight_ns += weight_ns;
-            evidence.weighted_surprise += sign * surprise * weight_ns;
-        }
-    }
-
-    /// Lets the trials age by the length of a period.
-    pub fn age(&mut self, span_ns: f64) {
+    /// Takes in a period at this predicted cost, and what a trial with no move would have shown in it.
+    pub fn observe(&mut self, span_ns: f64, cost: f64, null_outcome: Option<Outcome>) {
         self.experience_ns += span_ns;
-        let decay = (-span_ns / TRIAL_MEMORY_NS).exp();
-        for evidence in self.steps.values_mut() {
-            evidence.weight_ns *= decay;
-            evidence.weighted_surprise *= decay;
+        self.speedups.age(span_ns);
+        self.surprises.age(span_ns);
+
+        let typical = |value| Measurement {
+            value,
+            weight_ns: ASSUMED_NOISE_WEIGHT_NS,
+        };
+        self.speedups.assume_noise(typical(ASSUMED_SPEEDUP_NOISE));
+        self.surprises
+            .assume_noise(typical(ASSUMED_SURPRISE_NOISE_PART * cost));
+        if let Some(outcome) = null_outcome {
+            self.speedups.measure_noise(outcome.speedup);
+            self.surprises.measure_noise(outcome.surprise);
         }
     }
 
-    /// Hears of a surprise where no move was made, which is all noise.
-    pub fn measure_noise(&mut self, surprise: Surprise) {
-        let measured = surprise.value * surprise.value * surprise.weight_ns;
-        self.noise_measurements = NOISE_MEASUREMENTS.min(self.noise_measurements + 1.0);
-        self.noise += (measured - self.noise) / self.noise_measurements;
+    pub fn learn(&mut self, trial: &Trial, outcome: Outcome) {
+        let Trial { from, action, .. } = *trial;
+        self.speedups
+            .learn(from, action, SPEEDUP_DOUBTS, outcome.speedup);
+        self.surprises
+            .learn(from, action, surprise_doubts(trial.cost), outcome.surprise);
     }
 
-    fn noise(&self) -> f64 {
-        self.noise.max(MIN_NOISE)
-    }
+    /// An estimate for every action from `place` that `mask` allows.
+    pub fn estimates(
+        &self,
+        model: &Model,
+        place: Place,
+        mask: &Mask,
+        bounds: &Bounds,
+    ) -> Vec<Estimate> {
+        let settings = place.settings(model, bounds);
+        let cost = predict(model, settings);
+        let cost_if_slower = predict_at_speed(model, settings, 1.0 - SPEED_STEP);
+        let worth_of_speed = (cost_if_slower - cost) / SPEED_STEP;
+        let optimism =
+            FIRST_OPTIMISM * (1.0 + (self.experience_ns / EXPERIENCE_UNIT_NS).ln_1p()).sqrt();
 
-    /// The variance of J over so long a time.
-    pub fn noise_over(&self, span_ns: f64) -> f64 {
-        self.noise() / span_ns
-    }
-}
-
-/// The step that `action` takes with one knob, and 1 if it takes it upwards or else −1.
-fn step_of(place: Place, action: Action, knob: Knob) -> (Step, f64) {
-    let level = place.levels[knob];
-    if action.direction(knob) == Direction::Up {
-        (Step { knob, lower: level }, 1.0)
-    } else {
-        let lower = level - 1;
-        (Step { knob, lower }, -1.0)
+        let mut estimates = Vec::new();
+        for action in Action::all() {
+            let Some(next) = place.after(action, mask) else {
+                continue;
+            };
+            let speedup = self
+                .speedups
+                .expect(place, action, SPEEDUP_DOUBTS, TRIALS_NS);
+            let surprise = self
+                .surprises
+                .expect(place, action, surprise_doubts(cost), TRIALS_NS);
+            let next_settings = next.settings(model, bounds);
+            let next_cost = predict_at_speed(model, next_settings, speedup.mean.exp());
+            let margin = MARGIN_PART_OF_COST * cost * action.moved_knobs().count() as f64;
+            estimates.push(Estimate {
+                action,
+                place: next,
+                reward: cost - next_cost + surprise.mean - margin,
+                // Only the largest doubt counts, so that steps are tried one at a time.
+                hope: optimism * surprise.doubt.max(worth_of_speed * speedup.doubt),
+            });
+        }
+        estimates
     }
 }

@@ -3,13 +3,19 @@
 //! J is measured before the move and after it. Each side is compared with what the model predicts at that side's own
 //! rate, so a change of rate cancels. Both predictions use the costs from before the move. Costs that were measured
 //! after it would already hold its effect, and hide it.
+//!
+//! The reward is kept in two parts, since one is known far sooner than the other:
+//!
+//! - The *speed-up* is the logarithm of how much more throughput a core gave. One trial measures it to a few percent.
+//! - The *surprise* is the rest of the fall in J that the model did not predict. It comes from idle time, from response
+//!   times over the target and from how the loss fell on the queries, and it takes seconds to measure.
 
 use super::action::Action;
+use super::effects::Measurement;
 use super::ladder::Place;
 use super::model::Model;
 use super::predict::predict_at_rate;
-use super::rewards::{Doubts, Surprise};
-use crate::control::qos::{Observation, Score, Settings};
+use crate::control::qos::{Observation, Score, Settings, Work};
 
 /// A move is judged by this many periods, and no other is made before. More would judge it better, and make a bad one
 /// cost more.
@@ -19,32 +25,48 @@ pub const TRIAL_PERIODS: usize = 2;
 const MAX_PERIODS: usize = 10;
 
 /// One period, as it was measured.
-#[derive(Clone, Copy)]
 struct MeasuredPeriod {
     settings: Settings,
     packets_per_ns: f64,
     span_ns: f64,
     cost: f64,
+    /// By query.
+    work: Vec<Work>,
+}
+
+/// What a move was seen to do.
+#[derive(Clone, Copy)]
+pub struct Outcome {
+    pub speedup: Measurement,
+    pub surprise: Measurement,
 }
 
 fn span_ns(periods: &[MeasuredPeriod]) -> f64 {
     periods.iter().map(|period| period.span_ns).sum()
 }
 
-/// By how much the cost of some periods was above the prediction, on average.
-fn excess(periods: &[MeasuredPeriod], model: &Model) -> f64 {
-    let mut sum = 0.0;
-    for period in periods {
-        let predicted = predict_at_rate(model, period.settings, period.packets_per_ns);
-        sum += (period.cost - predicted) * period.span_ns;
-    }
-    sum / span_ns(periods)
+/// The mean of a figure over the time of some periods.
+fn mean(periods: &[MeasuredPeriod], figure: impl Fn(&MeasuredPeriod) -> f64) -> f64 {
+    let weighted = periods.iter().map(|period| figure(period) * period.span_ns);
+    weighted.sum::<f64>() / span_ns(periods)
 }
 
-fn surprise(before: &[MeasuredPeriod], after: &[MeasuredPeriod], model: &Model) -> Surprise {
-    Surprise {
-        value: excess(before, model) - excess(after, model),
-        weight_ns: 1.0 / (1.0 / span_ns(before) + 1.0 / span_ns(after)),
+fn outcome(before: &[MeasuredPeriod], after: &[MeasuredPeriod], model: &Model) -> Outcome {
+    let log_slowdown = |period: &MeasuredPeriod| model.slowdown(&period.work).ln();
+    let speedup = mean(before, log_slowdown) - mean(after, log_slowdown);
+
+    // Faster workers are as busy as they would be at a lower rate.
+    let excess_at = |speed: f64, period: &MeasuredPeriod| {
+        period.cost - predict_at_rate(model, period.settings, period.packets_per_ns / speed)
+    };
+    let excess_before = mean(before, |period| excess_at(1.0, period));
+    let excess_after = mean(after, |period| excess_at(speedup.exp(), period));
+
+    let weight_ns = 1.0 / (1.0 / span_ns(before) + 1.0 / span_ns(after));
+    let measurement = |value| Measurement { value, weight_ns };
+    Outcome {
+        speedup: measurement(speedup),
+        surprise: measurement(excess_before - excess_after),
     }
 }
 
@@ -56,8 +78,8 @@ pub struct Stay {
 }
 
 impl Stay {
-    /// Adds a period, in which the backlog grew by this many packets, weighted by priority.
-    pub fn add(&mut self, observation: &Observation, backlog_growth: f64) {
+    /// Adds a period, in which the backlog grew by this many packets, weighted by priority. `model` has taken it in.
+    pub fn add(&mut self, observation: &Observation, backlog_growth: f64, model: &Model) {
         if self.periods.len() == MAX_PERIODS {
             self.periods.remove(0);
         }
@@ -66,6 +88,7 @@ impl Stay {
             packets_per_ns: observation.rate(),
             span_ns: observation.span_ns(),
             cost: Score::of(observation).cost_with_backlog(backlog_growth),
+            work: model.last_work(),
         });
     }
 
@@ -74,12 +97,12 @@ impl Stay {
     }
 
     /// What a trial that made no move would have found in its last periods. `None` if the stay is too short for one.
-    pub fn null_surprise(&self, model: &Model) -> Option<Surprise> {
+    pub fn null_outcome(&self, model: &Model) -> Option<Outcome> {
         if self.periods.len() < 2 * TRIAL_PERIODS {
             return None;
         }
         let (before, after) = self.periods.split_at(self.periods.len() - TRIAL_PERIODS);
-        Some(surprise(before, after, model))
+        Some(outcome(before, after, model))
     }
 }
 
@@ -87,15 +110,15 @@ impl Stay {
 pub struct Trial {
     pub from: Place,
     pub action: Action,
-    pub doubts: Doubts,
-    /// As it was at the move.
+    /// The predicted cost of staying, and the model, as they were at the move.
+    pub cost: f64,
     pub model: Model,
     pub before: Stay,
 }
 
 impl Trial {
-    /// By how much the reward beat the prediction, given the stay that followed the move.
-    pub fn surprise(&self, after: &Stay) -> Surprise {
-        surprise(&self.before.periods, &after.periods, &self.model)
+    /// What it did, given the stay that followed.
+    pub fn outcome(&self, after: &Stay) -> Outcome {
+        outcome(&self.before.periods, &after.periods, &self.model)
     }
 }

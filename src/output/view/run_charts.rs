@@ -2,7 +2,7 @@
 
 use super::chart::Chart;
 use super::units::{count, rate, share, time};
-use crate::control::qos::{Knob, Period, Report};
+use crate::control::qos::{Knob, Latencies, Period, Report};
 
 /// The percentile chart goes up to this many nines, which is 99.999%, with this many points for each.
 const MAX_NINES: u32 = 5;
@@ -89,18 +89,24 @@ fn p99_and_target(runs: &[NamedRun<'_>]) -> Chart {
     logarithmic(chart)
 }
 
-/// Response times on HdrHistogram's axis, where each step adds a nine: 90%, 99%, 99.9% and so on.
 fn percentiles(runs: &[NamedRun<'_>]) -> Chart {
-    let mut lines = Vec::new();
-    for run in runs {
-        let mut points = Vec::new();
-        for index in 0..=MAX_NINES * POINTS_PER_NINE {
-            let nines = f64::from(index) / f64::from(POINTS_PER_NINE);
-            let quantile = 1.0 - 0.1f64.powf(nines);
-            points.push((nines, run.report.latencies.at(quantile) as f64));
-        }
-        lines.push((run.name.into(), points));
+    let line = |run: &NamedRun<'_>| (run.name.into(), percentile_curve(&run.report.latencies));
+    percentile_chart(runs.iter().map(line).collect())
+}
+
+/// Response times on HdrHistogram's axis, where each step adds a nine: 90%, 99%, 99.9% and so on.
+pub fn percentile_curve(latencies: &Latencies) -> Vec<(f64, f64)> {
+    let mut points = Vec::new();
+    for index in 0..=MAX_NINES * POINTS_PER_NINE {
+        let nines = f64::from(index) / f64::from(POINTS_PER_NINE);
+        let quantile = 1.0 - 0.1f64.powf(nines);
+        points.push((nines, latencies.at(quantile) as f64));
     }
+    points
+}
+
+/// Some such curves, each with its name.
+pub fn percentile_chart(lines: Vec<(String, Vec<(f64, f64)>)>) -> Chart {
     Chart {
         title: "Response time by percentile".into(),
         lines,
@@ -112,7 +118,7 @@ fn percentiles(runs: &[NamedRun<'_>]) -> Chart {
 
 fn percentile_label(nines: f64) -> String {
     // The first two nines come before the decimal point.
-    let decimals = (nines as usize).saturating_sub(2);
+    let decimals = (nines.ceil() as usize).saturating_sub(2);
     let percentile = 100.0 - 100.0 * 0.1f64.powf(nines);
     format!("{percentile:.decimals$}%")
 }

@@ -16,6 +16,7 @@ use super::KINDS_HINT;
 use super::recording::{Origin, Recording, Times};
 use crate::control::qos::Latencies;
 use crate::error::{Error, Result};
+use crate::output::view::run_charts::percentile_curve;
 
 /// Each tag has a histogram of up to 450 KB while the file is read. A benchmark has a few dozen.
 const MAX_TAGS: usize = 256;
@@ -40,10 +41,6 @@ const DIGITS_OFFSET: usize = 12;
 
 /// A run of 2^63 empty buckets. No histogram has one, and the deserializer overflows on it.
 const OVERFLOWING_RUN: [u8; 9] = [0xff; 9];
-
-/// A curve goes up to this many nines, which is 99.999%, with this many points for each.
-const MAX_NINES: u32 = 5;
-const POINTS_PER_NINE: u32 = 20;
 
 /// The sum of the intervals that have one tag, or that have none.
 struct Total {
@@ -183,12 +180,7 @@ fn word_at(bytes: &[u8], offset: usize) -> Option<u32> {
 }
 
 fn recording(file_name: &str, total: Total) -> Recording {
-    let mut curve = Vec::new();
-    for index in 0..=MAX_NINES * POINTS_PER_NINE {
-        let nines = f64::from(index) / f64::from(POINTS_PER_NINE);
-        let quantile = 1.0 - 0.1f64.powf(nines);
-        curve.push((nines, total.latencies.at(quantile) as f64));
-    }
+    let curve = percentile_curve(&total.latencies);
     let percentiles = total.latencies.percentiles();
     Recording {
         name: match &total.tag {

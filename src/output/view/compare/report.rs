@@ -72,7 +72,7 @@ pub fn parse(name: &str, text: &str) -> Result<Recording> {
 fn check_header(name: &str, header: &Header) -> Result<()> {
     if header.method.is_some() && header.rows.is_some() {
         return Err(Error::failure(format!(
-            "{name} is a report of `weirq bench`, and not of one run; {KINDS_HINT}"
+            "{name} is a report of `weirq bench`, and not of one run; compare the logs of `weirq bench --hlog`"
         )));
     }
     match header.version {

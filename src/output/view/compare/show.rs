@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::recording::{Origin, Percentile, RecordedFile, Recording, Times};
 use crate::column::text::{is_control, printable};
+use crate::output::view::Page;
+use crate::output::view::run_charts::percentile_chart;
 use crate::output::view::units::{share, time};
-use crate::output::view::{Chart, Page};
 
 /// A header, and a row for each recording. Those of later files show their change against the first file.
 pub fn table(files: &[RecordedFile]) -> Vec<Vec<String>> {
@@ -130,24 +131,11 @@ pub fn page(files: &[RecordedFile], violations: &[String]) -> String {
         let name = printable(&recording.name).into_owned();
         lines.push((name, recording.curve.clone()));
     }
-    page.chart(&Chart {
-        title: "Response time by percentile".into(),
-        lines,
-        x_label: percentile_label,
-        y_label: time,
-        is_logarithmic: true,
-    });
+    page.chart(&percentile_chart(lines));
     if recordings(files).any(|recording| recording.origin != Origin::Log) {
         page.text("The line of a JSON report only joins its p50, p90, p99 and p99.9.");
     }
     page.finish()
-}
-
-fn percentile_label(nines: f64) -> String {
-    // The first two nines come before the decimal point.
-    let decimals = (nines.ceil() as usize).saturating_sub(2);
-    let percentile = 100.0 - 100.0 * 0.1f64.powf(nines);
-    format!("{percentile:.decimals$}%")
 }
 
 fn recordings(files: &[RecordedFile]) -> impl Iterator<Item = &Recording> {
