@@ -9,9 +9,14 @@ use crate::query::plan::{Comparison, Expr, Function};
 
 /// The table's rows for which `condition` is true, in rising order. `None` if that is all of `rows`.
 pub fn select(rows: Rows<'_>, condition: &Expr) -> Result<Option<Vec<u32>>> {
+    if let Expr::Column(column) = *condition {
+        // A NULL holds 0, and so fails.
+        return Ok(scan(rows, rows.table.columns[column].words(), |word| word != 0));
+    }
     if let Expr::Apply(function, arguments) = condition {
         match (function, &arguments[..]) {
             (Function::And, conditions) => return select_all(rows, conditions),
+            (Function::Or, conditions) => return select_any(rows, conditions),
             (Function::Not, [Expr::Apply(Function::IsNull, operand)]) => {
                 if let [Expr::Column(column)] = operand[..] {
                     let Some(valid) = rows.table.columns[column].valid() else {
@@ -52,6 +57,20 @@ fn select_all(rows: Rows<'_>, conditions: &[Expr]) -> Result<Option<Vec<u32>>> {
         }
     }
     Ok(passed)
+}
+
+/// The rows that pass any of the conditions.
+fn select_any(rows: Rows<'_>, conditions: &[Expr]) -> Result<Option<Vec<u32>>> {
+    let mut has_passed = vec![false; rows.table.rows];
+    for condition in conditions {
+        let Some(passed) = select(rows, condition)? else {
+            return Ok(None);
+        };
+        for row in passed {
+            has_passed[row as usize] = true;
+        }
+    }
+    Ok(scan(rows, &has_passed, |has_passed| has_passed))
 }
 
 /// Compares each word with `bound`. Each comparison is compiled to a loop of its own.
