@@ -138,7 +138,7 @@ impl<'a> JobRunner<'a> {
         }
         query.queue_for_ordered_stage(sequence, pending);
 
-        let work = Work::of_job(packets, share, self.take_busy_ns(), sampled_ns);
+        let work = Work::of_job(packets, share.now, self.take_busy_ns(), sampled_ns);
         self.record(&query, work, if query.passes_rows { 0 } else { packets });
         query
     }

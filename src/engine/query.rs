@@ -19,6 +19,7 @@ use super::config::{Config, Mode};
 use super::halt::{Halt, write_fault};
 use crate::column::Selection;
 use crate::column::time::{END, START};
+use crate::control::admit::Share;
 use crate::control::qos::Arrival;
 use crate::error::{Error, Result};
 use crate::input::source::Batch;
@@ -27,7 +28,7 @@ use crate::output::sink::Sink;
 use crate::query::exec::{
     Fate, JobConditions, LossLog, OrderedStage, ParallelOutput, ParallelStage, Sampler,
 };
-use crate::query::plan::{Query, SampledPlan};
+use crate::query::plan::{Plan, Query, SampledPlan};
 
 /// What one query is to do with one batch.
 pub struct Job {
@@ -97,6 +98,8 @@ pub struct RunningQuery {
     /// Whether the parallel stage passes rows on. If not, a packet is done with once it is aggregated.
     pub passes_rows: bool,
     pub is_sampled_by_key: bool,
+    /// Whether its ordered stage samples the rows again, once they have waited for the watermark.
+    samples_again: bool,
     /// What the user is told when it is first sampled, if that costs it more rows than one would expect.
     sampling_warning: Mutex<Option<&'static str>>,
     /// Where its state is charged.
@@ -200,6 +203,7 @@ impl RunningQuery {
             definition,
             passes_rows: parallel.passes_rows(),
             is_sampled_by_key,
+            samples_again: config.outlet.is_none() && plan.walk().into_iter().any(is_resample),
             sampling_warning: Mutex::new(sampling_warning),
             memory: memory.clone(),
             idle_until: AtomicI64::new(END),
@@ -288,21 +292,26 @@ impl RunningQuery {
         &self,
         job: Job,
         sequence: u64,
-        share: f64,
+        share: Share,
         now_ns: &dyn Fn() -> u64,
     ) -> (PendingJob, u64) {
-        if share < 1.0
+        if share.now < 1.0
             && let Some(warning) = self.sampling_warning.lock().take()
         {
             tracing::warn!("query {} is being sampled: {warning}", self.definition.name);
         }
         let stages = self.stages.lock().clone();
-        let sampler = Sampler::new(share, sequence, self.loss_log.as_ref(), now_ns);
+        let first_share = if self.samples_again {
+            share.steady
+        } else {
+            share.now
+        };
+        let sampler = Sampler::new(first_share, sequence, self.loss_log.as_ref(), now_ns);
         let mut output = Ok(ParallelOutput::default());
         if let Some(batch) = job.batch
             && !job.packets.is_empty()
         {
-            self.log(&batch, &job.packets, Fate::Survived { share });
+            self.log(&batch, &job.packets, Fate::Survived { share: first_share });
             if let Some(stages) = stages {
                 output = stages
                     .parallel
@@ -311,7 +320,7 @@ impl RunningQuery {
         }
         let result = JobResult {
             packets: job.packets,
-            share,
+            share: share.now,
             sampled_out: sampler.dropped_packets(),
             arrival: job.arrival,
             watermark: job.watermark,
@@ -344,6 +353,9 @@ impl RunningQuery {
         }
         result.has_failed = self.has_failed();
         if let Some(loss_log) = &self.loss_log {
+            // Earlier jobs' packets that this one left out are counted in place of its own, which are still waiting.
+            result.sampled_out +=
+                loss_log.take_resampled(result.packets.len() - result.sampled_out);
             let missed_windows = loss_log.close(result.watermark);
             if !result.has_failed {
                 result.missed_windows = missed_windows;
@@ -442,6 +454,10 @@ impl RunningQuery {
         sink.finish()
             .map_err(|error| write_fault(&error, sink.as_ref()))
     }
+}
+
+fn is_resample(plan: &Plan) -> bool {
+    matches!(plan, Plan::Resample { .. })
 }
 
 /// A sink that was refused memory fails its own query. Any other failed write ends the run.

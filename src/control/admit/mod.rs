@@ -32,14 +32,14 @@ use crate::control::qos::{LossCause, QueryStats, Settings, Work};
 const MIN_GATHER_NS: u64 = 1_000_000;
 
 /// They gather for at most one part in this many of the target. In overload a batch takes as long again to process,
-/// the backlog may take a third part, and the last is left for noise.
+/// and the other half of the target is left for the backlog and for noise.
 const GATHER_PARTS_OF_TARGET: u64 = 4;
 
 /// However long the target, they gather for no longer than this. A batch's fixed costs are negligible by then.
 const MAX_GATHER_NS: u64 = 25_000_000;
 
 /// In overload, the backlog stands for at most this part of the target, however large the buffer.
-const MAX_BACKLOG_PART_OF_TARGET: f64 = 0.25;
+const MAX_BACKLOG_PART_OF_TARGET: f64 = 0.16;
 
 /// The longest time for which packets gather under this target.
 pub fn max_gather_ns(target_ns: u64) -> u64 {
@@ -123,6 +123,15 @@ pub struct Verdict {
     pub cause: LossCause,
     /// The scheduler's round for them, if the shares divide the workers' time. Otherwise the scheduler must.
     pub round: Option<u64>,
+}
+
+/// A query's admitted share, from above 0 to 1.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub now: f64,
+    /// The same without a brief dip that drains a backlog. It is for packets that will be sampled again before their
+    /// work is done. A dip would cost their keys, and save nothing until it was over.
+    pub steady: f64,
 }
 
 impl Verdict {
@@ -335,12 +344,19 @@ impl Admission {
     }
 
     /// The share at which to sample a job that a worker has just taken.
-    pub fn share(&self, query: usize, state: StateSize) -> f64 {
+    pub fn share(&self, query: usize, state: StateSize) -> Share {
         if !self.samples() {
-            return 1.0;
+            return Share {
+                now: 1.0,
+                steady: 1.0,
+            };
         }
         let for_memory = memory::share(state, self.running_count);
-        self.queries[query].share.share.min(for_memory)
+        let for_load = &self.queries[query].share;
+        Share {
+            now: for_load.share.min(for_memory),
+            steady: for_load.steady_share.min(for_memory),
+        }
     }
 
     pub fn record_work(&mut self, query: usize, work: Work) {

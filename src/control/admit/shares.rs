@@ -55,8 +55,11 @@ const CORRECTION_TARGETS: f64 = 1.0;
 
 /// A correction leaves a query at least this part of the share that its costs call for. A long backlog, as after a
 /// stall, then takes a little longer to drain, and costs few keys.
-const MIN_PART_BY_PACKET: f64 = 0.25;
-const MIN_PART_BY_KEY: f64 = 0.5;
+const MIN_PART_BY_PACKET: f64 = 0.15;
+const MIN_PART_BY_KEY: f64 = 0.65;
+
+/// Shares by key are corrected only for the backlog beyond this part of the target. Less soon drains without them.
+const KEY_TOLERANCE_PART_OF_TARGET: f64 = 0.25;
 
 /// While an overload lasts, a share by key takes this long to rise by a factor of e. Keys that are let in for a moment
 /// cost work, and give no row.
@@ -87,6 +90,8 @@ pub struct Goal {
 pub struct QueryShare {
     /// From above 0 to 1. It changes in [`Shares::update`].
     pub share: f64,
+    /// What that would be with no correction for the backlog, if that is more.
+    pub steady_share: f64,
     /// Whether it is to drop the next batch whole.
     pub drops_batches: bool,
     /// The packets that it was admitted and has not yet dealt with.
@@ -113,6 +118,7 @@ impl QueryShare {
     pub fn new(is_by_key: bool) -> Self {
         Self {
             share: 1.0,
+            steady_share: 1.0,
             drops_batches: false,
             outstanding: 0,
             backlog: 0,
@@ -269,6 +275,11 @@ impl Priority<'_> {
         let max_wait_ns = MAX_DRAIN_NS.max(self.goal.target_ns as f64);
         for (query, share) in self.queries.iter_mut().zip(shares) {
             query.share = share.max(MIN_SHARE);
+            query.steady_share = if is_sampled {
+                query.share.max(query.max_key_share)
+            } else {
+                1.0
+            };
             if is_sampled {
                 query.sampled_at_ns = Some(now_ns);
             }
@@ -401,8 +412,13 @@ impl Priority<'_> {
             }
         }
 
-        let budget = self.available * self.correction(longest_backlog_ns) - all.fixed;
-        self.correct(&mut shares, budget);
+        let budget_for = |backlog_ns| self.available * self.correction(backlog_ns) - all.fixed;
+        let tolerance_ns = KEY_TOLERANCE_PART_OF_TARGET * self.goal.target_ns as f64;
+        self.correct(
+            &mut shares,
+            budget_for(longest_backlog_ns),
+            budget_for(longest_backlog_ns - tolerance_ns),
+        );
         shares
             .iter()
             .zip(caps)
@@ -411,7 +427,8 @@ impl Priority<'_> {
     }
 
     /// Changes `shares` so that the work on sampled rows takes `budget`, as far as the limits on a correction allow.
-    fn correct(&self, shares: &mut [f64], budget: f64) {
+    /// Shares by key are cut only if it would take more than `tolerant_budget`.
+    fn correct(&self, shares: &mut [f64], budget: f64, tolerant_budget: f64) {
         let needs = &self.needs;
         let (by_key, by_packet): (Vec<usize>, Vec<usize>) =
             (0..shares.len()).partition(|&index| self.queries[index].is_by_key);
@@ -435,8 +452,9 @@ impl Priority<'_> {
             shares,
             (budget - steady_key_time).max(min_packet_time),
         );
-        if budget - min_packet_time < steady_key_time {
-            let key_time = (budget - min_packet_time).max(MIN_PART_BY_KEY * steady_key_time);
+        if tolerant_budget - min_packet_time < steady_key_time {
+            let key_time =
+                (tolerant_budget - min_packet_time).max(MIN_PART_BY_KEY * steady_key_time);
             divide(&by_key, shares, key_time);
         }
     }

@@ -116,9 +116,11 @@ fn only_a_tuner_that_samples_is_given_a_share_for_memory() {
         of_query: 0.5,
         of_all: 0.5,
     };
-    assert!(admission(SAMPLING, &[1], 500, 1).share(0, full) < 0.01);
+    assert!(admission(SAMPLING, &[1], 500, 1).share(0, full).now < 0.01);
     assert_eq!(
-        admission(Shedding::TailDrop, &[1], 500, 1).share(0, full),
+        admission(Shedding::TailDrop, &[1], 500, 1)
+            .share(0, full)
+            .now,
         1.0
     );
 }
@@ -136,7 +138,7 @@ fn shares(fixed_us: f64, sampled_us: f64, stall_ms: u64) -> Vec<f64> {
             .remove(0);
         let admitted = verdict.unwrap().admitted.len() as u64;
         waiting += admitted;
-        let share = admission.share(0, StateSize::default());
+        let share = admission.share(0, StateSize::default()).now;
         shares.push(if admitted == 0 { 0.0 } else { share });
         if (1_000..1_000 + stall_ms).contains(&now_ms) {
             continue;

@@ -21,7 +21,7 @@ const PILOT_TICKS: usize = 1_500;
 /// The quantum's values go down by √2 from the longest time for which packets gather. These reach one tick.
 const QUANTUM_STEPS: i32 = 7;
 
-/// The buffer's go down by √2 from the packets of half the target, which is twice what admission lets wait.
+/// The buffer's go down by √2 from the packets of half the target, which is more than admission lets wait.
 const BUFFER_STEPS: i32 = 11;
 
 pub struct Hindsight {

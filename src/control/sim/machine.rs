@@ -304,7 +304,7 @@ impl<'a> Machine<'a> {
             * f64::from(noise.cost_factor)
             * hardware.cost_factor(now_ns - job.arrival.first_ns(), sharing_workers);
 
-        let share = self.admission.share(query, StateSize::default());
+        let share = self.admission.share(query, StateSize::default()).now;
         let mut sampled_ns = packets_ns * (1.0 - FIXED_PART) * share;
         self.closing[query].open_ns += sampled_ns * hardware.closing_part;
         sampled_ns *= 1.0 - hardware.closing_part;

@@ -11,16 +11,20 @@ use crate::control::qos::{Settings, cost};
 /// worker that is not needed.
 const AWAKE_WORKER_CORES: f64 = 0.05;
 
-/// With no backlog to work on, the workers are taken to be idle for this part of an overload. With n batches in the
-/// backlog they less often run out of jobs before the next batch comes, and it is divided by n + 1.
-const IDLE_PART_WITH_NO_BACKLOG: f64 = 0.2;
+/// With no backlog to work on, the other workers are taken to be idle for this part of each batch's last job, and for a
+/// little of the whole time. With n batches in the backlog, that is divided by n + 1.
+const IDLE_PART_OF_LAST_JOB: f64 = 0.5;
+const MIN_IDLE_PART: f64 = 0.02;
+
+/// Workers share one query's jobs, so even with few queries they are idle for no more than this part of an overload.
+const MAX_IDLE_PART: f64 = 0.3;
 
 /// The load is taken to be at its recent peak for this part of the time.
 const PEAK_PART_OF_TIME: f64 = 0.1;
 
-/// Response times are taken to have an exponential tail above their usual maximum, with this part of the target as
-/// its mean. A p99 target then leaves over a third of itself for noise.
-const TAIL_PART_OF_TARGET: f64 = 0.08;
+/// Response times are taken to have an exponential tail above their usual maximum. Its mean is this part of the target
+/// times the utilisation, since busy workers take longer to make up for a stall.
+const TAIL_PART_OF_TARGET: f64 = 0.13;
 
 /// The backlog is taken to be the buffer times the utilisation to this power: little below 80%, and all of it at 100%.
 const BACKLOG_EXPONENT: i32 = 8;
@@ -43,10 +47,10 @@ pub fn predict_at_rate(model: &Model, settings: Settings, packets_per_ns: f64) -
     let gather_ns = gather_ns(settings.quantum_ns, model.target_ns) as f64;
     let jobs_per_ns = packets_per_ns.min(1.0 / gather_ns);
     let backlog_ns = (settings.buffer as f64 / packets_per_ns).min(target_ns);
-    let idle_part = IDLE_PART_WITH_NO_BACKLOG / (1.0 + backlog_ns / gather_ns);
+    let queries = model.by_priority();
+    let idle_part = idle_part(settings.workers, queries.len()) / (1.0 + backlog_ns / gather_ns);
     let capacity = model.free_cores.min(settings.workers as f64) * (1.0 - idle_part);
 
-    let queries = model.by_priority();
     let active = &queries[..queries.len().min(settings.active_queries as usize)];
     let mut available = capacity;
     let mut weighted_kept = 0.0;
@@ -69,12 +73,19 @@ pub fn predict_at_rate(model: &Model, settings: Settings, packets_per_ns: f64) -
     let utilisation = used / capacity;
     let latency_ns =
         gather_ns * (1.0 + utilisation) + backlog_ns * utilisation.powi(BACKLOG_EXPONENT);
-    let over_target = ((latency_ns - target_ns) / (TAIL_PART_OF_TARGET * target_ns)).exp();
+    let over_target =
+        ((latency_ns - target_ns) / (TAIL_PART_OF_TARGET * target_ns * utilisation)).exp();
     cost(
         1.0 - weighted_kept / total_weight,
         over_target.min(1.0),
         used + AWAKE_WORKER_CORES * settings.workers as f64,
     )
+}
+
+/// The part of an overload for which the workers are idle, if no backlog is kept.
+fn idle_part(workers: u64, queries: usize) -> f64 {
+    let in_last_job = IDLE_PART_OF_LAST_JOB * (workers - 1) as f64 / queries.max(1) as f64;
+    (MIN_IDLE_PART + in_last_job).min(MAX_IDLE_PART)
 }
 
 /// The share of its packets that each query of one priority processes.

@@ -40,6 +40,8 @@ pub struct LossLog {
     /// Whether it gives only the rows of keys that were in the sample throughout.
     keeps_whole_keys: bool,
     totals: Mutex<LossTotals>,
+    /// The rows that a second sample left out, and that have not yet been counted as lost packets.
+    resampled: Mutex<usize>,
 }
 
 /// What became of some packets.
@@ -163,6 +165,7 @@ impl LossLog {
             keeps_whole_keys: plan
                 .calls(|function| matches!(function, Function::Loss(LossFunction::IsInSample(_)))),
             totals: Mutex::default(),
+            resampled: Mutex::new(0),
         }
     }
 
@@ -208,12 +211,21 @@ impl LossLog {
         });
     }
 
-    /// Notes that packets with these rising times were sampled again, at `share`.
-    pub fn record_share(&self, times: &[i64], share: f64) {
+    /// Notes that packets with these rising times were sampled again, at `share`, and how many that left out.
+    pub fn record_resample(&self, times: &[i64], share: f64, left_out: usize) {
+        *self.resampled.lock() += left_out;
         self.add(0, times, true, |_| PacketCounts {
             lowest_share: share,
             ..PacketCounts::default()
         });
+    }
+
+    /// Takes at most `max_count` from the count of those that were left out.
+    pub fn take_resampled(&self, max_count: usize) -> usize {
+        let mut resampled = self.resampled.lock();
+        let count = max_count.min(*resampled);
+        *resampled -= count;
+        count
     }
 
     fn add_column(&self, times: &Column, counts_of: impl Fn(u64) -> PacketCounts) {

@@ -156,9 +156,9 @@ pub fn resample(
     let Some(log) = context.loss_log.filter(|_| context.share < 1.0) else {
         return emit(table.clone());
     };
-    log.record_share(times.words(), context.share);
     let verdicts = key_verdicts(table, key, context.share, context)?;
     let rows = rows_where(verdicts.into_iter());
+    log.record_resample(times.words(), context.share, table.rows - rows.len());
     if rows.len() == table.rows {
         return emit(table.clone());
     }

@@ -11,7 +11,9 @@ use crate::query::plan::{Comparison, Expr, Function};
 pub fn select(rows: Rows<'_>, condition: &Expr) -> Result<Option<Vec<u32>>> {
     if let Expr::Column(column) = *condition {
         // A NULL holds 0, and so fails.
-        return Ok(scan(rows, rows.table.columns[column].words(), |word| word != 0));
+        return Ok(scan(rows, rows.table.columns[column].words(), |word| {
+            word != 0
+        }));
     }
     if let Expr::Apply(function, arguments) = condition {
         match (function, &arguments[..]) {

@@ -59,7 +59,9 @@ impl SampledPlan {
 
     /// Whether a brief fall of the share costs it more than the packets of that moment.
     pub fn is_by_key(&self) -> bool {
-        self.units.iter().any(|unit| matches!(unit, Unit::WholeKey(_)))
+        self.units
+            .iter()
+            .any(|unit| matches!(unit, Unit::WholeKey(_)))
     }
 }
 
