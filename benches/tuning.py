@@ -1,4 +1,4 @@
-"""Measures the default tuner on real threads: priorities, recovery, overhead, light load and start-up.
+"""Measures the default tuner on real threads: priorities, recovery, the cost of pacing, and start-up.
 
 Usage: python3 benches/tuning.py [TRACE.pcap]    the default is a synthetic trace, made once in target/bench
 
@@ -21,6 +21,7 @@ from compare import BINARY, ROOT, call, seconds, trace
 
 TARGET_NS = 50e6
 STANDARD = ROOT / "queries/standard"
+READY_GROUPS = ["traffic", "tcp", "dns", "alerts"]
 Report = dict[str, Any]
 
 
@@ -76,15 +77,31 @@ def recovery(base: list[object], capacity: float) -> None:
         print(f"{name}: jump from 0.25× to 1.5×: {after(jump, 2)}; a core taken at 0.8×: {after(robbed, 2)}")
 
 
+def child_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def paced_cost(base: list[object], packets: int) -> str:
+    """The processor time of a run at half of capacity, over that of the same packets at top speed."""
+    ratios = []
+    for _ in range(7):
+        start_s = child_cpu_s()
+        capacity = throughput(report(*base, "-c", packets))
+        middle_s = child_cpu_s()
+        report(*base, "-c", packets, "--pps", capacity / 2)
+        ratios.append((child_cpu_s() - middle_s) / (middle_s - start_s))
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
 def idle_share() -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    before_s = child_cpu_s()
     command = [BINARY, "run", "-r", "-", "--live", "-q", STANDARD, "--format", "null", "--quiet"]
     with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE) as child:
         assert child.stdin is not None
         os.write(child.stdin.fileno(), b"0.5 1 2 3 4 5\n")
         time.sleep(5)
-    now = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return (now.ru_utime + now.ru_stime - before.ru_utime - before.ru_stime) / 5
+    return (child_cpu_s() - before_s) / 5
 
 
 def main(pcap: Path) -> None:
@@ -94,11 +111,9 @@ def main(pcap: Path) -> None:
     priorities(pcap, capacity)
     recovery(base, capacity)
 
-    heavy = [*base, "--pps", 1.5 * capacity, "--duration", "2s", "--workers", len(os.sched_getaffinity(0))]
-    tuners = [[throughput(report(*heavy, "--buffer", int(capacity / 100), "--tuner", name)) for name in ("pursuit", "off")]
-              for _ in range(15)]
-    quartiles = statistics.quantiles(on / off for on, off in tuners)
-    print("throughput with pursuit / with no tuner, quartiles:", *(f"{ratio:.3f}" for ratio in quartiles))
+    for name, queries, packets in (("standard", [STANDARD], 20_000_000), ("ready", READY_GROUPS, 4_000_000)):
+        ratio = paced_cost(["-r", pcap, "-q", *queries], packets)
+        print(f"{name} queries: processor time at half of capacity over that at top speed: {ratio}")
     light = report(*base, "--pps", 0.25 * capacity, "--duration", "5s")["queries"]
     print(f"worst p99 at 0.25×: {max(query['latency_ns']['p99'] for query in light) / 1e6:.2f} ms")
     tiny = [seconds(lambda: call(BINARY, "run", "-r", ROOT / "data/sample.pcap", "-q", STANDARD)) for _ in range(21)]

@@ -24,7 +24,7 @@ const PEAK_PART_OF_TIME: f64 = 0.1;
 
 /// Response times are taken to have an exponential tail above their usual maximum. Its mean is this part of the target
 /// times the utilisation, since busy workers take longer to make up for a stall.
-const TAIL_PART_OF_TARGET: f64 = 0.13;
+const TAIL_PART_OF_TARGET: f64 = 0.2;
 
 /// The backlog is taken to be the buffer times the utilisation to this power: little below 80%, and all of it at 100%.
 const BACKLOG_EXPONENT: i32 = 8;
