@@ -39,7 +39,7 @@ const GATHER_PARTS_OF_TARGET: u64 = 4;
 const MAX_GATHER_NS: u64 = 25_000_000;
 
 /// In overload, the backlog stands for at most this part of the target, however large the buffer.
-const MAX_BACKLOG_PART_OF_TARGET: f64 = 0.16;
+const MAX_BACKLOG_PART_OF_TARGET: f64 = 0.32;
 
 /// The longest time for which packets gather under this target.
 pub fn max_gather_ns(target_ns: u64) -> u64 {

@@ -74,6 +74,10 @@ impl Score {
         }
     }
 
+    pub fn misses_target(&self) -> bool {
+        self.over_target > ALLOWED_OVER_TARGET * self.processed
+    }
+
     /// J, where whatever was offered and not processed is loss. So a growing buffer doesn't seem to lose less.
     pub fn cost(&self) -> f64 {
         self.cost_of_losing(self.weighted_offered - self.weighted_processed)

@@ -1,10 +1,11 @@
-//! What a tuner has measured of the load and the machine: the rate, each query's costs, and the free cores.
+//! What a tuner has measured of the load and the machine: the rate, each query's costs, the free cores, and the
+//! tail of response times.
 //!
 //! It is updated once a period. Costs are in processor time, so they don't change with the number of workers unless
 //! the workers slow each other.
 
 use crate::control::admit::{Need, total};
-use crate::control::qos::{Observation, QueryStats, Work};
+use crate::control::qos::{Observation, QueryStats, Score, Work};
 
 /// What a job is taken to cost apart from its packets: waking a worker, changing queries and refilling caches. It is
 /// spread through the job's time, so it can't be measured by itself. With the ready questions it is 10 to 40 µs.
@@ -34,6 +35,14 @@ const BUSY_SHARE: f64 = 0.6;
 
 /// Busy workers that are on a core for less than this share of the time are competing for it.
 const UNCONTENDED_SHARE: f64 = 0.9;
+
+/// The tail of response times starts as long as it is on a shared virtual machine. It grows by a factor for each period
+/// that misses the target, and otherwise shrinks with a time constant to what a quiet machine shows.
+const FIRST_TAIL_PART: f64 = 0.2;
+const MAX_TAIL_PART: f64 = 0.3;
+const MIN_TAIL_PART: f64 = 0.07;
+const TAIL_GROWTH_FACTOR: f64 = 1.25;
+const TAIL_MEMORY_NS: f64 = 10e9;
 
 // Floors that keep costs and capacity above zero, whatever the clocks of a short period say.
 const MIN_ON_CORE_SHARE: f64 = 0.05;
@@ -75,6 +84,8 @@ pub struct Model {
     pub peak_packets_per_ns: f64,
     /// The mean rate since the last shift, over the time for which costs are remembered.
     pub mean_packets_per_ns: f64,
+    /// The mean by which a response time passes its usual maximum while the workers are full, as a part of the target.
+    pub tail_part: f64,
     pub target_ns: u64,
 }
 
@@ -87,6 +98,7 @@ impl Model {
             packets_per_ns: 0.0,
             peak_packets_per_ns: 0.0,
             mean_packets_per_ns: 0.0,
+            tail_part: FIRST_TAIL_PART,
             target_ns: 1,
         }
     }
@@ -95,6 +107,7 @@ impl Model {
     pub fn update(&mut self, observation: &Observation) {
         self.target_ns = observation.target_ns;
         self.measure_rates(observation);
+        self.measure_tail(observation);
 
         // Busy time is clock time, which includes any time for which a worker was kept off its core.
         let busy_ns: f64 = observation
@@ -130,6 +143,15 @@ impl Model {
             peak = peak.max(packets as f64 / (buckets * observation.bucket_ns) as f64);
         }
         self.peak_packets_per_ns = peak.max(self.packets_per_ns);
+    }
+
+    fn measure_tail(&mut self, observation: &Observation) {
+        let factor = if Score::of(observation).misses_target() {
+            TAIL_GROWTH_FACTOR
+        } else {
+            (-observation.span_ns() / TAIL_MEMORY_NS).exp()
+        };
+        self.tail_part = (self.tail_part * factor).clamp(MIN_TAIL_PART, MAX_TAIL_PART);
     }
 
     fn measure_free_cores(&mut self, observation: &Observation, busy_ns: f64, on_core_share: f64) {

@@ -22,10 +22,6 @@ const MAX_IDLE_PART: f64 = 0.3;
 /// The load is taken to be at its recent peak for this part of the time.
 const PEAK_PART_OF_TIME: f64 = 0.1;
 
-/// Response times are taken to have an exponential tail above their usual maximum. Its mean is this part of the target
-/// times the utilisation, since busy workers take longer to make up for a stall.
-const TAIL_PART_OF_TARGET: f64 = 0.2;
-
 /// The backlog is taken to be the buffer times the utilisation to this power: little below 80%, and all of it at 100%.
 const BACKLOG_EXPONENT: i32 = 8;
 
@@ -73,8 +69,9 @@ pub fn predict_at_rate(model: &Model, settings: Settings, packets_per_ns: f64) -
     let utilisation = used / capacity;
     let latency_ns =
         gather_ns * (1.0 + utilisation) + backlog_ns * utilisation.powi(BACKLOG_EXPONENT);
+    // Above that it has an exponential tail, which is longer the less time there is to make up for a stall.
     let over_target =
-        ((latency_ns - target_ns) / (TAIL_PART_OF_TARGET * target_ns * utilisation)).exp();
+        ((latency_ns - target_ns) / (model.tail_part * target_ns * utilisation)).exp();
     cost(
         1.0 - weighted_kept / total_weight,
         over_target.min(1.0),

@@ -14,7 +14,7 @@ const PEAK_UTILISATION: f64 = 0.7;
 const QUANTUM_SWITCHES: f64 = 100.0;
 
 /// A full buffer drains in this part of the latency target. The rest is for batching, turns and noise.
-const DRAIN_PART_OF_TARGET: f64 = 0.16;
+const DRAIN_PART_OF_TARGET: f64 = 0.25;
 
 /// The period is fixed. A shorter one would react sooner, from fewer packets.
 const PERIOD_NS: u64 = 100_000_000;
