@@ -58,7 +58,9 @@ const CORRECTION_TARGETS: f64 = 1.0;
 const MIN_PART_BY_PACKET: f64 = 0.15;
 const MIN_PART_BY_KEY: f64 = 0.65;
 
-/// Shares by key are corrected only for the backlog beyond this part of the target. Less soon drains without them.
+/// Shares by key are not corrected for an excess of backlog up to so many buffers, or this part of the target if that is
+/// less. It soon drains without them.
+const KEY_TOLERANCE_BUFFERS: f64 = 1.5;
 const KEY_TOLERANCE_PART_OF_TARGET: f64 = 0.25;
 
 /// While an overload lasts, a share by key takes this long to rise by a factor of e. Keys that are let in for a moment
@@ -413,7 +415,10 @@ impl Priority<'_> {
         }
 
         let budget_for = |backlog_ns| self.available * self.correction(backlog_ns) - all.fixed;
-        let tolerance_ns = KEY_TOLERANCE_PART_OF_TARGET * self.goal.target_ns as f64;
+        let tolerance_ns = f64::min(
+            KEY_TOLERANCE_BUFFERS * self.kept_backlog_ns(),
+            KEY_TOLERANCE_PART_OF_TARGET * self.goal.target_ns as f64,
+        );
         self.correct(
             &mut shares,
             budget_for(longest_backlog_ns),

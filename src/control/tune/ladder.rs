@@ -14,7 +14,7 @@ const QUANTUM_PARTS_OF_GATHER: [f64; 5] = [0.125, 0.25, 0.5, 0.7, 1.0];
 pub const QUANTUM_LEVELS: u64 = QUANTUM_PARTS_OF_GATHER.len() as u64;
 
 /// The buffer at each level, as the part of the target in which it drains. Admission lets no more wait than the last.
-const BUFFER_PARTS_OF_TARGET: [f64; 5] = [0.02, 0.04, 0.08, 0.16, 0.32];
+const BUFFER_PARTS_OF_TARGET: [f64; 4] = [0.04, 0.08, 0.16, 0.32];
 pub const BUFFER_LEVELS: u64 = BUFFER_PARTS_OF_TARGET.len() as u64;
 
 /// While queries are suspended, their priority counts as starved until this part of what is left for it would do. The

@@ -44,8 +44,9 @@ pub fn predict_at_rate(model: &Model, settings: Settings, packets_per_ns: f64) -
     let jobs_per_ns = packets_per_ns.min(1.0 / gather_ns);
     let backlog_ns = (settings.buffer as f64 / packets_per_ns).min(target_ns);
     let queries = model.by_priority();
-    let idle_part = idle_part(settings.workers, queries.len()) / (1.0 + backlog_ns / gather_ns);
-    let capacity = model.free_cores.min(settings.workers as f64) * (1.0 - idle_part);
+    let cores = model.free_cores.min(settings.workers as f64);
+    let idle_part = idle_part(cores, queries.len()) / (1.0 + backlog_ns / gather_ns);
+    let capacity = cores * (1.0 - idle_part);
 
     let active = &queries[..queries.len().min(settings.active_queries as usize)];
     let mut available = capacity;
@@ -79,9 +80,9 @@ pub fn predict_at_rate(model: &Model, settings: Settings, packets_per_ns: f64) -
     )
 }
 
-/// The part of an overload for which the workers are idle, if no backlog is kept.
-fn idle_part(workers: u64, queries: usize) -> f64 {
-    let in_last_job = IDLE_PART_OF_LAST_JOB * (workers - 1) as f64 / queries.max(1) as f64;
+/// The part of an overload for which so many cores are idle, if no backlog is kept.
+fn idle_part(cores: f64, queries: usize) -> f64 {
+    let in_last_job = IDLE_PART_OF_LAST_JOB * (cores - 1.0).max(0.0) / queries.max(1) as f64;
     (MIN_IDLE_PART + in_last_job).min(MAX_IDLE_PART)
 }
 
