@@ -13,8 +13,8 @@ use crate::control::qos::Knob;
 /// bad is tried again about this often.
 const TRIAL_MEMORY_NS: f64 = 600e9;
 
-/// The noise is the mean of this many of the latest measurements, which span about five seconds.
-const NOISE_MEASUREMENTS: f64 = 40.0;
+/// The noise is the mean of this many of the latest measurements, which span about 15 seconds.
+const NOISE_MEASUREMENTS: f64 = 150.0;
 
 /// The noise that is assumed at first counts as this many measurements, so that a calm start doesn't make trials certain.
 const ASSUMED_NOISE_MEASUREMENTS: f64 = 8.0;

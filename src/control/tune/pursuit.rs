@@ -154,8 +154,7 @@ impl Pursuit {
             self.stay.null_outcome(&self.model),
         );
 
-        let is_judged = self.stay.period_count() >= TRIAL_PERIODS;
-        if let Some((trial, context)) = self.trial.take_if(|_| is_judged)
+        if let Some((trial, context)) = self.trial.take_if(|(trial, _)| trial.is_over(&self.stay))
             && self.is_learning
         {
             let rewards = &mut self.automata[context as usize].rewards;

@@ -13,7 +13,7 @@ use crate::control::qos::Bounds;
 
 /// Before any trial, how far a step of the quantum, the buffer, the workers or the active queries may change the speed.
 /// The doubt about a worker is as large as what one of four adds, so even that can be found to be harmful.
-const SPEEDUP_DOUBTS: Doubts = [0.05, 0.08, 0.3, 0.05];
+const SPEEDUP_DOUBTS: Doubts = [0.05, 0.07, 0.25, 0.05];
 
 /// The same for the surprise, as a part of J.
 const SURPRISE_DOUBT_PART: f64 = 0.01;

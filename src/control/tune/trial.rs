@@ -10,16 +10,19 @@
 //! - The *surprise* is the rest of the fall in J that the model did not predict. It comes from idle time, from response
 //!   times over the target and from how the loss fell on the queries, and it takes seconds to measure.
 
-use super::action::Action;
+use super::action::{Action, Direction};
 use super::effects::Measurement;
 use super::ladder::Place;
 use super::model::Model;
 use super::predict::predict_at_rate;
-use crate::control::qos::{Observation, Score, Settings, Work};
+use crate::control::qos::{Knob, Observation, Score, Settings, Work};
 
 /// A move is judged by this many periods, and no other is made before. More would judge it better, and make a bad one
 /// cost more.
 pub const TRIAL_PERIODS: usize = 2;
+
+/// A move of the buffer needs more, since it has no effect until a backlog has had time to build.
+const BUFFER_TRIAL_PERIODS: usize = 5;
 
 /// A stay is judged by this many of its latest periods, which is about a second. Older ones are of another load.
 const MAX_PERIODS: usize = 10;
@@ -117,6 +120,15 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// Whether the stay that followed is long enough to judge it by.
+    pub fn is_over(&self, after: &Stay) -> bool {
+        let periods = match self.action.direction(Knob::Buffer) {
+            Direction::Keep => TRIAL_PERIODS,
+            Direction::Down | Direction::Up => BUFFER_TRIAL_PERIODS,
+        };
+        after.period_count() >= periods
+    }
+
     /// What it did, given the stay that followed.
     pub fn outcome(&self, after: &Stay) -> Outcome {
         outcome(&self.before.periods, &after.periods, &self.model)
