@@ -29,7 +29,7 @@ fn a_flood_is_sampled_and_estimated_and_does_not_end_the_run() {
 fn with_no_loss_an_estimate_is_exact() {
     let sql = "SELECT estimate(count(*)) AS n, margin(sum(payload_len)) AS m, estimate(count(DISTINCT src)) AS d,
         complete() AS c FROM tcp";
-    for flags in [&[][..], &["--pps", "20k", "--target-latency", "10m"]] {
+    for flags in [&[][..], &["--speed", "20", "--target-latency", "10m"]] {
         assert_eq!(
             csv(trace(500).as_bytes(), sql, flags),
             "n,m,d,c\n500,0,7,true\n"

@@ -27,11 +27,11 @@ pub enum InputSample {
 #[derive(Clone, PartialEq)]
 pub enum Weighting {
     /// Each row was drawn by itself, and its rank is NULL.
-    ByRow,
+    Rows,
     /// The rows of one rank were drawn together.
-    ByKey,
-    /// The values that this call counts were drawn for each group. For the other totals the rows are as in `ByRow`.
-    ByCountedValue { call: Call, seed: u64 },
+    Keys,
+    /// The values that this call counts were drawn for each group. For the other totals the rows are as in `Rows`.
+    CountedValues { call: Call, seed: u64 },
 }
 
 /// A column that holds an inner aggregate's totals of packets, and the columns that were added to estimate their sum.
@@ -290,7 +290,7 @@ impl ReadingPlanner<'_> {
             InputSample::Weighted(weighting) if !call.counts_distinct() => {
                 return self.weighted_figure(call, weighting, figure);
             }
-            InputSample::Weighted(Weighting::ByCountedValue {
+            InputSample::Weighted(Weighting::CountedValues {
                 call: sampled,
                 seed,
             }) if sampled.counts_same_values(call) => {
@@ -317,7 +317,7 @@ impl ReadingPlanner<'_> {
     ) -> Expr {
         let weight_column = self.input().width() - WEIGHT_COLUMNS;
         let mut arguments = vec![Expr::Column(weight_column), added_value(call)];
-        let kind = if figure == SampleFigure::Variance && *weighting == Weighting::ByKey {
+        let kind = if figure == SampleFigure::Variance && *weighting == Weighting::Keys {
             arguments.push(Expr::Column(weight_column + 1));
             CallKind::ClusterVariance
         } else {

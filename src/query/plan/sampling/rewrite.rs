@@ -79,7 +79,7 @@ impl Rewriter {
         if plan.is_scan_chain() {
             self.note(Unit::Packet);
             self.sample_batches(plan, self.key(Vec::new()));
-            return Some(Weighting::ByRow);
+            return Some(Weighting::Rows);
         }
         if let Some(keys) = whole_keys(plan, demand) {
             if keys.is_empty() {
@@ -87,7 +87,7 @@ impl Rewriter {
                 return None;
             }
             self.keep_whole_keys(plan, keys);
-            return Some(Weighting::ByKey);
+            return Some(Weighting::Keys);
         }
         if matches!(plan, Plan::Aggregate { .. }) {
             self.rewrite_aggregate(plan, demand);
@@ -229,7 +229,7 @@ impl Rewriter {
                 ..self.key(counted_key)
             };
             self.sample_batches(input, key);
-            InputSample::Weighted(Weighting::ByCountedValue {
+            InputSample::Weighted(Weighting::CountedValues {
                 call,
                 seed: self.seed,
             })
