@@ -169,6 +169,14 @@ fn rows_do_not_depend_on_workers_or_batches() {
     );
 }
 
+/// A paced run uses the plan that can sample, even while nothing is lost.
+#[test]
+fn rows_do_not_depend_on_pacing() {
+    for seed in seeds(3 << 32, 4) {
+        Case::new(seed, 100).check("--pps 100000 --tuner off --buffer 100000");
+    }
+}
+
 #[cfg(feature = "agents")]
 #[test]
 fn rows_do_not_depend_on_taps_or_moves() {

@@ -95,12 +95,14 @@ impl Rewriter {
         }
 
         let width = plan.width();
-        let mut input_widths = Vec::new();
+        // Both are found before any input gets its weights, which move a join's right columns.
+        let input_widths: Vec<usize> = plan.inputs().iter().map(Plan::width).collect();
+        let input_demands: Vec<Demand> = (0..input_widths.len())
+            .map(|index| demand.on_input(plan, index))
+            .collect();
         let mut weightings = Vec::new();
-        for index in 0..plan.inputs().len() {
-            input_widths.push(plan.inputs()[index].width());
-            let input_demand = demand.on_input(plan, index);
-            weightings.push(self.rewrite(&mut plan.inputs_mut()[index], &input_demand));
+        for (input, input_demand) in plan.inputs_mut().iter_mut().zip(&input_demands) {
+            weightings.push(self.rewrite(input, input_demand));
         }
         let weighting = weightings[0].clone();
         if weighting.is_some()
