@@ -100,6 +100,7 @@ impl Controller {
         // A period that has only just begun has no packets even under load.
         let is_idle = so_far.arrivals.is_empty() && now_ns - so_far.start_ns >= CHECK_INTERVAL_NS;
         let mut sleep_ns = if is_idle {
+            intake::end_deferrals(context, &context.roster.lock());
             IDLE_CHECK_INTERVAL_NS
         } else {
             CHECK_INTERVAL_NS

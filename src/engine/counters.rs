@@ -202,10 +202,8 @@ impl QueryTotals {
         self.latencies.record_batch(processed, result.done_ns);
         if result.rows > 0 {
             self.rows += result.rows;
-            self.result_delays.record(
-                result.written_ns.saturating_sub(result.arrival.first_ns()),
-                1,
-            );
+            self.result_delays
+                .record(result.written_ns.saturating_sub(result.rows_due_ns), 1);
         }
         self.missed_windows += result.missed_windows.len() as u64;
         self.histogram_memory

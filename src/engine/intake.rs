@@ -117,6 +117,19 @@ fn offer_watermark(context: &RunContext, roster: &Roster, arrival: Arrival) {
     context.queues.push(jobs);
 }
 
+/// Lets the queries that have deferred their watermark catch up. Call it when no packets come that would.
+pub fn end_deferrals(context: &RunContext, roster: &Roster) {
+    if roster.has_input_ended {
+        return;
+    }
+    let arrival = Arrival::at(0, context.now_ns());
+    let jobs = roster
+        .queries()
+        .filter(|query| query.is_deferring())
+        .map(|query| watermark_job(context, query.clone(), arrival, roster.watermark));
+    context.queues.push(jobs.collect());
+}
+
 /// Sends every query its last job, which closes its open windows. `result` says whether the input ended well.
 pub fn end_input(context: &RunContext, roster: &mut Roster, result: Result<()>) {
     // An input that gave nothing has no readable part, and a count of 0 would be a wrong answer.
@@ -211,7 +224,7 @@ pub fn start_query(
     context
         .admission
         .lock()
-        .open(number, priority, query.is_sampled_by_key);
+        .open(number, priority, query.sample_unit);
     context.queues.open(number, priority);
     context.update_lifecycle(|lifecycle| lifecycle.unfinished.push(query.clone()));
     roster.entries[number].query = Some(query);

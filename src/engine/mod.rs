@@ -14,6 +14,7 @@ mod config;
 mod context;
 mod control;
 mod counters;
+mod deferral;
 mod halt;
 mod handle;
 mod intake;

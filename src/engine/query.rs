@@ -16,10 +16,11 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::config::{Config, Mode};
+use super::deferral::{Deferral, Step};
 use super::halt::{Halt, write_fault};
 use crate::column::Selection;
 use crate::column::time::{END, START};
-use crate::control::admit::Share;
+use crate::control::admit::{SampleUnit, Share};
 use crate::control::qos::Arrival;
 use crate::error::{Error, Result};
 use crate::input::source::Batch;
@@ -75,8 +76,7 @@ impl Job {
 #[derive(Default)]
 pub struct JobResult {
     pub packets: Selection,
-    /// The share at which they were sampled, and how many of them that left out.
-    pub share: f64,
+    /// How many of them sampling left out.
     pub sampled_out: usize,
     pub arrival: Arrival,
     pub watermark: i64,
@@ -84,8 +84,9 @@ pub struct JobResult {
     pub has_failed: bool,
     /// When the packets were through the operators.
     pub done_ns: u64,
-    /// The rows that the job released, and when they were written.
+    /// The rows that the job released, when the batch that completed them was due, and when they were written.
     pub rows: u64,
+    pub rows_due_ns: u64,
     pub written_ns: u64,
     /// The windows that it closed in which every packet was lost.
     pub missed_windows: Vec<Range<i64>>,
@@ -97,9 +98,9 @@ pub struct RunningQuery {
     pub definition: Query,
     /// Whether the parallel stage passes rows on. If not, a packet is done with once it is aggregated.
     pub passes_rows: bool,
-    pub is_sampled_by_key: bool,
-    /// Whether its ordered stage samples the rows again, once they have waited for the watermark.
-    samples_again: bool,
+    pub sample_unit: SampleUnit,
+    /// It has one if its ordered stage samples the rows again, once they have waited for the watermark.
+    deferral: Option<Mutex<Deferral>>,
     /// What the user is told when it is first sampled, if that costs it more rows than one would expect.
     sampling_warning: Mutex<Option<&'static str>>,
     /// Where its state is charged.
@@ -142,6 +143,7 @@ struct ReorderBuffer {
 /// A job that is through the parallel stage.
 pub struct PendingJob {
     output: Result<ParallelOutput>,
+    share: Share,
     result: JobResult,
 }
 
@@ -197,13 +199,19 @@ impl RunningQuery {
             )
         };
         sink.charge_to(memory);
+        let can_defer = config.outlet.is_none() && plan.walk().into_iter().any(is_resample);
+        let sample_unit = if is_sampled_by_key {
+            SampleUnit::Key { can_defer }
+        } else {
+            SampleUnit::Packet
+        };
 
         let query = Arc::new(Self {
             number,
             definition,
             passes_rows: parallel.passes_rows(),
-            is_sampled_by_key,
-            samples_again: config.outlet.is_none() && plan.walk().into_iter().any(is_resample),
+            sample_unit,
+            deferral: can_defer.then(|| Mutex::new(Deferral::new(START))),
             sampling_warning: Mutex::new(sampling_warning),
             memory: memory.clone(),
             idle_until: AtomicI64::new(END),
@@ -301,7 +309,7 @@ impl RunningQuery {
             tracing::warn!("query {} is being sampled: {warning}", self.definition.name);
         }
         let stages = self.stages.lock().clone();
-        let first_share = if self.samples_again {
+        let first_share = if self.deferral.is_some() {
             share.steady
         } else {
             share.now
@@ -320,14 +328,18 @@ impl RunningQuery {
         }
         let result = JobResult {
             packets: job.packets,
-            share: share.now,
             sampled_out: sampler.dropped_packets(),
             arrival: job.arrival,
             watermark: job.watermark,
             done_ns: now_ns(),
             ..JobResult::default()
         };
-        (PendingJob { output, result }, sampler.sampled_work_ns())
+        let pending = PendingJob {
+            output,
+            share,
+            result,
+        };
+        (pending, sampler.sampled_work_ns())
     }
 
     /// Leaves a job for the ordered stage. Call [`Self::run_ordered`] next.
@@ -343,10 +355,17 @@ impl RunningQuery {
         now_ns: &dyn Fn() -> u64,
         pause: &dyn Fn(),
     ) -> Result<Option<JobResult>, Halt> {
-        let Some(PendingJob { output, mut result }) = self.enter_ordered_stage() else {
+        let Some(PendingJob {
+            output,
+            share,
+            mut result,
+        }) = self.enter_ordered_stage()
+        else {
             return Ok(None);
         };
-        match self.advance(output, &mut result, pause) {
+        let step = self.step(&result, share, now_ns());
+        result.rows_due_ns = step.due_ns;
+        match self.advance(output, &step, &mut result, pause) {
             Ok(()) => {}
             Err(Interruption::QueryFailed(error)) => self.fail(error),
             Err(Interruption::RunHalted(halt)) => return Err(halt),
@@ -356,7 +375,7 @@ impl RunningQuery {
             // Earlier jobs' packets that this one left out are counted in place of its own, which are still waiting.
             result.sampled_out +=
                 loss_log.take_resampled(result.packets.len() - result.sampled_out);
-            let missed_windows = loss_log.close(result.watermark);
+            let missed_windows = loss_log.close(step.watermark);
             if !result.has_failed {
                 result.missed_windows = missed_windows;
             }
@@ -394,10 +413,32 @@ impl RunningQuery {
         Some(pending)
     }
 
+    /// How far the ordered stage goes in this job.
+    fn step(&self, job: &JobResult, share: Share, now_ns: u64) -> Step {
+        match &self.deferral {
+            Some(deferral) => deferral
+                .lock()
+                .step(job.watermark, job.arrival, share, now_ns),
+            None => Step {
+                watermark: job.watermark,
+                share: share.now,
+                due_ns: job.arrival.first_ns(),
+            },
+        }
+    }
+
+    /// Whether its ordered stage has not yet been given the watermark of its last job.
+    pub fn is_deferring(&self) -> bool {
+        self.deferral
+            .as_ref()
+            .is_some_and(|deferral| !deferral.lock().is_empty())
+    }
+
     /// Gives the ordered stage one job's rows and watermark, and writes what comes out.
     fn advance(
         &self,
         output: Result<ParallelOutput>,
+        step: &Step,
         result: &mut JobResult,
         pause: &dyn Fn(),
     ) -> Result<(), Interruption> {
@@ -414,10 +455,10 @@ impl RunningQuery {
         let mut write_error = None;
         let advanced = ordered.advance(
             output,
-            result.watermark,
+            step.watermark,
             JobConditions {
                 loss_log: self.loss_log.as_ref(),
-                share: result.share,
+                share: step.share,
                 pause,
             },
             &mut |rows| {

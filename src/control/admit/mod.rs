@@ -24,6 +24,7 @@ pub use self::fair_shares::{Need, fair_shares, total};
 pub use self::memory::StateSize;
 use self::reader_lag::ReaderLag;
 pub use self::reader_lag::{ReaderAdvice, ReaderProgress};
+pub use self::shares::SampleUnit;
 use self::shares::{Goal, QueryShare, Shares};
 use crate::column::Selection;
 use crate::control::qos::{LossCause, QueryStats, Settings, Work};
@@ -129,8 +130,7 @@ pub struct Verdict {
 #[derive(Clone, Copy)]
 pub struct Share {
     pub now: f64,
-    /// The same without a brief dip that drains a backlog. It is for packets that will be sampled again before their
-    /// work is done. A dip would cost their keys, and save nothing until it was over.
+    /// The same without a brief dip that drains a backlog. It is for a query that can defer work, and so keep its keys.
     pub steady: f64,
 }
 
@@ -161,12 +161,12 @@ impl Admission {
     }
 
     /// Starts a query: the next number, or one that was used before. [`Self::apply`] must follow.
-    pub fn open(&mut self, query: usize, priority: i64, is_sampled_by_key: bool) {
+    pub fn open(&mut self, query: usize, priority: i64, unit: SampleUnit) {
         let mut limits = QueryLimits {
             status: QueryStatus::Running,
             priority,
             is_suspended: false,
-            share: QueryShare::new(is_sampled_by_key),
+            share: QueryShare::new(unit),
         };
         if query == self.queries.len() {
             self.queries.push(limits);
@@ -353,10 +353,14 @@ impl Admission {
         }
         let for_memory = memory::share(state, self.running_count);
         let for_load = &self.queries[query].share;
-        Share {
-            now: for_load.share.min(for_memory),
-            steady: for_load.steady_share.min(for_memory),
-        }
+        let now = for_load.share.min(for_memory);
+        // Deferred work holds its rows in memory.
+        let steady = if for_memory < 1.0 {
+            now
+        } else {
+            for_load.steady_share
+        };
+        Share { now, steady }
     }
 
     pub fn record_work(&mut self, query: usize, work: Work) {
@@ -374,7 +378,7 @@ impl Admission {
             priority: limits.priority,
             is_running: limits.status == QueryStatus::Running,
             is_suspended: limits.is_suspended,
-            is_sampled_by_key: limits.share.is_by_key,
+            is_sampled_by_key: limits.share.unit.is_key(),
             buffer: self.settings.buffer,
             waiting,
             backlog: limits.share.backlog,

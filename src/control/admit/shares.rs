@@ -4,7 +4,8 @@
 //! within a second. From then on the shares follow those costs, and the backlog corrects them.
 //!
 //! A key that a dip of the share cuts is lost for its whole window or session. So queries that are sampled by key
-//! follow only the costs, for as long as those that are sampled by packet can take the corrections.
+//! follow only the costs, for as long as those that are sampled by packet can take the corrections. Next come those that
+//! can defer work instead of cutting keys.
 //!
 //! Decoding and filtering come before sampling. If they alone take nearly all of the time, the priority is *saturated*:
 //! nothing is sampled, and its queries drop whole batches, the same ones as far as they can.
@@ -56,6 +57,7 @@ const CORRECTION_TARGETS: f64 = 1.0;
 /// A correction leaves a query at least this part of the share that its costs call for. A long backlog, as after a
 /// stall, then takes a little longer to drain, and costs few keys.
 const MIN_PART_BY_PACKET: f64 = 0.15;
+const MIN_PART_DEFERRED: f64 = 0.2;
 const MIN_PART_BY_KEY: f64 = 0.65;
 
 /// Shares by key are not corrected for an excess of backlog up to so many buffers, or this part of the target if that is
@@ -87,6 +89,22 @@ pub struct Goal {
     pub lag_ns: u64,
 }
 
+/// What a query's sample is drawn from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SampleUnit {
+    Packet,
+    Key {
+        /// Whether it can put work off during a dip of its share, and so keep its keys.
+        can_defer: bool,
+    },
+}
+
+impl SampleUnit {
+    pub fn is_key(self) -> bool {
+        self != Self::Packet
+    }
+}
+
 /// One query's measurements, and its share.
 #[derive(Clone, Copy)]
 pub struct QueryShare {
@@ -100,7 +118,7 @@ pub struct QueryShare {
     pub outstanding: u64,
     /// The same just before the latest batch came, when a query that keeps up has none.
     pub backlog: u64,
-    pub is_by_key: bool,
+    pub unit: SampleUnit,
     /// Its work so far, with the two memories.
     recent: Work,
     lasting: Work,
@@ -117,14 +135,14 @@ pub struct QueryShare {
 }
 
 impl QueryShare {
-    pub fn new(is_by_key: bool) -> Self {
+    pub fn new(unit: SampleUnit) -> Self {
         Self {
             share: 1.0,
             steady_share: 1.0,
             drops_batches: false,
             outstanding: 0,
             backlog: 0,
-            is_by_key,
+            unit,
             recent: Work::default(),
             lasting: Work::default(),
             max_key_share: 1.0,
@@ -159,14 +177,14 @@ impl QueryShare {
         let mut sampled_ns = self.recent.sampled_per_packet_ns()
             - self.recent.closing_per_packet_ns()
             + self.lasting.closing_per_packet_ns();
-        if self.is_by_key {
+        if self.unit.is_key() {
             // Keys that a fall of the share has cut still cost time as they expire, which would call for another fall.
             sampled_ns += LASTING_PART_BY_KEY * (self.lasting.sampled_per_packet_ns() - sampled_ns);
         }
         Need {
             fixed: packets_per_ns * self.recent.fixed_per_packet_ns(),
             sampled: packets_per_ns * sampled_ns,
-            is_by_key: self.is_by_key,
+            is_by_key: self.unit.is_key(),
         }
     }
 
@@ -275,10 +293,12 @@ impl Priority<'_> {
             is_saturated && is_busy && self.median_backlog_ns() > kept_backlog_ns / 2.0;
 
         let max_wait_ns = MAX_DRAIN_NS.max(self.goal.target_ns as f64);
-        for (query, share) in self.queries.iter_mut().zip(shares) {
+        for (index, share) in shares.into_iter().enumerate() {
+            let ordered_cap = self.ordered_cap(index);
+            let query = &mut self.queries[index];
             query.share = share.max(MIN_SHARE);
             query.steady_share = if is_sampled {
-                query.share.max(query.max_key_share)
+                query.share.max(query.max_key_share.min(ordered_cap))
             } else {
                 1.0
             };
@@ -344,6 +364,11 @@ impl Priority<'_> {
         self.packets_per_ns * self.queries[index].recent.ordered_per_packet_ns()
     }
 
+    /// The highest share at which a query's ordered stage keeps up.
+    fn ordered_cap(&self, index: usize) -> f64 {
+        MAX_ORDERED_WORKERS / self.ordered_need(index)
+    }
+
     /// Whether a query shows that its priority is in a lasting overload.
     fn is_overloaded(&self, index: usize) -> bool {
         let query = &self.queries[index];
@@ -398,14 +423,14 @@ impl Priority<'_> {
         let mut longest_backlog_ns = self.goal.lag_ns as f64;
         for (index, share) in shares.iter_mut().enumerate() {
             let query = &mut self.queries[index];
-            if query.is_by_key {
+            if query.unit.is_key() {
                 if all.whole() > self.available {
                     *share = share.min(query.max_key_share);
                 }
                 query.max_key_share = *share;
             }
             let backlog_ns = self.backlog_ns(index);
-            caps[index] = MAX_ORDERED_WORKERS / self.ordered_need(index);
+            caps[index] = self.ordered_cap(index);
             if *share > caps[index] {
                 caps[index] *= self.correction(backlog_ns).clamp(MIN_PART_BY_KEY, 1.0);
                 *share = caps[index];
@@ -432,11 +457,18 @@ impl Priority<'_> {
     }
 
     /// Changes `shares` so that the work on sampled rows takes `budget`, as far as the limits on a correction allow.
-    /// Shares by key are cut only if it would take more than `tolerant_budget`.
+    /// The shares by packet change first, and then those whose work can be deferred. The other shares by key are cut only
+    /// if the work would still take more than `tolerant_budget`.
     fn correct(&self, shares: &mut [f64], budget: f64, tolerant_budget: f64) {
         let needs = &self.needs;
-        let (by_key, by_packet): (Vec<usize>, Vec<usize>) =
-            (0..shares.len()).partition(|&index| self.queries[index].is_by_key);
+        let with_unit = |unit: SampleUnit| -> Vec<usize> {
+            (0..needs.len())
+                .filter(|&index| self.queries[index].unit == unit)
+                .collect()
+        };
+        let by_packet = with_unit(SampleUnit::Packet);
+        let deferring = with_unit(SampleUnit::Key { can_defer: true });
+        let by_key = with_unit(SampleUnit::Key { can_defer: false });
         let time_of = |indexes: &[usize], shares: &[f64]| -> f64 {
             let times = indexes
                 .iter()
@@ -450,17 +482,26 @@ impl Priority<'_> {
             }
         };
 
+        let steady_deferring_time = time_of(&deferring, shares);
         let steady_key_time = time_of(&by_key, shares);
         let min_packet_time = MIN_PART_BY_PACKET * time_of(&by_packet, shares);
-        divide(
-            &by_packet,
-            shares,
-            (budget - steady_key_time).max(min_packet_time),
-        );
-        if tolerant_budget - min_packet_time < steady_key_time {
-            let key_time =
-                (tolerant_budget - min_packet_time).max(MIN_PART_BY_KEY * steady_key_time);
-            divide(&by_key, shares, key_time);
+        let min_deferring_time = MIN_PART_DEFERRED * steady_deferring_time;
+
+        let packet_time = budget - steady_deferring_time - steady_key_time;
+        divide(&by_packet, shares, packet_time.max(min_packet_time));
+
+        let deferring_time = budget - min_packet_time - steady_key_time;
+        if deferring_time < steady_deferring_time {
+            divide(&deferring, shares, deferring_time.max(min_deferring_time));
+        }
+
+        let key_time = tolerant_budget - min_packet_time - min_deferring_time;
+        if key_time < steady_key_time {
+            divide(
+                &by_key,
+                shares,
+                key_time.max(MIN_PART_BY_KEY * steady_key_time),
+            );
         }
     }
 }

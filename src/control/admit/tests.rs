@@ -20,7 +20,7 @@ fn admission(
 ) -> Admission {
     let mut admission = Admission::new(shedding);
     for (query, &priority) in priorities.iter().enumerate() {
-        admission.open(query, priority, false);
+        admission.open(query, priority, SampleUnit::Packet);
     }
     admission.apply(Settings {
         quantum_ns: 10,
@@ -180,4 +180,43 @@ fn batches_are_dropped_whole_only_if_sampling_cannot_make_room() {
     let shares = shares(16.0, 20.0, 0);
     let dropped = shares[100..].iter().filter(|&&share| share == 0.0).count();
     assert!((135..155).contains(&dropped), "{dropped} of 200");
+}
+
+/// The shares of three queries of equal cost on one worker, which they need twice over, once `backlog` packets wait for
+/// each. They are sampled by packet, by key with deferral, and by key without it.
+fn shares_with_backlog(backlog: usize) -> Vec<Share> {
+    let mut admission = Admission::new(SAMPLING);
+    admission.open(0, 1, SampleUnit::Packet);
+    admission.open(1, 1, SampleUnit::Key { can_defer: true });
+    admission.open(2, 1, SampleUnit::Key { can_defer: false });
+    admission.apply(Settings {
+        quantum_ns: 10,
+        buffer: 1_000,
+        workers: 1,
+        active_queries: 3,
+    });
+    admission.admit(offer(backlog, 0), &[0; 3], NO_PRESSURE);
+    for now_ms in (10..2_000).step_by(10) {
+        admission.admit(offer(1_000, now_ms), &[backlog as u64; 3], NO_PRESSURE);
+        for query in 0..3 {
+            admission.record_work(query, Work::of_job(1_000, 1.0, 6_666_666, 6_666_666));
+            admission.record_done(query, 1_000);
+        }
+    }
+    let share = |query| admission.share(query, StateSize::default());
+    (0..3).map(share).collect()
+}
+
+#[test]
+fn a_backlog_cuts_packets_first_then_defers_and_cuts_keys_last() {
+    let steady = shares_with_backlog(1_001);
+    let cut = |backlog| -> Vec<bool> {
+        let shares = shares_with_backlog(backlog);
+        assert!(shares[1].steady > 0.99 * steady[1].now);
+        let is_cut = |query: usize| shares[query].now < 0.95 * steady[query].now;
+        (0..3).map(is_cut).collect()
+    };
+    assert_eq!(cut(1_500), [true, false, false]);
+    assert_eq!(cut(3_000), [true, true, false]);
+    assert_eq!(cut(8_000), [true, true, true]);
 }

@@ -56,6 +56,11 @@ impl Arrival {
         }
     }
 
+    /// Whether the batch has no packets.
+    pub fn is_empty(self) -> bool {
+        self.part_packets == 0
+    }
+
     /// When the batch's first packet was due.
     pub fn first_ns(self) -> u64 {
         self.due_ns[0]

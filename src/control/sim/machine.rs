@@ -9,7 +9,9 @@ use super::hardware::{FIXED_PART, JOB_NS, WINDOW_NS};
 use super::reader::{SimulatedBatch, SimulatedReader};
 use super::scenario::{CORES, Scenario, TICK_NS, World};
 use crate::column::Selection;
-use crate::control::admit::{Admission, Offer, Pressure, ReaderProgress, Shedding, StateSize};
+use crate::control::admit::{
+    Admission, Offer, Pressure, ReaderProgress, SampleUnit, Shedding, StateSize,
+};
 use crate::control::qos::{Arrival, Latencies, LossCause, Meter, Observation, Settings, Work};
 use crate::control::sched::{SLICE_NS, Scheduler, Turn, time_between_slices_ns};
 
@@ -124,8 +126,12 @@ impl<'a> Machine<'a> {
             latencies: None,
         };
         for (query, &priority) in scenario.priorities.iter().enumerate() {
-            let is_sampled_by_key = query % 2 == 1;
-            machine.admission.open(query, priority, is_sampled_by_key);
+            let unit = if query % 2 == 1 {
+                SampleUnit::Key { can_defer: false }
+            } else {
+                SampleUnit::Packet
+            };
+            machine.admission.open(query, priority, unit);
             machine.scheduler.open(query, priority);
             machine.meter.add_query();
         }

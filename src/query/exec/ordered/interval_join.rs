@@ -91,6 +91,11 @@ impl Operator for IntervalJoin {
         drop(output);
 
         index.drop_before(right_times, complete_to.saturating_add(from_ns));
+        // The first left row can wait for the whole span. Indexing its partners as they come spreads that work out.
+        if let Some(&time) = self.left.columns[left_time_column].words().first() {
+            index.drop_before(right_times, time.saturating_add(from_ns));
+            index.add_through(right_times, right_keys, time.saturating_add(to_ns))?;
+        }
         let dropped_rows = index.settle()?;
         self.right.split_front(context.account, dropped_rows);
         Ok(())
