@@ -184,7 +184,7 @@ fn batches_are_dropped_whole_only_if_sampling_cannot_make_room() {
 
 /// The shares of three queries of equal cost on one worker, which they need twice over, once `backlog` packets wait for
 /// each. They are sampled by packet, by key with deferral, and by key without it.
-fn shares_with_backlog(backlog: usize) -> Vec<Share> {
+fn shares_with_backlog(backlog: u64) -> Vec<Share> {
     let mut admission = Admission::new(SAMPLING);
     admission.open(0, 1, SampleUnit::Packet);
     admission.open(1, 1, SampleUnit::Key { can_defer: true });
@@ -195,9 +195,11 @@ fn shares_with_backlog(backlog: usize) -> Vec<Share> {
         workers: 1,
         active_queries: 3,
     });
-    admission.admit(offer(backlog, 0), &[0; 3], NO_PRESSURE);
+    for limits in &mut admission.queries {
+        limits.share.outstanding = backlog;
+    }
     for now_ms in (10..2_000).step_by(10) {
-        admission.admit(offer(1_000, now_ms), &[backlog as u64; 3], NO_PRESSURE);
+        admission.admit(offer(1_000, now_ms), &[backlog; 3], NO_PRESSURE);
         for query in 0..3 {
             admission.record_work(query, Work::of_job(1_000, 1.0, 6_666_666, 6_666_666));
             admission.record_done(query, 1_000);
