@@ -17,6 +17,7 @@ use crate::control::qos::Report;
 use crate::control::tune::TunerName;
 use crate::error::{Error, Result};
 use crate::input::source::{Feed, InputStatus, Live, Pace, Pacer, Survey};
+use crate::memory::keep_freed_pages_longer;
 use crate::output::sink::Sinks;
 use crate::query::plan::Query;
 
@@ -59,6 +60,9 @@ impl Run {
         warn_of_unmet_settings(&config);
         let query_sinks = queries.iter().map(&mut sinks).collect::<Result<Vec<_>>>()?;
 
+        if config.mode != Mode::TopSpeed {
+            keep_freed_pages_longer();
+        }
         let tuner_name = if config.mode == Mode::TopSpeed {
             TunerName::Off
         } else {

@@ -20,3 +20,4 @@ mod resident;
 pub use account::{Account, Reservation};
 pub use ceiling::default_ceiling;
 pub use pool::Pool;
+pub use resident::keep_freed_pages_longer;

@@ -2,8 +2,9 @@
 //!
 //! mimalloc keeps freed pages for some seconds, since using them again is much faster than asking the kernel. A query
 //! that grows frees its old tables as it goes, and those pages can come to as much as the ceiling itself. So they are
-//! returned early, but only when the process is about to pass the ceiling.
+//! returned early, but only when the process is about to pass the ceiling. A paced or live run keeps them for longer.
 
+use std::ffi::c_long;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,6 +13,18 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 /// Resident memory is read each time that one part in this many of the limit has been reserved. So that is about as far
 /// as it can pass the limit unseen.
 const CHECKS_PER_LIMIT: usize = 16;
+
+/// How long a paced or live run keeps freed pages, in multiples of mimalloc's purge delay of one second.
+const TIMED_RUN_PURGE_DELAYS: c_long = 600;
+
+/// Has the whole process return its freed pages less often. By default that happens every four seconds. Returning them
+/// and faulting them in again can then delay packets by 100 ms, which is over the default target.
+pub fn keep_freed_pages_longer() {
+    mimalloc::option_set(
+        mimalloc::sys::mi_option_arena_purge_mult,
+        TIMED_RUN_PURGE_DELAYS,
+    );
+}
 
 #[derive(Default)]
 pub struct ResidentCheck {
