@@ -48,6 +48,10 @@ const OVERLOAD_MEMORY_NS: u64 = 300_000_000;
 const SATURATION_MEMORY_NS: u64 = 700_000_000;
 const STILL_SATURATED_PART: f64 = 0.7;
 
+/// That lower bar also holds once the backlog is this part of the target. So near saturation, sampling frees too little
+/// time to drain it before the target is missed.
+const LATE_PART_OF_TARGET: f64 = 0.5;
+
 /// A saturated query is taken to get through at least this part of the packets, so that its backlog is a finite time.
 const MIN_KEPT_BATCHES: f64 = 0.02;
 
@@ -319,7 +323,9 @@ impl Priority<'_> {
         let now_ns = self.goal.now_ns;
         let was_saturated = self.queries.iter().any(|query| query.is_saturated(now_ns));
         let need = total(self.needs.iter().copied());
-        let is_saturated = if was_saturated {
+        let late_ns = LATE_PART_OF_TARGET * self.goal.target_ns as f64;
+        let is_late = is_overloaded && self.median_backlog_ns() > late_ns;
+        let is_saturated = if was_saturated || is_late {
             need.whole() > self.available && need.saturates(STILL_SATURATED_PART * self.available)
         } else {
             is_overloaded && need.saturates(self.available)

@@ -182,6 +182,13 @@ fn batches_are_dropped_whole_only_if_sampling_cannot_make_room() {
     assert!((135..155).contains(&dropped), "{dropped} of 200");
 }
 
+#[test]
+fn near_saturation_a_long_backlog_is_shed_in_whole_batches() {
+    assert!(!shares(7.0, 5.0, 0).contains(&0.0));
+    assert!(shares(7.0, 5.0, 50).contains(&0.0));
+    assert!(!shares(2.0, 10.0, 50).contains(&0.0));
+}
+
 /// The shares of three queries of equal cost on one worker, which they need twice over, once `backlog` packets wait for
 /// each. They are sampled by packet, by key with deferral, and by key without it.
 fn shares_with_backlog(backlog: u64) -> Vec<Share> {
