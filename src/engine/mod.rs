@@ -24,6 +24,7 @@ mod listen;
 mod query;
 mod queues;
 mod reload;
+mod reorder;
 mod replay;
 mod roster;
 mod run;

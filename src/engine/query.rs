@@ -1,4 +1,4 @@
-//! One query at work: its two stages, its sink, and the buffer that puts batches back in order between the stages.
+//! One query at work: it takes each job through its two stages and to its sink.
 //!
 //! Any number of workers run the parallel stage at once, so jobs finish it in any order. Each job has a sequence
 //! number. The ordered stage takes the jobs by that number, on whichever worker finds the next one ready.
@@ -6,7 +6,6 @@
 //! An error ends only this query. An error of the parallel stage waits its turn too, so all the rows of earlier batches
 //! are written first. After that the stages are dropped, and the remaining jobs pass through with no work.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -18,6 +17,7 @@ use parking_lot::Mutex;
 use super::config::{Config, Mode};
 use super::deferral::{Deferral, Step};
 use super::halt::{Halt, write_fault};
+use super::reorder::ReorderBuffer;
 use crate::column::Selection;
 use crate::column::time::{END, START};
 use crate::control::admit::{SampleUnit, Share};
@@ -112,7 +112,7 @@ pub struct RunningQuery {
     /// Only a tap, or a run that can lose packets, keeps one.
     loss_log: Option<LossLog>,
     next_sequence: AtomicU64,
-    reorder: Mutex<ReorderBuffer>,
+    reorder: Mutex<ReorderBuffer<PendingJob>>,
     /// `None` once it is finished.
     sink: Mutex<Option<Box<dyn Sink>>>,
     error: OnceLock<Error>,
@@ -127,17 +127,6 @@ struct Stages {
     parallel: ParallelStage,
     /// The reorder buffer lets one worker at a time in, so this lock is never waited for.
     ordered: Mutex<OrderedStage>,
-}
-
-/// Jobs that are through the parallel stage, and wait for the ordered one.
-#[derive(Default)]
-struct ReorderBuffer {
-    /// By sequence number.
-    jobs: BTreeMap<u64, PendingJob>,
-    /// The job that the ordered stage takes next.
-    next_sequence: u64,
-    /// Whether a worker is in the ordered stage.
-    is_in_use: bool,
 }
 
 /// A job that is through the parallel stage.
@@ -221,7 +210,7 @@ impl RunningQuery {
             }))),
             loss_log,
             next_sequence: AtomicU64::new(0),
-            reorder: Mutex::default(),
+            reorder: Mutex::new(ReorderBuffer::new()),
             sink: Mutex::new(Some(sink)),
             error: OnceLock::new(),
             on_failure,
@@ -255,7 +244,7 @@ impl RunningQuery {
     fn drop_state(&self) {
         let stages = self.stages.lock().take();
         drop(stages);
-        for pending in self.reorder.lock().jobs.values_mut() {
+        for pending in self.reorder.lock().jobs_mut() {
             pending.output = Ok(ParallelOutput::default());
         }
     }
@@ -344,7 +333,7 @@ impl RunningQuery {
 
     /// Leaves a job for the ordered stage. Call [`Self::run_ordered`] next.
     pub fn queue_for_ordered_stage(&self, sequence: u64, job: PendingJob) {
-        self.reorder.lock().jobs.insert(sequence, job);
+        self.reorder.lock().insert(sequence, job);
     }
 
     /// Runs the next job's ordered stage, and writes its rows. `None` if that job is not ready, or another worker is in
@@ -359,7 +348,7 @@ impl RunningQuery {
             output,
             share,
             mut result,
-        }) = self.enter_ordered_stage()
+        }) = self.reorder.lock().enter()
         else {
             return Ok(None);
         };
@@ -393,24 +382,13 @@ impl RunningQuery {
         if self.passes_rows {
             result.done_ns = result.written_ns;
         }
-        self.reorder.lock().is_in_use = false;
+        self.reorder.lock().leave();
         Ok(Some(result))
     }
 
     /// Whether any job waits for the ordered stage.
     pub fn has_pending_jobs(&self) -> bool {
-        !self.reorder.lock().jobs.is_empty()
-    }
-
-    fn enter_ordered_stage(&self) -> Option<PendingJob> {
-        let reorder = &mut *self.reorder.lock();
-        if reorder.is_in_use {
-            return None;
-        }
-        let pending = reorder.jobs.remove(&reorder.next_sequence)?;
-        reorder.is_in_use = true;
-        reorder.next_sequence += 1;
-        Some(pending)
+        !self.reorder.lock().is_empty()
     }
 
     /// How far the ordered stage goes in this job.

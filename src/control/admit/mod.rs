@@ -12,6 +12,8 @@
 
 mod fair_shares;
 mod memory;
+mod priority;
+mod query_share;
 mod reader_lag;
 mod shares;
 #[cfg(test)]
@@ -22,10 +24,12 @@ use std::collections::BTreeMap;
 
 pub use self::fair_shares::{Need, fair_shares, total};
 pub use self::memory::StateSize;
+use self::priority::Goal;
+use self::query_share::QueryShare;
+pub use self::query_share::SampleUnit;
 use self::reader_lag::ReaderLag;
 pub use self::reader_lag::{ReaderAdvice, ReaderProgress};
-pub use self::shares::SampleUnit;
-use self::shares::{Goal, QueryShare, Shares};
+use self::shares::Shares;
 use crate::column::Selection;
 use crate::control::qos::{LossCause, QueryStats, Settings, Work};
 
