@@ -28,6 +28,19 @@ pub struct Field {
     pub kind: Type,
     /// What `weirq explain` says of it.
     pub meaning: String,
+    pub exposure: Exposure,
+}
+
+/// How SQL can get at a column.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Exposure {
+    /// By its name, or by `*`.
+    #[default]
+    Listed,
+    /// By its name alone, and only where that name means nothing else. So adding it changes no query.
+    ByName,
+    /// Not at all. It is for plans.
+    Hidden,
 }
 
 impl Field {
@@ -36,6 +49,7 @@ impl Field {
             name: name.into(),
             kind,
             meaning: meaning.into(),
+            exposure: Exposure::Listed,
         }
     }
 }
@@ -47,6 +61,36 @@ pub struct Stream {
     fields: Vec<Field>,
     /// Sets of columns, by position, each of which is enough to tell one flow from another.
     flow_keys: Vec<Vec<usize>>,
+    /// What of it comes from the table of connections, if anything does.
+    tracked: Option<Tracked>,
+}
+
+/// What of a stream comes from the table of connections.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tracked {
+    pub part: TrackedPart,
+    /// How far from a row's `ts` the packets that it depends on can lie, either way.
+    pub reach_ns: i64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TrackedPart {
+    /// Its rows. Columns are given by position.
+    Rows {
+        /// A row waits for its outcome, so it comes at most this long after the watermark has passed its `ts`.
+        lag_ns: i64,
+        /// A column of times that the watermark has never passed when their row comes.
+        prompt_time: Option<usize>,
+        /// Where whole connections are sampled: one over the chance that the row had, and its connection's rank.
+        weight: usize,
+        rank: usize,
+    },
+    /// One column of a stream of packets.
+    Column {
+        column: usize,
+        /// The columns of one end's address and port, and then of the other's.
+        endpoints: [usize; 4],
+    },
 }
 
 impl Stream {
@@ -63,7 +107,39 @@ impl Stream {
             name: name.into(),
             fields,
             flow_keys: Vec::new(),
+            tracked: None,
         })
+    }
+
+    /// The same stream, with a part that comes from the table of connections.
+    pub fn with_tracked(self: Arc<Self>, tracked: Tracked) -> Arc<Self> {
+        let mut stream = Arc::unwrap_or_clone(self);
+        stream.tracked = Some(tracked);
+        Arc::new(stream)
+    }
+
+    /// What a scan of these columns needs of the table of connections, if anything.
+    pub fn tracked_among(&self, columns: &[usize]) -> Option<&Tracked> {
+        self.tracked.as_ref().filter(|tracked| match tracked.part {
+            TrackedPart::Rows { .. } => true,
+            TrackedPart::Column { column, .. } => columns.contains(&column),
+        })
+    }
+
+    /// How long after the watermark has passed a row's `ts` that row can still come.
+    pub fn lag_ns(&self) -> i64 {
+        match self.tracked.as_ref().map(|tracked| &tracked.part) {
+            Some(TrackedPart::Rows { lag_ns, .. }) => *lag_ns,
+            _ => 0,
+        }
+    }
+
+    /// Whether the watermark has never passed a value of this column when its row comes, however long the lag.
+    pub fn is_prompt_time(&self, column: usize) -> bool {
+        match self.tracked.as_ref().map(|tracked| &tracked.part) {
+            Some(TrackedPart::Rows { prompt_time, .. }) => *prompt_time == Some(column),
+            _ => false,
+        }
     }
 
     /// The same stream, where the rows that agree in all of these columns belong to one flow. Under overload a query
@@ -89,9 +165,10 @@ impl Stream {
         &self.fields
     }
 
-    /// The columns that SQL can name, of which `ts` is the first.
-    pub fn visible_fields(&self) -> &[Field] {
-        &self.fields[TS..]
+    /// The columns that SQL can name, with their positions. `ts` is the first.
+    pub fn visible_fields(&self) -> impl Iterator<Item = (usize, &Field)> {
+        let fields = self.fields.iter().enumerate().skip(TS);
+        fields.filter(|(_, field)| field.exposure != Exposure::Hidden)
     }
 }
 
@@ -166,12 +243,14 @@ impl Catalog {
 
 /// Declares a stream's columns as an enum that is private to its source: the four common ones, and then those listed.
 ///
+/// A column's line may end with its [`Exposure`].
+///
 /// The source decodes a column with a `match` on that enum, so a column with no decoder fails to compile.
 macro_rules! declare_columns {
     (
         $(#[$attribute:meta])*
         $visibility:vis enum $columns:ident {
-            $($variant:ident: $name:literal, $kind:ident, $meaning:literal;)*
+            $($variant:ident: $name:literal, $kind:ident, $meaning:literal $(, $exposure:ident)?;)*
         }
     ) => {
         $(#[$attribute])*
@@ -190,7 +269,12 @@ macro_rules! declare_columns {
 
             /// A stream that has these columns.
             pub fn stream(name: &str) -> std::sync::Arc<$crate::catalog::Stream> {
-                let own_fields = [$($crate::catalog::Field::new($name, $crate::column::Type::$kind, $meaning),)*];
+                let own_fields = [$(
+                    $crate::catalog::Field {
+                        $(exposure: $crate::catalog::Exposure::$exposure,)?
+                        ..$crate::catalog::Field::new($name, $crate::column::Type::$kind, $meaning)
+                    },
+                )*];
                 let stream = $crate::catalog::Stream::new(name, own_fields);
                 assert_eq!(stream.fields().len(), Self::ALL.len());
                 assert_eq!(

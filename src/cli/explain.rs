@@ -92,7 +92,7 @@ fn reference() -> String {
 
 fn column_table(stream: &Stream) -> String {
     let mut rows = Vec::new();
-    for field in stream.visible_fields() {
+    for (_, field) in stream.visible_fields() {
         rows.push(vec![
             field.name.clone(),
             field.kind.to_string(),

@@ -53,6 +53,8 @@ declare_columns! {
         DnsType: "dns_type", Int, "the first question's type: A 1, TXT 16, AAAA 28";
         DnsRcode: "dns_rcode", Int, "response code: 0 is success, 3 is NXDOMAIN";
         DnsTtl: "dns_ttl", Int, "the least TTL among the answers";
+        FrameNumber: "frame", Int, "its number in its input, from 1, as Wireshark counts", ByName;
+        Retransmitted: "retransmitted", Bool, "whether the TCP segment is a retransmission", ByName;
     }
 }
 
@@ -65,6 +67,10 @@ pub enum ColumnOrigin {
     Position,
     OnTime,
     Ts,
+    /// Its place in its own input.
+    FrameNumber,
+    /// The table of connections.
+    Connection,
     /// Other columns.
     FlowId,
     /// The packet's own frame or line.
@@ -78,6 +84,8 @@ impl PacketColumn {
             Self::Position => ColumnOrigin::Position,
             Self::OnTime => ColumnOrigin::OnTime,
             Self::Ts => ColumnOrigin::Ts,
+            Self::FrameNumber => ColumnOrigin::FrameNumber,
+            Self::Retransmitted => ColumnOrigin::Connection,
             Self::FlowId => ColumnOrigin::FlowId,
             Self::Iface
             | Self::Vlan

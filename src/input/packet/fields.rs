@@ -47,6 +47,8 @@ pub fn read<'a>(column: PacketColumn, frames: impl Iterator<Item = Frame<'a>> + 
         | PacketColumn::OnTime
         | PacketColumn::Number
         | PacketColumn::Ts
+        | PacketColumn::FrameNumber
+        | PacketColumn::Retransmitted
         | PacketColumn::FlowId => unreachable!("{column:?} is not read from a frame"),
     }
 }

@@ -66,7 +66,7 @@ pub enum Payload {
 
 impl Layers {
     #[inline]
-    pub fn find(frame: &[u8], wire_len: u32, link: u16) -> Self {
+    pub fn find(frame: &[u8], wire_len: u32, link: u16, _opens_tunnels: bool) -> Self {
         let (ip, vlan) = find_ip(frame, link);
         let mut layers = Self {
             vlan,

@@ -207,6 +207,8 @@ impl Batch {
             ColumnOrigin::Position
             | ColumnOrigin::OnTime
             | ColumnOrigin::Ts
+            | ColumnOrigin::FrameNumber
+            | ColumnOrigin::Connection
             | ColumnOrigin::FlowId
             | ColumnOrigin::Contents => self.slices[slice].column(stream, column).slice(rows),
         }

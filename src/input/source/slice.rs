@@ -25,6 +25,8 @@ pub struct PacketSlice {
     chunk: Arc<ChunkPackets>,
     /// Which of the chunk's packets these are.
     rows: Range<usize>,
+    /// The number of its first packet in its own input, from 1.
+    first_frame: i64,
     times: PacketTimes,
     status: Arc<InputStatus>,
     decoded: OnceLock<Box<DecodedPackets>>,
@@ -112,6 +114,7 @@ impl PacketSlice {
     pub fn new(
         chunk: Arc<ChunkPackets>,
         first_row: usize,
+        first_frame: i64,
         times: PacketTimes,
         status: Arc<InputStatus>,
     ) -> Self {
@@ -123,6 +126,7 @@ impl PacketSlice {
         Self {
             chunk,
             rows: first_row..first_row + times.positions.len(),
+            first_frame,
             times,
             status,
             decoded: OnceLock::new(),
@@ -137,8 +141,15 @@ impl PacketSlice {
     /// Some of its packets. They share its chunk, but nothing that it has decoded.
     pub fn slice(&self, rows: Range<usize>) -> Self {
         let first_row = self.rows.start + rows.start;
+        let first_frame = self.first_frame + rows.start as i64;
         let times = self.times.slice(rows);
-        Self::new(self.chunk.clone(), first_row, times, self.status.clone())
+        Self::new(
+            self.chunk.clone(),
+            first_row,
+            first_frame,
+            times,
+            self.status.clone(),
+        )
     }
 
     pub fn positions(&self) -> &[i64] {
@@ -268,8 +279,12 @@ impl PacketSlice {
         let layers = records
             .iter()
             .map(|record| {
-                let layers =
-                    Layers::find(record.frame(&frames.bytes), record.wire_len, record.link);
+                let layers = Layers::find(
+                    record.frame(&frames.bytes),
+                    record.wire_len,
+                    record.link,
+                    self.status.opens_tunnels,
+                );
                 malformed += u64::from(layers.is_malformed);
                 layers
             })
@@ -322,6 +337,15 @@ impl PacketSlice {
         };
         match column.origin() {
             ColumnOrigin::Number => unreachable!("the batch numbers its packets"),
+            ColumnOrigin::Connection => unreachable!("the table of connections gives it"),
+            ColumnOrigin::FrameNumber => {
+                let first = self.first_frame;
+                of_members(
+                    &(first..first + self.len() as i64)
+                        .collect::<Vec<i64>>()
+                        .into(),
+                )
+            }
             ColumnOrigin::Ts => of_members(&self.times.ts),
             ColumnOrigin::Position => of_members(&self.times.positions),
             ColumnOrigin::OnTime if self.is_in_order() => {

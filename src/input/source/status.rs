@@ -56,6 +56,8 @@ pub struct InputStatus {
     counts: Mutex<Counts>,
     /// Where readers and batches are charged.
     pub memory: Arc<Pool>,
+    /// Whether columns describe the innermost packet of a tunnel.
+    pub opens_tunnels: bool,
     /// The warnings that have been given, in order.
     notices: Mutex<Vec<String>>,
     /// Whether warnings are discarded.
@@ -67,6 +69,7 @@ impl InputStatus {
         Self {
             counts: Mutex::default(),
             memory,
+            opens_tunnels: false,
             notices: Mutex::default(),
             is_silent: false,
         }

@@ -43,6 +43,8 @@ pub struct WatermarkAssigner {
     ready: VecDeque<PacketSlice>,
     /// The position of the last packet that has one. No later packet's is less.
     position: i64,
+    /// How many packets have one.
+    positioned_packets: i64,
     /// Whether the input's last chunk has come.
     has_ended: bool,
     faults: FaultQueue,
@@ -77,6 +79,7 @@ impl WatermarkAssigner {
             waiting: VecDeque::new(),
             ready: VecDeque::new(),
             position: START,
+            positioned_packets: 0,
             has_ended: false,
             faults: FaultQueue::new(input_name, status.clone()),
             status,
@@ -206,7 +209,15 @@ impl WatermarkAssigner {
                 let positions = self.positions(&front.times, &lookahead);
                 PacketTimes::out_of_order(&front.times, positions, self.settings.lateness_ns)
             };
-            let slice = PacketSlice::new(front.chunk, front.first_row, times, self.status.clone());
+            let first_frame = self.positioned_packets + 1;
+            let slice = PacketSlice::new(
+                front.chunk,
+                front.first_row,
+                first_frame,
+                times,
+                self.status.clone(),
+            );
+            self.positioned_packets += slice.len() as i64;
             self.position = slice.positions()[slice.len() - 1];
             self.ready.push_back(slice);
         }

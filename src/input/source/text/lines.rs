@@ -211,6 +211,8 @@ impl Lines {
             | PacketColumn::OnTime
             | PacketColumn::Number
             | PacketColumn::Ts
+            | PacketColumn::FrameNumber
+            | PacketColumn::Retransmitted
             | PacketColumn::FlowId => unreachable!("{column:?} is not read from a line"),
         }
     }

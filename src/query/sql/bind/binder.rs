@@ -57,27 +57,30 @@ impl<'a> Binder<'a> {
         }
     }
 
-    /// What a name stands for: a column of the scope, or failing that an item of the SELECT list.
+    /// What a name stands for: a column of the scope, or failing that an item of the SELECT list. A column that is
+    /// asked for by name comes after an item that is allowed here.
     pub(super) fn bind_name(&mut self, parts: &[Ident]) -> SqlResult<Typed> {
-        let not_a_column = match self.scope.find(parts) {
-            Ok(column) => {
-                self.mentions.push(Mention {
-                    position: column.position,
-                    span: Span::union_iter(parts.iter().map(|part| part.span)),
-                });
-                return Ok(column.typed());
-            }
-            Err(diagnostic) => diagnostic,
-        };
-        let [name] = parts else {
-            return Err(not_a_column);
-        };
-        for alias in &self.aliases {
-            if alias.name.eq_ignore_ascii_case(&name.value) {
-                self.allowed.check(&alias.value.expr)?;
-                return Ok(alias.value.clone());
+        let mut item = None;
+        if let [name] = parts {
+            let mut items = self.aliases.iter();
+            item = items.find(|item| item.name.eq_ignore_ascii_case(&name.value));
+        }
+        let found = self.scope.find(parts);
+        if let Some(item) = item {
+            let is_allowed = self.allowed.check(&item.value.expr);
+            let is_meant = match found {
+                Ok(column) => column.is_by_name && is_allowed.is_ok(),
+                Err(_) => true,
+            };
+            if is_meant {
+                return is_allowed.map(|()| item.value.clone());
             }
         }
-        Err(not_a_column)
+        let column = found?;
+        self.mentions.push(Mention {
+            position: column.position,
+            span: Span::union_iter(parts.iter().map(|part| part.span)),
+        });
+        Ok(column.typed())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sqlparser::ast::Ident;
 
-use crate::catalog::{self, Catalog, Stream};
+use crate::catalog::{self, Catalog, Exposure, Stream};
 use crate::query::plan::{Expr, Plan};
 use crate::query::sql::bind::Losses;
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
@@ -84,9 +84,11 @@ fn scan(stream: &Arc<Stream>) -> Relation {
     // With `ts`, which comes next, these are the relation's hidden columns.
     let mut scanned = vec![catalog::NUMBER, catalog::ON_TIME];
     let mut columns = Vec::new();
-    for (position, field) in stream.fields().iter().enumerate().skip(catalog::TS) {
+    for (position, field) in stream.visible_fields() {
         let role = if position == catalog::TS {
             TimeRole::AT_ROWTIME
+        } else if stream.is_prompt_time(position) {
+            TimeRole::Prompt
         } else {
             TimeRole::Plain
         };
@@ -95,6 +97,7 @@ fn scan(stream: &Arc<Stream>) -> Relation {
             name: field.name.clone(),
             kind: Some(field.kind),
             role,
+            is_by_name: field.exposure == Exposure::ByName,
             expr: Expr::Column(scanned.len()),
         });
         scanned.push(position);
@@ -106,6 +109,7 @@ fn scan(stream: &Arc<Stream>) -> Relation {
         },
         scope: Scope::default(),
         timing: Timing {
+            lag_ns: stream.lag_ns(),
             has_late_rows: true,
             ..Timing::default()
         },

@@ -10,7 +10,7 @@ use crate::query::plan::{Expr, JoinKind};
 use crate::query::sql::bind::Binder;
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::names::plain_name;
-use crate::query::sql::relation::{Relation, Scope};
+use crate::query::sql::relation::{Relation, Scope, ScopeColumn};
 use crate::query::sql::syntax::{call_arguments, plain_arguments, unsupported};
 
 /// The rows of FROM, and the WHERE clause if it is still to be applied to them.
@@ -192,11 +192,16 @@ pub fn apply_alias(scope: &mut Scope, alias: &TableAlias) -> SqlResult<()> {
         explicit: _,
     } = alias;
     let has_types = columns.iter().any(|column| column.data_type.is_some());
-    if at_clause.is_some() || has_types || columns.len() > scope.columns.len() {
+    let listed: Vec<&mut ScopeColumn> = scope
+        .columns
+        .iter_mut()
+        .filter(|column| !column.is_by_name)
+        .collect();
+    if at_clause.is_some() || has_types || columns.len() > listed.len() {
         let message = "an alias takes at most one plain name for each column";
         return Err(Diagnostic::new(message).at(name.span));
     }
-    for (column, renamed) in scope.columns.iter_mut().zip(columns) {
+    for (column, renamed) in listed.into_iter().zip(columns) {
         column.name.clone_from(&renamed.name.value);
     }
     scope.set_table(&name.value);

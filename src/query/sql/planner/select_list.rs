@@ -84,7 +84,7 @@ fn expand_wildcard(
 ) -> SqlResult<Vec<NamedValue>> {
     let mut items = Vec::new();
     for column in &binder.scope.columns {
-        if column.matches_qualifier(table) {
+        if column.matches_qualifier(table) && !column.is_by_name {
             let position = column.position;
             binder.mentions.push(Mention { position, span });
             items.push(NamedValue {
@@ -113,6 +113,7 @@ pub fn project_select_list(
             name,
             kind: value.kind,
             role: relation.scope.role(&value.expr),
+            is_by_name: false,
             expr: value.expr,
         });
     }
@@ -125,6 +126,7 @@ pub fn project_select_list(
                 name: String::new(),
                 kind: None,
                 role: TimeRole::Plain,
+                is_by_name: false,
                 expr: key.expr.clone(),
             });
         }

@@ -139,6 +139,7 @@ fn convert_branch(branch: Relation, columns: &[UnionColumn]) -> SqlResult<Relati
             name: wanted.name.clone(),
             kind: wanted.kind,
             role: wanted.role,
+            is_by_name: false,
             expr: own.typed().coerce(wanted.kind.unwrap_or(Type::Text))?,
         });
     }

@@ -210,6 +210,7 @@ impl<'a> WindowCall<'a> {
                 name: column.name.clone(),
                 kind: column.kind,
                 role,
+                is_by_name: column.is_by_name,
                 expr: Expr::Column(column.position),
             });
         }
@@ -219,6 +220,7 @@ impl<'a> WindowCall<'a> {
                 name: name.into(),
                 kind: Some(Type::Time),
                 role: TimeRole::Edge(edge),
+                is_by_name: false,
                 expr: Expr::NULL,
             });
         }

@@ -38,6 +38,8 @@ pub struct ProjectedColumn {
     /// `None` for a column of bare NULLs.
     pub kind: Option<Type>,
     pub role: TimeRole,
+    /// As in [`ScopeColumn`].
+    pub is_by_name: bool,
     /// Its value, over the columns of the plan that is projected.
     pub expr: Expr,
 }
@@ -103,6 +105,7 @@ impl Relation {
                 role: column.role,
                 position: exprs.len(),
                 is_merged: false,
+                is_by_name: column.is_by_name,
             });
             exprs.push(column.expr);
         }

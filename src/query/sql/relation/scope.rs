@@ -24,6 +24,8 @@ pub struct ScopeColumn {
     pub position: usize,
     /// USING has merged it with the other side's column, so only a qualified name finds it.
     pub is_merged: bool,
+    /// `*` leaves it out, and any other column or alias of its name wins over it.
+    pub is_by_name: bool,
 }
 
 impl ScopeColumn {
@@ -35,6 +37,7 @@ impl ScopeColumn {
             role,
             position,
             is_merged: false,
+            is_by_name: false,
         }
     }
 
@@ -69,11 +72,13 @@ impl Scope {
         let span = Span::union_iter(parts.iter().map(|part| part.span));
         let (name, qualifiers) = parts.split_last().expect("a name has at least one part");
         let name = &name.value;
-        let mut found = self.columns.iter().filter(|column| {
+        let named = self.columns.iter().filter(|column| {
             qualifiers.len() <= 1
                 && column.matches_qualifier(qualifiers.last())
                 && column.name.eq_ignore_ascii_case(name)
         });
+        let are_all_by_name = named.clone().all(|column| column.is_by_name);
+        let mut found = named.filter(|column| are_all_by_name || !column.is_by_name);
         let Some(column) = found.next() else {
             return Err(self.unknown_column(parts).at(span));
         };

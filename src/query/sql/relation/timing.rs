@@ -30,6 +30,8 @@ pub enum TimeRole {
     Plain,
     /// A time that is never more than `max_below_rowtime_ns` below the rowtime.
     EventTime { max_below_rowtime_ns: i64 },
+    /// A time that the watermark has not passed when the row is scanned, though it may have passed the rowtime.
+    Prompt,
     /// An edge of the row's window.
     Edge(WindowEdge),
     /// An edge of the row's window, or NULL where an outer join found no match.
@@ -146,6 +148,8 @@ impl Timing {
                 max_below_rowtime_ns,
             } => max_below_rowtime_ns,
             TimeRole::Edge(edge) => self.edge_below_rowtime_ns(edge)?,
+            // Rows that were put in order have waited for their rowtime.
+            TimeRole::Prompt => return (!self.is_ordered).then_some(0),
             TimeRole::Plain | TimeRole::NullableEdge(..) => return None,
         };
         Some(self.lag_ns.saturating_add(below_rowtime_ns).max(0))
