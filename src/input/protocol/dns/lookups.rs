@@ -1,0 +1,238 @@
+//! Matches the requests of one end with the responses that are sent to it, and gives a row for each lookup.
+//!
+//! A response matches by its id and first question, or by its id alone if it has no question.
+
+use super::message::{Message, Outcome};
+use super::table::{Entry, Key, Table};
+use super::{QUIET_NS, TIMEOUT_NS};
+use crate::column::time::{END, SECOND_NS};
+use crate::input::protocol::record::{Findings, Lookup, Moment, elapsed_ns};
+
+/// How long a response is remembered, in case its request or a copy of it comes next.
+const RESPONSE_MEMORY_NS: i64 = SECOND_NS;
+/// So many lookups may wait, and so many responses are remembered. Past it the one due first is given up.
+const MAX_ENTRIES: usize = 4096;
+
+/// A lookup with no response yet.
+struct Waiting {
+    /// Of its first request.
+    asked: Moment,
+    name: Option<String>,
+    record_type: Option<u16>,
+}
+
+impl Waiting {
+    fn text_bytes(&self) -> usize {
+        self.name.as_ref().map_or(0, String::capacity)
+    }
+
+    fn into_unanswered_row(self, id: u16, expires: i64) -> Lookup {
+        Lookup {
+            asked: self.asked,
+            expires,
+            id,
+            name: self.name,
+            record_type: self.record_type,
+            rcode: None,
+            answers: None,
+            ttl: None,
+            wait_ns: None,
+        }
+    }
+}
+
+struct Response {
+    sent: Moment,
+    outcome: Outcome,
+}
+
+/// A response that came a short while ago.
+enum Recent {
+    /// It has given its row, so a copy of it must not answer a later request.
+    Matched,
+    /// Its request has not come.
+    Early(Box<Response>),
+}
+
+impl Recent {
+    fn held_bytes(&self) -> usize {
+        match self {
+            Recent::Matched => 0,
+            Recent::Early(response) => {
+                size_of::<Response>()
+                    + response
+                        .outcome
+                        .answers
+                        .as_ref()
+                        .map_or(0, String::capacity)
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Lookups {
+    waiting: Table<Waiting>,
+    recent: Table<Recent>,
+    /// The bytes that the values in both tables have allocated.
+    value_bytes: usize,
+}
+
+impl Lookups {
+    /// Takes a request from the asking end, or a response to it.
+    pub fn take(&mut self, message: Message<'_>, moment: Moment, findings: &mut Findings) {
+        if message.is_response() {
+            self.take_response(&message, moment, findings);
+        } else {
+            self.take_request(&message, moment, findings);
+        }
+    }
+
+    fn take_request(&mut self, message: &Message<'_>, moment: Moment, findings: &mut Findings) {
+        let key = message.key();
+        if let Some(mut entry) = self.waiting.remove(key) {
+            entry.deadline = entry.deadline.max(deadline_of(entry.value.asked, moment));
+            self.waiting.insert(entry);
+            return;
+        }
+        let lookup = Waiting {
+            asked: moment,
+            name: message.name(),
+            record_type: message.record_type(),
+        };
+
+        for response_key in [key, Key::without_question(key.id)] {
+            if let Some(entry) = self.recent.remove(response_key) {
+                self.value_bytes -= entry.value.held_bytes();
+                if let Recent::Early(response) = entry.value {
+                    give_answered(key.id, lookup, *response, findings);
+                    self.remember(key, Recent::Matched, moment, findings);
+                    return;
+                }
+            }
+        }
+
+        if self.waiting.len() == MAX_ENTRIES
+            && let Some(oldest) = self.waiting.remove_due(END)
+        {
+            findings.over_limit += 1;
+            self.give_unanswered(oldest, findings);
+        }
+        self.value_bytes += lookup.text_bytes();
+        self.waiting.insert(Entry {
+            key,
+            deadline: deadline_of(moment, moment),
+            value: lookup,
+        });
+    }
+
+    fn take_response(&mut self, message: &Message<'_>, moment: Moment, findings: &mut Findings) {
+        let key = message.key();
+        let read_response = || Response {
+            sent: moment,
+            outcome: message.outcome(),
+        };
+
+        if let Some(entry) = remove_match(&mut self.waiting, message, key) {
+            self.value_bytes -= entry.value.text_bytes();
+            give_answered(key.id, entry.value, read_response(), findings);
+            self.remember(entry.key, Recent::Matched, moment, findings);
+        } else if let Some(mut entry) = remove_match(&mut self.recent, message, key) {
+            // A copy, or a further message of a zone transfer, which may go on for long.
+            if let Recent::Matched = entry.value {
+                entry.deadline = moment.clock.saturating_add(RESPONSE_MEMORY_NS);
+            }
+            self.recent.insert(entry);
+        } else {
+            self.remember(
+                key,
+                Recent::Early(Box::new(read_response())),
+                moment,
+                findings,
+            );
+        }
+    }
+
+    /// `key` must be in neither table.
+    fn remember(&mut self, key: Key, value: Recent, moment: Moment, findings: &mut Findings) {
+        if self.recent.len() == MAX_ENTRIES
+            && let Some(oldest) = self.recent.remove_due(END)
+        {
+            self.value_bytes -= oldest.value.held_bytes();
+            if let Recent::Early(_) = oldest.value {
+                findings.over_limit += 1;
+            }
+        }
+        self.value_bytes += value.held_bytes();
+        let deadline = moment.clock.saturating_add(RESPONSE_MEMORY_NS);
+        self.recent.insert(Entry {
+            key,
+            deadline,
+            value,
+        });
+    }
+
+    fn give_unanswered(&mut self, entry: Entry<Waiting>, findings: &mut Findings) {
+        self.value_bytes -= entry.value.text_bytes();
+        let row = entry
+            .value
+            .into_unanswered_row(entry.key.id, entry.deadline);
+        findings.lookups.push(row);
+    }
+
+    /// The earliest clock time at which [`Self::expire`] has something to do. [`END`] if nothing is held.
+    pub fn deadline(&self) -> i64 {
+        self.waiting.deadline().min(self.recent.deadline())
+    }
+
+    /// Gives up whatever has a deadline of `clock` or earlier.
+    pub fn expire(&mut self, clock: i64, findings: &mut Findings) {
+        while let Some(entry) = self.waiting.remove_due(clock) {
+            self.give_unanswered(entry, findings);
+        }
+        while let Some(entry) = self.recent.remove_due(clock) {
+            self.value_bytes -= entry.value.held_bytes();
+        }
+    }
+
+    /// Whether nothing is held, so that a new `Lookups` would do the same.
+    pub fn is_idle(&self) -> bool {
+        self.waiting.len() == 0 && self.recent.len() == 0
+    }
+
+    /// The bytes that it holds, with its own size.
+    pub fn held_bytes(&self) -> usize {
+        size_of::<Lookups>()
+            + self.waiting.held_bytes()
+            + self.recent.held_bytes()
+            + self.value_bytes
+    }
+}
+
+/// When a lookup is given up, if `latest` is its last request.
+fn deadline_of(asked: Moment, latest: Moment) -> i64 {
+    let quiet_end = latest.clock.saturating_add(QUIET_NS);
+    quiet_end.min(asked.clock.saturating_add(TIMEOUT_NS))
+}
+
+/// Removes the entry that a response with `key` belongs to.
+fn remove_match<T>(table: &mut Table<T>, response: &Message<'_>, key: Key) -> Option<Entry<T>> {
+    if response.has_question() {
+        table.remove(key)
+    } else {
+        table.remove_by_id(key.id)
+    }
+}
+
+fn give_answered(id: u16, lookup: Waiting, response: Response, findings: &mut Findings) {
+    let Response { sent, outcome } = response;
+    let last_clock = lookup.asked.clock.max(sent.clock);
+    findings.over_limit += u64::from(outcome.is_shortened);
+    findings.lookups.push(Lookup {
+        rcode: Some(outcome.rcode),
+        answers: outcome.answers,
+        ttl: outcome.ttl,
+        wait_ns: elapsed_ns(lookup.asked.ts, sent.ts),
+        ..lookup.into_unanswered_row(id, last_clock.saturating_add(QUIET_NS))
+    });
+}
