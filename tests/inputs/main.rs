@@ -12,6 +12,7 @@ mod damage;
 mod links;
 mod text;
 mod time;
+mod tunnels;
 
 use common::Ran;
 

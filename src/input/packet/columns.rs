@@ -16,6 +16,7 @@ pub mod tcp_flags {
     pub const RST: u16 = 0x04;
     pub const PSH: u16 = 0x08;
     pub const ACK: u16 = 0x10;
+    pub const URG: u16 = 0x20;
 }
 
 declare_columns! {
@@ -55,6 +56,13 @@ declare_columns! {
         DnsTtl: "dns_ttl", Int, "the least TTL among the answers";
         FrameNumber: "frame", Int, "its number in its input, from 1, as Wireshark counts", ByName;
         Retransmitted: "retransmitted", Bool, "whether the TCP segment is a retransmission", ByName;
+        EtherType: "ethertype", Int, "EtherType after any tags: IPv4 2048, ARP 2054, IPv6 34525", ByName;
+        Psh: "psh", Bool, "the PSH flag", ByName;
+        Urg: "urg", Bool, "the URG flag", ByName;
+        Tunnel: "tunnel", Text, "the outermost tunnel: vxlan, geneve, gre, erspan, gtp or ip", ByName;
+        TunnelId: "tunnel_id", Int, "that tunnel's VNI, GRE key, ERSPAN session or TEID", ByName;
+        OuterSrc: "outer_src", Address, "that tunnel's source address", ByName;
+        OuterDst: "outer_dst", Address, "that tunnel's destination address", ByName;
     }
 }
 
@@ -117,7 +125,14 @@ impl PacketColumn {
             | Self::DnsName
             | Self::DnsType
             | Self::DnsRcode
-            | Self::DnsTtl => ColumnOrigin::Contents,
+            | Self::DnsTtl
+            | Self::EtherType
+            | Self::Psh
+            | Self::Urg
+            | Self::Tunnel
+            | Self::TunnelId
+            | Self::OuterSrc
+            | Self::OuterDst => ColumnOrigin::Contents,
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::columns::{PacketColumn, tcp_flags};
 use super::dns::{self, DnsField};
 use super::frame::{Frame, Side};
+use super::ip::Layers;
 use crate::column::text::print_hex;
 use crate::column::{Address, Builder, Cell, Column};
 
@@ -43,6 +44,13 @@ pub fn read<'a>(column: PacketColumn, frames: impl Iterator<Item = Frame<'a>> + 
         PacketColumn::DnsType => dns_fields(frames, DnsField::Type),
         PacketColumn::DnsRcode => dns_fields(frames, DnsField::ResponseCode),
         PacketColumn::DnsTtl => dns_fields(frames, DnsField::Ttl),
+        PacketColumn::EtherType => numbers(frames, Frame::ether_type),
+        PacketColumn::Psh => flags(frames, tcp_flags::PSH),
+        PacketColumn::Urg => flags(frames, tcp_flags::URG),
+        PacketColumn::Tunnel => tunnel_names(frames),
+        PacketColumn::TunnelId => numbers(frames, |frame| frame.tunnel()?.id),
+        PacketColumn::OuterSrc => outer_addresses(frames, Side::Source),
+        PacketColumn::OuterDst => outer_addresses(frames, Side::Destination),
         PacketColumn::Position
         | PacketColumn::OnTime
         | PacketColumn::Number
@@ -96,6 +104,25 @@ fn addresses<'a>(frames: impl Iterator<Item = Frame<'a>> + Clone, side: Side) ->
         } else {
             column.push(Cell::Null);
         }
+    }
+    column.finish()
+}
+
+fn outer_addresses<'a>(frames: impl Iterator<Item = Frame<'a>> + Clone, side: Side) -> Column {
+    let outer_layers: Vec<Layers> = frames.clone().map(Frame::outer_layers).collect();
+    let outer_frames = frames
+        .zip(&outer_layers)
+        .map(|(frame, layers)| Frame { layers, ..frame });
+    addresses(outer_frames, side)
+}
+
+fn tunnel_names<'a>(frames: impl Iterator<Item = Frame<'a>>) -> Column {
+    let mut column = Builder::default();
+    for frame in frames {
+        column.push(match frame.tunnel() {
+            Some(tunnel) => Cell::Bytes(tunnel.kind.name().as_bytes()),
+            None => Cell::Null,
+        });
     }
     column.finish()
 }

@@ -6,21 +6,24 @@ use super::bytes::be32;
 use super::dns;
 use super::ip::{Layers, Payload, TCP, UDP};
 use super::link::LinkHeaders;
+use super::nesting::Nested;
+use super::tunnel::Tunnel;
 
 const ICMP: u8 = IpNumber::ICMP.0;
 const ICMP_V6: u8 = IpNumber::IPV6_ICMP.0;
+const SCTP: u8 = IpNumber::SCTP.0;
 
 const MAC_BYTES: usize = 6;
 
 // Offsets in the IP headers.
-const IPV4_TTL: usize = 8;
-const IPV4_SRC: usize = 12;
-const IPV4_DST: usize = 16;
-const IPV6_HOP_LIMIT: usize = 7;
-const IPV6_SRC: usize = 8;
-const IPV6_DST: usize = 24;
+pub const IPV4_TTL: usize = 8;
+pub const IPV4_SRC: usize = 12;
+pub const IPV4_DST: usize = 16;
+pub const IPV6_HOP_LIMIT: usize = 7;
+pub const IPV6_SRC: usize = 8;
+pub const IPV6_DST: usize = 24;
 
-// Offsets in the TCP header. UDP has its ports in the same places.
+// Offsets in the TCP header. UDP and SCTP have their ports in the same places.
 const SRC_PORT: u32 = 0;
 const DST_PORT: u32 = 2;
 const TCP_SEQ: u32 = 4;
@@ -49,8 +52,38 @@ pub enum Side {
 }
 
 impl<'a> Frame<'a> {
+    /// The link headers of the described packet.
+    fn link_headers(self) -> LinkHeaders {
+        if !self.layers.is_tunnelled {
+            return LinkHeaders::walk(self.bytes, self.link);
+        }
+        Nested::outermost(self.bytes, self.wire_len, self.link)
+            .and_inner(self.bytes)
+            .find(|packet| packet.has_layers(self.layers))
+            .map(|packet| packet.link_headers(self.bytes))
+            .unwrap_or_default()
+    }
+
+    /// The layers of the packet that carries the outermost tunnel. They are empty if there is no tunnel.
+    pub(super) fn outer_layers(self) -> Layers {
+        if self.layers.is_tunnelled {
+            Nested::outermost(self.bytes, self.wire_len, self.link).layers
+        } else {
+            Layers::default()
+        }
+    }
+
+    /// The outermost tunnel.
+    pub(super) fn tunnel(self) -> Option<Tunnel> {
+        self.outer_layers().tunnel(self.bytes)
+    }
+
+    pub fn ether_type(self) -> Option<u16> {
+        self.link_headers().ether_type()
+    }
+
     pub fn mac(self, side: Side) -> Option<&'a [u8; MAC_BYTES]> {
-        let headers = LinkHeaders::walk(self.bytes, self.link);
+        let headers = self.link_headers();
         let offset = match side {
             Side::Source => headers.src_mac_offset?,
             Side::Destination => headers.dst_mac_offset?,
@@ -109,6 +142,16 @@ impl<'a> Frame<'a> {
         };
         let port = self.layers.transport16(self.bytes, offset);
         port.filter(|_| matches!(self.layers.transport_proto, TCP | UDP))
+    }
+
+    /// The source and destination ports of an SCTP packet.
+    pub fn sctp_ports(self) -> Option<(u16, u16)> {
+        if self.layers.transport_proto != SCTP {
+            return None;
+        }
+        let src_port = self.layers.transport16(self.bytes, SRC_PORT)?;
+        let dst_port = self.layers.transport16(self.bytes, DST_PORT)?;
+        Some((src_port, dst_port))
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! Finds the layers of the outermost IP packet.
+//! Finds the layers of an IP packet.
 //!
 //! Lengths come from the headers and the wire length, never from how much was captured. A header that the snap length
 //! cut is not malformed; what it lacks is NULL.
@@ -7,30 +7,35 @@ use etherparse::{IpNumber, Ipv6FragmentHeaderSlice};
 
 use super::bytes::{be16, be32};
 use super::link::{IpStart, find_ip};
+use super::nesting;
+use super::tunnel::{Tunnel, TunnelKind};
 
 pub const TCP: u8 = IpNumber::TCP.0;
 pub const UDP: u8 = IpNumber::UDP.0;
 const NO_NEXT_HEADER: u8 = IpNumber::IPV6_NO_NEXT_HEADER.0;
 
 const MIN_IPV4_HEADER_BYTES: usize = 20;
-const IPV6_HEADER_BYTES: usize = 40;
+pub const IPV6_HEADER_BYTES: usize = 40;
 const FRAGMENT_HEADER_BYTES: usize = 8;
 const MIN_TCP_HEADER_BYTES: usize = 20;
 const UDP_HEADER_BYTES: usize = 8;
 
 // Offsets in the headers.
-const IPV4_TOTAL_LENGTH: usize = 2;
-const IPV4_FRAGMENT: usize = 6;
-const IPV4_PROTOCOL: usize = 9;
-const IPV6_PAYLOAD_LENGTH: usize = 4;
-const IPV6_NEXT_HEADER: usize = 6;
+pub const IPV4_TOTAL_LENGTH: usize = 2;
+pub const IPV4_FRAGMENT: usize = 6;
+pub const IPV4_PROTOCOL: usize = 9;
+pub const IPV4_CHECKSUM: usize = 10;
+pub const IPV6_PAYLOAD_LENGTH: usize = 4;
+pub const IPV6_NEXT_HEADER: usize = 6;
 const TCP_DATA_OFFSET: usize = 12;
 const UDP_LENGTH: usize = 4;
 
 /// The fragment's offset shares its 16 bits with three flags.
-const IPV4_FRAGMENT_OFFSET_MASK: u16 = 0x1fff;
+pub const IPV4_FRAGMENT_OFFSET_MASK: u16 = 0x1fff;
+pub const IPV4_MORE_FRAGMENTS: u16 = 0x2000;
 
-/// Where a frame's headers are. There is one for each packet, so it is kept small: 0 stands for what is absent.
+/// Where the headers are of the packet that a frame's columns describe. There is one for each frame, so it is kept
+/// small: 0 stands for what is absent.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layers {
     /// Where the IP header and the transport header start in the frame.
@@ -52,7 +57,13 @@ pub struct Layers {
     pub is_sound: bool,
     /// Whether the headers contradict each other or the frame's length.
     pub is_malformed: bool,
+    /// Whether the packet is in a tunnel, or carries one that was not opened.
+    pub is_tunnelled: bool,
+    /// Whether the packet is a fragment, or is in one.
+    pub is_fragment: bool,
 }
+
+const _: () = assert!(size_of::<Layers>() <= 28);
 
 /// Where a packet's TCP or UDP data is.
 pub enum Payload {
@@ -65,9 +76,33 @@ pub enum Payload {
 }
 
 impl Layers {
+    /// The layers of a frame's outermost packet or, with `opens_tunnels`, of its innermost.
     #[inline]
-    pub fn find(frame: &[u8], wire_len: u32, link: u16, _opens_tunnels: bool) -> Self {
+    pub fn find(frame: &[u8], wire_len: u32, link: u16, opens_tunnels: bool) -> Self {
+        let mut layers = Self::outermost(frame, wire_len, link);
+        if layers.transport_proto != TCP && layers.tunnel(frame).is_some() {
+            if opens_tunnels {
+                return nesting::innermost(frame, wire_len, link);
+            }
+            layers.is_tunnelled = true;
+        }
+        layers
+    }
+
+    #[inline(always)]
+    pub(super) fn outermost(frame: &[u8], wire_len: u32, link: u16) -> Self {
         let (ip, vlan) = find_ip(frame, link);
+        Self::from_ip(frame, (wire_len as usize).max(frame.len()), ip, vlan)
+    }
+
+    /// The layers of a packet whose link headers have been read. `frame` is what was captured of `wire_len` bytes.
+    #[inline(always)]
+    pub(super) fn from_ip(
+        frame: &[u8],
+        wire_len: usize,
+        ip: Option<IpStart>,
+        vlan: Option<u16>,
+    ) -> Self {
         let mut layers = Self {
             vlan,
             ..Self::default()
@@ -77,7 +112,6 @@ impl Layers {
         };
         layers.version = version;
         layers.ip_offset = offset as u32;
-        let wire_len = (wire_len as usize).max(frame.len());
         layers.is_malformed = match layers.follow_headers(frame, offset, wire_len) {
             Some(are_valid) => !are_valid,
             // Headers that run out are an error only if nothing was cut.
@@ -88,7 +122,7 @@ impl Layers {
 
     /// Fills in the fields from the IP header on. Returns whether the headers are valid, or `None` if the capture
     /// ends among them.
-    #[inline]
+    #[inline(always)]
     fn follow_headers(&mut self, frame: &[u8], ip_offset: usize, wire_len: usize) -> Option<bool> {
         let ip = frame.get(ip_offset..)?;
         let wire_bytes = wire_len - ip_offset;
@@ -102,7 +136,7 @@ impl Layers {
         let header_bytes;
         let packet_bytes;
         if self.version == 4 {
-            header_bytes = usize::from(ip[0] & 0x0f) * 4;
+            header_bytes = ipv4_header_bytes(ip[0]);
             packet_bytes = match be16(ip, IPV4_TOTAL_LENGTH)? {
                 0 => wire_bytes,
                 length => usize::from(length),
@@ -127,30 +161,24 @@ impl Layers {
         let mut is_first_fragment = true;
         if self.version == 4 {
             proto = *ip.get(IPV4_PROTOCOL)?;
-            is_first_fragment = be16(ip, IPV4_FRAGMENT)? & IPV4_FRAGMENT_OFFSET_MASK == 0;
+            let flags_and_offset = be16(ip, IPV4_FRAGMENT)?;
+            is_first_fragment = flags_and_offset & IPV4_FRAGMENT_OFFSET_MASK == 0;
+            self.is_fragment =
+                flags_and_offset & (IPV4_MORE_FRAGMENTS | IPV4_FRAGMENT_OFFSET_MASK) != 0;
         } else {
             proto = *ip.get(IPV6_NEXT_HEADER)?;
         }
         let end = packet_bytes.min(wire_bytes);
         let mut offset = header_bytes;
-        while is_first_fragment && proto != TCP && proto != UDP {
-            // An extension header starts with the next protocol, and its own length (RFC 4302 and RFC 8200).
+        while is_first_fragment && proto != TCP && proto != UDP && is_extension(self.version, proto)
+        {
             let extension = ip.get(offset..end.min(ip.len())).unwrap_or_default();
-            offset += match (self.version, IpNumber(proto)) {
-                (_, IpNumber::AUTHENTICATION_HEADER) => (usize::from(*extension.get(1)?) + 2) * 4,
-                (
-                    6,
-                    IpNumber::IPV6_HEADER_HOP_BY_HOP
-                    | IpNumber::IPV6_ROUTE_HEADER
-                    | IpNumber::IPV6_DESTINATION_OPTIONS,
-                ) => (usize::from(*extension.get(1)?) + 1) * 8,
-                (6, IpNumber::IPV6_FRAGMENTATION_HEADER) => {
-                    let fragment = Ipv6FragmentHeaderSlice::from_slice(extension).ok()?;
-                    is_first_fragment = fragment.fragment_offset().value() == 0;
-                    FRAGMENT_HEADER_BYTES
-                }
-                _ => break,
-            };
+            offset += extension_bytes(proto, extension)?;
+            if IpNumber(proto) == IpNumber::IPV6_FRAGMENTATION_HEADER {
+                let fragment = Ipv6FragmentHeaderSlice::from_slice(extension).ok()?;
+                is_first_fragment = fragment.fragment_offset().value() == 0;
+                self.is_fragment |= fragment.is_fragmenting_payload();
+            }
             proto = extension[0];
         }
         self.proto = Some(proto);
@@ -202,6 +230,27 @@ impl Layers {
         }
     }
 
+    /// The tunnel that this packet carries.
+    #[inline]
+    pub(super) fn tunnel(&self, frame: &[u8]) -> Option<Tunnel> {
+        let start = self.transport_offset as usize;
+        if self.transport_proto != UDP {
+            let kind = TunnelKind::of_protocol(self.transport_proto)?;
+            return Tunnel::read(kind, frame, start..start + self.transport_len as usize);
+        }
+        let ports = be32(frame, start)?;
+        let kind = TunnelKind::of_ports((ports >> 16) as u16, ports as u16)?;
+        match self.payload(frame) {
+            Payload::Found { offset, len } => Tunnel::read(kind, frame, offset..offset + len),
+            Payload::Unknown | Payload::Malformed => None,
+        }
+    }
+
+    /// Where the transport header starts in the frame, if there is one.
+    pub(super) fn transport_start(&self) -> Option<usize> {
+        (self.transport_len != 0).then_some(self.transport_offset as usize)
+    }
+
     /// Two bytes at an offset in the transport header, if the packet reaches that far.
     #[inline]
     pub fn transport16(&self, frame: &[u8], offset: u32) -> Option<u16> {
@@ -215,4 +264,43 @@ impl Layers {
         be32(frame, (self.transport_offset + offset) as usize)
             .filter(|_| offset + 4 <= self.transport_len)
     }
+}
+
+/// The bytes of an IP header that has no options.
+pub fn fixed_header_bytes(version: u8) -> usize {
+    if version == 4 {
+        MIN_IPV4_HEADER_BYTES
+    } else {
+        IPV6_HEADER_BYTES
+    }
+}
+
+/// The bytes of the IPv4 header that starts with this byte.
+#[inline]
+pub fn ipv4_header_bytes(first_byte: u8) -> usize {
+    usize::from(first_byte & 0x0f) * 4
+}
+
+/// Whether a protocol is an extension header, which another protocol follows.
+#[inline]
+pub fn is_extension(version: u8, proto: u8) -> bool {
+    match IpNumber(proto) {
+        IpNumber::AUTHENTICATION_HEADER => true,
+        IpNumber::IPV6_HEADER_HOP_BY_HOP
+        | IpNumber::IPV6_ROUTE_HEADER
+        | IpNumber::IPV6_FRAGMENTATION_HEADER
+        | IpNumber::IPV6_DESTINATION_OPTIONS => version == 6,
+        _ => false,
+    }
+}
+
+/// The length of an extension header. Each starts with the next protocol, and its own length (RFC 4302 and RFC 8200).
+#[inline]
+pub fn extension_bytes(proto: u8, extension: &[u8]) -> Option<usize> {
+    let stated_len = usize::from(*extension.get(1)?);
+    Some(match IpNumber(proto) {
+        IpNumber::AUTHENTICATION_HEADER => (stated_len + 2) * 4,
+        IpNumber::IPV6_FRAGMENTATION_HEADER => FRAGMENT_HEADER_BYTES,
+        _ => (stated_len + 1) * 8,
+    })
 }

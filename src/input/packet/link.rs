@@ -10,7 +10,7 @@ use super::wifi::WifiHeader;
 
 const NULL: u16 = 0;
 pub const ETHERNET: u16 = 1;
-const PPP: u16 = 9;
+pub const PPP: u16 = 9;
 const FDDI: u16 = 10;
 const PPP_HDLC: u16 = 50;
 const PPP_ETHER: u16 = 51;
@@ -26,8 +26,8 @@ const SLL2: u16 = 276;
 /// Raw IP as OpenBSD and others numbered it, then IPv4 and IPv6 alone.
 const OTHER_RAW: [u16; 4] = [12, 14, 228, 229];
 
-const MPLS: EtherType = EtherType(0x8847);
-const MPLS_MULTICAST: EtherType = EtherType(0x8848);
+pub const MPLS: EtherType = EtherType(0x8847);
+pub const MPLS_MULTICAST: EtherType = EtherType(0x8848);
 const PPPOE_SESSION: EtherType = EtherType(0x8864);
 const BACKBONE_BRIDGE: EtherType = EtherType(0x88e7);
 const VN_TAG: EtherType = EtherType(0x8926);
@@ -36,7 +36,7 @@ const MAX_802_3_LENGTH: u16 = 1500;
 
 const MAC_BYTES: u8 = 6;
 const ETHER_TYPE_OFFSET: usize = 12;
-const ETHERNET_HEADER_BYTES: usize = 14;
+pub const ETHERNET_HEADER_BYTES: usize = 14;
 const FDDI_HEADER_BYTES: usize = 13;
 const PPPOE_HEADER_BYTES: usize = 6;
 const LOOPBACK_HEADER_BYTES: usize = 4;
@@ -99,9 +99,11 @@ pub struct IpStart {
 /// What the headers before IP say.
 #[derive(Default)]
 pub struct LinkHeaders {
-    ip: Option<IpStart>,
+    pub ip: Option<IpStart>,
     /// The outermost VLAN id.
-    vlan: Option<u16>,
+    pub vlan: Option<u16>,
+    /// The last EtherType, unless it announces a tag or is a length.
+    ether_type: Option<EtherType>,
     /// Where the outermost link addresses are in the frame.
     pub src_mac_offset: Option<usize>,
     pub dst_mac_offset: Option<usize>,
@@ -109,11 +111,12 @@ pub struct LinkHeaders {
 
 /// A kind of header.
 #[derive(Clone, Copy)]
-enum Header {
+pub enum Header {
     Link(u16),
     /// What follows this EtherType.
     Ether(EtherType),
     Llc,
+    Mpls,
     /// PPP's protocol field.
     Ppp,
     Ip {
@@ -131,6 +134,14 @@ struct NextHeader {
 impl Header {
     const IPV4: Self = Self::Ip { version: 4 };
     const IPV6: Self = Self::Ip { version: 6 };
+
+    /// The IP header at `offset`, where nothing but its own version tells that it is one.
+    pub fn ip_at(bytes: &[u8], offset: usize) -> Option<Self> {
+        match bytes.get(offset)? >> 4 {
+            version @ (4 | 6) => Some(Self::Ip { version }),
+            _ => None,
+        }
+    }
 
     fn after(self, distance_bytes: usize) -> Option<NextHeader> {
         Some(NextHeader {
@@ -158,9 +169,12 @@ pub fn find_ip(frame: &[u8], link: u16) -> (Option<IpStart>, Option<u16>) {
 impl LinkHeaders {
     /// Follows a frame's headers until one is IP, is unknown, or is cut.
     pub fn walk(frame: &[u8], link: u16) -> Self {
+        Self::walk_from(frame, Header::Link(link), 0)
+    }
+
+    /// As [`Self::walk`], from a header at some offset.
+    pub fn walk_from(frame: &[u8], mut header: Header, mut offset: usize) -> Self {
         let mut found = Self::default();
-        let mut header = Header::Link(link);
-        let mut offset = 0;
         for _ in 0..MAX_HEADERS {
             let next = match (header, frame.get(offset..)) {
                 (Header::Ip { version }, _) => {
@@ -173,6 +187,7 @@ impl LinkHeaders {
                     found.after_ether_type(ether_type, bytes)
                 }
                 (Header::Llc, Some(bytes)) => after_llc(bytes),
+                (Header::Mpls, Some(bytes)) => after_mpls_label(bytes),
                 (Header::Ppp, Some(bytes)) => after_ppp(bytes),
             };
             let Some(next) = next else { break };
@@ -180,6 +195,17 @@ impl LinkHeaders {
             offset += next.distance_bytes;
         }
         found
+    }
+
+    /// The EtherType after any tags. Where the link has none, it is that of the IP version.
+    pub fn ether_type(&self) -> Option<u16> {
+        let ether_type = match (self.ether_type, self.ip) {
+            (Some(ether_type), _) => ether_type,
+            (None, Some(IpStart { version: 4, .. })) => EtherType::IPV4,
+            (None, Some(_)) => EtherType::IPV6,
+            (None, None) => return None,
+        };
+        Some(ether_type.0)
     }
 
     /// Notes the addresses of the header at `start`, unless an outer header had some.
@@ -249,9 +275,8 @@ impl LinkHeaders {
 
     /// Reads what an EtherType announces, which is at the front of `bytes`.
     fn after_ether_type(&mut self, ether_type: EtherType, bytes: &[u8]) -> Option<NextHeader> {
+        self.ether_type = None;
         match ether_type {
-            EtherType::IPV4 => Header::IPV4.after(0),
-            EtherType::IPV6 => Header::IPV6.after(0),
             EtherType::VLAN_TAGGED_FRAME
             | EtherType::PROVIDER_BRIDGING
             | EtherType::VLAN_DOUBLE_TAGGED_FRAME => {
@@ -259,13 +284,25 @@ impl LinkHeaders {
                 self.vlan.get_or_insert(tag.vlan_identifier().value());
                 Header::Ether(tag.ether_type()).after(TAG_BYTES)
             }
-            MPLS | MPLS_MULTICAST => after_mpls_label(bytes),
-            PPPOE_SESSION => Header::Ppp.after(PPPOE_HEADER_BYTES),
             BACKBONE_BRIDGE => Header::Link(ETHERNET).after(TAG_BYTES),
             VN_TAG => after_ether_type_at(bytes, TAG_BYTES),
             EtherType(..=MAX_802_3_LENGTH) => Header::Llc.after(0),
-            _ => None,
+            _ => {
+                self.ether_type = Some(ether_type);
+                after_tags(ether_type, bytes)
+            }
         }
+    }
+}
+
+/// Reads the protocol that follows a frame's tags.
+fn after_tags(ether_type: EtherType, bytes: &[u8]) -> Option<NextHeader> {
+    match ether_type {
+        EtherType::IPV4 => Header::IPV4.after(0),
+        EtherType::IPV6 => Header::IPV6.after(0),
+        MPLS | MPLS_MULTICAST => after_mpls_label(bytes),
+        PPPOE_SESSION => Header::Ppp.after(PPPOE_HEADER_BYTES),
+        _ => None,
     }
 }
 
@@ -276,10 +313,7 @@ fn after_ether_type_at(bytes: &[u8], offset: usize) -> Option<NextHeader> {
 
 /// For a header that doesn't say what follows it, so that the IP header's own version decides.
 fn ip_at(bytes: &[u8], offset: usize) -> Option<NextHeader> {
-    match bytes.get(offset)? >> 4 {
-        version @ (4 | 6) => Header::Ip { version }.after(offset),
-        _ => None,
-    }
+    Header::ip_at(bytes, offset)?.after(offset)
 }
 
 /// The header is an address family in the writer's byte order, and each BSD has its own number for IPv6. Some drivers
@@ -299,7 +333,7 @@ fn after_loopback(bytes: &[u8]) -> Option<NextHeader> {
 fn after_mpls_label(bytes: &[u8]) -> Option<NextHeader> {
     let is_last_label = bytes.get(2)? & 1 != 0;
     if !is_last_label {
-        return Header::Ether(MPLS).after(TAG_BYTES);
+        return Header::Mpls.after(TAG_BYTES);
     }
     // Past the last label, a first half-byte of 0 is a pseudowire's control word (RFC 4385).
     if bytes.get(TAG_BYTES)? >> 4 == 0 {
@@ -324,7 +358,7 @@ fn after_ppp(bytes: &[u8]) -> Option<NextHeader> {
         [0, _, ..] => Header::Ppp.after(1),
         [0x21, ..] => Header::IPV4.after(1),
         [0x57, ..] => Header::IPV6.after(1),
-        [2, 0x81 | 0x83, ..] => Header::Ether(MPLS).after(2),
+        [2, 0x81 | 0x83, ..] => Header::Mpls.after(2),
         _ => None,
     }
 }

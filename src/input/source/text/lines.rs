@@ -189,6 +189,8 @@ impl Lines {
             PacketColumn::Ack => self.flag(tcp_flags::ACK, rows),
             PacketColumn::Fin => self.flag(tcp_flags::FIN, rows),
             PacketColumn::Rst => self.flag(tcp_flags::RST, rows),
+            PacketColumn::Psh => self.flag(tcp_flags::PSH, rows),
+            PacketColumn::Urg => self.flag(tcp_flags::URG, rows),
             PacketColumn::Iface
             | PacketColumn::Vlan
             | PacketColumn::SrcMac
@@ -206,7 +208,12 @@ impl Lines {
             | PacketColumn::DnsName
             | PacketColumn::DnsType
             | PacketColumn::DnsRcode
-            | PacketColumn::DnsTtl => Column::repeat(Cell::Null, rows.len()),
+            | PacketColumn::DnsTtl
+            | PacketColumn::EtherType
+            | PacketColumn::Tunnel
+            | PacketColumn::TunnelId
+            | PacketColumn::OuterSrc
+            | PacketColumn::OuterDst => Column::repeat(Cell::Null, rows.len()),
             PacketColumn::Position
             | PacketColumn::OnTime
             | PacketColumn::Number
