@@ -1,16 +1,42 @@
 //! Which streams each command offers. A new stream is registered here.
 
-use crate::catalog::Catalog;
+use std::sync::Arc;
+
+use crate::catalog::{Catalog, Stream};
 use crate::forage::pages_stream;
+use crate::input::flow::FlowStream;
 use crate::input::source::PacketStream;
+
+/// The streams of packets, and then those of the table of connections.
+fn from_packets() -> impl Iterator<Item = Arc<Stream>> {
+    let packets = PacketStream::ALL.map(PacketStream::schema);
+    packets
+        .into_iter()
+        .chain(FlowStream::ALL.map(FlowStream::schema))
+}
 
 /// For a run over packets.
 pub fn over_packets() -> Catalog {
     let mut catalog = Catalog::default();
+    for stream in from_packets() {
+        catalog.register(stream);
+    }
+    catalog.register_elsewhere(pages_stream(), "that stream belongs to `weirq forage`");
+    catalog
+}
+
+/// For a run over several machines.
+#[cfg(feature = "agents")]
+pub fn over_taps() -> Catalog {
+    let mut catalog = Catalog::default();
     for stream in PacketStream::ALL {
         catalog.register(stream.schema());
     }
-    catalog.register_elsewhere(pages_stream(), "that stream belongs to `weirq forage`");
+    for stream in FlowStream::ALL {
+        let hint = "a connection may pass several taps, so --tap has only packets, tcp and udp; \
+                    run the query on the tap's own machine";
+        catalog.register_elsewhere(stream.schema(), hint);
+    }
     catalog
 }
 
@@ -19,8 +45,8 @@ pub fn over_packets() -> Catalog {
 pub fn over_pages() -> Catalog {
     let mut catalog = Catalog::default();
     catalog.register(pages_stream());
-    for stream in PacketStream::ALL {
-        catalog.register_elsewhere(stream.schema(), "`weirq forage` has only the stream pages");
+    for stream in from_packets() {
+        catalog.register_elsewhere(stream, "`weirq forage` has only the stream pages");
     }
     catalog
 }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::column::hash_keys;
 use crate::column::{Table, Type, word_to_float};
 use crate::output::sink::Sinks;
-use crate::query::exec::hash_keys;
 use crate::query::plan::{AGGREGATE_KEYS_COLUMN, CallKind, Plan, Query};
 
 /// A query keeps at most this many rows. Past that it keeps a sample of them, which is the same in every run.

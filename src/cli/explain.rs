@@ -3,10 +3,12 @@
 use super::ending::Ending;
 use super::files::print;
 use super::queries::{Queries, built_in_files};
-use crate::catalog::Stream;
+use crate::catalog::{Exposure, Field};
 use crate::column::text::printable;
+use crate::column::time::SECOND_NS;
 use crate::error::Result;
 use crate::forage::pages_stream;
+use crate::input::flow::FlowStream;
 use crate::input::source::PacketStream;
 use crate::output::view::summary::aligned;
 use crate::query::plan::{Query, SampledPlan};
@@ -72,14 +74,16 @@ fn describe(query: &Query) -> String {
 
 /// The streams' columns, the clauses, the functions and the built-in questions.
 fn reference() -> String {
-    let packet_columns = column_table(&PacketStream::Packets.schema());
-    let page_columns = column_table(&pages_stream());
+    let packet_columns = column_table(PacketStream::Packets.schema().visible_fields());
+    let flow_streams = flow_streams();
+    let page_columns = column_table(pages_stream().visible_fields());
     let functions = function_table();
     let questions = question_table();
     format!(
         "The streams packets, tcp and udp have these columns. \
          What an input doesn't carry is NULL.\n\
          {packet_columns}\n\n\
+         {flow_streams}\n\n\
          The stream pages has a row for each request of `weirq forage`.\n\
          {page_columns}\n\n\
          {CLAUSES}\n\n\
@@ -90,14 +94,35 @@ fn reference() -> String {
     )
 }
 
-fn column_table(stream: &Stream) -> String {
+/// The streams of the table of connections: the columns that they share, and then each one's own.
+fn flow_streams() -> String {
+    let names = FlowStream::ALL.map(FlowStream::name).join(", ");
+    let any = FlowStream::Connections.schema();
+    let common_columns = column_table(any.visible_fields().take(FlowStream::COMMON_COLUMNS));
+    let mut text = format!(
+        "Connections make the streams {names}. All have these columns, and what was not seen is NULL.\n{common_columns}"
+    );
+    for stream in FlowStream::ALL {
+        let schema = stream.schema();
+        text += &format!(
+            "\n\n{} has a row for each {}. A row waits at most {} seconds.\n{}",
+            stream.name(),
+            stream.meaning(),
+            stream.lag_ns() / SECOND_NS,
+            column_table(schema.visible_fields().skip(FlowStream::COMMON_COLUMNS))
+        );
+    }
+    text
+}
+
+fn column_table<'a>(fields: impl Iterator<Item = (usize, &'a Field)>) -> String {
     let mut rows = Vec::new();
-    for (_, field) in stream.visible_fields() {
-        rows.push(vec![
-            field.name.clone(),
-            field.kind.to_string(),
-            field.meaning.clone(),
-        ]);
+    for (_, field) in fields {
+        let mut meaning = field.meaning.clone();
+        if field.exposure == Exposure::ByName {
+            meaning += " (not in *)";
+        }
+        rows.push(vec![field.name.clone(), field.kind.to_string(), meaning]);
     }
     left_aligned(&rows)
 }

@@ -4,20 +4,21 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::console::say;
 use super::ending::Ending;
 use super::files::OutputFile;
 use super::flags::Traces;
+use super::packet_forms;
 use super::queries::Queries;
 use crate::distributed::export::{
     ONE_ROW, ONE_ROW_FILE, PACKETS_FILE, RUNNER, RUNNER_FILE, SCRIPT_FILE, Script, write_packets,
 };
 use crate::engine::Config;
 use crate::error::{Error, Result};
-use crate::input::source::{Counts, Feed, InputStatus};
-use crate::memory::Pool;
+use crate::input::source::{CopyFinder, Counts, Feed, InputStatus};
+use crate::query::sql::compile_all;
+use crate::streams;
 
 const EXAMPLE: &str = "Example:
   weirq export --to flink -r trace.pcap -q standard -o job
@@ -48,7 +49,9 @@ enum TargetEngine {
 pub fn run(flags: &Flags) -> Result<Ending> {
     let folder = &flags.output;
     let folder_in_script = absolute_text(folder)?;
-    let queries = flags.queries.compile()?;
+    let mut scripts = flags.queries.scripts()?;
+    packet_forms::substitute(&mut scripts, packet_forms::FOR_FLINK, "in Flink");
+    let queries = compile_all(&scripts, &streams::over_packets())?;
     let script = match flags.to {
         TargetEngine::Flink => Script::flink(&queries, &folder_in_script)?,
     };
@@ -60,12 +63,12 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     check_new_or_empty(folder)?;
 
     let config = flags.traces.apply(Config::default()).checked()?;
-    let status = Arc::new(InputStatus::new(Pool::new(config.memory_bytes())));
+    let status = config.input_status();
     let feed = Feed::open(&config.inputs, config.lateness_ns(), status.clone())?;
     let script_path = folder.join(SCRIPT_FILE);
     let runner_path = folder.join(RUNNER_FILE);
     let packets_path = folder.join(PACKETS_FILE);
-    write_packets_file(&packets_path, &feed, config.lateness_ns(), &script)?;
+    write_packets_file(&packets_path, &feed, &config, &status, &script)?;
     write_text_file(&folder.join(ONE_ROW_FILE), ONE_ROW)?;
     write_text_file(&script_path, &script.text)?;
     write_text_file(&runner_path, RUNNER)?;
@@ -75,10 +78,12 @@ pub fn run(flags: &Flags) -> Result<Ending> {
         late,
         untimed,
         damaged,
+        duplicates,
         ..
     } = *status.counts();
     say(&format!(
-        "wrote {read} packets and {}; run it with `python {}` or Flink's SQL client",
+        "wrote {} packets and {}; run it with `python {}` or Flink's SQL client",
+        read - duplicates,
         script_path.display(),
         runner_path.display()
     ));
@@ -122,11 +127,24 @@ fn check_new_or_empty(folder: &Path) -> Result<()> {
 }
 
 /// Writes the packets. After a failure it removes the file, so that the folder is empty for the next try.
-fn write_packets_file(path: &Path, feed: &Feed, lateness_ns: i64, script: &Script) -> Result<()> {
+fn write_packets_file(
+    path: &Path,
+    feed: &Feed,
+    config: &Config,
+    status: &InputStatus,
+    script: &Script,
+) -> Result<()> {
+    let mut copies = CopyFinder::new(config.drops_copies);
     // Reading the packets can fail in ways that are not the file's fault, so that result is kept apart.
     let mut exported = Ok(());
     let flushed = OutputFile::create(path)?.write(|file| {
-        exported = write_packets(feed, lateness_ns, &script.column_positions, file);
+        exported = write_packets(
+            feed,
+            &mut |batch| copies.check(batch, status),
+            &script.column_positions,
+            file,
+        );
+        copies.end_probe(status);
         Ok(())
     });
     let result = exported.and(flushed);

@@ -19,6 +19,12 @@ pub struct Traces {
     /// How far out of order packets may be [default: 10s, or 100ms when live]
     #[arg(long, value_name = "SPAN", value_parser = values::span, hide_short_help = true)]
     lateness: Option<Duration>,
+    /// Describe the innermost packet of VXLAN, GENEVE, GRE, ERSPAN, GTP-U and IP in IP
+    #[arg(long)]
+    inner: bool,
+    /// Drop a copy of an IP packet seen within a millisecond, as mirror ports and `-i any` make
+    #[arg(long)]
+    dedup: bool,
 }
 
 /// The target, the limits, and the settings that the tuner starts from or must leave alone.
@@ -58,11 +64,13 @@ pub struct Tuning {
 }
 
 impl Traces {
-    /// Replaces the inputs and the lateness of `config` with those of the flags.
+    /// Replaces the inputs of `config`, and how they are read, with those of the flags.
     pub fn apply(&self, config: Config) -> Config {
         Config {
             inputs: self.read.iter().map(|path| input_at(path)).collect(),
             lateness: self.lateness,
+            opens_tunnels: self.inner,
+            drops_copies: self.dedup,
             ..config
         }
     }

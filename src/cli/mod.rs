@@ -15,6 +15,7 @@ mod flags;
 mod forage;
 mod generate;
 mod output;
+mod packet_forms;
 mod peers;
 mod place;
 mod queries;

@@ -11,8 +11,8 @@ use crate::control::qos::{Bounds, GivenSettings, Knob, Settings};
 use crate::control::tune::{Learning, TunerName};
 use crate::error::{Error, Result};
 #[cfg(feature = "agents")]
-use crate::input::source::{Feed, InputStatus, Live};
-use crate::input::source::{Input, Pace};
+use crate::input::source::{Feed, Live};
+use crate::input::source::{Input, InputStatus, Pace};
 use crate::memory::{Account, Pool, default_ceiling};
 use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
 use crate::query::plan::{Plan, Query, SampledPlan};
@@ -67,6 +67,10 @@ pub struct Config {
     pub duration: Option<Duration>,
     /// How far out of order a packet may be. The default depends on the mode.
     pub lateness: Option<Duration>,
+    /// Whether streams describe the innermost packet of a tunnel.
+    pub opens_tunnels: bool,
+    /// Whether copies of IP packets are dropped.
+    pub drops_copies: bool,
     /// The keys of running calls are forgotten after this long with no row.
     pub state_ttl: Option<Duration>,
     /// The knobs that the tuner must not move.
@@ -111,6 +115,8 @@ impl Default for Config {
             count: None,
             duration: None,
             lateness: None,
+            opens_tunnels: false,
+            drops_copies: false,
             state_ttl: None,
             held: GivenSettings::default(),
             start: GivenSettings::default(),
@@ -206,7 +212,7 @@ impl Config {
     /// Opens the inputs and closes them again, to show at once what would fail in each of several runs.
     #[cfg(feature = "agents")]
     pub fn try_inputs(&self) -> Result<()> {
-        let status = Arc::new(InputStatus::new(self.memory_pool()));
+        let status = self.input_status();
         if self.mode == Mode::Live {
             Live::open(&self.inputs, 0, 0, status)?;
             return Ok(());
@@ -257,6 +263,13 @@ impl Config {
         self.pool
             .clone()
             .unwrap_or_else(|| Pool::new(self.memory_bytes()))
+    }
+
+    /// What the inputs of a new run will share.
+    pub fn input_status(&self) -> Arc<InputStatus> {
+        let mut status = InputStatus::new(self.memory_pool());
+        status.opens_tunnels = self.opens_tunnels;
+        Arc::new(status)
     }
 
     /// Where a tuner may go, with queries of these priorities.

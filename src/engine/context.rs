@@ -14,10 +14,11 @@ use super::config::{Config, nanos};
 use super::counters::Counters;
 use super::halt::Halt;
 use super::lifecycle::Lifecycle;
+use super::query::RunningQuery;
 use super::queues::Queues;
 use super::roster::Roster;
 use crate::column::time::START;
-use crate::control::admit::{Admission, Shedding};
+use crate::control::admit::{Admission, Share, Shedding, StateSize};
 use crate::control::qos::{QueryStats, Settings};
 use crate::input::source::{Feed, InputStatus};
 use crate::memory::{Account, Pool};
@@ -64,11 +65,11 @@ impl RunContext {
                 nanos(config.target),
                 Account::for_overhead(&memory),
             )),
+            roster: Mutex::new(Roster::new(config.drops_copies)),
             config,
             memory,
             input_status,
             feed,
-            roster: Mutex::new(Roster::new()),
             admission: Mutex::new(Admission::new(shedding)),
             queues: Queues::new(),
             lifecycle: Mutex::default(),
@@ -97,6 +98,17 @@ impl RunContext {
         let waiting = self.queues.waiting_packets();
         let admission = self.admission.lock();
         (admission.settings(), admission.query_stats(&waiting))
+    }
+
+    /// The share at which a query is to be sampled now. `shared_bytes` is state that it has in common with others.
+    pub fn share_of(&self, query: &RunningQuery, shared_bytes: usize) -> Share {
+        let state = StateSize {
+            of_query: self
+                .memory
+                .part_of_ceiling(query.memory.held_bytes() + shared_bytes),
+            of_all: self.memory.part_of_ceiling(self.memory.query_bytes()),
+        };
+        self.admission.lock().share(query.number, state)
     }
 
     /// Ends the input, as if a file had ended. Open windows still give their rows.

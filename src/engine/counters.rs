@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
-use super::query::JobResult;
+use super::job::JobResult;
 use crate::control::qos::{
     DuePart, Latencies, LossCause, Meter, Observation, Period, Periods, QueryReport, QueryStats,
     Settings, ShareReport,

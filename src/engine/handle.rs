@@ -40,6 +40,9 @@ impl From<Counts> for Packets {
             late: counts.late,
             untimed: counts.untimed,
             kernel_dropped: counts.kernel_dropped,
+            duplicates: counts.duplicates,
+            unassembled: counts.unassembled,
+            over_limit: counts.over_limit,
         }
     }
 }

@@ -5,9 +5,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use hashbrown::HashMap;
+
 use super::context::RunContext;
-use super::query::{Job, RunningQuery};
+use super::job::Job;
+use super::query::RunningQuery;
 use super::roster::{Roster, RosterEntry};
+use super::tracker::{Reader, TableJob};
 use crate::column::Selection;
 use crate::column::time::END;
 use crate::control::admit::{Offer, Pressure, Verdict};
@@ -46,6 +50,7 @@ pub fn offer_batch(
         return offer_watermark(context, roster, arrival);
     }
     batch.count_as_read();
+    roster.copies.check(&batch, &context.input_status);
 
     let now_ns = context.now_ns();
     let offer = Offer {
@@ -69,6 +74,15 @@ pub fn offer_batch(
     });
 
     let batch = Arc::new(batch);
+    let mut readers = Vec::new();
+    for query in table_readers(&roster.entries) {
+        if let Some(verdict) = &verdicts[query.number] {
+            let packets = verdict.admitted.len();
+            readers.push(Reader { query, packets });
+        }
+    }
+    let mut table_jobs = roster.tracker.take_batch(context, &batch, &readers);
+
     let batch_account = Account::for_batches(&context.memory);
     let mut jobs = Vec::with_capacity(verdicts.len());
     for (entry, verdict) in roster.entries.iter().zip(verdicts) {
@@ -91,16 +105,54 @@ pub fn offer_batch(
             &batch_account,
         );
         job.round = round;
+        job.table = table_jobs.remove(&query.number).map(Arc::new);
         jobs.push(job);
+    }
+    context.queues.push(jobs);
+}
+
+/// The queries that read the table of connections, and can still give rows.
+fn table_readers(entries: &[RosterEntry]) -> Vec<&RunningQuery> {
+    let queries = entries.iter().filter_map(|entry| entry.query.as_deref());
+    queries
+        .filter(|query| !query.needs.is_empty() && !query.is_done())
+        .collect()
+}
+
+/// Sends its readers a step of the table that has no packets.
+fn push_table_jobs(
+    context: &RunContext,
+    roster: &Roster,
+    mut table_jobs: HashMap<usize, TableJob>,
+    arrival: Arrival,
+) {
+    let mut jobs = Vec::new();
+    for query in roster.queries() {
+        if let Some(table_job) = table_jobs.remove(&query.number)
+            && query.needs.has_streams()
+        {
+            let mut job =
+                watermark_job(context, query.clone(), arrival, roster.watermark_for(query));
+            job.table = Some(Arc::new(table_job));
+            jobs.push(job);
+        }
     }
     context.queues.push(jobs);
 }
 
 /// Sends the roster's watermark to the queries that it gives something to do. While it gives none anything, the cost
 /// doesn't depend on their number.
-fn offer_watermark(context: &RunContext, roster: &Roster, arrival: Arrival) {
-    let watermark = roster.watermark;
-    if watermark <= context.idle_until.load(SeqCst) {
+fn offer_watermark(context: &RunContext, roster: &mut Roster, arrival: Arrival) {
+    if roster.tracker.has_table() {
+        let readers = table_readers(&roster.entries);
+        let table_jobs = roster
+            .tracker
+            .take_watermark(context, roster.watermark, &readers);
+        if !table_jobs.is_empty() {
+            push_table_jobs(context, roster, table_jobs, arrival);
+        }
+    }
+    if roster.watermark <= context.idle_until.load(SeqCst) {
         return;
     }
     // Each query lowers this again: here if it stays idle, and otherwise when its job is done.
@@ -108,6 +160,7 @@ fn offer_watermark(context: &RunContext, roster: &Roster, arrival: Arrival) {
     let mut jobs = Vec::new();
     for query in roster.queries() {
         let idle_until = query.idle_until();
+        let watermark = roster.watermark_for(query);
         if watermark > idle_until {
             jobs.push(watermark_job(context, query.clone(), arrival, watermark));
         } else {
@@ -126,7 +179,7 @@ pub fn end_deferrals(context: &RunContext, roster: &Roster) {
     let jobs = roster
         .queries()
         .filter(|query| query.is_deferring())
-        .map(|query| watermark_job(context, query.clone(), arrival, roster.watermark));
+        .map(|query| watermark_job(context, query.clone(), arrival, roster.watermark_for(query)));
     context.queues.push(jobs.collect());
 }
 
@@ -147,6 +200,16 @@ pub fn end_input(context: &RunContext, roster: &mut Roster, result: Result<()>) 
     });
     if !roster.has_input_ended {
         roster.has_input_ended = true;
+        roster.copies.end_probe(&context.input_status);
+        let readers = table_readers(&roster.entries);
+        for table_jobs in roster.tracker.drain(context, &readers) {
+            push_table_jobs(
+                context,
+                roster,
+                table_jobs,
+                Arrival::at(0, context.now_ns()),
+            );
+        }
         context.queues.push(
             roster
                 .queries()
@@ -226,6 +289,7 @@ pub fn start_query(
         .lock()
         .open(number, priority, query.sample_unit);
     context.queues.open(number, priority);
+    roster.tracker.add_query(context, &query);
     context.update_lifecycle(|lifecycle| lifecycle.unfinished.push(query.clone()));
     roster.entries[number].query = Some(query);
     roster.entries[number].is_removed = false;

@@ -11,12 +11,12 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::context::RunContext;
 use super::intake;
-use super::query::{Job, JobResult, RunningQuery};
+use super::job::{Job, JobResult};
+use super::query::RunningQuery;
 use super::queues::Next;
 use crate::column::text::to_string;
 use crate::column::time::END;
 use crate::column::{self, Type};
-use crate::control::admit::StateSize;
 use crate::control::qos::Work;
 use crate::control::sched::{SLICE_NS, Turn, time_between_slices_ns};
 
@@ -121,13 +121,12 @@ impl<'a> JobRunner<'a> {
         let context = self.context;
         let query = job.query.clone();
         let packets = job.packets.len();
-        let state = StateSize {
-            of_query: context.memory.part_of_ceiling(query.memory.held_bytes()),
-            of_all: context.memory.part_of_ceiling(context.memory.query_bytes()),
+        let table = job.table.clone();
+        let share = match &table {
+            Some(table) => table.share,
+            None => context.share_of(&query, 0),
         };
-        let share = context.admission.lock().share(query.number, state);
-        let (mut pending, sampled_ns) =
-            query.run_parallel(job, sequence, share, &|| context.now_ns());
+        let (mut pending, times) = query.run_parallel(job, sequence, share, &|| context.now_ns());
         // Aggregated packets are done with, and a window that closes in slices would delay their count by periods.
         if self.is_slicing
             && !query.passes_rows
@@ -138,8 +137,18 @@ impl<'a> JobRunner<'a> {
         }
         query.queue_for_ordered_stage(sequence, pending);
 
-        let work = Work::of_job(packets, share.now, self.take_busy_ns(), sampled_ns);
-        self.record(&query, work, if query.passes_rows { 0 } else { packets });
+        if let Some(table) = table.filter(|_| times.table_ns > 0) {
+            for (number, work) in table.divide(times.table_ns) {
+                self.record(number, work, 0);
+            }
+        }
+        let own_ns = self.take_busy_ns().saturating_sub(times.table_ns);
+        let work = Work::of_job(packets, share.now, own_ns, times.sampled_ns);
+        self.record(
+            query.number,
+            work,
+            if query.passes_rows { 0 } else { packets },
+        );
         query
     }
 
@@ -176,21 +185,21 @@ impl<'a> JobRunner<'a> {
         let busy_ns = self.take_busy_ns();
         self.slice_ns.update(|slice_ns| slice_ns + busy_ns);
         self.record(
-            query,
+            query.number,
             Work::of_ordered_stage(busy_ns, query.passes_rows),
             done_packets,
         );
     }
 
-    /// Counts some work, after which the query has dealt with `done_packets` more.
-    fn record(&self, query: &RunningQuery, work: Work, done_packets: usize) {
+    /// Counts some work, after which the query with this number has dealt with `done_packets` more.
+    fn record(&self, query: usize, work: Work, done_packets: usize) {
         let mut admission = self.context.admission.lock();
-        admission.record_work(query.number, work);
-        admission.record_done(query.number, done_packets);
+        admission.record_work(query, work);
+        admission.record_done(query, done_packets);
         drop(admission);
         self.context
             .counters
-            .with_meter(|meter| meter.count_work(query.number, work));
+            .with_meter(|meter| meter.count_work(query, work));
     }
 
     /// If a slice of `query`'s ordered stage is over, runs other jobs until there are none or the next slice is due.

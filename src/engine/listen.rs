@@ -81,6 +81,7 @@ fn offer(context: &RunContext, delivery: Delivery) {
         for query in roster.queries() {
             query.log_dropped(span.clone(), *packets);
         }
+        roster.tracker.record_dropped(span.end);
         context.idle_until.store(START, SeqCst);
     }
     intake::offer_batch(context, &mut roster, delivery.batch, arrival, pressure);

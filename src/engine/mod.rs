@@ -18,6 +18,7 @@ mod deferral;
 mod halt;
 mod handle;
 mod intake;
+mod job;
 mod jobs;
 mod lifecycle;
 mod listen;
@@ -32,6 +33,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod tracker;
 mod worker;
 
 pub use config::{Config, Mode, cores};

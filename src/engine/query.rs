@@ -17,80 +17,20 @@ use parking_lot::Mutex;
 use super::config::{Config, Mode};
 use super::deferral::{Deferral, Step};
 use super::halt::{Halt, write_fault};
+use super::job::{Job, JobResult, ParallelTimes};
 use super::reorder::ReorderBuffer;
 use crate::column::Selection;
 use crate::column::time::{END, START};
 use crate::control::admit::{SampleUnit, Share};
-use crate::control::qos::Arrival;
 use crate::error::{Error, Result};
+use crate::input::flow::{Needs, Reading, RowFate};
 use crate::input::source::Batch;
-use crate::memory::{Account, Reservation};
+use crate::memory::Account;
 use crate::output::sink::Sink;
 use crate::query::exec::{
     Fate, JobConditions, LossLog, OrderedStage, ParallelOutput, ParallelStage, Sampler,
 };
 use crate::query::plan::{Plan, Query, SampledPlan};
-
-/// What one query is to do with one batch.
-pub struct Job {
-    pub query: Arc<RunningQuery>,
-    /// `None` if the job brings only a watermark.
-    pub batch: Option<Arc<Batch>>,
-    /// The packets of the batch that the query was admitted.
-    pub packets: Selection,
-    pub arrival: Arrival,
-    /// The watermark after the batch. It is [`END`] in the query's last job.
-    pub watermark: i64,
-    /// For the scheduler. It is `None` at first.
-    pub round: Option<u64>,
-    /// The charge for its place in a queue. With small batches and many queries, jobs take more than packets do.
-    _memory: Reservation,
-}
-
-impl Job {
-    /// A job that gives the query these packets of `batch`.
-    pub fn new(
-        query: Arc<RunningQuery>,
-        batch: Option<Arc<Batch>>,
-        packets: Selection,
-        arrival: Arrival,
-        watermark: i64,
-        batch_account: &Account,
-    ) -> Self {
-        let mut memory = batch_account.reservation();
-        // A queue doubles as it grows.
-        memory.resize(2 * size_of::<Self>());
-        Self {
-            query,
-            batch,
-            packets,
-            arrival,
-            watermark,
-            round: None,
-            _memory: memory,
-        }
-    }
-}
-
-/// What became of a job, once it is through both stages.
-#[derive(Default)]
-pub struct JobResult {
-    pub packets: Selection,
-    /// How many of them sampling left out.
-    pub sampled_out: usize,
-    pub arrival: Arrival,
-    pub watermark: i64,
-    /// Whether the query had failed by then, so that the packets count as lost.
-    pub has_failed: bool,
-    /// When the packets were through the operators.
-    pub done_ns: u64,
-    /// The rows that the job released, when the batch that completed them was due, and when they were written.
-    pub rows: u64,
-    pub rows_due_ns: u64,
-    pub written_ns: u64,
-    /// The windows that it closed in which every packet was lost.
-    pub missed_windows: Vec<Range<i64>>,
-}
 
 pub struct RunningQuery {
     /// Its number in the scheduler, the admission and the counters.
@@ -99,6 +39,9 @@ pub struct RunningQuery {
     /// Whether the parallel stage passes rows on. If not, a packet is done with once it is aggregated.
     pub passes_rows: bool,
     pub sample_unit: SampleUnit,
+    /// What it needs of the table of connections, and whether only for the connections that are in its sample.
+    pub needs: Needs,
+    pub samples_connections: bool,
     /// It has one if its ordered stage samples the rows again, once they have waited for the watermark.
     deferral: Option<Mutex<Deferral>>,
     /// What the user is told when it is first sampled, if that costs it more rows than one would expect.
@@ -171,6 +114,9 @@ impl RunningQuery {
         let can_lose_packets = config.mode != Mode::TopSpeed || config.outlet.is_some();
         let sampled = can_lose_packets.then(|| config.sampled_plan(&definition));
         let is_sampled_by_key = sampled.as_ref().is_some_and(SampledPlan::is_by_key);
+        let samples_connections = sampled
+            .as_ref()
+            .is_some_and(|sampled| sampled.samples_connections);
         let sampling_warning = sampled.as_ref().and_then(SampledPlan::warning);
         let mut plan = sampled.map_or_else(|| definition.plan.clone(), |sampled| sampled.plan);
         if let Some(time) = start_time {
@@ -200,6 +146,8 @@ impl RunningQuery {
             definition,
             passes_rows: parallel.passes_rows(),
             sample_unit,
+            needs: needs_of(&plan),
+            samples_connections,
             deferral: can_defer.then(|| Mutex::new(Deferral::new(START))),
             sampling_warning: Mutex::new(sampling_warning),
             memory: memory.clone(),
@@ -262,6 +210,28 @@ impl RunningQuery {
         }
     }
 
+    /// Logs that the query has lost a step of the table of connections, which went on from `watermark` to `position`.
+    pub fn log_lost_rows(&self, watermark: i64, position: i64) {
+        if let Some(loss_log) = self.loss_log.as_ref().filter(|_| self.needs.has_streams()) {
+            let earliest_ts = watermark.saturating_sub(self.needs.lag_ns());
+            loss_log.record_unseen(earliest_ts..position.saturating_add(1), None);
+        }
+    }
+
+    /// Logs the table's rows by their own times, which may be long before those of the batch that brought them.
+    fn log_rows(&self, fates: &[RowFate], job_share: f64) {
+        let Some(loss_log) = &self.loss_log else {
+            return;
+        };
+        for fate in fates {
+            match fate.share.map(|share| share.min(job_share)) {
+                Some(1.0) => {}
+                Some(share) => loss_log.record_share(&[fate.ts], share),
+                None => loss_log.record(1, &[fate.ts], true, Fate::Lost),
+            }
+        }
+    }
+
     fn log(&self, batch: &Batch, packets: &Selection, fate: Fate) {
         let Some(loss_log) = &self.loss_log else {
             return;
@@ -283,41 +253,63 @@ impl RunningQuery {
         self.next_sequence.fetch_add(1, Relaxed)
     }
 
-    /// Runs a job's parallel stage on a sample of its packets. Call [`Self::queue_for_ordered_stage`] next. Also returns
-    /// the time that went on rows after they were sampled.
+    /// The share at which its parallel stage samples.
+    fn first_share(&self, share: Share) -> f64 {
+        if self.deferral.is_some() {
+            share.steady
+        } else {
+            share.now
+        }
+    }
+
+    /// The share of the connections that it needs the table to follow.
+    pub fn connection_share(&self, share: Share) -> f64 {
+        if self.samples_connections {
+            self.first_share(share)
+        } else {
+            1.0
+        }
+    }
+
+    /// Runs a job's parallel stage on a sample of its packets. Call [`Self::queue_for_ordered_stage`] next.
     pub fn run_parallel(
         &self,
         job: Job,
         sequence: u64,
         share: Share,
         now_ns: &dyn Fn() -> u64,
-    ) -> (PendingJob, u64) {
+    ) -> (PendingJob, ParallelTimes) {
         if share.now < 1.0
             && let Some(warning) = self.sampling_warning.lock().take()
         {
             tracing::warn!("query {} is being sampled: {warning}", self.definition.name);
         }
-        let stages = self.stages.lock().clone();
-        let first_share = if self.deferral.is_some() {
-            share.steady
-        } else {
-            share.now
-        };
+        let first_share = self.first_share(share);
         let sampler = Sampler::new(first_share, sequence, self.loss_log.as_ref(), now_ns);
+        let batch = job.batch.filter(|_| !job.packets.is_empty());
+        if let Some(batch) = &batch {
+            self.log(batch, &job.packets, Fate::Survived { share: first_share });
+        }
+        let mut times = ParallelTimes::default();
+        let mut sampled_out = 0;
         let mut output = Ok(ParallelOutput::default());
-        if let Some(batch) = job.batch
-            && !job.packets.is_empty()
-        {
-            self.log(&batch, &job.packets, Fate::Survived { share: first_share });
-            if let Some(stages) = stages {
-                output = stages
-                    .parallel
-                    .run_sampled(&batch.select(&job.packets), &sampler);
+        if let Some(table) = &job.table {
+            output = self.run_tracked(&table.reading, &job.packets, &sampler, &mut times, now_ns);
+            if self.needs.has_streams() {
+                sampled_out = table.reading.left_out_packets(self.connection_share(share));
             }
+        } else if let Some((batch, stages)) = batch.zip(self.stages()) {
+            output = stages
+                .parallel
+                .run_sampled(&batch.select(&job.packets), &sampler);
+            times.sampled_ns = sampler.sampled_work_ns();
         }
         let result = JobResult {
+            // A row that a sample leaves out counts as one packet, and a step may have more rows than packets.
+            sampled_out: sampled_out
+                .max(sampler.dropped_packets())
+                .min(job.packets.len()),
             packets: job.packets,
-            sampled_out: sampler.dropped_packets(),
             arrival: job.arrival,
             watermark: job.watermark,
             done_ns: now_ns(),
@@ -328,7 +320,37 @@ impl RunningQuery {
             share,
             result,
         };
-        (pending, sampler.sampled_work_ns())
+        (pending, times)
+    }
+
+    /// The parallel stage of a job that reads the table of connections.
+    fn run_tracked(
+        &self,
+        reading: &Reading,
+        packets: &Selection,
+        sampler: &Sampler<'_>,
+        times: &mut ParallelTimes,
+        now_ns: &dyn Fn() -> u64,
+    ) -> Result<ParallelOutput> {
+        // The stages are taken only afterwards, since the table may need the memory of this very query.
+        let source = reading.open(packets, now_ns)?;
+        times.table_ns = source.table_ns;
+        self.log_rows(&source.fates, sampler.share);
+        let Some(stages) = self.stages() else {
+            return Ok(ParallelOutput::default());
+        };
+        let start_ns = now_ns();
+        let output = stages.parallel.run_sampled(&source, sampler);
+        times.sampled_ns = if self.samples_connections && self.needs.has_streams() {
+            now_ns() - start_ns
+        } else {
+            sampler.sampled_work_ns()
+        };
+        output
+    }
+
+    fn stages(&self) -> Option<Arc<Stages>> {
+        self.stages.lock().clone()
     }
 
     /// Leaves a job for the ordered stage. Call [`Self::run_ordered`] next.
@@ -420,7 +442,7 @@ impl RunningQuery {
         result: &mut JobResult,
         pause: &dyn Fn(),
     ) -> Result<(), Interruption> {
-        let Some(stages) = self.stages.lock().clone() else {
+        let Some(stages) = self.stages() else {
             return Ok(());
         };
         let output = output.map_err(Interruption::QueryFailed)?;
@@ -473,6 +495,16 @@ impl RunningQuery {
         sink.finish()
             .map_err(|error| write_fault(&error, sink.as_ref()))
     }
+}
+
+fn needs_of(plan: &Plan) -> Needs {
+    let mut needs = Needs::default();
+    for node in plan.walk() {
+        if let Plan::Scan { stream, columns } = node {
+            needs.add_scan(stream, columns);
+        }
+    }
+    needs
 }
 
 fn is_resample(plan: &Plan) -> bool {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::query::Job;
+use super::job::Job;
 use crate::column::time::END;
 use crate::control::sched::{Assignment, Pause, Scheduler, Turn};
 
@@ -96,6 +96,7 @@ impl Queues {
                 // A bare watermark joins the job before it, so a query that gets no packets has a queue of one job.
                 // The last one doesn't, or that job's packets would wait for every open window to close.
                 if job.packets.is_empty()
+                    && job.table.is_none()
                     && job.watermark != END
                     && let Some(newest) = guarded.scheduler.newest_job(number)
                     && Arc::ptr_eq(&newest.query, &job.query)

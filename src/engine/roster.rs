@@ -6,7 +6,9 @@
 use std::sync::Arc;
 
 use super::query::RunningQuery;
+use super::tracker::Tracker;
 use crate::column::time::START;
+use crate::input::source::CopyFinder;
 
 pub struct Roster {
     /// One for each name that a query has had. The position is the query's number.
@@ -17,6 +19,9 @@ pub struct Roster {
     pub has_input_ended: bool,
     /// Worker threads are started when the settings first call for them, and are only parked after that.
     pub workers_started: u64,
+    /// These two see every batch, in order.
+    pub copies: CopyFinder,
+    pub tracker: Tracker,
 }
 
 pub struct RosterEntry {
@@ -28,17 +33,28 @@ pub struct RosterEntry {
 }
 
 impl Roster {
-    pub fn new() -> Self {
+    pub fn new(drops_copies: bool) -> Self {
         Self {
             entries: Vec::new(),
             watermark: START,
             has_input_ended: false,
             workers_started: 0,
+            copies: CopyFinder::new(drops_copies),
+            tracker: Tracker::new(),
         }
     }
 
     pub fn number_of(&self, name: &str) -> Option<usize> {
         self.entries.iter().position(|entry| entry.name == name)
+    }
+
+    /// The watermark that a query may be given. The rows of the table of connections must come before it.
+    pub fn watermark_for(&self, query: &RunningQuery) -> i64 {
+        if query.needs.has_streams() {
+            self.watermark.min(self.tracker.watermark)
+        } else {
+            self.watermark
+        }
     }
 
     /// The queries that get new batches.

@@ -138,6 +138,14 @@ pub struct Share {
     pub steady: f64,
 }
 
+impl Share {
+    /// Nothing is left out.
+    pub const ALL: Self = Self {
+        now: 1.0,
+        steady: 1.0,
+    };
+}
+
 impl Verdict {
     fn none(cause: LossCause) -> Self {
         Self {
@@ -350,10 +358,7 @@ impl Admission {
     /// The share at which to sample a job that a worker has just taken.
     pub fn share(&self, query: usize, state: StateSize) -> Share {
         if !self.samples() {
-            return Share {
-                now: 1.0,
-                steady: 1.0,
-            };
+            return Share::ALL;
         }
         let for_memory = memory::share(state, self.running_count);
         let for_load = &self.queries[query].share;

@@ -47,6 +47,12 @@ pub struct Packets {
     pub untimed: u64,
     /// Dropped by the kernel, and so never read.
     pub kernel_dropped: u64,
+    /// Read, and dropped by `--dedup`.
+    pub duplicates: u64,
+    /// IP fragments that the table of connections could not put together.
+    pub unassembled: u64,
+    /// Messages, fields and connections' data that it gave up or shortened at a limit.
+    pub over_limit: u64,
 }
 
 /// One query's totals. Once the run is over, `offered` is `processed` plus `lost`.

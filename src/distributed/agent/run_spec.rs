@@ -32,6 +32,8 @@ pub struct RunSettings {
     pace: Option<Pace>,
     /// Never left to the default, which differs between live taps and the others.
     lateness: Duration,
+    opens_tunnels: bool,
+    drops_copies: bool,
     state_ttl: Option<Duration>,
     held: GivenSettings,
     start: GivenSettings,
@@ -52,6 +54,8 @@ impl RunSettings {
         Self {
             pace,
             lateness: Duration::from_nanos(config.lateness_ns() as u64),
+            opens_tunnels: config.opens_tunnels,
+            drops_copies: config.drops_copies,
             state_ttl: config.state_ttl,
             held: config.held,
             start: config.start,
@@ -73,6 +77,8 @@ impl RunSettings {
         Config {
             mode,
             lateness: Some(self.lateness),
+            opens_tunnels: self.opens_tunnels || agent.opens_tunnels,
+            drops_copies: self.drops_copies || agent.drops_copies,
             state_ttl: self.state_ttl,
             held: self.held,
             start: self.start,

@@ -34,6 +34,16 @@ impl Translator {
     /// Translates the top node of `plan`, given the rows of each of its inputs.
     fn node(&mut self, plan: &Plan, mut inputs: Vec<Relation>) -> Result<Relation> {
         match plan {
+            Plan::Scan { stream, columns } if stream.tracked_among(columns).is_some() => {
+                let what = match PacketStream::of(stream) {
+                    Some(_) => "retransmitted".into(),
+                    None => format!("the stream {}", stream.name()),
+                };
+                refuse(
+                    &what,
+                    "it comes from the table of connections, which Flink does not have",
+                )
+            }
             Plan::Scan { stream, columns } => Ok(self.scan(stream, columns)),
             Plan::Filter {
                 predicate, keep, ..

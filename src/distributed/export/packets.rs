@@ -39,10 +39,10 @@ pub fn column_name(stream: &Stream, position: usize) -> &str {
 }
 
 /// Reads `feed` to its end, and writes the columns at `positions` of the packets' schema, which must begin with
-/// [`REQUIRED_COLUMNS`].
+/// [`REQUIRED_COLUMNS`]. `prepare` sees each batch first.
 pub fn write_packets(
     feed: &Feed,
-    lateness_ns: i64,
+    prepare: &mut dyn FnMut(&Batch),
     positions: &[usize],
     file: impl Write,
 ) -> Result<()> {
@@ -50,12 +50,12 @@ pub fn write_packets(
         packets: PacketStream::Packets.schema(),
         substreams: vec![PacketStream::Tcp.schema(), PacketStream::Udp.schema()],
         positions,
-        lateness_ns,
     };
     let mut writer = BufWriter::new(GzEncoder::new(file, Compression::fast()));
     while feed.read(usize::MAX)? != Progress::Ended {
         while let Some(batch) = feed.pop(usize::MAX) {
             batch.count_as_read();
+            prepare(&batch);
             let lines = encoder.encode(&batch)?;
             writer.write_all(&lines).map_err(write_error)?;
         }
@@ -81,8 +81,6 @@ struct LineEncoder<'a> {
     substreams: Vec<Arc<Stream>>,
     /// The columns to write, by their positions in the schema.
     positions: &'a [usize],
-    /// How far the watermark lies behind the input's position in event time.
-    lateness_ns: i64,
 }
 
 impl LineEncoder<'_> {
@@ -103,12 +101,19 @@ impl LineEncoder<'_> {
         if table.rows == 0 {
             return Ok(Vec::new());
         }
-        let stream_names = self.substream_names(&source, &table)?;
+        let stream_names = self.substream_names(&source, batch)?;
 
         let mut lines = Vec::new();
-        for (row, &input_position_ns) in batch.positions().iter().enumerate() {
-            self.open_line(&table, row, input_position_ns, &mut lines)?;
-            if let Some(name) = stream_names[row] {
+        for (row, number) in table.columns[NUMBER_INDEX].words().iter().enumerate() {
+            let packet = (number - batch.first_number()) as usize;
+            open_line(
+                &table,
+                row,
+                batch.positions()[packet],
+                batch.lateness_ns(),
+                &mut lines,
+            )?;
+            if let Some(name) = stream_names[packet] {
                 write_key(STREAM_COLUMN, &mut lines);
                 write_string(name, &mut lines);
             }
@@ -120,49 +125,18 @@ impl LineEncoder<'_> {
         Ok(lines)
     }
 
-    /// For each row of `table`, which has all the batch's packets, the name of the substream that holds it.
-    fn substream_names(&self, source: &impl Source, table: &Table) -> Result<Vec<Option<&str>>> {
-        // A batch's packets have consecutive numbers.
-        let first_number = table.columns[NUMBER_INDEX].words()[0];
-        let mut names = vec![None; table.rows];
+    /// For each packet of the batch, the name of the substream that holds it.
+    fn substream_names(&self, source: &impl Source, batch: &Batch) -> Result<Vec<Option<&str>>> {
+        let mut names = vec![None; batch.len()];
         for stream in &self.substreams {
             source.scan(stream, &[NUMBER], RowOrder::Any, &mut |members| {
                 for number in members.columns[0].words() {
-                    names[(number - first_number) as usize] = Some(stream.name());
+                    names[(number - batch.first_number()) as usize] = Some(stream.name());
                 }
                 Ok(())
             })?;
         }
         Ok(names)
-    }
-
-    /// Begins a packet's object, with the time and the watermark that Flink goes by.
-    fn open_line(
-        &self,
-        table: &Table,
-        row: usize,
-        input_position_ns: i64,
-        lines: &mut Vec<u8>,
-    ) -> Result<()> {
-        let word = |index: usize| table.columns[index].cell(row).word();
-        if word(TS_INDEX).is_some_and(|time_ns| time_ns < 0) {
-            // Messages count packets from 1.
-            let number = word(NUMBER_INDEX).unwrap_or_default() + 1;
-            return Err(Error::failure(format!(
-                "packet {number} is from before 1970, and such a time can't be exported"
-            )));
-        }
-        // A late or untimed packet takes the input's position, so that Flink does not drop it as late.
-        let time_ns = word(ON_TIME_INDEX).unwrap_or(input_position_ns);
-        let time_ms = time_ns.max(0) / MILLISECOND_NS;
-        // A row at weirq's watermark is on time, but one at Flink's is late. So Flink's is a millisecond lower.
-        let watermark_ns = input_position_ns.saturating_sub(self.lateness_ns);
-        let watermark_ms = watermark_ns.max(0) / MILLISECOND_NS - 1;
-        lines.extend(b"{\"time_ms\":");
-        print_integer(time_ms, lines);
-        write_key("watermark_ms", lines);
-        print_integer(watermark_ms, lines);
-        Ok(())
     }
 
     /// Writes the key and value of the column at `position` of the schema. Flink reads a missing key as NULL.
@@ -178,6 +152,35 @@ impl LineEncoder<'_> {
             (form, _) => write_string(&form.string(cell), lines),
         }
     }
+}
+
+/// Begins a packet's object, with the time and the watermark that Flink goes by.
+fn open_line(
+    table: &Table,
+    row: usize,
+    input_position_ns: i64,
+    lateness_ns: i64,
+    lines: &mut Vec<u8>,
+) -> Result<()> {
+    let word = |index: usize| table.columns[index].cell(row).word();
+    if word(TS_INDEX).is_some_and(|time_ns| time_ns < 0) {
+        // Messages count packets from 1.
+        let number = word(NUMBER_INDEX).unwrap_or_default() + 1;
+        return Err(Error::failure(format!(
+            "packet {number} is from before 1970, and such a time can't be exported"
+        )));
+    }
+    // A late or untimed packet takes the input's position, so that Flink does not drop it as late.
+    let time_ns = word(ON_TIME_INDEX).unwrap_or(input_position_ns);
+    let time_ms = time_ns.max(0) / MILLISECOND_NS;
+    // A row at weirq's watermark is on time, but one at Flink's is late. So Flink's is a millisecond lower.
+    let watermark_ns = input_position_ns.saturating_sub(lateness_ns);
+    let watermark_ms = watermark_ns.max(0) / MILLISECOND_NS - 1;
+    lines.extend(b"{\"time_ms\":");
+    print_integer(time_ms, lines);
+    write_key("watermark_ms", lines);
+    print_integer(watermark_ms, lines);
+    Ok(())
 }
 
 /// Writes a key that follows another. A column's name needs no escapes.

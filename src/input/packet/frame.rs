@@ -9,8 +9,8 @@ use super::link::LinkHeaders;
 use super::nesting::Nested;
 use super::tunnel::Tunnel;
 
-const ICMP: u8 = IpNumber::ICMP.0;
-const ICMP_V6: u8 = IpNumber::IPV6_ICMP.0;
+pub const ICMP: u8 = IpNumber::ICMP.0;
+pub const ICMP_V6: u8 = IpNumber::IPV6_ICMP.0;
 const SCTP: u8 = IpNumber::SCTP.0;
 
 const MAC_BYTES: usize = 6;

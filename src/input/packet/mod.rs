@@ -21,10 +21,11 @@ mod tunnel;
 mod wifi;
 
 pub use columns::{ColumnOrigin, PacketColumn, UNTIMED, tcp_flags};
+pub use dns::PORTS as DNS_PORTS;
 pub use fields::read;
 pub use flow_id::{FiveTuple, flow_id};
 pub use fragment::{Fragment, FragmentKey};
-pub use frame::{Frame, Side};
+pub use frame::{Frame, ICMP, ICMP_V6, Side};
 pub use ip::{Layers, TCP, UDP};
 #[cfg(target_os = "linux")]
 pub use link::RADIOTAP;

@@ -78,7 +78,7 @@ pub struct Hello {
     pub version: Option<String>,
     /// IANA's name, or else the number in hexadecimal.
     pub cipher: Option<String>,
-    /// `None` if the ClientHello was not seen whole.
+    /// `None` if the ClientHello was not seen whole, or is in the format of SSL 2.
     pub ja4: Option<String>,
 }
 
@@ -105,7 +105,7 @@ pub struct Request {
 ///
 /// Each stream comes in order, with every byte once, cut at any places. The two may be out of step, so that a response
 /// comes before its request.
-pub trait StreamParser: Send {
+pub trait StreamParser: Send + Sync {
     /// Takes the next bytes that `from` sent. They were in a packet that came at `moment`.
     fn take_bytes(&mut self, from: Role, bytes: &[u8], moment: Moment, findings: &mut Findings);
 
@@ -122,6 +122,9 @@ pub trait StreamParser: Send {
     /// Gives up whatever has a deadline of `clock` or earlier. With [`END`] that is everything, as when the connection
     /// ends.
     fn expire(&mut self, clock: i64, findings: &mut Findings);
+
+    /// Whether it has read enough to be sure of the protocol.
+    fn has_seen_message(&self) -> bool;
 
     /// Whether it wants no more bytes from either end, and has nothing left to report.
     fn is_done(&self) -> bool;

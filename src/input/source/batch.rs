@@ -7,6 +7,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::packets::{BatchPackets, Place};
 use super::slice::PacketSlice;
 use super::streams::PacketStream;
 use crate::catalog::{Emit, NUMBER, RowOrder, Source, Stream};
@@ -29,6 +30,8 @@ pub struct Batch {
     /// How far the watermark lies behind a position.
     lateness_ns: i64,
     merged: OnceLock<MergedOrder>,
+    /// Where each packet is, once that is needed of several slices.
+    places: OnceLock<Vec<Place>>,
 }
 
 /// How the slices of a batch interleave.
@@ -56,6 +59,53 @@ impl Batch {
             watermark: last_position.saturating_sub(lateness_ns),
             lateness_ns,
             merged: OnceLock::new(),
+            places: OnceLock::new(),
+        }
+    }
+
+    /// A batch that brings only a watermark. The next packet will have the number `first_number`.
+    pub fn empty(first_number: i64, watermark: i64, lateness_ns: i64) -> Self {
+        Self {
+            watermark,
+            ..Self::new(Vec::new(), first_number, lateness_ns)
+        }
+    }
+
+    pub fn first_number(&self) -> i64 {
+        self.first_number
+    }
+
+    pub fn lateness_ns(&self) -> i64 {
+        self.lateness_ns
+    }
+
+    /// Whether any of its packets is from a capture, and not from a text trace.
+    pub fn has_frames(&self) -> bool {
+        self.slices.iter().any(PacketSlice::has_frames)
+    }
+
+    /// Its packets, to be read one at a time.
+    pub fn packets(&self) -> BatchPackets<'_> {
+        let mut places: &[Place] = &[];
+        if self.slices.len() > 1 {
+            places = self.places.get_or_init(|| self.merged().places());
+        }
+        BatchPackets {
+            slices: self.slices.iter().map(PacketSlice::packets).collect(),
+            places,
+            len: self.len,
+        }
+    }
+
+    /// Leaves these packets out of every stream. No stream may have been read yet.
+    pub(super) fn drop_copies(&self, copies: impl Iterator<Item = Place>) {
+        let none_of = |slice: &PacketSlice| vec![false; slice.len()];
+        let mut is_copy: Vec<Vec<bool>> = self.slices.iter().map(none_of).collect();
+        for Place { slice, row } in copies {
+            is_copy[slice as usize][row as usize] = true;
+        }
+        for (slice, is_copy) in self.slices.iter().zip(is_copy) {
+            slice.drop_copies(is_copy);
         }
     }
 
@@ -228,6 +278,16 @@ impl Batch {
 }
 
 impl MergedOrder {
+    fn places(&self) -> Vec<Place> {
+        let mut places = vec![Place::default(); self.positions.len()];
+        for (packets, slice) in self.packets_by_slice.iter().zip(0..) {
+            for (&packet, row) in packets.iter().zip(0..) {
+                places[packet as usize] = Place { slice, row };
+            }
+        }
+        places
+    }
+
     /// Merges slices that have `len` packets in all.
     fn of(slices: &[PacketSlice], len: usize) -> Self {
         // Each packet's position, and its index with the slices laid end to end.

@@ -11,6 +11,7 @@ use super::capture::Record;
 use super::fault::Fault;
 use super::text::{self, Layout, Lines};
 use crate::error::Result;
+use crate::input::packet::{Frame, Layers};
 use crate::memory::{Account, Reservation};
 
 /// The most that a packet's times take: its time, its position, and its time unless late, of which two can be NULL.
@@ -73,6 +74,21 @@ struct ChunkMemory {
     reservation: Reservation,
     /// Whether the charge is to the overhead account, as an oversized chunk's is, and not to that of batches.
     is_oversized: bool,
+}
+
+impl Frames {
+    /// The frame in this row, whose layers are these.
+    #[inline]
+    pub fn frame<'a>(&'a self, row: usize, layers: &'a Layers) -> Frame<'a> {
+        let record = &self.records[row];
+        Frame {
+            bytes: record.frame(&self.bytes),
+            layers,
+            wire_len: record.wire_len,
+            link: record.link,
+            iface: record.iface,
+        }
+    }
 }
 
 impl ChunkMemory {

@@ -9,6 +9,7 @@
 //! | Give each packet a position in event time, and find the late ones. | `watermark` | a `PacketSlice` |
 //! | Merge the inputs by position. | `feed` | a [`Batch`] |
 //! | In a paced replay, say when each packet is due. | `pace` and `survey` | a [`Stretch`] |
+//! | Find the copies that a mirror port makes. | `copies` | |
 //! | Decode the columns that a query asks for. | `batch` and `slice` | tables |
 //!
 //! For interfaces and live pipes, `live` takes the place of `feed`: it passes packets on as they come. `pushed` and
@@ -21,6 +22,7 @@ mod budget;
 mod bytes;
 mod capture;
 mod chunk;
+mod copies;
 mod fault;
 mod feed;
 mod format;
@@ -28,6 +30,7 @@ mod input;
 mod live;
 mod pace;
 mod paced_time;
+mod packets;
 mod pushed;
 mod reader;
 mod slice;
@@ -40,13 +43,15 @@ mod watermark;
 
 pub use batch::Batch;
 pub use bytes::decode;
+pub use copies::CopyFinder;
 pub use feed::{Feed, Progress};
 pub use input::Input;
 pub use live::{Delivery, Live};
 pub use pace::{Pace, Pacer, Stretch};
+pub use packets::{BatchPackets, Contents};
 pub use pushed::Pusher;
 pub use status::{Counts, InputStatus};
 pub use streams::PacketStream;
 pub use survey::Survey;
 pub use synthetic::{Recipe, Synthetic, write_pcap};
-pub use text::without_comment;
+pub use text::{LinePacket, without_comment};

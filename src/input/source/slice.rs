@@ -10,11 +10,12 @@ use parking_lot::Mutex;
 
 use super::budget::DECODED_BYTES_PER_PACKET;
 use super::chunk::{Body, ChunkPackets, Frames};
+use super::packets::{DecodedBody, SlicePackets};
 use super::status::InputStatus;
 use super::streams::PacketStream;
 use crate::column::{Cell, Column, rows_where};
 use crate::input::packet::{
-    self, ColumnOrigin, FiveTuple, Frame, Layers, PacketColumn, TCP, UDP, UNTIMED,
+    self, ColumnOrigin, FiveTuple, Layers, PacketColumn, TCP, UDP, UNTIMED,
 };
 use crate::memory::{Account, Reservation};
 
@@ -29,6 +30,8 @@ pub struct PacketSlice {
     first_frame: i64,
     times: PacketTimes,
     status: Arc<InputStatus>,
+    /// Whether each packet is a copy, and so in no stream. It is set only if some are.
+    is_copy: OnceLock<Vec<bool>>,
     decoded: OnceLock<Box<DecodedPackets>>,
     decoded_memory: Mutex<DecodedMemory>,
 }
@@ -129,6 +132,7 @@ impl PacketSlice {
             first_frame,
             times,
             status,
+            is_copy: OnceLock::new(),
             decoded: OnceLock::new(),
             decoded_memory: Mutex::new(decoded_memory),
         }
@@ -220,6 +224,31 @@ impl PacketSlice {
         }
     }
 
+    pub fn has_frames(&self) -> bool {
+        matches!(self.chunk.body, Body::Frames(_))
+    }
+
+    /// Its packets, to be read one at a time.
+    pub fn packets(&self) -> SlicePackets<'_> {
+        SlicePackets {
+            ts: &self.times.ts,
+            positions: self.positions(),
+            first_row: self.rows.start,
+            body: match &self.chunk.body {
+                Body::Frames(frames) => DecodedBody::Frames(frames, &self.decoded().layers),
+                Body::Lines(lines) => DecodedBody::Lines(lines),
+            },
+            is_copy: self.is_copy.get().map_or(&[], Vec::as_slice),
+        }
+    }
+
+    /// Leaves the packets for which this is true out of every stream. No stream may have been read yet.
+    pub fn drop_copies(&self, is_copy: Vec<bool>) {
+        if is_copy.contains(&true) {
+            self.is_copy.get_or_init(|| is_copy);
+        }
+    }
+
     /// The rows that belong to a stream, or `None` if all do.
     pub fn members(&self, stream: PacketStream) -> Option<&[u32]> {
         let members = &self.decoded().stream(stream).members;
@@ -249,7 +278,7 @@ impl PacketSlice {
 
     /// Whether a decoded column is only a view of the times, which are charged with the chunk.
     fn is_shared(&self, stream: PacketStream, column: PacketColumn) -> bool {
-        stream == PacketStream::Packets
+        self.members(stream).is_none()
             && matches!(
                 column.origin(),
                 ColumnOrigin::Ts | ColumnOrigin::OnTime | ColumnOrigin::Position
@@ -272,10 +301,13 @@ impl PacketSlice {
         })
     }
 
-    /// Finds each frame's headers, and counts the frames that are malformed or of an unknown link type.
+    /// Finds each frame's headers, and counts the frames that the user may have to be told of.
     fn find_layers(&self, frames: &Frames) -> Vec<Layers> {
         let records = &frames.records[self.rows.clone()];
+        let opens_tunnels = self.status.opens_tunnels;
         let mut malformed = 0;
+        let mut not_ip = 0;
+        let mut tunnelled = 0;
         let layers = records
             .iter()
             .map(|record| {
@@ -283,9 +315,11 @@ impl PacketSlice {
                     record.frame(&frames.bytes),
                     record.wire_len,
                     record.link,
-                    self.status.opens_tunnels,
+                    opens_tunnels,
                 );
                 malformed += u64::from(layers.is_malformed);
+                not_ip += u64::from(layers.version == 0);
+                tunnelled += u64::from(layers.is_tunnelled);
                 layers
             })
             .collect();
@@ -296,16 +330,36 @@ impl PacketSlice {
             .count();
         let mut counts = self.status.counts();
         counts.malformed += malformed;
+        counts.not_ip += not_ip;
+        if !opens_tunnels {
+            counts.unopened_tunnels += tunnelled;
+        }
         counts.unknown_link += unknown_link as u64;
         layers
     }
 
     fn find_members(&self, stream: PacketStream) -> Members {
-        let protocol = match stream {
-            PacketStream::Packets => return Members::All,
-            PacketStream::Tcp => TCP,
-            PacketStream::Udp => UDP,
+        let mut members = match stream {
+            PacketStream::Packets => Members::All,
+            PacketStream::Tcp => self.find_carriers(TCP),
+            PacketStream::Udp => self.find_carriers(UDP),
         };
+        if let Some(is_copy) = self.is_copy.get() {
+            match &mut members {
+                Members::All => {
+                    members = Members::Rows(rows_where(is_copy.iter().map(|is_copy| !is_copy)))
+                }
+                Members::Rows(rows) => rows.retain(|&row| !is_copy[row as usize]),
+            }
+        }
+        if let Members::Rows(rows) = &members {
+            self.charge_decoded(rows.capacity() * size_of::<u32>());
+        }
+        members
+    }
+
+    /// The rows that have this protocol's header.
+    fn find_carriers(&self, protocol: u8) -> Members {
         let rows = match &self.chunk.body {
             Body::Frames(_) => {
                 let layers = self.decoded().layers.iter();
@@ -325,7 +379,6 @@ impl PacketSlice {
         if rows.len() == self.len() {
             return Members::All;
         }
-        self.charge_decoded(rows.capacity() * size_of::<u32>());
         Members::Rows(rows)
     }
 
@@ -372,22 +425,12 @@ impl PacketSlice {
         members: Option<&[u32]>,
         column: PacketColumn,
     ) -> Column {
-        let records = &frames.records[self.rows.clone()];
-        let bytes = &frames.bytes[..];
         let layers = &self.decoded().layers[..];
-        let frame = |row: usize| {
-            let record = &records[row];
-            Frame {
-                bytes: record.frame(bytes),
-                layers: &layers[row],
-                wire_len: record.wire_len,
-                link: record.link,
-                iface: record.iface,
-            }
-        };
+        let first_row = self.rows.start;
+        let frame = |row: usize| frames.frame(first_row + row, &layers[row]);
         match members {
             Some(rows) => packet::read(column, rows.iter().map(|&row| frame(row as usize))),
-            None => packet::read(column, (0..records.len()).map(frame)),
+            None => packet::read(column, (0..layers.len()).map(frame)),
         }
     }
 }

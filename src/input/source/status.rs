@@ -27,6 +27,16 @@ pub struct Counts {
     pub bad_lines: u64,
     /// Frames of a link type that can't be decoded.
     pub unknown_link: u64,
+    /// Frames that have no IP header.
+    pub not_ip: u64,
+    /// Packets that carry a tunnel, in a run that doesn't look into tunnels.
+    pub unopened_tunnels: u64,
+    /// Copies that were dropped. They are among those read.
+    pub duplicates: u64,
+    /// IP fragments that the table of connections could not put together.
+    pub unassembled: u64,
+    /// Messages, fields and connections' data that it gave up or shortened at a limit.
+    pub over_limit: u64,
     /// The lateness that would have kept every late packet.
     pub lateness_needed_ns: u64,
     /// An input was cut short or damaged, or had a bad line.
@@ -45,6 +55,11 @@ impl Counts {
             kernel_dropped: self.kernel_dropped + more.kernel_dropped,
             bad_lines: self.bad_lines + more.bad_lines,
             unknown_link: self.unknown_link + more.unknown_link,
+            not_ip: self.not_ip + more.not_ip,
+            unopened_tunnels: self.unopened_tunnels + more.unopened_tunnels,
+            duplicates: self.duplicates + more.duplicates,
+            unassembled: self.unassembled + more.unassembled,
+            over_limit: self.over_limit + more.over_limit,
             lateness_needed_ns: self.lateness_needed_ns.max(more.lateness_needed_ns),
             damaged: self.damaged || more.damaged,
         }

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::catalog::Stream;
+use crate::catalog::{Stream, Tracked, TrackedPart};
+use crate::column::time::SECOND_NS;
 use crate::input::packet::PacketColumn;
 
-/// `packets` holds every packet. `tcp` and `udp` hold those with that header after the outermost IP header.
+/// A segment is nearly always sent again within this time, if it is at all.
+const RETRANSMISSION_REACH_NS: i64 = 10 * SECOND_NS;
+
+/// `packets` holds every packet. `tcp` and `udp` hold those with that header after the IP header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PacketStream {
     Packets,
@@ -26,12 +30,20 @@ impl PacketStream {
 
     /// Its entry in a catalog.
     pub fn schema(self) -> Arc<Stream> {
-        use PacketColumn::{Dst, FlowId, Src, SrcPort};
+        use PacketColumn::{Dst, DstPort, FlowId, Retransmitted, Src, SrcPort};
 
+        let tracked = Tracked {
+            part: TrackedPart::Column {
+                column: Retransmitted as usize,
+                endpoints: [Src, SrcPort, Dst, DstPort].map(|column| column as usize),
+            },
+            reach_ns: RETRANSMISSION_REACH_NS,
+        };
         // A client's port is enough to tell its flows to one host apart.
         PacketColumn::stream(self.name())
             .with_flow_key(&[FlowId as usize])
             .with_flow_key(&[Src as usize, SrcPort as usize, Dst as usize])
+            .with_tracked(tracked)
     }
 
     /// Which of the three a catalog's entry is, if any.

@@ -214,6 +214,29 @@ pub fn losses(report: &Report, counts: &Counts) -> Vec<String> {
     );
     add(counts.unknown_link, "packets of an unknown link type");
     add(counts.bad_lines, "bad lines skipped");
+    add(
+        counts.duplicates,
+        "copies of packets, which --dedup dropped",
+    );
+    add(
+        counts.unopened_tunnels,
+        "packets that carry a tunnel (--inner would show what is inside)",
+    );
+    add(
+        counts.unassembled,
+        "IP fragments that could not be put together, and are in no connection",
+    );
+    add(
+        counts.over_limit,
+        "messages or fields that were given up or shortened at a limit of reassembly or parsing",
+    );
+    if counts.read > counts.unknown_link && counts.not_ip == counts.read {
+        sentences.push(
+            "no frame was IP, so none has addresses or ports; the capture may be encrypted, \
+             or labelled with the wrong link type"
+                .into(),
+        );
+    }
     sentences
 }
 

@@ -150,6 +150,9 @@ impl LossLog {
         for shape in &shapes {
             history_ns = history_ns.saturating_add(shape.size_ns);
         }
+        for tracked in plan.tracked_scans() {
+            history_ns = history_ns.saturating_add(tracked.reach_ns);
+        }
         if plan.walk().into_iter().any(is_unaligned) {
             pane_lengths_ns.push(UNALIGNED_PANE_NS);
             history_ns = history_ns.saturating_add(UNALIGNED_HISTORY_NS);
@@ -162,8 +165,10 @@ impl LossLog {
             history_ns,
             shape: shapes.into_iter().min_by_key(|shape| shape.size_ns),
             answers_kept: plan.calls(|function| *function == Function::Kept),
-            keeps_whole_keys: plan
-                .calls(|function| matches!(function, Function::Loss(LossFunction::IsInSample(_)))),
+            keeps_whole_keys: plan.scans_tracked_rows()
+                || plan.calls(|function| {
+                    matches!(function, Function::Loss(LossFunction::IsInSample(_)))
+                }),
             totals: Mutex::default(),
             resampled: Mutex::new(0),
         }
@@ -214,6 +219,11 @@ impl LossLog {
     /// Notes that packets with these rising times were sampled again, at `share`, and how many that left out.
     pub fn record_resample(&self, times: &[i64], share: f64, left_out: usize) {
         *self.resampled.lock() += left_out;
+        self.record_share(times, share);
+    }
+
+    /// Notes that rows with these rising times were sampled at `share`.
+    pub fn record_share(&self, times: &[i64], share: f64) {
         self.add(0, times, true, |_| PacketCounts {
             lowest_share: share,
             ..PacketCounts::default()
@@ -276,6 +286,15 @@ impl LossLog {
         let mut totals = self.totals.lock();
         totals.overall.lost += packets.unwrap_or(0);
         totals.is_overall_known &= packets.is_some();
+        // Spans of unknown loss that overlap say no more than one would.
+        if packets.is_none()
+            && let Some(last) = totals.unseen.back_mut()
+            && last.packets.is_none()
+            && (last.span.start..=last.span.end).contains(&span.start)
+        {
+            last.span.end = last.span.end.max(span.end);
+            return;
+        }
         totals.unseen.push_back(UnseenLoss { span, packets });
     }
 

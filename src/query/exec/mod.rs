@@ -20,7 +20,6 @@ mod keys;
 mod loss_log;
 mod ordered;
 mod parallel;
-mod rank;
 mod sampler;
 mod slots;
 mod sorting;
@@ -32,7 +31,6 @@ pub use expr::constant;
 pub use loss_log::{Fate, LossLog};
 pub use ordered::{JobConditions, OrderedStage};
 pub use parallel::{ParallelOutput, ParallelStage};
-pub use rank::hash_keys;
 pub use sampler::Sampler;
 #[cfg(feature = "agents")]
 pub use {

@@ -6,8 +6,8 @@ use super::charged::Charged;
 use super::context::Context;
 use super::emit::{Emit, emit_charged};
 use super::loss_log::LossLog;
-use super::rank::{KeyHash, hash_keys};
 use crate::column::{Column, Table, rows_where};
+use crate::column::{KeyHash, hash_keys};
 use crate::error::Result;
 use crate::query::plan::SampleKey;
 

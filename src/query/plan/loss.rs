@@ -28,6 +28,9 @@ pub enum LossFunction {
     Rank(u64),
     /// Whether the first argument, a share, is above the rank of the key that the others make.
     IsInSample(u64),
+    /// A key that is the same for both directions of a connection, with this seed. The arguments are one end's address
+    /// and port, and then the other's. It has the rank that the table of connections gives that connection.
+    Connection(u64),
     /// Which register of `approx_count_distinct` the argument goes to.
     SketchRegister,
     /// A figure for a span of event time. The arguments are its start and its end, before they are widened.

@@ -11,7 +11,7 @@ use super::call::Call;
 use super::expr::{Expr, Function};
 use super::loss::SampleKey;
 use super::window::{Grouping, WindowShape};
-use crate::catalog::Stream;
+use crate::catalog::{Stream, Tracked, TrackedPart};
 use crate::column::Direction;
 
 /// Where an aggregate gives the rowtime.
@@ -249,6 +249,23 @@ impl Plan {
             next += 1;
         }
         all
+    }
+
+    /// What each of its scans needs of the table of connections, for those that need anything.
+    pub fn tracked_scans(&self) -> Vec<&Tracked> {
+        let mut found = Vec::new();
+        for node in self.walk() {
+            if let Self::Scan { stream, columns } = node {
+                found.extend(stream.tracked_among(columns));
+            }
+        }
+        found
+    }
+
+    /// Whether it scans a stream whose rows come from the table of connections.
+    pub fn scans_tracked_rows(&self) -> bool {
+        let mut scans = self.tracked_scans().into_iter();
+        scans.any(|tracked| matches!(tracked.part, TrackedPart::Rows { .. }))
     }
 
     /// Whether the rows for each batch of packets depend on no other batch.

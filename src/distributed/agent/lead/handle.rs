@@ -57,7 +57,7 @@ impl Lead {
         config.max_memory.get_or_insert_with(default_ceiling);
         let pool = config.memory_pool();
         let mut queries = Vec::new();
-        for query in compile_all(&scripts, &streams::over_packets())? {
+        for query in compile_all(&scripts, &streams::over_taps())? {
             let sink = sinks(&query)?;
             queries.push(RemoteQuery::new(
                 query,

@@ -71,7 +71,7 @@ impl Member {
 
     fn join(agent_config: &Config, spec: RunSpec, connections: &mut Connections) -> Result<Self> {
         let config = spec.settings.applied_to(agent_config).checked()?;
-        let queries = compile_all(&spec.scripts, &streams::over_packets())?;
+        let queries = compile_all(&spec.scripts, &streams::over_taps())?;
         let mut tap = None;
         if spec.taps.contains(&connections.mesh().node) {
             let waker = connections.waker();

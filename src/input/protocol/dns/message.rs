@@ -23,7 +23,7 @@ const MAX_ANSWERS_BYTES: usize = 4 << 10;
 pub struct Message<'a> {
     bytes: &'a [u8],
     header: Header,
-    /// The first one. Only a response can be without.
+    /// The first one, unless it is cut. Only a response can have none at all.
     question: Option<Question<'a>>,
 }
 
@@ -69,21 +69,22 @@ pub fn has_valid_header(bytes: &[u8]) -> bool {
 }
 
 impl<'a> Message<'a> {
-    /// `None` if `bytes` are plainly not DNS, or are a request without a whole question.
+    /// `None` if `bytes` are plainly not DNS, or are a request that asks nothing.
     pub fn parse(bytes: &'a [u8]) -> Option<Message<'a>> {
         if !has_valid_header(bytes) {
             return None;
         }
         let header = *Header::for_message_slice(bytes);
         let mut question = None;
-        if HeaderCounts::for_message_slice(bytes).qdcount() > 0 {
+        let claims_question = HeaderCounts::for_message_slice(bytes).qdcount() > 0;
+        if claims_question {
             match parse_first_question(bytes) {
                 Ok(first) => question = Some(first),
                 Err(ParseError::ShortInput) => {}
                 Err(ParseError::Form(_)) => return None,
             }
         }
-        if question.is_none() && !header.qr() {
+        if !claims_question && !header.qr() {
             return None;
         }
         Some(Message {

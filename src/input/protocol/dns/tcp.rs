@@ -63,11 +63,6 @@ pub struct DnsOverTcp {
 }
 
 impl DnsOverTcp {
-    /// Whether a message has parsed, which shows that the protocol is DNS.
-    pub fn has_seen_message(&self) -> bool {
-        self.has_seen_message
-    }
-
     fn place(&mut self, from: Role) -> &mut Place {
         match from {
             Role::Client => &mut self.client,
@@ -200,6 +195,10 @@ impl StreamParser for DnsOverTcp {
             }
         }
         self.lookups.expire(clock, findings);
+    }
+
+    fn has_seen_message(&self) -> bool {
+        self.has_seen_message
     }
 
     fn is_done(&self) -> bool {

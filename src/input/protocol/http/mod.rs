@@ -66,11 +66,6 @@ impl Http {
         self.queue.order.note_whole_stream();
     }
 
-    /// Whether the head of a request or response has been read, which shows that the protocol is HTTP.
-    pub fn has_seen_message(&self) -> bool {
-        self.has_seen_message
-    }
-
     fn reader(&mut self, from: Role) -> &mut Reader {
         match from {
             Role::Client => &mut self.client,
@@ -265,6 +260,10 @@ impl StreamParser for Http {
         }
         self.queue.expire(clock, findings);
         self.stop_if_switched(findings);
+    }
+
+    fn has_seen_message(&self) -> bool {
+        self.has_seen_message
     }
 
     fn is_done(&self) -> bool {

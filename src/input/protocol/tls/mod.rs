@@ -17,7 +17,7 @@ mod tests;
 pub(super) use hello::{MAX_HELLO_BYTES, Random, ServerHello, hello_random, whole_message};
 pub(super) use ja4::Transport;
 pub(super) use reader::Reader;
-pub use recognize::recognize;
+pub use recognize::{is_data_record, recognize};
 pub(super) use row::ClientHello;
 
 use super::record::{Findings, Moment, Role, StreamParser};
@@ -158,6 +158,11 @@ impl StreamParser for Tls {
             self.cut(Role::Client, findings);
             self.cut(Role::Server, findings);
         }
+    }
+
+    /// It is started only on bytes that [`recognize`] has accepted.
+    fn has_seen_message(&self) -> bool {
+        true
     }
 
     fn is_done(&self) -> bool {

@@ -9,6 +9,10 @@ use crate::input::protocol::record::{Recognition, Role};
 /// The content type of a record that holds handshake messages.
 pub const HANDSHAKE_RECORD: u8 = 22;
 
+/// That of a record of the application's data, and the longest that such a record is (RFC 5246, section 6.2.3).
+const DATA_RECORD: u8 = 23;
+const MAX_ENCRYPTED_LEN: u16 = (1 << 14) + 2048;
+
 /// The versions that a record's header may give.
 pub const RECORD_VERSIONS: RangeInclusive<u16> = SSL_3_0..=TLS_1_3;
 
@@ -37,6 +41,16 @@ pub fn recognize(bytes: &[u8]) -> Recognition {
         None => None,
     };
     recognition.unwrap_or(Recognition::TooShort)
+}
+
+/// Whether `bytes` start a record of encrypted data, as they do where a capture begins after the handshake.
+pub fn is_data_record(bytes: &[u8]) -> bool {
+    let mut reader = Reader::new(bytes);
+    reader.u8() == Some(DATA_RECORD)
+        && reader
+            .u16()
+            .is_some_and(|version| RECORD_VERSIONS.contains(&version))
+        && reader.u16().is_some_and(|len| len <= MAX_ENCRYPTED_LEN)
 }
 
 /// Checks a record's header and the start of the hello in it. `None` if the bytes end first.

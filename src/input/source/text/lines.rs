@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::line::{Line, LineKind};
+use super::line_packet::LinePacket;
 use crate::column::{Cell, Column};
 use crate::input::packet::{PacketColumn, TCP, UDP, tcp_flags};
 
@@ -222,6 +223,27 @@ impl Lines {
             | PacketColumn::Retransmitted
             | PacketColumn::FlowId => unreachable!("{column:?} is not read from a line"),
         }
+    }
+
+    /// The line in this row; `None` if it has only a time.
+    pub fn packet(&self, row: usize) -> Option<LinePacket> {
+        let kind = match &self.kinds {
+            LineKinds::Same(kind) => *kind,
+            LineKinds::Mixed(kinds) => kinds[row],
+        };
+        let values = &self.values;
+        let word = |column: &Column| column.words().get(row).copied().unwrap_or(0);
+        Some(LinePacket {
+            proto: protocol_of(kind)?,
+            src: word(&values.src),
+            dst: word(&values.dst),
+            src_port: word(&values.src_port) as u16,
+            dst_port: word(&values.dst_port) as u16,
+            payload_len: (kind == LineKind::Tcp).then(|| word(&values.payload_len) as u32),
+            flags: (kind == LineKind::Flags).then(|| word(&values.tcp_flags) as u16),
+            seq: word(&values.tcp_seq) as u32,
+            ack: word(&values.tcp_ack) as u32,
+        })
     }
 
     fn protocols(&self, rows: Range<usize>) -> Column {

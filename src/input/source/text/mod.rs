@@ -6,6 +6,7 @@
 
 mod head;
 mod line;
+mod line_packet;
 mod lines;
 mod parser;
 mod scalar;
@@ -15,6 +16,7 @@ mod vector;
 
 pub use head::{Head, read_head};
 pub use line::{Layout, without_comment};
+pub use line_packet::LinePacket;
 pub use lines::Lines;
 pub use parser::parse;
 pub use split::{estimate_lines, find_long_line};

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 
 use super::function::{Aggregate, Input};
 use super::sketch::tree_bytes;
+use crate::column::KeyHash;
 use crate::column::{Cell, float_to_word, word_to_float};
 use crate::error::Result;
-use crate::query::exec::rank::KeyHash;
 use crate::query::plan::SampleFigure;
 
 /// The arguments after the weight.

@@ -2,10 +2,10 @@
 
 use hashbrown::HashMap;
 
+use crate::column::hash_keys;
 use crate::column::{Cell, Column, Table, Type, float_to_word, word_to_float};
 use crate::query::exec::aggregate::sketch_register;
 use crate::query::exec::loss_log::LossLog;
-use crate::query::exec::rank::hash_keys;
 use crate::query::plan::{LoggedFigure, LossFunction, UnplannedLoss, Widening};
 
 /// A normal variable lies within this many standard deviations of its mean 95% of the time.
@@ -45,6 +45,14 @@ pub fn apply(
             hashes
                 .map(|(hash, &share)| boolean(hash.rank() < word_to_float(share)))
                 .collect()
+        }
+        LossFunction::Connection(seed) => {
+            let (one_end, other_end) = columns.split_at(columns.len() / 2);
+            let ends = hash_keys(seed, rows, one_end)
+                .into_iter()
+                .zip(hash_keys(seed, rows, other_end));
+            let keys = ends.map(|(one, other)| one.in_either_order(other));
+            keys.collect::<Vec<i64>>().into()
         }
         LossFunction::SketchRegister => {
             let registers = columns[0].cells().map(sketch_register);

@@ -1,10 +1,10 @@
 //! The calls that estimate a distinct count. They have no state: each reads that of the plain count as its window
 //! closes, since only then is the window's lowest share known.
 
+use crate::column::hash_keys;
 use crate::column::{Column, Table, float_to_word};
 use crate::query::exec::aggregate::{PartialAggregate, ValueSample};
 use crate::query::exec::loss_log::LossLog;
-use crate::query::exec::rank::hash_keys;
 use crate::query::plan::{Call, CallKind, SampleFigure};
 
 /// The columns of a closed group before its keys: the rowtime and the window's start.

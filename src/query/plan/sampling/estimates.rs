@@ -266,7 +266,7 @@ impl ReadingPlanner<'_> {
                 ))
             )
         };
-        if self.input().calls(is_complete) {
+        if self.input().calls(is_complete) || self.input().scans_tracked_rows() {
             UnplannedLoss::Unbounded
         } else if (is_of_packets && !call.counts_distinct()) || self.carried_total(call).is_some() {
             UnplannedLoss::Proportional

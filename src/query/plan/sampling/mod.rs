@@ -6,6 +6,9 @@
 //! whole keys, the sample is of packets, or of the values that a DISTINCT counts. An operator that needs whole keys and
 //! has none gives no rows for a time that was sampled.
 //!
+//! Where a sample of packets would do, a stream from the table of connections is sampled by that table, in whole
+//! connections. Its scan then has no [`Plan::Sample`].
+//!
 //! Sampled rows carry their weights up to the next aggregate, whose estimates `estimates` plans.
 
 mod demand;

@@ -93,6 +93,11 @@ impl Reach {
     fn of(plan: &Plan) -> Self {
         let mut reach = Self::of_inputs(plan);
         match plan {
+            Plan::Scan { stream, columns } => {
+                reach.beyond_ns = stream
+                    .tracked_among(columns)
+                    .map_or(0, |tracked| tracked.reach_ns);
+            }
             Plan::Aggregate {
                 grouping: Grouping::Whole,
                 ..

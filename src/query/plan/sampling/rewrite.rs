@@ -4,7 +4,8 @@ use super::demand::Demand;
 use super::estimates::{CarriedTotal, InputSample, WEIGHT_COLUMNS, Weighting, plan_readings};
 use super::keys::{are_keys, join_key_pair, sample_by};
 use super::reach::{Reach, Span, add_running_span, full_span};
-use super::unit::{Unit, key_names, leading_distinct_count, whole_keys};
+use super::unit::{Unit, endpoint_keys, key_names, leading_distinct_count, whole_keys};
+use crate::catalog::TrackedPart;
 use crate::column::float_to_word;
 use crate::query::plan::{
     Arithmetic, Call, CallKind, Expr, Function, JoinKind, LoggedFigure, LossFunction, Plan, Query,
@@ -16,6 +17,8 @@ pub struct SampledPlan {
     pub plan: Plan,
     /// Those of its samples, each once. The branches of a union or a join may differ.
     pub units: Vec<Unit>,
+    /// Whether it reads the table of connections, and needs only the connections that are in its sample.
+    pub samples_connections: bool,
     /// Whether some rows depend on packets of any age. What a low share cuts of those stays out for the rest of the run.
     never_recovers: bool,
 }
@@ -29,12 +32,15 @@ impl SampledPlan {
             seed,
             ttl_ns,
             units: Vec::new(),
+            scans_by_connection: 0,
             never_recovers: false,
         };
         let demand = Demand::none(&plan);
         rewriter.rewrite(&mut plan, &demand);
+        let tracked_scans = plan.tracked_scans().len();
         Self {
             plan: prune(plan, &columns),
+            samples_connections: tracked_scans > 0 && tracked_scans == rewriter.scans_by_connection,
             units: rewriter.units,
             never_recovers: rewriter.never_recovers,
         }
@@ -61,7 +67,7 @@ impl SampledPlan {
     pub fn is_by_key(&self) -> bool {
         self.units
             .iter()
-            .any(|unit| matches!(unit, Unit::WholeKey(_)))
+            .any(|unit| matches!(unit, Unit::WholeKey(_) | Unit::Connection))
     }
 }
 
@@ -69,6 +75,8 @@ struct Rewriter {
     seed: u64,
     ttl_ns: Option<i64>,
     units: Vec<Unit>,
+    /// How many scans have been sampled by whole connections.
+    scans_by_connection: usize,
     never_recovers: bool,
 }
 
@@ -77,6 +85,18 @@ impl Rewriter {
     /// says how they were drawn. `None` means that they were computed from a sample, and no weight fits them.
     fn rewrite(&mut self, plan: &mut Plan, demand: &Demand) -> Option<Weighting> {
         if plan.is_scan_chain() {
+            // The table of connections draws the sample of its own rows, and knows their weights.
+            if let [tracked] = plan.tracked_scans()[..]
+                && let TrackedPart::Rows { weight, rank, .. } = tracked.part
+            {
+                self.note(Unit::Connection);
+                self.scans_by_connection += 1;
+                *plan = plan
+                    .take()
+                    .with_scanned_field(weight)
+                    .with_scanned_field(rank);
+                return Some(Weighting::Keys);
+            }
             self.note(Unit::Packet);
             self.sample_batches(plan, self.key(Vec::new()));
             return Some(Weighting::Rows);
@@ -176,8 +196,18 @@ impl Rewriter {
     }
 
     /// Samples all of `plan` by `keys`, and keeps only the rows whose key was in the sample for all of their span.
-    fn keep_whole_keys(&mut self, plan: &mut Plan, keys: Vec<Expr>) {
-        self.note(Unit::WholeKey(key_names(plan, &keys)));
+    fn keep_whole_keys(&mut self, plan: &mut Plan, mut keys: Vec<Expr>) {
+        let connection = Function::Loss(LossFunction::Connection(self.seed));
+        if let Some(endpoints) = endpoint_keys(plan, &keys)
+            && let connection_key = vec![Expr::Apply(connection, endpoints)]
+            && are_keys(plan, &connection_key)
+        {
+            self.note(Unit::Connection);
+            self.scans_by_connection += 1;
+            keys = connection_key;
+        } else {
+            self.note(Unit::WholeKey(key_names(plan, &keys)));
+        }
         let width = plan.width();
         let span = self.sample_whole(plan, keys.clone());
 

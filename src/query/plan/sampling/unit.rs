@@ -8,6 +8,7 @@ use std::fmt::{self, Display, Formatter};
 use super::demand::{ColumnUse, Demand};
 use super::keys::{own_keys, scanned_key};
 use super::reach::Reach;
+use crate::catalog::TrackedPart;
 use crate::column::Value;
 use crate::query::plan::node::AGGREGATE_KEYS_COLUMN;
 use crate::query::plan::{
@@ -18,6 +19,8 @@ use crate::query::plan::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unit {
     Packet,
+    /// All the packets of a connection, in the table of connections. So that table does less, too.
+    Connection,
     /// All the packets of a key, so that its rows are true.
     WholeKey(Vec<String>),
     /// All the packets of a group that have one value of what its DISTINCT counts.
@@ -30,6 +33,7 @@ impl Display for Unit {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Packet => f.write_str("by packet"),
+            Self::Connection => f.write_str("by whole connections"),
             Self::WholeKey(names) => write!(f, "by whole keys of ({})", names.join(", ")),
             Self::CountedValue(names) => write!(f, "by distinct values of ({})", names.join(", ")),
             Self::AllOrNothing => {
@@ -190,6 +194,26 @@ fn is_one_flow(plan: &Plan, keys: &[Expr]) -> bool {
         }
     }
     false
+}
+
+/// If `plan` reads a column from the table of connections, and `keys` hold both endpoints of a packet, those keys.
+pub fn endpoint_keys(plan: &Plan, keys: &[Expr]) -> Option<Vec<Expr>> {
+    let scans = plan
+        .walk()
+        .into_iter()
+        .filter(|node| matches!(node, Plan::Scan { .. }));
+    let [tracked] = plan.tracked_scans()[..] else {
+        return None;
+    };
+    let (TrackedPart::Column { endpoints, .. }, 1) = (&tracked.part, scans.count()) else {
+        return None;
+    };
+    let key_of = |&field: &usize| {
+        let is_field =
+            |key: &&Expr| scanned_key(plan, key).is_some_and(|(_, key)| key == Expr::Column(field));
+        keys.iter().find(is_field).cloned()
+    };
+    endpoints.iter().map(key_of).collect()
 }
 
 /// How each call of an aggregate is used.

@@ -208,7 +208,7 @@ pub fn supply_row_order<'a>(mut plan: Plan, calls: impl IntoIterator<Item = &'a 
 fn has_unique_row_numbers(plan: &Plan) -> bool {
     let copies_rows =
         |operator: &Plan| matches!(operator, Plan::Interleave { .. } | Plan::Windows { .. });
-    plan.is_stateless() && !plan.walk().into_iter().any(copies_rows)
+    plan.is_stateless() && !plan.scans_tracked_rows() && !plan.walk().into_iter().any(copies_rows)
 }
 
 impl Grouped {

@@ -1,10 +1,11 @@
-//! The seeded hash that gives a key its rank, from 0 to 1. `plan/loss.rs` says how ranks make a sample.
+//! The seeded hash that gives a key its rank, from 0 to 1. `query/plan/loss.rs` says how ranks make a sample.
 //!
 //! Every machine of a run must give a key the same rank, so the hash depends only on the seed and the values.
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::column::{Cell, Column};
+use super::array::Column;
+use super::cell::Cell;
 
 /// The odd constants of SplitMix64 (Steele, Lea and Flood, 2014).
 const GOLDEN_GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -35,6 +36,18 @@ impl KeyHash {
                 Err(_) => xxh3_64(bytes) as i64,
             },
         })
+    }
+
+    /// One word for two hashes, whichever comes first. It makes a key of a connection's two endpoints.
+    #[inline]
+    pub fn in_either_order(self, other: Self) -> i64 {
+        self.0.wrapping_add(other.0) as i64
+    }
+
+    /// All of its bits, for a hash table. They say next to nothing of the rank.
+    #[inline]
+    pub fn bits(self) -> u64 {
+        self.0
     }
 
     /// At least 0, and below 1.

@@ -1,0 +1,392 @@
+//! One connection: a TCP connection, or any other exchange between two endpoints.
+//!
+//! There may be millions, so what most of them lack is in a box of its own.
+
+use super::application::Application;
+use super::key::{End, Key};
+use super::opening::{self, Opening, Outcome};
+use super::packet::{Packet, TcpHeader};
+use super::rows::Output;
+use super::sequence::{Direction, Holes, Seen, Segment, Verdict};
+use crate::column::time::{END, SECOND_NS, START};
+use crate::input::packet::{TCP, UDP};
+
+/// A connection ends once it has been idle for this long. TCP's keep-alives and pools can leave one idle for minutes.
+pub const TCP_IDLE_NS: i64 = 300 * SECOND_NS;
+const OTHER_IDLE_NS: i64 = 60 * SECOND_NS;
+
+/// After its close or reset, it waits this long for the last ACKs and repeats.
+const CLOSED_IDLE_NS: i64 = 5 * SECOND_NS;
+
+/// A SYN that comes after other packets is theirs only if their sequence numbers are at most this far on from it.
+const MAX_BYTES_BEFORE_SYN: u32 = 1 << 20;
+
+/// A port below this is a server's, unless the packets say otherwise.
+const FIRST_USER_PORT: u16 = 1024;
+
+pub struct Connection {
+    pub key: Key,
+    pub client: End,
+    /// The least and the greatest `ts` of its packets. They are [`END`] and [`START`] while none has had a time.
+    pub started: i64,
+    pub last: i64,
+    /// The latest clock time of its packets. Idle time counts from here.
+    clock: i64,
+    /// When its shard will next look at it. That is never after [`Self::deadline`].
+    pub timer: i64,
+    /// Indexed by [`End`].
+    pub directions: [Direction; 2],
+    pub opening: Opening,
+    pub lacks: Lacks,
+    pub service: Option<Service>,
+    pub details: Option<Box<Details>>,
+}
+
+/// What the input has left out of some packet, so that a total would be wrong.
+#[derive(Clone, Copy, Default)]
+pub struct Lacks {
+    pub wire_len: bool,
+    pub payload_len: bool,
+    pub tcp_header: bool,
+}
+
+#[derive(Default)]
+pub struct Details {
+    pub retransmissions: u32,
+    pub out_of_order: u32,
+    pub zero_windows: u32,
+    /// Indexed by [`End`].
+    pub holes: [Holes; 2],
+    pub server_name: Option<Box<str>>,
+    /// There is one only while bytes are being put together or parsed.
+    pub application: Option<Application>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Service {
+    Tls,
+    Quic,
+    Http,
+    Dns,
+    Ssh,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    /// The opening failed in this way. An exchange that is not TCP can only be unanswered.
+    Failed(Outcome),
+    Open,
+    Closed,
+    Reset,
+    /// Its opening was not seen.
+    Midstream,
+}
+
+impl Details {
+    /// Whether it says no more than its absence would.
+    pub fn is_empty(&self) -> bool {
+        self.retransmissions == 0
+            && self.out_of_order == 0
+            && self.zero_windows == 0
+            && self.holes.iter().all(Holes::is_empty)
+            && self.server_name.is_none()
+            && self.application.is_none()
+    }
+}
+
+impl Service {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tls => "tls",
+            Self::Quic => "quic",
+            Self::Http => "http",
+            Self::Dns => "dns",
+            Self::Ssh => "ssh",
+        }
+    }
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Failed(outcome) => outcome.name(),
+            Self::Open => "open",
+            Self::Closed => "closed",
+            Self::Reset => "reset",
+            Self::Midstream => "midstream",
+        }
+    }
+}
+
+impl Connection {
+    /// The connection that `packet` begins. It has yet to take that packet.
+    pub fn new(packet: &Packet<'_>) -> Self {
+        Self {
+            key: packet.key,
+            client: likely_client(packet),
+            started: END,
+            last: START,
+            clock: START,
+            timer: END,
+            directions: Default::default(),
+            opening: Opening::UNSEEN,
+            lacks: Lacks::default(),
+            service: None,
+            details: None,
+        }
+    }
+
+    #[inline]
+    pub fn direction(&self, from: End) -> &Direction {
+        &self.directions[from as usize]
+    }
+
+    /// Whether a packet with this connection's key belongs to a later one, because the ports are being used again.
+    #[inline]
+    pub fn is_replaced_by(&self, packet: &Packet<'_>) -> bool {
+        let sender = self.direction(packet.from);
+        if sender.packets.checked_add(packet.frames).is_none() {
+            return true;
+        }
+        match packet.tcp {
+            Some(header) if header.is_syn() && !header.is_rst() => !self.owns_syn(packet, header),
+            _ => false,
+        }
+    }
+
+    fn owns_syn(&self, packet: &Packet<'_>, header: TcpHeader) -> bool {
+        let sender = self.direction(packet.from);
+        let peer = self.direction(packet.from.other());
+        let is_waiting = matches!(self.opening, Opening::Waiting { .. });
+        if sender.has(Seen::Syn) {
+            if header.data_seq() != sender.first_seq {
+                // A server that uses SYN cookies can answer each SYN with another number.
+                return is_waiting && header.is_ack();
+            }
+            let is_after_close = self.has_closed() && packet.moment.ts >= self.last;
+            return is_waiting || header.is_ack() || !is_after_close;
+        }
+
+        // It is this end's first SYN, and other packets have overtaken it.
+        let follows = |seq: u32| seq.wrapping_sub(header.data_seq()) <= MAX_BYTES_BEFORE_SYN;
+        let is_young = packet.moment.ts.saturating_sub(self.started) < opening::QUIET_NS;
+        if is_waiting {
+            true
+        } else if sender.has(Seen::Seq) {
+            is_young && follows(sender.first_seq)
+        } else {
+            is_young && (!peer.has(Seen::Ack) || follows(peer.last_ack) || peer.has(Seen::Syn))
+        }
+    }
+
+    /// Takes its next packet, and says whether that is a retransmission.
+    #[inline]
+    pub fn take(&mut self, packet: &Packet<'_>, output: &mut Output) -> bool {
+        if packet.moment.ts != END {
+            self.started = self.started.min(packet.moment.ts);
+            self.last = self.last.max(packet.moment.ts);
+        }
+        self.clock = self.clock.max(packet.moment.clock);
+        self.lacks.wire_len |= packet.wire_len.is_none();
+        self.lacks.payload_len |= packet.payload_len.is_none();
+        self.lacks.tcp_header |= packet.tcp.is_none();
+        let sender = &mut self.directions[packet.from as usize];
+        sender.packets += packet.frames;
+        sender.wire_bytes += u64::from(packet.wire_len.unwrap_or(0));
+
+        let Some(header) = packet.tcp else {
+            sender.payload_bytes += u64::from(packet.payload_len.unwrap_or(0));
+            if self.key.proto == UDP {
+                self.read_datagram(packet, output);
+            }
+            return false;
+        };
+        let earlier_payload_bytes = sender.payload_bytes;
+        self.follow_opening(packet, header, output);
+        let verdict = self.follow_sequence(packet, header);
+        if packet.payload_len.is_some_and(|len| len > 0) && !header.is_rst() {
+            let has_new_bytes = self.direction(packet.from).payload_bytes > earlier_payload_bytes;
+            self.read_segment(packet, header, has_new_bytes, output);
+        }
+        verdict == Verdict::Retransmitted
+    }
+
+    #[inline]
+    fn follow_opening(&mut self, packet: &Packet<'_>, header: TcpHeader, output: &mut Output) {
+        if matches!(self.opening, Opening::Over { .. }) {
+            return;
+        }
+        let sender = &mut self.directions[packet.from as usize];
+        if header.is_syn() && !header.is_rst() {
+            if matches!(self.opening, Opening::Unseen { .. }) {
+                self.client = likely_client(packet);
+            }
+            if sender.has(Seen::Syn) && header.data_seq() != sender.first_seq {
+                sender.set(Seen::Seq, false);
+            }
+        }
+        if let Some(handshake) = self.opening.take(packet, header, sender, self.client) {
+            output.add_handshake(self.key, self.client, handshake);
+        }
+    }
+
+    #[inline]
+    fn follow_sequence(&mut self, packet: &Packet<'_>, header: TcpHeader) -> Verdict {
+        let microseconds = |ns: i64| ns / 1_000;
+        let round_trip_us = self.opening.rtt_ns().map(microseconds);
+        let segment = Segment {
+            header,
+            len: packet.payload_len.unwrap_or(0),
+            time_us: microseconds(packet.moment.ts) as u32,
+            round_trip_us: round_trip_us.and_then(|us| us.try_into().ok()),
+        };
+        let [low, high] = &mut self.directions;
+        let (sender, peer) = match packet.from {
+            End::Low => (low, high),
+            End::High => (high, low),
+        };
+        let mut holes = None;
+        if !sender.is_next(header) {
+            holes = Some(&mut self.details.get_or_insert_default().holes[packet.from as usize]);
+        }
+        let verdict = sender.take(segment, peer, holes);
+
+        let is_zero_window = header.window == Some(0) && header.is_plain();
+        if verdict != Verdict::Ordinary || is_zero_window {
+            let details = self.details.get_or_insert_default();
+            let add = |count: &mut u32, is_one: bool| *count = count.saturating_add(is_one.into());
+            add(
+                &mut details.retransmissions,
+                verdict == Verdict::Retransmitted,
+            );
+            add(&mut details.out_of_order, verdict == Verdict::OutOfOrder);
+            add(&mut details.zero_windows, is_zero_window);
+        }
+        verdict
+    }
+
+    #[inline]
+    fn is_reset(&self) -> bool {
+        self.directions.iter().any(|each| each.has(Seen::Rst))
+    }
+
+    /// Whether each end that has been seen has sent its FIN.
+    #[inline]
+    fn has_finished(&self) -> bool {
+        let has_finished = |each: &Direction| each.has(Seen::Fin) || each.packets == 0;
+        self.directions.iter().all(has_finished)
+    }
+
+    #[inline]
+    fn has_closed(&self) -> bool {
+        self.is_reset() || self.has_finished()
+    }
+
+    /// Its state, once its opening has been given up.
+    pub fn state(&self) -> State {
+        let server = self.direction(self.client.other());
+        match self.opening {
+            _ if self.key.proto != TCP && server.packets == 0 => State::Failed(Outcome::Unanswered),
+            _ if self.key.proto != TCP => State::Open,
+            Opening::Over { outcome, .. } if outcome != Outcome::Done => State::Failed(outcome),
+            Opening::Unseen { .. } if !server.has(Seen::Syn) => State::Midstream,
+            Opening::Unseen {
+                first_acks: [END, END],
+            } => State::Failed(Outcome::HalfOpen),
+            _ if self.has_finished() => State::Closed,
+            _ if self.is_reset() => State::Reset,
+            _ => State::Open,
+        }
+    }
+
+    /// The earliest time at which a packet that was not seen would have been part of it.
+    pub fn since(&self) -> i64 {
+        let lookback_ns = match self.opening {
+            Opening::Unseen { .. } if self.key.proto == TCP => TCP_IDLE_NS,
+            Opening::Unseen { .. } => OTHER_IDLE_NS,
+            Opening::Waiting { .. } | Opening::Over { .. } => opening::QUIET_NS,
+        };
+        self.started.min(self.clock).saturating_sub(lookback_ns)
+    }
+
+    /// The clock time at which it ends, if no packet comes.
+    #[inline]
+    fn idle_deadline(&self) -> i64 {
+        let idle_ns = match self.opening {
+            _ if self.key.proto != TCP => OTHER_IDLE_NS,
+            // The opening's own deadline comes first.
+            Opening::Waiting { .. } => TCP_IDLE_NS,
+            _ if self.has_closed() => CLOSED_IDLE_NS,
+            // It has been quiet for long enough already.
+            _ if matches!(self.state(), State::Failed(_)) => opening::QUIET_NS,
+            _ => TCP_IDLE_NS,
+        };
+        self.clock.saturating_add(idle_ns)
+    }
+
+    /// The clock time at which [`Self::expire`] next has something to do.
+    #[inline]
+    pub fn deadline(&self) -> i64 {
+        let opening = self.opening.deadline(self.clock, self.is_reset());
+        let application = self.application().map_or(END, Application::deadline);
+        self.idle_deadline().min(opening).min(application)
+    }
+
+    /// Gives up what is due by `clock`, and says whether the connection has ended. With [`END`] it always has.
+    pub fn expire(&mut self, clock: i64, output: &mut Output) -> bool {
+        let mut has_failed = false;
+        if self.opening.deadline(self.clock, self.is_reset()) <= clock {
+            let server = &self.directions[self.client.other() as usize];
+            if let Some(handshake) = self.opening.give_up(server) {
+                has_failed = handshake.outcome != Outcome::Done && !self.is_reset();
+                output.add_handshake(self.key, self.client, handshake);
+            }
+        }
+        let has_ended = has_failed || self.idle_deadline() <= clock;
+        self.expire_application(if has_ended { END } else { clock }, output);
+        has_ended
+    }
+
+    /// The bytes that it holds outside itself.
+    #[inline]
+    pub fn held_bytes(&self) -> HeldBytes {
+        let Some(details) = &self.details else {
+            return HeldBytes::default();
+        };
+        let holes: usize = details.holes.iter().map(Holes::held_bytes).sum();
+        let name = details.server_name.as_ref().map_or(0, |name| name.len());
+        HeldBytes {
+            details: size_of::<Details>() + holes + name,
+            application: self.application().map_or(0, Application::held_bytes),
+        }
+    }
+
+    #[inline]
+    pub fn application(&self) -> Option<&Application> {
+        self.details.as_ref()?.application.as_ref()
+    }
+}
+
+/// What connections hold outside themselves.
+#[derive(Clone, Copy, Default)]
+pub struct HeldBytes {
+    /// For reassembly and parsers.
+    pub application: usize,
+    /// For the rest.
+    pub details: usize,
+}
+
+/// The end that opened a connection, as far as one packet tells.
+fn likely_client(packet: &Packet<'_>) -> End {
+    let from = packet.from;
+    let (Some(src_port), Some(dst_port)) = (packet.key.port(from), packet.key.port(from.other()))
+    else {
+        return from;
+    };
+    let is_from_server = match packet.tcp {
+        Some(header) if header.is_syn() => header.is_ack(),
+        _ if packet.key.proto == TCP => src_port < dst_port,
+        _ => src_port < FIRST_USER_PORT && dst_port >= FIRST_USER_PORT,
+    };
+    if is_from_server { from.other() } else { from }
+}

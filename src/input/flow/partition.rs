@@ -1,0 +1,127 @@
+//! Divides a batch's packets among the shards. A packet that no query needs, or that is not in the sample, ends here.
+
+use super::fragments::Datagram;
+use super::key::{End, Key};
+use super::needs::{ByClass, Class};
+use super::packet::{key_of, tcp_header_of};
+use crate::column::KeyHash;
+use crate::input::packet::{Frame, Layers, RAW_IP};
+use crate::input::source::{BatchPackets, Contents};
+
+/// It is fixed, so that the order of the rows and the effect of a limit don't depend on the machine.
+pub const SHARDS: usize = 16;
+
+/// A packet that a shard is to take.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub hash: KeyHash,
+    /// Its place in the batch. For a reassembled packet it is that of the last fragment.
+    pub index: u32,
+    pub class: Class,
+}
+
+pub struct Partition {
+    /// For each shard, in the order of the batch.
+    pub shards: [Vec<Entry>; SHARDS],
+    /// The places of the IP fragments, which are in no shard.
+    pub fragments: Vec<u32>,
+    /// How many packets of each class are in the shards, and how many the sample left out.
+    pub kept: ByClass<usize>,
+    pub left_out: ByClass<usize>,
+    /// Whether each packet has a TCP header that is judged. It is empty unless `retransmitted` is read.
+    pub is_segment: Vec<bool>,
+}
+
+/// Which packets the table takes.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub seed: u64,
+    /// A connection is in it while its rank is below the share of its class. That is 0 if no query needs the class.
+    pub shares: ByClass<f64>,
+}
+
+/// A packet that has been put together from fragments.
+pub struct Reassembled {
+    pub entry: Entry,
+    pub shard: usize,
+    pub datagram: Datagram,
+    pub layers: Layers,
+}
+
+impl Sample {
+    /// The entry for the packet at `index`, if it is in the sample.
+    #[inline]
+    pub fn entry(&self, key: &Key, class: Class, index: u32) -> Option<Entry> {
+        let share = self.shares[class as usize];
+        if share == 0.0 {
+            return None;
+        }
+        let hash = key.hash(self.seed);
+        (share == 1.0 || hash.rank() < share).then_some(Entry { hash, index, class })
+    }
+}
+
+impl Partition {
+    /// Divides the first `count` of `packets`.
+    pub fn of(
+        packets: &BatchPackets<'_>,
+        count: usize,
+        sample: &Sample,
+        marks_segments: bool,
+    ) -> Self {
+        let mut partition = Self {
+            shards: std::array::from_fn(|_| Vec::with_capacity(count / SHARDS)),
+            fragments: Vec::new(),
+            kept: ByClass::default(),
+            left_out: ByClass::default(),
+            is_segment: vec![false; if marks_segments { packets.len() } else { 0 }],
+        };
+        for index in 0..count {
+            let Some(contents) = packets.contents(index) else {
+                continue;
+            };
+            if let Contents::Frame(frame) = contents
+                && frame.layers.is_fragment
+            {
+                partition.fragments.push(index as u32);
+                continue;
+            }
+            let Some((key, _)) = key_of(&contents) else {
+                continue;
+            };
+            if marks_segments {
+                partition.is_segment[index] = tcp_header_of(&contents).is_some();
+            }
+            let class = Class::of(&key);
+            match sample.entry(&key, class, index as u32) {
+                Some(entry) => {
+                    partition.kept[class as usize] += 1;
+                    partition.shards[shard_of(&key)].push(entry);
+                }
+                None => partition.left_out[class as usize] += 1,
+            }
+        }
+        partition
+    }
+}
+
+/// A connection's shard. It doesn't depend on the seed, so that every run gives its rows in the same order.
+#[inline]
+pub fn shard_of(key: &Key) -> usize {
+    let [low, high] = End::BOTH.map(|end| key.endpoint(end));
+    let ports = i64::from(low.port) << u16::BITS | i64::from(high.port);
+    let addresses = (low.address as i64).wrapping_add(high.address as i64);
+    let hash = KeyHash::new(0).with_word(addresses ^ ports << u32::BITS);
+    (hash.bits() % SHARDS as u64) as usize
+}
+
+/// A datagram as a frame whose layers are these.
+pub fn frame_of<'a>(datagram: &'a Datagram, layers: &'a Layers) -> Frame<'a> {
+    Frame {
+        bytes: &datagram.bytes,
+        layers,
+        wire_len: datagram.ip_len,
+        link: RAW_IP,
+        iface: 0,
+    }
+}

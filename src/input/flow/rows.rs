@@ -1,0 +1,209 @@
+//! The rows that the table gives, before any column is made of them.
+
+use super::connection::{Connection, State};
+use super::key::{End, Key};
+use super::needs::{Needs, dns_end};
+use super::opening::{self, Handshake};
+use super::streams::FlowStream;
+use crate::column::time::{END, SECOND_NS, START};
+use crate::input::protocol::{DNS_QUIET_NS, Findings, Hello, Lookup, Moment, Request};
+
+/// A message that was sent this long before a row's first packet could have been what that one repeats.
+pub const REPEAT_LOOKBACK_NS: i64 = 10 * SECOND_NS;
+
+/// What the rows of every stream have.
+#[derive(Clone, Copy)]
+pub struct RowHead {
+    pub key: Key,
+    pub client: End,
+    /// [`END`] if its packet had no time.
+    pub ts: i64,
+    pub cause: Cause,
+    /// It depends on no packet from before this time.
+    pub since: i64,
+    /// Whether the loss of one packet could make it untrue, as it could a row that says that no answer came.
+    pub needs_every_packet: bool,
+}
+
+/// Why a row was given when it was. Rows are ordered by this.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cause {
+    /// The packet of the batch that completed it. `None` if a timer or the end of the input did.
+    pub packet: Option<u32>,
+    /// The watermark at that moment.
+    pub watermark: i64,
+}
+
+pub struct Row<T> {
+    pub head: RowHead,
+    pub data: T,
+}
+
+/// The rows of each stream.
+#[derive(Default)]
+pub struct Rows {
+    pub connections: Vec<Row<Connection>>,
+    pub handshakes: Vec<Row<Handshake>>,
+    pub lookups: Vec<Row<Lookup>>,
+    pub hellos: Vec<Row<Hello>>,
+    pub requests: Vec<Row<Request>>,
+    /// The packets of the batch that are retransmissions.
+    pub retransmitted: Vec<u32>,
+}
+
+/// Where a shard's connections put what they find.
+#[derive(Default)]
+pub struct Output {
+    /// Rows of the other streams are dropped.
+    pub needs: Needs,
+    /// Of the next rows.
+    pub cause: Cause,
+    /// What a parser has just found. [`Self::add_findings`] makes rows of it.
+    pub findings: Findings,
+    pub rows: Rows,
+}
+
+impl Rows {
+    /// The heads of one stream's rows.
+    pub fn heads(&self, stream: FlowStream) -> Vec<&RowHead> {
+        fn heads<T>(rows: &[Row<T>]) -> Vec<&RowHead> {
+            rows.iter().map(|row| &row.head).collect()
+        }
+        match stream {
+            FlowStream::Connections => heads(&self.connections),
+            FlowStream::Handshakes => heads(&self.handshakes),
+            FlowStream::Dns => heads(&self.lookups),
+            FlowStream::Tls => heads(&self.hellos),
+            FlowStream::Http => heads(&self.requests),
+        }
+    }
+
+    pub fn append(&mut self, mut more: Self) {
+        self.connections.append(&mut more.connections);
+        self.handshakes.append(&mut more.handshakes);
+        self.lookups.append(&mut more.lookups);
+        self.hellos.append(&mut more.hellos);
+        self.requests.append(&mut more.requests);
+        self.retransmitted.append(&mut more.retransmitted);
+    }
+
+    /// Orders each stream's rows by `key`. Those with equal keys stay in their order.
+    pub fn sort_by<K: Ord>(&mut self, key: impl Fn(&RowHead) -> K) {
+        self.connections.sort_by_cached_key(|row| key(&row.head));
+        self.handshakes.sort_by_cached_key(|row| key(&row.head));
+        self.lookups.sort_by_cached_key(|row| key(&row.head));
+        self.hellos.sort_by_cached_key(|row| key(&row.head));
+        self.requests.sort_by_cached_key(|row| key(&row.head));
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        let text = |texts: &[&Option<String>]| -> usize {
+            texts.iter().copied().flatten().map(String::len).sum()
+        };
+        let mut bytes = size_of_val(&self.connections[..])
+            + size_of_val(&self.handshakes[..])
+            + size_of_val(&self.lookups[..])
+            + size_of_val(&self.hellos[..])
+            + size_of_val(&self.requests[..]);
+        for Row { data, .. } in &self.connections {
+            bytes += data.held_bytes().details;
+        }
+        for Row { data, .. } in &self.lookups {
+            bytes += text(&[&data.name, &data.answers]);
+        }
+        for Row { data, .. } in &self.hellos {
+            bytes += text(&[&data.server_name, &data.alpn, &data.cipher, &data.ja4]);
+        }
+        for Row { data, .. } in &self.requests {
+            bytes += data.path.len() + text(&[&data.host, &data.user_agent, &data.content_type]);
+        }
+        bytes
+    }
+}
+
+impl Output {
+    /// Whether any stream needs the data of this TCP connection.
+    #[inline]
+    pub fn reads_tcp_data(&self, key: &Key) -> bool {
+        self.needs.parses(FlowStream::Tls)
+            || self.needs.reads(FlowStream::Http)
+            || (self.needs.reads(FlowStream::Dns) && dns_end(key).is_some())
+    }
+
+    pub fn add_connection(&mut self, connection: Connection) {
+        if !self.needs.reads(FlowStream::Connections) {
+            return;
+        }
+        let head = RowHead {
+            key: connection.key,
+            client: connection.client,
+            ts: if connection.last == START {
+                END
+            } else {
+                connection.last
+            },
+            cause: self.cause,
+            since: connection.since(),
+            needs_every_packet: matches!(connection.state(), State::Failed(_)),
+        };
+        self.rows.connections.push(Row {
+            head,
+            data: connection,
+        });
+    }
+
+    pub fn add_handshake(&mut self, key: Key, client: End, handshake: Handshake) {
+        if !self.needs.reads(FlowStream::Handshakes) {
+            return;
+        }
+        let head = RowHead {
+            key,
+            client,
+            ts: handshake.first_syn,
+            cause: self.cause,
+            since: handshake.first_syn.saturating_sub(opening::QUIET_NS),
+            // Even a finished one would have the wrong time if its last SYN were lost.
+            needs_every_packet: true,
+        };
+        self.rows.handshakes.push(Row {
+            head,
+            data: handshake,
+        });
+    }
+
+    /// Makes rows of the findings, which are of the connection with this key.
+    #[inline]
+    pub fn add_findings(&mut self, key: Key, client: End) {
+        let Findings {
+            lookups,
+            hellos,
+            requests,
+            ..
+        } = &mut self.findings;
+        if lookups.is_empty() && hellos.is_empty() && requests.is_empty() {
+            return;
+        }
+        let cause = self.cause;
+        let head = |first: Moment, lookback_ns: i64, is_answered: bool| RowHead {
+            key,
+            client,
+            ts: first.ts,
+            cause,
+            since: first.clock.saturating_sub(lookback_ns),
+            needs_every_packet: !is_answered,
+        };
+        let needs = self.needs;
+        for data in lookups.drain(..).filter(|_| needs.reads(FlowStream::Dns)) {
+            let head = head(data.asked, DNS_QUIET_NS, data.rcode.is_some());
+            self.rows.lookups.push(Row { head, data });
+        }
+        for data in hellos.drain(..).filter(|_| needs.reads(FlowStream::Tls)) {
+            let head = head(data.sent, REPEAT_LOOKBACK_NS, data.version.is_some());
+            self.rows.hellos.push(Row { head, data });
+        }
+        for data in requests.drain(..).filter(|_| needs.reads(FlowStream::Http)) {
+            let head = head(data.sent, REPEAT_LOOKBACK_NS, data.status.is_some());
+            self.rows.requests.push(Row { head, data });
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The table by itself, on captures that are built here.
+
+mod capture;
+mod disorder;
+mod limits;
+mod run;
+mod sampling;
+mod services;
+mod tcp;

@@ -1,0 +1,88 @@
+//! A batch's packets one at a time, for work that follows their order and can't go by columns.
+
+use super::chunk::Frames;
+use super::text::{LinePacket, Lines};
+use crate::column::Column;
+use crate::input::packet::{Frame, Layers, UNTIMED};
+
+/// The packets of a batch, by their places in the merged order.
+pub struct BatchPackets<'a> {
+    pub(super) slices: Vec<SlicePackets<'a>>,
+    /// Where each packet is. It is empty if there is only one slice.
+    pub(super) places: &'a [Place],
+    pub(super) len: usize,
+}
+
+/// A slice of a batch, and a row of that slice.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    pub slice: u32,
+    pub row: u32,
+}
+
+pub struct SlicePackets<'a> {
+    pub(super) ts: &'a Column,
+    pub(super) positions: &'a [i64],
+    /// The row of the chunk at which the slice starts.
+    pub(super) first_row: usize,
+    pub(super) body: DecodedBody<'a>,
+    /// Whether each packet has been dropped as a copy. It is empty if none has.
+    pub(super) is_copy: &'a [bool],
+}
+
+pub enum DecodedBody<'a> {
+    /// With the layers of the slice's own frames.
+    Frames(&'a Frames, &'a [Layers]),
+    Lines(&'a Lines),
+}
+
+pub enum Contents<'a> {
+    Frame(Frame<'a>),
+    Line(LinePacket),
+}
+
+impl<'a> BatchPackets<'a> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub(super) fn place(&self, index: usize) -> Place {
+        match self.places.get(index) {
+            Some(&place) => place,
+            None => Place {
+                slice: 0,
+                row: index as u32,
+            },
+        }
+    }
+
+    #[inline]
+    fn find(&self, index: usize) -> (&SlicePackets<'a>, usize) {
+        let Place { slice, row } = self.place(index);
+        (&self.slices[slice as usize], row as usize)
+    }
+
+    /// A packet's `ts`, or [`UNTIMED`], and its position.
+    #[inline]
+    pub fn times(&self, index: usize) -> (i64, i64) {
+        let (slice, row) = self.find(index);
+        let ts = slice.ts.cell(row).word().unwrap_or(UNTIMED);
+        (ts, slice.positions[row])
+    }
+
+    /// `None` for a copy that has been dropped, and for a line that has only a time.
+    #[inline]
+    pub fn contents(&self, index: usize) -> Option<Contents<'a>> {
+        let (slice, row) = self.find(index);
+        if slice.is_copy.get(row) == Some(&true) {
+            return None;
+        }
+        match slice.body {
+            DecodedBody::Frames(frames, layers) => Some(Contents::Frame(
+                frames.frame(slice.first_row + row, &layers[row]),
+            )),
+            DecodedBody::Lines(lines) => lines.packet(slice.first_row + row).map(Contents::Line),
+        }
+    }
+}
