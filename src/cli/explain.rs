@@ -97,8 +97,8 @@ fn reference() -> String {
 /// The streams of the table of connections: the columns that they share, and then each one's own.
 fn flow_streams() -> String {
     let names = FlowStream::ALL.map(FlowStream::name).join(", ");
-    let any = FlowStream::Connections.schema();
-    let common_columns = column_table(any.visible_fields().take(FlowStream::COMMON_COLUMNS));
+    let common = FlowStream::common_schema();
+    let common_columns = column_table(common.visible_fields());
     let mut text = format!(
         "Connections make the streams {names}. All have these columns, and what was not seen is NULL.\n{common_columns}"
     );
@@ -109,7 +109,7 @@ fn flow_streams() -> String {
             stream.name(),
             stream.meaning(),
             stream.lag_ns() / SECOND_NS,
-            column_table(schema.visible_fields().skip(FlowStream::COMMON_COLUMNS))
+            column_table(schema.visible_fields().skip(common.visible_fields().count()))
         );
     }
     text

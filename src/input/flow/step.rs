@@ -228,8 +228,8 @@ impl Step {
             // A timer fires before the packet whose watermark reaches it.
             rows.sort_by(|head| {
                 let Cause { packet, watermark } = head.cause;
-                let due = packet.is_none().then_some(watermark);
-                (self.packet_of(head.cause), packet.is_some(), due, head.ts)
+                let timer = packet.is_none().then_some((watermark, head.ts));
+                (self.packet_of(head.cause), packet.is_some(), timer)
             });
 
             let is_segment = &self.partition().is_segment;

@@ -117,8 +117,10 @@ impl FlowStream {
         Self::Http,
     ];
 
-    /// How many of each stream's visible columns all five have.
-    pub const COMMON_COLUMNS: usize = 7;
+    /// A schema of the columns that all five start with.
+    pub fn common_schema() -> Arc<Stream> {
+        CommonColumn::stream("")
+    }
 
     pub fn name(self) -> &'static str {
         match self {

@@ -16,7 +16,7 @@ fn a_hole_is_given_up_after_five_seconds() {
             .add(ms, web.tcp(".", 1, 1, b"GET /1 HTTP/1.1\r\n\r\n"));
         capture
     };
-    with_first_at(5019).gives("http path", &["/1", "/late"]);
+    with_first_at(5019).gives("http path", &["/late", "/1"]);
     with_first_at(5020).gives("http path", &["/late"]);
 }
 

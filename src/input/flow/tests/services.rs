@@ -173,7 +173,7 @@ fn where_segments_overlap_the_first_bytes_win() {
     capture.gives("http method path", &["GET,/first"]);
 }
 
-/// These values are tshark's, for the same packets.
+/// tshark gives these values for the same endpoints.
 #[test]
 fn community_ids_are_the_same_as_other_tools_give() {
     let mut capture = Capture::default();
@@ -192,8 +192,8 @@ fn community_ids_are_the_same_as_other_tools_give() {
         .add(3, ping.back().ping(true));
     let expected = [
         "34855,unanswered,1:LQU9qZlK+B5F3KDmev6m5PMibrg=",
-        "4000,unanswered,V6ID",
-        ",open,PINGID",
+        "4000,unanswered,1:Jy6GyYrqAB5c/wK39x0N2C36UnU=",
+        ",open,1:E5tNYkCqpM09ZPfoLcq+JJj0QuQ=",
     ];
     capture.gives("connections client_port state community_id", &expected);
 }

@@ -72,10 +72,6 @@ impl EarlyPackets {
         self.packets.shrink_to_fit();
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.packets.is_empty()
-    }
-
     pub fn heap_bytes(&self) -> usize {
         let mut bytes = self.packets.capacity() * size_of::<EarlyPacket>();
         for packet in &self.packets {

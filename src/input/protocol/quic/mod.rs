@@ -103,11 +103,6 @@ impl Quic {
         self.early_packets.expire(clock);
     }
 
-    /// Whether nothing waits. A later Initial may still begin another handshake.
-    pub fn is_done(&self) -> bool {
-        self.open.is_empty() && self.early_packets.is_empty()
-    }
-
     /// The server's name as a client first gave it.
     pub fn server_name(&self) -> Option<&str> {
         self.server_name.as_deref()

@@ -42,7 +42,7 @@ impl Trace {
 
     fn end(&mut self) -> &[Hello] {
         self.quic.expire(END, &mut self.findings);
-        assert!(self.quic.is_done());
+        assert_eq!(self.quic.deadline(), END);
         &self.findings.hellos
     }
 }
@@ -144,7 +144,7 @@ fn either_end_may_be_the_client_and_the_server_may_come_first() {
             assert_eq!(trace.findings.hellos, [usual_row(sent_ns)]);
             assert_eq!(trace.quic.client_is_first_end(), Some(client_end));
             assert_eq!(trace.quic.server_name(), Some(NAME));
-            assert!(trace.quic.is_done());
+            assert_eq!(trace.quic.deadline(), END);
             assert!(trace.quic.held_bytes() < 256);
         }
     }
@@ -205,7 +205,7 @@ fn the_client_may_switch_to_the_id_of_the_server() {
     // What follows the report is not held.
     trace.send(CLIENT, &client.initial(2, &[]));
     trace.send(SERVER, &server_initial());
-    assert!(trace.quic.is_done());
+    assert_eq!(trace.quic.deadline(), END);
     assert_eq!(trace.end(), [usual_row(0)]);
 }
 
