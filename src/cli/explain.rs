@@ -109,7 +109,11 @@ fn flow_streams() -> String {
             stream.name(),
             stream.meaning(),
             stream.lag_ns() / SECOND_NS,
-            column_table(schema.visible_fields().skip(common.visible_fields().count()))
+            column_table(
+                schema
+                    .visible_fields()
+                    .skip(common.visible_fields().count())
+            )
         );
     }
     text

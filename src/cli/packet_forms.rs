@@ -18,7 +18,6 @@ pub const FOR_FLINK: &[PacketForm] = &[(
 )];
 
 /// For a run over taps. Each tap tells retransmissions for itself.
-#[cfg(feature = "agents")]
 pub const FOR_TAPS: &[PacketForm] = &[
     (
         "handshake_rtt",

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::ending::Ending;
 use super::flags::{Traces, Tuning};
 use super::output::{OutputFlags, refuse_overwrites};
+use super::packet_forms;
 use super::peers::Taps;
 use super::queries::Queries;
 use super::session::{Session, ViewFlags};
@@ -141,8 +142,14 @@ impl Flags {
 pub fn run(flags: Flags) -> Result<Ending> {
     flags.check_inputs()?;
     let config = flags.config()?;
-    let scripts = flags.queries.scripts()?;
-    let queries = compile_all(&scripts, &streams::over_packets())?;
+    let mut scripts = flags.queries.scripts()?;
+    let catalog = if flags.taps.tap.is_empty() {
+        streams::over_packets()
+    } else {
+        packet_forms::substitute(&mut scripts, packet_forms::FOR_TAPS, "over taps");
+        streams::over_taps()
+    };
+    let queries = compile_all(&scripts, &catalog)?;
 
     let row_files = flags.output.files(&queries);
     refuse_overwrites(

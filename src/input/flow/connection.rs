@@ -18,6 +18,9 @@ const OTHER_IDLE_NS: i64 = 60 * SECOND_NS;
 /// After its close or reset, it waits this long for the last ACKs and repeats.
 const CLOSED_IDLE_NS: i64 = 5 * SECOND_NS;
 
+/// A FIN that has not been acknowledged may be sent again. This is Linux's longest wait before it does so.
+const CLOSING_IDLE_NS: i64 = 120 * SECOND_NS;
+
 /// A SYN that comes after other packets is theirs only if their sequence numbers are at most this far on from it.
 const MAX_BYTES_BEFORE_SYN: u32 = 1 << 20;
 
@@ -282,6 +285,13 @@ impl Connection {
         self.is_reset() || self.has_finished()
     }
 
+    /// Whether both FINs have been acknowledged.
+    #[inline]
+    fn is_shut(&self) -> bool {
+        let [low, high] = &self.directions;
+        low.is_shut(high) && high.is_shut(low)
+    }
+
     /// Its state, once its opening has been given up.
     pub fn state(&self) -> State {
         let server = self.direction(self.client.other());
@@ -316,7 +326,8 @@ impl Connection {
             _ if self.key.proto != TCP => OTHER_IDLE_NS,
             // The opening's own deadline comes first.
             Opening::Waiting { .. } => TCP_IDLE_NS,
-            _ if self.has_closed() => CLOSED_IDLE_NS,
+            _ if self.is_reset() || self.is_shut() => CLOSED_IDLE_NS,
+            _ if self.has_finished() => CLOSING_IDLE_NS,
             // It has been quiet for long enough already.
             _ if matches!(self.state(), State::Failed(_)) => opening::QUIET_NS,
             _ => TCP_IDLE_NS,

@@ -1,8 +1,9 @@
 //! Follows the sequence numbers of one direction of a TCP connection.
 //!
 //! Retransmitted segments are told from reordered ones by the rules of the Wireshark User's Guide, section 7.5, "TCP
-//! Analysis". We depart from them in one way: selective acknowledgements are not read. All comparisons of sequence
-//! numbers allow for their wrapping.
+//! Analysis". We depart from them in two ways. Selective acknowledgements are not read. And a segment that fills a hole
+//! is soon enough to be only out of order within a round trip of either the peer's last ACK or the hole's opening. All
+//! comparisons of sequence numbers allow for their wrapping.
 
 use super::packet::TcpHeader;
 
@@ -76,6 +77,17 @@ pub struct Holes {
 struct Hole {
     start: u32,
     end: u32,
+    /// The time of the segment that opened it, as in [`Direction`].
+    opened_us: u32,
+}
+
+/// How a segment relates to the holes of its direction.
+#[derive(Clone, Copy, Default)]
+struct Filling {
+    /// It has a sequence number that was passed and not seen.
+    is_new: bool,
+    /// When the hole that it starts in was opened.
+    hole_opened_us: Option<u32>,
 }
 
 /// A segment, with what its verdict depends on.
@@ -98,6 +110,11 @@ pub enum Verdict {
 }
 
 impl Segment {
+    /// How long after `time_us` it came; zero if it came before.
+    fn since_us(self, time_us: u32) -> u32 {
+        (self.time_us.wrapping_sub(time_us) as i32).max(0) as u32
+    }
+
     /// One past its last byte of data.
     fn data_end(self) -> u32 {
         self.header.data_seq().wrapping_add(self.len)
@@ -118,6 +135,12 @@ impl Direction {
     #[inline]
     pub fn set(&mut self, fact: Seen, holds: bool) {
         self.seen = self.seen & !(1 << fact as u8) | u8::from(holds) << fact as u8;
+    }
+
+    /// Whether it has sent its FIN, and `peer` has acknowledged that.
+    #[inline]
+    pub fn is_shut(&self, peer: &Self) -> bool {
+        self.has(Seen::Fin) && peer.has(Seen::Ack) && !precedes(peer.last_ack, self.next_seq)
     }
 
     /// Whether the segment starts where the last one ended, so that it neither opens nor fills a hole.
@@ -149,17 +172,18 @@ impl Direction {
             && peer.has(Seen::Ack)
             && peer.last_window == 0;
         let mut new_bytes = 0;
-        let mut is_new = false;
+        let mut filling = Filling::default();
         if let Some(holes) = holes {
-            is_new = self.extend_back(segment, holes);
+            filling.hole_opened_us = holes.opened_us(header.data_seq());
+            filling.is_new = self.extend_back(segment, holes);
             if is_repeat {
                 new_bytes = holes.fill(header.data_seq(), segment.data_end());
-                is_new |= new_bytes + holes.fill(segment.data_end(), segment.end()) > 0;
+                filling.is_new |= new_bytes + holes.fill(segment.data_end(), segment.end()) > 0;
             } else if header.seq != self.next_seq {
-                holes.add(self.next_seq, header.seq);
+                holes.add(self.next_seq, header.seq, segment.time_us);
             }
         }
-        let verdict = self.verdict(segment, peer, is_new);
+        let verdict = self.verdict(segment, peer, filling);
 
         self.note_ack(segment);
         if precedes(self.next_seq, segment.end()) && !is_window_probe {
@@ -189,7 +213,7 @@ impl Direction {
             return false;
         }
         if precedes(start, self.first_seq) && !self.is_keep_alive(segment) {
-            holes.add_first(start, self.first_seq);
+            holes.add_first(start, self.first_seq, segment.time_us);
             self.first_seq = start;
             return true;
         }
@@ -202,9 +226,8 @@ impl Direction {
             && segment.header.seq == self.next_seq.wrapping_sub(1)
     }
 
-    /// `is_new` says whether the segment has a sequence number that was passed and not seen.
     #[inline]
-    fn verdict(&self, segment: Segment, peer: &Self, is_new: bool) -> Verdict {
+    fn verdict(&self, segment: Segment, peer: &Self, filling: Filling) -> Verdict {
         let header = segment.header;
         if segment.end() == header.seq || self.is_keep_alive(segment) {
             return Verdict::Ordinary;
@@ -219,13 +242,17 @@ impl Direction {
             return Verdict::Ordinary;
         }
 
-        let since_ack_us = (segment.time_us.wrapping_sub(peer.last_ack_us) as i32).max(0) as u32;
+        let since_ack_us = segment.since_us(peer.last_ack_us);
         let was_asked_for = peer.duplicate_acks >= FAST_RETRANSMISSION_DUPLICATE_ACKS
             && peer.last_ack == header.seq
             && since_ack_us < FAST_RETRANSMISSION_US;
-        let is_soon = since_ack_us < segment.round_trip_us.unwrap_or(DEFAULT_ROUND_TRIP_US);
+        let round_trip_us = segment.round_trip_us.unwrap_or(DEFAULT_ROUND_TRIP_US);
+        let is_soon = since_ack_us < round_trip_us
+            || filling
+                .hole_opened_us
+                .is_some_and(|opened_us| segment.since_us(opened_us) < round_trip_us);
         let was_last = segment.end() == self.next_seq && self.has(Seen::DataLast);
-        if is_new && is_soon && !was_asked_for && !was_last {
+        if filling.is_new && is_soon && !was_asked_for && !was_last {
             Verdict::OutOfOrder
         } else {
             Verdict::Retransmitted
@@ -272,14 +299,31 @@ impl Holes {
         self.open.capacity() * size_of::<Hole>()
     }
 
+    /// When the hole that has `seq` was opened.
+    fn opened_us(&self, seq: u32) -> Option<u32> {
+        let has_seq = |hole: &&Hole| !precedes(seq, hole.start) && precedes(seq, hole.end);
+        self.open.iter().find(has_seq).map(|hole| hole.opened_us)
+    }
+
     /// Adds a hole after the others.
-    fn add(&mut self, start: u32, end: u32) {
-        self.open.push(Hole { start, end });
+    fn add(&mut self, start: u32, end: u32, opened_us: u32) {
+        self.open.push(Hole {
+            start,
+            end,
+            opened_us,
+        });
         self.forget_oldest();
     }
 
-    fn add_first(&mut self, start: u32, end: u32) {
-        self.open.insert(0, Hole { start, end });
+    fn add_first(&mut self, start: u32, end: u32, opened_us: u32) {
+        self.open.insert(
+            0,
+            Hole {
+                start,
+                end,
+                opened_us,
+            },
+        );
     }
 
     /// Takes the numbers from `start` to `end` out of the holes, and says how many were in one.

@@ -209,6 +209,29 @@ fn retransmitted_segments_are_told_from_reordered_ones() {
 }
 
 #[test]
+fn a_slow_reply_may_be_reordered() {
+    let mut capture = Capture::default();
+    // The reply comes more than a round trip after the last ACK, and its two segments change places.
+    capture
+        .connect(0, web(1))
+        .tcp(500, web(1).back(), ".", 101, 1, 100)
+        .tcp(501, web(1).back(), ".", 1, 1, 100);
+    capture.gives("connections retransmissions out_of_order", &["0,1"]);
+}
+
+#[test]
+fn a_fin_that_is_not_acknowledged_keeps_its_connection() {
+    let mut capture = Capture::default();
+    capture
+        .connect(0, web(1))
+        .tcp(20, web(1).back(), "F.", 1, 1, 0)
+        .tcp(21, web(1), "F.", 1, 2, 0)
+        .tcp(30_000, web(1), "F.", 1, 2, 0)
+        .tcp(120_000, web(1), "F.", 1, 2, 0);
+    capture.gives("connections state retransmissions", &["closed,2"]);
+}
+
+#[test]
 fn only_tcp_has_a_verdict() {
     let mut capture = Capture::default();
     capture
