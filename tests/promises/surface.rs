@@ -76,6 +76,12 @@ fn the_columns_functions_and_questions_are_those_promised() {
             ("The streams", "packets", 2),
             ("The stream p", "pages", 2),
             ("Func", "function", 1),
+            ("Connections make", "flow", 2),
+            ("connections has", "connections", 2),
+            ("handshakes has", "handshakes", 2),
+            ("dns has", "dns", 2),
+            ("tls has", "tls", 2),
+            ("http has", "http", 2),
         ];
         let mut parts = parts
             .into_iter()

@@ -91,3 +91,28 @@ fn dns_tunnels() {
         ],
     );
 }
+
+#[test]
+fn an_id_that_is_used_again_makes_another_lookup() {
+    let mut trace = Trace::default();
+    for (ms, name) in [(0, "a.example"), (1000, "a.example"), (1005, "b.example")] {
+        trace
+            .ask(ms, client(1), 7, name)
+            .answer(ms + 10, client(1), 7, name, 0);
+    }
+    trace.gives(
+        "dns_response_time",
+        &["00:00Z,10.0.0.53,3,0,0.01,0.01,0.01"],
+    );
+}
+
+#[test]
+fn a_tunnel_may_vary_its_last_two_labels() {
+    let mut trace = Trace::default();
+    for id in 0..19 {
+        trace.ask(id.into(), client(1), id, &format!("{id:030}.com"));
+    }
+    trace.gives("dns_tunnels", &[]);
+    trace.ask(100, client(1), 100, &format!("{:030}.com", 100));
+    trace.gives("dns_tunnels", &["00:00Z,10.0.0.1,,20,0,34"]);
+}

@@ -1,6 +1,7 @@
 //! Each ready question, run by name on a trace with a planted event and on one without.
 
 mod alerts;
+mod apps;
 #[path = "../common/mod.rs"]
 mod common;
 mod dns;
@@ -11,7 +12,7 @@ mod traffic;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-const GROUPS: [&str; 4] = ["traffic", "tcp", "dns", "alerts"];
+const GROUPS: [&str; 5] = ["traffic", "tcp", "dns", "alerts", "apps"];
 
 #[test]
 fn every_question_is_listed_under_a_name_of_its_own_and_can_be_copied() {
@@ -43,7 +44,7 @@ fn every_question_is_listed_under_a_name_of_its_own_and_can_be_copied() {
             assert!(names.insert(name.to_owned()), "{name} is used twice");
         }
     }
-    assert_eq!(names.len(), 20);
+    assert_eq!(names.len(), 24);
 }
 
 #[test]

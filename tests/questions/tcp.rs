@@ -92,3 +92,26 @@ fn failed_handshakes() {
         ],
     );
 }
+
+#[test]
+fn ports_that_are_used_again_and_data_in_a_syn_mislead_no_question() {
+    let mut trace = healthy();
+    trace
+        .tcp(4000, web(4000), "S", 0, 20)
+        .tcp(4010, web(4000).back(), "S.", 0, 0)
+        .tcp(4020, web(4000), ".", 21, 100);
+    trace.gives(
+        "handshake_rtt",
+        &[
+            "00:00Z,10.0.0.1,4000,10.0.0.2,80,0.002",
+            "00:04Z,10.0.0.1,4000,10.0.0.2,80,0.02",
+        ],
+    );
+    trace.gives("failed_handshakes", &[]);
+    trace.gives("retransmissions", &[]);
+    trace.tcp(5000, web(4000), "S", 9000, 0);
+    trace.gives(
+        "failed_handshakes",
+        &["00:05Z,10.0.0.1,4000,10.0.0.2,80,1,unanswered"],
+    );
+}

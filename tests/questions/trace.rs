@@ -35,6 +35,24 @@ pub struct Trace(Vec<(u64, Vec<u8>)>);
 impl Trace {
     /// `flags` has tcpdump's letters (S, F, R, and a dot for ACK), and 0 for a zero window.
     pub fn tcp(&mut self, ms: u64, flow: Flow, flags: &str, seq: u32, data: usize) -> &mut Self {
+        self.segment(ms, flow, flags, seq, &vec![0; data])
+    }
+
+    /// A connection on which the client says `request` at 3 ms, and the server says `response` `wait_ms` later.
+    pub fn exchange(
+        &mut self,
+        ms: u64,
+        flow: Flow,
+        request: &[u8],
+        wait_ms: u64,
+        response: &[u8],
+    ) -> &mut Self {
+        self.connect(ms, flow)
+            .segment(ms + 3, flow, ".", 1, request)
+            .segment(ms + 3 + wait_ms, flow.back(), ".", 1, response)
+    }
+
+    fn segment(&mut self, ms: u64, flow: Flow, flags: &str, seq: u32, data: &[u8]) -> &mut Self {
         let window = if flags.contains('0') { 0 } else { 1000 };
         let mut packet = flow.ip().tcp(flow.0.port(), flow.1.port(), seq, window);
         for flag in flags.chars().filter(|&flag| flag != '0') {
@@ -47,7 +65,7 @@ impl Trace {
             };
         }
         let mut frame = Vec::new();
-        packet.write(&mut frame, &vec![0; data]).unwrap();
+        packet.write(&mut frame, data).unwrap();
         self.add(ms, frame)
     }
 

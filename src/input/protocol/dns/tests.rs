@@ -207,8 +207,8 @@ fn other_bytes_are_not_dns() {
     let mut bad_opcode = asked.clone();
     bad_opcode[2] = 3 << 3;
     for bytes in [
-        &asked[..asked.len() - 1],
-        &bad_opcode,
+        &asked[..11],
+        &bad_opcode[..],
         &[0; 40],
         b"GET / HTTP/1.1\r\n\r\n",
         b"",
