@@ -116,6 +116,30 @@ fn three_taps_give_the_rows_of_one_process_run_after_run() {
 }
 
 #[test]
+fn questions_on_connections_run_over_taps_and_their_streams_are_refused() {
+    let taps = ThreeTaps::start();
+    let ran = taps.run(&["-q", "tcp", "dns"]);
+    assert_eq!(ran.status, 0, "{}", ran.stderr);
+    assert!(
+        ran.stderr
+            .contains("over taps, handshake_rtt is worked out from single packets"),
+        "{}",
+        ran.stderr
+    );
+    let expected = taps.rows_of_one_process(&["-q", "src/cli/packet_forms"]);
+    let name = "\"handshake_rtt\"";
+    assert!(rows_by_query(&ran.stdout)[name] == expected[name]);
+
+    let ran = taps.run(&["-e", "SELECT * FROM tls"]);
+    assert_eq!(ran.status, 2);
+    assert!(
+        ran.stderr.contains("may pass several taps"),
+        "{}",
+        ran.stderr
+    );
+}
+
+#[test]
 fn moves_lose_and_double_no_row() {
     let flags = [&PACED[..], &["--move-every", "300ms"]].concat();
     let log = assert_same_rows(&ThreeTaps::start(), &flags, |_| {});

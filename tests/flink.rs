@@ -198,6 +198,8 @@ fn what_flink_cannot_express_is_refused_by_name() {
             "SELECT CAST(dns_name AS BIGINT) FROM udp",
             "CAST from TEXT to BIGINT",
         ),
+        ("SELECT name FROM dns", "the stream dns"),
+        ("SELECT retransmitted FROM tcp", "retransmitted"),
     ];
     let folder = tempfile::tempdir().unwrap();
     let job = folder.path().join("job");
@@ -226,6 +228,32 @@ fn what_flink_cannot_express_is_refused_by_name() {
             "{line}"
         );
     }
+}
+
+#[test]
+fn retransmissions_is_exported_in_a_form_that_reads_only_packets() {
+    let folder = tempfile::tempdir().unwrap();
+    let job = folder.path().join("job");
+    let export = [
+        "export",
+        "--to",
+        "flink",
+        "-r",
+        "data/sample.pcap",
+        "-o",
+        job.to_str().unwrap(),
+    ];
+    let ran = weirq(
+        &[&export[..], &["-q", "retransmissions", "dns_tunnels"]].concat(),
+        b"",
+    );
+    assert_eq!(ran.status, 0, "{}", ran.stderr);
+    assert!(
+        ran.stderr
+            .contains("retransmissions is worked out from single packets"),
+        "{}",
+        ran.stderr
+    );
 }
 
 #[test]

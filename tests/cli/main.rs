@@ -4,6 +4,8 @@ mod commands;
 #[path = "../common/mod.rs"]
 mod common;
 mod compare;
+#[cfg(unix)]
+mod connections;
 #[cfg(target_os = "linux")]
 mod control_group;
 mod failures;

@@ -3,5 +3,6 @@
 mod api;
 #[path = "../common/mod.rs"]
 mod common;
+mod names;
 mod report;
 mod surface;
