@@ -26,7 +26,6 @@ pub fn over_packets() -> Catalog {
 }
 
 /// For a run over several machines.
-#[cfg(feature = "agents")]
 pub fn over_taps() -> Catalog {
     let mut catalog = Catalog::default();
     for stream in PacketStream::ALL {

@@ -1,0 +1,59 @@
+//! Tells a query's loss log what became of its packets and of the table's rows.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::RunningQuery;
+use crate::column::Selection;
+use crate::column::time::START;
+use crate::input::flow::RowFate;
+use crate::input::source::Batch;
+use crate::query::exec::Fate;
+
+impl RunningQuery {
+    /// Logs packets that the query won't get. Call it before a job brings a watermark that is past them.
+    pub fn log_lost(&self, batch: &Batch, packets: &Selection) {
+        self.log(batch, packets, Fate::Lost);
+    }
+
+    /// Logs packets that the kernel dropped at some time in `span`.
+    pub fn log_dropped(&self, span: Range<i64>, packets: u64) {
+        if let Some(loss_log) = &self.loss_log {
+            loss_log.record_unseen(span, Some(packets));
+            self.idle_until.store(START, SeqCst);
+        }
+    }
+
+    /// Logs that the query has lost a step of the table of connections, which went on from `watermark` to `position`.
+    pub fn log_lost_rows(&self, watermark: i64, position: i64) {
+        if let Some(loss_log) = self.loss_log.as_ref().filter(|_| self.needs.has_streams()) {
+            let earliest_ts = watermark.saturating_sub(self.needs.lag_ns());
+            loss_log.record_unseen(earliest_ts..position.saturating_add(1), None);
+        }
+    }
+
+    /// Logs the table's rows by their own times, which may be long before those of the batch that brought them.
+    pub(super) fn log_rows(&self, fates: &[RowFate], job_share: f64) {
+        let Some(loss_log) = &self.loss_log else {
+            return;
+        };
+        for fate in fates {
+            match fate.share.map(|share| share.min(job_share)) {
+                Some(1.0) => {}
+                Some(share) => loss_log.record_share(&[fate.ts], share),
+                None => loss_log.record(1, &[fate.ts], true, Fate::Lost),
+            }
+        }
+    }
+
+    pub(super) fn log(&self, batch: &Batch, packets: &Selection, fate: Fate) {
+        let Some(loss_log) = &self.loss_log else {
+            return;
+        };
+        for run in packets.runs() {
+            batch.times(run.clone(), |count, times, are_sorted| {
+                loss_log.record(count, times, are_sorted, fate)
+            });
+        }
+    }
+}
