@@ -25,6 +25,7 @@ mod session;
 mod signals;
 mod supervisor;
 mod values;
+mod write_packets;
 
 use std::process::ExitCode;
 

@@ -84,13 +84,13 @@ pub fn refuse_overwrites<'a>(
     inputs: impl Iterator<Item = &'a PathBuf>,
     outputs: impl Iterator<Item = &'a PathBuf>,
 ) -> Result<()> {
-    let mut in_use: HashSet<PathBuf> = inputs.map(|path| resolve(path)).collect();
+    let mut in_use: HashSet<FileIdentity> = inputs.map(|path| identify(path)).collect();
     for path in outputs {
         // Devices and pipes may be shared.
         if path.exists() && !path.is_file() {
             continue;
         }
-        if !in_use.insert(resolve(path)) {
+        if !in_use.insert(identify(path)) {
             return Err(Error::usage(format!(
                 "writing {} would overwrite an input or another output; choose another name",
                 path.display()
@@ -100,9 +100,28 @@ pub fn refuse_overwrites<'a>(
     Ok(())
 }
 
-/// One spelling for a path. Links can be followed only if the file exists.
-fn resolve(path: &Path) -> PathBuf {
-    path.canonicalize()
-        .or_else(|_| std::path::absolute(path))
-        .unwrap_or_else(|_| path.to_owned())
+/// What all the names of one file have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum FileIdentity {
+    #[cfg(unix)]
+    Inode {
+        device: u64,
+        number: u64,
+    },
+    Path(PathBuf),
+}
+
+/// Links can be followed only if the file exists.
+fn identify(path: &Path) -> FileIdentity {
+    #[cfg(unix)]
+    if let Ok(metadata) = path.metadata() {
+        use std::os::unix::fs::MetadataExt;
+
+        return FileIdentity::Inode {
+            device: metadata.dev(),
+            number: metadata.ino(),
+        };
+    }
+    let resolved = path.canonicalize().or_else(|_| std::path::absolute(path));
+    FileIdentity::Path(resolved.unwrap_or_else(|_| path.to_owned()))
 }

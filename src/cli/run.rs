@@ -3,6 +3,7 @@
 //! Wrong flags and wrong SQL are refused before any input is read or any file is made.
 
 use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::ending::Ending;
@@ -13,11 +14,13 @@ use super::peers::Taps;
 use super::queries::Queries;
 use super::session::{Session, ViewFlags};
 use super::values;
+use super::write_packets::{capture_query, capture_sink};
 use crate::control::tune::TunerName;
 use crate::engine::{Config, Mode};
 use crate::error::{Error, Result};
 use crate::input::source::{Input, Pace};
 use crate::output::sink;
+use crate::query::plan::Query;
 use crate::query::sql::compile_all;
 use crate::streams;
 
@@ -59,6 +62,9 @@ pub struct Flags {
     queries: Queries,
     #[command(flatten)]
     output: OutputFlags,
+    /// Write the packets that the one query selects, as pcap, or as pcapng if FILE ends so; - is standard output
+    #[arg(short, long, value_name = "FILE", help_heading = "Output", conflicts_with_all = ["format", "output", "tap"])]
+    write: Option<PathBuf>,
     #[command(flatten)]
     views: ViewFlags,
     #[command(flatten)]
@@ -137,6 +143,28 @@ impl Flags {
         }
         config.checked()
     }
+
+    /// Fails if a file that the run would write is one that it reads, or writes already.
+    fn check_files(&self, queries: &[Query]) -> Result<()> {
+        let mut inputs = self.queries.paths().to_vec();
+        for path in &self.traces.read {
+            inputs.push(or_standard_stream(path, "/dev/stdin"));
+        }
+        let mut outputs = self.output.files(queries);
+        if let Some(path) = &self.write {
+            outputs.push(or_standard_stream(path, "/dev/stdout"));
+        }
+        refuse_overwrites(inputs.iter(), outputs.iter().chain(self.views.files()))
+    }
+}
+
+/// The path, or `stream` in place of `-`. The shell may have opened a file as that stream.
+fn or_standard_stream(path: &Path, stream: &str) -> PathBuf {
+    if path.as_os_str() == "-" {
+        stream.into()
+    } else {
+        path.to_owned()
+    }
 }
 
 pub fn run(flags: Flags) -> Result<Ending> {
@@ -150,12 +178,10 @@ pub fn run(flags: Flags) -> Result<Ending> {
         streams::over_taps()
     };
     let queries = compile_all(&scripts, &catalog)?;
-
-    let row_files = flags.output.files(&queries);
-    refuse_overwrites(
-        flags.traces.read.iter().chain(flags.queries.paths()),
-        row_files.iter().chain(flags.views.files()),
-    )?;
+    flags.check_files(&queries)?;
+    if let Some(path) = &flags.write {
+        return write_packets(path, config, &queries, flags.views);
+    }
 
     let are_rows_on_screen = flags.output.is_on_screen();
     let sinks = if flags.views.dashboard && are_rows_on_screen {
@@ -183,4 +209,23 @@ pub fn run(flags: Flags) -> Result<Ending> {
     });
     #[cfg(not(feature = "agents"))]
     Err(super::peers::missing_feature())
+}
+
+/// A run with `-w`.
+fn write_packets(
+    path: &Path,
+    mut config: Config,
+    queries: &[Query],
+    views: ViewFlags,
+) -> Result<Ending> {
+    let query = capture_query(queries)?;
+    let sinks = capture_sink(path, &mut config);
+    let session = Session {
+        views,
+        // One capture holds the packets of one query, so SIGHUP changes nothing.
+        reloadable_queries: None,
+        are_rows_on_screen: false,
+        prints_periods: false,
+    };
+    session.run_locally(config, vec![query], sinks)
 }

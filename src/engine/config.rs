@@ -12,7 +12,7 @@ use crate::control::tune::{Learning, TunerName};
 use crate::error::{Error, Result};
 #[cfg(feature = "agents")]
 use crate::input::source::{Feed, Live};
-use crate::input::source::{Input, InputStatus, Pace};
+use crate::input::source::{Input, InputHeaders, InputStatus, Pace};
 use crate::memory::{Account, Pool, default_ceiling};
 use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
 use crate::query::plan::{Plan, Query, SampledPlan};
@@ -71,6 +71,8 @@ pub struct Config {
     pub opens_tunnels: bool,
     /// Whether copies of IP packets are dropped.
     pub drops_copies: bool,
+    /// Where the inputs' headers are collected, in a run that writes packets. Such a run refuses text traces.
+    pub input_headers: Option<Arc<InputHeaders>>,
     /// The keys of running calls are forgotten after this long with no row.
     pub state_ttl: Option<Duration>,
     /// The knobs that the tuner must not move.
@@ -117,6 +119,7 @@ impl Default for Config {
             lateness: None,
             opens_tunnels: false,
             drops_copies: false,
+            input_headers: None,
             state_ttl: None,
             held: GivenSettings::default(),
             start: GivenSettings::default(),
@@ -269,6 +272,7 @@ impl Config {
     pub fn input_status(&self) -> Arc<InputStatus> {
         let mut status = InputStatus::new(self.memory_pool());
         status.opens_tunnels = self.opens_tunnels;
+        status.headers = self.input_headers.clone();
         Arc::new(status)
     }
 

@@ -22,6 +22,7 @@ mod running;
 mod sampling;
 #[cfg(unix)]
 mod stopping;
+mod write_packets;
 
 use std::path::Path;
 

@@ -164,7 +164,7 @@ impl RunningQuery {
     }
 }
 
-/// A sink that was refused memory fails its own query. Any other failed write ends the run.
+/// A sink that was refused memory, or can't hold a row, fails its own query. Any other failed write ends the run.
 fn interruption_by(error: io::Error, sink: &dyn Sink) -> Interruption {
     match error.downcast::<Error>() {
         Ok(refusal) => Interruption::QueryFailed(refusal),

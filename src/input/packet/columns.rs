@@ -63,6 +63,10 @@ declare_columns! {
         TunnelId: "tunnel_id", Int, "that tunnel's VNI, GRE key, ERSPAN session or TEID", ByName;
         OuterSrc: "outer_src", Address, "that tunnel's source address", ByName;
         OuterDst: "outer_dst", Address, "that tunnel's destination address", ByName;
+        RecordWireLen: "(wire length)", Int, "", Hidden;
+        RecordIface: "(interface)", Int, "", Hidden;
+        RecordLink: "(link type)", Int, "", Hidden;
+        RecordBytes: "(captured bytes)", Bytes, "", Hidden;
     }
 }
 
@@ -81,6 +85,8 @@ pub enum ColumnOrigin {
     Connection,
     /// Other columns.
     FlowId,
+    /// The capture's record, as it was read. `-w` writes these.
+    Record,
     /// The packet's own frame or line.
     Contents,
 }
@@ -95,6 +101,9 @@ impl PacketColumn {
             Self::FrameNumber => ColumnOrigin::FrameNumber,
             Self::Retransmitted => ColumnOrigin::Connection,
             Self::FlowId => ColumnOrigin::FlowId,
+            Self::RecordWireLen | Self::RecordIface | Self::RecordLink | Self::RecordBytes => {
+                ColumnOrigin::Record
+            }
             Self::Iface
             | Self::Vlan
             | Self::SrcMac

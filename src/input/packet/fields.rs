@@ -57,6 +57,10 @@ pub fn read<'a>(column: PacketColumn, frames: impl Iterator<Item = Frame<'a>> + 
         | PacketColumn::Ts
         | PacketColumn::FrameNumber
         | PacketColumn::Retransmitted
+        | PacketColumn::RecordWireLen
+        | PacketColumn::RecordIface
+        | PacketColumn::RecordLink
+        | PacketColumn::RecordBytes
         | PacketColumn::FlowId => unreachable!("{column:?} is not read from a frame"),
     }
 }

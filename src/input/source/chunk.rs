@@ -2,6 +2,7 @@
 //!
 //! A chunk is charged to the memory pool from the moment that it is read until its last slice is dropped.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -10,8 +11,9 @@ use super::budget::{ChunkSize, InputBudget};
 use super::capture::Record;
 use super::fault::Fault;
 use super::text::{self, Layout, Lines};
+use crate::column::{Cell, Column};
 use crate::error::Result;
-use crate::input::packet::{Frame, Layers};
+use crate::input::packet::{Frame, Layers, PacketColumn};
 use crate::memory::{Account, Reservation};
 
 /// The most that a packet's times take: its time, its position, and its time unless late, of which two can be NULL.
@@ -87,6 +89,30 @@ impl Frames {
             wire_len: record.wire_len,
             link: record.link,
             iface: record.iface,
+        }
+    }
+
+    /// One part of each record in `rows`. With `members`, only of those, which count from the first of the rows.
+    pub fn record_column(
+        &self,
+        column: PacketColumn,
+        rows: Range<usize>,
+        members: Option<&[u32]>,
+    ) -> Column {
+        let records = &self.records[rows];
+        let cell = |record: &Record| match column {
+            PacketColumn::RecordWireLen => Cell::Word(record.wire_len.into()),
+            PacketColumn::RecordIface => Cell::Word(record.iface.into()),
+            PacketColumn::RecordLink => Cell::Word(record.link.into()),
+            PacketColumn::RecordBytes => Cell::Bytes(record.frame(&self.bytes)),
+            _ => unreachable!("{column:?} is no part of a record"),
+        };
+        match members {
+            Some(members) => members
+                .iter()
+                .map(|&row| cell(&records[row as usize]))
+                .collect(),
+            None => records.iter().map(cell).collect(),
         }
     }
 }

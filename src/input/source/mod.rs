@@ -43,6 +43,7 @@ mod watermark;
 
 pub use batch::Batch;
 pub use bytes::decode;
+pub use capture::{CaptureFormat, CaptureWriter, CapturedPacket, InputHeaders};
 pub use copies::CopyFinder;
 pub use feed::{Feed, Progress};
 pub use input::Input;

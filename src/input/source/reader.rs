@@ -4,9 +4,11 @@
 //! its end starts the next buffer. The buffer is charged to the overhead account before it grows, and everything is
 //! freed as soon as the input ends.
 
+use std::sync::Arc;
+
 use super::budget::{ChunkSize, InputBudget};
 use super::bytes::{Bytes, Fill};
-use super::capture::{Framed, Stop};
+use super::capture::{Framed, InputHeaders, Stop};
 use super::chunk::{Frames, UnparsedChunk, UnparsedContent};
 use super::fault::{Fault, FaultKind};
 use super::format::{self, Ending, Format, Identity};
@@ -61,11 +63,18 @@ pub struct Reader {
     is_closed: bool,
     /// The error that ended the input. Every later call returns it, so that it can't be taken for the end.
     failure: Option<Error>,
+    /// Where the capture's header is to go, in a run that writes packets. `None` from the first packet on.
+    headers: Option<Arc<InputHeaders>>,
 }
 
 impl Reader {
     /// Opens an input. A file's format is found at once, so that a foreign one is refused before anything is written.
-    pub fn open(input: &Input, budget: &InputBudget) -> Result<Self> {
+    /// With `headers`, a text trace is refused too.
+    pub fn open(
+        input: &Input,
+        budget: &InputBudget,
+        headers: Option<Arc<InputHeaders>>,
+    ) -> Result<Self> {
         let mut reader = Self {
             name: input.name(),
             budget: budget.clone(),
@@ -80,6 +89,7 @@ impl Reader {
             file_position: 0,
             is_closed: false,
             failure: None,
+            headers,
         };
         if input.size().is_some() {
             reader.fill_to(PEEK_BYTES)?;
@@ -153,6 +163,7 @@ impl Reader {
         let damage = self.find_damage(&mut framed)?;
         let is_last = self.ending.is_some() || damage.is_some();
         faults.extend(damage);
+        self.report_header(&framed, is_last);
         if framed.used_bytes == 0 && !is_last {
             self.min_buffer_bytes = self.min_buffer_bytes.max(self.next_growth_step());
             return Ok(ReadOutcome::Incomplete);
@@ -170,6 +181,20 @@ impl Reader {
         chunk
             .map(ReadOutcome::Chunk)
             .map_err(|error| self.unreadable(error))
+    }
+
+    /// Passes on what the capture declares before its first packet.
+    fn report_header(&mut self, framed: &Framed, is_last: bool) {
+        let Some(headers) = &self.headers else {
+            return;
+        };
+        if let Some(header) = framed.header {
+            headers.add(header);
+        }
+        if is_last || !framed.records.is_empty() {
+            headers.complete_input();
+            self.headers = None;
+        }
     }
 
     fn next_growth_step(&self) -> usize {
@@ -212,6 +237,14 @@ impl Reader {
     /// Sets the format, if the buffer shows it.
     fn identify(&mut self) -> Result<()> {
         match format::identify(&self.buffer, self.ending.as_ref()) {
+            Identity::Known {
+                format: Format::Text { .. },
+                ..
+            } if self.headers.is_some() => Err(Error::usage(format!(
+                "{} is a text trace, which has no bytes for -w to write; \
+                 read a pcap or pcapng file, or write rows with -o",
+                self.name
+            ))),
             Identity::Known {
                 format,
                 skipped_bytes,

@@ -412,6 +412,10 @@ impl PacketSlice {
                 dst: self.column(stream, PacketColumn::Dst),
                 dst_port: self.column(stream, PacketColumn::DstPort),
             }),
+            ColumnOrigin::Record => match &self.chunk.body {
+                Body::Lines(_) => unreachable!("a run that writes packets refuses text"),
+                Body::Frames(frames) => frames.record_column(column, self.rows.clone(), members),
+            },
             ColumnOrigin::Contents => match &self.chunk.body {
                 Body::Lines(lines) => of_members(&lines.read(column, self.rows.clone())),
                 Body::Frames(frames) => self.decode_frames(frames, members, column),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
+use super::capture::InputHeaders;
 use crate::memory::Pool;
 
 /// Past this many, notices are not shown. The packets that they concern are still counted.
@@ -73,6 +74,8 @@ pub struct InputStatus {
     pub memory: Arc<Pool>,
     /// Whether columns describe the innermost packet of a tunnel.
     pub opens_tunnels: bool,
+    /// Where the inputs' headers are collected, in a run that writes packets.
+    pub headers: Option<Arc<InputHeaders>>,
     /// The warnings that have been given, in order.
     notices: Mutex<Vec<String>>,
     /// Whether warnings are discarded.
@@ -85,6 +88,7 @@ impl InputStatus {
             counts: Mutex::default(),
             memory,
             opens_tunnels: false,
+            headers: None,
             notices: Mutex::default(),
             is_silent: false,
         }

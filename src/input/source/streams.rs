@@ -20,6 +20,15 @@ pub enum PacketStream {
 impl PacketStream {
     pub const ALL: [Self; 3] = [Self::Packets, Self::Tcp, Self::Udp];
 
+    /// The positions of the columns that make up a packet's record in a capture file.
+    pub const RECORD_COLUMNS: [usize; 5] = [
+        PacketColumn::Ts as usize,
+        PacketColumn::RecordWireLen as usize,
+        PacketColumn::RecordIface as usize,
+        PacketColumn::RecordLink as usize,
+        PacketColumn::RecordBytes as usize,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Packets => "packets",

@@ -12,7 +12,8 @@ pub trait Sink: Send {
     /// Gives a sink that holds rows back the account to charge them to. It is called before the first write.
     fn charge_to(&mut self, _memory: &Account) {}
 
-    /// Takes the next rows. If the memory pool refuses a charge, the error wraps the pool's [`Error`].
+    /// Takes the next rows. If the memory pool refuses a charge, or the format can't hold a row, the error wraps an
+    /// [`Error`].
     fn write(&mut self, rows: &Table) -> io::Result<()>;
 
     /// Makes the rows so far visible to a reader, if the format allows it, and frees the buffer that they were in. It
@@ -31,14 +32,20 @@ pub trait Sink: Send {
         "the output"
     }
 
+    /// The flag that sends the rows elsewhere, for an error message.
+    fn flag(&self) -> &'static str {
+        "-o"
+    }
+
     /// What a failed write means to the user. `None` if the reader has only closed the pipe.
     fn fault(&self, error: &io::Error) -> Option<Error> {
         if error.kind() == io::ErrorKind::BrokenPipe {
             return None;
         }
         Some(Error::failure(format!(
-            "can't write to {}: {error}; free some space, or write elsewhere with -o",
-            self.place()
+            "can't write to {}: {error}; free some space, or write elsewhere with {}",
+            self.place(),
+            self.flag()
         )))
     }
 }

@@ -110,6 +110,10 @@ impl Sink for RecordingSink {
     fn place(&self) -> &str {
         self.inner.place()
     }
+
+    fn flag(&self) -> &'static str {
+        self.inner.flag()
+    }
 }
 
 /// The end of `table`, within both limits.

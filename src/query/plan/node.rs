@@ -292,7 +292,8 @@ impl Plan {
         }
     }
 
-    /// A scan chain that gives the field at this position of the stream's schema as one more column.
+    /// A scan chain that gives the field at this position of the stream's schema as one more column. It may also
+    /// have limits, and sorts of one input.
     pub fn with_scanned_field(mut self, field: usize) -> Self {
         let mut node = &mut self;
         loop {
@@ -309,7 +310,8 @@ impl Plan {
                     exprs.push(Expr::Column(input.width()));
                     input
                 }
-                Self::Sample { input, .. } => input,
+                Self::Sample { input, .. } | Self::Limit { input, .. } => input,
+                Self::Sort { inputs, .. } if inputs.len() == 1 => &mut inputs[0],
                 _ => unreachable!("the plan is a scan chain"),
             };
         }

@@ -1,5 +1,7 @@
 //! What framing a buffer gives, whichever format it is in.
 
+use super::header::CaptureHeader;
+
 /// The largest record or block. Real frames reach 512 KiB, with segmentation offload.
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
@@ -42,6 +44,8 @@ pub struct Framed {
     pub stop: Option<Stop>,
     /// The link types that the buffer declares.
     pub links: Vec<u16>,
+    /// What the buffer declares before its first record.
+    pub header: Option<CaptureHeader>,
 }
 
 impl Framed {

@@ -8,6 +8,7 @@ use pcap_parser::{
 };
 
 use super::framed::{Framed, MAX_RECORD_BYTES, Record, Stop};
+use super::header::{CaptureHeader, MICROSECOND_NS};
 use crate::column::time::SECOND_NS;
 
 const MICROSECOND_MAGIC: u32 = 0xa1b2_c3d4;
@@ -18,12 +19,8 @@ const FILE_HEADER_BYTES: usize = 24;
 /// A record's header in the modified form. The usual one has 16 bytes.
 const MAX_RECORD_HEADER_BYTES: usize = 24;
 
-const MICROSECOND_NS: i64 = 1_000;
-
 /// Version 2.4, as two little-endian halves.
 const WRITTEN_VERSION: u32 = 0x0004_0002;
-/// tcpdump's default.
-const WRITTEN_SNAP_LEN: u32 = 256 << 10;
 
 /// The framer of one pcap file.
 #[derive(Default)]
@@ -51,6 +48,7 @@ impl Pcap {
         {
             framed.used_bytes = FILE_HEADER_BYTES;
             framed.links.push(link_type(&header));
+            framed.header = Some(capture_header(&header));
             self.header = Some(header);
         }
         let Some(header) = &self.header else {
@@ -77,6 +75,17 @@ impl Pcap {
 /// The upper bits of the header's field tell only of a frame check sequence.
 fn link_type(header: &PcapHeader) -> u16 {
     header.network.0 as u16
+}
+
+fn capture_header(header: &PcapHeader) -> CaptureHeader {
+    let mut declared = CaptureHeader::of_link(link_type(header));
+    declared.link_field = header.network.0 as u32;
+    declared.has_microseconds = !header.is_nanosecond_precision();
+    // Zero sets no limit. The modified form's limit leaves out the Ethernet header.
+    if header.snaplen != 0 && !header.is_modified_format() {
+        declared.snap_len = header.snaplen;
+    }
+    declared
 }
 
 /// Takes records for as long as they are whole and sound. `parse` gives the bytes after a record, and the record.
@@ -136,14 +145,23 @@ fn inspect_next_record(rest: &[u8], header: &PcapHeader, framed: &mut Framed) {
 
 /// Starts a pcap file with nanosecond times.
 pub fn write_header(out: &mut impl Write, link: u16) -> io::Result<()> {
+    write_file_header(out, CaptureHeader::of_link(link))
+}
+
+pub(super) fn write_file_header(out: &mut impl Write, header: CaptureHeader) -> io::Result<()> {
+    let magic = if header.has_microseconds {
+        MICROSECOND_MAGIC
+    } else {
+        NANOSECOND_MAGIC
+    };
     // The two zeros are the unused time zone and accuracy.
     let words = [
-        NANOSECOND_MAGIC,
+        magic,
         WRITTEN_VERSION,
         0,
         0,
-        WRITTEN_SNAP_LEN,
-        link.into(),
+        header.snap_len,
+        header.link_field,
     ];
     out.write_all(words.map(u32::to_le_bytes).as_flattened())
 }
@@ -155,10 +173,22 @@ pub fn write_record(
     wire_len: usize,
     frame: &[u8],
 ) -> io::Result<()> {
+    write_record_in_ticks(out, 1, time_ns, wire_len, frame)
+}
+
+/// Adds a record to a file whose fractions of a second count ticks of `tick_ns`.
+#[inline]
+pub(super) fn write_record_in_ticks(
+    out: &mut impl Write,
+    tick_ns: i64,
+    time_ns: i64,
+    wire_len: usize,
+    frame: &[u8],
+) -> io::Result<()> {
     let seconds = u32::try_from(time_ns.div_euclid(SECOND_NS))
         .map_err(|_| io::Error::other("a time is not between 1970 and 2106"))?;
-    let fraction_ns = (time_ns % SECOND_NS) as u32;
-    let words = [seconds, fraction_ns, frame.len() as u32, wire_len as u32];
+    let fraction = (time_ns % SECOND_NS / tick_ns) as u32;
+    let words = [seconds, fraction, frame.len() as u32, wire_len as u32];
     out.write_all(words.map(u32::to_le_bytes).as_flattened())?;
     out.write_all(frame)
 }

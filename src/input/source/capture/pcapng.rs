@@ -10,17 +10,18 @@ use pcap_parser::{
 };
 
 use super::framed::{Framed, MAX_RECORD_BYTES, Record, Stop};
+use super::header::{CaptureHeader, MICROSECOND_NS};
 use crate::column::time::SECOND_NS;
 use crate::input::packet::UNTIMED;
 
 /// The type of the packet block that the enhanced one replaced.
 const OBSOLETE_PACKET_MAGIC: u32 = 2;
 /// The third word of a section's header, in the section's byte order.
-const BYTE_ORDER_MAGIC: u32 = 0x1a2b_3c4d;
+pub(super) const BYTE_ORDER_MAGIC: u32 = 0x1a2b_3c4d;
 
-const WORD_BYTES: usize = 4;
+pub(super) const WORD_BYTES: usize = 4;
 /// A block with no body.
-const MIN_BLOCK_BYTES: usize = 12;
+pub(super) const MIN_BLOCK_BYTES: usize = 12;
 /// Where the frame starts in an enhanced or obsolete packet block, and in a simple one.
 const TIMED_FRAME_OFFSET: usize = 28;
 const SIMPLE_FRAME_OFFSET: usize = 12;
@@ -29,7 +30,7 @@ const SIMPLE_FRAME_OFFSET: usize = 12;
 const BINARY_RESOLUTION_FLAG: u8 = 0x80;
 
 /// Bounds what a file of nothing but interface blocks can make us hold.
-const MAX_INTERFACES: usize = 1 << 16;
+pub(super) const MAX_INTERFACES: usize = 1 << 16;
 
 /// The framer of one pcapng file.
 #[derive(Default)]
@@ -181,6 +182,9 @@ impl Pcapng {
         }
         let interface = Interface::parse(block)?;
         framed.links.push(interface.link);
+        if framed.records.is_empty() {
+            interface.header().merge_into(&mut framed.header);
+        }
         self.interfaces.push(interface);
         Ok(())
     }
@@ -278,6 +282,14 @@ impl Interface {
             },
             offset_ns: i128::from(offset_seconds) * second_ns,
         })
+    }
+
+    /// Its snap length is left out, since a later interface may have a greater one.
+    fn header(&self) -> CaptureHeader {
+        CaptureHeader {
+            has_microseconds: self.tick_ns > 0 && self.tick_ns % i128::from(MICROSECOND_NS) == 0,
+            ..CaptureHeader::of_link(self.link)
+        }
     }
 
     /// A packet's time, or [`UNTIMED`] if it is out of range.

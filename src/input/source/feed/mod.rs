@@ -108,7 +108,7 @@ impl Feed {
         let budget = InputBudget::new(&status.memory, inputs.len(), LOOKAHEAD_PACKETS);
         let mut open_inputs = Vec::new();
         for input in inputs {
-            let reader = NumberingReader::open(input, &budget, 0)?;
+            let reader = NumberingReader::open(input, &budget, &status, 0)?;
             open_inputs.push(OpenInput {
                 input: input.clone(),
                 file_bytes: input.size(),
@@ -227,7 +227,8 @@ impl Feed {
         let input = &self.inputs[task.input];
         let mut numbering = input.reader.lock();
         if numbering.pass != task.pass {
-            *numbering = NumberingReader::open(&input.input, &self.budget, task.pass)?;
+            *numbering =
+                NumberingReader::open(&input.input, &self.budget, &self.status, task.pass)?;
         }
         if task.is_stopping {
             numbering.reader.close();
@@ -317,9 +318,9 @@ impl Feed {
 }
 
 impl NumberingReader {
-    fn open(input: &Input, budget: &InputBudget, pass: u64) -> Result<Self> {
+    fn open(input: &Input, budget: &InputBudget, status: &InputStatus, pass: u64) -> Result<Self> {
         Ok(Self {
-            reader: Reader::open(input, budget)?,
+            reader: Reader::open(input, budget, status.headers.clone())?,
             pass,
             next_chunk: 0,
             is_oversized: false,

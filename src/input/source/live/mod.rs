@@ -123,7 +123,7 @@ impl Live {
         let mut readers = Vec::new();
         let mut assigners = Vec::new();
         for input in inputs {
-            readers.push(Mutex::new(LiveReader::open(input, &budget)?));
+            readers.push(Mutex::new(LiveReader::open(input, &budget, &status)?));
             assigners.push(WatermarkAssigner::new(
                 input.name(),
                 status.clone(),
@@ -223,7 +223,7 @@ impl Live {
 }
 
 impl LiveReader {
-    fn open(input: &Input, budget: &InputBudget) -> Result<Self> {
+    fn open(input: &Input, budget: &InputBudget, status: &InputStatus) -> Result<Self> {
         match input {
             #[cfg(target_os = "linux")]
             Input::Interface { name, promiscuous } => {
@@ -235,7 +235,8 @@ impl LiveReader {
                 "-i needs Linux; use `tcpdump --immediate-mode -U -w - | weirq run -r - --live`",
             )),
             Input::Path(_) | Input::Stream { .. } | Input::Memory { .. } => {
-                Ok(Self::Pipe(Box::new(Reader::open(input, budget)?)))
+                let reader = Reader::open(input, budget, status.headers.clone())?;
+                Ok(Self::Pipe(Box::new(reader)))
             }
         }
     }

@@ -221,6 +221,10 @@ impl Lines {
             | PacketColumn::Ts
             | PacketColumn::FrameNumber
             | PacketColumn::Retransmitted
+            | PacketColumn::RecordWireLen
+            | PacketColumn::RecordIface
+            | PacketColumn::RecordLink
+            | PacketColumn::RecordBytes
             | PacketColumn::FlowId => unreachable!("{column:?} is not read from a line"),
         }
     }
