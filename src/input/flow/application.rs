@@ -162,7 +162,6 @@ impl Connection {
     ) {
         let Some(Details {
             application: Some(Application::Tcp(conversation)),
-            server_name,
             ..
         }) = self.details.as_deref_mut()
         else {
@@ -170,7 +169,7 @@ impl Connection {
         };
         let mut learned = Learned {
             service: &mut self.service,
-            server_name,
+            server_name: &mut self.server_name,
             client: None,
         };
         let mut inlet = Inlet {
@@ -227,8 +226,10 @@ impl Connection {
             self.service = Some(Service::Quic);
             self.client = if is_low { End::Low } else { End::High };
         }
-        if details.server_name.is_none() {
-            details.server_name = quic.server_name().map(Box::from);
+        if self.server_name.is_none() {
+            self.server_name = quic
+                .server_name()
+                .map(|name| output.server_names.share(name));
         }
         output.add_findings(self.key, self.client);
     }
@@ -284,8 +285,10 @@ impl Connection {
             }
             Some(Application::Quic(quic)) => {
                 quic.expire(clock, &mut output.findings);
-                if details.server_name.is_none() {
-                    details.server_name = quic.server_name().map(Box::from);
+                if self.server_name.is_none() {
+                    self.server_name = quic
+                        .server_name()
+                        .map(|name| output.server_names.share(name));
                 }
                 output.add_findings(self.key, self.client);
             }

@@ -86,9 +86,7 @@ fn of_connection(row: &Row<Connection>, column: ConnectionColumn) -> Cell<'_> {
         ConnectionColumn::Duration => elapsed_ns(connection.started, row.head.ts).into(),
         ConnectionColumn::State => text(Some(connection.state().name())),
         ConnectionColumn::Service => text(connection.service.map(|service| service.name())),
-        ConnectionColumn::ServerName => {
-            text(details.and_then(|details| details.server_name.as_deref()))
-        }
+        ConnectionColumn::ServerName => text(connection.server_name.as_deref().map(Box::as_ref)),
         ConnectionColumn::ClientPackets => Cell::Word(client.packets.into()),
         ConnectionColumn::ServerPackets => Cell::Word(server.packets.into()),
         ConnectionColumn::ClientBytes => total(client.wire_bytes, lacks.wire_len),

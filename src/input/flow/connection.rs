@@ -4,6 +4,7 @@
 
 use super::application::Application;
 use super::key::{End, Key};
+use super::names::ServerName;
 use super::opening::{self, Opening, Outcome};
 use super::packet::{Packet, TcpHeader};
 use super::rows::Output;
@@ -42,6 +43,7 @@ pub struct Connection {
     pub opening: Opening,
     pub lacks: Lacks,
     pub service: Option<Service>,
+    pub server_name: Option<ServerName>,
     pub details: Option<Box<Details>>,
 }
 
@@ -60,7 +62,6 @@ pub struct Details {
     pub zero_windows: u32,
     /// Indexed by [`End`].
     pub holes: [Holes; 2],
-    pub server_name: Option<Box<str>>,
     /// There is one only while bytes are being put together or parsed.
     pub application: Option<Application>,
 }
@@ -92,7 +93,6 @@ impl Details {
             && self.out_of_order == 0
             && self.zero_windows == 0
             && self.holes.iter().all(Holes::is_empty)
-            && self.server_name.is_none()
             && self.application.is_none()
     }
 }
@@ -135,6 +135,7 @@ impl Connection {
             opening: Opening::UNSEEN,
             lacks: Lacks::default(),
             service: None,
+            server_name: None,
             details: None,
         }
     }
@@ -365,9 +366,8 @@ impl Connection {
             return HeldBytes::default();
         };
         let holes: usize = details.holes.iter().map(Holes::held_bytes).sum();
-        let name = details.server_name.as_ref().map_or(0, |name| name.len());
         HeldBytes {
-            details: size_of::<Details>() + holes + name,
+            details: size_of::<Details>() + holes,
             application: self.application().map_or(0, Application::held_bytes),
         }
     }

@@ -5,6 +5,7 @@
 
 use super::connection::Service;
 use super::key::{End, Key};
+use super::names::ServerName;
 use super::needs::dns_end;
 use super::reassembly::Receiver;
 use super::rows::Output;
@@ -30,7 +31,7 @@ pub enum Detection {
 /// What has been learned of a connection from its contents.
 pub struct Learned<'a> {
     pub service: &'a mut Option<Service>,
-    pub server_name: &'a mut Option<Box<str>>,
+    pub server_name: &'a mut Option<ServerName>,
     /// The end that acts as the client, once a service has been found.
     pub client: Option<End>,
 }
@@ -246,7 +247,9 @@ impl Inlet<'_, '_> {
             *self.learned.service = Some(parsing.service);
             self.learned.client = Some(parsing.client);
             if self.learned.server_name.is_none() {
-                *self.learned.server_name = parser.server_name().map(Box::from);
+                *self.learned.server_name = parser
+                    .server_name()
+                    .map(|name| self.output.server_names.share(name));
             }
             is_done |= parsing.service == Service::Http
                 && !self.output.needs.reads(FlowStream::Http)

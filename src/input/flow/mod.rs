@@ -9,7 +9,7 @@
 //! | Put IP fragments together. | `fragments` | more packets |
 //! | Find each packet's connection, and fire the timers that the watermark has reached. | `shard`, `slots` | |
 //! | Follow TCP's state. | `connection`, with `opening` and `sequence` | `connections`, `handshakes` and `retransmitted` |
-//! | Put bytes in order, tell their protocol and parse them. | `application`, with `reassembly` and `detect` | `dns`, `tls` and `http` |
+//! | Put bytes in order, tell their protocol and parse them. | `application`, with `reassembly`, `detect` and `names` | `dns`, `tls` and `http` |
 //! | Merge the shards' rows. | `step`, `rows` | |
 //! | Give each query the rows of the connections that it has had whole. | `reader`, with `history` and `columns` | tables |
 //!
@@ -25,6 +25,7 @@ mod detect;
 mod fragments;
 mod history;
 mod key;
+mod names;
 mod needs;
 mod opening;
 mod packet;

@@ -2,6 +2,7 @@
 
 use super::connection::{Connection, State};
 use super::key::{End, Key};
+use super::names::ServerNames;
 use super::needs::{Needs, dns_end};
 use super::opening::{self, Handshake};
 use super::streams::FlowStream;
@@ -61,6 +62,7 @@ pub struct Output {
     /// What a parser has just found. [`Self::add_findings`] makes rows of it.
     pub findings: Findings,
     pub rows: Rows,
+    pub server_names: ServerNames,
 }
 
 impl Rows {

@@ -74,6 +74,7 @@ impl Shard {
             + self.timers.capacity() * size_of::<Timer>()
             + self.held.application
             + self.held.details
+            + self.output.server_names.held_bytes()
     }
 
     /// Fires the timers up to `watermark`.

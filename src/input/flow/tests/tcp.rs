@@ -262,5 +262,5 @@ fn text_traces_give_what_their_columns_allow() {
 
 #[test]
 fn a_connection_is_small_enough_for_a_million_to_fit_in_256_mib() {
-    assert!(size_of::<Option<Connection>>() <= 192);
+    assert!(size_of::<Option<Connection>>() <= 200);
 }
