@@ -234,6 +234,17 @@ pub fn capture(link: u32, frame: &[u8]) -> Vec<u8> {
     snapped(link, frame, frame.len())
 }
 
+/// A pcap file of Ethernet frames, each with its time in microseconds within one second.
+pub fn timed(frames: impl IntoIterator<Item = (u32, Vec<u8>)>) -> Vec<u8> {
+    let mut file = Order::Little.header(MICRO, 1);
+    for (time_us, frame) in frames {
+        let len = frame.len() as u32;
+        file.extend(Order::Little.words(&[1, time_us, len, len]));
+        file.extend(frame);
+    }
+    file
+}
+
 pub const COMPRESSIONS: [&str; 4] = ["gzip", "bzip2", "xz", "zstd"];
 
 /// The bytes as one stream in one of the [`COMPRESSIONS`].

@@ -125,6 +125,25 @@ fn lengths_and_streams_follow_the_outermost_header() {
             "55,6,80,3",
             1,
         ),
+        (
+            "Shim6",
+            ipv6(140, &with("0600 8000 00000001")),
+            "71,6,80,3",
+            1,
+        ),
+        (
+            "Shim6 message",
+            ipv6(140, &hex("3b00 0100 00000000")),
+            "48,140,,",
+            0,
+        ),
+        (
+            "Mobility",
+            ipv6(135, &with("0600 0000 00000000")),
+            "71,135,,",
+            0,
+        ),
+        ("HIP", ipv6(139, &with("0600 0000 00000000")), "71,139,,", 0),
         ("ESP", ipv4(50, &segment), "43,50,,", 0),
         (
             "offload",
@@ -180,7 +199,7 @@ fn a_frame_may_be_cut_anywhere() {
     }
     let ran = run(&file, "SELECT * FROM packets", &[]);
     assert_eq!((ran.status, ran.rows().len()), (0, 57 + tagged.len()));
-    assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
+    assert!(!ran.warns_of_fault(), "{}", ran.stderr);
 }
 
 #[test]
@@ -245,6 +264,42 @@ fn dns_is_read_from_udp() {
             "dns_id, dns_response, dns_name, dns_type, dns_rcode, dns_ttl",
             row,
         );
+    }
+}
+
+#[test]
+fn edns_extends_the_response_code() {
+    let address = "c00c 0001 0001 0000003c 0004 0a000001";
+    let options = |upper_bits| format!("00 0029 04d0 {upper_bits}000000 0000");
+    for (flags, counts, records, row) in [
+        ("8180", "0000 0000 0001", options("01"), "16,"),
+        ("8183", "0000 0000 0001", options("00"), "3,"),
+        ("818f", "0000 0000 0001", options("ff"), "4095,"),
+        (
+            "8187",
+            "0001 0001 0002",
+            address.repeat(3) + &options("01"),
+            "23,60",
+        ),
+        (
+            "8187",
+            "0001 0000 0001",
+            format!("{address} 00 0029"),
+            "7,60",
+        ),
+    ] {
+        let message = hex(&format!("1234 {flags} 0001 {counts} {QUESTION} {records}"));
+        let file = over_ethernet(&ipv4(17, &udp(53, &message)));
+        check(row, &file, "dns_rcode, dns_ttl", row);
+    }
+}
+
+#[test]
+fn answers_that_are_cut_short_have_no_least_ttl() {
+    let frame = ethernet(&ipv4(17, &udp(53, &answer())));
+    for (cut_bytes, row) in [(0, "www.org,60"), (1, "www.org,"), (16, "www.org,")] {
+        let file = snapped(1, &frame, frame.len() - cut_bytes);
+        check(row, &file, "dns_name, dns_ttl", row);
     }
 }
 

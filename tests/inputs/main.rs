@@ -8,6 +8,7 @@ mod common;
 mod build;
 mod columns;
 mod containers;
+mod copies;
 mod damage;
 mod links;
 mod text;
@@ -60,7 +61,7 @@ impl Ran {
         );
     }
 
-    /// Checks the rows of a run that has nothing to warn of.
+    /// Checks the rows of a run that has no fault to warn of.
     #[track_caller]
     fn expect_clean(&self, case: &str, rows: &[&str]) {
         assert_eq!(
@@ -69,6 +70,14 @@ impl Ran {
             "{case}\n{}",
             self.stderr
         );
-        assert!(!self.stderr.contains("warning"), "{case}\n{}", self.stderr);
+        assert!(!self.warns_of_fault(), "{case}\n{}", self.stderr);
+    }
+
+    /// Whether there is a warning other than the hints, which have tests of their own.
+    fn warns_of_fault(&self) -> bool {
+        const HINTS: [&str; 3] = ["--inner", "--dedup", "no frame was IP"];
+        let is_hint = |line: &str| HINTS.iter().any(|hint| line.contains(hint));
+        let mut lines = self.stderr.lines();
+        lines.any(|line| line.contains("warning") && !is_hint(line))
     }
 }

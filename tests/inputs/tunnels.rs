@@ -101,6 +101,20 @@ fn without_the_flag_a_tunnel_is_only_named() {
 }
 
 #[test]
+fn the_user_is_told_of_tunnels_that_were_not_opened() {
+    let tunnelled = capture(1, &over_udp(4789, VXLAN, &frame()));
+    for (file, flags, row, is_told) in [
+        (&tunnelled, &[][..], "0", true),
+        (&tunnelled, &["--inner"], "1", false),
+        (&capture(1, &frame()), &[], "1", false),
+    ] {
+        let ran = run(file, "SELECT count(*) FROM tcp", flags);
+        ran.expect(0, &[row], "");
+        assert_eq!(ran.stderr.contains("--inner"), is_told, "{}", ran.stderr);
+    }
+}
+
+#[test]
 fn link_columns_are_those_of_the_inner_frame() {
     let tagged = before(&format!("{MACS} 8100 0005 0800"), &packet());
     let arp = before(&format!("{MACS} 0806"), &[0; 28]);
@@ -178,5 +192,5 @@ fn a_tunnel_may_be_cut_anywhere() {
     let sql = "SELECT *, ethertype, tunnel, tunnel_id, outer_src FROM packets";
     let ran = run(&file, sql, &["--inner"]);
     assert_eq!((ran.status, ran.rows().len()), (0, count));
-    assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
+    assert!(!ran.warns_of_fault(), "{}", ran.stderr);
 }

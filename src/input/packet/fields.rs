@@ -13,7 +13,7 @@ const NULL_WORD: i64 = -1;
 /// A column that comes from the packets' contents.
 pub fn read<'a>(column: PacketColumn, frames: impl Iterator<Item = Frame<'a>> + Clone) -> Column {
     match column {
-        PacketColumn::Iface => numbers(frames, |frame| Some(frame.iface)),
+        PacketColumn::Iface => numbers(frames, Frame::interface),
         PacketColumn::Vlan => numbers(frames, |frame| frame.layers.vlan),
         PacketColumn::SrcMac => macs(frames, Side::Source),
         PacketColumn::DstMac => macs(frames, Side::Destination),

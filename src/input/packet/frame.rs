@@ -5,7 +5,7 @@ use etherparse::IpNumber;
 use super::bytes::be32;
 use super::dns;
 use super::ip::{Layers, Payload, TCP, UDP};
-use super::link::LinkHeaders;
+use super::link::{self, LinkHeaders};
 use super::nesting::Nested;
 use super::tunnel::Tunnel;
 
@@ -41,6 +41,7 @@ pub struct Frame<'a> {
     pub layers: &'a Layers,
     pub wire_len: u32,
     pub link: u16,
+    /// The interface's number in the capture.
     pub iface: u32,
 }
 
@@ -76,6 +77,11 @@ impl<'a> Frame<'a> {
     /// The outermost tunnel.
     pub(super) fn tunnel(self) -> Option<Tunnel> {
         self.outer_layers().tunnel(self.bytes)
+    }
+
+    #[inline]
+    pub fn interface(self) -> Option<u32> {
+        link::interface(self.bytes, self.link, self.iface)
     }
 
     pub fn ether_type(self) -> Option<u16> {

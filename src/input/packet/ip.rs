@@ -12,6 +12,7 @@ use super::tunnel::{Tunnel, TunnelKind};
 
 pub const TCP: u8 = IpNumber::TCP.0;
 pub const UDP: u8 = IpNumber::UDP.0;
+const SHIM6: u8 = IpNumber::SHIM6.0;
 const NO_NEXT_HEADER: u8 = IpNumber::IPV6_NO_NEXT_HEADER.0;
 
 const MIN_IPV4_HEADER_BYTES: usize = 20;
@@ -173,6 +174,10 @@ impl Layers {
         while is_first_fragment && proto != TCP && proto != UDP && is_extension(self.version, proto)
         {
             let extension = ip.get(offset..end.min(ip.len())).unwrap_or_default();
+            // Shim6's own messages carry nothing, and keep its number.
+            if proto == SHIM6 && extension.first() == Some(&NO_NEXT_HEADER) {
+                break;
+            }
             offset += extension_bytes(proto, extension)?;
             if IpNumber(proto) == IpNumber::IPV6_FRAGMENTATION_HEADER {
                 let fragment = Ipv6FragmentHeaderSlice::from_slice(extension).ok()?;
@@ -282,6 +287,8 @@ pub fn ipv4_header_bytes(first_byte: u8) -> usize {
 }
 
 /// Whether a protocol is an extension header, which another protocol follows.
+///
+/// Mobility and HIP have the form of one, but RFC 6275 and RFC 7401 put nothing after them.
 #[inline]
 pub fn is_extension(version: u8, proto: u8) -> bool {
     match IpNumber(proto) {
@@ -289,12 +296,13 @@ pub fn is_extension(version: u8, proto: u8) -> bool {
         IpNumber::IPV6_HEADER_HOP_BY_HOP
         | IpNumber::IPV6_ROUTE_HEADER
         | IpNumber::IPV6_FRAGMENTATION_HEADER
-        | IpNumber::IPV6_DESTINATION_OPTIONS => version == 6,
+        | IpNumber::IPV6_DESTINATION_OPTIONS
+        | IpNumber::SHIM6 => version == 6,
         _ => false,
     }
 }
 
-/// The length of an extension header. Each starts with the next protocol, and its own length (RFC 4302 and RFC 8200).
+/// The length of an extension header. Each starts with the next protocol, and its own length (RFCs 4302, 5533 and 8200).
 #[inline]
 pub fn extension_bytes(proto: u8, extension: &[u8]) -> Option<usize> {
     let stated_len = usize::from(*extension.get(1)?);

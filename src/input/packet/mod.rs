@@ -18,10 +18,11 @@ mod nesting;
 #[cfg(test)]
 mod samples;
 mod tunnel;
-mod wifi;
 
 pub use columns::{ColumnOrigin, PacketColumn, UNTIMED, tcp_flags};
-pub use dns::PORTS as DNS_PORTS;
+pub use dns::{
+    HEADER_BYTES as DNS_HEADER_BYTES, PORTS as DNS_PORTS, read_records as read_dns_records,
+};
 pub use fields::read;
 pub use flow_id::{FiveTuple, flow_id};
 pub use fragment::{Fragment, FragmentKey};

@@ -2,7 +2,7 @@
 //!
 //! A message that is cut short gives what comes before the cut.
 
-use domain::base::iana::{Opcode, Rtype};
+use domain::base::iana::Opcode;
 use domain::base::name::{ParsedName, ToLabelIter};
 use domain::base::wire::ParseError;
 use domain::base::{Header, HeaderCounts};
@@ -11,8 +11,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::table::Key;
 use super::text::{write_data, write_name};
+use crate::input::packet::{DNS_HEADER_BYTES, read_dns_records};
 
-pub const HEADER_BYTES: usize = 12;
+pub const HEADER_BYTES: usize = DNS_HEADER_BYTES;
 /// The longest name on the wire, by RFC 1035.
 const MAX_NAME_BYTES: usize = 255;
 /// Only multicast DNS asks more than one question at once, and it fits far fewer than this in a packet.
@@ -21,7 +22,7 @@ const MAX_QUESTIONS: u16 = 255;
 const MAX_ANSWERS_BYTES: usize = 4 << 10;
 
 pub struct Message<'a> {
-    bytes: &'a [u8],
+    wire: &'a domain::base::Message<[u8]>,
     header: Header,
     /// The first one, unless it is cut. Only a response can have none at all.
     question: Option<Question<'a>>,
@@ -42,13 +43,6 @@ pub struct Outcome {
     pub ttl: Option<u32>,
     /// Whether some answers were left out of `answers` for their length.
     pub is_shortened: bool,
-}
-
-struct Record<'a> {
-    record_type: Rtype,
-    ttl: u32,
-    /// Ends with the record's data, but reaches back to the message's start, where compressed names may point.
-    data: Parser<'a, [u8]>,
 }
 
 /// Whether `bytes` start with a header that a DNS message could have.
@@ -88,7 +82,7 @@ impl<'a> Message<'a> {
             return None;
         }
         Some(Message {
-            bytes,
+            wire: domain::base::Message::from_slice(bytes).ok()?,
             header,
             question,
         })
@@ -137,42 +131,38 @@ impl<'a> Message<'a> {
     }
 
     pub(super) fn outcome(&self) -> Outcome {
-        let mut outcome = Outcome {
-            rcode: self.header.rcode().to_int().into(),
-            answers: None,
-            ttl: None,
-            is_shortened: false,
-        };
-        // An error is a cut or a damaged record. What was read before it stands.
-        let _ = self.read_records(&mut outcome);
-        outcome
-    }
+        /// Room for a few addresses or an alias, so that the text seldom has to grow.
+        const USUAL_BYTES: usize = 96;
 
-    fn read_records(&self, outcome: &mut Outcome) -> Result<(), ParseError> {
-        let counts = HeaderCounts::for_message_slice(self.bytes);
-        let mut parser = Parser::from_ref(self.bytes);
-        parser.advance(HEADER_BYTES)?;
-        for _ in 0..counts.qdcount() {
-            ParsedName::skip(&mut parser)?;
-            let _type_and_class = parser.parse_u32_be()?;
-        }
-        read_answers(&mut parser, counts.ancount(), outcome)?;
-
-        if counts.arcount() == 0 {
-            return Ok(());
-        }
-        for _ in 0..counts.nscount() {
-            parse_record(&mut parser)?;
-        }
-        for _ in 0..counts.arcount() {
-            let record = parse_record(&mut parser)?;
-            if record.record_type == Rtype::OPT {
-                // RFC 6891, section 6.1.3: the first byte of the TTL goes above the header's four bits.
-                outcome.rcode |= u16::from(record.ttl.to_be_bytes()[0]) << 4;
-                break;
+        let mut text = String::new();
+        let mut is_first = true;
+        let mut is_shortened = false;
+        let summary = read_dns_records(self.wire, |record_type, data| {
+            if is_shortened {
+                return;
             }
+            let len_before = text.len();
+            if is_first {
+                text.reserve(USUAL_BYTES);
+                is_first = false;
+            } else {
+                text.push(',');
+            }
+            write_data(&mut text, record_type, data);
+            if text.len() > MAX_ANSWERS_BYTES {
+                text.truncate(len_before);
+                text.shrink_to_fit();
+                is_shortened = true;
+            }
+        });
+        // Some of the answers would pass for all of them.
+        let has_all_answers = summary.ttl.is_some();
+        Outcome {
+            rcode: summary.rcode,
+            answers: (has_all_answers && !text.is_empty()).then_some(text),
+            ttl: summary.ttl,
+            is_shortened: has_all_answers && is_shortened,
         }
-        Ok(())
     }
 }
 
@@ -183,57 +173,4 @@ fn parse_first_question(bytes: &[u8]) -> Result<Question<'_>, ParseError> {
     let record_type = parser.parse_u16_be()?;
     let _class = parser.parse_u16_be()?;
     Ok(Question { name, record_type })
-}
-
-/// The owner's name is not needed, so its compression pointers are not followed.
-fn parse_record<'a>(parser: &mut Parser<'a, [u8]>) -> Result<Record<'a>, ParseError> {
-    ParsedName::skip(parser)?;
-    let record_type = Rtype::from_int(parser.parse_u16_be()?);
-    let _class = parser.parse_u16_be()?;
-    let ttl = parser.parse_u32_be()?;
-    let len = parser.parse_u16_be()?;
-    let data = parser.parse_parser(len.into())?;
-    Ok(Record {
-        record_type,
-        ttl,
-        data,
-    })
-}
-
-/// Reads the answer section. It changes `outcome` only if the section is whole.
-fn read_answers(
-    parser: &mut Parser<'_, [u8]>,
-    count: u16,
-    outcome: &mut Outcome,
-) -> Result<(), ParseError> {
-    /// Room for a few addresses or an alias, so that the text seldom has to grow.
-    const USUAL_BYTES: usize = 96;
-
-    if count == 0 {
-        return Ok(());
-    }
-    let mut text = String::with_capacity(USUAL_BYTES);
-    let mut least_ttl = u32::MAX;
-    let mut is_shortened = false;
-    for index in 0..count {
-        let record = parse_record(parser)?;
-        least_ttl = least_ttl.min(record.ttl);
-        if is_shortened {
-            continue;
-        }
-        let len_before = text.len();
-        if index > 0 {
-            text.push(',');
-        }
-        write_data(&mut text, record.record_type, record.data);
-        if text.len() > MAX_ANSWERS_BYTES {
-            text.truncate(len_before);
-            text.shrink_to_fit();
-            is_shortened = true;
-        }
-    }
-    outcome.answers = (!text.is_empty()).then_some(text);
-    outcome.ttl = Some(least_ttl);
-    outcome.is_shortened = is_shortened;
-    Ok(())
 }

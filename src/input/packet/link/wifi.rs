@@ -1,6 +1,6 @@
 //! The header of an IEEE 802.11 frame.
 
-use super::bytes::be16;
+use crate::input::packet::bytes::be16;
 
 // Bits of the header's first byte.
 /// The protocol version, the type, and the bit of the subtype that says that there is no data.

@@ -3,10 +3,19 @@
 //! Each step reads one header, and says what follows it and how many bytes on. Link types, and the layouts of their
 //! headers, are as in the tcpdump project's LINKTYPE list.
 
+mod cooked;
+mod mpls;
+mod nflog;
+mod pktap;
+mod wifi;
+
 use etherparse::{EtherType, SingleVlanHeaderSlice};
 
+pub use cooked::interface;
+
 use super::bytes::{be16, le16};
-use super::wifi::WifiHeader;
+use cooked::{CookedLayout, SLL_LAYOUT, SLL2_LAYOUT};
+use wifi::WifiHeader;
 
 const NULL: u16 = 0;
 pub const ETHERNET: u16 = 1;
@@ -21,16 +30,29 @@ const LOOP: u16 = 108;
 const SLL: u16 = 113;
 const PFLOG: u16 = 117;
 pub const RADIOTAP: u16 = 127;
+/// A number for private use, which macOS writes for PKTAP.
+const APPLE_PKTAP: u16 = 149;
 const PPI: u16 = 192;
+const NFLOG: u16 = 239;
+const PKTAP: u16 = 258;
 const SLL2: u16 = 276;
 /// Raw IP as OpenBSD and others numbered it, then IPv4 and IPv6 alone.
 const OTHER_RAW: [u16; 4] = [12, 14, 228, 229];
 
 pub const MPLS: EtherType = EtherType(0x8847);
 pub const MPLS_MULTICAST: EtherType = EtherType(0x8848);
+const JUMBO_LLC: EtherType = EtherType(0x8870);
 const PPPOE_SESSION: EtherType = EtherType(0x8864);
 const BACKBONE_BRIDGE: EtherType = EtherType(0x88e7);
 const VN_TAG: EtherType = EtherType(0x8926);
+/// Those of 802.1Q and 802.1ad, and three that switches used for outer tags before 802.1ad.
+const VLAN_TAGS: [EtherType; 5] = [
+    EtherType::VLAN_TAGGED_FRAME,
+    EtherType::PROVIDER_BRIDGING,
+    EtherType(0x9100),
+    EtherType(0x9200),
+    EtherType(0x9300),
+];
 /// Up to this, the field is an 802.3 frame's length and no EtherType.
 const MAX_802_3_LENGTH: u16 = 1500;
 
@@ -40,49 +62,33 @@ pub const ETHERNET_HEADER_BYTES: usize = 14;
 const FDDI_HEADER_BYTES: usize = 13;
 const PPPOE_HEADER_BYTES: usize = 6;
 const LOOPBACK_HEADER_BYTES: usize = 4;
-/// A VLAN tag, a backbone bridge's tag, an MPLS label or a pseudowire's control word.
+/// A VLAN tag, a backbone bridge's tag or a VN-Tag.
 const TAG_BYTES: usize = 4;
-
-// Linux's numbers for hardware types and pseudo-protocols, in a cooked header.
-const ARPHRD_RADIOTAP: u16 = 803;
-const ARPHRD_NETLINK: u16 = 824;
-const ETH_P_ALL: u16 = 3;
-const ETH_P_802_2: u16 = 4;
 
 /// More tags, labels and nested frames than this are not followed.
 const MAX_HEADERS: usize = 32;
 
-/// The offsets of the fields in a Linux cooked header.
-struct CookedLayout {
-    protocol: usize,
-    hardware_type: usize,
-    /// The low byte of the address's length.
-    address_len: usize,
-    address: usize,
-    end: usize,
-}
-
-const SLL_LAYOUT: CookedLayout = CookedLayout {
-    protocol: 14,
-    hardware_type: 2,
-    address_len: 5,
-    address: 6,
-    end: 16,
-};
-
-const SLL2_LAYOUT: CookedLayout = CookedLayout {
-    protocol: 0,
-    hardware_type: 8,
-    address_len: 11,
-    address: 12,
-    end: 20,
-};
-
 /// Whether frames of this link type can be decoded.
 pub fn is_known_link(link: u16) -> bool {
     let named = [
-        NULL, ETHERNET, PPP, FDDI, PPP_HDLC, PPP_ETHER, RAW_IP, CISCO_HDLC, WIFI, LOOP, SLL, PFLOG,
-        RADIOTAP, PPI, SLL2,
+        NULL,
+        ETHERNET,
+        PPP,
+        FDDI,
+        PPP_HDLC,
+        PPP_ETHER,
+        RAW_IP,
+        CISCO_HDLC,
+        WIFI,
+        LOOP,
+        SLL,
+        PFLOG,
+        RADIOTAP,
+        APPLE_PKTAP,
+        PPI,
+        NFLOG,
+        PKTAP,
+        SLL2,
     ];
     named.contains(&link) || OTHER_RAW.contains(&link)
 }
@@ -187,7 +193,7 @@ impl LinkHeaders {
                     found.after_ether_type(ether_type, bytes)
                 }
                 (Header::Llc, Some(bytes)) => after_llc(bytes),
-                (Header::Mpls, Some(bytes)) => after_mpls_label(bytes),
+                (Header::Mpls, Some(bytes)) => mpls::next_header(bytes),
                 (Header::Ppp, Some(bytes)) => after_ppp(bytes),
             };
             let Some(next) = next else { break };
@@ -226,6 +232,8 @@ impl LinkHeaders {
             FDDI => Header::Llc.after(FDDI_HEADER_BYTES),
             SLL => self.after_cooked(&SLL_LAYOUT, bytes, start),
             SLL2 => self.after_cooked(&SLL2_LAYOUT, bytes, start),
+            NFLOG => nflog::next_header(bytes),
+            PKTAP | APPLE_PKTAP => pktap::next_header(bytes),
             NULL | LOOP => after_loopback(bytes),
             // The first byte is the header's length, less its padding.
             PFLOG => ip_at(bytes, usize::from(*bytes.first()?).next_multiple_of(4)),
@@ -255,38 +263,22 @@ impl LinkHeaders {
         bytes: &[u8],
         start: usize,
     ) -> Option<NextHeader> {
-        if bytes.get(layout.address_len) == Some(&MAC_BYTES) {
-            self.note_macs(start, Some(layout.address), None);
-        }
-        let header = match (
-            be16(bytes, layout.hardware_type)?,
-            be16(bytes, layout.protocol)?,
-        ) {
-            (ARPHRD_RADIOTAP, _) => Header::Link(RADIOTAP),
-            // Netlink numbers its own protocols.
-            (ARPHRD_NETLINK, _) => return None,
-            (_, ETH_P_ALL) => Header::Link(ETHERNET),
-            (_, ETH_P_802_2) => Header::Llc,
-            (_, ..=MAX_802_3_LENGTH) => return None,
-            (_, ether_type) => Header::Ether(EtherType(ether_type)),
-        };
-        header.after(layout.end)
+        self.note_macs(start, layout.src_mac_offset(bytes), None);
+        layout.next_header(bytes)
     }
 
     /// Reads what an EtherType announces, which is at the front of `bytes`.
     fn after_ether_type(&mut self, ether_type: EtherType, bytes: &[u8]) -> Option<NextHeader> {
         self.ether_type = None;
         match ether_type {
-            EtherType::VLAN_TAGGED_FRAME
-            | EtherType::PROVIDER_BRIDGING
-            | EtherType::VLAN_DOUBLE_TAGGED_FRAME => {
+            _ if VLAN_TAGS.contains(&ether_type) => {
                 let tag = SingleVlanHeaderSlice::from_slice(bytes).ok()?;
                 self.vlan.get_or_insert(tag.vlan_identifier().value());
                 Header::Ether(tag.ether_type()).after(TAG_BYTES)
             }
             BACKBONE_BRIDGE => Header::Link(ETHERNET).after(TAG_BYTES),
             VN_TAG => after_ether_type_at(bytes, TAG_BYTES),
-            EtherType(..=MAX_802_3_LENGTH) => Header::Llc.after(0),
+            EtherType(..=MAX_802_3_LENGTH) | JUMBO_LLC => Header::Llc.after(0),
             _ => {
                 self.ether_type = Some(ether_type);
                 after_tags(ether_type, bytes)
@@ -300,7 +292,7 @@ fn after_tags(ether_type: EtherType, bytes: &[u8]) -> Option<NextHeader> {
     match ether_type {
         EtherType::IPV4 => Header::IPV4.after(0),
         EtherType::IPV6 => Header::IPV6.after(0),
-        MPLS | MPLS_MULTICAST => after_mpls_label(bytes),
+        MPLS | MPLS_MULTICAST => mpls::next_header(bytes),
         PPPOE_SESSION => Header::Ppp.after(PPPOE_HEADER_BYTES),
         _ => None,
     }
@@ -328,18 +320,6 @@ fn after_loopback(bytes: &[u8]) -> Option<NextHeader> {
         [_, _, 8 | 0x80..=0xff, _] => after_ether_type_at(bytes, 2),
         _ => ip_at(bytes, LOOPBACK_HEADER_BYTES),
     }
-}
-
-fn after_mpls_label(bytes: &[u8]) -> Option<NextHeader> {
-    let is_last_label = bytes.get(2)? & 1 != 0;
-    if !is_last_label {
-        return Header::Mpls.after(TAG_BYTES);
-    }
-    // Past the last label, a first half-byte of 0 is a pseudowire's control word (RFC 4385).
-    if bytes.get(TAG_BYTES)? >> 4 == 0 {
-        return Header::Link(ETHERNET).after(2 * TAG_BYTES);
-    }
-    ip_at(bytes, TAG_BYTES)
 }
 
 fn after_llc(bytes: &[u8]) -> Option<NextHeader> {
