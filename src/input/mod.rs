@@ -3,5 +3,9 @@
 
 pub mod flow;
 mod packet;
+// The fuzz targets call these parsers directly.
+#[cfg(any(test, fuzzing))]
+pub mod protocol;
+#[cfg(not(any(test, fuzzing)))]
 mod protocol;
 pub mod source;

@@ -25,5 +25,10 @@ pub use tls::{
 #[cfg(test)]
 pub use {
     quic::testing::{client_initials, server_initial},
-    tls::testing::{CLIENT_JA4, client_hello, server_hello},
+    tls::testing::CLIENT_JA4,
+};
+#[cfg(any(test, fuzzing))]
+pub use {
+    quic::{fuzz_frames as fuzz_quic_frames, testing::sealed_initial},
+    tls::testing::{client_hello, server_hello},
 };

@@ -10,7 +10,7 @@ mod handshake;
 mod keys;
 mod packet;
 mod stream;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub mod testing;
 #[cfg(test)]
 mod tests;

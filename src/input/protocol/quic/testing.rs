@@ -1,4 +1,7 @@
-//! Builds encrypted QUIC Initial packets for tests.
+//! Builds encrypted QUIC Initial packets for tests and the fuzzer.
+
+// The fuzzer needs only some of them.
+#![cfg_attr(fuzzing, allow(dead_code))]
 
 use ring::aead::{AES_128_GCM, Aad};
 
@@ -22,6 +25,15 @@ pub fn client_initials(name: &str) -> Vec<Vec<u8>> {
 pub fn server_initial() -> Vec<u8> {
     let message = HelloBuilder::tls_1_3_server().server_message();
     Sender::server(b"first id").initial(0, &crypto(0, &message))
+}
+
+/// An Initial that holds `frames`, in the connection whose keys come from `key_id`.
+pub fn sealed_initial(role: Role, key_id: &'static [u8], number: u64, frames: &[u8]) -> Vec<u8> {
+    let sender = match role {
+        Role::Client => Sender::client(key_id),
+        Role::Server => Sender::server(key_id),
+    };
+    sender.initial(number, frames)
 }
 
 /// What one end puts in its headers.

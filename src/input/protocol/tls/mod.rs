@@ -9,7 +9,7 @@ mod reader;
 mod recognize;
 mod records;
 mod row;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub mod testing;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,7 @@
-//! Builds TLS hellos for tests.
+//! Builds TLS hellos for tests and the fuzzer.
+
+// The fuzzer needs only some of them.
+#![cfg_attr(fuzzing, allow(dead_code))]
 
 use super::hello::{
     ALPN, CLIENT_HELLO, SERVER_HELLO, SERVER_NAME, SIGNATURE_ALGORITHMS, SUPPORTED_VERSIONS,
