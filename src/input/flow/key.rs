@@ -45,7 +45,7 @@ pub struct Key {
 
 impl Key {
     /// The key of a packet, and which end of it sent the packet.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         proto: u8,
         is_ipv6: bool,

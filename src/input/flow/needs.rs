@@ -36,7 +36,12 @@ impl Class {
 
     #[inline]
     pub fn of(key: &Key) -> Self {
-        match (key.proto, dns_end(key).is_some()) {
+        Self::of_ports(key.proto, End::BOTH.map(|end| key.endpoint(end).port))
+    }
+
+    #[inline]
+    pub fn of_ports(proto: u8, ports: [u16; 2]) -> Self {
+        match (proto, ports.iter().any(|port| DNS_PORTS.contains(port))) {
             (TCP, true) => Self::DnsOverTcp,
             (TCP, false) => Self::OtherTcp,
             (UDP, true) => Self::DnsOverUdp,

@@ -59,7 +59,7 @@ impl TcpHeader {
 }
 
 /// A packet's key and the end that sent it; `None` if it has no addresses.
-#[inline]
+#[inline(always)]
 pub fn key_of(contents: &Contents<'_>) -> Option<(Key, End)> {
     match contents {
         Contents::Frame(frame) => key_of_frame(*frame),
@@ -71,7 +71,7 @@ pub fn key_of(contents: &Contents<'_>) -> Option<(Key, End)> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn key_of_frame(frame: Frame<'_>) -> Option<(Key, End)> {
     let is_ipv6 = frame.layers.version == 6;
     let address = |side| {
@@ -94,7 +94,7 @@ fn key_of_frame(frame: Frame<'_>) -> Option<(Key, End)> {
 }
 
 /// A packet's TCP header, if it has one that is whole as far as the flags.
-#[inline]
+#[inline(always)]
 pub fn tcp_header_of(contents: &Contents<'_>) -> Option<TcpHeader> {
     match contents {
         Contents::Frame(frame) if frame.layers.is_malformed => None,
@@ -120,7 +120,7 @@ pub fn tcp_header_of(contents: &Contents<'_>) -> Option<TcpHeader> {
 
 impl<'a> Packet<'a> {
     /// `None` if it has no addresses.
-    #[inline]
+    #[inline(always)]
     pub fn new(contents: &Contents<'a>, moment: Moment) -> Option<Self> {
         let (key, from) = key_of(contents)?;
         let mut packet = Self {

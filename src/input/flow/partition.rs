@@ -5,7 +5,7 @@ use super::key::{End, Key};
 use super::needs::{ByClass, Class};
 use super::packet::{key_of, tcp_header_of};
 use crate::column::KeyHash;
-use crate::input::packet::{Frame, Layers, RAW_IP};
+use crate::input::packet::{Frame, Layers, RAW_IP, Side};
 use crate::input::source::{BatchPackets, Contents};
 
 /// It is fixed, so that the order of the rows and the effect of a limit don't depend on the machine.
@@ -80,11 +80,15 @@ impl Partition {
             let Some(contents) = packets.contents(index) else {
                 continue;
             };
-            if let Contents::Frame(frame) = contents
-                && frame.layers.is_fragment
-            {
-                partition.fragments.push(index as u32);
-                continue;
+            if let Contents::Frame(frame) = contents {
+                if frame.layers.is_fragment {
+                    partition.fragments.push(index as u32);
+                    continue;
+                }
+                if let Some(class) = unsampled_class(frame, sample).filter(|_| !marks_segments) {
+                    partition.left_out[class as usize] += 1;
+                    continue;
+                }
             }
             let Some((key, _)) = key_of(&contents) else {
                 continue;
@@ -103,6 +107,14 @@ impl Partition {
         }
         partition
     }
+}
+
+/// The class of a TCP or UDP packet, if nothing of that class is in the sample. Its key need not be found then.
+#[inline]
+fn unsampled_class(frame: Frame<'_>, sample: &Sample) -> Option<Class> {
+    let ports = [frame.port(Side::Source)?, frame.port(Side::Destination)?];
+    let class = Class::of_ports(frame.layers.transport_proto, ports);
+    (sample.shares[class as usize] == 0.0).then_some(class)
 }
 
 /// A connection's shard. It doesn't depend on the seed, so that every run gives its rows in the same order.

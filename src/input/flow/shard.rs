@@ -31,7 +31,9 @@ pub struct Shard {
     output: Output,
 }
 
+/// There is one for each connection, so it has no padding.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(Rust, packed(4))]
 struct Timer {
     time: i64,
     slot: Slot,

@@ -7,7 +7,8 @@ use hashbrown::HashTable;
 use super::connection::Connection;
 use super::key::Key;
 
-const PAGE_SLOTS: usize = 128;
+/// A page nearly fills 32 KiB. The allocator would round a size that is not a power of two up by as much as an eighth.
+const PAGE_SLOTS: usize = (32 << 10) / size_of::<Option<Connection>>();
 
 /// The place of a connection. It is used again once that connection has ended.
 pub type Slot = u32;

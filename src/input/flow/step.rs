@@ -99,7 +99,7 @@ impl Step {
     }
 
     /// A packet's moment, and the watermark when it came.
-    #[inline]
+    #[inline(always)]
     fn moment_at(&self, packets: &BatchPackets<'_>, index: usize) -> (Moment, i64) {
         let (ts, position) = packets.times(index);
         let watermark = self.watermark_at(position);

@@ -15,11 +15,11 @@ pub const UDP: u8 = IpNumber::UDP.0;
 const SHIM6: u8 = IpNumber::SHIM6.0;
 const NO_NEXT_HEADER: u8 = IpNumber::IPV6_NO_NEXT_HEADER.0;
 
-const MIN_IPV4_HEADER_BYTES: usize = 20;
+pub const MIN_IPV4_HEADER_BYTES: usize = 20;
 pub const IPV6_HEADER_BYTES: usize = 40;
 const FRAGMENT_HEADER_BYTES: usize = 8;
-const MIN_TCP_HEADER_BYTES: usize = 20;
-const UDP_HEADER_BYTES: usize = 8;
+pub const MIN_TCP_HEADER_BYTES: usize = 20;
+pub const UDP_HEADER_BYTES: usize = 8;
 
 // Offsets in the headers.
 pub const IPV4_TOTAL_LENGTH: usize = 2;
@@ -28,8 +28,8 @@ pub const IPV4_PROTOCOL: usize = 9;
 pub const IPV4_CHECKSUM: usize = 10;
 pub const IPV6_PAYLOAD_LENGTH: usize = 4;
 pub const IPV6_NEXT_HEADER: usize = 6;
-const TCP_DATA_OFFSET: usize = 12;
-const UDP_LENGTH: usize = 4;
+pub const TCP_DATA_OFFSET: usize = 12;
+pub const UDP_LENGTH: usize = 4;
 
 /// The fragment's offset shares its 16 bits with three flags.
 pub const IPV4_FRAGMENT_OFFSET_MASK: u16 = 0x1fff;
@@ -37,15 +37,15 @@ pub const IPV4_MORE_FRAGMENTS: u16 = 0x2000;
 
 /// Where the headers are of the packet that a frame's columns describe. There is one for each frame, so it is kept
 /// small: 0 stands for what is absent.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Layers {
     /// Where the IP header and the transport header start in the frame.
     pub ip_offset: u32,
-    transport_offset: u32,
+    pub(super) transport_offset: u32,
     /// The bytes of the IP packet, with its header.
     pub ip_len: u32,
     /// The bytes from the transport header to the end of the IP packet.
-    transport_len: u32,
+    pub(super) transport_len: u32,
     /// The outermost VLAN id.
     pub vlan: Option<u16>,
     /// 4 or 6, or 0 where there is no IP.
@@ -78,7 +78,7 @@ pub enum Payload {
 
 impl Layers {
     /// The layers of a frame's outermost packet or, with `opens_tunnels`, of its innermost.
-    #[inline]
+    #[inline(never)]
     pub fn find(frame: &[u8], wire_len: u32, link: u16, opens_tunnels: bool) -> Self {
         let mut layers = Self::outermost(frame, wire_len, link);
         if layers.transport_proto != TCP && layers.tunnel(frame).is_some() {

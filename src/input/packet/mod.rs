@@ -1,8 +1,9 @@
 //! Frame bytes to columns. It knows nothing of files.
 //!
 //! One pass over a frame finds where each layer starts: `link` leads to the IP header, and `ip` on to the transport
-//! header. Where tunnels are opened, `nesting` repeats that pass for the contents of each `tunnel`. `fields` then reads
-//! a column only if it is asked for. A field that a frame lacks, or that the snap length cut, is NULL.
+//! header. `ordinary` is a short cut for most packets. Where tunnels are opened, `nesting` repeats that pass for the
+//! contents of each `tunnel`. `fields` then reads a column only if it is asked for. A field that a frame lacks, or that
+//! the snap length cut, is NULL.
 
 mod bytes;
 mod columns;
@@ -15,6 +16,7 @@ mod frame;
 mod ip;
 mod link;
 mod nesting;
+mod ordinary;
 #[cfg(test)]
 mod samples;
 mod tunnel;

@@ -72,7 +72,7 @@ impl<'a> BatchPackets<'a> {
     }
 
     /// `None` for a copy that has been dropped, and for a line that has only a time.
-    #[inline]
+    #[inline(always)]
     pub fn contents(&self, index: usize) -> Option<Contents<'a>> {
         let (slice, row) = self.find(index);
         if slice.is_copy.get(row) == Some(&true) {

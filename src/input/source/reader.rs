@@ -355,7 +355,7 @@ fn unknown_link_notices(links: &[u16]) -> Vec<Fault> {
             row: 0,
             line: None,
             message: format!(
-                "link type {label} can't be decoded, so its packets have only ts, len and iface"
+                "link type {label} can't be decoded, so its packets have only ts, frame, len and iface"
             ),
             kind: FaultKind::Notice,
         });

@@ -308,34 +308,28 @@ impl PacketSlice {
         let mut malformed = 0;
         let mut not_ip = 0;
         let mut tunnelled = 0;
-        let layers = records
-            .iter()
-            .map(|record| {
-                let layers = Layers::find(
-                    record.frame(&frames.bytes),
-                    record.wire_len,
-                    record.link,
-                    opens_tunnels,
-                );
-                malformed += u64::from(layers.is_malformed);
-                not_ip += u64::from(layers.version == 0);
-                tunnelled += u64::from(layers.is_tunnelled);
-                layers
-            })
-            .collect();
-        // Ethernet is tested first, to spare most frames the search.
-        let unknown_link = records
-            .iter()
-            .filter(|record| record.link != packet::ETHERNET && !packet::is_known_link(record.link))
-            .count();
+        let mut unknown_link = 0;
+        let mut all_layers = vec![Layers::default(); records.len()];
+        for (record, layers) in records.iter().zip(&mut all_layers) {
+            let frame = record.frame(&frames.bytes);
+            if let Some(ordinary) = Layers::of_ordinary(frame, record.wire_len, record.link) {
+                *layers = ordinary;
+                continue;
+            }
+            *layers = Layers::find(frame, record.wire_len, record.link, opens_tunnels);
+            malformed += u64::from(layers.is_malformed);
+            not_ip += u64::from(layers.version == 0);
+            tunnelled += u64::from(layers.is_tunnelled);
+            unknown_link += u64::from(!packet::is_known_link(record.link));
+        }
         let mut counts = self.status.counts();
         counts.malformed += malformed;
         counts.not_ip += not_ip;
         if !opens_tunnels {
             counts.unopened_tunnels += tunnelled;
         }
-        counts.unknown_link += unknown_link as u64;
-        layers
+        counts.unknown_link += unknown_link;
+        all_layers
     }
 
     fn find_members(&self, stream: PacketStream) -> Members {
