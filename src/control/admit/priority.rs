@@ -33,6 +33,9 @@ const NEAR_SATURATION_PART: f64 = 0.7;
 /// much before the target is missed.
 const LATE_PART_OF_TARGET: f64 = 0.5;
 
+/// Dropped batches leave a query on connections with no rows. So its priority misses the target for a moment first.
+const LATE_PART_OF_TARGET_WITH_CONNECTIONS: f64 = 2.0;
+
 /// A backlog is brought to the buffer's size in this multiple of the target. Less would make the shares swing.
 const CORRECTION_TARGETS: f64 = 1.0;
 
@@ -140,7 +143,13 @@ impl Priority<'_> {
     }
 
     fn is_late(&self) -> bool {
-        self.median_backlog_ns() > LATE_PART_OF_TARGET * self.goal.target_ns as f64
+        let mut units = self.queries.iter().map(|query| query.unit);
+        let part = if units.any(|unit| unit == SampleUnit::Connection) {
+            LATE_PART_OF_TARGET_WITH_CONNECTIONS
+        } else {
+            LATE_PART_OF_TARGET
+        };
+        self.median_backlog_ns() > part * self.goal.target_ns as f64
     }
 
     fn median_backlog_ns(&self) -> f64 {
@@ -279,7 +288,8 @@ impl Priority<'_> {
         };
         let by_packet = with_unit(SampleUnit::Packet);
         let deferring = with_unit(SampleUnit::Key { can_defer: true });
-        let by_key = with_unit(SampleUnit::Key { can_defer: false });
+        let mut by_key = with_unit(SampleUnit::Key { can_defer: false });
+        by_key.extend(with_unit(SampleUnit::Connection));
         let time_of = |indexes: &[usize], shares: &[f64]| -> f64 {
             let times = indexes
                 .iter()

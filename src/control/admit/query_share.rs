@@ -29,6 +29,8 @@ pub enum SampleUnit {
         /// Whether it can put work off during a dip of its share, and so keep its keys.
         can_defer: bool,
     },
+    /// A key that the table of connections samples by. One dropped batch costs it the rows of every open connection.
+    Connection,
 }
 
 impl SampleUnit {

@@ -129,7 +129,12 @@ fn only_a_tuner_that_samples_is_given_a_share_for_memory() {
 /// `sampled_us` after it. The worker is stopped from 1 s for `stall_ms`. Returns the shares of three seconds, where a
 /// batch that was dropped whole has 0.
 fn shares(fixed_us: f64, sampled_us: f64, stall_ms: u64) -> Vec<f64> {
+    shares_by(SampleUnit::Packet, fixed_us, sampled_us, stall_ms)
+}
+
+fn shares_by(unit: SampleUnit, fixed_us: f64, sampled_us: f64, stall_ms: u64) -> Vec<f64> {
     let mut admission = admission(SAMPLING, &[1], 1_000, 1);
+    admission.open(0, 1, unit);
     let mut waiting = 0;
     let mut shares = Vec::new();
     for now_ms in (10..3_000).step_by(10) {
@@ -187,6 +192,12 @@ fn near_saturation_a_long_backlog_is_shed_in_whole_batches() {
     assert!(!shares(7.0, 5.0, 0).contains(&0.0));
     assert!(shares(7.0, 5.0, 50).contains(&0.0));
     assert!(!shares(2.0, 10.0, 50).contains(&0.0));
+}
+
+#[test]
+fn a_query_on_connections_puts_up_with_a_longer_backlog_first() {
+    assert!(!shares_by(SampleUnit::Connection, 7.0, 5.0, 50).contains(&0.0));
+    assert!(shares_by(SampleUnit::Connection, 7.0, 5.0, 150).contains(&0.0));
 }
 
 /// The shares of three queries of equal cost on one worker, which they need twice over, once `backlog` packets wait for

@@ -126,7 +126,9 @@ impl RunningQuery {
         };
         sink.charge_to(memory);
         let can_defer = config.outlet.is_none() && plan.walk().into_iter().any(is_resample);
-        let sample_unit = if is_sampled_by_key {
+        let sample_unit = if samples_connections && !can_defer {
+            SampleUnit::Connection
+        } else if is_sampled_by_key {
             SampleUnit::Key { can_defer }
         } else {
             SampleUnit::Packet

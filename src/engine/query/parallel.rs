@@ -95,10 +95,9 @@ impl RunningQuery {
         let Some(stages) = self.stages() else {
             return Ok(ParallelOutput::default());
         };
-        let start_ns = now_ns();
         let output = stages.parallel.run_sampled(&source, sampler);
         times.sampled_ns = if self.samples_connections && self.needs.has_streams() {
-            now_ns() - start_ns
+            now_ns() - source.rows_from_ns
         } else {
             sampler.sampled_work_ns()
         };

@@ -168,7 +168,12 @@ impl Connection {
                 return is_waiting && header.is_ack();
             }
             let is_after_close = self.has_closed() && packet.moment.ts >= self.last;
-            return is_waiting || header.is_ack() || !is_after_close;
+            // No stack repeats a SYN this long after its handshake, but a trace that is replayed does.
+            let since = |time: i64| packet.moment.ts.saturating_sub(time);
+            let is_long_after = packet.moment.ts != END
+                && (since(self.last) >= opening::QUIET_NS
+                    || since(self.started) >= opening::TIMEOUT_NS);
+            return is_waiting || header.is_ack() || !(is_after_close || is_long_after);
         }
 
         // It is this end's first SYN, and other packets have overtaken it.

@@ -41,6 +41,8 @@ pub struct TrackedBatch<'a> {
     pub fates: Vec<RowFate>,
     /// The time that this job spent on the table's shards.
     pub table_ns: u64,
+    /// When it had the step's rows. The time since then goes with their number.
+    pub rows_from_ns: u64,
 }
 
 /// A row that the query is given.
@@ -74,6 +76,7 @@ impl Reading {
             chosen: Default::default(),
             fates: Vec::new(),
             table_ns,
+            rows_from_ns: now_ns(),
         };
         let seed = self.step.input.sample.seed;
         let read = FlowStream::ALL

@@ -1,5 +1,7 @@
 //! What the table does for one batch, or for a watermark alone, and the rows that come of it.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -44,6 +46,8 @@ pub struct Step {
     pub(super) number: u64,
     pub(super) input: StepInput,
     partition: OnceLock<Partition>,
+    /// Whether some worker has set out to make the partition.
+    is_partition_claimed: AtomicBool,
     /// In the order of the batch.
     reassembled: OnceLock<Vec<Reassembled>>,
     /// The rows of each shard that has taken the step, until they are merged.
@@ -64,10 +68,24 @@ impl Step {
             number,
             input,
             partition: OnceLock::new(),
+            is_partition_claimed: AtomicBool::new(false),
             reassembled: OnceLock::new(),
             shard_rows: Mutex::default(),
             result: OnceLock::new(),
         }
+    }
+
+    /// Makes the partition, unless another worker has set out to. Says whether this call did.
+    pub(super) fn try_partition(&self) -> bool {
+        let is_first = !self.is_partition_claimed.swap(true, Relaxed);
+        if is_first {
+            self.partition();
+        }
+        is_first
+    }
+
+    pub(super) fn is_partitioned(&self) -> bool {
+        self.partition.get().is_some()
     }
 
     pub(super) fn partition(&self) -> &Partition {

@@ -171,7 +171,12 @@ impl ConnectionTable {
             return Ok((result, 0));
         }
         // Another worker is likely to be on the steps before, so this one starts with its own.
-        step.partition();
+        if !step.try_partition() && !step.is_partitioned() {
+            // Another worker is at it. Waiting would take as long as preparing the next step does.
+            if let Some(next) = self.pending_after(step) {
+                next.try_partition();
+            }
+        }
         let steps = self.pending_through(step);
         for earlier in &steps {
             earlier.partition();
@@ -208,6 +213,12 @@ impl ConnectionTable {
         }
         let result = step.finish(&self.status);
         Ok((result, now_ns() - start_ns))
+    }
+
+    fn pending_after(&self, step: &Step) -> Option<Arc<Step>> {
+        let steps = self.steps.lock();
+        let next = steps.pending.iter().find(|next| next.number > step.number);
+        next.cloned()
     }
 
     fn pending_through(&self, step: &Step) -> Vec<Arc<Step>> {

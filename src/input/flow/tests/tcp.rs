@@ -70,6 +70,16 @@ fn ports_that_are_used_again_make_another_connection() {
 }
 
 #[test]
+fn the_same_syn_long_after_its_handshake_makes_another_connection() {
+    let mut capture = Capture::default();
+    capture
+        .connect(0, web(1))
+        .tcp(3000, web(1), "S", 0, 0, 0)
+        .connect(13_000, web(1));
+    capture.gives("connections retransmissions rtt", &["1,0.01", "0,0.01"]);
+}
+
+#[test]
 fn a_handshake_is_done_in_any_order_of_its_packets() {
     let mut ordered = Capture::default();
     ordered.connect(0, web(1));
