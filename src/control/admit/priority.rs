@@ -289,7 +289,6 @@ impl Priority<'_> {
         let by_packet = with_unit(SampleUnit::Packet);
         let deferring = with_unit(SampleUnit::Key { can_defer: true });
         let mut by_key = with_unit(SampleUnit::Key { can_defer: false });
-        by_key.extend(with_unit(SampleUnit::Connection));
         let time_of = |indexes: &[usize], shares: &[f64]| -> f64 {
             let times = indexes
                 .iter()
@@ -302,6 +301,16 @@ impl Priority<'_> {
                 shares[index] = share;
             }
         };
+
+        // A dip costs a query on connections many seconds of rows. It is spared one while the others can free more time.
+        let by_connection = with_unit(SampleUnit::Connection);
+        let mut spared_time = time_of(&by_connection, shares);
+        if spared_time > time_of(&by_packet, shares) + time_of(&deferring, shares) {
+            by_key.extend(by_connection);
+            spared_time = 0.0;
+        }
+        let budget = budget - spared_time;
+        let tolerant_budget = tolerant_budget - spared_time;
 
         let steady_deferring_time = time_of(&deferring, shares);
         let steady_key_time = time_of(&by_key, shares);

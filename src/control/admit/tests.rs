@@ -201,12 +201,12 @@ fn a_query_on_connections_puts_up_with_a_longer_backlog_first() {
 }
 
 /// The shares of three queries of equal cost on one worker, which they need twice over, once `backlog` packets wait for
-/// each. They are sampled by packet, by key with deferral, and by key without it.
-fn shares_with_backlog(backlog: u64) -> Vec<Share> {
+/// each. They are sampled by packet, by key with deferral, and by `third_unit`.
+fn shares_with_backlog(backlog: u64, third_unit: SampleUnit) -> Vec<Share> {
     let mut admission = Admission::new(SAMPLING);
     admission.open(0, 1, SampleUnit::Packet);
     admission.open(1, 1, SampleUnit::Key { can_defer: true });
-    admission.open(2, 1, SampleUnit::Key { can_defer: false });
+    admission.open(2, 1, third_unit);
     admission.apply(Settings {
         quantum_ns: 10,
         buffer: 1_000,
@@ -229,9 +229,10 @@ fn shares_with_backlog(backlog: u64) -> Vec<Share> {
 
 #[test]
 fn a_backlog_cuts_packets_first_then_defers_and_cuts_keys_last() {
-    let steady = shares_with_backlog(1_001);
+    let by_key = SampleUnit::Key { can_defer: false };
+    let steady = shares_with_backlog(1_001, by_key);
     let cut = |backlog| -> Vec<bool> {
-        let shares = shares_with_backlog(backlog);
+        let shares = shares_with_backlog(backlog, by_key);
         assert!(shares[1].steady > 0.99 * steady[1].now);
         let is_cut = |query: usize| shares[query].now < 0.95 * steady[query].now;
         (0..3).map(is_cut).collect()
@@ -239,4 +240,10 @@ fn a_backlog_cuts_packets_first_then_defers_and_cuts_keys_last() {
     assert_eq!(cut(1_500), [true, false, false]);
     assert_eq!(cut(3_000), [true, true, false]);
     assert_eq!(cut(8_000), [true, true, true]);
+}
+
+#[test]
+fn a_backlog_cuts_no_connections_while_other_queries_can_give_more() {
+    let share = |backlog| shares_with_backlog(backlog, SampleUnit::Connection)[2].now;
+    assert!(share(8_000) > 0.95 * share(1_001));
 }
