@@ -2,7 +2,7 @@
 //!
 //! Every machine of a run must give a key the same rank, so the hash depends only on the seed and the values.
 
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::array::Column;
 use super::cell::Cell;
@@ -33,7 +33,8 @@ impl KeyHash {
             Cell::Word(word) => word,
             Cell::Bytes(bytes) => match bytes.try_into() {
                 Ok(eight_bytes) => i64::from_be_bytes(eight_bytes),
-                Err(_) => xxh3_64(bytes) as i64,
+                // With no seed, a sender could choose addresses that all hash alike.
+                Err(_) => xxh3_64_with_seed(bytes, self.0) as i64,
             },
         })
     }
@@ -100,6 +101,17 @@ mod tests {
         // The binomial variance is 750.
         let variance = squares / seeds as f64;
         assert!((600.0..900.0).contains(&variance), "{variance}");
+    }
+
+    #[test]
+    fn the_network_that_defeats_an_unseeded_hash_is_spread() {
+        let hash = |host: u8| {
+            let mut octets = 0xded4_6de9_8390_97db_0000_0000_0000_0000_u128.to_be_bytes();
+            octets[15] = host;
+            let stored = crate::column::Address::v6_bytes(octets);
+            KeyHash::new(1).with_cell(Cell::Bytes(&stored)).bits()
+        };
+        assert_ne!(hash(1), hash(2));
     }
 
     #[test]

@@ -309,7 +309,7 @@ impl Connection {
         }
     }
 
-    fn drop_application(&mut self) {
+    pub(super) fn drop_application(&mut self) {
         if let Some(details) = &mut self.details {
             details.application = None;
         }

@@ -22,9 +22,6 @@ const CLOSED_IDLE_NS: i64 = 5 * SECOND_NS;
 /// A FIN that has not been acknowledged may be sent again. This is Linux's longest wait before it does so.
 const CLOSING_IDLE_NS: i64 = 120 * SECOND_NS;
 
-/// A SYN that comes after other packets is theirs only if their sequence numbers are at most this far on from it.
-const MAX_BYTES_BEFORE_SYN: u32 = 1 << 20;
-
 /// A port below this is a server's, unless the packets say otherwise.
 const FIRST_USER_PORT: u16 = 1024;
 
@@ -177,7 +174,8 @@ impl Connection {
         }
 
         // It is this end's first SYN, and other packets have overtaken it.
-        let follows = |seq: u32| seq.wrapping_sub(header.data_seq()) <= MAX_BYTES_BEFORE_SYN;
+        let follows =
+            |seq: u32| seq.wrapping_sub(header.data_seq()) <= opening::MAX_BYTES_AFTER_SYN;
         let is_young = packet.moment.ts.saturating_sub(self.started) < opening::QUIET_NS;
         if is_waiting {
             true
@@ -234,7 +232,17 @@ impl Connection {
                 sender.set(Seen::Seq, false);
             }
         }
-        if let Some(handshake) = self.opening.take(packet, header, sender, self.client) {
+        let is_waiting = matches!(self.opening, Opening::Waiting { .. });
+        if is_waiting && header.is_syn() && header.is_ack() && !header.is_rst() {
+            // The server has accepted a later SYN, so a reset of an earlier one no longer counts.
+            for direction in &mut self.directions {
+                direction.set(Seen::Rst, false);
+            }
+        }
+        if let Some(handshake) = self
+            .opening
+            .take(packet, header, &self.directions, self.client)
+        {
             output.add_handshake(self.key, self.client, handshake);
         }
     }

@@ -18,6 +18,9 @@ const QUIET_AFTER_RESET_NS: i64 = SECOND_NS;
 /// It waits no longer than this in all.
 pub const TIMEOUT_NS: i64 = 30 * SECOND_NS;
 
+/// While an opening is in doubt, a sequence number belongs with its SYN only if it is at most this far on from it.
+pub const MAX_BYTES_AFTER_SYN: u32 = 1 << 20;
+
 /// Times are the packets' own, and [`END`] where a packet has none.
 #[derive(Clone, Copy)]
 pub enum Opening {
@@ -80,15 +83,16 @@ impl Opening {
         }
     }
 
-    /// Takes a packet before `sender`, its direction, has. Returns the handshake if this completes it.
+    /// Takes a packet before its direction has. Returns the handshake if this completes it.
     #[inline]
     pub fn take(
         &mut self,
         packet: &Packet<'_>,
         header: TcpHeader,
-        sender: &Direction,
+        directions: &[Direction; 2],
         client: End,
     ) -> Option<Handshake> {
+        let sender = &directions[packet.from as usize];
         let ts = packet.moment.ts;
         let is_request = header.is_syn() && !header.is_ack() && !header.is_rst();
         let is_ack = header.is_ack() && !header.is_syn() && !header.is_rst();
@@ -121,7 +125,13 @@ impl Opening {
             }
             Self::Waiting {
                 has_server_gone_on, ..
-            } if is_ack && packet.from != client => *has_server_gone_on = true,
+            } if is_ack && packet.from != client => {
+                // A server that still has an earlier connection answers with that one's numbers.
+                let acknowledged = header
+                    .ack
+                    .wrapping_sub(directions[client as usize].first_seq);
+                *has_server_gone_on |= acknowledged <= MAX_BYTES_AFTER_SYN;
+            }
             // An ACK with a sequence number that is far off belongs to an earlier connection.
             Self::Waiting { .. } if is_ack && is_in_window(header, sender) => {
                 // A later ACK shows that the handshake was done, but not when. A text trace has only the FIN's.

@@ -122,8 +122,10 @@ fn unsampled_class(frame: Frame<'_>, sample: &Sample) -> Option<Class> {
 pub fn shard_of(key: &Key) -> usize {
     let [low, high] = End::BOTH.map(|end| key.endpoint(end));
     let ports = i64::from(low.port) << u16::BITS | i64::from(high.port);
-    let addresses = (low.address as i64).wrapping_add(high.address as i64);
-    let hash = KeyHash::new(0).with_word(addresses ^ ports << u32::BITS);
+    let addresses = low.address.wrapping_add(high.address);
+    let hash = KeyHash::new(0)
+        .with_word((addresses >> u64::BITS) as i64)
+        .with_word(addresses as i64 ^ ports << u32::BITS);
     (hash.bits() % SHARDS as u64) as usize
 }
 

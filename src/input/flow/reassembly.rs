@@ -44,7 +44,7 @@ pub struct Reassembler {
     waiting: VecDeque<Piece>,
     /// Their captured bytes.
     waiting_bytes: usize,
-    /// The clock time since when some have been waiting, with no end to a hole.
+    /// The clock time at which the oldest of them came.
     waiting_since: i64,
 }
 
@@ -230,10 +230,10 @@ impl Reassembler {
         piece.data().pass_to(receiver);
     }
 
-    /// Lets the next hole have its own time, from when the piece after it came.
+    /// Lets the next hole have its own time, from when the oldest piece after it came.
     fn restart_wait(&mut self) {
-        match self.waiting.front() {
-            Some(piece) => self.waiting_since = piece.moment.clock,
+        match self.waiting.iter().map(|piece| piece.moment.clock).min() {
+            Some(clock) => self.waiting_since = clock,
             None => self.waiting = VecDeque::new(),
         }
     }

@@ -80,13 +80,21 @@ impl Rows {
         }
     }
 
-    pub fn append(&mut self, mut more: Self) {
-        self.connections.append(&mut more.connections);
-        self.handshakes.append(&mut more.handshakes);
-        self.lookups.append(&mut more.lookups);
-        self.hellos.append(&mut more.hellos);
-        self.requests.append(&mut more.requests);
-        self.retransmitted.append(&mut more.retransmitted);
+    /// The rows of all the parts, in their order.
+    pub fn concat<const N: usize>(parts: [Self; N]) -> Self {
+        let mut all = Self::default();
+        // A jump in time can end every connection at once, and growing would copy them again and again.
+        let connections = parts.iter().map(|part| part.connections.len());
+        all.connections.reserve_exact(connections.sum());
+        for mut part in parts {
+            all.connections.append(&mut part.connections);
+            all.handshakes.append(&mut part.handshakes);
+            all.lookups.append(&mut part.lookups);
+            all.hellos.append(&mut part.hellos);
+            all.requests.append(&mut part.requests);
+            all.retransmitted.append(&mut part.retransmitted);
+        }
+        all
     }
 
     /// Orders each stream's rows by `key`. Those with equal keys stay in their order.

@@ -17,6 +17,9 @@ use crate::column::time::{END, START};
 const MAX_TIMERS_PER_CONNECTION: usize = 4;
 const SPARE_TIMERS: usize = 256;
 
+/// Their heap is made smaller when it has this many times the room that it needs.
+const MAX_TIMER_SLACK: usize = 8;
+
 pub struct Shard {
     slots: Slots,
     /// An entry counts only if its time is still that connection's `timer`. A timer is not moved for each packet. When
@@ -95,6 +98,10 @@ impl Shard {
                 if self.expire(timer.slot, timer.time) {
                     let deadline = self.slots.get_mut(timer.slot).deadline();
                     self.set_timer(timer.slot, deadline);
+                } else if self.timers.capacity()
+                    > MAX_TIMER_SLACK * (self.timers.len() + SPARE_TIMERS)
+                {
+                    self.timers.shrink_to(2 * self.timers.len());
                 }
             }
         }
@@ -127,7 +134,8 @@ impl Shard {
             && others_bytes + after.application > self.max_application_bytes
         {
             self.output.findings.over_limit += 1;
-            connection.expire_application(END, &mut self.output);
+            // What it waited for may yet come, so it gives no row that says otherwise.
+            connection.drop_application();
             after = connection.held_bytes();
         }
         self.held.replace(before, after);

@@ -1,6 +1,6 @@
 //! Where a shard keeps its connections, and how a key finds one.
 //!
-//! They lie in pages, so that growing moves none of them and the end of the input can free them a page at a time.
+//! They lie in pages, so that growing moves none of them, and a page is freed once its last connection has ended.
 
 use hashbrown::HashTable;
 
@@ -13,11 +13,20 @@ const PAGE_SLOTS: usize = (32 << 10) / size_of::<Option<Connection>>();
 /// The place of a connection. It is used again once that connection has ended.
 pub type Slot = u32;
 
-type Page = Vec<Option<Connection>>;
+/// The index is made smaller when it has this many times the room that it needs.
+const MAX_INDEX_SLACK: usize = 8;
+
+#[derive(Default)]
+struct Page {
+    /// It has [`PAGE_SLOTS`], or none if the page has been freed.
+    slots: Vec<Option<Connection>>,
+    used_slots: usize,
+}
 
 pub struct Slots {
-    /// All but the last are full.
     pages: Vec<Page>,
+    /// How many of them have their slots.
+    held_pages: usize,
     /// How many of the first pages have been freed, at the end of the input.
     drained_pages: usize,
     free: Vec<Slot>,
@@ -30,6 +39,7 @@ impl Slots {
     pub fn new(seed: u64) -> Self {
         Self {
             pages: Vec::new(),
+            held_pages: 0,
             drained_pages: 0,
             free: Vec::new(),
             index: HashTable::new(),
@@ -48,7 +58,7 @@ impl Slots {
     }
 
     pub fn held_bytes(&self) -> usize {
-        self.capacity() * size_of::<Option<Connection>>()
+        self.held_pages * PAGE_SLOTS * size_of::<Option<Connection>>()
             + self.free.capacity() * size_of::<Slot>()
             + self.index.allocation_size()
     }
@@ -76,32 +86,31 @@ impl Slots {
 
     #[inline]
     fn place(&mut self, slot: Slot) -> &mut Option<Connection> {
-        &mut self.pages[slot as usize / PAGE_SLOTS][slot as usize % PAGE_SLOTS]
+        &mut self.pages[slot as usize / PAGE_SLOTS].slots[slot as usize % PAGE_SLOTS]
     }
 
     /// Adds a connection whose key has this hash, and is not there yet.
     pub fn insert(&mut self, hash: u64, connection: Connection) -> Slot {
-        let slot = self.free.pop().unwrap_or_else(|| self.add_slot());
+        let slot = self.free.pop().unwrap_or_else(|| self.add_page());
+        let page = &mut self.pages[slot as usize / PAGE_SLOTS];
+        if page.slots.is_empty() {
+            page.slots = std::iter::repeat_with(|| None).take(PAGE_SLOTS).collect();
+            self.held_pages += 1;
+        }
+        page.used_slots += 1;
         *self.place(slot) = Some(connection);
-        let hash_of = |&slot: &Slot| {
-            let connection = in_pages(&self.pages, slot).expect("the index has no free slot");
-            connection.key.hash(self.seed).bits()
-        };
+        let hash_of = |&slot: &Slot| hash_in(&self.pages, slot, self.seed);
         self.index.insert_unique(hash, slot, hash_of);
         slot
     }
 
-    fn add_slot(&mut self) -> Slot {
-        if self
-            .pages
-            .last()
-            .is_none_or(|page| page.len() == PAGE_SLOTS)
-        {
-            self.pages.push(Vec::with_capacity(PAGE_SLOTS));
-        }
-        let page = self.pages.len() - 1;
-        self.pages[page].push(None);
-        (page * PAGE_SLOTS + self.pages[page].len() - 1) as Slot
+    /// Returns the first slot of a new page. Its others are free.
+    fn add_page(&mut self) -> Slot {
+        let first = (self.pages.len() * PAGE_SLOTS) as Slot;
+        self.pages.push(Page::default());
+        self.free
+            .extend((first + 1..first + PAGE_SLOTS as Slot).rev());
+        first
     }
 
     pub fn remove(&mut self, slot: Slot) -> Connection {
@@ -111,6 +120,18 @@ impl Slots {
             entry.remove();
         }
         self.free.push(slot);
+
+        let page = &mut self.pages[slot as usize / PAGE_SLOTS];
+        page.used_slots -= 1;
+        // One page stays, so that a quiet shard doesn't allocate for each connection.
+        if page.used_slots == 0 && self.held_pages > 1 {
+            page.slots = Vec::new();
+            self.held_pages -= 1;
+            if self.index.capacity() > MAX_INDEX_SLACK * (self.len() + PAGE_SLOTS) {
+                let hash_of = |&slot: &Slot| hash_in(&self.pages, slot, self.seed);
+                self.index.shrink_to(2 * self.index.len(), hash_of);
+            }
+        }
         connection
     }
 
@@ -122,13 +143,22 @@ impl Slots {
         self.drained_pages = first
             .saturating_add(slots.div_ceil(PAGE_SLOTS))
             .min(self.pages.len());
-        let pages = self.pages[first..self.drained_pages].iter_mut();
-        pages.flat_map(std::mem::take).flatten()
+        let pages = &mut self.pages[first..self.drained_pages];
+        self.held_pages -= pages.iter().filter(|page| !page.slots.is_empty()).count();
+        pages
+            .iter_mut()
+            .flat_map(|page| std::mem::take(page).slots)
+            .flatten()
     }
 }
 
 #[inline]
 fn in_pages(pages: &[Page], slot: Slot) -> Option<&Connection> {
     let page = &pages[slot as usize / PAGE_SLOTS];
-    page.get(slot as usize % PAGE_SLOTS)?.as_ref()
+    page.slots.get(slot as usize % PAGE_SLOTS)?.as_ref()
+}
+
+fn hash_in(pages: &[Page], slot: Slot, seed: u64) -> u64 {
+    let connection = in_pages(pages, slot).expect("the index has no free slot");
+    connection.key.hash(seed).bits()
 }

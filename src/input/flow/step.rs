@@ -23,6 +23,9 @@ use crate::memory::{Account, Reservation};
 /// connections are never all in memory at once.
 pub const DRAINED_SLOTS: usize = 512;
 
+/// How deep fragments may lie within fragments. Each level copies the packet again.
+const MAX_NESTED_FRAGMENTS: usize = 4;
+
 pub struct StepInput {
     /// It has no packets if the step brings only a watermark.
     pub batch: Arc<Batch>,
@@ -165,7 +168,7 @@ impl Step {
         };
         let mut datagram = defragmenter.take(fragment, 1, frame.wire_len, clock)?;
         // A tunnel's packet may carry another fragment. Each round takes a header off.
-        loop {
+        for _ in 0..MAX_NESTED_FRAGMENTS {
             let layers = Layers::find(
                 &datagram.bytes,
                 datagram.ip_len,
@@ -186,6 +189,8 @@ impl Step {
                 layers,
             });
         }
+        defragmenter.dropped += u64::from(datagram.frames);
+        None
     }
 
     /// Takes the shard with this index through the step.
@@ -239,10 +244,7 @@ impl Step {
     /// Merges the rows, once every shard has taken the step.
     pub(super) fn finish(&self, status: &InputStatus) -> &StepResult {
         self.result.get_or_init(|| {
-            let mut rows = Rows::default();
-            for shard_rows in std::mem::take(&mut *self.shard_rows.lock()) {
-                rows.append(shard_rows);
-            }
+            let mut rows = Rows::concat(std::mem::take(&mut *self.shard_rows.lock()));
             // A timer fires before the packet whose watermark reaches it.
             rows.sort_by(|head| {
                 let Cause { packet, watermark } = head.cause;

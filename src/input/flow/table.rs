@@ -152,13 +152,13 @@ impl ConnectionTable {
         timers.min()
     }
 
-    /// How many steps that drain it are sure to leave nothing, or next to nothing.
+    /// How many steps that drain it are sure to leave nothing.
     pub fn steps_to_drain(&self) -> usize {
-        // Each packet that is yet to be taken may open a connection, and they spread over the shards.
+        // Each packet that is yet to be taken may open a connection, and all may be in one shard.
         let steps = self.steps.lock();
         let packets: usize = steps.pending.iter().map(|step| step.input.packets).sum();
         let slots = self.shards.iter().map(|shard| shard.slots.load(SeqCst));
-        (slots.max().unwrap_or(0) + packets / SHARDS) / DRAINED_SLOTS + 2
+        (slots.max().unwrap_or(0) + packets) / DRAINED_SLOTS + 2
     }
 
     /// The result of a step. Also returns the time that this call spent on shards, by the clock `now_ns`.

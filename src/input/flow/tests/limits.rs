@@ -73,3 +73,98 @@ fn fragments_that_never_make_a_packet_are_counted() {
         (0, capture.0.len() as u64)
     );
 }
+
+#[test]
+fn bytes_that_trickle_into_a_hole_keep_nothing_waiting_for_longer() {
+    let web = path("10.0.0.1:40000", "10.0.0.2:80");
+    let mut capture = Capture::default();
+    capture
+        .connect(0, web)
+        .add(20, web.tcp(".", 101, 1, REQUEST));
+    for round in 0..25 {
+        let (ms, seq) = (1000 + 4000 * i64::from(round), 1 + 2 * round);
+        capture
+            .tcp(ms, web, ".", seq + 3, 1, 1)
+            .tcp(ms + 1, web, ".", seq, 1, 1);
+    }
+    capture.gives("http path", &["/late"]);
+}
+
+#[test]
+fn a_lookup_that_finds_no_room_is_counted_and_not_called_unanswered() {
+    let mut capture = Capture::default();
+    for (ms, answers) in [(0, None), (10, Some(1))] {
+        for port in 1..=2000 {
+            let ask = path(&format!("10.0.0.1:{}", 10_000 + port), "10.0.0.2:53");
+            let way = if answers.is_some() { ask.back() } else { ask };
+            capture.add(ms, way.udp(&dns(1, "a.example", answers)));
+        }
+    }
+    let run = Run {
+        ceiling_bytes: 1 << 20,
+        ..Run::default()
+    };
+    let (rows, counts) = run.rows(&capture.pcap(), "dns rcode");
+    assert!(rows.iter().all(|rcode| rcode == "0"));
+    assert!((100..1900).contains(&rows.len()), "{}", rows.len());
+    assert!(rows.len() as u64 + counts.over_limit >= 2000);
+}
+
+#[test]
+fn the_memory_of_a_flood_is_given_back() {
+    let mut capture = Capture::default();
+    for port in 1..=50_000 {
+        capture.add(0, path(&format!("10.0.0.1:{port}"), "10.0.0.2:9").udp(b""));
+    }
+    for _ in 0..2000 {
+        capture.add(70_000, path("10.0.0.1:1", "10.0.0.2:9").udp(b""));
+    }
+    let run = Run {
+        batch_packets: 1000,
+        ..Run::default()
+    };
+    assert_eq!(
+        run.rows(&capture.pcap(), "connections proto").0.len(),
+        50_001
+    );
+    let held_bytes = run.held_bytes.take();
+    // The last two steps are those that end the input.
+    let after_flood = held_bytes[held_bytes.len() - 3];
+    assert!(
+        after_flood < held_bytes.iter().max().unwrap() / 8,
+        "{held_bytes:?}"
+    );
+}
+
+#[test]
+fn fragments_within_fragments_have_a_limit() {
+    let with_levels = |levels: u32| {
+        let frame = |data: &[u8]| {
+            let [high, low] = (data.len() as u16).to_be_bytes();
+            [
+                &[2; 12][..],
+                &[0x86, 0xdd, 0x60, 0, 0, 0, high, low, 44, 64],
+                &[1; 16],
+                &[2; 16],
+                data,
+            ]
+            .concat()
+        };
+        let header =
+            |next: u8, place: u32, id: u32| [[next, 0, 0, place as u8], id.to_be_bytes()].concat();
+        // Each level has a last fragment with no data, and one frame has the first fragments of all of them.
+        let mut capture = Capture::default();
+        let mut first = Vec::new();
+        for level in 0..levels {
+            let next = if level + 1 < levels { 44 } else { 17 };
+            capture.add(0, frame(&header(next, 8 * (levels - level), level)));
+            first.extend(header(next, 1, level));
+        }
+        first.extend([0, 7, 0, 9, 0, 8, 0, 0]);
+        capture.add(0, frame(&first));
+        let (rows, counts) = Run::default().rows(&capture.pcap(), "connections client_packets");
+        (rows, counts.unassembled)
+    };
+    assert_eq!(with_levels(4), (vec!["5".into()], 0));
+    assert_eq!(with_levels(9), (vec![], 10));
+}

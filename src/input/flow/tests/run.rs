@@ -1,5 +1,6 @@
 //! Puts a trace through the table, as the engine does for one query.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::capture::{Capture, MS};
@@ -28,6 +29,8 @@ pub struct Run {
     pub ceiling_bytes: u64,
     /// Given the position of a batch's first packet, in milliseconds.
     pub fate: Box<dyn Fn(i64) -> Fate>,
+    /// What the table held after each batch.
+    pub held_bytes: RefCell<Vec<usize>>,
 }
 
 impl Default for Run {
@@ -36,6 +39,7 @@ impl Default for Run {
             batch_packets: usize::MAX,
             ceiling_bytes: u64::MAX,
             fate: Box::new(|_| Fate::Sampled(1.0)),
+            held_bytes: RefCell::default(),
         }
     }
 }
@@ -124,12 +128,7 @@ impl Run {
             let source = reading.open(&packets, &|| 0).unwrap();
             let scanned = source.scan(&stream, &columns, RowOrder::ByNumber, &mut |mut table| {
                 let on_time = table.columns.pop().unwrap();
-                assert!(
-                    on_time
-                        .cells()
-                        .filter_map(|ts| ts.word())
-                        .all(|ts| ts >= earliest_ts)
-                );
+                assert!(on_time.cells().all(|ts| ts.word() >= Some(earliest_ts)));
                 for row in 0..table.rows {
                     let cells = table
                         .columns
@@ -147,6 +146,7 @@ impl Run {
                 Ok(())
             });
             scanned.unwrap();
+            self.held_bytes.borrow_mut().push(table.held_bytes());
         };
 
         let input = Input::Memory {

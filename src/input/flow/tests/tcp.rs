@@ -80,6 +80,28 @@ fn the_same_syn_long_after_its_handshake_makes_another_connection() {
 }
 
 #[test]
+fn a_reset_of_an_earlier_syn_does_not_end_the_connection() {
+    let mut capture = Capture::default();
+    capture
+        .tcp(0, web(1), "S", 0, 0, 0)
+        .tcp(10, web(1).back(), "R.", 0, 1, 0)
+        .connect(500, web(1));
+    close(&mut capture, 7000, web(1));
+    capture.gives("connections state", &["closed"]);
+    capture.gives("handshakes syns outcome", &["2,done"]);
+}
+
+#[test]
+fn an_ack_of_an_earlier_connection_finishes_no_handshake() {
+    let mut capture = Capture::default();
+    capture
+        .tcp(0, web(1), "S", 90_000, 0, 0)
+        .tcp(10, web(1).back(), ".", 500, 700, 0)
+        .tcp(20, web(1), "R", 700, 0, 0);
+    capture.gives("handshakes outcome", &["unanswered"]);
+}
+
+#[test]
 fn a_handshake_is_done_in_any_order_of_its_packets() {
     let mut ordered = Capture::default();
     ordered.connect(0, web(1));
