@@ -141,3 +141,23 @@ fn sampled_connections_are_whole_and_can_be_counted() {
         assert!(estimate.abs_diff(CLIENTS) < CLIENTS / 5, "{estimate}");
     }
 }
+
+#[test]
+fn a_snap_length_that_may_hide_names_is_told() {
+    let scratch = Scratch::new();
+    let (cut, whole) = (scratch.path("cut.pcap"), scratch.path("whole.pcap"));
+    succeeds(&["gen", "-c", "500", "-o", &cut], b"");
+    succeeds(&["gen", "-c", "500", "--full", "-o", &whole], b"");
+    for (trace, sql, is_told) in [
+        (&cut, "SELECT * FROM tls", true),
+        (&cut, "SELECT * FROM handshakes", false),
+        (&whole, "SELECT * FROM tls", false),
+    ] {
+        let ran = succeeds(&["run", "-r", trace, "-e", sql], b"");
+        assert_eq!(
+            ran.stderr.contains("snap length"),
+            is_told,
+            "{sql} on {trace}"
+        );
+    }
+}

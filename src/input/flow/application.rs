@@ -85,7 +85,7 @@ impl Connection {
     ) {
         if self.application().is_none() {
             let is_wanted =
-                has_new_bytes && may_change(self.service) && output.reads_tcp_data(&self.key);
+                has_new_bytes && may_change(self.service) && output.reads_data(&self.key);
             if !is_wanted || !self.start_conversation(packet, header, output) {
                 return;
             }
@@ -96,6 +96,12 @@ impl Connection {
             captured: packet.payload,
             moment: packet.moment,
         };
+        if header.is_ack() {
+            // What this segment follows goes first. Otherwise requests would seem to be pipelined.
+            self.with_direction(packet.from.other(), output, |reassembler, inlet| {
+                reassembler.skip_acknowledged(header.ack, packet.moment.clock, inlet);
+            });
+        }
         let first_seq = self.direction(packet.from).first_seq;
         self.with_direction(packet.from, output, |reassembler, inlet| {
             reassembler.start_at(first_seq);

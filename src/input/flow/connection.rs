@@ -22,6 +22,9 @@ const CLOSED_IDLE_NS: i64 = 5 * SECOND_NS;
 /// A FIN that has not been acknowledged may be sent again. This is Linux's longest wait before it does so.
 const CLOSING_IDLE_NS: i64 = 120 * SECOND_NS;
 
+/// A SYN that comes after other packets is theirs only if their sequence numbers are at most this far on from it.
+const MAX_BYTES_BEFORE_SYN: u32 = 1 << 20;
+
 /// A port below this is a server's, unless the packets say otherwise.
 const FIRST_USER_PORT: u16 = 1024;
 
@@ -174,8 +177,7 @@ impl Connection {
         }
 
         // It is this end's first SYN, and other packets have overtaken it.
-        let follows =
-            |seq: u32| seq.wrapping_sub(header.data_seq()) <= opening::MAX_BYTES_AFTER_SYN;
+        let follows = |seq: u32| seq.wrapping_sub(header.data_seq()) <= MAX_BYTES_BEFORE_SYN;
         let is_young = packet.moment.ts.saturating_sub(self.started) < opening::QUIET_NS;
         if is_waiting {
             true
@@ -197,6 +199,7 @@ impl Connection {
         self.lacks.wire_len |= packet.wire_len.is_none();
         self.lacks.payload_len |= packet.payload_len.is_none();
         self.lacks.tcp_header |= packet.tcp.is_none();
+        output.has_cut_data |= packet.is_cut() && output.reads_data(&self.key);
         let sender = &mut self.directions[packet.from as usize];
         sender.packets += packet.frames;
         sender.wire_bytes += u64::from(packet.wire_len.unwrap_or(0));

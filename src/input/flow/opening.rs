@@ -18,8 +18,8 @@ const QUIET_AFTER_RESET_NS: i64 = SECOND_NS;
 /// It waits no longer than this in all.
 pub const TIMEOUT_NS: i64 = 30 * SECOND_NS;
 
-/// While an opening is in doubt, a sequence number belongs with its SYN only if it is at most this far on from it.
-pub const MAX_BYTES_AFTER_SYN: u32 = 1 << 20;
+/// A client sends no more before the server's first ACK, since the window in a SYN is not scaled.
+const MAX_FIRST_FLIGHT_BYTES: u32 = 1 << 16;
 
 /// Times are the packets' own, and [`END`] where a packet has none.
 #[derive(Clone, Copy)]
@@ -130,7 +130,7 @@ impl Opening {
                 let acknowledged = header
                     .ack
                     .wrapping_sub(directions[client as usize].first_seq);
-                *has_server_gone_on |= acknowledged <= MAX_BYTES_AFTER_SYN;
+                *has_server_gone_on |= acknowledged <= MAX_FIRST_FLIGHT_BYTES;
             }
             // An ACK with a sequence number that is far off belongs to an earlier connection.
             Self::Waiting { .. } if is_ack && is_in_window(header, sender) => {

@@ -119,6 +119,12 @@ pub fn tcp_header_of(contents: &Contents<'_>) -> Option<TcpHeader> {
 }
 
 impl<'a> Packet<'a> {
+    /// Whether the snap length cut its data. A text trace never had any.
+    #[inline]
+    pub fn is_cut(&self) -> bool {
+        self.wire_len.is_some() && self.payload_len > Some(self.payload.len() as u32)
+    }
+
     /// `None` if it has no addresses.
     #[inline(always)]
     pub fn new(contents: &Contents<'a>, moment: Moment) -> Option<Self> {

@@ -11,6 +11,9 @@ use crate::input::protocol::Moment;
 /// Bytes wait this long for those before them, which then count as a gap.
 const HOLE_TIMEOUT_NS: i64 = 5 * SECOND_NS;
 
+/// Bytes that the peer has acknowledged were lost by the capture, unless it only has them out of order by up to this.
+const ACKNOWLEDGED_HOLE_TIMEOUT_NS: i64 = 10_000_000;
+
 /// The most that waits in one direction. Beyond either limit the first hole counts as a gap.
 const MAX_WAITING_BYTES: usize = 256 << 10;
 const MAX_WAITING_PIECES: usize = 4096;
@@ -156,6 +159,19 @@ impl Reassembler {
     /// Gives up the holes that are due by `clock`.
     pub fn expire(&mut self, clock: i64, receiver: &mut impl Receiver) {
         while !self.waiting.is_empty() && self.deadline() <= clock {
+            self.skip_hole(receiver);
+        }
+    }
+
+    /// Gives up the holes that the peer has acknowledged by `clock`, since no one will send their bytes again.
+    pub fn skip_acknowledged(&mut self, ack: u32, clock: i64, receiver: &mut impl Receiver) {
+        while let Some(piece) = self.waiting.front()
+            && !precedes(ack, piece.seq)
+            && self
+                .waiting_since
+                .saturating_add(ACKNOWLEDGED_HOLE_TIMEOUT_NS)
+                <= clock
+        {
             self.skip_hole(receiver);
         }
     }

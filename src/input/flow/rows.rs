@@ -7,6 +7,7 @@ use super::needs::{Needs, dns_end};
 use super::opening::{self, Handshake};
 use super::streams::FlowStream;
 use crate::column::time::{END, SECOND_NS, START};
+use crate::input::packet::TCP;
 use crate::input::protocol::{DNS_QUIET_NS, Findings, Hello, Lookup, Moment, Request};
 
 /// A message that was sent this long before a row's first packet could have been what that one repeats.
@@ -63,6 +64,8 @@ pub struct Output {
     pub findings: Findings,
     pub rows: Rows,
     pub server_names: ServerNames,
+    /// Whether the snap length has cut data that a stream needs, since the user was last told.
+    pub has_cut_data: bool,
 }
 
 impl Rows {
@@ -132,11 +135,11 @@ impl Rows {
 }
 
 impl Output {
-    /// Whether any stream needs the data of this TCP connection.
+    /// Whether any stream needs the data of this connection.
     #[inline]
-    pub fn reads_tcp_data(&self, key: &Key) -> bool {
+    pub fn reads_data(&self, key: &Key) -> bool {
         self.needs.parses(FlowStream::Tls)
-            || self.needs.reads(FlowStream::Http)
+            || (self.needs.reads(FlowStream::Http) && key.proto == TCP)
             || (self.needs.reads(FlowStream::Dns) && dns_end(key).is_some())
     }
 

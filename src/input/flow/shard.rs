@@ -64,6 +64,11 @@ impl Shard {
         (std::mem::take(&mut self.output.rows), over_limit)
     }
 
+    /// Whether the snap length has cut data that a stream needs, since the last call.
+    pub fn take_has_cut_data(&mut self) -> bool {
+        std::mem::take(&mut self.output.has_cut_data)
+    }
+
     /// No row comes without a packet until the watermark reaches this.
     pub fn next_timer(&self) -> i64 {
         self.timers.peek().map_or(END, |timer| timer.0.time)

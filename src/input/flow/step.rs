@@ -26,6 +26,9 @@ pub const DRAINED_SLOTS: usize = 512;
 /// How deep fragments may lie within fragments. Each level copies the packet again.
 const MAX_NESTED_FRAGMENTS: usize = 4;
 
+const CUT_DATA_NOTICE: &str = "the capture's snap length cut the data of some packets, \
+    so names, lookups and requests may be missing; `tcpdump -s 0` keeps whole packets";
+
 pub struct StepInput {
     /// It has no packets if the step brings only a watermark.
     pub batch: Arc<Batch>,
@@ -224,6 +227,9 @@ impl Step {
         self.shard_rows.lock()[index] = rows;
         if over_limit > 0 {
             status.counts().over_limit += over_limit;
+        }
+        if shard.take_has_cut_data() {
+            status.notice(CUT_DATA_NOTICE.into());
         }
     }
 

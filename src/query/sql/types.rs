@@ -189,7 +189,9 @@ fn literal_hint(wanted: Type) -> &'static str {
             "an interval looks like '10 seconds' or '500 microseconds'; \
              months and years have no fixed length"
         }
-        Type::Int => "write the number: proto is 6 for TCP, 17 for UDP and 1 for ICMP",
+        Type::Int => {
+            "write the number: proto is 6 for TCP, 17 for UDP and 1 for ICMP, and `weirq explain` gives those of DNS"
+        }
         _ => "check the value",
     }
 }

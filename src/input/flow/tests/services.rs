@@ -197,3 +197,41 @@ fn community_ids_are_the_same_as_other_tools_give() {
     ];
     capture.gives("connections client_port state community_id", &expected);
 }
+
+#[test]
+fn a_response_that_the_capture_lost_costs_few_later_statuses() {
+    let web = path("10.0.0.1:40000", "10.0.0.2:80");
+    let request = b"GET / HTTP/1.1\r\n\r\n";
+    let (head, body) = (b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n", b"text");
+    let mut capture = Capture::default();
+    capture.connect(0, web);
+    let (mut sent, mut answered) = (1, 1);
+    for turn in 1..=20 {
+        capture.add(50 * turn, web.tcp(".", sent, answered, request));
+        sent += request.len() as u32;
+        if turn != 5 {
+            capture.add(50 * turn + 20, web.back().tcp(".", answered, sent, head));
+        }
+        answered += head.len() as u32;
+        capture.add(50 * turn + 21, web.back().tcp(".", answered, sent, body));
+        answered += body.len() as u32;
+    }
+    let mut statuses = ["200"; 20];
+    statuses[4] = "";
+    capture.gives("http status", &statuses);
+}
+
+#[test]
+fn a_body_that_outlasts_the_timeout_has_no_length() {
+    let web = path("10.0.0.1:40000", "10.0.0.2:80");
+    let head = b"HTTP/1.1 504 X\r\nContent-Length: 4\r\n\r\nte";
+    let mut capture = Capture::default();
+    capture
+        .add(0, web.tcp(".", 1, 1, b"GET / HTTP/1.1\r\n\r\n"))
+        .add(60_015, web.back().tcp(".", 1, 19, head))
+        .add(
+            130_000,
+            web.back().tcp(".", 1 + head.len() as u32, 19, b"xt"),
+        );
+    capture.gives("http status request_bytes response_bytes", &["504,0,"]);
+}

@@ -174,4 +174,17 @@ impl Exchange {
                 .and_then(|sent| elapsed_ns(head.sent.ts, sent.ts)),
         })
     }
+
+    /// Makes the length of each body that has not ended unknown.
+    pub fn forget_open_bodies(&mut self) {
+        let response_body = self.response.as_mut().map(|response| &mut response.body);
+        for body in [Some(&mut self.request_body), response_body]
+            .into_iter()
+            .flatten()
+        {
+            if !body.has_ended {
+                *body = Progress::UNKNOWN;
+            }
+        }
+    }
 }

@@ -25,8 +25,8 @@ use reader::{Event, Reader};
 use crate::column::time::{END, SECOND_NS};
 use crate::input::protocol::record::{Findings, Moment, Role, StreamParser};
 
-/// A request's row is given no later than this after its first byte.
-pub const TIMEOUT_NS: i64 = 60 * SECOND_NS;
+/// A request's row is given no later than this after its first byte. Many proxies answer 504 after 60 s.
+pub const TIMEOUT_NS: i64 = 120 * SECOND_NS;
 
 /// A shorter gap between messages may hold no more than empty lines.
 const MIN_MESSAGE_BYTES: u64 = "HTTP/1.1 200\n\n".len() as u64;

@@ -175,9 +175,13 @@ impl Queue {
     }
 
     pub fn expire(&mut self, clock: i64, findings: &mut Findings) {
-        while let Some(first) = self.exchanges.front()
+        while let Some(first) = self.exchanges.front_mut()
             && (first.deadline <= clock || first.has_ended())
         {
+            // Unless the connection has ended, more of a body may follow.
+            if clock != END {
+                first.forget_open_bodies();
+            }
             self.give_first(findings);
         }
         while self

@@ -265,7 +265,7 @@ fn a_request_that_timed_out_keeps_its_place() {
     talk.answer(504);
     talk.send(Server, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nabc");
     talk.http.expire(2 * TIMEOUT_NS, &mut talk.findings);
-    assert_eq!(summary(&talk.findings.requests), ["/a - 0 -", "/b 200 0 3"]);
+    assert_eq!(summary(&talk.findings.requests), ["/a - 0 -", "/b 200 0 -"]);
 }
 
 #[test]
