@@ -14,7 +14,7 @@ use super::peers::Taps;
 use super::queries::Queries;
 use super::session::{Session, ViewFlags};
 use super::values;
-use super::write_packets::{capture_query, capture_sink};
+use super::write_packets::write_packets;
 use crate::control::tune::TunerName;
 use crate::engine::{Config, Mode};
 use crate::error::{Error, Result};
@@ -209,23 +209,4 @@ pub fn run(flags: Flags) -> Result<Ending> {
     });
     #[cfg(not(feature = "agents"))]
     Err(super::peers::missing_feature())
-}
-
-/// A run with `-w`.
-fn write_packets(
-    path: &Path,
-    mut config: Config,
-    queries: &[Query],
-    views: ViewFlags,
-) -> Result<Ending> {
-    let query = capture_query(queries)?;
-    let sinks = capture_sink(path, &mut config);
-    let session = Session {
-        views,
-        // One capture holds the packets of one query, so SIGHUP changes nothing.
-        reloadable_queries: None,
-        are_rows_on_screen: false,
-        prints_periods: false,
-    };
-    session.run_locally(config, vec![query], sinks)
 }

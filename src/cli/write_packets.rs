@@ -1,16 +1,37 @@
-//! `-w`: checks that the query selects packets, and makes it give what a capture file holds of each.
+//! A run with `-w`: it checks that the query selects packets, and makes it give what a capture file holds of each.
 
 use std::path::Path;
 use std::sync::Arc;
 
+use super::ending::Ending;
+use super::session::{Session, ViewFlags};
 use crate::engine::Config;
 use crate::error::{Error, Result};
 use crate::input::source::{CaptureFormat, InputHeaders, PacketStream};
 use crate::output::sink::{self, Sinks};
 use crate::query::plan::{NotASelection, Query};
 
+/// Runs the one query, and writes its packets to `path`.
+pub fn write_packets(
+    path: &Path,
+    mut config: Config,
+    queries: &[Query],
+    views: ViewFlags,
+) -> Result<Ending> {
+    let query = capture_query(queries)?;
+    let sinks = capture_sink(path, &mut config);
+    let session = Session {
+        views,
+        // One capture holds the packets of one query, so SIGHUP changes nothing.
+        reloadable_queries: None,
+        are_rows_on_screen: false,
+        prints_periods: false,
+    };
+    session.run_locally(config, vec![query], sinks)
+}
+
 /// The run's one query, with the columns of a capture in place of its select list.
-pub fn capture_query(queries: &[Query]) -> Result<Query> {
+fn capture_query(queries: &[Query]) -> Result<Query> {
     let [query] = queries else {
         return Err(Error::usage(format!(
             "-w takes one query, and there are {}; join conditions with OR, \
@@ -47,7 +68,7 @@ fn not_a_selection(query: &Query, reason: NotASelection) -> Error {
 }
 
 /// The sink that writes to `path`. The inputs of `config` are made to tell it their headers.
-pub fn capture_sink(path: &Path, config: &mut Config) -> Sinks {
+fn capture_sink(path: &Path, config: &mut Config) -> Sinks {
     let headers = Arc::new(InputHeaders::new(config.inputs.len(), config.looping));
     config.input_headers = Some(headers.clone());
     let name = path.to_string_lossy().to_ascii_lowercase();

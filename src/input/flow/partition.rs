@@ -85,7 +85,7 @@ impl Partition {
                     partition.fragments.push(index as u32);
                     continue;
                 }
-                if let Some(class) = unsampled_class(frame, sample).filter(|_| !marks_segments) {
+                if !marks_segments && let Some(class) = unneeded_class(frame, sample) {
                     partition.left_out[class as usize] += 1;
                     continue;
                 }
@@ -109,9 +109,9 @@ impl Partition {
     }
 }
 
-/// The class of a TCP or UDP packet, if nothing of that class is in the sample. Its key need not be found then.
+/// The class of a TCP or UDP packet, if no query needs that class. Its key need not be found then.
 #[inline]
-fn unsampled_class(frame: Frame<'_>, sample: &Sample) -> Option<Class> {
+fn unneeded_class(frame: Frame<'_>, sample: &Sample) -> Option<Class> {
     let ports = [frame.port(Side::Source)?, frame.port(Side::Destination)?];
     let class = Class::of_ports(frame.layers.transport_proto, ports);
     (sample.shares[class as usize] == 0.0).then_some(class)

@@ -177,14 +177,13 @@ impl Exchange {
 
     /// Makes the length of each body that has not ended unknown.
     pub fn forget_open_bodies(&mut self) {
-        let response_body = self.response.as_mut().map(|response| &mut response.body);
-        for body in [Some(&mut self.request_body), response_body]
-            .into_iter()
-            .flatten()
+        if !self.request_body.has_ended {
+            self.request_body = Progress::UNKNOWN;
+        }
+        if let Some(response) = &mut self.response
+            && !response.body.has_ended
         {
-            if !body.has_ended {
-                *body = Progress::UNKNOWN;
-            }
+            response.body = Progress::UNKNOWN;
         }
     }
 }
