@@ -22,7 +22,7 @@ pub const NUMBER: usize = 2;
 pub const TS: usize = 3;
 
 /// One column of a schema.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
     pub name: String,
     pub kind: Type,
@@ -55,7 +55,7 @@ impl Field {
 }
 
 /// A name and a schema.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stream {
     name: String,
     fields: Vec<Field>,
@@ -66,14 +66,14 @@ pub struct Stream {
 }
 
 /// What of a stream comes from the table of connections.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tracked {
     pub part: TrackedPart,
     /// How far from a row's `ts` the packets that it depends on can lie, either way.
     pub reach_ns: i64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TrackedPart {
     /// Its rows. Columns are given by position.
     Rows {

@@ -12,6 +12,7 @@ use ipnet::IpNet;
 
 use super::builder::Builder;
 use super::cell::Cell;
+use super::dictionary::FIRST_CODE;
 
 /// A value of the type INET.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +26,7 @@ pub enum Address {
 /// The bits of the first word that hold the family. They are zero for a host number.
 const FAMILY_MASK: i64 = !0xffff_ffff;
 const FAMILY_V4: i64 = 1 << 32;
-const FAMILY_V6: i64 = 2 << 32;
+const FAMILY_V6: i64 = FIRST_CODE;
 
 const WORD_BYTES: usize = size_of::<i64>();
 
@@ -49,6 +50,7 @@ impl Address {
     }
 
     /// Reads the stored form. `None` for NULL, and for bytes that encode no address.
+    #[inline(always)]
     pub fn from_cell(cell: Cell<'_>) -> Option<Self> {
         let mut rest: &[u8] = &[];
         let word = match cell {
@@ -78,8 +80,13 @@ impl Address {
 
     /// Appends the stored form to a column.
     pub fn push_to(self, builder: &mut Builder) {
+        self.with_cell(|cell| builder.push(cell));
+    }
+
+    /// Calls `read` with the stored form.
+    pub fn with_cell<T>(self, read: impl FnOnce(Cell<'_>) -> T) -> T {
         let net = match self {
-            Self::Host(host) => return builder.push(Cell::Word(host.into())),
+            Self::Host(host) => return read(Cell::Word(host.into())),
             Self::Ip(net) => net,
         };
         let is_network = net.prefix_len() < net.max_prefix_len();
@@ -89,7 +96,7 @@ impl Address {
             IpAddr::V4(ip) => {
                 let word = Self::v4_word(ip.octets());
                 if !is_network {
-                    return builder.push(Cell::Word(word));
+                    return read(Cell::Word(word));
                 }
                 bytes[..WORD_BYTES].copy_from_slice(&word.to_be_bytes());
                 WORD_BYTES
@@ -103,7 +110,7 @@ impl Address {
             bytes[len] = net.prefix_len();
             len += 1;
         }
-        builder.push(Cell::Bytes(&bytes[..len]));
+        read(Cell::Bytes(&bytes[..len]))
     }
 
     /// The network of the first `bits` bits, or of all of them if there are fewer. A host number has none.

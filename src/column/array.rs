@@ -1,14 +1,22 @@
 //! A column of values, and the operations on it that copy no rows.
 //!
 //! A NULL row holds the word 0 or no bytes, so sums and keys can ignore validity. A column doesn't know its SQL type.
-//! One whose rows are all NULL, or all IPv4 addresses, may hold words although others of its type hold strings.
+//! One whose rows are all NULL, or all IPv4 addresses, may hold words although others of its type hold strings. Only
+//! addresses are ever coded.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::buffer::Buffer;
 use super::cell::Cell;
+use super::dictionary::Dictionary;
+use super::mask::all_true;
+use super::view::{Values, View};
 
-/// The values of a column, in one of the two layouts.
+/// The most that a dictionary takes for one address: an offset, and the string of an IPv6 network.
+const MAX_CODED_BYTES: usize = 33;
+
+/// The values of a column, in one of three layouts.
 #[derive(Clone, Debug)]
 pub(super) enum Data {
     Words(Buffer<i64>),
@@ -18,6 +26,11 @@ pub(super) enum Data {
         bounds: Buffer<usize>,
         /// The strings of all rows, end to end.
         bytes: Buffer<u8>,
+    },
+    /// Words of which some may be codes of the dictionary. It may have strings that no row uses.
+    Coded {
+        words: Buffer<i64>,
+        dictionary: Arc<Dictionary>,
     },
 }
 
@@ -39,9 +52,38 @@ impl Column {
         }
     }
 
+    /// The same words, read as those of `dictionary`.
+    pub fn coded_by(mut self, dictionary: &Arc<Dictionary>) -> Self {
+        if let Data::Words(words) = self.data.clone()
+            && dictionary.len() > 0
+        {
+            let dictionary = dictionary.clone();
+            self.data = Data::Coded { words, dictionary };
+        }
+        self
+    }
+
+    /// A coded column's words, with its codes as plain words. Any other column is unchanged.
+    pub fn without_dictionary(&self) -> Self {
+        let mut column = self.clone();
+        if let Data::Coded { words, .. } = column.data {
+            column.data = Data::Words(words);
+        }
+        column
+    }
+
+    /// Other words for the same rows, of which the same are NULL. Those must be 0.
+    pub fn with_words(&self, words: Vec<i64>) -> Self {
+        debug_assert_eq!(words.len(), self.len());
+        Self {
+            data: Data::Words(words.into()),
+            valid: self.valid.clone(),
+        }
+    }
+
     pub fn len(&self) -> usize {
         match &self.data {
-            Data::Words(words) => words.len(),
+            Data::Words(words) | Data::Coded { words, .. } => words.len(),
             Data::Strings { bounds, .. } => bounds.len() - 1,
         }
     }
@@ -53,12 +95,29 @@ impl Column {
             .expect("the plan gave this column a type that is stored as words")
     }
 
-    /// The words, or `None` if the column holds strings.
+    /// The words, or `None` if the column holds strings or codes.
     #[inline]
     pub fn try_words(&self) -> Option<&[i64]> {
         match &self.data {
             Data::Words(words) => Some(words),
+            Data::Strings { .. } | Data::Coded { .. } => None,
+        }
+    }
+
+    /// The words and any codes among them, or `None` if the column holds strings.
+    #[inline]
+    pub fn words_and_codes(&self) -> Option<&[i64]> {
+        match &self.data {
+            Data::Words(words) | Data::Coded { words, .. } => Some(words),
             Data::Strings { .. } => None,
+        }
+    }
+
+    #[inline]
+    pub fn dictionary(&self) -> Option<&Arc<Dictionary>> {
+        match &self.data {
+            Data::Coded { dictionary, .. } => Some(dictionary),
+            Data::Words(_) | Data::Strings { .. } => None,
         }
     }
 
@@ -68,21 +127,27 @@ impl Column {
         self.valid.as_deref()
     }
 
-    #[inline]
-    pub fn cell(&self, row: usize) -> Cell<'_> {
-        if self.valid().is_some_and(|valid| !valid[row]) {
-            return Cell::Null;
-        }
-        match &self.data {
-            Data::Words(words) => Cell::Word(words[row]),
-            Data::Strings { bounds, bytes } => {
-                Cell::Bytes(&bytes[bounds[row] - bounds[0]..bounds[row + 1] - bounds[0]])
-            }
+    /// For reading many cells.
+    #[inline(always)]
+    pub fn view(&self) -> View<'_> {
+        View {
+            valid: self.valid(),
+            values: match &self.data {
+                Data::Words(words) => Values::Words(words),
+                Data::Strings { bounds, bytes } => Values::Strings { bounds, bytes },
+                Data::Coded { words, dictionary } => Values::Coded { words, dictionary },
+            },
         }
     }
 
+    #[inline]
+    pub fn cell(&self, row: usize) -> Cell<'_> {
+        self.view().cell(row)
+    }
+
     pub fn cells(&self) -> impl ExactSizeIterator<Item = Cell<'_>> {
-        (0..self.len()).map(|row| self.cell(row))
+        let view = self.view();
+        (0..self.len()).map(move |row| view.cell(row))
     }
 
     /// A view of `rows`. It keeps all of this column's storage alive.
@@ -92,6 +157,10 @@ impl Column {
             Data::Strings { bounds, bytes } => Data::Strings {
                 bounds: bounds.slice(rows.start..rows.end + 1),
                 bytes: bytes.slice(bounds[rows.start] - bounds[0]..bounds[rows.end] - bounds[0]),
+            },
+            Data::Coded { words, dictionary } => Data::Coded {
+                words: words.slice(rows.clone()),
+                dictionary: dictionary.clone(),
             },
         };
         Self {
@@ -105,6 +174,7 @@ impl Column {
         let data_bytes = match &self.data {
             Data::Words(words) => words.allocated_bytes(),
             Data::Strings { bounds, bytes } => bounds.allocated_bytes() + bytes.allocated_bytes(),
+            Data::Coded { words, dictionary } => words.allocated_bytes() + dictionary.heap_bytes(),
         };
         data_bytes + self.valid.as_ref().map_or(0, Buffer::allocated_bytes)
     }
@@ -114,6 +184,9 @@ impl Column {
         let string_bytes = match &self.data {
             Data::Words(_) => 0,
             Data::Strings { bytes, .. } => bytes.len(),
+            Data::Coded { words, dictionary } => {
+                dictionary.heap_bytes().min(words.len() * MAX_CODED_BYTES)
+            }
         };
         // Each row has a word or an offset, and perhaps a validity flag.
         let row_bytes = size_of::<i64>() + usize::from(self.valid.is_some());
@@ -121,9 +194,16 @@ impl Column {
     }
 }
 
-/// As `Iterator::all`, but with no early exit, so that the compiler can vectorise it.
-fn all_true(flags: &[bool]) -> bool {
-    flags.iter().fold(true, |all, &flag| all & flag)
+/// Whether the words and codes of these columns compare with each other as their values do.
+pub fn compare_as_words<'a>(columns: impl IntoIterator<Item = &'a Column>) -> bool {
+    let mut shared: Option<&Arc<Dictionary>> = None;
+    columns.into_iter().all(|column| match &column.data {
+        Data::Words(_) => true,
+        Data::Strings { .. } => false,
+        Data::Coded { dictionary, .. } => {
+            dictionary.is_ordered() && Arc::ptr_eq(shared.get_or_insert(dictionary), dictionary)
+        }
+    })
 }
 
 impl Default for Column {

@@ -85,10 +85,12 @@ pub enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
+    #[inline]
     pub fn is_null(self) -> bool {
         matches!(self, Self::Null)
     }
 
+    #[inline]
     pub fn word(self) -> Option<i64> {
         match self {
             Self::Word(word) => Some(word),
@@ -96,6 +98,7 @@ impl<'a> Cell<'a> {
         }
     }
 
+    #[inline]
     pub fn bytes(self) -> Option<&'a [u8]> {
         match self {
             Self::Bytes(bytes) => Some(bytes),
@@ -181,6 +184,7 @@ impl Value {
     }
 
     /// The bytes that it holds outside itself.
+    #[inline]
     pub fn heap_bytes(&self) -> usize {
         self.cell().bytes().map_or(0, <[u8]>::len)
     }

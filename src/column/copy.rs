@@ -1,12 +1,18 @@
 //! The operations on a column that copy rows: repeating, gathering and appending.
 
+use std::sync::Arc;
+
 use super::array::{Column, Data};
 use super::buffer::Buffer;
 use super::builder::Builder;
 use super::cell::Cell;
+use super::dictionary::Dictionary;
 
 /// In a list of rows to take, a row of NULLs.
 pub const NO_ROW: u32 = u32::MAX;
+
+/// A copy of a coded column keeps its dictionary unless that has over two strings for each row, and this many more.
+const SPARE_STRINGS: usize = 64;
 
 impl Column {
     /// A column that has `cell` in each of its rows.
@@ -20,11 +26,16 @@ impl Column {
 
     /// The listed rows, in the order of the list. A row may be listed more than once.
     pub fn take(&self, rows: &[u32]) -> Self {
-        let Some(words) = self.try_words() else {
-            return rows.iter().map(|&row| self.cell(row as usize)).collect();
+        let Some(words) = self.words_and_codes() else {
+            let view = self.view();
+            return rows.iter().map(|&row| view.cell(row as usize)).collect();
         };
         let valid = self.valid().map(|valid| gather(valid, rows));
-        Self::with_nulls(gather(words, rows), valid)
+        let taken = Self::with_nulls(gather(words, rows), valid);
+        match self.dictionary() {
+            Some(dictionary) => taken.coded_by(dictionary),
+            None => taken,
+        }
     }
 
     /// As [`Self::take`], where a row may be [`NO_ROW`].
@@ -32,9 +43,10 @@ impl Column {
         if !rows.contains(&NO_ROW) {
             return self.take(rows);
         }
+        let view = self.view();
         let cells = rows.iter().map(|&row| match row {
             NO_ROW => Cell::Null,
-            _ => self.cell(row as usize),
+            _ => view.cell(row as usize),
         });
         cells.collect()
     }
@@ -47,11 +59,30 @@ impl Column {
                 bounds: bounds.compacted(),
                 bytes: bytes.compacted(),
             },
+            Data::Coded { words, dictionary } if self.has_mostly_unused_strings() => {
+                return self.recoded(words.to_vec(), dictionary);
+            }
+            Data::Coded { words, dictionary } => Data::Coded {
+                words: words.compacted(),
+                dictionary: dictionary.clone(),
+            },
         };
         Self {
             data,
             valid: self.valid.as_ref().map(Buffer::compacted),
         }
+    }
+
+    fn has_mostly_unused_strings(&self) -> bool {
+        self.dictionary()
+            .is_some_and(|dictionary| dictionary.len() > 2 * self.len() + SPARE_STRINGS)
+    }
+
+    /// As [`Self::with_words`], for the words and codes of `dictionary`. The result has a dictionary of its own.
+    pub fn recoded(&self, mut words: Vec<i64>, dictionary: &Dictionary) -> Self {
+        let mut own = Dictionary::default();
+        own.adopt(dictionary, &mut words);
+        self.with_words(words).coded_by(&Arc::new(own))
     }
 
     /// Adds the rows of `other` at the end. If either column holds strings, the result does.
@@ -65,8 +96,25 @@ impl Column {
         if added_rows == 0 {
             return;
         }
+        if self.has_mostly_unused_strings() {
+            *self = self.compacted();
+        }
         match (&mut self.data, &other.data) {
-            (Data::Words(words), Data::Words(added)) => words.extend_from_slice(added),
+            (Data::Words(words) | Data::Coded { words, .. }, Data::Words(added)) => {
+                words.extend_from_slice(added);
+            }
+            (Data::Words(words), Data::Coded { dictionary, .. }) => {
+                let mut dictionary = dictionary.clone();
+                if other.has_mostly_unused_strings() {
+                    dictionary = Arc::default();
+                }
+                let mut words = std::mem::replace(words, Vec::new().into());
+                append_codes(&mut words, &mut dictionary, other);
+                self.data = Data::Coded { words, dictionary };
+            }
+            (Data::Coded { words, dictionary }, Data::Coded { .. }) => {
+                append_codes(words, dictionary, other);
+            }
             (
                 Data::Strings { bounds, bytes },
                 Data::Strings {
@@ -82,11 +130,11 @@ impl Column {
                 });
                 bytes.extend_from_slice(added_bytes);
             }
-            (Data::Words(_), Data::Strings { .. }) => {
+            (_, Data::Strings { .. }) => {
                 *self = self.to_strings();
                 return self.append(other);
             }
-            (Data::Strings { .. }, Data::Words(_)) => return self.append(&other.to_strings()),
+            (Data::Strings { .. }, _) => return self.append(&other.to_strings()),
         }
 
         if self.valid.is_none() && other.valid.is_none() {
@@ -103,15 +151,36 @@ impl Column {
         }
     }
 
-    /// The same values, with each word stored as a string.
-    fn to_strings(&self) -> Self {
-        let mut builder = Builder::with_capacity(self.len());
+    /// The same values, with each stored as a string.
+    pub fn to_strings(&self) -> Self {
+        Self::of_strings(self.cells())
+    }
+
+    /// A column that stores each of `cells` as a string.
+    pub fn of_strings<'a>(cells: impl ExactSizeIterator<Item = Cell<'a>>) -> Self {
+        let mut builder = Builder::with_capacity(cells.len());
         builder.switch_to_strings();
-        for cell in self.cells() {
+        for cell in cells {
             builder.push(cell);
         }
         builder.finish()
     }
+}
+
+/// Appends the words of a coded column, with codes of `dictionary` in place of its own.
+fn append_codes(words: &mut Buffer<i64>, dictionary: &mut Arc<Dictionary>, other: &Column) {
+    let Data::Coded {
+        words: added,
+        dictionary: added_dictionary,
+    } = &other.data
+    else {
+        unreachable!("the column is coded");
+    };
+    let mut added = added.to_vec();
+    if !Arc::ptr_eq(dictionary, added_dictionary) {
+        Arc::make_mut(dictionary).adopt(added_dictionary, &mut added);
+    }
+    words.extend_from_slice(&added);
 }
 
 #[inline]
@@ -122,6 +191,7 @@ fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::column::Value;
 
     #[test]
     fn words_and_strings_mix_in_a_queue() {
@@ -141,6 +211,29 @@ mod tests {
         assert!(queue.cells().eq(expected));
         let taken = queue.take_or_null(&[1, NO_ROW]);
         assert!(taken.cells().eq([Cell::Word(2), Cell::Null]));
+    }
+
+    #[test]
+    fn a_queue_of_coded_columns_keeps_its_values_and_frees_old_strings() {
+        let mut queue = Column::from(vec![7]);
+        let mut expected = vec![Value::Word(7)];
+        for round in 0..1_000 {
+            let mut dictionary = Dictionary::default();
+            let names = [round, round + 1].map(|number| format!("host {number:04}"));
+            let codes = names
+                .each_ref()
+                .map(|name| dictionary.push(name.as_bytes()));
+            let words = vec![codes[1], 0, round, codes[0]];
+            let added = Column::with_nulls(words, Some(vec![true, false, true, true]))
+                .coded_by(&Arc::new(dictionary))
+                .slice(0..1 + round as usize % 4);
+            queue.append(&added);
+            expected.extend(added.cells().map(Value::from));
+            assert!(queue.cells().map(Value::from).eq(expected.iter().cloned()));
+            queue = queue.slice(queue.len() / 2..queue.len());
+            expected.drain(..expected.len() / 2);
+        }
+        assert!(queue.dictionary().unwrap().len() < 2 * SPARE_STRINGS);
     }
 
     #[test]

@@ -25,7 +25,7 @@ impl KeyHash {
         Self(folded_multiply(self.0 ^ word as u64, GOLDEN_GAMMA))
     }
 
-    /// A value hashes alike in either layout of a column. There, NULL is stored as 0, and a word as its eight bytes.
+    /// A value hashes alike in every layout of a column. There, NULL is stored as 0, and a word as its eight bytes.
     #[inline]
     pub fn with_cell(self, cell: Cell<'_>) -> Self {
         self.with_word(match cell {

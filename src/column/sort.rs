@@ -9,9 +9,12 @@
 use std::borrow::Cow;
 
 use hashbrown::HashMap;
+use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
-use super::array::Column;
+use super::array::{Column, compare_as_words};
+use super::cell::Cell;
+use super::dictionary::{FIRST_CODE, is_above_words, place_of_code};
 use super::radix::{MAX_DIGIT_BITS, Packed, radix_sort};
 
 /// Each pass of a radix sort clears and sums its counters, which doesn't pay for a few rows.
@@ -82,6 +85,7 @@ pub fn sort<'a>(rows: usize, keys: impl IntoIterator<Item = (&'a Column, Directi
 }
 
 /// As `is_sorted`, in a form that the compiler can vectorise.
+#[multiversion(targets("x86_64+avx2"))]
 pub fn is_rising(words: &[i64]) -> bool {
     let (Some(first), Some(last)) = (words.first(), words.last()) else {
         return true;
@@ -126,20 +130,16 @@ struct Key<'a> {
 
 impl<'a> Key<'a> {
     fn of_column(column: &'a Column, direction: Direction) -> Self {
-        let words = match column.try_words() {
-            Some(words) => Cow::Borrowed(words),
-            None => Cow::Owned(string_ranks(column)),
+        let words = match column.words_and_codes() {
+            Some(words) if compare_as_words([column]) => Cow::Borrowed(words),
+            Some(_) => Cow::Owned(ordered_codes(&column.compacted())),
+            None => Cow::Owned(ranks_of_rows(column)),
         };
         Self::of_words(words, column.valid(), direction)
     }
 
     fn of_words(words: Cow<'a, [i64]>, valid: Option<&'a [bool]>, direction: Direction) -> Self {
-        let mut min = words.first().copied().unwrap_or(0);
-        let mut max = min;
-        for &word in words.iter() {
-            min = min.min(word);
-            max = max.max(word);
-        }
+        let (min, max) = least_and_greatest(&words);
         let span = max.abs_diff(min);
         let max_code = u128::from(span) + u128::from(valid.is_some());
         Self {
@@ -189,13 +189,44 @@ impl<'a> Key<'a> {
     }
 }
 
-/// For each row, a number that sorts as its string does. Only the distinct strings are compared.
-fn string_ranks(column: &Column) -> Vec<i64> {
+#[multiversion(targets("x86_64+avx2"))]
+fn least_and_greatest(words: &[i64]) -> (i64, i64) {
+    let mut min = words.first().copied().unwrap_or(0);
+    let mut max = min;
+    for &word in words {
+        min = min.min(word);
+        max = max.max(word);
+    }
+    (min, max)
+}
+
+/// For each row of a column that may be coded, a number that sorts as its value does.
+fn ordered_codes(column: &Column) -> Vec<i64> {
+    let words = column.words_and_codes().unwrap_or_default();
+    let Some(dictionary) = column.dictionary() else {
+        return words.to_vec();
+    };
+    // An IPv4 network sorts among the IPv4 addresses, which no code can.
+    let is_plain = |cell: Cell<'_>| cell.word().is_some();
+    if !dictionary.strings().all(is_above_words) && column.cells().any(is_plain) {
+        return ranks_of_rows(&column.to_strings());
+    }
+    let ranks = string_ranks(dictionary.strings());
+    let ordered = |&word: &i64| place_of_code(word).map_or(word, |place| FIRST_CODE + ranks[place]);
+    words.iter().map(ordered).collect()
+}
+
+/// For each row of a column of strings, a number that sorts as its string does.
+fn ranks_of_rows(column: &Column) -> Vec<i64> {
+    string_ranks(column.cells().map(|cell| cell.bytes().unwrap_or_default()))
+}
+
+/// For each string, how many distinct ones are below it. Only the distinct strings are compared.
+fn string_ranks<'a>(strings: impl Iterator<Item = &'a [u8]>) -> Vec<i64> {
     // Each distinct string gets an id, in order of first appearance.
     let mut ids: HashMap<&[u8], u32> = HashMap::new();
-    let row_ids = column.cells().map(|cell| {
+    let row_ids = strings.map(|string| {
         let next_id = ids.len() as u32;
-        let string = cell.bytes().unwrap_or_default();
         *ids.entry(string).or_insert(next_id)
     });
     let row_ids: Vec<u32> = row_ids.collect();
@@ -261,18 +292,47 @@ mod tests {
     use rand_xoshiro::Xoshiro256PlusPlus;
 
     use super::*;
-    use crate::column::cell::Cell;
+    use crate::column::{Builder, Dictionary};
 
-    /// A column of small words, of strings or of extreme words. The last two have NULLs.
+    /// Addresses and networks, with a dictionary that is in no order and has repeats.
+    fn random_coded(rng: &mut Xoshiro256PlusPlus, rows: usize) -> Column {
+        let texts = [
+            "10.0.0.0/8",
+            "::1",
+            "9.0.0.0",
+            "fe80::/10",
+            "10.0.0.1",
+            "::",
+        ];
+        let first = rng.random_range(0..texts.len());
+        let last = rng.random_range(first..texts.len());
+        let mut dictionary = Dictionary::default();
+        let words = (0..rows).map(|_| {
+            let mut one = Builder::default();
+            let address: crate::column::Address =
+                texts[rng.random_range(first..=last)].parse().unwrap();
+            address.push_to(&mut one);
+            match one.finish().cell(0) {
+                Cell::Bytes(string) => dictionary.push(string),
+                cell => cell.word().unwrap(),
+            }
+        });
+        Column::from(words.collect::<Vec<_>>()).coded_by(&dictionary.into())
+    }
+
+    /// A column of small words, of strings, of extreme words or of codes. Strings and extreme words have NULLs.
     fn random_key(rng: &mut Xoshiro256PlusPlus, rows: usize) -> (Column, Direction) {
-        let kind = rng.random_range(0..4);
+        let kind = rng.random_range(0..5);
         let cells = (0..rows).map(|_| match (kind, rng.random_range(0..5usize)) {
             (0, _) => Cell::Word(rng.random_range(-3..900)),
             (_, 4) => Cell::Null,
             (1, pick) => Cell::Bytes([&b""[..], b"a", b"ab", b"b"][pick]),
             (_, pick) => Cell::Word([i64::MIN, -1, 7, i64::MAX][pick]),
         });
-        let column = cells.collect();
+        let mut column = cells.collect();
+        if kind == 4 {
+            column = random_coded(rng, rows);
+        }
         let direction = Direction {
             descending: rng.random(),
             nulls_first: rng.random(),

@@ -31,7 +31,12 @@ pub fn sort_bytes(rows: usize, keys: &[&Column]) -> usize {
     let mut held_bytes = 0;
     for column in keys {
         let mut key_bytes = 0;
-        let key_bits = if let Some(words) = column.try_words() {
+        let key_bits = if let Some(words) = column.words_and_codes() {
+            if let Some(dictionary) = column.dictionary() {
+                let strings = dictionary.len().min(rows);
+                key_bytes = rows * RANK_BYTES;
+                peak_bytes = peak_bytes.max(held_bytes + string_ranking_bytes(strings, strings));
+            }
             word_key_bits(words, column.valid())
         } else {
             let distinct = estimate_distinct(column);

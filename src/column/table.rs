@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::array::Column;
+use super::view::View;
 
 /// Rows, stored as columns. Clones and slices share their storage.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -88,6 +89,11 @@ impl Table {
         front
     }
 
+    /// For reading many cells of each column.
+    pub fn views(&self) -> Vec<View<'_>> {
+        self.columns.iter().map(Column::view).collect()
+    }
+
     /// The sum of [`Column::allocated_bytes`]. A buffer that two columns share counts twice.
     pub fn allocated_bytes(&self) -> usize {
         self.columns.iter().map(Column::allocated_bytes).sum()
@@ -97,17 +103,4 @@ impl Table {
     pub fn heap_bytes(&self) -> usize {
         self.columns.iter().map(Column::heap_bytes).sum()
     }
-}
-
-/// The positions at which `verdicts` is true, in rising order.
-pub fn rows_where(verdicts: impl ExactSizeIterator<Item = bool>) -> Vec<u32> {
-    let mut rows = vec![0; verdicts.len()];
-    let mut count = 0;
-    for (row, verdict) in verdicts.enumerate() {
-        // Every row is written, and a false one is then overwritten, so that no branch depends on the data.
-        rows[count] = row as u32;
-        count += usize::from(verdict);
-    }
-    rows.truncate(count);
-    rows
 }

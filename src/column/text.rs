@@ -7,6 +7,8 @@ use ipnet::IpNet;
 
 use super::address::Address;
 use super::cell::{Cell, Type, word_to_float};
+use super::digits::print_fraction;
+pub use super::digits::print_integer;
 use super::time::SECOND_NS;
 
 /// A time's fraction has 3, 6 or 9 digits: milliseconds, microseconds or nanoseconds.
@@ -15,13 +17,16 @@ const TIME_DIGIT_GROUP: usize = 3;
 /// An interval's fraction has only the digits that it needs.
 const INTERVAL_DIGIT_GROUP: usize = 1;
 
+/// The length of a time with no fraction and no zone. Every year that a time can have has four digits.
+const SECOND_TEXT_BYTES: usize = "1970-01-01T00:00:00".len();
+
 /// Prints the cells of one column. It caches the text of the last second that it printed, since times come in runs.
 pub struct Printer {
     kind: Type,
     /// The second since the epoch that `cached_text` shows. Before the first time, it is one that no time has.
     cached_second: i64,
     /// That second in RFC 3339, without the final `Z`.
-    cached_text: String,
+    cached_text: [u8; SECOND_TEXT_BYTES],
 }
 
 impl Printer {
@@ -29,12 +34,12 @@ impl Printer {
         Self {
             kind,
             cached_second: i64::MIN,
-            cached_text: String::new(),
+            cached_text: [0; SECOND_TEXT_BYTES],
         }
     }
 
     /// Appends the cell's text. NULL has none.
-    #[inline]
+    #[inline(always)]
     pub fn print(&mut self, cell: Cell<'_>, out: &mut Vec<u8>) {
         match (self.kind, cell) {
             (_, Cell::Null) => {}
@@ -54,17 +59,17 @@ impl Printer {
     }
 
     /// Appends a time in RFC 3339, in UTC.
+    #[inline]
     fn print_time(&mut self, ns: i64, out: &mut Vec<u8>) {
         let second = ns.div_euclid(SECOND_NS);
         if second != self.cached_second {
             let timestamp = jiff::Timestamp::from_second(second).expect("within 300 years of 1970");
             self.cached_second = second;
-            self.cached_text = timestamp.to_string();
-            // The `Z` goes after the fraction.
-            self.cached_text.pop();
+            self.cached_text
+                .copy_from_slice(&timestamp.to_string().as_bytes()[..SECOND_TEXT_BYTES]);
         }
-        out.extend_from_slice(self.cached_text.as_bytes());
-        print_fraction(ns.rem_euclid(SECOND_NS) as u64, TIME_DIGIT_GROUP, out);
+        out.extend_from_slice(&self.cached_text);
+        print_fraction(ns.rem_euclid(SECOND_NS) as u32, TIME_DIGIT_GROUP, out);
         out.push(b'Z');
     }
 }
@@ -85,10 +90,6 @@ pub fn shown(kind: Type, cell: Cell<'_>) -> String {
     }
 }
 
-pub fn print_integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
-}
-
 /// Appends two lower-case hex digits for each byte.
 pub fn print_hex(bytes: &[u8], out: &mut Vec<u8>) {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
@@ -104,24 +105,11 @@ fn print_seconds(ns: i64, out: &mut Vec<u8>) {
     let whole_seconds = ns.unsigned_abs() / SECOND_NS as u64;
     let fraction_ns = ns.unsigned_abs() % SECOND_NS as u64;
     print_integer(whole_seconds, out);
-    print_fraction(fraction_ns, INTERVAL_DIGIT_GROUP, out);
-}
-
-/// Appends a point and the fraction of a second, unless it is zero. Final zeros are dropped in groups of
-/// `digit_group`.
-fn print_fraction(ns: u64, digit_group: usize, out: &mut Vec<u8>) {
-    if ns == 0 {
-        return;
-    }
-    // Adding a second, and then skipping its digit, pads the fraction with leading zeros.
-    let mut buffer = itoa::Buffer::new();
-    let digits = &buffer.format(ns + SECOND_NS as u64)[1..];
-    let needed_digits = digits.trim_end_matches('0').len();
-    out.push(b'.');
-    out.extend_from_slice(&digits.as_bytes()[..needed_digits.next_multiple_of(digit_group)]);
+    print_fraction(fraction_ns as u32, INTERVAL_DIGIT_GROUP, out);
 }
 
 /// As `Display` for [`Address`], but the two commonest forms avoid the cost of `write!`.
+#[inline]
 fn print_address(cell: Cell<'_>, out: &mut Vec<u8>) {
     match Address::from_cell(cell) {
         Some(Address::Host(host)) => print_integer(host, out),

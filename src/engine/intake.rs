@@ -20,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::input::source::Batch;
 use crate::memory::Account;
 use crate::output::sink::Sink;
+use crate::query::exec::BatchSummaries;
 use crate::query::plan::Query;
 
 /// What is short now. It can cost paced and live input its packets.
@@ -84,6 +85,7 @@ pub fn offer_batch(
     let mut table_jobs = roster.tracker.take_batch(context, &batch, &readers);
 
     let batch_account = Account::for_batches(&context.memory);
+    let summaries = Arc::new(BatchSummaries::default());
     let mut jobs = Vec::with_capacity(verdicts.len());
     for (entry, verdict) in roster.entries.iter().zip(verdicts) {
         let (
@@ -96,6 +98,7 @@ pub fn offer_batch(
             continue;
         };
         query.log_lost(&batch, &admitted.complement(packets));
+        let has_every_packet = admitted.len() == packets;
         let mut job = Job::new(
             query.clone(),
             (!admitted.is_empty()).then(|| batch.clone()),
@@ -105,6 +108,7 @@ pub fn offer_batch(
             &batch_account,
         );
         job.round = round;
+        job.summaries = has_every_packet.then(|| summaries.clone());
         job.table = table_jobs.remove(&query.number).map(Arc::new);
         jobs.push(job);
     }
@@ -283,6 +287,7 @@ pub fn start_query(
         start_time,
         on_failure,
     );
+    query.share_work(&mut roster.shared_aggregates);
 
     context
         .admission

@@ -9,6 +9,7 @@ use crate::column::Selection;
 use crate::control::qos::Arrival;
 use crate::input::source::Batch;
 use crate::memory::{Account, Reservation};
+use crate::query::exec::BatchSummaries;
 
 /// What one query is to do with one batch.
 pub struct Job {
@@ -24,6 +25,8 @@ pub struct Job {
     pub round: Option<u64>,
     /// What it has of the table of connections, if its query reads that. It is `None` at first.
     pub table: Option<Arc<TableJob>>,
+    /// The work that the batch's jobs share. It is `None` at first, and stays so unless the job has every packet.
+    pub summaries: Option<Arc<BatchSummaries>>,
     /// The charge for its place in a queue. With small batches and many queries, jobs take more than packets do.
     _memory: Reservation,
 }
@@ -49,6 +52,7 @@ impl Job {
             watermark,
             round: None,
             table: None,
+            summaries: None,
             _memory: memory,
         }
     }
@@ -74,11 +78,15 @@ pub struct JobResult {
     pub missed_windows: Vec<Range<i64>>,
 }
 
-/// Two parts of the time that a job's parallel stage took.
+/// Parts of the time that a job's parallel stage took.
 #[derive(Default)]
 pub struct ParallelTimes {
     /// On rows after they were sampled.
     pub sampled_ns: u64,
     /// On the table of connections, for all of its readers.
     pub table_ns: u64,
+    /// On summaries, for all of their readers.
+    pub summaries_ns: u64,
+    /// The job's own part of the cost of those that it read, whoever made them.
+    pub owed_ns: u64,
 }

@@ -142,8 +142,9 @@ impl<'a> JobRunner<'a> {
                 self.record(number, work, 0);
             }
         }
-        let own_ns = self.take_busy_ns().saturating_sub(times.table_ns);
-        let work = Work::of_job(packets, share.now, own_ns, times.sampled_ns);
+        let shared_ns = times.table_ns + times.summaries_ns;
+        let own_ns = self.take_busy_ns().saturating_sub(shared_ns) + times.owed_ns;
+        let work = Work::of_job(packets, share.now, own_ns, times.sampled_ns + times.owed_ns);
         self.record(
             query.number,
             work,

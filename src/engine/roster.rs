@@ -9,6 +9,7 @@ use super::query::RunningQuery;
 use super::tracker::Tracker;
 use crate::column::time::START;
 use crate::input::source::CopyFinder;
+use crate::query::exec::SharedAggregates;
 
 pub struct Roster {
     /// One for each name that a query has had. The position is the query's number.
@@ -22,6 +23,7 @@ pub struct Roster {
     /// These two see every batch, in order.
     pub copies: CopyFinder,
     pub tracker: Tracker,
+    pub shared_aggregates: SharedAggregates,
 }
 
 pub struct RosterEntry {
@@ -41,6 +43,7 @@ impl Roster {
             workers_started: 0,
             copies: CopyFinder::new(drops_copies),
             tracker: Tracker::new(),
+            shared_aggregates: SharedAggregates::default(),
         }
     }
 

@@ -15,9 +15,11 @@
 mod account;
 mod ceiling;
 mod pool;
+mod prefetch;
 mod resident;
 
 pub use account::{Account, Reservation};
 pub use ceiling::default_ceiling;
 pub use pool::Pool;
+pub use prefetch::prefetch;
 pub use resident::keep_freed_pages_longer;

@@ -87,7 +87,7 @@ impl Operator for Pack {
         loss_log.unload(&mut writer);
 
         for panes in &self.aggregates {
-            panes.unload(account, watermark)?.save(&mut writer);
+            panes.unload(account, watermark)?.save(&mut writer)?;
         }
         writer.put(&*self.take_needed_packets(account)?);
 

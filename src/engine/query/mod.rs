@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 use crate::input::flow::Needs;
 use crate::memory::Account;
 use crate::output::sink::Sink;
-use crate::query::exec::{LossLog, OrderedStage, ParallelOutput, ParallelStage};
+use crate::query::exec::{LossLog, OrderedStage, ParallelOutput, ParallelStage, SharedAggregates};
 use crate::query::plan::{Plan, Query, SampledPlan};
 
 pub struct RunningQuery {
@@ -163,6 +163,16 @@ impl RunningQuery {
             }
         });
         query
+    }
+
+    /// Lets its aggregates share work with those of other queries. Call it before its first job.
+    pub fn share_work(&self, shared: &mut SharedAggregates) {
+        // A reader of the table of connections has rows of its own, which depend on what it has missed.
+        if self.needs.is_empty()
+            && let Some(stages) = self.stages.lock().as_mut().and_then(Arc::get_mut)
+        {
+            stages.parallel.join(shared);
+        }
     }
 
     pub fn has_failed(&self) -> bool {

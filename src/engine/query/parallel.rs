@@ -6,7 +6,7 @@ use crate::control::admit::Share;
 use crate::engine::job::{Job, JobResult, ParallelTimes};
 use crate::error::Result;
 use crate::input::flow::Reading;
-use crate::query::exec::{Fate, ParallelOutput, Sampler};
+use crate::query::exec::{Fate, ParallelOutput, Sampler, Sharing};
 
 impl RunningQuery {
     /// The share at which its parallel stage samples.
@@ -55,10 +55,17 @@ impl RunningQuery {
                 sampled_out = table.reading.left_out_packets(self.connection_share(share));
             }
         } else if let Some((batch, stages)) = batch.zip(self.stages()) {
+            let summaries = job.summaries.as_deref();
+            let sharing = summaries.map(|summaries| Sharing::new(summaries, now_ns));
+            let source = batch.select(&job.packets);
             output = stages
                 .parallel
-                .run_sampled(&batch.select(&job.packets), &sampler);
+                .run_sampled(&source, &sampler, sharing.as_ref());
             times.sampled_ns = sampler.sampled_work_ns();
+            if let Some(sharing) = sharing {
+                times.summaries_ns = sharing.spent_ns.get();
+                times.owed_ns = sharing.owed_ns.get();
+            }
         }
         let result = JobResult {
             // A row that a sample leaves out counts as one packet, and a step may have more rows than packets.
@@ -95,7 +102,7 @@ impl RunningQuery {
         let Some(stages) = self.stages() else {
             return Ok(ParallelOutput::default());
         };
-        let output = stages.parallel.run_sampled(&source, sampler);
+        let output = stages.parallel.run_sampled(&source, sampler, None);
         times.sampled_ns = if self.samples_connections && self.needs.has_streams() {
             now_ns() - source.rows_from_ns
         } else {

@@ -3,7 +3,7 @@
 use super::key::{End, Key};
 use super::streams::FlowStream;
 use crate::catalog::Stream;
-use crate::input::packet::{DNS_PORTS, TCP, UDP};
+use crate::input::packet::{TCP, UDP, is_dns_port};
 
 /// The streams that are read, and whether the column `retransmitted` is.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -41,7 +41,7 @@ impl Class {
 
     #[inline]
     pub fn of_ports(proto: u8, ports: [u16; 2]) -> Self {
-        match (proto, ports.iter().any(|port| DNS_PORTS.contains(port))) {
+        match (proto, is_dns_port(ports[0]) | is_dns_port(ports[1])) {
             (TCP, true) => Self::DnsOverTcp,
             (TCP, false) => Self::OtherTcp,
             (UDP, true) => Self::DnsOverUdp,
@@ -53,7 +53,7 @@ impl Class {
 /// An end that has one of DNS's ports, if any has.
 #[inline]
 pub fn dns_end(key: &Key) -> Option<End> {
-    let has_dns_port = |end: &End| DNS_PORTS.contains(&key.endpoint(*end).port);
+    let has_dns_port = |end: &End| is_dns_port(key.endpoint(*end).port);
     End::BOTH.into_iter().find(has_dns_port)
 }
 

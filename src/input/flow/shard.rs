@@ -118,6 +118,12 @@ impl Shard {
         connection.is_some_and(|connection| connection.timer == timer.time)
     }
 
+    /// Hears that a packet whose key has this hash will soon be taken.
+    #[inline]
+    pub fn prefetch(&self, hash: u64) {
+        self.slots.prefetch(hash);
+    }
+
     /// Takes the packet with this index in its batch. Its key has this hash, and [`Self::advance`] has been told of
     /// its watermark.
     #[inline]

@@ -6,6 +6,7 @@ use hashbrown::HashTable;
 
 use super::connection::Connection;
 use super::key::Key;
+use crate::memory::prefetch;
 
 /// A page nearly fills 32 KiB. The allocator would round a size that is not a power of two up by as much as an eighth.
 const PAGE_SLOTS: usize = (32 << 10) / size_of::<Option<Connection>>();
@@ -70,6 +71,17 @@ impl Slots {
                 .is_some_and(|connection| connection.key == *key)
         };
         self.index.find(hash, has_key).copied()
+    }
+
+    /// Starts to fetch the connection that a key with this hash most likely has.
+    #[inline]
+    pub fn prefetch(&self, hash: u64) {
+        if let Some(&slot) = self.index.find(hash, |_| true)
+            && let Some(page) = self.pages.get(slot as usize / PAGE_SLOTS)
+            && let Some(place) = page.slots.get(slot as usize % PAGE_SLOTS)
+        {
+            prefetch(place);
+        }
     }
 
     /// `None` if the slot is free.

@@ -23,6 +23,9 @@ use crate::memory::{Account, Reservation};
 /// connections are never all in memory at once.
 pub const DRAINED_SLOTS: usize = 512;
 
+/// A shard's packets lie far apart in their batch, and their connections anywhere. This many are fetched at a time.
+const PREFETCHED_PACKETS: usize = 32;
+
 /// How deep fragments may lie within fragments. Each level copies the packet again.
 const MAX_NESTED_FRAGMENTS: usize = 4;
 
@@ -202,7 +205,14 @@ impl Step {
         let packets = self.input.batch.packets();
         let reassembled = self.reassembled.get().into_iter().flatten();
         let mut reassembled = reassembled.filter(|whole| whole.shard == index).peekable();
-        for entry in &self.partition().shards[index] {
+        let entries = &self.partition().shards[index];
+        for (position, entry) in entries.iter().enumerate() {
+            if position % PREFETCHED_PACKETS == 0 {
+                for next in entries[position..].iter().take(PREFETCHED_PACKETS) {
+                    shard.prefetch(next.hash.bits());
+                    packets.prefetch(next.index as usize);
+                }
+            }
             while let Some(whole) = reassembled.next_if(|whole| whole.entry.index < entry.index) {
                 self.take_reassembled(whole, &packets, shard);
             }

@@ -85,6 +85,8 @@ pub enum ColumnOrigin {
     Connection,
     /// Other columns.
     FlowId,
+    /// This bit of `tcp_flags`.
+    TcpFlag(u16),
     /// The capture's record, as it was read. `-w` writes these.
     Record,
     /// The packet's own frame or line.
@@ -101,6 +103,12 @@ impl PacketColumn {
             Self::FrameNumber => ColumnOrigin::FrameNumber,
             Self::Retransmitted => ColumnOrigin::Connection,
             Self::FlowId => ColumnOrigin::FlowId,
+            Self::Syn => ColumnOrigin::TcpFlag(tcp_flags::SYN),
+            Self::Ack => ColumnOrigin::TcpFlag(tcp_flags::ACK),
+            Self::Fin => ColumnOrigin::TcpFlag(tcp_flags::FIN),
+            Self::Rst => ColumnOrigin::TcpFlag(tcp_flags::RST),
+            Self::Psh => ColumnOrigin::TcpFlag(tcp_flags::PSH),
+            Self::Urg => ColumnOrigin::TcpFlag(tcp_flags::URG),
             Self::RecordWireLen | Self::RecordIface | Self::RecordLink | Self::RecordBytes => {
                 ColumnOrigin::Record
             }
@@ -121,10 +129,6 @@ impl PacketColumn {
             | Self::IcmpType
             | Self::IcmpCode
             | Self::TcpFlags
-            | Self::Syn
-            | Self::Ack
-            | Self::Fin
-            | Self::Rst
             | Self::TcpSeq
             | Self::TcpAck
             | Self::TcpWindow
@@ -136,8 +140,6 @@ impl PacketColumn {
             | Self::DnsRcode
             | Self::DnsTtl
             | Self::EtherType
-            | Self::Psh
-            | Self::Urg
             | Self::Tunnel
             | Self::TunnelId
             | Self::OuterSrc

@@ -10,9 +10,6 @@ use domain::dep::octseq::Parser;
 
 use crate::column::Cell;
 
-/// DNS itself, multicast DNS and LLMNR, which share a format.
-pub const PORTS: [u16; 3] = [53, 5353, 5355];
-
 pub const HEADER_BYTES: usize = 12;
 
 #[derive(Clone, Copy)]
@@ -41,6 +38,12 @@ struct Record<'a> {
     ttl: u32,
     /// Ends with the record's data, but reaches back to the message's start, where compressed names may point.
     data: Parser<'a, [u8]>,
+}
+
+/// Whether it is the port of DNS itself, of multicast DNS or of LLMNR, which share a format.
+#[inline]
+pub fn is_dns_port(port: u16) -> bool {
+    matches!(port, 53 | 5353 | 5355)
 }
 
 /// One field of the message in `data`. A name is written to `scratch`, so that none needs an allocation.

@@ -1,14 +1,17 @@
 //! Reads one column from many frames. The column is chosen once, so each has a loop of its own.
 
-use super::columns::{PacketColumn, tcp_flags};
+use multiversion::multiversion;
+
+use super::addresses::address_columns;
+use super::columns::PacketColumn;
 use super::dns::{self, DnsField};
 use super::frame::{Frame, Side};
 use super::ip::Layers;
 use crate::column::text::print_hex;
-use crate::column::{Address, Builder, Cell, Column};
+use crate::column::{Address, Builder, Cell, Column, mask_of};
 
 /// Marks a NULL until a column of numbers is whole. No field is negative.
-const NULL_WORD: i64 = -1;
+pub(super) const NULL_WORD: i64 = -1;
 
 /// A column that comes from the packets' contents.
 pub fn read<'a>(column: PacketColumn, frames: impl Iterator<Item = Frame<'a>> + Clone) -> Column {
@@ -30,10 +33,6 @@ pub fn read<'a>(column: PacketColumn, frames: impl Iterator<Item = Frame<'a>> + 
         PacketColumn::IcmpType => numbers(frames, Frame::icmp_type),
         PacketColumn::IcmpCode => numbers(frames, Frame::icmp_code),
         PacketColumn::TcpFlags => numbers(frames, Frame::tcp_flags),
-        PacketColumn::Syn => flags(frames, tcp_flags::SYN),
-        PacketColumn::Ack => flags(frames, tcp_flags::ACK),
-        PacketColumn::Fin => flags(frames, tcp_flags::FIN),
-        PacketColumn::Rst => flags(frames, tcp_flags::RST),
         PacketColumn::TcpSeq => numbers(frames, Frame::tcp_seq),
         PacketColumn::TcpAck => numbers(frames, Frame::tcp_ack),
         PacketColumn::TcpWindow => numbers(frames, Frame::tcp_window),
@@ -45,8 +44,6 @@ pub fn read<'a>(column: PacketColumn, frames: impl Iterator<Item = Frame<'a>> + 
         PacketColumn::DnsRcode => dns_fields(frames, DnsField::ResponseCode),
         PacketColumn::DnsTtl => dns_fields(frames, DnsField::Ttl),
         PacketColumn::EtherType => numbers(frames, Frame::ether_type),
-        PacketColumn::Psh => flags(frames, tcp_flags::PSH),
-        PacketColumn::Urg => flags(frames, tcp_flags::URG),
         PacketColumn::Tunnel => tunnel_names(frames),
         PacketColumn::TunnelId => numbers(frames, |frame| frame.tunnel()?.id),
         PacketColumn::OuterSrc => outer_addresses(frames, Side::Source),
@@ -61,55 +58,46 @@ pub fn read<'a>(column: PacketColumn, frames: impl Iterator<Item = Frame<'a>> + 
         | PacketColumn::RecordIface
         | PacketColumn::RecordLink
         | PacketColumn::RecordBytes
+        | PacketColumn::Syn
+        | PacketColumn::Ack
+        | PacketColumn::Fin
+        | PacketColumn::Rst
+        | PacketColumn::Psh
+        | PacketColumn::Urg
         | PacketColumn::FlowId => unreachable!("{column:?} is not read from a frame"),
     }
 }
 
-/// A column of numbers. Most have no NULL, so the NULLs are looked for afterwards, in loops that vectorise.
 #[inline]
 fn numbers<'a, Number: Into<i64>>(
     frames: impl Iterator<Item = Frame<'a>>,
     read: impl Fn(Frame<'a>) -> Option<Number>,
 ) -> Column {
-    let mut words: Vec<i64> = frames
-        .map(|frame| read(frame).map_or(NULL_WORD, Into::into))
-        .collect();
+    let words = frames.map(|frame| read(frame).map_or(NULL_WORD, Into::into));
+    with_marked_nulls(words.collect())
+}
+
+/// Most columns have no NULL, so the marks are looked for afterwards, in loops that vectorise.
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn with_marked_nulls(mut words: Vec<i64>) -> Column {
     let has_null = words.iter().fold(0, |all_bits, word| all_bits | word) < 0;
     if !has_null {
         return words.into();
     }
-    let valid = words.iter().map(|&word| word != NULL_WORD).collect();
+    let valid = mask_of(&words, |word| word != NULL_WORD);
     for word in &mut words {
         *word = (*word).max(0);
     }
     Column::with_nulls(words, Some(valid))
 }
 
-/// Whether one of the TCP flags is set.
-fn flags<'a>(frames: impl Iterator<Item = Frame<'a>>, bit: u16) -> Column {
-    numbers(frames, |frame| {
-        frame.tcp_flags().map(|bits| bits & bit != 0)
-    })
-}
-
-/// IPv4 addresses are words, unless some frame is IPv6.
 fn addresses<'a>(frames: impl Iterator<Item = Frame<'a>> + Clone, side: Side) -> Column {
-    if frames.clone().all(|frame| frame.layers.version != 6) {
-        return numbers(frames, |frame| {
-            frame.ipv4_address(side).map(Address::v4_word)
-        });
+    if frames.clone().any(|frame| frame.layers.version == 6) {
+        return address_columns(frames)[side as usize].clone();
     }
-    let mut column = Builder::default();
-    for frame in frames {
-        if frame.layers.version != 6 {
-            column.push(frame.ipv4_address(side).map(Address::v4_word).into());
-        } else if let Some(octets) = frame.ipv6_address(side) {
-            column.push(Cell::Bytes(&Address::v6_bytes(*octets)));
-        } else {
-            column.push(Cell::Null);
-        }
-    }
-    column.finish()
+    numbers(frames, |frame| {
+        frame.ipv4_address(side).map(Address::v4_word)
+    })
 }
 
 fn outer_addresses<'a>(frames: impl Iterator<Item = Frame<'a>> + Clone, side: Side) -> Column {

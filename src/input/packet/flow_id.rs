@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::column::{Cell, Column};
+use crate::column::{Cell, Column, FIRST_CODE, intersect, mask_of_pairs, rows_where};
 
 /// The columns that identify a flow, for the same rows.
 pub struct FiveTuple<'a> {
@@ -15,29 +15,69 @@ pub struct FiveTuple<'a> {
 
 /// A hash of the protocol and the two endpoints, the lesser first. It is NULL where an address is.
 pub fn flow_id(columns: &FiveTuple<'_>) -> Column {
+    let all = [
+        columns.proto,
+        columns.src,
+        columns.src_port,
+        columns.dst,
+        columns.dst_port,
+    ];
+    let rows = columns.src.len();
+    // All rows are first hashed as words. Those that have a NULL or a string are then hashed again.
+    let mut ids = vec![0; rows];
+    let mut is_done = vec![false; rows];
+    if let [
+        Some(proto),
+        Some(src),
+        Some(src_port),
+        Some(dst),
+        Some(dst_port),
+    ] = all.map(Column::words_and_codes)
+    {
+        for (row, id) in ids.iter_mut().enumerate() {
+            *id = id_of_words(
+                proto[row],
+                [src[row], src_port[row]],
+                [dst[row], dst_port[row]],
+            );
+        }
+        is_done = mask_of_pairs(src, dst, |src, dst| (src < FIRST_CODE) & (dst < FIRST_CODE));
+        for valid in all.into_iter().filter_map(Column::valid) {
+            intersect(&mut is_done, valid);
+        }
+    }
+
+    let views = all.map(Column::view);
+    let mut valid = vec![true; rows];
     let mut key = Vec::new();
-    let id = |row| {
-        if let Some(id) = id_of_words(columns, row) {
-            return Cell::Word(id);
-        }
-        let src = columns.src.cell(row);
-        let dst = columns.dst.cell(row);
-        if src.is_null() || dst.is_null() {
-            return Cell::Null;
-        }
-        let source = [src, columns.src_port.cell(row)];
-        let destination = [dst, columns.dst_port.cell(row)];
-        key.clear();
-        columns.proto.cell(row).encode(&mut key);
-        for [address, port] in [source.min(destination), source.max(destination)] {
-            address.encode(&mut key);
-            port.encode(&mut key);
-        }
-        Cell::Word(hash(&key))
-    };
-    (0..columns.src.len()).map(id).collect()
+    for row in rows_where(is_done.iter().map(|is_done| !is_done)) {
+        let row = row as usize;
+        let id = id_of_cells(views.each_ref().map(|view| view.cell(row)), &mut key);
+        ids[row] = id.unwrap_or(0);
+        valid[row] = id.is_some();
+    }
+    Column::with_nulls(ids, Some(valid))
 }
 
+/// `key` is only scratch space.
+fn id_of_cells(cells: [Cell<'_>; 5], key: &mut Vec<u8>) -> Option<i64> {
+    let [proto, src, src_port, dst, dst_port] = cells;
+    if src.is_null() || dst.is_null() {
+        return None;
+    }
+    let mut ends = [[src, src_port], [dst, dst_port]];
+    if ends[0] > ends[1] {
+        ends.reverse();
+    }
+    key.clear();
+    proto.encode(key);
+    for cell in ends.as_flattened() {
+        cell.encode(key);
+    }
+    Some(hash(key))
+}
+
+#[inline(always)]
 fn hash(key: &[u8]) -> i64 {
     // The shift keeps it from being negative.
     (xxh3_64(key) >> 1) as i64
@@ -45,18 +85,17 @@ fn hash(key: &[u8]) -> i64 {
 
 /// The same hash, made faster where all five values are words, as with TCP and UDP over IPv4.
 #[inline]
-fn id_of_words(columns: &FiveTuple<'_>, row: usize) -> Option<i64> {
-    let word = |column: &Column| column.cell(row).word();
-    let source = [word(columns.src)?, word(columns.src_port)?];
-    let destination = [word(columns.dst)?, word(columns.dst_port)?];
-    let [low_address, low_port] = source.min(destination);
-    let [high_address, high_port] = source.max(destination);
+fn id_of_words(proto: i64, source: [i64; 2], destination: [i64; 2]) -> i64 {
+    // An address has at most 34 bits, and a port 16.
+    let joined = |[address, port]: [i64; 2]| address << u16::BITS | port;
+    let low = joined(source).min(joined(destination));
+    let high = joined(source).max(joined(destination));
     let words = [
-        word(columns.proto)?,
-        low_address,
-        low_port,
-        high_address,
-        high_port,
+        proto,
+        low >> u16::BITS,
+        low & i64::from(u16::MAX),
+        high >> u16::BITS,
+        high & i64::from(u16::MAX),
     ];
 
     // A word is encoded as its length, and then its bytes.
@@ -65,7 +104,7 @@ fn id_of_words(columns: &FiveTuple<'_>, row: usize) -> Option<i64> {
     for (encoded, word) in key.iter_mut().zip(words) {
         encoded[1..].copy_from_slice(&word.to_be_bytes());
     }
-    Some(hash(key.as_flattened()))
+    hash(key.as_flattened())
 }
 
 #[cfg(test)]

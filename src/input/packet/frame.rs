@@ -193,6 +193,7 @@ impl<'a> Frame<'a> {
             .filter(|_| self.is_tcp())
     }
 
+    #[inline]
     pub fn icmp_type(self) -> Option<u16> {
         Some(self.icmp_type_and_code()? >> 8)
     }
@@ -201,6 +202,7 @@ impl<'a> Frame<'a> {
         Some(self.icmp_type_and_code()? & 0xff)
     }
 
+    #[inline]
     fn icmp_type_and_code(self) -> Option<u16> {
         let both = self.layers.transport16(self.bytes, 0);
         both.filter(|_| matches!(self.layers.transport_proto, ICMP | ICMP_V6))
@@ -216,6 +218,7 @@ impl<'a> Frame<'a> {
     }
 
     /// The captured data, less any padding.
+    #[inline]
     pub fn payload(self) -> Option<&'a [u8]> {
         let Payload::Found { offset, len } = self.layers.payload(self.bytes) else {
             return None;
@@ -225,11 +228,9 @@ impl<'a> Frame<'a> {
     }
 
     /// The data of a UDP packet to or from a DNS port.
+    #[inline]
     pub fn dns_message(self) -> Option<&'a [u8]> {
-        let is_dns_port = |side| {
-            self.port(side)
-                .is_some_and(|port| dns::PORTS.contains(&port))
-        };
+        let is_dns_port = |side| self.port(side).is_some_and(dns::is_dns_port);
         if self.layers.transport_proto == UDP
             && (is_dns_port(Side::Source) || is_dns_port(Side::Destination))
         {

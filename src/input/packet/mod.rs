@@ -5,6 +5,7 @@
 //! contents of each `tunnel`. `fields` then reads a column only if it is asked for. A field that a frame lacks, or that
 //! the snap length cut, is NULL.
 
+mod addresses;
 mod bytes;
 mod columns;
 mod copies;
@@ -21,10 +22,9 @@ mod ordinary;
 mod samples;
 mod tunnel;
 
+pub use addresses::address_columns;
 pub use columns::{ColumnOrigin, PacketColumn, UNTIMED, tcp_flags};
-pub use dns::{
-    HEADER_BYTES as DNS_HEADER_BYTES, PORTS as DNS_PORTS, read_records as read_dns_records,
-};
+pub use dns::{HEADER_BYTES as DNS_HEADER_BYTES, is_dns_port, read_records as read_dns_records};
 pub use fields::read;
 pub use flow_id::{FiveTuple, flow_id};
 pub use fragment::{Fragment, FragmentKey};

@@ -260,6 +260,7 @@ impl Batch {
             | ColumnOrigin::FrameNumber
             | ColumnOrigin::Connection
             | ColumnOrigin::FlowId
+            | ColumnOrigin::TcpFlag(_)
             | ColumnOrigin::Record
             | ColumnOrigin::Contents => self.slices[slice].column(stream, column).slice(rows),
         }

@@ -30,6 +30,7 @@ mod input;
 mod live;
 mod pace;
 mod paced_time;
+mod packet_times;
 mod packets;
 mod pushed;
 mod reader;

@@ -10,13 +10,12 @@ use parking_lot::Mutex;
 
 use super::budget::DECODED_BYTES_PER_PACKET;
 use super::chunk::{Body, ChunkPackets, Frames};
+use super::packet_times::PacketTimes;
 use super::packets::{DecodedBody, SlicePackets};
 use super::status::InputStatus;
 use super::streams::PacketStream;
-use crate::column::{Cell, Column, rows_where};
-use crate::input::packet::{
-    self, ColumnOrigin, FiveTuple, Layers, PacketColumn, TCP, UDP, UNTIMED,
-};
+use crate::column::{Column, rows_where};
+use crate::input::packet::{self, ColumnOrigin, FiveTuple, Layers, PacketColumn, Side, TCP, UDP};
 use crate::memory::{Account, Reservation};
 
 /// What a decoded column takes beside its values: itself, and the headers of its shared buffers.
@@ -36,22 +35,12 @@ pub struct PacketSlice {
     decoded_memory: Mutex<DecodedMemory>,
 }
 
-/// The times of some packets, in nanoseconds.
-pub struct PacketTimes {
-    /// NULL where a packet has no time.
-    ts: Column,
-    /// `ts`, and NULL where the packet is late.
-    ts_unless_late: Column,
-    /// Never NULL, and never falling.
-    positions: Column,
-    /// Whether every packet's time is its position, so that the three columns are one.
-    is_in_order: bool,
-}
-
 /// What has been decoded of a slice so far.
 struct DecodedPackets {
     /// Where each frame's headers start. It is empty for text.
     layers: Vec<Layers>,
+    /// The sources and destinations of all rows, if any frame is IPv6.
+    mixed_addresses: OnceLock<Option<[Column; 2]>>,
     packets: DecodedStream,
     tcp: DecodedStream,
     udp: DecodedStream,
@@ -74,42 +63,6 @@ struct DecodedMemory {
     reservation: Reservation,
     estimated_bytes: usize,
     actual_bytes: usize,
-}
-
-impl PacketTimes {
-    /// Times that are their own positions.
-    pub fn in_order(times: Vec<i64>) -> Self {
-        let times = Column::from(times);
-        Self {
-            ts: times.clone(),
-            ts_unless_late: times.clone(),
-            positions: times,
-            is_in_order: true,
-        }
-    }
-
-    /// Times of which some may be missing or late.
-    pub fn out_of_order(times: &[i64], positions: Vec<i64>, lateness_ns: i64) -> Self {
-        let ts = times.iter().map(|&time| (time != UNTIMED).then_some(time));
-        let ts_unless_late = ts.clone().zip(&positions).map(|(time, position)| {
-            time.filter(|&time| time >= position.saturating_sub(lateness_ns))
-        });
-        Self {
-            ts: ts.map(Cell::from).collect(),
-            ts_unless_late: ts_unless_late.map(Cell::from).collect(),
-            positions: positions.into(),
-            is_in_order: false,
-        }
-    }
-
-    fn slice(&self, rows: Range<usize>) -> Self {
-        Self {
-            ts: self.ts.slice(rows.clone()),
-            ts_unless_late: self.ts_unless_late.slice(rows.clone()),
-            positions: self.positions.slice(rows),
-            is_in_order: self.is_in_order,
-        }
-    }
 }
 
 impl PacketSlice {
@@ -294,6 +247,7 @@ impl PacketSlice {
             self.charge_decoded(size_of::<DecodedPackets>() + size_of_val(&layers[..]));
             Box::new(DecodedPackets {
                 layers,
+                mixed_addresses: OnceLock::new(),
                 packets: DecodedStream::new(),
                 tcp: DecodedStream::new(),
                 udp: DecodedStream::new(),
@@ -406,15 +360,59 @@ impl PacketSlice {
                 dst: self.column(stream, PacketColumn::Dst),
                 dst_port: self.column(stream, PacketColumn::DstPort),
             }),
+            ColumnOrigin::TcpFlag(bit) => {
+                let flags = self.column(stream, PacketColumn::TcpFlags);
+                let position = bit.trailing_zeros();
+                flags.with_words(
+                    flags
+                        .words()
+                        .iter()
+                        .map(|bits| bits >> position & 1)
+                        .collect(),
+                )
+            }
             ColumnOrigin::Record => match &self.chunk.body {
                 Body::Lines(_) => unreachable!("a run that writes packets refuses text"),
                 Body::Frames(frames) => frames.record_column(column, self.rows.clone(), members),
             },
             ColumnOrigin::Contents => match &self.chunk.body {
                 Body::Lines(lines) => of_members(&lines.read(column, self.rows.clone())),
-                Body::Frames(frames) => self.decode_frames(frames, members, column),
+                Body::Frames(frames) => match self.column_of_all_rows(frames, column) {
+                    Some(all) => of_members(all),
+                    None => self.decode_frames(frames, members, column),
+                },
             },
         }
+    }
+
+    /// A column of all rows, if taking some from it is quicker than reading their frames.
+    fn column_of_all_rows(&self, frames: &Frames, column: PacketColumn) -> Option<&Column> {
+        let decoded = self.decoded();
+        let side = match column {
+            PacketColumn::Src => Some(Side::Source),
+            PacketColumn::Dst => Some(Side::Destination),
+            _ => None,
+        };
+        if let Some(side) = side
+            && let Some(sides) = self.mixed_addresses(frames)
+        {
+            return Some(&sides[side as usize]);
+        }
+        let of_packets = decoded.packets.columns[column as usize].get()?;
+        (of_packets.len() == self.len()).then_some(of_packets)
+    }
+
+    fn mixed_addresses(&self, frames: &Frames) -> Option<&[Column; 2]> {
+        let decoded = self.decoded();
+        let sides = decoded.mixed_addresses.get_or_init(|| {
+            let layers = &decoded.layers;
+            layers.iter().find(|layers| layers.version == 6)?;
+            let frame = |(layers, row)| frames.frame(row, layers);
+            let sides = packet::address_columns(layers.iter().zip(self.rows.clone()).map(frame));
+            self.charge_decoded(sides.iter().map(Column::heap_bytes).sum());
+            Some(sides)
+        });
+        sides.as_ref()
     }
 
     fn decode_frames(

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use super::chunk::{Body, Chunk, ChunkPackets};
 use super::fault::FaultQueue;
-use super::slice::{PacketSlice, PacketTimes};
+use super::packet_times::PacketTimes;
+use super::slice::PacketSlice;
 use super::status::InputStatus;
 use crate::column::is_rising;
 use crate::column::time::{SECOND_NS, START};

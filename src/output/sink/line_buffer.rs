@@ -37,6 +37,7 @@ impl LineBuffer {
     }
 
     /// Ends the line that is being built, and writes the buffer out if it is full.
+    #[inline]
     pub fn end_line(&mut self) -> io::Result<()> {
         self.bytes.push(b'\n');
         if self.bytes.len() < WRITE_THRESHOLD_BYTES {

@@ -96,11 +96,16 @@ impl LineSink {
 
 impl Sink for LineSink {
     fn write(&mut self, rows: &Table) -> io::Result<()> {
+        let views = rows.views();
         for row in 0..rows.rows {
             let line = &mut self.buffer.bytes;
             let line_start = line.len();
-            for (format, column) in self.columns.iter_mut().zip(&rows.columns) {
-                line.extend_from_slice(&format.prefix);
+            for (format, column) in self.columns.iter_mut().zip(&views) {
+                match format.prefix[..] {
+                    [] => {}
+                    [separator] => line.push(separator),
+                    ref longer => line.extend_from_slice(longer),
+                }
                 match (self.syntax, format.kind, column.cell(row)) {
                     (Syntax::Json, _, Cell::Null) => line.extend_from_slice(b"null"),
                     (Syntax::Json, Type::Text, Cell::Bytes(text)) => {
@@ -161,6 +166,13 @@ fn push_csv_text(text: &str, out: &mut Vec<u8>) {
 
 /// Appends a JSON string. Besides what JSON requires, it escapes the other characters that a terminal would act on.
 fn push_json_text(text: &str, out: &mut Vec<u8>) {
+    let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
+    if text.bytes().all(is_plain) {
+        out.push(b'"');
+        out.extend_from_slice(text.as_bytes());
+        out.push(b'"');
+        return;
+    }
     let quoted = serde_json::Value::from(text).to_string();
     for character in quoted.chars() {
         if is_control(character) {

@@ -54,9 +54,10 @@ pub fn take_bytes(columns: &[Column], rows: &[u32]) -> usize {
     let mut bytes = 0;
     for column in columns {
         bytes += rows.len() * (size_of::<i64>() + usize::from(column.valid().is_some()));
-        if column.try_words().is_none() {
+        if column.words_and_codes().is_none() {
+            let view = column.view();
             for &row in rows.iter().filter(|&&row| row != NO_ROW) {
-                bytes += column.cell(row as usize).bytes().map_or(0, <[u8]>::len);
+                bytes += view.cell(row as usize).bytes().map_or(0, <[u8]>::len);
             }
         }
     }

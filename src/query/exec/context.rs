@@ -23,6 +23,16 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
+    /// Nothing is lost, and nothing else has to run.
+    pub fn plain(account: &'a Account) -> Self {
+        Self {
+            account,
+            loss_log: None,
+            share: 1.0,
+            pause: &|| {},
+        }
+    }
+
     /// The rows of a table of bounded size, to evaluate expressions on.
     pub fn rows(self, table: &'a Table) -> Rows<'a> {
         Rows::of(table).with_losses(self.loss_log, self.share)

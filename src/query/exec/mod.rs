@@ -16,12 +16,11 @@ mod context;
 mod emit;
 mod expr;
 mod index;
-mod keys;
 mod loss_log;
 mod ordered;
 mod parallel;
 mod sampler;
-mod slots;
+mod sharing;
 mod sorting;
 mod stateless;
 #[cfg(test)]
@@ -32,6 +31,7 @@ pub use loss_log::{Fate, LossLog};
 pub use ordered::{JobConditions, OrderedStage};
 pub use parallel::{ParallelOutput, ParallelStage};
 pub use sampler::Sampler;
+pub use sharing::{BatchSummaries, SharedAggregates, Sharing};
 #[cfg(feature = "agents")]
 pub use {
     aggregate::Panes,

@@ -8,6 +8,7 @@ use super::charged::Charged;
 use super::context::Context;
 use super::emit::{Emit, emit_charged};
 use super::sampler::{CountingColumns, Sampler};
+use super::sharing::{Membership, SharedAggregates, Sharing};
 use super::sorting::sort_by_column;
 use super::stateless;
 use crate::catalog::{NUMBER, ON_TIME, RowOrder, Source};
@@ -32,6 +33,18 @@ pub struct GroupedPlan {
     pub plan: Plan,
     /// Shared with the operator of the ordered stage that closes them.
     pub panes: Arc<Panes>,
+    /// `None` until the stage has joined the run's families.
+    membership: Option<Membership>,
+}
+
+impl GroupedPlan {
+    pub(super) fn new(plan: Plan, panes: Arc<Panes>) -> Self {
+        Self {
+            plan,
+            panes,
+            membership: None,
+        }
+    }
 }
 
 /// What a batch leaves for the ordered stage. Its rows stay charged while they wait.
@@ -57,19 +70,38 @@ impl ParallelStage {
     /// Adds a batch to the aggregates, and returns its rows for the other operators.
     #[cfg(any(test, fuzzing, feature = "agents", feature = "forage"))]
     pub fn run(&self, source: &dyn Source) -> Result<ParallelOutput> {
-        self.run_sampled(source, &Sampler::new(1.0, 0, None, &|| 0))
+        self.run_sampled(source, &Sampler::new(1.0, 0, None, &|| 0), None)
     }
 
-    /// The same for a sample of the batch.
+    /// Lets its aggregates share work with those of other queries.
+    pub fn join(&mut self, shared: &mut SharedAggregates) {
+        for grouped in &mut self.grouped {
+            grouped.membership = Some(shared.join(&grouped.plan, &grouped.panes));
+        }
+    }
+
+    /// As [`Self::run`], for a sample of the batch. There is `sharing` only if `source` has the whole batch.
     pub fn run_sampled(
         &self,
         source: &dyn Source,
         sampler: &Sampler<'_>,
+        sharing: Option<&Sharing<'_>>,
     ) -> Result<ParallelOutput> {
-        for GroupedPlan { plan, panes } in &self.grouped {
-            self.run_plan(plan, source, sampler, RowOrder::Any, &mut |table| {
-                panes.update(&table, self.context(sampler))
-            })?;
+        // A query that calls `kept()` has to count the packets that pass its filters.
+        let sharing = sharing.filter(|_| sampler.share == 1.0 && sampler.kept_log.is_none());
+        for grouped in &self.grouped {
+            if let Some(sharing) = sharing
+                && self.add_summary(grouped, source, sampler, sharing)?
+            {
+                continue;
+            }
+            self.run_plan(
+                &grouped.plan,
+                source,
+                sampler,
+                RowOrder::Any,
+                &mut |table| grouped.panes.update(&table, self.context(sampler)),
+            )?;
         }
         let mut output = ParallelOutput::default();
         for plan in &self.forwarded {
@@ -83,6 +115,42 @@ impl ParallelStage {
         Ok(output)
     }
 
+    /// Adds the batch to an aggregate as its family's summary, and says whether there was one.
+    fn add_summary(
+        &self,
+        grouped: &GroupedPlan,
+        source: &dyn Source,
+        sampler: &Sampler<'_>,
+        sharing: &Sharing<'_>,
+    ) -> Result<bool> {
+        // Summaries only buy speed, and those of waiting batches take memory.
+        let has_room = !self.account.pool().is_tight();
+        let Some(member) = grouped.membership.as_ref().filter(|_| has_room) else {
+            return Ok(false);
+        };
+        let context = self.context(sampler);
+        let summarize = |pane_ns| {
+            let mut parts = Vec::new();
+            let sampler = Sampler::new(1.0, 0, None, &|| 0);
+            self.run_plan(
+                &grouped.plan,
+                source,
+                &sampler,
+                RowOrder::Any,
+                &mut |table| {
+                    if table.rows > 0 {
+                        parts.push(grouped.panes.summarize(&table, pane_ns, context)?);
+                    }
+                    Ok(())
+                },
+            )?;
+            Ok(parts)
+        };
+        sharing.add_summary(member, summarize, |part| {
+            sampler.timed(|| grouped.panes.add_summary(part, context))
+        })
+    }
+
     /// Whether packets still have operators ahead of them after [`Self::run`].
     pub fn passes_rows(&self) -> bool {
         !self.forwarded.is_empty()
@@ -90,10 +158,8 @@ impl ParallelStage {
 
     fn context(&self, sampler: &Sampler<'_>) -> Context<'_> {
         Context {
-            account: &self.account,
-            loss_log: None,
             share: sampler.share,
-            pause: &|| {},
+            ..Context::plain(&self.account)
         }
     }
 

@@ -99,11 +99,16 @@ impl<'a> Sampler<'a> {
             log.record_sample(&times, admitted.as_ref().unwrap_or(&times));
         }
 
-        let start_ns = (self.now_ns)();
-        let result = match kept_rows {
+        self.timed(|| match kept_rows {
             Some(rows) => emit_charged(Charged::take_from(context.account, &table, &rows)?, emit),
             None => emit(table),
-        };
+        })
+    }
+
+    /// Does work on rows that have been sampled, and counts its time.
+    pub(super) fn timed<T>(&self, work: impl FnOnce() -> T) -> T {
+        let start_ns = (self.now_ns)();
+        let result = work();
         self.sampled_work_ns
             .update(|ns| ns + (self.now_ns)().saturating_sub(start_ns));
         result

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::line::{Line, LineKind};
 use super::line_packet::LinePacket;
 use crate::column::{Cell, Column};
-use crate::input::packet::{PacketColumn, TCP, UDP, tcp_flags};
+use crate::input::packet::{PacketColumn, TCP, UDP};
 
 /// The kinds of line that have hosts and ports.
 const WITH_ENDPOINTS: &[LineKind] = &[LineKind::Udp, LineKind::Tcp, LineKind::Flags];
@@ -186,12 +186,6 @@ impl Lines {
             PacketColumn::TcpFlags => self.stored(&values.tcp_flags, &[LineKind::Flags], rows),
             PacketColumn::TcpSeq => self.stored(&values.tcp_seq, &[LineKind::Flags], rows),
             PacketColumn::TcpAck => self.stored(&values.tcp_ack, &[LineKind::Flags], rows),
-            PacketColumn::Syn => self.flag(tcp_flags::SYN, rows),
-            PacketColumn::Ack => self.flag(tcp_flags::ACK, rows),
-            PacketColumn::Fin => self.flag(tcp_flags::FIN, rows),
-            PacketColumn::Rst => self.flag(tcp_flags::RST, rows),
-            PacketColumn::Psh => self.flag(tcp_flags::PSH, rows),
-            PacketColumn::Urg => self.flag(tcp_flags::URG, rows),
             PacketColumn::Iface
             | PacketColumn::Vlan
             | PacketColumn::SrcMac
@@ -220,6 +214,12 @@ impl Lines {
             | PacketColumn::Number
             | PacketColumn::Ts
             | PacketColumn::FrameNumber
+            | PacketColumn::Syn
+            | PacketColumn::Ack
+            | PacketColumn::Fin
+            | PacketColumn::Rst
+            | PacketColumn::Psh
+            | PacketColumn::Urg
             | PacketColumn::Retransmitted
             | PacketColumn::RecordWireLen
             | PacketColumn::RecordIface
@@ -274,15 +274,5 @@ impl Lines {
                 rows.map(cell).collect()
             }
         }
-    }
-
-    /// Whether one of the TCP flags is set.
-    fn flag(&self, bit: u16, rows: Range<usize>) -> Column {
-        let is_set = |flags: i64| i64::from(flags & i64::from(bit) != 0);
-        let flags = self.read(PacketColumn::TcpFlags, rows);
-        flags
-            .cells()
-            .map(|flags| Cell::from(flags.word().map(is_set)))
-            .collect()
     }
 }

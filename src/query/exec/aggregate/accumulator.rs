@@ -25,12 +25,13 @@ pub struct RunningRows<'a> {
     pub arguments: &'a Table,
     /// Whether the row is added. One that is not still gets a result.
     pub counted: &'a [bool],
-    /// Neighbouring rows with the same number here are all added before any of them gets its result.
-    pub peers: &'a [i64],
+    /// Neighbouring rows with the same number here are all added before any of them gets its result. With `None`,
+    /// each row gets its result at once.
+    pub peers: Option<&'a [i64]>,
 }
 
 /// Groups are numbered from 0. An implementation charges its own memory.
-pub trait Accumulators: Any + Send {
+pub trait Accumulators: Any + Send + Sync {
     /// Adds empty groups, until there are `groups` in all.
     fn grow_to(&mut self, groups: usize) -> Result<()>;
 
@@ -44,13 +45,17 @@ pub trait Accumulators: Any + Send {
     /// Adds the rows in order, and gives each its group's result so far.
     fn running(&mut self, account: &Account, rows: RunningRows<'_>) -> Result<Charged<Column>>;
 
-    /// For a distinct count, the estimate from those of a group's values that are in a sample.
-    fn estimate_distinct(&self, group: u32, sample: ValueSample) -> DistinctEstimate;
+    /// For a distinct count, each group's estimate from those of its values that are in its sample.
+    fn estimate_distinct(
+        &self,
+        groups: &[u32],
+        samples: &[ValueSample],
+    ) -> Result<Vec<DistinctEstimate>>;
 
     fn charged_bytes(&self) -> usize;
 
     #[cfg(feature = "agents")]
-    fn save(&self, writer: &mut StateWriter);
+    fn save(&self, writer: &mut StateWriter) -> Result<()>;
 
     /// Fills groups that have been added and are still empty.
     #[cfg(feature = "agents")]

@@ -1,7 +1,7 @@
 //! A call's arguments for some rows, and which of those rows count.
 
 use super::accumulator::{Accumulators, Groups, RunningRows};
-use crate::column::{Column, Table, rows_where};
+use crate::column::{Column, Table, intersect, rows_in};
 use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::charged::Charged;
@@ -18,21 +18,18 @@ pub struct Arguments {
 impl Arguments {
     pub fn of(call: &Call, rows: Rows<'_>) -> Result<Self> {
         let values = rows.eval_all(&call.arguments)?;
-        let mut counted: Option<Vec<bool>> = None;
-        if let Some(filter) = &call.filter {
-            let verdicts = rows.eval(filter)?;
-            counted = Some(verdicts.words().iter().map(|&holds| holds != 0).collect());
-        }
+        let filter = call.filter.as_ref();
+        let mut counted = filter.map(|filter| rows.verdicts(filter)).transpose()?;
         let skips_nulls = !matches!(
             call.kind,
             CallKind::First | CallKind::Last | CallKind::Lag(_)
         );
         if skips_nulls {
             for valid in values.columns.iter().filter_map(Column::valid) {
-                let counted = counted.get_or_insert_with(|| vec![true; values.rows]);
-                for (is_counted, is_valid) in counted.iter_mut().zip(valid) {
-                    *is_counted &= is_valid;
-                }
+                intersect(
+                    counted.get_or_insert_with(|| vec![true; values.rows]),
+                    valid,
+                );
             }
         }
         Ok(Self { values, counted })
@@ -43,10 +40,10 @@ impl Arguments {
         let Some(counted) = &self.counted else {
             return accumulators.update(groups, &self.values);
         };
-        if !counted.contains(&true) {
+        let rows = rows_in(counted);
+        if rows.is_empty() {
             return Ok(());
         }
-        let rows = rows_where(counted.iter().copied());
         let values = self.values.take(&rows);
         match groups {
             Groups::All(_) => accumulators.update(groups, &values),
@@ -63,7 +60,7 @@ impl Arguments {
         account: &Account,
         accumulators: &mut dyn Accumulators,
         groups: &[u32],
-        peers: &[i64],
+        peers: Option<&[i64]>,
     ) -> Result<Charged<Column>> {
         let counted = self.counted.unwrap_or_else(|| vec![true; groups.len()]);
         let rows = RunningRows {

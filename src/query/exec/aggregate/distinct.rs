@@ -2,7 +2,7 @@
 
 use super::accumulator::{Accumulators, Groups, RunningRows, downcast};
 use super::sampled::{DistinctEstimate, ValueSample};
-use crate::column::{Column, NO_ROW, Table, rows_where};
+use crate::column::{Column, KeyHash, NO_ROW, Table, rows_in};
 use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::charged::{Charged, growth_bytes};
@@ -33,43 +33,59 @@ impl Distinct {
         })
     }
 
-    /// Returns the number of each row's pair. New pairs get the next numbers, in order of first appearance.
-    fn insert(&mut self, groups: Column, arguments: &Table) -> Result<Vec<u32>> {
+    /// Adds each row's pair, and returns the rows whose pairs are new.
+    fn insert(&mut self, groups: &[u32], arguments: &Table) -> Result<Vec<u32>> {
+        let group_words: Vec<i64> = groups.iter().map(|&group| i64::from(group)).collect();
         let mut pairs = arguments.clone();
-        pairs.columns.insert(0, groups);
-        let numbers = self.pairs.assign(&pairs)?;
+        pairs.columns.insert(0, group_words.into());
+        let new_rows = self.pairs.assign(&pairs)?.new_rows;
 
-        let known = self.previous_pair.len();
-        let new_groups = &self.pairs.keys().columns[0].words()[known..];
+        let known = self.previous_pair.len() as u32;
         let last_pair = self.last_pair.in_place();
-        let bytes = growth_bytes(&self.previous_pair, new_groups.len());
+        let bytes = growth_bytes(&self.previous_pair, new_rows.len());
         self.previous_pair.grow(bytes, |previous_pair| {
-            for (&group, pair) in new_groups.iter().zip(known as u32..) {
-                previous_pair.push(std::mem::replace(&mut last_pair[group as usize], pair));
+            for (&row, pair) in new_rows.iter().zip(known..) {
+                let last = &mut last_pair[groups[row as usize] as usize];
+                previous_pair.push(std::mem::replace(last, pair));
             }
         })?;
-        Ok(numbers)
+        Ok(new_rows)
     }
 
-    /// Adds the arguments of `other`'s `pairs` to the `groups` at the same positions.
-    fn copy_pairs(&mut self, other: &Self, pairs: &[u32], groups: &[u32]) -> Result<()> {
-        let arguments = other.pairs.keys().columns[1..]
-            .iter()
-            .map(|column| column.take(pairs))
-            .collect();
-        self.update(Groups::Each(groups), &Table::new(pairs.len(), arguments))
+    /// Calls `visit` with the values of some groups, a slice at a time, since one group may hold any number. It is also
+    /// given the position of each value's group in `groups`.
+    fn visit_values(
+        &self,
+        groups: &[u32],
+        mut visit: impl FnMut(&Table, &[usize]) -> Result<()>,
+    ) -> Result<()> {
+        let max_pairs = rows_per_emit(self.pairs.len(), self.pairs.charged_bytes());
+        let mut pairs = Vec::new();
+        let mut positions = Vec::new();
+        let mut flush = |pairs: &mut Vec<u32>, positions: &mut Vec<usize>| {
+            let mut values = self.pairs.keys_at(pairs)?;
+            values.in_place().columns.remove(0);
+            visit(&values, positions)?;
+            pairs.clear();
+            positions.clear();
+            Ok(())
+        };
+        for (position, &group) in groups.iter().enumerate() {
+            let mut pair = self.last_pair[group as usize];
+            while pair != NO_ROW {
+                pairs.push(pair);
+                positions.push(position);
+                pair = self.previous_pair[pair as usize];
+                if pairs.len() == max_pairs {
+                    flush(&mut pairs, &mut positions)?;
+                }
+            }
+        }
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        flush(&mut pairs, &mut positions)
     }
-}
-
-fn group_column(groups: &[u32]) -> Column {
-    let words: Vec<i64> = groups.iter().map(|&group| i64::from(group)).collect();
-    words.into()
-}
-
-/// Removes the groups from a table of pairs, which leaves the arguments.
-fn remove_groups(pairs: &mut Table) -> Vec<u32> {
-    let groups = pairs.columns.remove(0);
-    groups.words().iter().map(|&group| group as u32).collect()
 }
 
 impl Accumulators for Distinct {
@@ -82,40 +98,20 @@ impl Accumulators for Distinct {
 
     fn update(&mut self, groups: Groups<'_>, arguments: &Table) -> Result<()> {
         let groups = match groups {
-            Groups::All(group) => vec![i64::from(group); arguments.rows].into(),
-            Groups::Each(groups) => group_column(groups),
+            Groups::All(group) => &vec![group; arguments.rows],
+            Groups::Each(groups) => groups,
         };
-        let known = self.previous_pair.len();
-        self.insert(groups, arguments)?;
-        let mut new_pairs = self.pairs.keys().slice(known..self.previous_pair.len());
-        let new_groups = remove_groups(&mut new_pairs);
-        self.inner.update(Groups::Each(&new_groups), &new_pairs)
+        let new_rows = self.insert(groups, arguments)?;
+        let new_groups: Vec<u32> = new_rows.iter().map(|&row| groups[row as usize]).collect();
+        self.inner
+            .update(Groups::Each(&new_groups), &arguments.take(&new_rows))
     }
 
     fn merge(&mut self, other: &dyn Accumulators, from: &[u32], into: &[u32]) -> Result<()> {
-        let other: &Self = downcast(other);
-        // One group may hold any number of pairs, so they are copied a slice at a time.
-        let other_pairs = other.pairs.keys();
-        let max_pairs = rows_per_emit(other_pairs.rows, other_pairs.heap_bytes());
-        let mut pairs = Vec::with_capacity(other_pairs.rows.min(EMIT_ROWS));
-        let mut groups = Vec::with_capacity(pairs.capacity());
-        for (&from, &into) in from.iter().zip(into) {
-            let mut pair = other.last_pair[from as usize];
-            while pair != NO_ROW {
-                pairs.push(pair);
-                groups.push(into);
-                pair = other.previous_pair[pair as usize];
-                if pairs.len() == max_pairs {
-                    self.copy_pairs(other, &pairs, &groups)?;
-                    pairs.clear();
-                    groups.clear();
-                }
-            }
-        }
-        if !pairs.is_empty() {
-            self.copy_pairs(other, &pairs, &groups)?;
-        }
-        Ok(())
+        downcast::<Self>(other).visit_values(from, |values, positions| {
+            let groups: Vec<u32> = positions.iter().map(|&position| into[position]).collect();
+            self.update(Groups::Each(&groups), values)
+        })
     }
 
     fn results(&self, account: &Account, groups: &[u32]) -> Result<Charged<Column>> {
@@ -123,15 +119,11 @@ impl Accumulators for Distinct {
     }
 
     fn running(&mut self, account: &Account, rows: RunningRows<'_>) -> Result<Charged<Column>> {
-        let counted_rows = rows_where(rows.counted.iter().copied());
-        let groups = group_column(rows.groups);
-        let mut next_pair = self.previous_pair.len() as u32;
         let mut is_new = vec![false; rows.groups.len()];
-        for slice in counted_rows.chunks(EMIT_ROWS) {
-            let pairs = self.insert(groups.take(slice), &rows.arguments.take(slice))?;
-            for (&row, pair) in slice.iter().zip(pairs) {
-                is_new[row as usize] = pair == next_pair;
-                next_pair += u32::from(pair == next_pair);
+        for slice in rows_in(rows.counted).chunks(EMIT_ROWS) {
+            let groups: Vec<u32> = slice.iter().map(|&row| rows.groups[row as usize]).collect();
+            for position in self.insert(&groups, &rows.arguments.take(slice))? {
+                is_new[slice[position as usize] as usize] = true;
             }
         }
         let first_occurrences = RunningRows {
@@ -141,20 +133,27 @@ impl Accumulators for Distinct {
         self.inner.running(account, first_occurrences)
     }
 
-    fn estimate_distinct(&self, group: u32, sample: ValueSample) -> DistinctEstimate {
-        let mut seen = 0;
-        let mut sampled = 0;
-        let mut pair = self.last_pair[group as usize];
-        while pair != NO_ROW {
-            let mut hash = sample.group;
-            for argument in &self.pairs.keys().columns[1..] {
-                hash = hash.with_cell(argument.cell(pair as usize));
+    fn estimate_distinct(
+        &self,
+        groups: &[u32],
+        samples: &[ValueSample],
+    ) -> Result<Vec<DistinctEstimate>> {
+        let mut seen = vec![0; groups.len()];
+        let mut sampled = vec![0; groups.len()];
+        self.visit_values(groups, |values, positions| {
+            let views = values.views();
+            for (row, &position) in positions.iter().enumerate() {
+                let sample = samples[position];
+                let cells = views.iter().map(|view| view.cell(row));
+                let hash = cells.fold(sample.group, KeyHash::with_cell);
+                seen[position] += 1;
+                sampled[position] += usize::from(hash.rank() < sample.share);
             }
-            seen += 1;
-            sampled += usize::from(hash.rank() < sample.share);
-            pair = self.previous_pair[pair as usize];
-        }
-        sample.scale_up(seen, sampled)
+            Ok(())
+        })?;
+        let estimate =
+            |position: usize| samples[position].scale_up(seen[position], sampled[position]);
+        Ok((0..groups.len()).map(estimate).collect())
     }
 
     fn charged_bytes(&self) -> usize {
@@ -166,8 +165,9 @@ impl Accumulators for Distinct {
 
     /// The pairs are enough to make the rest again.
     #[cfg(feature = "agents")]
-    fn save(&self, writer: &mut StateWriter) {
-        writer.put(self.pairs.keys());
+    fn save(&self, writer: &mut StateWriter) -> Result<()> {
+        writer.put(&*self.pairs.keys()?);
+        Ok(())
     }
 
     #[cfg(feature = "agents")]
@@ -176,7 +176,8 @@ impl Accumulators for Distinct {
         if pairs.rows == 0 {
             return Ok(());
         }
-        let groups = remove_groups(&mut pairs);
+        let groups = pairs.columns.remove(0);
+        let groups: Vec<u32> = groups.words().iter().map(|&group| group as u32).collect();
         let group_count = self.last_pair.len();
         check(groups.iter().all(|&group| (group as usize) < group_count))?;
         self.update(Groups::Each(&groups), &pairs)

@@ -5,13 +5,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::sampled::{DistinctEstimate, ValueSample};
-use crate::column::{Cell, Column, Table};
+use crate::column::{Cell, Column, Table, View};
 use crate::error::Result;
 
 /// An aggregate function. The value holds the call's constants, such as a percentile's share.
-pub trait Aggregate: Copy + Send + 'static {
+pub trait Aggregate: Copy + Send + Sync + 'static {
     /// What is kept for one group. The default is that of a group with no rows.
-    type State: Default + Send + Serialize + DeserializeOwned;
+    type State: Default + Send + Sync + Serialize + DeserializeOwned;
 
     /// Whether [`Self::owned_bytes`] can be more than 0.
     const OWNS_MEMORY: bool = false;
@@ -37,17 +37,18 @@ pub trait Aggregate: Copy + Send + 'static {
 /// One row of a call's arguments.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
-    columns: &'a [Column],
+    arguments: &'a [View<'a>],
     /// The first argument, if it is stored as words. It is looked up once for all rows.
     words: &'a [i64],
     row: usize,
 }
 
 impl<'a> Input<'a> {
-    pub fn first_row_of(arguments: &'a Table) -> Self {
+    /// `views` are those of the table's columns.
+    pub fn first_row_of(arguments: &'a Table, views: &'a [View<'a>]) -> Self {
         let words = arguments.columns.first().and_then(Column::try_words);
         Self {
-            columns: &arguments.columns,
+            arguments: views,
             words: words.unwrap_or_default(),
             row: 0,
         }
@@ -64,8 +65,8 @@ impl<'a> Input<'a> {
         self.words[self.row]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(self, argument: usize) -> Cell<'a> {
-        self.columns[argument].cell(self.row)
+        self.arguments[argument].cell(self.row)
     }
 }

@@ -37,7 +37,7 @@ impl<A: Aggregate> Measured for StateArray<A> {
 
 impl<A: Aggregate> StateArray<A> {
     /// For each group and item, applies `change` to the group's state and the item. Keeps `owned_bytes` true.
-    #[inline]
+    #[inline(always)]
     fn change_each<T>(
         &mut self,
         items: impl Iterator<Item = (u32, T)>,
@@ -56,7 +56,8 @@ impl<A: Aggregate> StateArray<A> {
     }
 
     fn update(&mut self, function: A, groups: Groups<'_>, arguments: &Table) {
-        let input = Input::first_row_of(arguments);
+        let views = arguments.views();
+        let input = Input::first_row_of(arguments, &views);
         match groups {
             Groups::Each(groups) => {
                 self.change_each(groups.iter().copied().zip(0..), move |state, row| {
@@ -77,9 +78,22 @@ impl<A: Aggregate> StateArray<A> {
     }
 
     fn run(&mut self, function: A, rows: RunningRows<'_>, out: &mut ResultBuilder) -> Result<()> {
-        let input = Input::first_row_of(rows.arguments);
+        let views = rows.arguments.views();
+        let input = Input::first_row_of(rows.arguments, &views);
+        let Some(peers) = rows.peers else {
+            for (row, (&group, &is_counted)) in rows.groups.iter().zip(rows.counted).enumerate() {
+                self.change_each(
+                    is_counted.then_some((group, row)).into_iter(),
+                    |state, row| {
+                        function.add(state, input.at_row(row));
+                    },
+                );
+                out.push(function.result(&self.states[group as usize])?)?;
+            }
+            return Ok(());
+        };
         let mut start = 0;
-        for peers in rows.peers.chunk_by(|a, b| a == b) {
+        for peers in peers.chunk_by(|a, b| a == b) {
             let peer_rows = start..start + peers.len();
             start = peer_rows.end;
             let counted = peer_rows.clone().filter(|&row| rows.counted[row]);
@@ -168,8 +182,16 @@ impl<A: Aggregate> Accumulators for GroupStates<A> {
         out.finish(account)
     }
 
-    fn estimate_distinct(&self, group: u32, sample: ValueSample) -> DistinctEstimate {
-        A::estimate_distinct(&self.array.states[group as usize], sample)
+    fn estimate_distinct(
+        &self,
+        groups: &[u32],
+        samples: &[ValueSample],
+    ) -> Result<Vec<DistinctEstimate>> {
+        let states = groups
+            .iter()
+            .map(|&group| &self.array.states[group as usize]);
+        let estimate = |(state, &sample)| A::estimate_distinct(state, sample);
+        Ok(states.zip(samples).map(estimate).collect())
     }
 
     fn charged_bytes(&self) -> usize {
@@ -177,8 +199,9 @@ impl<A: Aggregate> Accumulators for GroupStates<A> {
     }
 
     #[cfg(feature = "agents")]
-    fn save(&self, writer: &mut StateWriter) {
+    fn save(&self, writer: &mut StateWriter) -> Result<()> {
         writer.put(&self.array.states);
+        Ok(())
     }
 
     #[cfg(feature = "agents")]

@@ -6,11 +6,13 @@
 
 mod accumulator;
 mod arguments;
+mod closing;
 mod distinct;
 mod exact;
 mod function;
 mod group_states;
 mod numeric;
+mod pane_input;
 mod pane_store;
 mod panes;
 mod partial;
@@ -21,6 +23,7 @@ mod update_limit;
 
 pub use accumulator::{Accumulators, Groups};
 pub use arguments::Arguments;
+pub use closing::ClosedGroups;
 pub use panes::{PaneTiming, Panes};
 pub use partial::{MergeTarget, PartialAggregate, new_accumulators};
 pub use sampled::ValueSample;

@@ -40,30 +40,40 @@ impl Aggregate for Count {
     }
 }
 
-/// `sum` and `avg` of integers and intervals.
+/// `sum` of integers and intervals.
 #[derive(Clone, Copy)]
-pub enum IntegerSum {
-    Sum,
-    Mean,
-    /// The mean to the nearest nanosecond.
-    MeanInterval,
-}
+pub struct IntegerSum;
 
-/// A 128-bit sum and its number of terms. The sum is in two halves, since an `i128` would pad 24 bytes to 32.
+/// A sum of 127 bits, which no number of rows that can be read overflows.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct WideSum {
     low: u64,
-    high: i64,
-    count: i64,
+    /// Twice the high part, and one more once there has been a term.
+    high_and_mark: i64,
 }
 
 impl WideSum {
     #[inline]
+    fn add_word(&mut self, word: i64) {
+        let (low, carry) = self.low.overflowing_add(word as u64);
+        let sign_extension = word >> (i64::BITS - 1);
+        self.low = low;
+        self.high_and_mark = (self.high_and_mark + 2 * (sign_extension + i64::from(carry))) | 1;
+    }
+
+    #[inline]
     fn add(&mut self, other: Self) {
         let (low, carry) = self.low.overflowing_add(other.low);
+        let high = (self.high_and_mark >> 1) + (other.high_and_mark >> 1) + i64::from(carry);
         self.low = low;
-        self.high += other.high + i64::from(carry);
-        self.count += other.count;
+        self.high_and_mark = (2 * high) | (self.high_and_mark | other.high_and_mark) & 1;
+    }
+
+    /// `None` if there has been no term.
+    #[inline]
+    fn value(self) -> Option<i128> {
+        let high = i128::from(self.high_and_mark >> 1);
+        (self.high_and_mark & 1 == 1).then_some(high << u64::BITS | i128::from(self.low))
     }
 }
 
@@ -71,41 +81,78 @@ impl Aggregate for IntegerSum {
     type State = WideSum;
 
     #[inline]
-    fn add(self, state: &mut WideSum, input: Input<'_>) {
-        let sign_extension = input.word() >> (i64::BITS - 1);
-        state.add(WideSum {
-            low: input.word() as u64,
-            high: sign_extension,
-            count: 1,
-        });
+    fn add(self, sum: &mut WideSum, input: Input<'_>) {
+        sum.add_word(input.word());
     }
 
-    fn merge(self, state: &mut WideSum, other: &WideSum) {
-        state.add(*other);
+    fn merge(self, sum: &mut WideSum, other: &WideSum) {
+        sum.add(*other);
     }
 
     #[inline(always)]
-    fn result(self, state: &WideSum) -> Result<Cell<'_>> {
-        if state.count == 0 {
-            return Ok(Cell::Null);
+    fn result(self, sum: &WideSum) -> Result<Cell<'_>> {
+        match sum.value() {
+            Some(sum) => sum.try_into().map(Cell::Word).map_err(|_| overflow()),
+            None => Ok(Cell::Null),
         }
-        let sum = i128::from(state.high) << u64::BITS | i128::from(state.low);
+    }
+}
+
+/// `avg` of integers and intervals.
+#[derive(Clone, Copy)]
+pub enum IntegerMean {
+    Float,
+    /// To the nearest nanosecond.
+    Interval,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct CountedWideSum {
+    sum: WideSum,
+    count: i64,
+}
+
+impl Aggregate for IntegerMean {
+    type State = CountedWideSum;
+
+    #[inline]
+    fn add(self, state: &mut CountedWideSum, input: Input<'_>) {
+        state.sum.add_word(input.word());
+        state.count += 1;
+    }
+
+    fn merge(self, state: &mut CountedWideSum, other: &CountedWideSum) {
+        state.sum.add(other.sum);
+        state.count += other.count;
+    }
+
+    #[inline(always)]
+    fn result(self, state: &CountedWideSum) -> Result<Cell<'_>> {
+        let Some(sum) = state.sum.value() else {
+            return Ok(Cell::Null);
+        };
         match self {
-            Self::Sum => sum.try_into().map(Cell::Word).map_err(|_| overflow()),
-            Self::Mean => {
+            Self::Float => {
                 // Converting 64 bits is one instruction, and converting 128 is a call.
                 let sum = match i64::try_from(sum) {
                     Ok(narrow) => narrow as f64,
-                    Err(_) => sum as f64,
+                    Err(_) => wide_to_float(sum),
                 };
                 finite(sum / state.count as f64)
             }
-            Self::MeanInterval => {
+            Self::Interval => {
                 let count = i128::from(state.count);
                 Ok(Cell::Word((2 * sum + count).div_euclid(2 * count) as i64))
             }
         }
     }
+}
+
+/// Out of line, or the compiler would make the call for every sum.
+#[cold]
+#[inline(never)]
+fn wide_to_float(sum: i128) -> f64 {
+    sum as f64
 }
 
 /// `sum` and `avg` of doubles.
@@ -239,7 +286,7 @@ pub struct Reduce<F> {
     pub combine: F,
 }
 
-impl<F: Fn(i64, i64) -> i64 + Copy + Send + 'static> Aggregate for Reduce<F> {
+impl<F: Fn(i64, i64) -> i64 + Copy + Send + Sync + 'static> Aggregate for Reduce<F> {
     type State = Option<i64>;
 
     #[inline]

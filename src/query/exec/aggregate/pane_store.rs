@@ -68,6 +68,14 @@ impl PaneStore {
         self.entries.keys().next().copied()
     }
 
+    /// The first pane that ends before `watermark` and has an open partial aggregate of at least so many groups.
+    pub fn first_pane_with(&self, groups: usize, watermark: i64) -> Option<i64> {
+        let is_large = |open: &OpenPane| open.index.len() >= groups;
+        let mut entries = self.entries.range(..watermark);
+        let (&pane, _) = entries.find(|(_, entry)| entry.open.iter().any(is_large))?;
+        Some(pane)
+    }
+
     /// Takes out the partial aggregate of `pane` that was returned last, so that a lone worker keeps to one.
     pub fn lend(&mut self, pane: i64) -> Option<OpenPane> {
         self.entries.get_mut(&pane)?.open.pop()
@@ -97,7 +105,7 @@ impl PaneStore {
             for open in &entry.open {
                 self.open_bytes -= open.charged_bytes();
                 let decayed = self.estimated_groups - self.estimated_groups / ESTIMATE_DECAY_PARTS;
-                self.estimated_groups = open.index.keys().rows.max(decayed);
+                self.estimated_groups = open.index.len().max(decayed);
             }
             removed.push((pane, entry));
         }

@@ -8,8 +8,8 @@ use super::accumulator::{Accumulators, Groups};
 use super::arguments::Arguments;
 use super::distinct::Distinct;
 use super::group_states::GroupStates;
-use super::numeric::{Count, FloatSum, IntegerSum, Reduce, Stddev};
-use super::pick::{Extreme, FirstOrLast, Lag, Rank};
+use super::numeric::{Count, FloatSum, IntegerMean, IntegerSum, Reduce, Stddev};
+use super::pick::{Extreme, FirstOrLast, Lag, Previous, Rank};
 use super::sampled::{ClusterVariance, WeightedSample};
 use super::sketch::{ApproxDistinct, Percentile};
 use crate::column::{Column, Table, Type};
@@ -29,9 +29,9 @@ pub fn new_accumulators(account: &Account, call: &Call) -> Box<dyn Accumulators>
         CallKind::Count => GroupStates::boxed(account, Count),
         CallKind::Sum(Type::Float) => GroupStates::boxed(account, FloatSum::Sum),
         CallKind::Avg(Type::Float) => GroupStates::boxed(account, FloatSum::Mean),
-        CallKind::Sum(_) => GroupStates::boxed(account, IntegerSum::Sum),
-        CallKind::Avg(Type::Interval) => GroupStates::boxed(account, IntegerSum::MeanInterval),
-        CallKind::Avg(_) => GroupStates::boxed(account, IntegerSum::Mean),
+        CallKind::Sum(_) => GroupStates::boxed(account, IntegerSum),
+        CallKind::Avg(Type::Interval) => GroupStates::boxed(account, IntegerMean::Interval),
+        CallKind::Avg(_) => GroupStates::boxed(account, IntegerMean::Float),
         CallKind::Stddev(input_type) => GroupStates::boxed(account, Stddev { input_type }),
         CallKind::Min(Type::Address | Type::Text | Type::Bytes) => {
             GroupStates::boxed(account, Extreme { wanted: Less })
@@ -51,6 +51,7 @@ pub fn new_accumulators(account: &Account, call: &Call) -> Box<dyn Accumulators>
         CallKind::Percentile(input_type, share) => {
             GroupStates::boxed(account, Percentile { input_type, share })
         }
+        CallKind::Lag(1) => GroupStates::boxed(account, Previous),
         CallKind::Lag(rows) => GroupStates::boxed(account, Lag { rows }),
         CallKind::WeightedSample(figure) => GroupStates::boxed(account, WeightedSample(figure)),
         CallKind::ClusterVariance => GroupStates::boxed(account, ClusterVariance),
@@ -62,6 +63,21 @@ pub fn new_accumulators(account: &Account, call: &Call) -> Box<dyn Accumulators>
     } else {
         plain
     }
+}
+
+/// New accumulators, with copies of some groups of `source`.
+fn copy_of(
+    account: &Account,
+    call: &Call,
+    source: &dyn Accumulators,
+    groups: &[u32],
+) -> Result<Box<dyn Accumulators>> {
+    let mut copy = new_accumulators(account, call);
+    copy.grow_to(groups.len())?;
+    for range in ranges(0..groups.len(), EMIT_ROWS) {
+        copy.merge(source, &groups[range.clone()], &row_list(range))?;
+    }
+    Ok(copy)
 }
 
 pub struct PartialAggregate {
@@ -174,14 +190,36 @@ impl PartialAggregate {
         Ok(())
     }
 
-    /// Adds copies of some groups of `source`.
-    pub fn copy_groups(&mut self, account: &Account, source: &Self, groups: &[u32]) -> Result<()> {
-        for slice in groups.chunks(EMIT_ROWS) {
-            let first = self.group_count();
-            self.add_groups(&*Charged::take_from(account, &source.keys, slice)?)?;
-            self.merge(source, slice, &row_list(first..self.group_count()))?;
+    /// Keeps only the accumulators of these groups, which are numbered anew. For a caller that keeps the keys elsewhere.
+    pub fn retain(&mut self, account: &Account, calls: &[Call], groups: &[u32]) -> Result<()> {
+        for (call, accumulators) in calls.iter().zip(&mut self.accumulators) {
+            *accumulators = copy_of(account, call, accumulators.as_ref(), groups)?;
         }
         Ok(())
+    }
+
+    /// The accumulators of these groups, with `keys` as theirs.
+    #[cfg(feature = "agents")]
+    pub fn copy_groups(
+        &self,
+        account: &Account,
+        calls: &[Call],
+        groups: &[u32],
+        keys: Charged<Table>,
+    ) -> Result<Self> {
+        let calls = calls.iter().zip(&self.accumulators);
+        let copies = calls.map(|(call, source)| copy_of(account, call, source.as_ref(), groups));
+        let accumulators = copies.collect::<Result<_>>()?;
+        Ok(Self { keys, accumulators })
+    }
+
+    /// Adds the groups of `source`, and frees it. The first that has groups is moved, not copied.
+    pub fn absorb(&mut self, source: Self) -> Result<()> {
+        if self.group_count() == 0 {
+            *self = source;
+            return Ok(());
+        }
+        self.copy_range(&source, 0..source.group_count())
     }
 
     /// Adds copies of consecutive groups of `source`.
@@ -216,11 +254,12 @@ impl PartialAggregate {
 
 #[cfg(feature = "agents")]
 impl PartialAggregate {
-    pub fn save(&self, writer: &mut StateWriter) {
+    pub fn save(&self, writer: &mut StateWriter) -> Result<()> {
         writer.put(&*self.keys);
         for accumulators in &self.accumulators {
-            accumulators.save(writer);
+            accumulators.save(writer)?;
         }
+        Ok(())
     }
 
     /// Reads a saved partial aggregate whose groups have `key_count` keys after their time.

@@ -69,6 +69,7 @@ pub struct PickedRow {
 }
 
 impl FirstOrLast {
+    #[inline(always)]
     fn offer(self, picked: &mut PickedRow, position: RowPosition, cell: Cell<'_>) {
         if picked
             .position
@@ -157,6 +158,50 @@ impl Aggregate for Lag {
         recent.values.capacity() * size_of::<Value>()
             + recent.string_bytes
             + recent.result.heap_bytes()
+    }
+}
+
+/// [`Lag`] by one row, which needs no queue.
+#[derive(Clone, Copy)]
+pub struct Previous;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct LastValue {
+    /// `None` until there is a row.
+    value: Option<Value>,
+    /// The result for the last row.
+    result: Value,
+}
+
+impl Aggregate for Previous {
+    type State = LastValue;
+
+    const OWNS_MEMORY: bool = true;
+
+    #[inline(always)]
+    fn add(self, last: &mut LastValue, input: Input<'_>) {
+        if let (Some(Value::Word(value)), Value::Word(result), Cell::Word(word)) =
+            (&mut last.value, &mut last.result, input.cell(0))
+        {
+            *result = std::mem::replace(value, word);
+            return;
+        }
+        let previous = last.value.replace(input.cell(0).into());
+        last.result = previous.unwrap_or_else(|| input.cell(1).into());
+    }
+
+    fn merge(self, last: &mut LastValue, other: &LastValue) {
+        last.clone_from(other);
+    }
+
+    #[inline(always)]
+    fn result(self, last: &LastValue) -> Result<Cell<'_>> {
+        Ok(last.result.cell())
+    }
+
+    #[inline(always)]
+    fn owned_bytes(last: &LastValue) -> usize {
+        last.value.as_ref().map_or(0, Value::heap_bytes) + last.result.heap_bytes()
     }
 }
 

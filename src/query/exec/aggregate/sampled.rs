@@ -2,10 +2,9 @@
 //!
 //! A row of weight w had a chance of 1/w of being seen. One of weight 1 adds nothing to any of these.
 
-use std::collections::BTreeMap;
+use hashbrown::HashMap;
 
 use super::function::{Aggregate, Input};
-use super::sketch::tree_bytes;
 use crate::column::KeyHash;
 use crate::column::{Cell, float_to_word, word_to_float};
 use crate::error::Result;
@@ -52,7 +51,7 @@ pub struct ClusterVariance;
 
 impl Aggregate for ClusterVariance {
     /// For each key's rank, the sum of its values times √(w(w − 1)).
-    type State = BTreeMap<i64, f64>;
+    type State = HashMap<i64, f64>;
 
     const OWNS_MEMORY: bool = true;
 
@@ -76,7 +75,7 @@ impl Aggregate for ClusterVariance {
     }
 
     fn owned_bytes(clusters: &Self::State) -> usize {
-        tree_bytes(clusters.len())
+        clusters.allocation_size()
     }
 }
 

@@ -1,7 +1,6 @@
 //! The approximate aggregates. Each is a function of the multiset of its inputs alone, whatever the order of merging.
 
-use std::collections::BTreeMap;
-
+use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -18,7 +17,7 @@ pub struct ApproxDistinct;
 /// The paper's m. It gives a standard error of 1.6%.
 const REGISTERS: usize = 1 << 12;
 
-/// This many hashes take as much memory as the registers.
+/// This many hashes are as large as the registers.
 const MAX_EXACT_HASHES: usize = REGISTERS / size_of::<u64>();
 
 /// The paper's α, which removes the bias of the harmonic mean.
@@ -61,8 +60,8 @@ fn count_from(registers: &[u8]) -> f64 {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sketch {
-    /// The distinct hashes, sorted; empty once there are registers.
-    hashes: Vec<u64>,
+    /// The distinct hashes; empty once there are registers.
+    hashes: HashSet<u64>,
     /// A hash's low bits choose a register, which keeps the highest rank of its hashes. A rank is one more than the
     /// number of leading zeros. Empty while the count is exact.
     registers: Vec<u8>,
@@ -74,11 +73,8 @@ impl Sketch {
             let rank = (hash | (REGISTERS as u64 - 1)).leading_zeros() as u8 + 1;
             let register = &mut self.registers[hash as usize % REGISTERS];
             *register = rank.max(*register);
-        } else if let Err(position) = self.hashes.binary_search(&hash) {
-            self.hashes.insert(position, hash);
-            if self.hashes.len() > MAX_EXACT_HASHES {
-                self.use_registers();
-            }
+        } else if self.hashes.insert(hash) && self.hashes.len() > MAX_EXACT_HASHES {
+            self.use_registers();
         }
     }
 
@@ -150,7 +146,7 @@ impl Aggregate for ApproxDistinct {
 
     /// Blocks this small share their pages, so spare capacity is resident too.
     fn owned_bytes(sketch: &Sketch) -> usize {
-        sketch.hashes.capacity() * size_of::<u64>() + sketch.registers.capacity()
+        sketch.hashes.allocation_size() + sketch.registers.capacity()
     }
 }
 
@@ -164,15 +160,6 @@ pub struct Percentile {
 
 /// Enough significant bits to keep every packet size up to 2,047 exact, and anything else within 0.1%.
 const KEPT_BITS: u32 = 11;
-
-/// The standard B-tree does not tell its size. These are the entries and bytes of one of its leaves, and the bytes of
-/// an inner node, for keys and values of eight bytes.
-const LEAF_ENTRIES: usize = 11;
-const LEAF_BYTES: usize = 192;
-const INNER_NODE_BYTES: usize = 288;
-
-/// An entry's share of a tree whose nodes are about two thirds full.
-const TREE_ENTRY_BYTES: usize = 30;
 
 impl Percentile {
     /// The word's value, rounded towards zero to [`KEPT_BITS`].
@@ -189,7 +176,7 @@ impl Percentile {
 
 impl Aggregate for Percentile {
     /// How many inputs fell in each bucket.
-    type State = BTreeMap<i64, u64>;
+    type State = HashMap<i64, u64>;
 
     const OWNS_MEMORY: bool = true;
 
@@ -205,8 +192,11 @@ impl Aggregate for Percentile {
 
     fn result(self, counts: &Self::State) -> Result<Cell<'_>> {
         let total = counts.values().sum::<u64>() as f64;
+        let mut in_order: Vec<(i64, u64)> =
+            counts.iter().map(|(&key, &count)| (key, count)).collect();
+        in_order.sort_unstable();
         let mut seen = 0;
-        for (&bucket, count) in counts {
+        for (bucket, count) in in_order {
             seen += count;
             if seen as f64 / total >= self.share {
                 return Ok(Cell::Word(bucket));
@@ -216,15 +206,6 @@ impl Aggregate for Percentile {
     }
 
     fn owned_bytes(counts: &Self::State) -> usize {
-        tree_bytes(counts.len())
-    }
-}
-
-/// About what a B-tree of so many entries takes.
-pub fn tree_bytes(entries: usize) -> usize {
-    match entries {
-        0 => 0,
-        1..=LEAF_ENTRIES => LEAF_BYTES,
-        _ => INNER_NODE_BYTES + entries * TREE_ENTRY_BYTES,
+        counts.allocation_size()
     }
 }

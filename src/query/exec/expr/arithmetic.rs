@@ -3,7 +3,11 @@
 //! A result is NULL if an argument is NULL, or is outside the function's domain, as a divisor of zero is. An overflow
 //! is an error, unless it is in a row that is NULL anyway.
 
-use crate::column::{Column, Type, float_to_word, word_to_float};
+use std::sync::Arc;
+
+use multiversion::multiversion;
+
+use crate::column::{Column, Dictionary, Type, compare_as_words, float_to_word, word_to_float};
 use crate::error::{Error, Result};
 use crate::query::plan::{Arithmetic, Function};
 
@@ -11,7 +15,7 @@ use crate::query::plan::{Arithmetic, Function};
 const MAX_ROUNDED_INTEGER_DIGITS: i64 = 20;
 
 /// IN compares a word with each value of a list as long as this, with no branch. A longer list is searched.
-const MAX_COMPARED_VALUES: usize = 16;
+pub const MAX_COMPARED_VALUES: usize = 16;
 
 /// What one row gives.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,9 +28,14 @@ use RowResult::{Null, Overflow, Word};
 
 /// Applies `function` to each row of `arguments`. `None` if it is not one of these, or an argument holds strings.
 pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>> {
-    let has_strings = arguments.iter().any(|column| column.try_words().is_none());
-    if arguments.is_empty() || has_strings {
+    if *function == Function::IsNull {
+        return Some(Ok(is_null(&arguments[0])));
+    }
+    if arguments.is_empty() || !compare_as_words(arguments) {
         return None;
+    }
+    if let Some(dictionary) = arguments.iter().find_map(Column::dictionary) {
+        return apply_to_codes(function, arguments, dictionary);
     }
     let has_nulls = arguments.iter().any(|column| column.valid().is_some());
     Some(match *function {
@@ -36,14 +45,8 @@ pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>
         Function::Or => Ok(three_valued(arguments, true)),
         Function::Least if !has_nulls => Ok(reduce(arguments, i64::min)),
         Function::Greatest if !has_nulls => Ok(reduce(arguments, i64::max)),
-        Function::IsNull => Ok(match arguments[0].valid() {
-            Some(valid) => valid
-                .iter()
-                .map(|&is_valid| i64::from(!is_valid))
-                .collect::<Vec<_>>()
-                .into(),
-            None => vec![0; arguments[0].len()].into(),
-        }),
+        Function::Least => Ok(reduce_valid(arguments, i64::MAX, i64::min)),
+        Function::Greatest => Ok(reduce_valid(arguments, i64::MIN, i64::max)),
         Function::In(ref values) if values.len() <= MAX_COMPARED_VALUES => {
             let words: Option<Vec<i64>> = values.iter().map(|value| value.cell().word()).collect();
             let words = words?;
@@ -95,6 +98,31 @@ pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>
     })
 }
 
+/// The functions that only compare their arguments, on columns whose codes are in order.
+fn apply_to_codes(
+    function: &Function,
+    arguments: &[Column],
+    dictionary: &Arc<Dictionary>,
+) -> Option<Result<Column>> {
+    let words: Vec<Column> = arguments.iter().map(Column::without_dictionary).collect();
+    match function {
+        Function::Compare(_) | Function::In(_) => apply(function, &words),
+        Function::Least | Function::Greatest => {
+            let chosen = apply(function, &words)?;
+            Some(chosen.map(|column| column.coded_by(dictionary)))
+        }
+        _ => None,
+    }
+}
+
+fn is_null(column: &Column) -> Column {
+    let words = match column.valid() {
+        Some(valid) => valid.iter().map(|&valid| i64::from(!valid)).collect(),
+        None => vec![0; column.len()],
+    };
+    words.into()
+}
+
 /// AND, whose `decisive` value is false, or OR. One such argument decides a row. Otherwise any NULL makes it NULL.
 fn three_valued(arguments: &[Column], decisive: bool) -> Column {
     let rows = arguments[0].len();
@@ -133,7 +161,8 @@ fn binary(arguments: &[Column], operation: impl Fn(i64, i64) -> RowResult) -> Re
 }
 
 /// Combines any number of arguments, none of which has a NULL, from left to right.
-fn reduce(arguments: &[Column], operation: impl Fn(i64, i64) -> i64) -> Column {
+#[multiversion(targets("x86_64+avx2"))]
+fn reduce<Operation: Fn(i64, i64) -> i64>(arguments: &[Column], operation: Operation) -> Column {
     let mut results = arguments[0].words().to_vec();
     for argument in &arguments[1..] {
         for (result, &word) in results.iter_mut().zip(argument.words()) {
@@ -141,6 +170,30 @@ fn reduce(arguments: &[Column], operation: impl Fn(i64, i64) -> i64) -> Column {
         }
     }
     results.into()
+}
+
+/// Combines those of each row's arguments that are not NULL. `operation` must leave a word as it is, given `neutral`.
+fn reduce_valid(arguments: &[Column], neutral: i64, operation: impl Fn(i64, i64) -> i64) -> Column {
+    let rows = arguments[0].len();
+    let mut results = vec![neutral; rows];
+    let mut has_value = vec![false; rows];
+    let no_nulls = vec![true; rows];
+    for argument in arguments {
+        let values = argument
+            .words()
+            .iter()
+            .zip(argument.valid().unwrap_or(&no_nulls));
+        for ((result, has_value), (&word, &is_valid)) in
+            results.iter_mut().zip(&mut has_value).zip(values)
+        {
+            *result = operation(*result, if is_valid { word } else { neutral });
+            *has_value |= is_valid;
+        }
+    }
+    for (result, &has_value) in results.iter_mut().zip(&has_value) {
+        *result *= i64::from(has_value);
+    }
+    Column::with_nulls(results, Some(has_value))
 }
 
 /// Makes a column of `results`, with NULL wherever an argument is NULL.

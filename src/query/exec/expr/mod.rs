@@ -4,9 +4,12 @@
 //! error.
 
 mod arithmetic;
+mod branches;
 mod cast;
 mod like;
 mod loss;
+mod masks;
+mod networks;
 mod rows;
 mod scalar;
 mod select;

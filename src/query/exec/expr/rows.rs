@@ -3,8 +3,8 @@
 //! A *row* is an index into the table. A *position* is an index into the rows that are being evaluated, and so into
 //! the result.
 
-use super::{arithmetic, loss, scalar};
-use crate::column::{Column, NO_ROW, Table, Value};
+use super::{arithmetic, branches, loss, masks, networks, scalar};
+use crate::column::{Column, Table, Value, mask_of};
 use crate::error::Result;
 use crate::query::exec::loss_log::LossLog;
 use crate::query::plan::{Expr, Function};
@@ -19,15 +19,6 @@ pub struct Rows<'a> {
     loss_log: Option<&'a LossLog>,
     /// The share at which the rows' batch was admitted.
     share: f64,
-}
-
-/// One branch of a CASE, or one argument of a COALESCE.
-struct Branch<'e> {
-    /// Which rows the branch applies to. `None` for all that reach it.
-    condition: Option<&'e Expr>,
-    result: &'e Expr,
-    /// Whether a row whose result is NULL goes on to the next branch, as in COALESCE.
-    skips_null: bool,
 }
 
 impl<'a> Rows<'a> {
@@ -78,12 +69,8 @@ impl<'a> Rows<'a> {
                 })
             }
             Expr::Literal(value) => Ok(Column::repeat(value.cell(), self.len())),
-            Expr::Apply(Function::Case, arguments) => {
-                self.eval_branches(arguments.chunks(2).map(Branch::of_case))
-            }
-            Expr::Apply(Function::Coalesce, arguments) => {
-                self.eval_branches(arguments.iter().map(Branch::of_coalesce))
-            }
+            Expr::Apply(Function::Case, arguments) => branches::case(self, arguments),
+            Expr::Apply(Function::Coalesce, arguments) => branches::coalesce(self, arguments),
             Expr::Apply(Function::Kept, arguments) => {
                 Ok(loss::kept(&self.eval_all(arguments)?, self.loss_log))
             }
@@ -96,8 +83,13 @@ impl<'a> Rows<'a> {
                     self.share,
                 ))
             }
-            Expr::Apply(function, arguments) => {
-                let arguments = self.eval_all(arguments)?;
+            Expr::Apply(function, exprs) => {
+                if let (Function::Prefix | Function::Within, [addresses, Expr::Literal(constant)]) =
+                    (function, &exprs[..])
+                {
+                    return networks::apply(function, self.eval(addresses)?, constant.cell());
+                }
+                let arguments = self.eval_all(exprs)?;
                 match arithmetic::apply(function, &arguments.columns) {
                     Some(result) => result,
                     None => scalar::apply(function, &arguments),
@@ -106,71 +98,38 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// Gives each row the result of the first branch that applies to it, or NULL if none does.
-    fn eval_branches<'e>(self, branches: impl Iterator<Item = Branch<'e>>) -> Result<Column> {
-        // The results of all branches, end to end, and for each position the index of its own among them.
-        let mut results = Column::default();
-        let mut chosen = vec![NO_ROW; self.len()];
-        let mut undecided: Vec<u32> = (0..self.len() as u32).collect();
-        for branch in branches {
-            let positions = match branch.condition {
-                Some(condition) => self.positions_where(condition, &undecided)?,
-                None => undecided.clone(),
-            };
-            let result = self.eval_at(branch.result, &positions)?;
-            for (index, &position) in positions.iter().enumerate() {
-                if !branch.skips_null || !result.cell(index).is_null() {
-                    chosen[position as usize] = (results.len() + index) as u32;
-                }
-            }
-            results.append(&result);
-            undecided.retain(|&position| chosen[position as usize] == NO_ROW);
-        }
-        Ok(results.take_or_null(&chosen))
+    /// Whether `condition` is true for each of the rows.
+    pub fn verdicts(self, condition: &Expr) -> Result<Vec<bool>> {
+        Ok(match masks::mask(self.table, condition) {
+            Some(mask) => self.own_flags(mask),
+            None => mask_of(self.eval(condition)?.words(), |word| word != 0),
+        })
     }
 
-    /// Those of `positions` at which `condition` is true.
-    fn positions_where(self, condition: &Expr, positions: &[u32]) -> Result<Vec<u32>> {
-        let verdicts = self.eval_at(condition, positions)?;
-        let mut passed = Vec::new();
-        for (&position, &verdict) in positions.iter().zip(verdicts.words()) {
-            if verdict != 0 {
-                passed.push(position);
+    /// Of a flag for each row of the table, those of these rows.
+    pub(super) fn own_flags(self, flags: Vec<bool>) -> Vec<bool> {
+        match self.subset {
+            Some(rows) => rows.iter().map(|&row| flags[row as usize]).collect(),
+            None => flags,
+        }
+    }
+
+    /// Turns positions into rows of the table.
+    pub(super) fn table_rows(self, mut positions: Vec<u32>) -> Vec<u32> {
+        if let Some(subset) = self.subset {
+            for position in &mut positions {
+                *position = subset[*position as usize];
             }
         }
-        Ok(passed)
+        positions
     }
 
-    /// Evaluates `expr` only at `positions`.
-    fn eval_at(self, expr: &Expr, positions: &[u32]) -> Result<Column> {
-        let Some(subset) = self.subset else {
-            return self.with_subset(positions).eval(expr);
-        };
-        let rows: Vec<u32> = positions
-            .iter()
-            .map(|&position| subset[position as usize])
-            .collect();
-        self.with_subset(&rows).eval(expr)
-    }
-}
-
-impl<'e> Branch<'e> {
-    /// A WHEN and its THEN, or an ELSE alone.
-    fn of_case(exprs: &'e [Expr]) -> Self {
-        let (result, before) = exprs.split_last().expect("a branch has a result");
-        Self {
-            condition: before.first(),
-            result,
-            skips_null: false,
+    /// Calls `evaluate` with only the rows at `positions`, which rise.
+    pub(super) fn at<T>(self, positions: &[u32], evaluate: impl FnOnce(Rows<'_>) -> T) -> T {
+        if positions.len() == self.len() {
+            return evaluate(self);
         }
-    }
-
-    fn of_coalesce(result: &'e Expr) -> Self {
-        Self {
-            condition: None,
-            result,
-            skips_null: true,
-        }
+        evaluate(self.with_subset(&self.table_rows(positions.to_vec())))
     }
 }
 

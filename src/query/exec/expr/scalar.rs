@@ -14,9 +14,10 @@ pub fn apply(function: &Function, arguments: &Table) -> Result<Column> {
     // One row's arguments, and room to build its result. All rows reuse both.
     let mut cells = Vec::new();
     let mut scratch = Vec::new();
+    let views = arguments.views();
     for row in 0..arguments.rows {
         cells.clear();
-        cells.extend(arguments.columns.iter().map(|column| column.cell(row)));
+        cells.extend(views.iter().map(|view| view.cell(row)));
         scratch.clear();
         if let Some(cell) = apply_null_aware(function, &cells, &mut scratch) {
             out.push(cell);
@@ -37,7 +38,6 @@ fn apply_null_aware<'a>(
 ) -> Option<Cell<'a>> {
     let not_null = cells.iter().copied().filter(|cell| !cell.is_null());
     Some(match function {
-        Function::IsNull => boolean(cells[0].is_null()),
         Function::Same => boolean(cells[0] == cells[1]),
         Function::NullIf if cells[0] == cells[1] => Cell::Null,
         Function::NullIf => cells[0],

@@ -1,54 +1,43 @@
-//! Finds the rows where a condition is true, without building a column of booleans for the usual conditions.
+//! Finds the rows where a condition is true.
 //!
 //! Each function here returns the table's rows that pass, in rising order, or `None` if all that it was given do.
 
+use super::masks::mask;
 use super::rows::Rows;
-use crate::column::{Value, rows_where};
+use crate::column::{all_true, intersect, rows_in};
 use crate::error::Result;
-use crate::query::plan::{Comparison, Expr, Function};
+use crate::query::plan::{Expr, Function};
 
 /// The table's rows for which `condition` is true, in rising order. `None` if that is all of `rows`.
 pub fn select(rows: Rows<'_>, condition: &Expr) -> Result<Option<Vec<u32>>> {
-    if let Expr::Column(column) = *condition {
-        // A NULL holds 0, and so fails.
-        return Ok(scan(rows, rows.table.columns[column].words(), |word| {
-            word != 0
-        }));
-    }
-    if let Expr::Apply(function, arguments) = condition {
-        match (function, &arguments[..]) {
-            (Function::And, conditions) => return select_all(rows, conditions),
-            (Function::Or, conditions) => return select_any(rows, conditions),
-            (Function::Not, [Expr::Apply(Function::IsNull, operand)]) => {
-                if let [Expr::Column(column)] = operand[..] {
-                    let Some(valid) = rows.table.columns[column].valid() else {
-                        return Ok(None);
-                    };
-                    return Ok(scan(rows, valid, |is_valid| is_valid));
-                }
-            }
-            (
-                &Function::Compare(comparison),
-                &[Expr::Column(column), Expr::Literal(Value::Word(bound))],
-            ) => {
-                let column = &rows.table.columns[column];
-                // A NULL must fail. It holds 0, so it needs no test of its own if 0 fails.
-                let can_ignore_nulls = column.valid().is_none() || !comparison.holds(0.cmp(&bound));
-                if can_ignore_nulls && let Some(words) = column.try_words() {
-                    return Ok(compare_words(rows, words, comparison, bound));
-                }
-            }
-            _ => {}
+    match condition {
+        Expr::Apply(Function::And, conditions) => select_all(rows, conditions),
+        Expr::Apply(Function::Or, conditions) => select_any(rows, conditions),
+        // Every window's input has this filter, and it seldom drops a row.
+        Expr::Apply(Function::Not, operand)
+            if let [Expr::Apply(Function::IsNull, operand)] = &operand[..]
+                && let [Expr::Column(column)] = operand[..]
+                && rows.table.columns[column].valid().is_none() =>
+        {
+            Ok(None)
         }
+        _ => Ok(passing(rows, &rows.verdicts(condition)?)),
     }
-    let verdicts = rows.eval(condition)?;
-    let positions = rows_where(verdicts.words().iter().map(|&verdict| verdict != 0));
-    Ok(to_table_rows(rows, positions))
 }
 
-/// The rows that pass every condition. Each is tested only on the rows that passed those before it.
-fn select_all(rows: Rows<'_>, conditions: &[Expr]) -> Result<Option<Vec<u32>>> {
-    let mut passed: Option<Vec<u32>> = None;
+/// The rows that pass every condition. One that can fail is tested only on the rows that passed those before it.
+fn select_all(rows: Rows<'_>, mut conditions: &[Expr]) -> Result<Option<Vec<u32>>> {
+    let mut passed = None;
+    let mut masks = conditions.iter().map_while(|each| mask(rows.table, each));
+    if let Some(mut all) = masks.next() {
+        let mut masked_conditions = 1;
+        for other in masks {
+            intersect(&mut all, &other);
+            masked_conditions += 1;
+        }
+        conditions = &conditions[masked_conditions..];
+        passed = passing(rows, &rows.own_flags(all));
+    }
     for condition in conditions {
         let remaining = match &passed {
             Some(passed) => rows.with_subset(passed),
@@ -65,6 +54,12 @@ fn select_all(rows: Rows<'_>, conditions: &[Expr]) -> Result<Option<Vec<u32>>> {
 fn select_any(rows: Rows<'_>, conditions: &[Expr]) -> Result<Option<Vec<u32>>> {
     let mut has_passed = vec![false; rows.table.rows];
     for condition in conditions {
+        if let Some(mask) = mask(rows.table, condition) {
+            for (has_passed, passes) in has_passed.iter_mut().zip(mask) {
+                *has_passed |= passes;
+            }
+            continue;
+        }
         let Some(passed) = select(rows, condition)? else {
             return Ok(None);
         };
@@ -72,44 +67,13 @@ fn select_any(rows: Rows<'_>, conditions: &[Expr]) -> Result<Option<Vec<u32>>> {
             has_passed[row as usize] = true;
         }
     }
-    Ok(scan(rows, &has_passed, |has_passed| has_passed))
+    Ok(passing(rows, &rows.own_flags(has_passed)))
 }
 
-/// Compares each word with `bound`. Each comparison is compiled to a loop of its own.
-fn compare_words(
-    rows: Rows<'_>,
-    words: &[i64],
-    comparison: Comparison,
-    bound: i64,
-) -> Option<Vec<u32>> {
-    match comparison {
-        Comparison::Eq => scan(rows, words, |word| word == bound),
-        Comparison::Ne => scan(rows, words, |word| word != bound),
-        Comparison::Lt => scan(rows, words, |word| word < bound),
-        Comparison::Le => scan(rows, words, |word| word <= bound),
-        Comparison::Gt => scan(rows, words, |word| word > bound),
-        Comparison::Ge => scan(rows, words, |word| word >= bound),
-    }
-}
-
-/// The rows whose value passes `test`. `values` has one for each row of the whole table.
-fn scan<T: Copy>(rows: Rows<'_>, values: &[T], test: impl Fn(T) -> bool) -> Option<Vec<u32>> {
-    let positions = match rows.subset {
-        None => rows_where(values.iter().map(|&value| test(value))),
-        Some(subset) => rows_where(subset.iter().map(|&row| test(values[row as usize]))),
-    };
-    to_table_rows(rows, positions)
-}
-
-/// Turns positions among `rows` into rows of the table.
-fn to_table_rows(rows: Rows<'_>, mut positions: Vec<u32>) -> Option<Vec<u32>> {
-    if positions.len() == rows.len() {
+/// The rows whose verdicts are true. There is one for each of `rows`.
+fn passing(rows: Rows<'_>, verdicts: &[bool]) -> Option<Vec<u32>> {
+    if all_true(verdicts) {
         return None;
     }
-    if let Some(subset) = rows.subset {
-        for position in &mut positions {
-            *position = subset[*position as usize];
-        }
-    }
-    Some(positions)
+    Some(rows.table_rows(rows_in(verdicts)))
 }

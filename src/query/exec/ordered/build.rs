@@ -1,8 +1,6 @@
 //! Chooses an operator for each node of a plan, and leaves to the parallel stage what needs no order.
 
-use std::sync::Arc;
-
-use super::distinct_samples::split_calls;
+use super::demand::Demand;
 use super::in_order::InOrder;
 use super::interval_join::IntervalJoin;
 use super::join::Join;
@@ -18,12 +16,16 @@ use super::window_call::{Frame, WindowCall};
 use super::window_join::WindowJoin;
 use super::windows::Windows;
 use crate::memory::Account;
-use crate::query::exec::aggregate::{PaneTiming, Panes};
 use crate::query::exec::parallel::{GroupedPlan, ParallelStage};
-use crate::query::plan::{Call, Expr, Grouping, Plan};
+use crate::query::plan::{Call, Grouping, Plan};
 
-/// The operators for `plan`. Its stateless branches are added to `parallel`.
-pub fn build_tree(plan: &Plan, ttl_ns: Option<i64>, parallel: &mut ParallelStage) -> Node {
+/// The operators for `plan`, of whose rows `demand` is asked. Its stateless branches are added to `parallel`.
+pub fn build_tree(
+    plan: &Plan,
+    demand: &Demand,
+    ttl_ns: Option<i64>,
+    parallel: &mut ParallelStage,
+) -> Node {
     if plan.is_stateless() {
         parallel.forwarded.push(plan.clone());
         return Node::Passed(parallel.forwarded.len() - 1);
@@ -37,13 +39,11 @@ pub fn build_tree(plan: &Plan, ttl_ns: Option<i64>, parallel: &mut ParallelStage
             keys,
             calls,
         } => {
-            let windows = new_windows(&parallel.account, *grouping, keys, calls);
+            let windows = Windows::new(&parallel.account, *grouping, keys, calls, demand);
             if input.is_stateless() {
                 // The workers add the rows to the panes themselves, and the operator only closes them.
-                parallel.grouped.push(GroupedPlan {
-                    plan: Plan::clone(input),
-                    panes: windows.panes().clone(),
-                });
+                let grouped = GroupedPlan::new(Plan::clone(input), windows.panes().clone());
+                parallel.grouped.push(grouped);
                 input_plans = &[];
             }
             Box::new(windows)
@@ -54,25 +54,13 @@ pub fn build_tree(plan: &Plan, ttl_ns: Option<i64>, parallel: &mut ParallelStage
         operator,
         inputs: input_plans
             .iter()
-            .map(|input| build_tree(input, ttl_ns, parallel))
+            .enumerate()
+            .map(|(index, input)| {
+                build_tree(input, &demand.of_input(plan, index), ttl_ns, parallel)
+            })
             .collect(),
         lag_ns: plan.lag_ns(),
     }
-}
-
-fn new_windows(account: &Account, grouping: Grouping, keys: &[Expr], calls: &[Call]) -> Windows {
-    let mut timing = None;
-    let mut window_shape = None;
-    if let Grouping::Windows { time, shape, .. } = grouping {
-        timing = Some(PaneTiming {
-            time_column: time,
-            pane_ns: shape.pane_ns(),
-        });
-        window_shape = Some(shape);
-    }
-    let (calls, distinct_samples) = split_calls(calls);
-    let panes = Panes::new(timing, keys.to_vec(), calls);
-    Windows::new(account, Arc::new(panes), window_shape, distinct_samples)
 }
 
 /// The operator for the root of `plan`, which is not an aggregate over panes.
@@ -102,7 +90,7 @@ fn new_operator(account: &Account, plan: Plan, ttl_ns: Option<i64>) -> Box<dyn O
             skip,
             limit,
             ..
-        } => Box::new(Sort::new(account, inputs.len(), rowtime, keys, skip, limit)),
+        } => Box::new(Sort::new(inputs.len(), rowtime, keys, skip, limit)),
         Plan::Limit { skip, limit, .. } => Box::new(Limit::new(skip, limit)),
         Plan::Number { .. } => Box::new(Number::default()),
         Plan::WindowJoin {
@@ -113,7 +101,7 @@ fn new_operator(account: &Account, plan: Plan, ttl_ns: Option<i64>) -> Box<dyn O
             ..
         } => {
             let join = Join::new(&sides, keys, kind, residual);
-            Box::new(WindowJoin::new(account, join))
+            Box::new(WindowJoin::new(join))
         }
         Plan::IntervalJoin {
             sides,
@@ -135,7 +123,7 @@ fn new_operator(account: &Account, plan: Plan, ttl_ns: Option<i64>) -> Box<dyn O
             ..
         } => {
             let call = window_call(call, peers);
-            Box::new(Over::new(account, rowtime, partition, order, call))
+            Box::new(Over::new(rowtime, partition, order, call))
         }
         Plan::Running {
             time,

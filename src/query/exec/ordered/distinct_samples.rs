@@ -3,6 +3,7 @@
 
 use crate::column::hash_keys;
 use crate::column::{Column, Table, float_to_word};
+use crate::error::Result;
 use crate::query::exec::aggregate::{PartialAggregate, ValueSample};
 use crate::query::exec::loss_log::LossLog;
 use crate::query::plan::{Call, CallKind, SampleFigure};
@@ -51,7 +52,7 @@ impl DistinctSample {
         partial: &PartialAggregate,
         groups: &[u32],
         loss_log: Option<&LossLog>,
-    ) {
+    ) -> Result<()> {
         let first_call = partial.keys.columns.len() + 1;
         let mut figures = vec![float_to_word(0.0); groups.len()];
         if let Some(log) = loss_log.filter(|log| !log.has_lost_nothing()) {
@@ -60,23 +61,27 @@ impl DistinctSample {
             let keys = &results.columns[TIME_COLUMNS..first_call];
             let hashes = hash_keys(self.seed, groups.len(), keys);
             let mut share = 1.0;
-            for (row, &group) in groups.iter().enumerate() {
+            let mut sampled_rows = Vec::new();
+            let mut samples = Vec::new();
+            for (row, &group) in hashes.iter().enumerate() {
                 if row == 0 || rowtimes[row] != rowtimes[row - 1] {
                     share = log.lowest_share(starts[row]..rowtimes[row] + 1);
                 }
                 if share < 1.0 {
-                    let sample = ValueSample {
-                        group: hashes[row],
-                        share,
-                    };
-                    let estimate =
-                        partial.accumulators[self.count].estimate_distinct(group, sample);
-                    figures[row] = float_to_word(estimate.figure(self.figure));
+                    sampled_rows.push(row);
+                    samples.push(ValueSample { group, share });
                 }
+            }
+            let sampled_groups: Vec<u32> = sampled_rows.iter().map(|&row| groups[row]).collect();
+            let estimates =
+                partial.accumulators[self.count].estimate_distinct(&sampled_groups, &samples)?;
+            for (row, estimate) in sampled_rows.into_iter().zip(estimates) {
+                figures[row] = float_to_word(estimate.figure(self.figure));
             }
         }
         results
             .columns
             .insert(first_call + self.position, Column::from(figures));
+        Ok(())
     }
 }

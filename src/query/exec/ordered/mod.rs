@@ -3,12 +3,16 @@
 //! What an operator gives depends only on its input's rows, never on how they were cut into batches.
 
 mod build;
+mod demand;
 mod distinct_samples;
 mod hold;
+mod hops;
 mod in_order;
 mod interval_join;
 mod join;
 mod keyed;
+mod keys;
+mod lifetimes;
 mod operator;
 mod over;
 mod range_index;

@@ -34,7 +34,6 @@ struct Partitions {
 
 impl Over {
     pub fn new(
-        account: &Account,
         rowtime_column: usize,
         mut partition: Vec<Expr>,
         order: Vec<SortKey>,
@@ -42,7 +41,7 @@ impl Over {
     ) -> Self {
         partition.insert(0, Expr::Column(rowtime_column));
         Self {
-            hold: Hold::new(account, Some(rowtime_column), 0),
+            hold: Hold::new(Some(rowtime_column)),
             partition,
             order,
             call,
@@ -138,7 +137,7 @@ impl Operator for Over {
 
     fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
         let account = context.account;
-        let table = self.hold.release(account, watermark);
+        let table = self.hold.release(account, watermark)?;
         if table.rows == 0 {
             return Ok(());
         }
@@ -167,13 +166,12 @@ impl Operator for Over {
 
     #[cfg(feature = "agents")]
     fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {
-        writer.put(&*self.hold.table);
+        self.hold.save(writer);
         Ok(())
     }
 
     #[cfg(feature = "agents")]
     fn load(&mut self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
-        self.hold.table = reader.get_table(account)?;
-        Ok(())
+        self.hold.load(account, reader)
     }
 }

@@ -7,11 +7,11 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::join::has_null;
+use super::keys::{Keys, set_slot};
 use crate::column::{Column, Table};
 use crate::error::Result;
 use crate::memory::{Account, Reservation};
 use crate::query::exec::charged::Measured;
-use crate::query::exec::keys::{Keys, set_slot};
 
 /// Memory is reserved for this many rows at a time. More would overstate the charge for a range
 /// that has few keys, and fewer would update the pool more often.

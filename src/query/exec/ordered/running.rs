@@ -42,8 +42,9 @@ impl Running {
         let results = self
             .call
             .compute(accumulators, &table, &groups, times, context)?;
-        self.groups.expire(times.words()[table.rows - 1])?;
-        self.groups.forget_ended(context.account)?;
+        self.groups
+            .expire(context.account, times.words()[table.rows - 1])?;
+        self.groups.drop_ended(context)?;
         table.columns.push(Column::clone(&results));
         emit_all(&table, emit)
     }

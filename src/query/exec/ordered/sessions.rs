@@ -2,15 +2,15 @@
 //! order of rowtime, and then of keys.
 
 use super::keyed::KeyedGroups;
+use super::lifetimes::GroupEnd;
 use super::operator::Operator;
-use crate::column::Table;
+use crate::column::{Column, Table, rows_in};
 use crate::error::Result;
 use crate::memory::Account;
-use crate::query::exec::charged::{Charged, take_bytes};
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
-use crate::query::exec::emit::{Emit, rows_per_emit};
+use crate::query::exec::emit::Emit;
 use crate::query::exec::sorting::{ascending, sorted_order};
 
 pub struct Sessions {
@@ -23,48 +23,51 @@ impl Sessions {
         Self { groups }
     }
 
-    /// The rowtimes of the ended sessions at these positions. A rowtime is a session's last nanosecond.
-    fn rowtimes(&self, positions: impl Iterator<Item = usize>) -> Vec<i64> {
-        let ended = self.groups.ended();
-        positions.map(|position| ended[position].end - 1).collect()
-    }
-
-    /// The positions of the ended sessions, in order of rowtime and keys.
-    fn order_of_ended(&self, account: &Account) -> Result<Charged<Vec<u32>>> {
-        let ended = self.groups.ended();
-        let groups: Charged<Vec<u32>> =
-            Charged::build(account, ended.len() * size_of::<u32>(), || {
-                Ok(ended.iter().map(|session| session.group).collect())
-            })?;
-        // The rowtime takes the place of the first column, which is the start.
-        let all_keys = &self.groups.partial.keys.columns;
-        let keys = Charged::build(account, take_bytes(all_keys, &groups), || {
-            let mut columns = vec![self.rowtimes(0..ended.len()).into()];
-            columns.extend(all_keys[1..].iter().map(|column| column.take(&groups)));
-            Ok(Table::new(ended.len(), columns))
-        })?;
-        drop(groups);
-        sorted_order(account, keys.rows, &ascending(&keys.columns))
-    }
-
-    fn emit_ended(&self, account: &Account, emit: Emit<'_>) -> Result<()> {
-        let ended = self.groups.ended();
-        let partial = &self.groups.partial;
-        let order = self.order_of_ended(account)?;
-        let max_rows = rows_per_emit(partial.group_count(), partial.charged_bytes());
-        for slice in order.chunks(max_rows) {
-            let positions = slice.iter().map(|&position| position as usize);
-            let groups: Vec<u32> = positions
-                .clone()
-                .map(|position| ended[position].group)
-                .collect();
-            let keys = Charged::take_from(account, &partial.keys, &groups)?;
-            let mut table = Table::clone(&keys);
-            table.columns.insert(0, self.rowtimes(positions).into());
-            partial.emit_results(account, table, &groups, emit)?;
+    /// Puts the sessions that end at the same time in order of their keys.
+    fn order_ties(&self, ended: &mut [GroupEnd], account: &Account) -> Result<()> {
+        let mut is_tied = vec![false; ended.len()];
+        for (position, pair) in ended.windows(2).enumerate() {
+            if pair[0].end == pair[1].end {
+                is_tied[position..position + 2].fill(true);
+            }
+        }
+        let positions = rows_in(&is_tied);
+        if positions.is_empty() {
+            return Ok(());
+        }
+        let tied: Vec<GroupEnd> = positions.iter().map(|&at| ended[at as usize]).collect();
+        let keys = self.groups.keys_of(&groups_of(&tied))?;
+        let rowtimes = rowtimes_of(&tied);
+        let sort_columns = ascending([&rowtimes].into_iter().chain(&keys.columns));
+        let order = sorted_order(account, tied.len(), &sort_columns)?;
+        for (&position, &source) in positions.iter().zip(order.iter()) {
+            ended[position as usize] = tied[source as usize];
         }
         Ok(())
     }
+
+    fn emit_ended(&self, ended: &[GroupEnd], account: &Account, emit: Emit<'_>) -> Result<()> {
+        for slice in ended.chunks(self.groups.groups_per_slice()) {
+            let groups = groups_of(slice);
+            let keys = self.groups.keys_of(&groups)?;
+            let mut columns = vec![rowtimes_of(slice), self.groups.starts_of(&groups)];
+            columns.extend(keys.columns.iter().cloned());
+            let table = Table::new(slice.len(), columns);
+            self.groups
+                .partial
+                .emit_results(account, table, &groups, emit)?;
+        }
+        Ok(())
+    }
+}
+
+fn groups_of(sessions: &[GroupEnd]) -> Vec<u32> {
+    sessions.iter().map(|session| session.group).collect()
+}
+
+/// A rowtime is a session's last nanosecond.
+fn rowtimes_of(sessions: &[GroupEnd]) -> Column {
+    Vec::from_iter(sessions.iter().map(|session| session.end - 1)).into()
 }
 
 impl Operator for Sessions {
@@ -73,12 +76,11 @@ impl Operator for Sessions {
     }
 
     fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
-        self.groups.expire(watermark)?;
-        if self.groups.ended().is_empty() {
-            return Ok(());
-        }
-        self.emit_ended(context.account, emit)?;
-        self.groups.forget_ended(context.account)
+        let mut ended = self.groups.expire(context.account, watermark)?;
+        self.order_ties(ended.in_place(), context.account)?;
+        self.emit_ended(&ended, context.account, emit)?;
+        drop(ended);
+        self.groups.drop_ended(context)
     }
 
     fn idle_until(&self) -> i64 {

@@ -2,8 +2,8 @@
 
 use super::hold::Hold;
 use super::operator::Operator;
-use crate::column::Table;
 use crate::column::time::END;
+use crate::column::{Column, Direction, Table, rows_in};
 use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::charged::Charged;
@@ -11,12 +11,15 @@ use crate::query::exec::charged::Charged;
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
 use crate::query::exec::emit::{EMIT_BYTES, EMIT_ROWS, Emit, emit_rows};
-use crate::query::exec::sorting::{ascending, sorted_order};
+use crate::query::exec::sorting::sorted_order;
 use crate::query::plan::{Expr, SortKey};
 
 /// With a LIMIT, the held rows are pruned once they are this many times those that the last pruning left, and a
 /// slice more. Each row is then sorted a bounded number of times on average.
 const PRUNE_GROWTH_FACTOR: usize = 2;
+
+/// With fewer rows than this for each that is wanted, all are sorted.
+const MIN_ROWS_PER_WANTED_ROW: usize = 4;
 
 pub struct Sort {
     inputs: Vec<SortInput>,
@@ -35,18 +38,18 @@ struct SortInput {
 }
 
 impl SortInput {
-    fn is_worth_pruning(&self) -> bool {
-        let table = &self.hold.table;
-        let extra_rows = table
-            .rows
+    /// `newest` is the table that was pushed last.
+    fn is_worth_pruning(&self, newest: &Table) -> bool {
+        let extra_rows = self
+            .hold
+            .rows()
             .saturating_sub(PRUNE_GROWTH_FACTOR * self.rows_after_pruning);
-        extra_rows > EMIT_ROWS || extra_rows * (table.heap_bytes() / table.rows) > EMIT_BYTES
+        extra_rows > EMIT_ROWS || extra_rows * (newest.heap_bytes() / newest.rows) > EMIT_BYTES
     }
 }
 
 impl Sort {
     pub fn new(
-        account: &Account,
         inputs: usize,
         rowtime_column: Option<usize>,
         keys: Vec<SortKey>,
@@ -54,7 +57,7 @@ impl Sort {
         limit: Option<u64>,
     ) -> Self {
         let new_input = |_| SortInput {
-            hold: Hold::new(account, rowtime_column, 0),
+            hold: Hold::new(rowtime_column),
             rows_after_pruning: 0,
         };
         Self {
@@ -76,11 +79,20 @@ impl Sort {
         let rowtimes = self.rowtime_column.map(|column| &table.columns[column]);
         let exprs: Vec<Expr> = self.keys.iter().map(|key| key.expr.clone()).collect();
         let values = context.evaluate(table, &exprs)?;
-        let mut sort_columns = ascending(rowtimes);
-        for (column, key) in values.columns.iter().zip(&self.keys) {
-            sort_columns.push((column, key.direction));
-        }
-        let order = sorted_order(context.account, table.rows, &sort_columns)?;
+        let mut columns = Vec::from_iter(rowtimes.cloned());
+        columns.extend(values.columns.iter().cloned());
+        let columns = Table::new(table.rows, columns);
+        let order = match self.candidates(rowtimes, &values, context.account)? {
+            Some(candidates) => {
+                let columns = Charged::take_from(context.account, &columns, &candidates)?;
+                let mut order = self.sort(&columns, context.account)?;
+                for position in order.in_place() {
+                    *position = candidates[*position as usize];
+                }
+                order
+            }
+            None => self.sort(&columns, context.account)?,
+        };
 
         let end = self.end.unwrap_or(usize::MAX);
         if skip == 0 && end >= table.rows {
@@ -98,6 +110,55 @@ impl Sort {
             Ok(wanted)
         })
     }
+
+    /// `columns` has any rowtime, and then the values of the keys.
+    fn sort(&self, columns: &Table, account: &Account) -> Result<Charged<Vec<u32>>> {
+        let of_rowtime = self.rowtime_column.map(|_| Direction::default());
+        let of_keys = self.keys.iter().map(|key| key.direction);
+        let directions = of_rowtime.into_iter().chain(of_keys);
+        let sort_columns: Vec<_> = columns.columns.iter().zip(directions).collect();
+        sorted_order(account, columns.rows, &sort_columns)
+    }
+
+    /// The rows that their first key alone does not put beyond the LIMIT, in rising order. `None` if all must be sorted.
+    fn candidates(
+        &self,
+        rowtimes: Option<&Column>,
+        values: &Table,
+        account: &Account,
+    ) -> Result<Option<Charged<Vec<u32>>>> {
+        let first_key = values.columns.first().filter(|key| key.valid().is_none());
+        let (Some(end), Some(words)) = (self.end, first_key.and_then(Column::try_words)) else {
+            return Ok(None);
+        };
+        if end.saturating_mul(MIN_ROWS_PER_WANTED_ROW) > values.rows {
+            return Ok(None);
+        }
+        // Inverting every bit reverses the order.
+        let inversion = -i64::from(self.keys[0].direction.descending);
+        let run_lengths: Vec<usize> = match rowtimes {
+            Some(rowtimes) => rowtimes
+                .words()
+                .chunk_by(|a, b| a == b)
+                .map(<[i64]>::len)
+                .collect(),
+            None => vec![values.rows],
+        };
+        let candidates = Charged::build(account, size_of_val(words), || {
+            let mut is_candidate = Vec::with_capacity(words.len());
+            for length in run_lengths {
+                let run = words[is_candidate.len()..][..length].iter();
+                let run = run.map(|word| word ^ inversion);
+                let mut bound = i64::MAX;
+                if end < length {
+                    bound = *run.clone().collect::<Vec<_>>().select_nth_unstable(end).1;
+                }
+                is_candidate.extend(run.map(|word| word <= bound));
+            }
+            Ok(rows_in(&is_candidate))
+        });
+        candidates.map(Some)
+    }
 }
 
 impl Operator for Sort {
@@ -109,13 +170,14 @@ impl Operator for Sort {
         _: Emit<'_>,
     ) -> Result<()> {
         self.inputs[input].hold.push(context.account, &table)?;
-        if self.end.is_some() && self.inputs[input].is_worth_pruning() {
+        if self.end.is_some() && self.inputs[input].is_worth_pruning(&table) {
             // Rows within the OFFSET stay, since they decide which rows come after it.
-            let held = &self.inputs[input].hold.table;
-            let best_rows = self.wanted_rows(held, 0, context)?;
-            let best = Charged::take_from(context.account, held, &best_rows)?;
+            let held = self.inputs[input].hold.release(context.account, END)?;
+            let best_rows = self.wanted_rows(&held, 0, context)?;
+            let best = Charged::take_from(context.account, &held, &best_rows)?;
+            drop(held);
             self.inputs[input].rows_after_pruning = best.rows;
-            self.inputs[input].hold.table = best;
+            self.inputs[input].hold.push(context.account, &best)?;
         }
         Ok(())
     }
@@ -123,7 +185,7 @@ impl Operator for Sort {
     fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
         let mut table = Charged::empty(context.account);
         for input in &mut self.inputs {
-            table.absorb(input.hold.release(context.account, watermark))?;
+            table.absorb(input.hold.release(context.account, watermark)?)?;
         }
         if table.rows == 0 {
             return Ok(());
@@ -140,7 +202,7 @@ impl Operator for Sort {
     #[cfg(feature = "agents")]
     fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {
         for input in &self.inputs {
-            writer.put(&*input.hold.table);
+            input.hold.save(writer);
         }
         Ok(())
     }
@@ -148,7 +210,7 @@ impl Operator for Sort {
     #[cfg(feature = "agents")]
     fn load(&mut self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
         for input in &mut self.inputs {
-            input.hold.table = reader.get_table(account)?;
+            input.hold.load(account, reader)?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The ordered stage, as the engine sees it.
 
 use super::build::build_tree;
+use super::demand::Demand;
 #[cfg(feature = "agents")]
 use super::operator::Operator;
 use super::tree::Node;
@@ -49,7 +50,7 @@ impl OrderedStage {
             account: account.clone(),
         };
         let ordered = Self {
-            root: build_tree(plan, ttl_ns, &mut parallel),
+            root: build_tree(plan, &Demand::default(), ttl_ns, &mut parallel),
             account: account.clone(),
         };
         (parallel, ordered)

@@ -49,10 +49,7 @@ impl WindowCall {
         if let CallKind::Rank { .. } = self.call.kind {
             arguments.values.columns.push(ties.clone());
         }
-        let peers = match self.frame {
-            Frame::Range => ties.clone(),
-            Frame::Rows => (0..table.rows as i64).collect::<Vec<_>>().into(),
-        };
-        arguments.running(context.account, accumulators, groups, peers.words())
+        let peers = (self.frame == Frame::Range).then(|| ties.words());
+        arguments.running(context.account, accumulators, groups, peers)
     }
 }

@@ -6,6 +6,7 @@ use super::hold::Hold;
 use super::join::{Join, JoinOutput, JoinSide, LEFT_INPUT, has_null};
 use super::operator::Operator;
 use crate::column::Table;
+use crate::column::time::END;
 use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::charged::Charged;
@@ -23,15 +24,27 @@ pub struct WindowJoin {
 }
 
 impl WindowJoin {
-    pub fn new(account: &Account, join: Join) -> Self {
-        let hold_for =
-            |side: &JoinSide| Hold::new(account, Some(side.time_column()), side.width_with_keys());
+    pub fn new(join: Join) -> Self {
         Self {
-            left: hold_for(&join.left),
-            right: hold_for(&join.right),
+            left: Hold::new(Some(join.left.time_column())),
+            right: Hold::new(Some(join.right.time_column())),
             join,
         }
     }
+}
+
+/// A side's rows whose rowtime is below `watermark`. The table has the side's columns even if there are none.
+fn release(
+    hold: &mut Hold,
+    side: &JoinSide,
+    account: &Account,
+    watermark: i64,
+) -> Result<Charged<Table>> {
+    let table = hold.release(account, watermark)?;
+    if table.rows == 0 {
+        return Ok(Charged::new(account, Table::empty(side.width_with_keys())));
+    }
+    Ok(table)
 }
 
 impl Operator for WindowJoin {
@@ -53,11 +66,11 @@ impl Operator for WindowJoin {
 
     fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
         let account = context.account;
-        let left = self.left.release(account, watermark);
-        let right = self.right.release(account, watermark);
-        if left.rows + right.rows == 0 {
+        if watermark <= self.idle_until() && watermark != END {
             return Ok(());
         }
+        let left = release(&mut self.left, &self.join.left, account, watermark)?;
+        let right = release(&mut self.right, &self.join.right, account, watermark)?;
         // The left rows come first, and the sort is stable, so they also come first among rows of equal keys.
         let mut keys = Charged::new(account, self.join.left.keys_of(&left));
         keys.append(&self.join.right.keys_of(&right))?;
@@ -95,15 +108,14 @@ impl Operator for WindowJoin {
 
     #[cfg(feature = "agents")]
     fn save(&self, _: &Account, writer: &mut StateWriter) -> Result<()> {
-        writer.put(&*self.left.table);
-        writer.put(&*self.right.table);
+        self.left.save(writer);
+        self.right.save(writer);
         Ok(())
     }
 
     #[cfg(feature = "agents")]
     fn load(&mut self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
-        self.left.table = reader.get_table(account)?;
-        self.right.table = reader.get_table(account)?;
-        Ok(())
+        self.left.load(account, reader)?;
+        self.right.load(account, reader)
     }
 }

@@ -1,65 +1,159 @@
-//! Turns closed panes into the rows of their windows. Hopping windows share panes, and empty ones cost nothing.
+//! Turns closed panes into the rows of their windows. Empty windows cost nothing.
 //!
 //! A window's rowtime is its last nanosecond. A row has the rowtime, the window's start, the keys and the calls' results.
+//! A window's rows are in order of their keys, unless no later operator can tell.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::distinct_samples::DistinctSample;
+use super::demand::{Demand, NextFilter};
+use super::distinct_samples::{DistinctSample, split_calls};
+use super::hops::Hops;
 use super::operator::Operator;
 use crate::column::Table;
 use crate::column::time::{END, START};
 use crate::error::Result;
 use crate::memory::Account;
-use crate::query::exec::aggregate::{MergeTarget, Panes, PartialAggregate};
-use crate::query::exec::charged::{Charged, take_bytes};
+use crate::query::exec::aggregate::{ClosedGroups, PaneTiming, Panes, PartialAggregate};
+use crate::query::exec::charged::{Charged, growth_bytes};
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
-use crate::query::exec::emit::{EMIT_ROWS, Emit, ranges, row_list, rows_per_emit};
-use crate::query::plan::WindowShape;
-
-/// Hopping windows are merged together until they have this many groups of panes between them. More would spread the
-/// fixed cost of a merge further, and hold more merged state at once.
-const MIN_MERGED_GROUPS: usize = EMIT_ROWS / 8;
+use crate::query::exec::emit::{Emit, ranges, row_list, rows_per_emit};
+use crate::query::exec::sorting::{ascending, sorted_order};
+use crate::query::plan::{AGGREGATE_KEYS_COLUMN, Call, Expr, Grouping, WindowShape};
 
 pub struct Windows {
     panes: Arc<Panes>,
-    /// `None` for the whole input.
-    shape: Option<WindowShape>,
-    /// Closed panes, in order. Those at the front may be needed by no later hopping window.
-    history: PartialAggregate,
-    /// Every hopping window whose rowtime is below this has been emitted.
-    emitted_to: i64,
-    /// The calls that `panes` has no state for.
-    distinct_samples: Vec<DistinctSample>,
+    /// `None` unless the windows overlap or have gaps between them.
+    hops: Option<Hops>,
+    rows: WindowRows,
 }
 
-/// A hopping window that has rows.
-struct HopWindow {
-    rowtime: i64,
-    /// Its panes' groups in the history.
-    groups: Range<usize>,
+/// How groups become rows.
+struct WindowRows {
+    /// `None` for the whole input.
+    shape: Option<WindowShape>,
+    /// The calls that the panes have no state for.
+    distinct_samples: Vec<DistinctSample>,
+    needs_order: bool,
+    /// Groups that it will drop are not sorted or emitted.
+    next_filter: Option<NextFilter>,
 }
 
 impl Windows {
     pub fn new(
         account: &Account,
-        panes: Arc<Panes>,
-        shape: Option<WindowShape>,
-        distinct_samples: Vec<DistinctSample>,
+        grouping: Grouping,
+        keys: &[Expr],
+        calls: &[Call],
+        demand: &Demand,
     ) -> Self {
+        let mut timing = None;
+        let mut window_shape = None;
+        if let Grouping::Windows { time, shape, .. } = grouping {
+            timing = Some(PaneTiming {
+                time_column: time,
+                pane_ns: shape.pane_ns(),
+            });
+            window_shape = Some(shape);
+        }
+        let (calls, distinct_samples) = split_calls(calls);
+        let hopping_shape = window_shape.filter(|shape| shape.slide_ns != shape.size_ns);
+        let key_columns = AGGREGATE_KEYS_COLUMN..AGGREGATE_KEYS_COLUMN + keys.len();
         Self {
-            history: PartialAggregate::new(account, &panes.calls),
-            panes,
-            shape,
-            emitted_to: START,
-            distinct_samples,
+            hops: hopping_shape.map(|shape| Hops::new(account, shape, &calls)),
+            panes: Arc::new(Panes::new(timing, keys.to_vec(), calls)),
+            rows: WindowRows {
+                shape: window_shape,
+                distinct_samples,
+                needs_order: demand.needs_order_by(key_columns),
+                next_filter: demand.filter.clone(),
+            },
         }
     }
 
     pub fn panes(&self) -> &Arc<Panes> {
         &self.panes
+    }
+}
+
+impl WindowRows {
+    /// Emits a row for each group, whose time is its window's rowtime.
+    fn emit(&self, closed: &ClosedGroups, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        let windows = &closed.partial;
+        if closed.is_sorted || !self.needs_order {
+            return self.emit_as_they_are(windows, context, &mut |_, rows| emit(rows));
+        }
+        let order = self.order_of_wanted(windows, context)?;
+        for groups in order.chunks(max_rows(windows)) {
+            let keys = Charged::take_from(context.account, &windows.keys, groups)?;
+            self.emit_slice(windows, Table::clone(&keys), groups, context, emit)?;
+        }
+        Ok(())
+    }
+
+    /// `emit` is also given the first group of each table.
+    fn emit_as_they_are(
+        &self,
+        windows: &PartialAggregate,
+        context: Context<'_>,
+        emit: &mut dyn FnMut(u32, Table) -> Result<()>,
+    ) -> Result<()> {
+        for range in ranges(0..windows.group_count(), max_rows(windows)) {
+            let keys = windows.keys.slice(range.clone());
+            let groups = row_list(range);
+            self.emit_slice(windows, keys, &groups, context, &mut |rows| {
+                emit(groups[0], rows)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The groups that will pass the next filter, in order of their keys.
+    fn order_of_wanted(
+        &self,
+        windows: &PartialAggregate,
+        context: Context<'_>,
+    ) -> Result<Charged<Vec<u32>>> {
+        let account = context.account;
+        let Some(filter) = &self.next_filter else {
+            let keys = &windows.keys;
+            return sorted_order(account, keys.rows, &ascending(&keys.columns));
+        };
+        let mut wanted = Charged::new(account, Vec::new());
+        self.emit_as_they_are(windows, context, &mut |first_group, rows| {
+            (context.pause)();
+            let passing = filter.passing_rows(rows, context)?;
+            wanted.grow(growth_bytes(&wanted, passing.len()), |wanted| {
+                wanted.extend(passing.iter().map(|row| first_group + row));
+            })
+        })?;
+        let keys = Charged::take_from(account, &windows.keys, &wanted)?;
+        let mut order = sorted_order(account, keys.rows, &ascending(&keys.columns))?;
+        for position in order.in_place() {
+            *position = wanted[*position as usize];
+        }
+        Ok(order)
+    }
+
+    /// Emits the rows of some groups, whose times and keys are `table`.
+    fn emit_slice(
+        &self,
+        windows: &PartialAggregate,
+        mut table: Table,
+        groups: &[u32],
+        context: Context<'_>,
+        emit: Emit<'_>,
+    ) -> Result<()> {
+        let rowtimes = table.columns[0].words().iter();
+        let starts: Vec<i64> = rowtimes.map(|&rowtime| self.start_of(rowtime)).collect();
+        table.columns.insert(1, starts.into());
+        windows.emit_results(context.account, table, groups, &mut |mut results| {
+            for sample in &self.distinct_samples {
+                sample.insert_column(&mut results, windows, groups, context.loss_log)?;
+            }
+            emit(results)
+        })
     }
 
     fn start_of(&self, rowtime: i64) -> i64 {
@@ -68,130 +162,10 @@ impl Windows {
             None => START,
         }
     }
+}
 
-    /// Emits a row for each group, whose time is its window's rowtime.
-    fn emit_groups(
-        &self,
-        context: Context<'_>,
-        windows: &PartialAggregate,
-        emit: Emit<'_>,
-    ) -> Result<()> {
-        let max_rows = rows_per_emit(windows.group_count(), windows.charged_bytes());
-        for groups in ranges(0..windows.group_count(), max_rows) {
-            let rowtimes = &windows.times()[groups.clone()];
-            let starts: Vec<i64> = rowtimes
-                .iter()
-                .map(|&rowtime| self.start_of(rowtime))
-                .collect();
-            let mut table = windows.keys.slice(groups.clone());
-            table.columns.insert(1, starts.into());
-            let groups = row_list(groups);
-            windows.emit_results(context.account, table, &groups, &mut |mut results| {
-                for sample in &self.distinct_samples {
-                    sample.insert_column(&mut results, windows, &groups, context.loss_log);
-                }
-                emit(results)
-            })?;
-        }
-        Ok(())
-    }
-
-    /// The first window that has not been emitted and holds a pane of the history.
-    fn next_window(&self, shape: WindowShape) -> Option<HopWindow> {
-        let panes = self.history.times();
-        let slide_ns = i128::from(shape.slide_ns);
-        let size_ns = i128::from(shape.size_ns);
-        let first_start_holding =
-            |time: i64| ((i128::from(time) - size_ns).div_euclid(slide_ns) + 1) * slide_ns;
-
-        let mut start = first_start_holding(self.emitted_to);
-        loop {
-            let first_group = panes.partition_point(|&pane| i128::from(pane) < start);
-            let start_with_rows = first_start_holding(*panes.get(first_group)?);
-            if start_with_rows <= start {
-                let rowtime = i64::try_from(start + size_ns - 1).ok()?;
-                let end_group = panes.partition_point(|&pane| pane <= rowtime);
-                return Some(HopWindow {
-                    rowtime,
-                    groups: first_group..end_group,
-                });
-            }
-            start = start_with_rows;
-        }
-    }
-
-    /// Emits the hopping windows that end before `watermark`.
-    fn emit_hops(
-        &mut self,
-        context: Context<'_>,
-        shape: WindowShape,
-        watermark: i64,
-        emit: Emit<'_>,
-    ) -> Result<()> {
-        loop {
-            let mut windows = Vec::new();
-            let mut group_count = 0;
-            while group_count < MIN_MERGED_GROUPS
-                && let Some(window) = self.next_window(shape)
-                && window.rowtime < watermark
-            {
-                self.emitted_to = window.rowtime + 1;
-                group_count += window.groups.len();
-                windows.push(window);
-            }
-            if windows.is_empty() {
-                return Ok(());
-            }
-            let merged = self.merge_windows(context.account, &windows, group_count)?;
-            self.emit_groups(context, &merged, emit)?;
-        }
-    }
-
-    /// Merges the panes of each window. `group_count` is the sum of the windows' groups.
-    fn merge_windows(
-        &self,
-        account: &Account,
-        windows: &[HopWindow],
-        group_count: usize,
-    ) -> Result<PartialAggregate> {
-        let groups = Charged::build(account, group_count * size_of::<u32>(), || {
-            let mut groups = Vec::with_capacity(group_count);
-            for window in windows {
-                groups.extend(window.groups.start as u32..window.groups.end as u32);
-            }
-            Ok(groups)
-        })?;
-        let history_keys = &self.history.keys.columns;
-        let keys = Charged::build(account, take_bytes(history_keys, &groups), || {
-            let mut rowtimes = Vec::with_capacity(group_count);
-            for window in windows {
-                rowtimes.resize(rowtimes.len() + window.groups.len(), window.rowtime);
-            }
-            let mut columns = vec![rowtimes.into()];
-            columns.extend(history_keys[1..].iter().map(|column| column.take(&groups)));
-            Ok(Table::new(group_count, columns))
-        })?;
-        let mut target = MergeTarget::new(account, &self.panes.calls, keys)?;
-        target
-            .partial
-            .merge(&self.history, &groups, &target.group_of_row)?;
-        Ok(target.partial)
-    }
-
-    /// Drops the panes that no later window holds, once they are the larger part of the history.
-    fn trim_history(&mut self, account: &Account, shape: WindowShape) -> Result<()> {
-        let group_count = self.history.group_count();
-        let first_needed = match self.next_window(shape) {
-            Some(window) => window.groups.start,
-            None => group_count,
-        };
-        if first_needed > group_count - first_needed {
-            let mut needed = PartialAggregate::new(account, &self.panes.calls);
-            needed.copy_range(&self.history, first_needed..group_count)?;
-            self.history = needed;
-        }
-        Ok(())
-    }
+fn max_rows(windows: &PartialAggregate) -> usize {
+    rows_per_emit(windows.group_count(), windows.charged_bytes())
 }
 
 impl Operator for Windows {
@@ -201,47 +175,46 @@ impl Operator for Windows {
     }
 
     fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
-        let account = context.account;
-        let closed = self.panes.close(account, watermark, context.pause)?;
-        if let Some(shape) = self.shape
-            && shape.slide_ns != shape.size_ns
-        {
-            if let Some(closed) = closed {
-                self.history.copy_range(&closed, 0..closed.group_count())?;
-            }
-            self.emit_hops(context, shape, watermark, emit)?;
-            self.trim_history(account, shape)?;
-        } else if let Some(closed) = closed {
-            self.emit_groups(context, &closed, emit)?;
-        } else if self.shape.is_none() && self.panes.keys.is_empty() && watermark == END {
-            // With no GROUP BY, an aggregate has its one row even where there was no input.
-            let mut empty = PartialAggregate::new(account, &self.panes.calls);
+        let mut has_emitted = false;
+        let mut emit_closed = |closed: ClosedGroups| {
+            has_emitted = true;
+            self.rows.emit(&closed, context, emit)
+        };
+        if let Some(hops) = &mut self.hops {
+            self.panes
+                .close(watermark, context, &mut |closed| hops.add(closed.partial))?;
+            return hops.close(watermark, context.account, &mut emit_closed);
+        }
+        self.panes.close(watermark, context, &mut emit_closed)?;
+
+        // With no GROUP BY, an aggregate has its one row even where there was no input.
+        let has_one_group = self.rows.shape.is_none() && self.panes.keys.is_empty();
+        if has_one_group && watermark == END && !has_emitted {
+            let mut empty = PartialAggregate::new(context.account, &self.panes.calls);
             empty.add_groups(&Table::new(1, vec![vec![END - 1].into()]))?;
-            self.emit_groups(context, &empty, emit)?;
+            self.rows
+                .emit_as_they_are(&empty, context, &mut |_, rows| emit(rows))?;
         }
         Ok(())
     }
 
     fn idle_until(&self) -> i64 {
-        let next_hop = self.shape.and_then(|shape| self.next_window(shape));
-        let next_hop_rowtime = next_hop.map_or(END, |window| window.rowtime);
-        next_hop_rowtime.min(self.panes.first_open_pane().unwrap_or(END))
+        let next_hop = self.hops.as_ref().map_or(END, Hops::next_rowtime);
+        next_hop.min(self.panes.first_open_pane().unwrap_or(END))
     }
 
     #[cfg(feature = "agents")]
     fn save(&self, account: &Account, writer: &mut StateWriter) -> Result<()> {
         self.panes.save(account, writer)?;
-        self.history.save(writer);
-        writer.put(&self.emitted_to);
-        Ok(())
+        self.hops.as_ref().map_or(Ok(()), |hops| hops.save(writer))
     }
 
     #[cfg(feature = "agents")]
     fn load(&mut self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
-        let panes = &self.panes;
-        panes.load(account, reader)?;
-        self.history = PartialAggregate::load(account, &panes.calls, panes.keys.len(), reader)?;
-        self.emitted_to = reader.get()?;
-        Ok(())
+        self.panes.load(account, reader)?;
+        match &mut self.hops {
+            Some(hops) => hops.load(account, self.panes.keys.len(), reader),
+            None => Ok(()),
+        }
     }
 }

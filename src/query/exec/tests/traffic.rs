@@ -127,7 +127,7 @@ pub fn rows(query: &Query, plan: &Plan, fates: &[Fate]) -> Vec<Row> {
         match fate {
             Fate::Survived { share } => {
                 let sampler = Sampler::new(share, number as u64, Some(&log), &|| 0);
-                let output = parallel.run_sampled(&batch, &sampler).unwrap();
+                let output = parallel.run_sampled(&batch, &sampler, None).unwrap();
                 advance(output, watermark, share);
             }
             Fate::Lost => advance(ParallelOutput::default(), watermark, 1.0),

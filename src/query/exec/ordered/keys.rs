@@ -7,8 +7,8 @@ use std::hash::BuildHasher;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use smallvec::SmallVec;
 
-use super::charged::{Measured, growth_bytes};
 use crate::column::{Column, Table};
+use crate::query::exec::charged::{Measured, growth_bytes};
 
 /// A 5-tuple over IPv4 encodes to 45 bytes, and so needs no allocation.
 const INLINE_KEY_BYTES: usize = 48;
@@ -51,7 +51,7 @@ pub struct KeyEntry {
 
 impl Keys {
     /// How many keys are live.
-    pub fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.live_slots.len()
     }
 
@@ -110,7 +110,7 @@ impl Keys {
     }
 
     /// How many slots would be added if `more_keys` new keys came.
-    pub fn added_slots(&self, more_keys: usize) -> usize {
+    fn added_slots(&self, more_keys: usize) -> usize {
         more_keys.saturating_sub(self.free_slots.len())
     }
 

@@ -1,0 +1,196 @@
+//! Closes an aggregate's panes, which merges the partial aggregates of each.
+//!
+//! A pane with many groups is merged into its largest partial aggregate, by that one's hash table. Small panes are
+//! merged many at a time, by the sort that puts their groups in order.
+
+use std::ops::Range;
+
+use super::pane_input::PaneInput;
+use super::pane_store::{OpenPane, PaneEntry, SealedPanes};
+use super::panes::Panes;
+use super::partial::{MergeTarget, PartialAggregate};
+#[cfg(feature = "agents")]
+use crate::column::time::END;
+use crate::error::Result;
+#[cfg(feature = "agents")]
+use crate::memory::Account;
+use crate::query::exec::charged::Charged;
+#[cfg(feature = "agents")]
+use crate::query::exec::codec::{StateReader, StateWriter};
+use crate::query::exec::context::Context;
+use crate::query::exec::emit::ranges;
+
+/// A closing pane is merged this many groups at a time, which takes about a millisecond.
+const MERGE_SLICE_GROUPS: usize = 8_192;
+
+/// With this many groups in one partial aggregate, a pane is worth closing by itself.
+const MIN_HASHED_GROUPS: usize = 128;
+
+/// The groups of one or more closed panes: each once, in order of pane.
+pub struct ClosedGroups {
+    pub partial: PartialAggregate,
+    /// Whether each pane's groups are in order of their keys.
+    pub is_sorted: bool,
+}
+
+/// A partial aggregate of which some groups are closing.
+struct Closing {
+    sealed: SealedPanes,
+    groups: Range<usize>,
+    /// The pane of the group after those, if there is one.
+    next_pane: Option<i64>,
+}
+
+impl Panes {
+    /// Takes out the panes that end before `watermark`, and gives them to `take` in order.
+    pub fn close(
+        &self,
+        watermark: i64,
+        context: Context<'_>,
+        take: &mut dyn FnMut(ClosedGroups) -> Result<()>,
+    ) -> Result<()> {
+        loop {
+            let mut store = self.store.lock();
+            let large_pane = store.first_pane_with(MIN_HASHED_GROUPS, watermark);
+            let until = large_pane.unwrap_or(watermark);
+            let small_panes = store.remove_before(until);
+            drop(store);
+            if !small_panes.is_empty() {
+                take(self.merge_by_sorting(sources(small_panes, until)?, context)?)?;
+            }
+            let Some(pane) = large_pane else {
+                return Ok(());
+            };
+            let entries = self.store.lock().remove_before(pane + 1);
+            take(self.merge_by_hashing(pane, entries, context)?)?;
+        }
+    }
+
+    fn merge_by_sorting(
+        &self,
+        mut sources: Vec<Closing>,
+        context: Context<'_>,
+    ) -> Result<ClosedGroups> {
+        let account = context.account;
+        let mut keys = Charged::empty(account);
+        for source in &mut sources {
+            let source_keys = &mut source.sealed.partial.keys;
+            if source.groups.len() == source_keys.rows {
+                keys.absorb(std::mem::replace(source_keys, Charged::empty(account)))?;
+            } else {
+                keys.append(&source_keys.slice(source.groups.clone()))?;
+            }
+        }
+        (context.pause)();
+        let mut target = MergeTarget::new(account, &self.calls, keys)?;
+
+        let mut first_row = 0;
+        for source in sources {
+            for groups in ranges(source.groups.clone(), MERGE_SLICE_GROUPS) {
+                (context.pause)();
+                target.merge(first_row, &source.sealed.partial, groups.clone())?;
+                first_row += groups.len();
+            }
+            self.free_or_return(source);
+        }
+        Ok(ClosedGroups {
+            partial: target.partial,
+            is_sorted: true,
+        })
+    }
+
+    /// `entries` has only that of `pane`.
+    fn merge_by_hashing(
+        &self,
+        pane: i64,
+        mut entries: Vec<(i64, PaneEntry)>,
+        context: Context<'_>,
+    ) -> Result<ClosedGroups> {
+        let open = &mut entries[0].1.open;
+        open.sort_by_key(|open| open.index.len());
+        let mut largest = open.pop().expect("the pane has an open partial aggregate");
+        for source in sources(entries, pane + 1)? {
+            for groups in ranges(source.groups.clone(), MERGE_SLICE_GROUPS) {
+                (context.pause)();
+                let groups = PaneInput::Groups(&source.sealed.partial, groups);
+                self.add_to_open(&mut largest, &groups, context)?;
+            }
+            self.free_or_return(source);
+        }
+        (context.pause)();
+        Ok(ClosedGroups {
+            partial: seal(pane, largest)?.partial,
+            is_sorted: false,
+        })
+    }
+
+    /// Frees a source that has been merged, unless it has groups of later panes.
+    fn free_or_return(&self, mut source: Closing) {
+        if let Some(pane) = source.next_pane {
+            source.sealed.first_open_group = source.groups.end;
+            self.store.lock().store_sealed(pane, source.sealed);
+        }
+    }
+}
+
+/// The entries' partial aggregates, with their groups of the panes that end before `watermark`. Their indexes are freed.
+fn sources(entries: Vec<(i64, PaneEntry)>, watermark: i64) -> Result<Vec<Closing>> {
+    let mut closing = Vec::new();
+    for (pane, mut entry) in entries {
+        for open in entry.open {
+            entry.sealed.push(seal(pane, open)?);
+        }
+        for sealed in entry.sealed {
+            let panes = sealed.partial.times();
+            let end = panes.partition_point(|&pane| pane < watermark);
+            closing.push(Closing {
+                groups: sealed.first_open_group..end,
+                next_pane: panes.get(end).copied(),
+                sealed,
+            });
+        }
+    }
+    Ok(closing)
+}
+
+/// Frees an open pane's hash table, and gives each of its groups the pane as its time.
+fn seal(pane: i64, open: OpenPane) -> Result<SealedPanes> {
+    let mut partial = open.partial;
+    partial.keys = open.index.into_keys()?;
+    // With no GROUP BY keys the index is unused, and there is one group.
+    let groups = partial.keys.rows.max(1);
+    partial.keys.grow(groups * size_of::<i64>(), |keys| {
+        keys.rows = groups;
+        keys.columns.insert(0, vec![pane; groups].into());
+    })?;
+    Ok(SealedPanes {
+        partial,
+        first_open_group: 0,
+        _overhead: open._overhead,
+    })
+}
+
+#[cfg(feature = "agents")]
+impl Panes {
+    /// Takes out the panes that end before `watermark`, as one partial aggregate.
+    pub fn unload(&self, account: &Account, watermark: i64) -> Result<PartialAggregate> {
+        let mut all = PartialAggregate::new(account, &self.calls);
+        self.close(watermark, Context::plain(account), &mut |closed| {
+            all.absorb(closed.partial)
+        })?;
+        Ok(all)
+    }
+
+    /// Writes all panes, and keeps them.
+    pub fn save(&self, account: &Account, writer: &mut StateWriter) -> Result<()> {
+        let all = self.unload(account, END)?;
+        all.save(writer)?;
+        self.store_sealed(account, all)
+    }
+
+    /// Adds panes that were saved, or unloaded and then saved.
+    pub fn load(&self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
+        let partial = PartialAggregate::load(account, &self.calls, self.keys.len(), reader)?;
+        self.store_sealed(account, partial)
+    }
+}

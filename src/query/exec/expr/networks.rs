@@ -1,0 +1,132 @@
+//! `prefix` and `<<=` with a constant as their second argument, on addresses that are words and codes.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use ipnet::IpNet;
+
+use super::scalar;
+use crate::column::{Address, Cell, Column, Dictionary, Table, place_of_code};
+use crate::error::Result;
+use crate::query::plan::Function;
+
+const IPV4_BITS: i64 = 32;
+
+pub fn apply(function: &Function, addresses: Column, constant: Cell<'_>) -> Result<Column> {
+    let quick = match function {
+        Function::Prefix => constant.word().and_then(|bits| prefix(&addresses, bits)),
+        _ => Address::from_cell(constant).and_then(|network| within(&addresses, network)),
+    };
+    if let Some(column) = quick {
+        return Ok(column);
+    }
+    let rows = addresses.len();
+    let arguments = vec![addresses, Column::repeat(constant, rows)];
+    scalar::apply(function, &Table::new(rows, arguments))
+}
+
+/// The address that a word of the column stands for.
+fn address_of(column: &Column, word: i64) -> Option<Address> {
+    Address::from_cell(match column.dictionary() {
+        Some(dictionary) => dictionary.cell(word),
+        None => Cell::Word(word),
+    })
+}
+
+/// Each distinct network is worked out once. `None` if the column holds strings.
+fn prefix(addresses: &Column, bits: i64) -> Option<Column> {
+    /// In place of a word, since no address is negative.
+    const NULL: i64 = -1;
+
+    let host_bits = (1 << (IPV4_BITS - bits.clamp(0, IPV4_BITS))) - 1;
+    let mut dictionary = Dictionary::default();
+    let mut network_of = |word: i64| {
+        let network = address_of(addresses, word)?.prefix(bits)?;
+        network.with_cell(|cell| match cell {
+            Cell::Bytes(string) => Some(dictionary.push(string)),
+            cell => cell.word(),
+        })
+    };
+    // A NULL holds the word of a host number, which has no network either.
+    let mut networks = HashMap::new();
+    let words = addresses.words_and_codes()?.iter().map(|&word| {
+        let is_code = place_of_code(word).is_some();
+        let first_word = word & !std::hint::select_unpredictable(is_code, 0, host_bits);
+        *networks
+            .entry(first_word)
+            .or_insert_with(|| network_of(first_word).unwrap_or(NULL))
+    });
+    let mut words: Vec<i64> = words.collect();
+
+    let mut valid = None;
+    if networks.values().any(|&word| word == NULL) {
+        valid = Some(words.iter().map(|&word| word != NULL).collect());
+        for word in &mut words {
+            *word = (*word).max(0);
+        }
+    }
+    Some(Column::with_nulls(words, valid).coded_by(&Arc::new(dictionary)))
+}
+
+/// `None` if the column holds strings, or `network` is a host number.
+fn within(addresses: &Column, network: Address) -> Option<Column> {
+    // The words of a network's IPv4 addresses. An IPv6 network has none.
+    let (first, last) = match network {
+        Address::Ip(IpNet::V4(net)) => (
+            Address::v4_word(net.network().octets()),
+            Address::v4_word(net.broadcast().octets()),
+        ),
+        Address::Ip(IpNet::V6(_)) => (1, 0),
+        Address::Host(_) => return None,
+    };
+    let is_within = |&word: &i64| match place_of_code(word) {
+        None => (first <= word) & (word <= last),
+        Some(_) => address_of(addresses, word).is_some_and(|inner| inner.is_within(network)),
+    };
+    let words = addresses.words_and_codes()?.iter();
+    Some(addresses.with_words(words.map(|word| is_within(word).into()).collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::column::Value;
+
+    fn stored(text: &str) -> Value {
+        text.parse::<Address>()
+            .unwrap()
+            .with_cell(|cell| cell.into())
+    }
+
+    #[test]
+    fn words_and_codes_give_what_strings_do() {
+        let texts = [
+            "7",
+            "0.0.0.0",
+            "10.1.2.3",
+            "10.1.2.200",
+            "255.255.255.255",
+            "10.1.0.0/16",
+            "::",
+            "2001:db8::1",
+            "2001:db8::/32",
+        ];
+        let mut dictionary = Dictionary::default();
+        let words = texts.map(|text| match stored(text) {
+            Value::Bytes(string) => dictionary.push(&string),
+            value => value.cell().word().unwrap(),
+        });
+        let mut coded = Column::from(words.to_vec()).coded_by(&Arc::new(dictionary));
+        coded.append(&Column::repeat(Cell::Null, 1));
+
+        let lengths = [-1, 0, 8, 24, 31, 32, 33, 64, 128, 129].map(Value::Word);
+        let prefixes = lengths.map(|bits| (Function::Prefix, bits));
+        let networks = texts.iter().chain(&["0.0.0.0/0", "::/0", "10.1.2.9/24"]);
+        let tests = networks.map(|text| (Function::Within, stored(text)));
+        for (function, constant) in tests.chain(prefixes) {
+            let quick = apply(&function, coded.clone(), constant.cell()).unwrap();
+            let slow = apply(&function, coded.to_strings(), constant.cell()).unwrap();
+            assert!(quick.cells().eq(slow.cells()), "{function:?} {constant:?}");
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Numbers the distinct keys among rows, in order of first appearance, and keeps them.
+//!
+//! `strings` turns a key's strings into words, `packing` packs the words, and `slots` finds the packed key. A batch
+//! whose words no longer fit has the keys packed again, wider.
+
+mod packing;
+mod slots;
+mod strings;
+
+use self::packing::{BLOCK_ROWS, Packing, needed_bits};
+pub use self::slots::KeyNumbers;
+use self::slots::Slots;
+use self::strings::StringCodes;
+use super::charged::Charged;
+use super::emit::{EMIT_ROWS, ranges};
+use crate::column::{Cell, Column, Table};
+use crate::error::Result;
+use crate::memory::Account;
+
+/// A new hash table has room for one key in this many rows of its first batch. A higher guess saves rehashing, and
+/// costs time to clear if keys are few.
+const GUESSED_ROWS_PER_KEY: usize = 4;
+
+pub struct Index {
+    account: Account,
+    /// What each column of the keys has held so far.
+    columns: Vec<KeyColumn>,
+    strings: Charged<StringCodes>,
+    /// `None` until the first batch shows how wide the keys are.
+    packed: Option<PackedKeys>,
+    /// The first hash table has room for at least this many keys.
+    expected_keys: usize,
+}
+
+struct PackedKeys {
+    packing: Packing,
+    slots: Charged<Slots>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct KeyColumn {
+    /// Its keys are given back in the latest of the layouts in which they came.
+    layout: Layout,
+    /// The width of its widest word.
+    bits: u32,
+    has_nulls: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Layout {
+    #[default]
+    Words,
+    Coded,
+    Strings,
+}
+
+impl Layout {
+    fn of(column: &Column) -> Self {
+        match (column.words_and_codes(), column.dictionary()) {
+            (Some(_), None) => Self::Words,
+            (Some(_), Some(_)) => Self::Coded,
+            (None, _) => Self::Strings,
+        }
+    }
+}
+
+impl Index {
+    pub fn new(account: &Account, expected_keys: usize) -> Self {
+        Self {
+            account: account.clone(),
+            columns: Vec::new(),
+            strings: Charged::new(account, StringCodes::default()),
+            packed: None,
+            expected_keys,
+        }
+    }
+
+    /// How many distinct keys there are.
+    pub fn len(&self) -> usize {
+        self.packed.as_ref().map_or(0, |packed| packed.slots.len())
+    }
+
+    pub fn charged_bytes(&self) -> usize {
+        let packed = self.packed.as_ref();
+        self.strings.charged_bytes() + packed.map_or(0, |packed| packed.slots.charged_bytes())
+    }
+
+    /// The number of each row's key. Keys that are new get the next numbers.
+    pub fn assign(&mut self, keys: &Table) -> Result<KeyNumbers> {
+        self.columns
+            .resize(keys.columns.len(), KeyColumn::default());
+        let mut words = Vec::with_capacity(keys.columns.len());
+        for (seen, column) in self.columns.iter_mut().zip(&keys.columns) {
+            let layout = Layout::of(column);
+            let column = if layout == Layout::Words {
+                column.clone()
+            } else {
+                let bytes = self.strings.growth_bytes(column);
+                self.strings.grow(bytes, |strings| strings.encode(column))?
+            };
+            seen.layout = seen.layout.max(layout);
+            seen.bits = seen.bits.max(needed_bits(column.words()));
+            seen.has_nulls |= column.valid().is_some();
+            words.push(column);
+        }
+
+        let widths: Vec<u32> = self.columns.iter().map(|column| column.bits).collect();
+        let packed = match self.packed.take() {
+            Some(packed) if packed.packing.holds(&widths) => packed,
+            narrower => self.repack(narrower, &widths, keys.rows)?,
+        };
+        self.packed
+            .insert(packed)
+            .assign(&Table::new(keys.rows, words))
+    }
+
+    /// Makes a hash table for the keys so far, and for a batch of `batch_rows` that needs these widths.
+    fn repack(
+        &self,
+        old: Option<PackedKeys>,
+        widths: &[u32],
+        batch_rows: usize,
+    ) -> Result<PackedKeys> {
+        let old_keys = old.as_ref().map_or(0, |old| old.slots.len());
+        let old = old.map(PackedKeys::without_buckets).transpose()?;
+        let capacity = self
+            .expected_keys
+            .max(2 * old_keys)
+            .max(batch_rows / GUESSED_ROWS_PER_KEY + batch_rows.min(BLOCK_ROWS));
+        let packing = Packing::new(widths);
+        let slots = Charged::build(&self.account, Slots::empty_bytes(capacity), || {
+            Ok(Slots::with_capacity(capacity, packing.lanes))
+        })?;
+        let mut packed = PackedKeys { packing, slots };
+        if let Some(old) = old {
+            for keys in old.slots.keys().chunks(EMIT_ROWS * old.packing.lanes) {
+                packed.assign(&self.unpack(&old.packing, keys))?;
+            }
+        }
+        Ok(packed)
+    }
+
+    /// The keys with these numbers. There should be no more of them than are emitted at once.
+    pub fn keys_at(&self, numbers: &[u32]) -> Result<Charged<Table>> {
+        let Some(PackedKeys { packing, slots }) = &self.packed else {
+            return Ok(Charged::empty(&self.account));
+        };
+        let mut keys = Vec::with_capacity(numbers.len() * packing.lanes);
+        for &number in numbers {
+            let key = &slots.keys()[number as usize * packing.lanes..][..packing.lanes];
+            keys.extend(key.iter().copied());
+        }
+        self.decode(packing, &keys)
+    }
+
+    /// One row for each distinct key, at its number.
+    pub fn keys(&self) -> Result<Charged<Table>> {
+        match &self.packed {
+            Some(PackedKeys { packing, slots }) => self.decode(packing, slots.keys()),
+            None => Ok(Charged::empty(&self.account)),
+        }
+    }
+
+    /// The same, and frees the hash table first.
+    pub fn into_keys(mut self) -> Result<Charged<Table>> {
+        let packed = self.packed.take();
+        self.packed = packed.map(PackedKeys::without_buckets).transpose()?;
+        self.keys()
+    }
+
+    /// The words of packed keys.
+    fn unpack(&self, packing: &Packing, keys: &[u64]) -> Table {
+        let columns = self.columns.iter().enumerate();
+        let columns = columns.map(|(column, seen)| packing.unpack(keys, column, seen.has_nulls));
+        Table::new(keys.len() / packing.lanes, columns.collect())
+    }
+
+    /// The values of packed keys.
+    fn decode(&self, packing: &Packing, keys: &[u64]) -> Result<Charged<Table>> {
+        let word_bytes = keys.len() / packing.lanes * self.columns.len() * size_of::<i64>();
+        let mut table =
+            Charged::build(&self.account, word_bytes, || Ok(self.unpack(packing, keys)))?;
+        let dictionary = &self.strings.dictionary;
+        for (position, seen) in self.columns.iter().enumerate() {
+            let words = table.columns[position].clone();
+            match seen.layout {
+                Layout::Words => {}
+                Layout::Coded => table.grow(words.heap_bytes(), |table| {
+                    table.columns[position] = words.recoded(words.words().to_vec(), dictionary);
+                })?,
+                Layout::Strings => {
+                    // One long string can be in any number of keys.
+                    let string_bytes = |&word: &i64| dictionary.cell(word).bytes().map(<[u8]>::len);
+                    let bytes: usize = words.words().iter().filter_map(string_bytes).sum();
+                    table.grow(words.heap_bytes() + bytes, |table| {
+                        let cells = words.cells().map(|cell| match cell {
+                            Cell::Word(word) => dictionary.cell(word),
+                            null => null,
+                        });
+                        table.columns[position] = Column::of_strings(cells);
+                    })?;
+                }
+            }
+        }
+        Ok(table)
+    }
+}
+
+impl PackedKeys {
+    fn assign(&mut self, words: &Table) -> Result<KeyNumbers> {
+        let packing = &self.packing;
+        let bytes = self.slots.growth_bytes(words.rows);
+        self.slots.grow(bytes, |slots| {
+            let mut found = KeyNumbers::default();
+            found.numbers.reserve(words.rows);
+            let mut block = vec![[0; BLOCK_ROWS]; packing.lanes];
+            for rows in ranges(0..words.rows, BLOCK_ROWS) {
+                packing.pack(&words.columns, rows.clone(), &mut block);
+                slots.assign(&block, rows.len(), &mut found);
+            }
+            found
+        })
+    }
+
+    fn without_buckets(mut self) -> Result<Self> {
+        self.slots.grow(0, Slots::drop_buckets)?;
+        Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,93 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::*;
+use crate::column::{Address, Dictionary};
+use crate::memory::Pool;
+
+/// Numbers of any width, or addresses in any of the three layouts.
+fn random_column(rng: &mut Xoshiro256PlusPlus, rows: usize, holds_addresses: bool) -> Column {
+    let shift = rng.random_range(0..64);
+    let null_share = [0.0, 0.1][rng.random_range(0..2)];
+    let ipv6_share = [0.0, 0.3][rng.random_range(0..2)];
+    let mut dictionary = Dictionary::default();
+    let valid: Vec<bool> = (0..rows).map(|_| !rng.random_bool(null_share)).collect();
+    let words = valid.iter().map(|is_valid| {
+        let small = rng.random_range(0..9);
+        if !is_valid {
+            0
+        } else if !holds_addresses {
+            i64::from(small) << shift
+        } else if rng.random_bool(ipv6_share) {
+            dictionary.push(&Address::v6_bytes([small; 16]))
+        } else {
+            Address::v4_word([small; 4])
+        }
+    });
+    let column = Column::with_nulls(words.collect(), Some(valid)).coded_by(&Arc::new(dictionary));
+    if holds_addresses && rng.random_bool(0.2) {
+        return column.to_strings();
+    }
+    column
+}
+
+fn row_of(table: &Table, row: usize) -> Vec<Cell<'_>> {
+    table
+        .columns
+        .iter()
+        .map(|column| column.cell(row))
+        .collect()
+}
+
+#[test]
+fn keys_keep_their_numbers_and_values_through_every_widening() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+    for _ in 0..60 {
+        let kinds: Vec<bool> = (0..rng.random_range(0..6)).map(|_| rng.random()).collect();
+        let batches: Vec<Table> = (0..8)
+            .map(|_| {
+                let rows = rng.random_range(1..400);
+                let columns = kinds
+                    .iter()
+                    .map(|&kind| random_column(&mut rng, rows, kind));
+                Table::new(rows, columns.collect())
+            })
+            .collect();
+
+        let mut index = Index::new(&Account::for_query(&Pool::unlimited()), 0);
+        let mut expected = BTreeMap::new();
+        for batch in &batches {
+            let found = index.assign(batch).unwrap();
+            let mut new_rows = Vec::new();
+            for (row, &number) in found.numbers.iter().enumerate() {
+                let next = expected.len() as u32;
+                let known = *expected.entry(row_of(batch, row)).or_insert(next);
+                assert_eq!(number, known);
+                if known == next {
+                    new_rows.push(row as u32);
+                }
+            }
+            assert_eq!(found.new_rows, new_rows);
+            let keys = index.keys_at(&found.numbers).unwrap();
+            assert!((0..batch.rows).all(|row| row_of(&keys, row) == row_of(batch, row)));
+        }
+        let keys = index.into_keys().unwrap();
+        assert_eq!(keys.rows, expected.len());
+        for (key, &number) in &expected {
+            assert_eq!(&row_of(&keys, number as usize), key);
+        }
+    }
+}
+
+#[test]
+fn eight_bytes_that_equal_a_small_word_come_back_as_bytes() {
+    let mut index = Index::new(&Account::for_query(&Pool::unlimited()), 0);
+    let bytes = 7i64.to_be_bytes();
+    let keys = Table::new(1, vec![Column::repeat(Cell::Bytes(&bytes), 1)]);
+    index.assign(&keys).unwrap();
+    let keys = index.into_keys().unwrap();
+    assert_eq!(keys.columns[0].cell(0).bytes(), Some(&bytes[..]));
+}
