@@ -190,7 +190,7 @@ impl<'a> Key<'a> {
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn least_and_greatest(words: &[i64]) -> (i64, i64) {
+pub(super) fn least_and_greatest(words: &[i64]) -> (i64, i64) {
     let mut min = words.first().copied().unwrap_or(0);
     let mut max = min;
     for &word in words {

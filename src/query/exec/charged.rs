@@ -7,7 +7,7 @@
 
 use std::ops::Deref;
 
-use crate::column::{Column, NO_ROW, Table};
+use crate::column::{Column, NO_ROW, NarrowTable, Table};
 use crate::error::Result;
 use crate::memory::{Account, Reservation};
 
@@ -35,6 +35,12 @@ impl Measured for Column {
 }
 
 impl Measured for Table {
+    fn resident_bytes(&self) -> usize {
+        self.allocated_bytes()
+    }
+}
+
+impl Measured for NarrowTable {
     fn resident_bytes(&self) -> usize {
         self.allocated_bytes()
     }

@@ -40,6 +40,9 @@ pub trait Accumulators: Any + Send + Sync {
     /// Merges `other`'s group `from[i]` into the group `into[i]`, for each `i`.
     fn merge(&mut self, other: &dyn Accumulators, from: &[u32], into: &[u32]) -> Result<()>;
 
+    /// Keeps only these groups, which rise, and numbers them anew.
+    fn retain(&mut self, groups: &[u32]) -> Result<()>;
+
     fn results(&self, account: &Account, groups: &[u32]) -> Result<Charged<Column>>;
 
     /// Adds the rows in order, and gives each its group's result so far.

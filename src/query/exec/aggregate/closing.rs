@@ -107,7 +107,6 @@ impl Panes {
         context: Context<'_>,
     ) -> Result<ClosedGroups> {
         let open = &mut entries[0].1.open;
-        open.sort_by_key(|open| open.index.len());
         let mut largest = open.pop().expect("the pane has an open partial aggregate");
         for source in sources(entries, pane + 1)? {
             for groups in ranges(source.groups.clone(), MERGE_SLICE_GROUPS) {

@@ -14,8 +14,14 @@ use crate::query::exec::index::Index;
 pub struct Distinct {
     /// The call without DISTINCT.
     inner: Box<dyn Accumulators>,
-    /// Numbers the pairs that have been seen. A pair's columns are its group, and then its arguments.
-    pairs: Index,
+    pairs: Pairs,
+}
+
+/// The pairs of a group and a value that have been seen.
+struct Pairs {
+    account: Account,
+    /// Numbers the pairs. A pair's columns are its group, and then its arguments.
+    index: Index,
     /// For each group, its last pair, or [`NO_ROW`]. Each group's pairs form a linked list, so that a merge costs
     /// only what it moves.
     last_pair: Charged<Vec<u32>>,
@@ -25,12 +31,31 @@ pub struct Distinct {
 
 impl Distinct {
     pub fn boxed(account: &Account, inner: Box<dyn Accumulators>) -> Box<dyn Accumulators> {
-        Box::new(Self {
-            inner,
-            pairs: Index::new(account, 0),
+        let pairs = Pairs::new(account);
+        Box::new(Self { inner, pairs })
+    }
+}
+
+impl Pairs {
+    fn new(account: &Account) -> Self {
+        Self {
+            account: account.clone(),
+            index: Index::new(account, 0),
             last_pair: Charged::new(account, Vec::new()),
             previous_pair: Charged::new(account, Vec::new()),
-        })
+        }
+    }
+
+    fn grow_to(&mut self, groups: usize) -> Result<()> {
+        let bytes = growth_bytes(&self.last_pair, groups - self.last_pair.len());
+        self.last_pair
+            .grow(bytes, |last_pair| last_pair.resize(groups, NO_ROW))
+    }
+
+    fn charged_bytes(&self) -> usize {
+        self.index.charged_bytes()
+            + self.last_pair.charged_bytes()
+            + self.previous_pair.charged_bytes()
     }
 
     /// Adds each row's pair, and returns the rows whose pairs are new.
@@ -38,7 +63,7 @@ impl Distinct {
         let group_words: Vec<i64> = groups.iter().map(|&group| i64::from(group)).collect();
         let mut pairs = arguments.clone();
         pairs.columns.insert(0, group_words.into());
-        let new_rows = self.pairs.assign(&pairs)?.new_rows;
+        let new_rows = self.index.assign(&pairs)?.new_rows;
 
         let known = self.previous_pair.len() as u32;
         let last_pair = self.last_pair.in_place();
@@ -59,11 +84,11 @@ impl Distinct {
         groups: &[u32],
         mut visit: impl FnMut(&Table, &[usize]) -> Result<()>,
     ) -> Result<()> {
-        let max_pairs = rows_per_emit(self.pairs.len(), self.pairs.charged_bytes());
+        let max_pairs = rows_per_emit(self.index.len(), self.index.charged_bytes());
         let mut pairs = Vec::new();
         let mut positions = Vec::new();
         let mut flush = |pairs: &mut Vec<u32>, positions: &mut Vec<usize>| {
-            let mut values = self.pairs.keys_at(pairs)?;
+            let mut values = self.index.keys_at(pairs)?;
             values.in_place().columns.remove(0);
             visit(&values, positions)?;
             pairs.clear();
@@ -91,9 +116,7 @@ impl Distinct {
 impl Accumulators for Distinct {
     fn grow_to(&mut self, groups: usize) -> Result<()> {
         self.inner.grow_to(groups)?;
-        let bytes = growth_bytes(&self.last_pair, groups - self.last_pair.len());
-        self.last_pair
-            .grow(bytes, |last_pair| last_pair.resize(groups, NO_ROW))
+        self.pairs.grow_to(groups)
     }
 
     fn update(&mut self, groups: Groups<'_>, arguments: &Table) -> Result<()> {
@@ -101,17 +124,31 @@ impl Accumulators for Distinct {
             Groups::All(group) => &vec![group; arguments.rows],
             Groups::Each(groups) => groups,
         };
-        let new_rows = self.insert(groups, arguments)?;
+        let new_rows = self.pairs.insert(groups, arguments)?;
         let new_groups: Vec<u32> = new_rows.iter().map(|&row| groups[row as usize]).collect();
         self.inner
             .update(Groups::Each(&new_groups), &arguments.take(&new_rows))
     }
 
     fn merge(&mut self, other: &dyn Accumulators, from: &[u32], into: &[u32]) -> Result<()> {
-        downcast::<Self>(other).visit_values(from, |values, positions| {
-            let groups: Vec<u32> = positions.iter().map(|&position| into[position]).collect();
-            self.update(Groups::Each(&groups), values)
-        })
+        downcast::<Self>(other)
+            .pairs
+            .visit_values(from, |values, positions| {
+                let groups: Vec<u32> = positions.iter().map(|&position| into[position]).collect();
+                self.update(Groups::Each(&groups), values)
+            })
+    }
+
+    fn retain(&mut self, groups: &[u32]) -> Result<()> {
+        self.inner.retain(groups)?;
+        let mut kept = Pairs::new(&self.pairs.account);
+        kept.grow_to(groups.len())?;
+        self.pairs.visit_values(groups, |values, positions| {
+            let new_groups: Vec<u32> = positions.iter().map(|&position| position as u32).collect();
+            kept.insert(&new_groups, values).map(drop)
+        })?;
+        self.pairs = kept;
+        Ok(())
     }
 
     fn results(&self, account: &Account, groups: &[u32]) -> Result<Charged<Column>> {
@@ -122,7 +159,7 @@ impl Accumulators for Distinct {
         let mut is_new = vec![false; rows.groups.len()];
         for slice in rows_in(rows.counted).chunks(EMIT_ROWS) {
             let groups: Vec<u32> = slice.iter().map(|&row| rows.groups[row as usize]).collect();
-            for position in self.insert(&groups, &rows.arguments.take(slice))? {
+            for position in self.pairs.insert(&groups, &rows.arguments.take(slice))? {
                 is_new[slice[position as usize] as usize] = true;
             }
         }
@@ -140,7 +177,7 @@ impl Accumulators for Distinct {
     ) -> Result<Vec<DistinctEstimate>> {
         let mut seen = vec![0; groups.len()];
         let mut sampled = vec![0; groups.len()];
-        self.visit_values(groups, |values, positions| {
+        self.pairs.visit_values(groups, |values, positions| {
             let views = values.views();
             for (row, &position) in positions.iter().enumerate() {
                 let sample = samples[position];
@@ -157,16 +194,13 @@ impl Accumulators for Distinct {
     }
 
     fn charged_bytes(&self) -> usize {
-        self.inner.charged_bytes()
-            + self.pairs.charged_bytes()
-            + self.last_pair.charged_bytes()
-            + self.previous_pair.charged_bytes()
+        self.inner.charged_bytes() + self.pairs.charged_bytes()
     }
 
     /// The pairs are enough to make the rest again.
     #[cfg(feature = "agents")]
     fn save(&self, writer: &mut StateWriter) -> Result<()> {
-        writer.put(&*self.pairs.keys()?);
+        writer.put(&*self.pairs.index.keys()?);
         Ok(())
     }
 
@@ -178,7 +212,7 @@ impl Accumulators for Distinct {
         }
         let groups = pairs.columns.remove(0);
         let groups: Vec<u32> = groups.words().iter().map(|&group| group as u32).collect();
-        let group_count = self.last_pair.len();
+        let group_count = self.pairs.last_pair.len();
         check(groups.iter().all(|&group| (group as usize) < group_count))?;
         self.update(Groups::Each(&groups), &pairs)
     }

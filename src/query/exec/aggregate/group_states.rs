@@ -165,6 +165,16 @@ impl<A: Aggregate> Accumulators for GroupStates<A> {
         Ok(())
     }
 
+    fn retain(&mut self, groups: &[u32]) -> Result<()> {
+        self.array.grow(0, |array| {
+            for (new, &old) in groups.iter().enumerate() {
+                array.states.swap(new, old as usize);
+            }
+            array.states.truncate(groups.len());
+            array.owned_bytes = array.states.iter().map(A::owned_bytes).sum();
+        })
+    }
+
     fn results(&self, account: &Account, groups: &[u32]) -> Result<Charged<Column>> {
         let mut out = ResultBuilder::new(account, groups.len())?;
         for &group in groups {

@@ -286,22 +286,40 @@ pub struct Reduce<F> {
     pub combine: F,
 }
 
+/// A word or NULL. It has no padding, since a query may keep several for each of millions of groups.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[repr(Rust, packed)]
+pub struct MaybeWord {
+    word: i64,
+    is_set: bool,
+}
+
+impl<F: Fn(i64, i64) -> i64 + Copy + Send + Sync + 'static> Reduce<F> {
+    #[inline(always)]
+    fn add_word(self, state: &mut MaybeWord, word: i64) {
+        let held = std::hint::select_unpredictable(state.is_set, state.word, word);
+        state.word = (self.combine)(held, word);
+        state.is_set = true;
+    }
+}
+
 impl<F: Fn(i64, i64) -> i64 + Copy + Send + Sync + 'static> Aggregate for Reduce<F> {
-    type State = Option<i64>;
+    type State = MaybeWord;
 
     #[inline]
-    fn add(self, state: &mut Option<i64>, input: Input<'_>) {
-        self.merge(state, &Some(input.word()));
+    fn add(self, state: &mut MaybeWord, input: Input<'_>) {
+        self.add_word(state, input.word());
     }
 
     #[inline]
-    fn merge(self, state: &mut Option<i64>, other: &Option<i64>) {
-        if let Some(word) = *other {
-            *state = Some((self.combine)(state.unwrap_or(word), word));
+    fn merge(self, state: &mut MaybeWord, other: &MaybeWord) {
+        if other.is_set {
+            self.add_word(state, other.word);
         }
     }
 
-    fn result(self, state: &Option<i64>) -> Result<Cell<'_>> {
-        Ok((*state).into())
+    #[inline]
+    fn result(self, state: &MaybeWord) -> Result<Cell<'_>> {
+        Ok(state.is_set.then_some(state.word).into())
     }
 }

@@ -40,7 +40,7 @@ pub struct SealedPanes {
 /// What is stored under one pane.
 #[derive(Default)]
 pub struct PaneEntry {
-    /// One for each worker that has updated the pane at the same time as others. The last was returned last.
+    /// One for each worker that has updated the pane at the same time as others. The last has the most groups.
     pub open: Vec<OpenPane>,
     /// Those whose first pane that has not closed is this one.
     pub sealed: Vec<SealedPanes>,
@@ -76,7 +76,7 @@ impl PaneStore {
         Some(pane)
     }
 
-    /// Takes out the partial aggregate of `pane` that was returned last, so that a lone worker keeps to one.
+    /// Takes out the largest partial aggregate of `pane`, so that the others get few copies of its keys.
     pub fn lend(&mut self, pane: i64) -> Option<OpenPane> {
         self.entries.get_mut(&pane)?.open.pop()
     }
@@ -87,7 +87,8 @@ impl PaneStore {
         let stored = &mut self.entries.entry(pane).or_default().open;
         // Most short panes only ever have one, and a first push would make room for four.
         stored.reserve_exact(1);
-        stored.push(open);
+        let place = stored.partition_point(|other| other.index.len() <= open.index.len());
+        stored.insert(place, open);
     }
 
     /// Stores sealed panes, of which `pane` is the first that has not closed.

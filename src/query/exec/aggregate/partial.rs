@@ -65,21 +65,6 @@ pub fn new_accumulators(account: &Account, call: &Call) -> Box<dyn Accumulators>
     }
 }
 
-/// New accumulators, with copies of some groups of `source`.
-fn copy_of(
-    account: &Account,
-    call: &Call,
-    source: &dyn Accumulators,
-    groups: &[u32],
-) -> Result<Box<dyn Accumulators>> {
-    let mut copy = new_accumulators(account, call);
-    copy.grow_to(groups.len())?;
-    for range in ranges(0..groups.len(), EMIT_ROWS) {
-        copy.merge(source, &groups[range.clone()], &row_list(range))?;
-    }
-    Ok(copy)
-}
-
 pub struct PartialAggregate {
     /// A row for each group: a time that tells its pane, window or session, and then its keys.
     pub keys: Charged<Table>,
@@ -191,11 +176,9 @@ impl PartialAggregate {
     }
 
     /// Keeps only the accumulators of these groups, which are numbered anew. For a caller that keeps the keys elsewhere.
-    pub fn retain(&mut self, account: &Account, calls: &[Call], groups: &[u32]) -> Result<()> {
-        for (call, accumulators) in calls.iter().zip(&mut self.accumulators) {
-            *accumulators = copy_of(account, call, accumulators.as_ref(), groups)?;
-        }
-        Ok(())
+    pub fn retain(&mut self, groups: &[u32]) -> Result<()> {
+        let mut calls = self.accumulators.iter_mut();
+        calls.try_for_each(|accumulators| accumulators.retain(groups))
     }
 
     /// The accumulators of these groups, with `keys` as theirs.
@@ -207,10 +190,9 @@ impl PartialAggregate {
         groups: &[u32],
         keys: Charged<Table>,
     ) -> Result<Self> {
-        let calls = calls.iter().zip(&self.accumulators);
-        let copies = calls.map(|(call, source)| copy_of(account, call, source.as_ref(), groups));
-        let accumulators = copies.collect::<Result<_>>()?;
-        Ok(Self { keys, accumulators })
+        let mut copy = Self::with_keys(account, calls, keys)?;
+        copy.merge(self, groups, &row_list(0..groups.len()))?;
+        Ok(copy)
     }
 
     /// Adds the groups of `source`, and frees it. The first that has groups is moved, not copied.

@@ -163,6 +163,7 @@ const KEPT_BITS: u32 = 11;
 
 impl Percentile {
     /// The word's value, rounded towards zero to [`KEPT_BITS`].
+    #[inline]
     fn bucket_of(self, word: i64) -> i64 {
         if self.input_type == Type::Float {
             let mask = u64::MAX << (f64::MANTISSA_DIGITS - KEPT_BITS);
@@ -180,6 +181,7 @@ impl Aggregate for Percentile {
 
     const OWNS_MEMORY: bool = true;
 
+    #[inline]
     fn add(self, counts: &mut Self::State, input: Input<'_>) {
         *counts.entry(self.bucket_of(input.word())).or_default() += 1;
     }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use crate::column::time::{END, START};
-use crate::column::{Column, Table, is_rising};
+use crate::column::{Column, NarrowTable, Table, is_rising};
 use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::charged::Charged;
@@ -18,14 +18,22 @@ use crate::query::exec::sorting::{ascending, sort_by_column, sorted_order};
 /// A block takes more rows until it has this many. Smaller ones would cost more to pass on than to copy.
 const MIN_BLOCK_ROWS: usize = 512;
 
+/// Once this many rows wait, a new block will be out of the cache before it leaves, and is worth making narrow.
+const MIN_ROWS_TO_NARROW: usize = 1 << 16;
+
 pub struct Hold {
     /// With no rowtime, rows wait for the end of the input.
     rowtime_column: Option<usize>,
     /// None is empty.
-    blocks: BTreeMap<BlockKey, Charged<Table>>,
+    blocks: BTreeMap<BlockKey, Block>,
     /// That of the block which came last. The block may have left.
     newest: BlockKey,
     rows: usize,
+}
+
+enum Block {
+    Plain(Charged<Table>),
+    Narrow(Charged<NarrowTable>),
 }
 
 /// The order of the fields is the order of the blocks.
@@ -76,8 +84,10 @@ impl Hold {
         }
         let mut block = Charged::empty(account);
         let newest = self.blocks.get(&self.newest);
-        if newest.is_some_and(|newest| newest.rows < MIN_BLOCK_ROWS) {
-            block = self.blocks.remove(&self.newest).expect("it is there");
+        if matches!(newest, Some(Block::Plain(newest)) if newest.rows < MIN_BLOCK_ROWS)
+            && let Some(Block::Plain(newest)) = self.blocks.remove(&self.newest)
+        {
+            block = newest;
         }
         block.append(table)?;
         if let Some(column) = self.rowtime_column
@@ -85,21 +95,25 @@ impl Hold {
         {
             block = sort_by_column(account, &block, column)?;
         }
+        self.newest = self.key_of(&block, self.newest.arrival + 1);
+        let block = if self.rows >= MIN_ROWS_TO_NARROW && block.rows >= MIN_BLOCK_ROWS {
+            let narrow = Charged::build(account, block.heap_bytes() / 2, || {
+                Ok(NarrowTable::of(&block))
+            });
+            Block::Narrow(narrow?)
+        } else {
+            Block::Plain(block)
+        };
+        self.blocks.insert(self.newest, block);
         self.rows += table.rows;
-        self.newest.arrival += 1;
-        self.insert(self.newest.arrival, block);
         Ok(())
     }
 
-    fn insert(&mut self, arrival: u64, block: Charged<Table>) {
-        let key = BlockKey {
-            first_rowtime: self.rowtimes(&block).first().copied().unwrap_or(END),
+    fn key_of(&self, block: &Table, arrival: u64) -> BlockKey {
+        BlockKey {
+            first_rowtime: self.rowtimes(block).first().copied().unwrap_or(END),
             arrival,
-        };
-        if arrival == self.newest.arrival {
-            self.newest = key;
         }
-        self.blocks.insert(key, block);
     }
 
     /// Takes out the rows whose rowtime is below `watermark`. With none, the table has no columns.
@@ -122,6 +136,10 @@ impl Hold {
             if key > overlap.bound {
                 self.emit_merged(account, std::mem::take(&mut overlap.parts), emit)?;
             }
+            let block = match block {
+                Block::Plain(table) => table,
+                Block::Narrow(narrow) => Charged::adopt(account, narrow.to_table())?,
+            };
             let leaving = self.split_off_leaving(account, key.arrival, block, watermark)?;
             overlap.bound = overlap.bound.max(BlockKey {
                 first_rowtime: self.rowtimes(&leaving).last().copied().unwrap_or(END),
@@ -152,7 +170,11 @@ impl Hold {
             block.grow(0, |table| {
                 table.columns = table.columns.iter().map(Column::compacted).collect();
             })?;
-            self.insert(arrival, block);
+            let key = self.key_of(&block, arrival);
+            if arrival == self.newest.arrival {
+                self.newest = key;
+            }
+            self.blocks.insert(key, Block::Plain(block));
         }
         Ok(leaving)
     }
@@ -190,7 +212,10 @@ impl Hold {
         blocks.sort_unstable_by_key(|(key, _)| key.arrival);
         writer.put(&blocks.len());
         for (_, block) in blocks {
-            writer.put(&**block);
+            match block {
+                Block::Plain(table) => writer.put(&**table),
+                Block::Narrow(narrow) => writer.put(&narrow.to_table()),
+            }
         }
     }
 
@@ -219,18 +244,23 @@ mod tests {
     fn rows_leave_as_a_stable_sort_would_give_them() {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
         let account = Account::for_query(&Pool::unlimited());
-        for jitter in [1, 3, 40, 400] {
+        // A long delay has blocks made narrow.
+        for (jitter, delay) in [(1, 0), (3, 0), (40, 0), (400, 0), (3, 170)] {
             let mut hold = Hold::new(Some(0));
             let mut expected = Vec::new();
             let mut released = Table::default();
-            for batch in 0..=60 {
+            for batch in 0..=200 {
                 let start = 2 * batch + rng.random_range(0..jitter);
                 let rows: Vec<(i64, i64)> = (0..rng.random_range(0..900))
                     .map(|row| (start + rng.random_range(0..jitter + 2), 1_000 * batch + row))
                     .collect();
                 hold.push(&account, &table_of(&rows)).unwrap();
                 expected.extend(rows);
-                let watermark = if batch == 60 { END } else { batch / 4 * 8 };
+                let watermark = if batch == 200 {
+                    END
+                } else {
+                    batch / 4 * 8 - 2 * delay
+                };
                 released.append(&hold.release(&account, watermark).unwrap());
                 assert_eq!(released.rows + hold.rows(), expected.len());
             }

@@ -100,19 +100,22 @@ impl KeyedGroups {
             .keys_at(&Vec::from_iter(origins.map(|origin| origin.key)))
     }
 
-    /// Once the ended groups are as many as the live ones, drops them and numbers the others anew. So that work takes a
+    /// Once the ended groups are half as many as the live ones, drops them and numbers the others anew. So that work takes a
     /// constant time for each group.
     pub fn drop_ended(&mut self, context: Context<'_>) -> Result<()> {
         let account = context.account;
         let live_count = self.lifetimes.live_groups();
-        if self.lifetimes.groups() < 2 * live_count + MIN_DROPPED_GROUPS {
+        let group_count = self.lifetimes.groups();
+        if group_count - live_count < live_count / 2 + MIN_DROPPED_GROUPS {
             return Ok(());
         }
         // The list of live groups, their keys, and a new number for every group.
-        let numbers = 2 * live_count + self.lifetimes.groups();
+        let numbers = 2 * live_count + group_count;
         let _scratch = account.try_reserve(numbers * size_of::<u32>())?;
         let live = self.lifetimes.live();
-        let mut index = Index::new(account, 2 * live_count);
+        // With steady traffic there will be as many groups again by the next time, and nothing has to grow.
+        let capacity = (group_count + group_count / 8).min(2 * live_count);
+        let mut index = Index::new(account, capacity);
         let mut keys = Vec::with_capacity(live_count);
         for groups in live.chunks(self.groups_per_slice()) {
             (context.pause)();
@@ -122,7 +125,7 @@ impl KeyedGroups {
         self.lifetimes
             .grow(0, |lifetimes| lifetimes.retain(&live, &keys))?;
         (context.pause)();
-        self.partial.retain(account, &self.calls, &live)
+        self.partial.retain(&live)
     }
 }
 

@@ -71,11 +71,17 @@ fn rowtimes_of(sessions: &[GroupEnd]) -> Column {
 }
 
 impl Operator for Sessions {
-    fn push(&mut self, _: usize, table: Table, context: Context<'_>, _: Emit<'_>) -> Result<()> {
+    fn push(&mut self, _: usize, table: Table, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        // A jump of the watermark brings many rows at once, and the sessions that they outlast need not wait for it.
+        let first_time = table.columns[self.groups.time_column].words()[0];
+        self.advance(first_time, context, emit)?;
         self.groups.update(&table, context)
     }
 
     fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        if watermark < self.groups.first_timer() {
+            return Ok(());
+        }
         let mut ended = self.groups.expire(context.account, watermark)?;
         self.order_ties(ended.in_place(), context.account)?;
         self.emit_ended(&ended, context.account, emit)?;
