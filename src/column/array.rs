@@ -140,7 +140,7 @@ impl Column {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, row: usize) -> Cell<'_> {
         self.view().cell(row)
     }

@@ -54,8 +54,11 @@ impl Builder {
         self.bounds.push(self.bytes.len());
     }
 
+    #[inline]
     fn push_null(&mut self) {
-        self.valid.resize(self.len(), true);
+        if self.valid.len() < self.len() {
+            self.valid.resize(self.len(), true);
+        }
         self.valid.push(false);
         if self.holds_words() {
             self.words.push(0);

@@ -11,6 +11,11 @@ use super::dictionary::Dictionary;
 /// In a list of rows to take, a row of NULLs.
 pub const NO_ROW: u32 = u32::MAX;
 
+/// Rising rows are copied this many at a time where they are consecutive, if at most one row in [`MIN_ROWS_PER_GAP`] is
+/// left out.
+const RUN_ROWS: usize = 16;
+const MIN_ROWS_PER_GAP: usize = 5;
+
 /// A copy of a coded column keeps its dictionary unless that has over two strings for each row, and this many more.
 const SPARE_STRINGS: usize = 64;
 
@@ -26,12 +31,29 @@ impl Column {
 
     /// The listed rows, in the order of the list. A row may be listed more than once.
     pub fn take(&self, rows: &[u32]) -> Self {
+        self.take_with(rows, gather, gather)
+    }
+
+    /// As [`Self::take`], for rows that rise. It is quicker where most rows are taken.
+    pub fn take_rising(&self, rows: &[u32]) -> Self {
+        if rows.len() < self.len() - self.len() / MIN_ROWS_PER_GAP {
+            return self.take(rows);
+        }
+        self.take_with(rows, gather_runs, gather_runs)
+    }
+
+    fn take_with(
+        &self,
+        rows: &[u32],
+        gather_words: impl Fn(&[i64], &[u32]) -> Vec<i64>,
+        gather_flags: impl Fn(&[bool], &[u32]) -> Vec<bool>,
+    ) -> Self {
         let Some(words) = self.words_and_codes() else {
             let view = self.view();
             return rows.iter().map(|&row| view.cell(row as usize)).collect();
         };
-        let valid = self.valid().map(|valid| gather(valid, rows));
-        let taken = Self::with_nulls(gather(words, rows), valid);
+        let valid = self.valid().map(|valid| gather_flags(valid, rows));
+        let taken = Self::with_nulls(gather_words(words, rows), valid);
         match self.dictionary() {
             Some(dictionary) => taken.coded_by(dictionary),
             None => taken,
@@ -49,6 +71,42 @@ impl Column {
             _ => view.cell(row as usize),
         });
         cells.collect()
+    }
+
+    /// A column of `len` rows, which has this one's values at the rising `rows` and is NULL elsewhere.
+    pub fn spread(&self, rows: &[u32], len: usize) -> Self {
+        let mut valid = vec![false; len];
+        for (&row, cell) in rows.iter().zip(self.cells()) {
+            valid[row as usize] = !cell.is_null();
+        }
+        let data = match &self.data {
+            Data::Words(words) | Data::Coded { words, .. } => {
+                let mut spread = vec![0; len];
+                for (&row, &word) in rows.iter().zip(words.iter()) {
+                    spread[row as usize] = word;
+                }
+                let spread = Self::with_nulls(spread, Some(valid));
+                return match self.dictionary() {
+                    Some(dictionary) => spread.coded_by(dictionary),
+                    None => spread,
+                };
+            }
+            Data::Strings { bounds, bytes } => {
+                let mut spread = Vec::with_capacity(len + 1);
+                for (&row, &start) in rows.iter().zip(bounds.iter()) {
+                    spread.resize(row as usize + 1, start);
+                }
+                spread.resize(len + 1, bounds[rows.len()]);
+                Data::Strings {
+                    bounds: spread.into(),
+                    bytes: bytes.clone(),
+                }
+            }
+        };
+        Self {
+            data,
+            valid: Some(valid.into()),
+        }
     }
 
     /// The same rows, copied out of any backing buffer that is more than twice their size.
@@ -188,6 +246,21 @@ fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
     rows.iter().map(|&row| values[row as usize]).collect()
 }
 
+fn gather_runs<T: Copy>(values: &[T], rising_rows: &[u32]) -> Vec<T> {
+    let mut gathered = Vec::with_capacity(rising_rows.len());
+    let (runs, rest) = rising_rows.as_chunks::<RUN_ROWS>();
+    for run in runs {
+        let first = run[0] as usize;
+        if run[RUN_ROWS - 1] as usize == first + RUN_ROWS - 1 {
+            gathered.extend_from_slice(&values[first..first + RUN_ROWS]);
+        } else {
+            gathered.extend(run.iter().map(|&row| values[row as usize]));
+        }
+    }
+    gathered.extend(rest.iter().map(|&row| values[row as usize]));
+    gathered
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -234,6 +307,29 @@ mod tests {
             expected.drain(..expected.len() / 2);
         }
         assert!(queue.dictionary().unwrap().len() < 2 * SPARE_STRINGS);
+    }
+
+    #[test]
+    fn rising_rows_are_taken_and_spread_back() {
+        let rows: Vec<u32> = (1..99).filter(|row| row % 37 != 0).collect();
+        let cells = (0..100).map(|row| Cell::from((row % 9 != 0).then_some(row)));
+        let words: Column = cells.collect();
+        for column in [words.to_strings(), words] {
+            let taken = column.take_rising(&rows);
+            assert!(taken.cells().eq(column.take(&rows).cells()));
+            let spread = taken.slice(1..taken.len()).spread(&rows[1..], 100);
+            for (cell, row) in spread.cells().zip(0..) {
+                let is_kept = rows[1..].contains(&row);
+                assert_eq!(
+                    cell,
+                    if is_kept {
+                        column.cell(row as usize)
+                    } else {
+                        Cell::Null
+                    }
+                );
+            }
+        }
     }
 
     #[test]

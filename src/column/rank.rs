@@ -26,17 +26,20 @@ impl KeyHash {
     }
 
     /// A value hashes alike in every layout of a column. There, NULL is stored as 0, and a word as its eight bytes.
-    #[inline]
+    #[inline(always)]
     pub fn with_cell(self, cell: Cell<'_>) -> Self {
-        self.with_word(match cell {
-            Cell::Null => 0,
-            Cell::Word(word) => word,
-            Cell::Bytes(bytes) => match bytes.try_into() {
-                Ok(eight_bytes) => i64::from_be_bytes(eight_bytes),
-                // With no seed, a sender could choose addresses that all hash alike.
-                Err(_) => xxh3_64_with_seed(bytes, self.0) as i64,
+        let word = |bytes: &[u8; 8]| i64::from_be_bytes(*bytes);
+        match cell {
+            Cell::Null => self.with_word(0),
+            Cell::Word(word) => self.with_word(word),
+            Cell::Bytes(bytes) => match bytes.as_chunks() {
+                ([only], []) => self.with_word(word(only)),
+                // An IPv6 address.
+                (three @ [_, _, _], []) => three.iter().map(word).fold(self, Self::with_word),
+                // With no seed, a sender could choose strings that all hash alike.
+                _ => self.with_word(xxh3_64_with_seed(bytes, self.0) as i64),
             },
-        })
+        }
     }
 
     /// One word for two hashes, whichever comes first. It makes a key of a connection's two endpoints.

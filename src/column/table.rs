@@ -59,6 +59,12 @@ impl Table {
         Self::new(rows.len(), columns.collect())
     }
 
+    /// As [`Self::take`], for rows that rise.
+    pub fn take_rising(&self, rows: &[u32]) -> Self {
+        let columns = self.columns.iter().map(|column| column.take_rising(rows));
+        Self::new(rows.len(), columns.collect())
+    }
+
     /// The columns at these positions, in the order of the list.
     pub fn pick(&self, columns: &[usize]) -> Self {
         let picked = columns.iter().map(|&column| self.columns[column].clone());

@@ -215,7 +215,7 @@ impl Config {
     /// Opens the inputs and closes them again, to show at once what would fail in each of several runs.
     #[cfg(feature = "agents")]
     pub fn try_inputs(&self) -> Result<()> {
-        let status = self.input_status();
+        let status = self.input_status(0);
         if self.mode == Mode::Live {
             Live::open(&self.inputs, 0, 0, status)?;
             return Ok(());
@@ -268,11 +268,14 @@ impl Config {
             .unwrap_or_else(|| Pool::new(self.memory_bytes()))
     }
 
-    /// What the inputs of a new run will share.
-    pub fn input_status(&self) -> Arc<InputStatus> {
+    /// What the inputs of a new run of so many queries will share.
+    pub fn input_status(&self, queries: usize) -> Arc<InputStatus> {
         let mut status = InputStatus::new(self.memory_pool());
         status.opens_tunnels = self.opens_tunnels;
         status.headers = self.input_headers.clone();
+        if self.mode == Mode::TopSpeed {
+            status.top_speed_queries = queries;
+        }
         Arc::new(status)
     }
 

@@ -55,7 +55,7 @@ impl Run {
         prepare: impl FnOnce() -> Result<OnPeriod>,
     ) -> Result<Self> {
         let config = config.checked()?;
-        let input_status = config.input_status();
+        let input_status = config.input_status(queries.len());
         let (feed, reading) = open_inputs(&config, &input_status)?;
         warn_of_unmet_settings(&config);
         let query_sinks = queries.iter().map(&mut sinks).collect::<Result<Vec<_>>>()?;

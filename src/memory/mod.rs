@@ -21,5 +21,5 @@ mod resident;
 pub use account::{Account, Reservation};
 pub use ceiling::default_ceiling;
 pub use pool::Pool;
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch, prefetch_at};
 pub use resident::keep_freed_pages_longer;

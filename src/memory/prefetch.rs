@@ -15,6 +15,12 @@ pub fn prefetch<T>(value: &T) {
     }
 }
 
+/// The same for the start of `values[index]`, which need not exist.
+#[inline(always)]
+pub fn prefetch_at<T>(values: &[T], index: usize) {
+    prefetch_line(values.as_ptr().wrapping_add(index).cast());
+}
+
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn prefetch_line(address: *const i8) {

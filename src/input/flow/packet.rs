@@ -7,6 +7,7 @@ use crate::input::packet::{Frame, Side, TCP, UDP, tcp_flags};
 use crate::input::protocol::Moment;
 use crate::input::source::{Contents, LinePacket};
 
+#[derive(Clone, Copy)]
 pub struct Packet<'a> {
     pub key: Key,
     pub from: End,
@@ -98,11 +99,17 @@ fn key_of_frame(frame: Frame<'_>) -> Option<(Key, End)> {
 pub fn tcp_header_of(contents: &Contents<'_>) -> Option<TcpHeader> {
     match contents {
         Contents::Frame(frame) if frame.layers.is_malformed => None,
+        Contents::Frame(frame) if let Some(fields) = frame.tcp_fields() => Some(TcpHeader {
+            flags: fields.flags,
+            seq: fields.seq,
+            ack: fields.ack,
+            window: Some(fields.window),
+        }),
         Contents::Frame(frame) => Some(TcpHeader {
             flags: frame.tcp_flags()?,
             seq: frame.tcp_seq()?,
             ack: frame.tcp_ack()?,
-            window: frame.tcp_window(),
+            window: None,
         }),
         Contents::Line(line) => {
             let LinePacket {

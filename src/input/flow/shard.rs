@@ -9,6 +9,7 @@ use std::collections::BinaryHeap;
 use super::connection::{Connection, HeldBytes};
 use super::needs::Needs;
 use super::packet::Packet;
+use super::partition::Entry;
 use super::rows::{Cause, Output, Rows};
 use super::slots::{Slot, Slots};
 use crate::column::time::{END, START};
@@ -90,6 +91,13 @@ impl Shard {
     /// Fires the timers up to `watermark`.
     #[inline]
     pub fn advance(&mut self, watermark: i64) {
+        if self.next_timer() <= watermark {
+            self.fire_timers(watermark);
+        }
+        self.watermark = self.watermark.max(watermark);
+    }
+
+    fn fire_timers(&mut self, watermark: i64) {
         while let Some(&Reverse(timer)) = self.timers.peek()
             && timer.time <= watermark
         {
@@ -110,7 +118,9 @@ impl Shard {
                 }
             }
         }
-        self.watermark = self.watermark.max(watermark);
+        if let Some(Reverse(next)) = self.timers.peek() {
+            self.slots.prefetch(next.slot);
+        }
     }
 
     fn counts(&self, timer: Timer) -> bool {
@@ -118,21 +128,26 @@ impl Shard {
         connection.is_some_and(|connection| connection.timer == timer.time)
     }
 
-    /// Hears that a packet whose key has this hash will soon be taken.
-    #[inline]
-    pub fn prefetch(&self, hash: u64) {
-        self.slots.prefetch(hash);
+    /// The slot that the key with each hash most likely has now. One loop for many lets them all wait for memory at once.
+    pub fn likely_slots(&self, hashes: impl Iterator<Item = u64>) -> Vec<Option<Slot>> {
+        hashes.map(|hash| self.slots.likely_slot(hash)).collect()
     }
 
-    /// Takes the packet with this index in its batch. Its key has this hash, and [`Self::advance`] has been told of
-    /// its watermark.
+    /// Hears that the connection in this slot will soon be needed.
     #[inline]
-    pub fn take(&mut self, packet: &Packet<'_>, hash: u64, index: u32) {
+    pub fn prefetch(&self, slot: Slot) {
+        self.slots.prefetch(slot);
+    }
+
+    /// Takes the packet of an entry. [`Self::advance`] has been told of its watermark.
+    #[inline]
+    pub fn take(&mut self, packet: &Packet<'_>, entry: &Entry, likely_slot: Option<Slot>) {
+        let index = entry.index;
         self.output.cause = Cause {
             packet: Some(index),
             watermark: self.watermark,
         };
-        let slot = self.slot_for(packet, hash);
+        let slot = self.slot_for(packet, entry.hash.bits(), likely_slot);
         let connection = self.slots.get_mut(slot);
         let before = connection.held_bytes();
         if connection.take(packet, &mut self.output) && self.output.needs.retransmitted {
@@ -159,8 +174,9 @@ impl Shard {
 
     /// The slot of the packet's connection, which may be a new one.
     #[inline]
-    fn slot_for(&mut self, packet: &Packet<'_>, hash: u64) -> Slot {
-        if let Some(slot) = self.slots.find(hash, &packet.key) {
+    fn slot_for(&mut self, packet: &Packet<'_>, hash: u64, likely_slot: Option<Slot>) -> Slot {
+        let found = likely_slot.filter(|&slot| self.slots.has_key(slot, &packet.key));
+        if let Some(slot) = found.or_else(|| self.slots.find(hash, &packet.key)) {
             let clock = packet.moment.clock;
             if self.slots.get_mut(slot).timer > clock || self.expire(slot, clock) {
                 if !self.slots.get_mut(slot).is_replaced_by(packet) {

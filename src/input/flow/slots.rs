@@ -66,20 +66,27 @@ impl Slots {
 
     #[inline]
     pub fn find(&self, hash: u64, key: &Key) -> Option<Slot> {
-        let has_key = |&slot: &Slot| {
-            self.get(slot)
-                .is_some_and(|connection| connection.key == *key)
-        };
+        let has_key = |&slot: &Slot| self.has_key(slot, key);
         self.index.find(hash, has_key).copied()
     }
 
-    /// Starts to fetch the connection that a key with this hash most likely has.
+    /// The slot that a key with this hash most likely has. No connection is read.
     #[inline]
-    pub fn prefetch(&self, hash: u64) {
-        if let Some(&slot) = self.index.find(hash, |_| true)
-            && let Some(page) = self.pages.get(slot as usize / PAGE_SLOTS)
-            && let Some(place) = page.slots.get(slot as usize % PAGE_SLOTS)
-        {
+    pub fn likely_slot(&self, hash: u64) -> Option<Slot> {
+        self.index.find(hash, |_| true).copied()
+    }
+
+    #[inline]
+    pub fn has_key(&self, slot: Slot, key: &Key) -> bool {
+        self.get(slot)
+            .is_some_and(|connection| connection.key == *key)
+    }
+
+    /// Starts to fetch a slot's connection from memory.
+    #[inline]
+    pub fn prefetch(&self, slot: Slot) {
+        let page = &self.pages[slot as usize / PAGE_SLOTS];
+        if let Some(place) = page.slots.get(slot as usize % PAGE_SLOTS) {
             prefetch(place);
         }
     }

@@ -23,8 +23,8 @@ use crate::memory::{Account, Reservation};
 /// connections are never all in memory at once.
 pub const DRAINED_SLOTS: usize = 512;
 
-/// A shard's packets lie far apart in their batch, and their connections anywhere. This many are fetched at a time.
-const PREFETCHED_PACKETS: usize = 32;
+/// A packet's connection is fetched from memory while this many packets before it are taken.
+const PREFETCH_DISTANCE: usize = 6;
 
 /// How deep fragments may lie within fragments. Each level copies the packet again.
 const MAX_NESTED_FRAGMENTS: usize = 4;
@@ -106,7 +106,9 @@ impl Step {
                 sample,
                 ..
             } = &self.input;
-            Partition::of(&batch.packets(), *packets, sample, needs.retransmitted)
+            let all = batch.packets();
+            let moment_at = |index| self.moment_at(&all, index);
+            Partition::of(&all, *packets, sample, needs.retransmitted, moment_at)
         })
     }
 
@@ -206,23 +208,26 @@ impl Step {
         let reassembled = self.reassembled.get().into_iter().flatten();
         let mut reassembled = reassembled.filter(|whole| whole.shard == index).peekable();
         let entries = &self.partition().shards[index];
-        for (position, entry) in entries.iter().enumerate() {
-            if position % PREFETCHED_PACKETS == 0 {
-                for next in entries[position..].iter().take(PREFETCHED_PACKETS) {
-                    shard.prefetch(next.hash.bits());
-                    packets.prefetch(next.index as usize);
-                }
+        let likely_slots = shard.likely_slots(entries.iter().map(|entry| entry.hash.bits()));
+        let all_headers = self.partition().take_headers(index);
+        for (position, (entry, headers)) in entries.iter().zip(&all_headers).enumerate() {
+            if let Some(&Some(slot)) = likely_slots.get(position + PREFETCH_DISTANCE) {
+                shard.prefetch(slot);
             }
             while let Some(whole) = reassembled.next_if(|whole| whole.entry.index < entry.index) {
                 self.take_reassembled(whole, &packets, shard);
             }
-            let (moment, watermark) = self.moment_at(&packets, entry.index as usize);
-            if let Some(contents) = packets.contents(entry.index as usize)
-                && let Some(packet) = Packet::new(&contents, moment)
+            let mut packet = &headers.packet;
+            let with_payload;
+            if headers.has_payload
+                && let Some(Contents::Frame(frame)) = packets.contents(entry.index as usize)
             {
-                shard.advance(watermark);
-                shard.take(&packet, entry.hash.bits(), entry.index);
+                let payload = frame.payload().unwrap_or_default();
+                with_payload = Packet { payload, ..*packet };
+                packet = &with_payload;
             }
+            shard.advance(headers.watermark);
+            shard.take(packet, entry, likely_slots[position]);
         }
         for whole in reassembled {
             self.take_reassembled(whole, &packets, shard);
@@ -253,7 +258,7 @@ impl Step {
             packet.frames = datagram.frames;
             packet.wire_len = Some(datagram.wire_len);
             shard.advance(watermark);
-            shard.take(&packet, entry.hash.bits(), entry.index);
+            shard.take(&packet, entry, None);
         }
     }
 

@@ -10,10 +10,14 @@ use super::fields::{NULL_WORD, with_marked_nulls};
 use super::frame::{Frame, Side};
 use crate::column::{Address, Column, Dictionary, FIRST_CODE, mask_of, place_of_code, rows_in};
 
+/// The table of IPv6 addresses starts with room for one in this many frames.
+const FRAMES_PER_ADDRESS: usize = 8;
+
 /// The sources and the destinations, indexed by [`Side`].
 pub fn address_columns<'a>(frames: impl Iterator<Item = Frame<'a>>) -> [Column; 2] {
     // IPv6 addresses first get codes in order of appearance.
-    let mut places: HashMap<u128, usize> = HashMap::new();
+    let mut places: HashMap<u128, usize> =
+        HashMap::with_capacity(frames.size_hint().0 / FRAMES_PER_ADDRESS);
     let mut sides = [(); 2].map(|()| Vec::with_capacity(frames.size_hint().0));
     for frame in frames {
         for side in [Side::Source, Side::Destination] {

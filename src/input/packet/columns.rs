@@ -94,6 +94,19 @@ pub enum ColumnOrigin {
 }
 
 impl PacketColumn {
+    /// Whether it is NULL unless the packet has a DNS message.
+    pub fn is_from_dns(self) -> bool {
+        matches!(
+            self,
+            Self::DnsId
+                | Self::DnsResponse
+                | Self::DnsName
+                | Self::DnsType
+                | Self::DnsRcode
+                | Self::DnsTtl
+        )
+    }
+
     pub fn origin(self) -> ColumnOrigin {
         match self {
             Self::Number => ColumnOrigin::Number,

@@ -147,7 +147,7 @@ fn payloads<'a>(frames: impl Iterator<Item = Frame<'a>>) -> Column {
 }
 
 fn dns_fields<'a>(frames: impl Iterator<Item = Frame<'a>>, field: DnsField) -> Column {
-    let mut column = Builder::default();
+    let mut column = Builder::with_capacity(frames.size_hint().0);
     let mut scratch = Vec::new();
     for frame in frames {
         let cell = frame

@@ -2,9 +2,27 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::column::{Cell, Column, FIRST_CODE, intersect, mask_of_pairs, rows_where};
+use super::fields::{NULL_WORD, with_marked_nulls};
+use crate::column::{Cell, Column, FIRST_CODE, KeyHash, intersect};
 
-/// The columns that identify a flow, for the same rows.
+const MAX_RECENT_FLOWS: usize = 1 << 10;
+
+#[derive(Clone, Copy)]
+struct RecentFlow {
+    /// The protocol and the two endpoints.
+    ends: [i64; 2],
+    id: i64,
+}
+
+impl RecentFlow {
+    /// No flow has a negative end.
+    const NONE: Self = Self {
+        ends: [-1; 2],
+        id: 0,
+    };
+}
+
+/// The columns that identify a flow, for the same rows. If both addresses are coded, they share a dictionary.
 pub struct FiveTuple<'a> {
     pub proto: &'a Column,
     pub src: &'a Column,
@@ -23,40 +41,48 @@ pub fn flow_id(columns: &FiveTuple<'_>) -> Column {
         columns.dst_port,
     ];
     let rows = columns.src.len();
-    // All rows are first hashed as words. Those that have a NULL or a string are then hashed again.
-    let mut ids = vec![0; rows];
-    let mut is_done = vec![false; rows];
-    if let [
+    let views = all.map(Column::view);
+    let mut key = Vec::new();
+    let mut id_at = |row: usize| id_of_cells(views.each_ref().map(|view| view.cell(row)), &mut key);
+    let [
         Some(proto),
         Some(src),
         Some(src_port),
         Some(dst),
         Some(dst_port),
     ] = all.map(Column::words_and_codes)
-    {
-        for (row, id) in ids.iter_mut().enumerate() {
-            *id = id_of_words(
-                proto[row],
-                [src[row], src_port[row]],
-                [dst[row], dst_port[row]],
-            );
-        }
-        is_done = mask_of_pairs(src, dst, |src, dst| (src < FIRST_CODE) & (dst < FIRST_CODE));
-        for valid in all.into_iter().filter_map(Column::valid) {
-            intersect(&mut is_done, valid);
-        }
+    else {
+        return (0..rows).map(|row| Cell::from(id_at(row))).collect();
+    };
+    let mut has_no_null = vec![true; rows];
+    for valid in all.into_iter().filter_map(Column::valid) {
+        intersect(&mut has_no_null, valid);
     }
 
-    let views = all.map(Column::view);
-    let mut valid = vec![true; rows];
-    let mut key = Vec::new();
-    for row in rows_where(is_done.iter().map(|is_done| !is_done)) {
-        let row = row as usize;
-        let id = id_of_cells(views.each_ref().map(|view| view.cell(row)), &mut key);
-        ids[row] = id.unwrap_or(0);
-        valid[row] = id.is_some();
-    }
-    Column::with_nulls(ids, Some(valid))
+    // A flow's packets come close together, and finding its id among the recent ones is quicker than hashing.
+    let mut recent = vec![RecentFlow::NONE; rows.next_power_of_two().min(MAX_RECENT_FLOWS)];
+    let ids = (0..rows).map(|row| {
+        if !has_no_null[row] {
+            return id_at(row).unwrap_or(NULL_WORD);
+        }
+        // An address or a code has at most 34 bits, a port 16, and a protocol 8.
+        let source = src[row] << u16::BITS | src_port[row];
+        let destination = dst[row] << u16::BITS | dst_port[row];
+        let (low, high) = (source.min(destination), source.max(destination));
+        let ends = [low << u8::BITS | proto[row], high];
+        let place = KeyHash::new(0).with_word(ends[0].wrapping_add(high)).bits() as usize;
+        let place = place & (recent.len() - 1);
+        if recent[place].ends != ends {
+            let id = if high >> u16::BITS < FIRST_CODE {
+                id_of_words(proto[row], low, high)
+            } else {
+                id_at(row).unwrap_or(NULL_WORD)
+            };
+            recent[place] = RecentFlow { ends, id };
+        }
+        recent[place].id
+    });
+    with_marked_nulls(ids.collect())
 }
 
 /// `key` is only scratch space.
@@ -83,13 +109,10 @@ fn hash(key: &[u8]) -> i64 {
     (xxh3_64(key) >> 1) as i64
 }
 
-/// The same hash, made faster where all five values are words, as with TCP and UDP over IPv4.
+/// The same hash, made faster where all five values are words, as with TCP and UDP over IPv4. `low` and `high` each
+/// have an address above a port.
 #[inline]
-fn id_of_words(proto: i64, source: [i64; 2], destination: [i64; 2]) -> i64 {
-    // An address has at most 34 bits, and a port 16.
-    let joined = |[address, port]: [i64; 2]| address << u16::BITS | port;
-    let low = joined(source).min(joined(destination));
-    let high = joined(source).max(joined(destination));
+fn id_of_words(proto: i64, low: i64, high: i64) -> i64 {
     let words = [
         proto,
         low >> u16::BITS,

@@ -2,7 +2,7 @@
 
 use etherparse::IpNumber;
 
-use super::bytes::be32;
+use super::bytes::{be16, be32};
 use super::dns;
 use super::ip::{Layers, Payload, TCP, UDP};
 use super::link::{self, LinkHeaders};
@@ -30,6 +30,7 @@ const TCP_SEQ: u32 = 4;
 const TCP_ACK: u32 = 8;
 const TCP_FLAGS: u32 = 12;
 const TCP_WINDOW: u32 = 14;
+const TCP_FIELDS_BYTES: usize = 16;
 
 /// The flags share their 16 bits with the header's length.
 const TCP_FLAGS_MASK: u16 = 0x0fff;
@@ -43,6 +44,13 @@ pub struct Frame<'a> {
     pub link: u16,
     /// The interface's number in the capture.
     pub iface: u32,
+}
+
+pub struct TcpFields {
+    pub flags: u16,
+    pub seq: u32,
+    pub ack: u32,
+    pub window: u16,
 }
 
 /// Which of a pair of addresses or ports is meant.
@@ -193,6 +201,19 @@ impl<'a> Frame<'a> {
             .filter(|_| self.is_tcp())
     }
 
+    /// The flags, the sequence and acknowledgement numbers and the window together, if all were captured.
+    #[inline(always)]
+    pub fn tcp_fields(self) -> Option<TcpFields> {
+        let header = self.layers.transport_bytes::<TCP_FIELDS_BYTES>(self.bytes);
+        let header = header.filter(|_| self.is_tcp())?;
+        Some(TcpFields {
+            flags: be16(header, TCP_FLAGS as usize)? & TCP_FLAGS_MASK,
+            seq: be32(header, TCP_SEQ as usize)?,
+            ack: be32(header, TCP_ACK as usize)?,
+            window: be16(header, TCP_WINDOW as usize)?,
+        })
+    }
+
     #[inline]
     pub fn icmp_type(self) -> Option<u16> {
         Some(self.icmp_type_and_code()? >> 8)
@@ -227,7 +248,7 @@ impl<'a> Frame<'a> {
         Some(&self.bytes[offset.min(captured_bytes)..(offset + len).min(captured_bytes)])
     }
 
-    /// The data of a UDP packet to or from a DNS port.
+    /// The data of a UDP packet to or from a DNS port, if it is long enough for a header.
     #[inline]
     pub fn dns_message(self) -> Option<&'a [u8]> {
         let is_dns_port = |side| self.port(side).is_some_and(dns::is_dns_port);
@@ -235,6 +256,7 @@ impl<'a> Frame<'a> {
             && (is_dns_port(Side::Source) || is_dns_port(Side::Destination))
         {
             self.payload()
+                .filter(|data| data.len() >= dns::HEADER_BYTES)
         } else {
             None
         }

@@ -30,6 +30,11 @@ const MAX_CHUNK_BYTES: usize = 1 << 20;
 /// Below this, a chunk's fixed costs would outweigh its packets.
 const MIN_CHUNK_BYTES: usize = 2 << 10;
 
+/// Many queries push each other's state out of the cache between two batches, and each has a fixed cost for a batch. So
+/// chunks are one usual size larger for this many queries, up to a limit.
+const QUERIES_PER_SCALE: usize = 8;
+const MAX_SCALE: usize = 4;
+
 /// However much memory there is, one chunk of every input takes no more than this. So do the queues of all pipes.
 const MAX_BYTES_OVER_INPUTS: usize = 16 << 20;
 
@@ -70,6 +75,8 @@ pub struct InputBudget {
     inputs: usize,
     /// How many later packets must be read before a packet can be handed on.
     lookahead_packets: usize,
+    /// How many times the usual size a chunk is.
+    scale: usize,
 }
 
 impl InputBudget {
@@ -79,6 +86,15 @@ impl InputBudget {
             batches: Account::for_batches(pool),
             inputs: inputs.max(1),
             lookahead_packets,
+            scale: 1,
+        }
+    }
+
+    /// The same, for chunks that so many queries read.
+    pub fn for_queries(self, queries: usize) -> Self {
+        Self {
+            scale: (queries / QUERIES_PER_SCALE).clamp(1, MAX_SCALE),
+            ..self
         }
     }
 
@@ -88,13 +104,14 @@ impl InputBudget {
 
     /// How many bytes of text to read for the chunk after `last`.
     pub fn text_chunk_bytes(&self, last: ChunkSize) -> usize {
-        self.fit_to_share(USUAL_CHUNK_BYTES, last)
+        self.fit_to_share(self.scale * USUAL_CHUNK_BYTES, last)
     }
 
     /// How many bytes of a capture to read for the chunk after `last`.
     pub fn capture_chunk_bytes(&self, last: ChunkSize) -> usize {
         let ideal_bytes = CHUNK_PACKETS.saturating_mul(last.bytes) / last.packets.max(1);
-        self.fit_to_share(ideal_bytes.clamp(USUAL_CHUNK_BYTES, MAX_CHUNK_BYTES), last)
+        let ideal_bytes = ideal_bytes.clamp(USUAL_CHUNK_BYTES, MAX_CHUNK_BYTES);
+        self.fit_to_share(self.scale * ideal_bytes, last)
     }
 
     fn fit_to_share(&self, ideal_bytes: usize, last: ChunkSize) -> usize {

@@ -4,10 +4,6 @@ use super::chunk::Frames;
 use super::text::{LinePacket, Lines};
 use crate::column::Column;
 use crate::input::packet::{Frame, Layers, UNTIMED};
-use crate::memory::prefetch;
-
-/// An IPv6 header, and a TCP header as far as its window.
-const PREFETCHED_HEADER_BYTES: usize = 56;
 
 /// The packets of a batch, by their places in the merged order.
 pub struct BatchPackets<'a> {
@@ -68,28 +64,11 @@ impl<'a> BatchPackets<'a> {
     }
 
     /// A packet's `ts`, or [`UNTIMED`], and its position.
-    #[inline]
+    #[inline(always)]
     pub fn times(&self, index: usize) -> (i64, i64) {
         let (slice, row) = self.find(index);
         let ts = slice.ts.cell(row).word().unwrap_or(UNTIMED);
         (ts, slice.positions[row])
-    }
-
-    /// Starts to fetch a packet's times and headers.
-    #[inline]
-    pub fn prefetch(&self, index: usize) {
-        let (slice, row) = self.find(index);
-        prefetch(&slice.positions[row]);
-        if let DecodedBody::Frames(frames, layers) = slice.body {
-            let headers_start = frames.records[slice.first_row + row].start + layers[row].ip_offset;
-            let headers = frames
-                .bytes
-                .get(headers_start as usize..)
-                .unwrap_or_default();
-            if let Some(headers) = headers.first_chunk::<PREFETCHED_HEADER_BYTES>() {
-                prefetch(headers);
-            }
-        }
     }
 
     /// `None` for a copy that has been dropped, and for a line that has only a time.

@@ -16,10 +16,15 @@ use super::status::InputStatus;
 use super::streams::PacketStream;
 use crate::column::{Column, rows_where};
 use crate::input::packet::{self, ColumnOrigin, FiveTuple, Layers, PacketColumn, Side, TCP, UDP};
-use crate::memory::{Account, Reservation};
+use crate::memory::{Account, Reservation, prefetch_at};
 
 /// What a decoded column takes beside its values: itself, and the headers of its shared buffers.
 const COLUMN_OVERHEAD_BYTES: usize = 2 * size_of::<Column>();
+
+/// A frame's headers are fetched from memory while the layers of this many frames before it are found. Framing has read
+/// their start, and they usually end this far into the frame.
+const PREFETCH_DISTANCE: usize = 8;
+const USUAL_HEADERS_END: usize = 48;
 
 pub struct PacketSlice {
     chunk: Arc<ChunkPackets>,
@@ -49,6 +54,8 @@ struct DecodedPackets {
 struct DecodedStream {
     /// Which of the slice's rows the stream holds.
     members: OnceLock<Members>,
+    /// Which of the stream's rows have a DNS message.
+    dns_rows: OnceLock<Vec<u32>>,
     /// Each column, at its position in the schema.
     columns: [OnceLock<Box<Column>>; PacketColumn::ALL.len()],
 }
@@ -264,7 +271,10 @@ impl PacketSlice {
         let mut tunnelled = 0;
         let mut unknown_link = 0;
         let mut all_layers = vec![Layers::default(); records.len()];
-        for (record, layers) in records.iter().zip(&mut all_layers) {
+        for (row, (record, layers)) in records.iter().zip(&mut all_layers).enumerate() {
+            if let Some(later) = records.get(row + PREFETCH_DISTANCE) {
+                prefetch_at(&frames.bytes, later.start as usize + USUAL_HEADERS_END);
+            }
             let frame = record.frame(&frames.bytes);
             if let Some(ordinary) = Layers::of_ordinary(frame, record.wire_len, record.link) {
                 *layers = ordinary;
@@ -333,7 +343,7 @@ impl PacketSlice {
     fn decode(&self, stream: PacketStream, column: PacketColumn) -> Column {
         let members = self.members(stream);
         let of_members = |column: &Column| match members {
-            Some(rows) => column.take(rows),
+            Some(rows) => column.take_rising(rows),
             None => column.clone(),
         };
         match column.origin() {
@@ -379,7 +389,7 @@ impl PacketSlice {
                 Body::Lines(lines) => of_members(&lines.read(column, self.rows.clone())),
                 Body::Frames(frames) => match self.column_of_all_rows(frames, column) {
                     Some(all) => of_members(all),
-                    None => self.decode_frames(frames, members, column),
+                    None => self.decode_frames(frames, stream, column),
                 },
             },
         }
@@ -415,15 +425,20 @@ impl PacketSlice {
         sides.as_ref()
     }
 
-    fn decode_frames(
-        &self,
-        frames: &Frames,
-        members: Option<&[u32]>,
-        column: PacketColumn,
-    ) -> Column {
+    fn decode_frames(&self, frames: &Frames, stream: PacketStream, column: PacketColumn) -> Column {
+        let members = self.members(stream);
         let layers = &self.decoded().layers[..];
         let first_row = self.rows.start;
         let frame = |row: usize| frames.frame(first_row + row, &layers[row]);
+        if column.is_from_dns() {
+            let rows = members.map_or(self.len(), <[u32]>::len);
+            let member = |row: usize| frame(members.map_or(row, |members| members[row] as usize));
+            let dns_rows = self.decoded().stream(stream).dns_rows.get_or_init(|| {
+                rows_where((0..rows).map(|row| member(row).dns_message().is_some()))
+            });
+            let messages = dns_rows.iter().map(|&row| member(row as usize));
+            return packet::read(column, messages).spread(dns_rows, rows);
+        }
         match members {
             Some(rows) => packet::read(column, rows.iter().map(|&row| frame(row as usize))),
             None => packet::read(column, (0..layers.len()).map(frame)),
@@ -445,6 +460,7 @@ impl DecodedStream {
     fn new() -> Self {
         Self {
             members: OnceLock::new(),
+            dns_rows: OnceLock::new(),
             columns: [const { OnceLock::new() }; PacketColumn::ALL.len()],
         }
     }

@@ -41,7 +41,7 @@ fn filter(
     };
     // No row is taken twice, so the mean width is a safe enough guess, and it needs no pass over the strings.
     let bytes = kept.heap_bytes() / kept.rows * passed.len();
-    let result = Charged::build(context.account, bytes, || Ok(kept.take(&passed)))?;
+    let result = Charged::build(context.account, bytes, || Ok(kept.take_rising(&passed)))?;
     emit_charged(result, emit)
 }
 

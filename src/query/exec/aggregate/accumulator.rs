@@ -43,7 +43,13 @@ pub trait Accumulators: Any + Send + Sync {
     /// Keeps only these groups, which rise, and numbers them anew.
     fn retain(&mut self, groups: &[u32]) -> Result<()>;
 
-    fn results(&self, account: &Account, groups: &[u32]) -> Result<Charged<Column>>;
+    /// Its call's results for the states of `source`. That is itself, or belongs to a call that keeps the same state.
+    fn results(
+        &self,
+        source: &dyn Accumulators,
+        account: &Account,
+        groups: &[u32],
+    ) -> Result<Charged<Column>>;
 
     /// Adds the rows in order, and gives each its group's result so far.
     fn running(&mut self, account: &Account, rows: RunningRows<'_>) -> Result<Charged<Column>>;

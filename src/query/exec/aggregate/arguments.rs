@@ -44,7 +44,7 @@ impl Arguments {
         if rows.is_empty() {
             return Ok(());
         }
-        let values = self.values.take(&rows);
+        let values = self.values.take_rising(&rows);
         match groups {
             Groups::All(_) => accumulators.update(groups, &values),
             Groups::Each(all) => {

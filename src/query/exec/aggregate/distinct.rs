@@ -151,8 +151,14 @@ impl Accumulators for Distinct {
         Ok(())
     }
 
-    fn results(&self, account: &Account, groups: &[u32]) -> Result<Charged<Column>> {
-        self.inner.results(account, groups)
+    fn results(
+        &self,
+        source: &dyn Accumulators,
+        account: &Account,
+        groups: &[u32],
+    ) -> Result<Charged<Column>> {
+        let source = downcast::<Self>(source).inner.as_ref();
+        self.inner.results(source, account, groups)
     }
 
     fn running(&mut self, account: &Account, rows: RunningRows<'_>) -> Result<Charged<Column>> {

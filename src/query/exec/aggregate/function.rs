@@ -16,7 +16,18 @@ pub trait Aggregate: Copy + Send + Sync + 'static {
     /// Whether [`Self::owned_bytes`] can be more than 0.
     const OWNS_MEMORY: bool = false;
 
+    /// Whether a value that a group has had changes nothing, and adding it is slow enough to be worth avoiding.
+    const SKIPS_REPEATS: bool = false;
+
     fn add(self, state: &mut Self::State, input: Input<'_>);
+
+    /// Adds the first `rows` rows of `input` to one group.
+    #[inline(always)]
+    fn add_all(self, state: &mut Self::State, input: Input<'_>, rows: usize) {
+        for row in 0..rows {
+            self.add(state, input.at_row(row));
+        }
+    }
 
     /// Adds the rows that `other` has seen. It is exact, so the order of merges changes nothing.
     fn merge(self, state: &mut Self::State, other: &Self::State);

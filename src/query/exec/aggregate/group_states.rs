@@ -2,6 +2,7 @@
 
 use super::accumulator::{Accumulators, Groups, RunningRows, downcast};
 use super::function::{Aggregate, Input};
+use super::repeats::rows_without_most_repeats;
 use super::sampled::{DistinctEstimate, ValueSample};
 use crate::column::{Builder, Cell, Column, Table};
 use crate::error::Result;
@@ -59,6 +60,14 @@ impl<A: Aggregate> StateArray<A> {
         let views = arguments.views();
         let input = Input::first_row_of(arguments, &views);
         match groups {
+            Groups::Each(groups)
+                if A::SKIPS_REPEATS
+                    && let Some(words) = arguments.columns[0].words_and_codes() =>
+            {
+                let rows = rows_without_most_repeats(groups, words).into_iter();
+                let items = rows.map(|row| (groups[row as usize], row as usize));
+                self.change_each(items, |state, row| function.add(state, input.at_row(row)));
+            }
             Groups::Each(groups) => {
                 self.change_each(groups.iter().copied().zip(0..), move |state, row| {
                     function.add(state, input.at_row(row));
@@ -68,9 +77,7 @@ impl<A: Aggregate> StateArray<A> {
                 // With the state in a local, a sum or a count becomes a vector loop.
                 let mut state = std::mem::take(&mut self.states[group as usize]);
                 self.owned_bytes -= A::owned_bytes(&state);
-                for row in 0..arguments.rows {
-                    function.add(&mut state, input.at_row(row));
-                }
+                function.add_all(&mut state, input, arguments.rows);
                 self.owned_bytes += A::owned_bytes(&state);
                 self.states[group as usize] = state;
             }
@@ -175,10 +182,16 @@ impl<A: Aggregate> Accumulators for GroupStates<A> {
         })
     }
 
-    fn results(&self, account: &Account, groups: &[u32]) -> Result<Charged<Column>> {
+    fn results(
+        &self,
+        source: &dyn Accumulators,
+        account: &Account,
+        groups: &[u32],
+    ) -> Result<Charged<Column>> {
+        let states = &downcast::<Self>(source).array.states[..];
         let mut out = ResultBuilder::new(account, groups.len())?;
         for &group in groups {
-            out.push(self.function.result(&self.array.states[group as usize])?)?;
+            out.push(self.function.result(&states[group as usize])?)?;
         }
         out.finish(account)
     }

@@ -17,6 +17,7 @@ mod pane_store;
 mod panes;
 mod partial;
 mod pick;
+mod repeats;
 mod sampled;
 mod sketch;
 mod update_limit;

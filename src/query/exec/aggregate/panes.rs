@@ -197,9 +197,7 @@ impl Panes {
             if let Some(timing) = timing {
                 let rest = &times[positions.len()..];
                 pane = timing.pane_of(rest[0]);
-                end = positions.len()
-                    + 1
-                    + rest[1..].iter().take_while(|&&time| time <= pane).count();
+                end = positions.len() + 1 + rows_through(&rest[1..], pane);
             }
             positions.resize(end, panes.len() as i64);
             panes.push(pane);
@@ -268,6 +266,16 @@ fn in_order_of_pane<T>(
     let order = sorted_order(account, table.rows, &ascending([&panes]))?;
     let sorted = Charged::build(account, table.heap_bytes(), || Ok(table.take(&order)))?;
     take(&sorted, panes.take(&order).words())
+}
+
+/// How many of `times` lie in `pane` or before it. The search doubles its step, so a short pane is found quickly.
+fn rows_through(times: &[i64], pane: i64) -> usize {
+    let mut end = 1;
+    while times.get(end).is_some_and(|&time| time <= pane) {
+        end *= 2;
+    }
+    let start = end / 2;
+    start + times[start..end.min(times.len())].partition_point(|&time| time <= pane)
 }
 
 /// Real packets are often a little out of order, but seldom across the edge of a pane.

@@ -65,11 +65,26 @@ pub fn new_accumulators(account: &Account, call: &Call) -> Box<dyn Accumulators>
     }
 }
 
+/// The first call that keeps the same state as the one at `position`. Percentiles of the same values do.
+fn source_of(calls: &[Call], position: usize) -> usize {
+    let call = &calls[position];
+    let is_percentile = |call: &Call| matches!(call.kind, CallKind::Percentile(..));
+    let is_alike = |other: &Call| {
+        is_percentile(other) && other.counts_same_values(call) && other.filter == call.filter
+    };
+    if !is_percentile(call) {
+        return position;
+    }
+    calls.iter().position(is_alike).unwrap_or(position)
+}
+
 pub struct PartialAggregate {
     /// A row for each group: a time that tells its pane, window or session, and then its keys.
     pub keys: Charged<Table>,
     /// For each call.
     pub accumulators: Vec<Box<dyn Accumulators>>,
+    /// For each call, the first that keeps the same state. Only that one's is updated.
+    sources: Vec<usize>,
 }
 
 /// Empty groups for the distinct rows of a table of keys, into which the state of those rows is to be merged.
@@ -112,6 +127,9 @@ impl PartialAggregate {
                 .iter()
                 .map(|call| new_accumulators(account, call))
                 .collect(),
+            sources: (0..calls.len())
+                .map(|call| source_of(calls, call))
+                .collect(),
         }
     }
 
@@ -153,7 +171,11 @@ impl PartialAggregate {
 
     /// Adds each row to its group.
     pub fn update(&mut self, calls: &[Call], rows: Rows<'_>, groups: Groups<'_>) -> Result<()> {
-        for (call, accumulators) in calls.iter().zip(&mut self.accumulators) {
+        for (position, (call, accumulators)) in calls.iter().zip(&mut self.accumulators).enumerate()
+        {
+            if self.sources[position] != position {
+                continue;
+            }
             // Rows that were not sampled have a weight of 1, and add nothing to such a call.
             let is_weighted = matches!(
                 call.kind,
@@ -225,8 +247,9 @@ impl PartialAggregate {
     ) -> Result<()> {
         // These keep the results charged until the receiver is done.
         let mut results = Vec::with_capacity(self.accumulators.len());
-        for accumulators in &self.accumulators {
-            let column = accumulators.results(account, groups)?;
+        for (accumulators, &source) in self.accumulators.iter().zip(&self.sources) {
+            let source = self.accumulators[source].as_ref();
+            let column = accumulators.results(source, account, groups)?;
             table.columns.push(Column::clone(&column));
             results.push(column);
         }

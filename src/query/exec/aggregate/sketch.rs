@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::function::{Aggregate, Input};
 use super::sampled::{DistinctEstimate, ValueSample};
-use crate::column::{Cell, Type, float_to_word, word_to_float};
+use crate::column::{Cell, Type, float_to_word, rows_where, word_to_float};
 use crate::error::Result;
 
 /// HyperLogLog (Flajolet and others, 2007). Unlike the paper's, it counts exactly until the hashes would outgrow the
@@ -91,6 +91,9 @@ impl Aggregate for ApproxDistinct {
 
     const OWNS_MEMORY: bool = true;
 
+    const SKIPS_REPEATS: bool = true;
+
+    #[inline]
     fn add(self, sketch: &mut Sketch, input: Input<'_>) {
         sketch.insert(hash_of(input.cell(0)));
     }
@@ -161,6 +164,9 @@ pub struct Percentile {
 /// Enough significant bits to keep every packet size up to 2,047 exact, and anything else within 0.1%.
 const KEPT_BITS: u32 = 11;
 
+/// With fewer rows, clearing and reading an array of counts takes longer than it saves.
+const MIN_ROWS_FOR_ARRAY: usize = 256;
+
 impl Percentile {
     /// The word's value, rounded towards zero to [`KEPT_BITS`].
     #[inline]
@@ -184,6 +190,21 @@ impl Aggregate for Percentile {
     #[inline]
     fn add(self, counts: &mut Self::State, input: Input<'_>) {
         *counts.entry(self.bucket_of(input.word())).or_default() += 1;
+    }
+
+    /// Small integers, such as packet sizes, are first counted in an array.
+    fn add_all(self, counts: &mut Self::State, input: Input<'_>, rows: usize) {
+        let has_array = self.input_type != Type::Float && rows >= MIN_ROWS_FOR_ARRAY;
+        let mut small_counts = vec![0u32; if has_array { 1 << KEPT_BITS } else { 0 }];
+        for row in 0..rows {
+            match small_counts.get_mut(input.at_row(row).word() as usize) {
+                Some(count) => *count += 1,
+                None => self.add(counts, input.at_row(row)),
+            }
+        }
+        for value in rows_where(small_counts.iter().map(|&count| count > 0)) {
+            *counts.entry(value.into()).or_default() += u64::from(small_counts[value as usize]);
+        }
     }
 
     fn merge(self, counts: &mut Self::State, other: &Self::State) {

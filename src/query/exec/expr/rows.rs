@@ -64,7 +64,7 @@ impl<'a> Rows<'a> {
             Expr::Column(index) => {
                 let column = &self.table.columns[*index];
                 Ok(match self.subset {
-                    Some(rows) => column.take(rows),
+                    Some(rows) => column.take_rising(rows),
                     None => column.clone(),
                 })
             }

@@ -7,7 +7,7 @@ mod packing;
 mod slots;
 mod strings;
 
-use self::packing::{BLOCK_ROWS, Packing, needed_bits};
+use self::packing::{BLOCK_ROWS, Extent, Packing};
 pub use self::slots::KeyNumbers;
 use self::slots::Slots;
 use self::strings::StringCodes;
@@ -23,8 +23,10 @@ const GUESSED_ROWS_PER_KEY: usize = 4;
 
 pub struct Index {
     account: Account,
-    /// What each column of the keys has held so far.
-    columns: Vec<KeyColumn>,
+    /// For each column, the latest of the layouts in which it has come. Its keys are given back in that.
+    layouts: Vec<Layout>,
+    /// For each column, what it has held once its strings were codes.
+    extents: Vec<Extent>,
     strings: Charged<StringCodes>,
     /// `None` until the first batch shows how wide the keys are.
     packed: Option<PackedKeys>,
@@ -37,18 +39,8 @@ struct PackedKeys {
     slots: Charged<Slots>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct KeyColumn {
-    /// Its keys are given back in the latest of the layouts in which they came.
-    layout: Layout,
-    /// The width of its widest word.
-    bits: u32,
-    has_nulls: bool,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Layout {
-    #[default]
     Words,
     Coded,
     Strings,
@@ -68,7 +60,8 @@ impl Index {
     pub fn new(account: &Account, expected_keys: usize) -> Self {
         Self {
             account: account.clone(),
-            columns: Vec::new(),
+            layouts: Vec::new(),
+            extents: Vec::new(),
             strings: Charged::new(account, StringCodes::default()),
             packed: None,
             expected_keys,
@@ -87,54 +80,50 @@ impl Index {
 
     /// The number of each row's key. Keys that are new get the next numbers.
     pub fn assign(&mut self, keys: &Table) -> Result<KeyNumbers> {
-        self.columns
-            .resize(keys.columns.len(), KeyColumn::default());
+        self.layouts.resize(keys.columns.len(), Layout::Words);
         let mut words = Vec::with_capacity(keys.columns.len());
-        for (seen, column) in self.columns.iter_mut().zip(&keys.columns) {
+        for (seen, column) in self.layouts.iter_mut().zip(&keys.columns) {
             let layout = Layout::of(column);
-            let column = if layout == Layout::Words {
+            *seen = layout.max(*seen);
+            words.push(if layout == Layout::Words {
                 column.clone()
             } else {
                 let bytes = self.strings.growth_bytes(column);
                 self.strings.grow(bytes, |strings| strings.encode(column))?
-            };
-            seen.layout = seen.layout.max(layout);
-            seen.bits = seen.bits.max(needed_bits(column.words()));
-            seen.has_nulls |= column.valid().is_some();
-            words.push(column);
+            });
+        }
+        if self.packed.is_none() {
+            self.extents = words.iter().map(Extent::new).collect();
+        }
+        for (extent, column) in self.extents.iter_mut().zip(&words) {
+            extent.include(column);
         }
 
-        let widths: Vec<u32> = self.columns.iter().map(|column| column.bits).collect();
         let packed = match self.packed.take() {
-            Some(packed) if packed.packing.holds(&widths) => packed,
-            narrower => self.repack(narrower, &widths, keys.rows)?,
+            Some(packed) if packed.packing.holds(&self.extents) => packed,
+            narrower => self.repack(narrower, keys.rows)?,
         };
         self.packed
             .insert(packed)
             .assign(&Table::new(keys.rows, words))
     }
 
-    /// Makes a hash table for the keys so far, and for a batch of `batch_rows` that needs these widths.
-    fn repack(
-        &self,
-        old: Option<PackedKeys>,
-        widths: &[u32],
-        batch_rows: usize,
-    ) -> Result<PackedKeys> {
+    /// Makes a hash table of the present extents, for the keys so far and a batch of `batch_rows`.
+    fn repack(&self, old: Option<PackedKeys>, batch_rows: usize) -> Result<PackedKeys> {
         let old_keys = old.as_ref().map_or(0, |old| old.slots.len());
         let old = old.map(PackedKeys::without_buckets).transpose()?;
         let capacity = self
             .expected_keys
             .max(2 * old_keys)
             .max(batch_rows / GUESSED_ROWS_PER_KEY + batch_rows.min(BLOCK_ROWS));
-        let packing = Packing::new(widths);
+        let packing = Packing::new(&self.extents);
         let slots = Charged::build(&self.account, Slots::empty_bytes(capacity), || {
             Ok(Slots::with_capacity(capacity, packing.lanes))
         })?;
         let mut packed = PackedKeys { packing, slots };
         if let Some(old) = old {
             for keys in old.slots.keys().chunks(EMIT_ROWS * old.packing.lanes) {
-                packed.assign(&self.unpack(&old.packing, keys))?;
+                packed.assign(&old.packing.unpack(keys))?;
             }
         }
         Ok(packed)
@@ -168,22 +157,14 @@ impl Index {
         self.keys()
     }
 
-    /// The words of packed keys.
-    fn unpack(&self, packing: &Packing, keys: &[u64]) -> Table {
-        let columns = self.columns.iter().enumerate();
-        let columns = columns.map(|(column, seen)| packing.unpack(keys, column, seen.has_nulls));
-        Table::new(keys.len() / packing.lanes, columns.collect())
-    }
-
     /// The values of packed keys.
     fn decode(&self, packing: &Packing, keys: &[u64]) -> Result<Charged<Table>> {
-        let word_bytes = keys.len() / packing.lanes * self.columns.len() * size_of::<i64>();
-        let mut table =
-            Charged::build(&self.account, word_bytes, || Ok(self.unpack(packing, keys)))?;
+        let word_bytes = keys.len() / packing.lanes * self.layouts.len() * size_of::<i64>();
+        let mut table = Charged::build(&self.account, word_bytes, || Ok(packing.unpack(keys)))?;
         let dictionary = &self.strings.dictionary;
-        for (position, seen) in self.columns.iter().enumerate() {
+        for (position, layout) in self.layouts.iter().enumerate() {
             let words = table.columns[position].clone();
-            match seen.layout {
+            match layout {
                 Layout::Words => {}
                 Layout::Coded => table.grow(words.heap_bytes(), |table| {
                     table.columns[position] = words.recoded(words.words().to_vec(), dictionary);

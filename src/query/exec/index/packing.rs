@@ -1,12 +1,13 @@
 //! Packs the words of a key into as few 64-bit *lanes* as hold them, and unpacks them again.
 //!
-//! Each column has a field for its word and a bit that marks NULL. No field crosses from one lane into the next.
+//! Each column has a field for the bits in which its word differs from the column's *base*, and a bit that marks NULL if
+//! it needs one. No field crosses from one lane into the next.
 
 use std::ops::Range;
 
 use multiversion::multiversion;
 
-use crate::column::Column;
+use crate::column::{Column, Table};
 
 /// Keys are packed and looked up this many at a time. They then stay in the nearest cache.
 pub const BLOCK_ROWS: usize = 128;
@@ -21,9 +22,20 @@ pub struct Packing {
     pub lanes: usize,
 }
 
+/// What a column of words has held.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    /// One of its words. Addresses and times have their high bits in common, and those need no room.
+    base: i64,
+    /// The bits in which any word differs from that.
+    differences: i64,
+    has_nulls: bool,
+}
+
 struct ColumnFields {
+    base: i64,
     word: Field,
-    null: Field,
+    null: Option<Field>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,20 +46,38 @@ struct Field {
     bits: u32,
 }
 
-/// The bits that a column's words need.
-#[multiversion(targets("x86_64+avx2"))]
-pub fn needed_bits(words: &[i64]) -> u32 {
-    let mut all_bits = 1;
-    for word in words {
-        all_bits |= word;
+impl Extent {
+    /// That of no rows, for words like those of `column`.
+    pub fn new(column: &Column) -> Self {
+        Self {
+            base: column.words().first().copied().unwrap_or(0),
+            differences: 0,
+            has_nulls: false,
+        }
     }
-    i64::BITS - all_bits.leading_zeros()
+
+    pub fn include(&mut self, column: &Column) {
+        self.differences |= differences(column.words(), self.base);
+        self.has_nulls |= column.valid().is_some();
+    }
+
+    fn bits(self) -> u32 {
+        i64::BITS - (self.differences | 1).leading_zeros()
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn differences(words: &[i64], base: i64) -> i64 {
+    let mut all_bits = 0;
+    for word in words {
+        all_bits |= word ^ base;
+    }
+    all_bits
 }
 
 impl Packing {
-    /// For columns whose words need these bits. A lane's spare bits are shared out among its words, so that larger
-    /// values can come later.
-    pub fn new(widths: &[u32]) -> Self {
+    /// For columns of these extents. A lane's spare bits are shared out among its words, so that others can come later.
+    pub fn new(extents: &[Extent]) -> Self {
         let mut used_bits = vec![0];
         let mut place = |bits: u32| {
             let with_room = used_bits.iter().position(|used| used + bits <= u64::BITS);
@@ -58,8 +88,9 @@ impl Packing {
             used_bits[lane] += bits;
             lane
         };
-        let word_lanes: Vec<usize> = widths.iter().map(|&bits| place(bits)).collect();
-        let null_lanes: Vec<usize> = widths.iter().map(|_| place(1)).collect();
+        let word_lanes: Vec<usize> = extents.iter().map(|extent| place(extent.bits())).collect();
+        let null_lane = |extent: &Extent| extent.has_nulls.then(|| place(1));
+        let null_lanes: Vec<Option<usize>> = extents.iter().map(null_lane).collect();
 
         let mut shifts = vec![0; used_bits.len()];
         let mut field = |lane: usize, bits: u32| {
@@ -67,13 +98,14 @@ impl Packing {
             shifts[lane] += bits;
             Field { lane, shift, bits }
         };
-        let mut columns = Vec::with_capacity(widths.len());
-        for ((&bits, &lane), &null_lane) in widths.iter().zip(&word_lanes).zip(&null_lanes) {
+        let mut columns = Vec::with_capacity(extents.len());
+        for ((extent, &lane), null_lane) in extents.iter().zip(&word_lanes).zip(null_lanes) {
             let words_in_lane = word_lanes.iter().filter(|&&other| other == lane).count();
             let spare_bits = (u64::BITS - used_bits[lane]) / words_in_lane as u32;
             columns.push(ColumnFields {
-                word: field(lane, bits + spare_bits),
-                null: field(null_lane, 1),
+                base: extent.base,
+                word: field(lane, extent.bits() + spare_bits),
+                null: null_lane.map(|lane| field(lane, 1)),
             });
         }
         Self {
@@ -82,45 +114,60 @@ impl Packing {
         }
     }
 
-    /// Whether it has room for words of these widths.
-    pub fn holds(&self, widths: &[u32]) -> bool {
-        let mut columns = self.columns.iter().zip(widths);
-        columns.all(|(fields, &bits)| bits <= fields.word.bits)
+    /// Whether it has room for columns of these extents, which have the bases that it was made for.
+    pub fn holds(&self, extents: &[Extent]) -> bool {
+        self.columns.iter().zip(extents).all(|(fields, extent)| {
+            extent.bits() <= fields.word.bits && (fields.null.is_some() || !extent.has_nulls)
+        })
     }
 
     /// Packs some rows of columns of words, at most a block, into the start of each lane.
     pub fn pack(&self, columns: &[Column], rows: Range<usize>, block: &mut [Lane]) {
-        for lane in block.iter_mut() {
-            lane.fill(0);
-        }
-        for (ColumnFields { word, null }, column) in self.columns.iter().zip(columns) {
-            let words = &column.words()[rows.clone()];
-            add_field(&mut block[word.lane], words, word.shift);
+        for (ColumnFields { base, word, null }, column) in self.columns.iter().zip(columns) {
+            put_words(
+                &mut block[word.lane],
+                &column.words()[rows.clone()],
+                *base,
+                word.shift,
+            );
+            let Some(null) = null else {
+                continue;
+            };
+            let lane = &mut block[null.lane];
+            if null.shift == 0 {
+                lane.fill(0);
+            }
             if let Some(valid) = column.valid() {
-                for (key, &is_valid) in block[null.lane].iter_mut().zip(&valid[rows.clone()]) {
+                for (key, &is_valid) in lane.iter_mut().zip(&valid[rows.clone()]) {
                     *key |= u64::from(!is_valid) << null.shift;
                 }
             }
         }
     }
 
-    /// The words and the validity of one column of `keys`, which lie one after another. The validity is read only if
-    /// `has_nulls`.
-    pub fn unpack(&self, keys: &[u64], column: usize, has_nulls: bool) -> Column {
+    /// The columns of `keys`, which lie one after another.
+    pub fn unpack(&self, keys: &[u64]) -> Table {
         let read = |field: Field| {
             let mask = u64::MAX >> (u64::BITS - field.bits);
             keys.chunks_exact(self.lanes)
                 .map(move |key| (key[field.lane] >> field.shift & mask) as i64)
         };
-        let ColumnFields { word, null } = self.columns[column];
-        let valid = has_nulls.then(|| read(null).map(|bit| bit == 0).collect());
-        Column::with_nulls(read(word).collect(), valid)
+        let columns = self
+            .columns
+            .iter()
+            .map(|&ColumnFields { base, word, null }| {
+                let valid = null.map(|null| read(null).map(|bit| bit == 0).collect());
+                Column::with_nulls(read(word).map(|bits| bits ^ base).collect(), valid)
+            });
+        Table::new(keys.len() / self.lanes, columns.collect())
     }
 }
 
+/// A lane's first field has no shift, and replaces what the lane held.
 #[multiversion(targets("x86_64+avx2"))]
-fn add_field(lane: &mut Lane, words: &[i64], shift: u32) {
+fn put_words(lane: &mut Lane, words: &[i64], base: i64, shift: u32) {
+    let kept_bits = if shift == 0 { 0 } else { u64::MAX };
     for (key, &word) in lane.iter_mut().zip(words) {
-        *key |= (word as u64) << shift;
+        *key = *key & kept_bits | ((word ^ base) as u64) << shift;
     }
 }

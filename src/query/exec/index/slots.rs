@@ -10,7 +10,7 @@ use foldhash::fast::RandomState;
 
 use super::packing::{BLOCK_ROWS, Lane};
 use crate::column::KeyHash;
-use crate::memory::prefetch;
+use crate::memory::prefetch_at;
 use crate::query::exec::charged::{Measured, growth_bytes};
 
 const BUCKET_SLOTS: usize = 6;
@@ -21,6 +21,19 @@ const MAX_KEYS_PER_BUCKET: usize = 3;
 /// A table that grows doubles, and gets room for twice as many keys again up to this many. Small tables so grow in fewer
 /// steps.
 const MAX_SPARE_KEYS: usize = 1 << 13;
+
+/// Keys of no more words than this are near the processor, and each row is simply probed in order.
+const MAX_CACHED_WORDS: usize = 1 << 11;
+
+const ALL_ROWS: [u8; BLOCK_ROWS] = {
+    let mut rows = [0; BLOCK_ROWS];
+    let mut row = 0;
+    while row < BLOCK_ROWS {
+        rows[row] = row as u8;
+        row += 1;
+    }
+    rows
+};
 
 /// The lowest and the highest bit of each slot's tag.
 const LOW_BITS: u64 = u64::MAX / 0xff >> (8 * (8 - BUCKET_SLOTS));
@@ -42,7 +55,8 @@ struct Bucket {
 #[derive(Clone, Copy, Default)]
 struct Probe {
     bucket: u32,
-    tag: u8,
+    /// A byte, as wide as `bucket` so that the two leave no padding to work around.
+    tag: u32,
 }
 
 pub struct Slots {
@@ -66,7 +80,7 @@ pub struct KeyNumbers {
 impl Bucket {
     /// The high bit of each slot whose tag is `tag`. Above the lowest such slot it may also mark others.
     #[inline(always)]
-    fn matches(&self, tag: u8) -> u64 {
+    fn matches(&self, tag: u32) -> u64 {
         let differences = self.tags ^ (LOW_BITS * u64::from(tag));
         differences.wrapping_sub(LOW_BITS) & !differences & HIGH_BITS
     }
@@ -81,7 +95,7 @@ impl Bucket {
 
     /// Says whether there was room.
     #[inline(always)]
-    fn try_add(&mut self, tag: u8, number: u32) -> bool {
+    fn try_add(&mut self, tag: u32, number: u32) -> bool {
         let slot = (u64::BITS - self.tags.leading_zeros()).div_ceil(8) as usize;
         if slot >= BUCKET_SLOTS {
             return false;
@@ -141,12 +155,14 @@ impl Slots {
     }
 
     /// Looks up the first `rows` keys of a block, and adds those that are new. They are the next rows of `found`.
+    #[inline(never)]
     pub fn assign(&mut self, block: &[Lane], rows: usize, found: &mut KeyNumbers) {
         self.make_room(self.len() + rows);
         // The usual widths are compiled apart, with no loop over the lanes.
         match block {
             [_] => self.assign_lanes(&block[..1], rows, found),
             [_, _] => self.assign_lanes(&block[..2], rows, found),
+            [_, _, _, _] => self.assign_lanes(&block[..4], rows, found),
             _ => self.assign_lanes(block, rows, found),
         }
     }
@@ -155,6 +171,7 @@ impl Slots {
     fn assign_lanes(&mut self, block: &[Lane], rows: usize, found: &mut KeyNumbers) {
         let rows = rows.min(BLOCK_ROWS);
         let lanes = block.len();
+        let seed = self.seed;
         let buckets = &mut self.buckets[..];
         let is_key_of = |keys: &[u64], number: u32, row: usize| {
             let key = &keys[number as usize * lanes..][..lanes];
@@ -163,28 +180,29 @@ impl Slots {
         };
 
         let mut probes = [Probe::default(); BLOCK_ROWS];
-        for (row, probe) in probes[..rows].iter_mut().enumerate() {
-            *probe = probe_of(self.seed, block.iter().map(|lane| lane[row]), buckets);
+        for row in 0..rows {
+            probes[row] = probe_of(seed, block.iter().map(|lane| lane[row]), buckets);
         }
 
         let mut numbers = [0; BLOCK_ROWS];
-        // Bit `i` is set while row `i` lacks its number.
-        let mut misses = u128::MAX >> (BLOCK_ROWS - rows);
-        if !self.keys.is_empty() {
-            for (number, probe) in numbers[..rows].iter_mut().zip(&probes) {
-                let bucket = &buckets[probe.bucket as usize];
-                *number = bucket.first_number(bucket.matches(probe.tag));
+        let mut misses = ALL_ROWS;
+        let mut miss_count = rows;
+        let keys = &self.keys[..];
+        if keys.len() > MAX_CACHED_WORDS {
+            for row in 0..rows {
+                let bucket = &buckets[probes[row].bucket as usize];
+                numbers[row] = bucket.first_number(bucket.matches(probes[row].tag));
+                prefetch_at(keys, numbers[row] as usize * lanes);
             }
-            misses = 0;
-            for row in (0..rows).rev() {
-                misses = misses << 1 | u128::from(!is_key_of(&self.keys, numbers[row], row));
+            miss_count = 0;
+            for row in 0..rows {
+                misses[miss_count % BLOCK_ROWS] = row as u8;
+                miss_count += usize::from(!is_key_of(keys, numbers[row], row));
             }
         }
 
-        let mut next_number = (self.keys.len() / lanes) as u32;
-        while misses != 0 {
-            let row = misses.trailing_zeros() as usize % BLOCK_ROWS;
-            misses &= misses - 1;
+        for &row in &misses[..miss_count] {
+            let row = usize::from(row) % BLOCK_ROWS;
             let Probe { bucket, tag } = probes[row];
             let mut place = bucket as usize;
             numbers[row] = 'probe: loop {
@@ -197,11 +215,11 @@ impl Slots {
                     }
                     marks &= marks - 1;
                 }
+                let next_number = (self.keys.len() / lanes) as u32;
                 if bucket.try_add(tag, next_number) {
                     self.keys.extend(block.iter().map(|lane| lane[row]));
                     found.new_rows.push((found.numbers.len() + row) as u32);
-                    next_number += 1;
-                    break next_number - 1;
+                    break next_number;
                 }
                 place = next_place(place, buckets);
             };
@@ -240,10 +258,10 @@ fn probe_of(seed: KeyHash, key: impl Iterator<Item = u64>, buckets: &[Bucket]) -
     let hash = key.fold(seed, |hash, word| hash.with_word(word as i64));
     let spread = hash.bits().wrapping_mul(SPREAD);
     let bucket = ((spread >> u32::BITS) * buckets.len() as u64) >> u32::BITS;
-    prefetch(&buckets[bucket as usize]);
+    prefetch_at(buckets, bucket as usize);
     Probe {
         bucket: bucket as u32,
-        tag: (hash.bits() as u8).max(1),
+        tag: (hash.bits() as u8 | 1).into(),
     }
 }
 
