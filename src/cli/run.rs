@@ -40,6 +40,9 @@ pub struct Flags {
     /// Also capture frames that are meant for other hosts
     #[arg(long, requires = "interface", hide_short_help = true)]
     promiscuous: bool,
+    /// Read each interface through this many sockets and threads, which divide its flows
+    #[arg(long, value_name = "N", value_parser = values::count, requires = "interface", hide_short_help = true)]
+    fanout: Option<u64>,
     /// Treat a pipe as live input
     #[arg(long)]
     live: bool,
@@ -128,6 +131,7 @@ impl Flags {
 
     fn config(&self) -> Result<Config> {
         let mut config = self.traces.apply(Config {
+            fanout: self.fanout.unwrap_or(1),
             mode: self.mode(),
             looping: self.looping,
             count: self.count,
@@ -140,6 +144,13 @@ impl Flags {
                 name: name.clone(),
                 promiscuous: self.promiscuous,
             });
+        }
+        let needs_one_order = self.write.is_some() || config.opens_tunnels || config.drops_copies;
+        if config.fanout > 1 && needs_one_order {
+            return Err(Error::usage(
+                "--fanout keeps only each flow's packets in order, \
+                 and -w, --inner and --dedup need the order of all; leave one of them out",
+            ));
         }
         config.checked()
     }

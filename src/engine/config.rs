@@ -33,6 +33,9 @@ pub const UNCHARGED_WORKERS: u64 = 2;
 /// The other workers may take one part in this many of the ceiling.
 const WORKER_PARTS: u64 = 8;
 
+/// Each socket has a thread and a ring of its own.
+const MAX_FANOUT: u64 = 64;
+
 /// The least that a buffered packet takes, with its decoded columns.
 const PACKET_BYTES: u64 = 128;
 
@@ -59,6 +62,8 @@ pub enum Mode {
 #[derive(Clone)]
 pub struct Config {
     pub inputs: Vec<Input>,
+    /// How many sockets each interface is read through.
+    pub fanout: u64,
     pub mode: Mode,
     /// Whether the inputs start again when they end, with their times shifted on.
     pub looping: bool,
@@ -112,6 +117,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             inputs: Vec::new(),
+            fanout: 1,
             mode: Mode::TopSpeed,
             looping: false,
             count: None,
@@ -176,6 +182,11 @@ impl Config {
                 "there are more than the limit of {MAX_INPUTS} inputs; join some with mergecap"
             )));
         }
+        if !(1..=MAX_FANOUT).contains(&self.fanout) {
+            return Err(Error::usage(format!(
+                "--fanout must be from 1 to {MAX_FANOUT}"
+            )));
+        }
         if self.target.is_zero() {
             return Err(Error::usage("the target latency must be above zero"));
         }
@@ -217,7 +228,7 @@ impl Config {
     pub fn try_inputs(&self) -> Result<()> {
         let status = self.input_status(0);
         if self.mode == Mode::Live {
-            Live::open(&self.inputs, 0, 0, status)?;
+            Live::open(&self.inputs, 1, 0, 0, status)?;
             return Ok(());
         }
         for input in &self.inputs {

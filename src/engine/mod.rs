@@ -5,6 +5,7 @@
 //! | the caller's | `run`, `reload` | Opens the inputs and outputs, starts the others, and takes snapshots. |
 //! | reader | `replay`, `listen` | Brings paced or live batches to `intake`. At top speed there is none. |
 //! | worker | `worker`, `jobs` | Takes jobs from `queues`, and runs them in a `query`. At top speed it also reads. |
+//! | helper | `helpers` | At top speed with many workers, works on a partition of a query's sessions. |
 //! | control | `control` | Ends each period, asks the tuner, and finishes the run. |
 //!
 //! They share one `RunContext`, whose parts each have their own lock. Only `roster` is held while another is taken.
@@ -17,6 +18,7 @@ mod counters;
 mod deferral;
 mod halt;
 mod handle;
+mod helpers;
 mod intake;
 mod job;
 mod jobs;

@@ -60,7 +60,9 @@ impl Run {
         warn_of_unmet_settings(&config);
         let query_sinks = queries.iter().map(&mut sinks).collect::<Result<Vec<_>>>()?;
 
-        if config.mode != Mode::TopSpeed {
+        if config.mode == Mode::TopSpeed {
+            input_status.memory.return_outgrown_pages();
+        } else {
             keep_freed_pages_longer();
         }
         let tuner_name = if config.mode == Mode::TopSpeed {
@@ -154,6 +156,7 @@ fn open_inputs(config: &Config, status: &Arc<InputStatus>) -> Result<(Option<Fee
     if config.mode == Mode::Live {
         let live = Live::open(
             &config.inputs,
+            config.fanout as usize,
             config.lateness_ns(),
             max_packets,
             status.clone(),

@@ -1,7 +1,8 @@
 //! A worker. It runs the jobs that the scheduler gives it, as `jobs` describes.
 //!
 //! At top speed it also reads the input whenever no job is ready. So the thread that parsed a batch is usually the one
-//! that processes it, and no reader thread limits the speed.
+//! that processes it, and no reader thread limits the speed. Where many queries read files, it reads a little sooner than
+//! that. Otherwise all workers would start on the same new batch, and wait while one of them decodes it.
 
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use super::config::{Mode, UNCHARGED_WORKERS, WORKER_BYTES};
 use super::context::RunContext;
 use super::intake;
 use super::jobs::JobRunner;
-use super::queues::{IdleSince, Next};
+use super::queues::Next;
 use crate::control::admit::Pressure;
 use crate::control::qos::Arrival;
 use crate::input::source::{Feed, Progress};
@@ -20,6 +21,10 @@ const EXTRA_CHUNKS_AHEAD: usize = 2;
 
 /// How often a worker looks again at what sends no news: a tap's outlet, and memory that another run frees.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
+
+/// From this many queries on, files are read ahead while no buffer is fuller than one part in [`READ_AHEAD_PARTS`].
+const MIN_QUERIES_TO_READ_AHEAD: usize = 16;
+const READ_AHEAD_PARTS: u64 = 8;
 
 /// Runs the worker with this number until the run is over.
 pub fn work(context: &RunContext, number: u64) {
@@ -33,12 +38,26 @@ pub fn work(context: &RunContext, number: u64) {
         .as_ref()
         .filter(|_| context.config.mode == Mode::TopSpeed);
     let runner = JobRunner::new(context, number);
+    let has_many_queries = context.input_status.top_speed_queries >= MIN_QUERIES_TO_READ_AHEAD;
+    let files = feed.filter(|feed| has_many_queries && feed.has_only_files());
     loop {
         match runner.next() {
-            Next::Run(assignment, sequence) => runner.run(assignment.job, sequence),
+            Next::Run(assignment, sequence) => {
+                runner.run(assignment.job, sequence);
+                if let Some(feed) = files
+                    && is_running_out(context)
+                {
+                    read(context, feed);
+                    runner.resume();
+                }
+            }
             Next::Idle(idle) => {
                 match feed {
-                    Some(feed) => read_or_wait(context, feed, idle),
+                    Some(feed) => match read(context, feed) {
+                        AfterRead::GoOn => {}
+                        AfterRead::Wait => context.queues.wait(idle, None),
+                        AfterRead::Poll => context.queues.wait(idle, Some(POLL_INTERVAL)),
+                    },
                     None => context.queues.wait(idle, None),
                 }
                 runner.resume();
@@ -52,15 +71,29 @@ pub fn work(context: &RunContext, number: u64) {
     }
 }
 
-/// At top speed, takes one step toward the next batch: offers one that is ready, or else reads a chunk. If the queries
-/// must catch up first, it waits. So nothing is lost at top speed.
-fn read_or_wait(context: &RunContext, feed: &Feed, idle: IdleSince) {
+fn is_running_out(context: &RunContext) -> bool {
+    let most_waiting = context.queues.waiting_packets().into_iter().max();
+    READ_AHEAD_PARTS * most_waiting.unwrap_or(0) <= context.admission.lock().settings().buffer
+}
+
+/// What a worker with no job does after [`read`].
+enum AfterRead {
+    GoOn,
+    /// The queries must catch up first, or the input has ended.
+    Wait,
+    /// It waits for something that sends no news.
+    Poll,
+}
+
+/// At top speed, takes one step toward the next batch: offers one that is ready, or else reads a chunk. It does neither
+/// if the queries must catch up first. So nothing is lost at top speed.
+fn read(context: &RunContext, feed: &Feed) -> AfterRead {
     let queues = &context.queues;
     if context.config.is_outlet_full() && !context.is_stopping() {
-        return queues.wait(idle, Some(POLL_INTERVAL));
+        return AfterRead::Poll;
     }
     if context.memory.is_short_for_batches() && !queues.is_idle() {
-        return queues.wait(idle, None);
+        return AfterRead::Wait;
     }
 
     let mut roster = context.roster.lock();
@@ -71,19 +104,20 @@ fn read_or_wait(context: &RunContext, feed: &Feed, idle: IdleSince) {
     drop(admission);
     // Reading into a nearly full buffer would cut small batches, which cost more for each packet.
     if roster.has_input_ended || 2 * room < settings.buffer {
-        drop(roster);
-        return queues.wait(idle, None);
+        return AfterRead::Wait;
     }
     if let Some(batch) = feed.pop(room as usize) {
         let arrival = Arrival::at(batch.len(), context.now_ns());
-        return intake::offer_batch(context, &mut roster, batch, arrival, Pressure::default());
+        intake::offer_batch(context, &mut roster, batch, arrival, Pressure::default());
+        return AfterRead::GoOn;
     }
     drop(roster);
 
     match feed.read(settings.workers as usize + EXTRA_CHUNKS_AHEAD) {
         Ok(Progress::Read) => queues.wake_workers(),
-        Ok(Progress::Busy) => queues.wait(idle, Some(POLL_INTERVAL)),
+        Ok(Progress::Busy) => return AfterRead::Poll,
         Ok(Progress::Ended) => intake::end_input(context, &mut context.roster.lock(), Ok(())),
         Err(error) => intake::end_input(context, &mut context.roster.lock(), Err(error)),
     }
+    AfterRead::GoOn
 }

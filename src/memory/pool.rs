@@ -85,6 +85,11 @@ impl Pool {
         Self::new(u64::MAX)
     }
 
+    /// Keeps the process's peak near what the queries hold, at the price of pauses that a timed run can't afford.
+    pub fn return_outgrown_pages(&self) {
+        self.resident.follow_growth();
+    }
+
     /// The bytes that count against the ceiling.
     pub fn used_bytes(&self) -> usize {
         self.query_bytes.load(Relaxed) + self.counted_input_bytes(0)
@@ -173,6 +178,7 @@ impl Pool {
             if self.charge_if_it_fits(owner, bytes) {
                 self.resident
                     .before_growth(bytes, self.ceiling_bytes + INPUT_ALLOWANCE_BYTES);
+                self.resident.after_growth(self.query_bytes());
                 return Ok(());
             }
             match self.choose_remedy(owner, bytes) {

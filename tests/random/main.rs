@@ -159,6 +159,7 @@ fn rows_do_not_depend_on_workers_or_batches() {
             "--workers 1 --buffer 1",
             "--workers 3 --buffer 7",
             "--workers 2",
+            "--workers 6",
         ] {
             case.check(flags);
         }

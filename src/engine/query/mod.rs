@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 
 use super::config::{Config, Mode};
 use super::deferral::Deferral;
+use super::helpers;
 use super::job::JobResult;
 use super::reorder::ReorderBuffer;
 use crate::column::time::{END, START};
@@ -117,7 +118,12 @@ impl RunningQuery {
             let (parallel, ordered, loss_log) = outlet.stages(&plan, memory);
             (parallel, ordered, Some(loss_log))
         } else {
-            let (parallel, ordered) = OrderedStage::build(&plan, config.ttl_ns(), memory);
+            let (parallel, ordered) = OrderedStage::build_partitioned(
+                &plan,
+                config.ttl_ns(),
+                helpers::partitioning(config),
+                memory,
+            );
             (
                 parallel,
                 ordered,

@@ -260,11 +260,11 @@ impl Connection {
             time_us: microseconds(packet.moment.ts) as u32,
             round_trip_us: round_trip_us.and_then(|us| us.try_into().ok()),
         };
-        let [low, high] = &mut self.directions;
-        let (sender, peer) = match packet.from {
-            End::Low => (low, high),
-            End::High => (high, low),
-        };
+        let ends = [packet.from as usize, packet.from.other() as usize];
+        let [sender, peer] = self
+            .directions
+            .get_disjoint_mut(ends)
+            .expect("the ends differ");
         let mut holes = None;
         if !sender.is_next(header) {
             holes = Some(&mut self.details.get_or_insert_default().holes[packet.from as usize]);
@@ -353,7 +353,7 @@ impl Connection {
     }
 
     /// The clock time at which [`Self::expire`] next has something to do.
-    #[inline]
+    #[inline(always)]
     pub fn deadline(&self) -> i64 {
         let opening = self.opening.deadline(self.clock, self.is_reset());
         let application = self.application().map_or(END, Application::deadline);

@@ -2,6 +2,8 @@
 //!
 //! VLANs, tunnels and interfaces are no part of it, since the two directions often differ in those.
 
+use std::hint::select_unpredictable;
+
 use crate::column::{Address, Builder, Cell, KeyHash};
 use crate::input::packet::{ICMP, ICMP_V6};
 
@@ -53,22 +55,17 @@ impl Key {
         ports: Option<(u16, u16)>,
     ) -> (Self, End) {
         let (src_port, dst_port) = ports.unwrap_or_default();
-        let source = Endpoint {
-            address: addresses[0],
-            port: src_port,
-        };
-        let destination = Endpoint {
-            address: addresses[1],
-            port: dst_port,
-        };
-        let (low, high, sender) = if source <= destination {
-            (source, destination, End::Low)
-        } else {
-            (destination, source, End::High)
-        };
+        // A packet goes either way as often, so a branch here would often be mispredicted.
+        let [src, dst] = addresses;
+        let is_from_low = (src < dst) | (src == dst) & (src_port <= dst_port);
+        let sender = select_unpredictable(is_from_low, End::Low, End::High);
+        let low = select_unpredictable(is_from_low, src, dst);
+        let low_port = select_unpredictable(is_from_low, src_port, dst_port);
+        let high = select_unpredictable(is_from_low, dst, src);
+        let high_port = select_unpredictable(is_from_low, dst_port, src_port);
         let key = Self {
-            addresses: [low.address.to_be_bytes(), high.address.to_be_bytes()],
-            ports: [low.port, high.port],
+            addresses: [low.to_be_bytes(), high.to_be_bytes()],
+            ports: [low_port, high_port],
             proto,
             is_ipv6,
             has_ports: ports.is_some(),
@@ -106,26 +103,32 @@ impl Key {
     }
 
     pub fn push_address(&self, end: End, column: &mut Builder) {
-        self.with_address(end, |cell| column.push(cell));
+        if self.is_ipv6 {
+            column.push(Cell::Bytes(&Address::v6_bytes(
+                self.addresses[end as usize],
+            )));
+        } else {
+            column.push(Cell::Word(self.endpoint(end).address as i64));
+        }
     }
 
     /// The hash from which the connection's rank comes. A plan finds the same from a packet's columns.
-    #[inline]
+    #[inline(always)]
     pub fn hash(&self, seed: u64) -> KeyHash {
-        let [low, high] = End::BOTH.map(|end| {
-            let address = self.with_address(end, |cell| KeyHash::new(seed).with_cell(cell));
-            address.with_word(self.ports[end as usize].into())
-        });
-        KeyHash::new(seed).with_word(low.in_either_order(high))
+        let seeded = KeyHash::new(seed);
+        let low = self.hash_of_end(End::Low, seeded);
+        seeded.with_word(low.in_either_order(self.hash_of_end(End::High, seeded)))
     }
 
-    #[inline]
-    fn with_address<T>(&self, end: End, read: impl FnOnce(Cell<'_>) -> T) -> T {
-        if self.is_ipv6 {
-            let bytes = Address::v6_bytes(self.addresses[end as usize]);
-            read(Cell::Bytes(&bytes))
+    #[inline(always)]
+    fn hash_of_end(&self, end: End, seeded: KeyHash) -> KeyHash {
+        let address = if self.is_ipv6 {
+            seeded.with_cell(Cell::Bytes(&Address::v6_bytes(
+                self.addresses[end as usize],
+            )))
         } else {
-            read(Cell::Word(self.endpoint(end).address as i64))
-        }
+            seeded.with_word(self.endpoint(end).address as i64)
+        };
+        address.with_word(self.ports[end as usize].into())
     }
 }

@@ -122,6 +122,11 @@ impl WatermarkAssigner {
         Ok(())
     }
 
+    /// Has the next packet that gets a position numbered as if so many had come before it.
+    pub fn number_after(&mut self, packets: i64) {
+        self.positioned_packets = packets;
+    }
+
     /// Notes that no more chunks will come, so that every packet gets its position.
     pub fn end(&mut self) {
         self.has_ended = true;

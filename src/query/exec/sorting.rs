@@ -1,7 +1,7 @@
 //! The stable sort of `column`, with its memory charged, in the forms that operators need.
 
 use super::charged::{Charged, Measured};
-use crate::column::{Column, Direction, Table, sort, sort_bytes};
+use crate::column::{Column, Direction, Table, rows_in, sort, sort_bytes};
 use crate::error::Result;
 use crate::memory::Account;
 
@@ -81,6 +81,35 @@ pub fn distinct_keys(account: &Account, keys: &Table) -> Result<Charged<Distinct
             key_of_row: sorted.rank_of_rows(),
         })
     })
+}
+
+/// Puts items that are in order of time in order of their keys too. `keys_of` is asked only for those that tie, which are
+/// few as a rule.
+pub fn order_ties<T: Copy>(
+    account: &Account,
+    items: &mut [T],
+    time_of: impl Fn(T) -> i64,
+    keys_of: impl FnOnce(&[T]) -> Result<Charged<Table>>,
+) -> Result<()> {
+    let mut is_tied = vec![false; items.len()];
+    for (position, pair) in items.windows(2).enumerate() {
+        if time_of(pair[0]) == time_of(pair[1]) {
+            is_tied[position..position + 2].fill(true);
+        }
+    }
+    let positions = rows_in(&is_tied);
+    if positions.is_empty() {
+        return Ok(());
+    }
+    let tied: Vec<T> = positions.iter().map(|&at| items[at as usize]).collect();
+    let times = Column::from(Vec::from_iter(tied.iter().copied().map(time_of)));
+    let keys = keys_of(&tied)?;
+    let columns = ascending([&times].into_iter().chain(&keys.columns));
+    let order = sorted_order(account, tied.len(), &columns)?;
+    for (&position, &source) in positions.iter().zip(order.iter()) {
+        items[position as usize] = tied[source as usize];
+    }
+    Ok(())
 }
 
 /// A copy of `table` in ascending order of one column.

@@ -145,9 +145,14 @@ impl Feed {
     pub fn stop(&self) {
         let mut merge = self.merge.lock();
         merge.is_stopping = true;
-        if self.inputs.iter().all(|input| input.file_bytes.is_some()) {
+        if self.has_only_files() {
             merge.max_packets = merge.popped_packets;
         }
+    }
+
+    /// Whether no input is a pipe, so that a read never waits for a writer.
+    pub fn has_only_files(&self) -> bool {
+        self.inputs.iter().all(|input| input.file_bytes.is_some())
     }
 
     /// The fraction of the files that has been read, if all inputs are files and are read once.

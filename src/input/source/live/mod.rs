@@ -2,7 +2,7 @@
 //!
 //! Each is read on a thread of its own and waits for no other. Packets are passed on as they come, with no lookahead,
 //! and the lowest position among the inputs sets the watermark. A silent input's position moves on with the clock, so
-//! that windows still close.
+//! that windows still close. An interface may have several sockets, and each then counts as an input here.
 
 mod gathering;
 #[cfg(target_os = "linux")]
@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 use self::gathering::Gathering;
 use super::batch::Batch;
 use super::budget::InputBudget;
+use super::chunk::Chunk;
 use super::input::Input;
 use super::reader::{ReadOutcome, Reader};
 use super::status::InputStatus;
@@ -60,6 +61,10 @@ struct LiveMerge {
     assigners: Vec<WatermarkAssigner>,
     /// For each input, its last chunk, if it has had one.
     last_arrivals: Vec<Option<ChunkArrival>>,
+    /// For each input, which of the user's inputs it reads. Those number their packets through all of their sockets.
+    origins: Vec<usize>,
+    /// For each of the user's inputs, how many packets have come.
+    frame_counts: Vec<i64>,
     /// How many packets have been delivered, which is the number of the next.
     delivered_packets: u64,
     /// The inputs end when this many have been.
@@ -108,8 +113,10 @@ fn now_ns() -> i64 {
 }
 
 impl Live {
+    /// Each interface is read through `fanout` sockets.
     pub fn open(
         inputs: &[Input],
+        fanout: usize,
         lateness_ns: i64,
         max_packets: u64,
         status: Arc<InputStatus>,
@@ -119,16 +126,25 @@ impl Live {
             lateness_ns,
             shift_ns: 0,
         };
-        let budget = InputBudget::new(&status.memory, inputs.len(), settings.lookahead_packets);
+        let readers_of = |input: &Input| match input {
+            Input::Interface { .. } => fanout,
+            _ => 1,
+        };
+        let reader_count = inputs.iter().map(readers_of).sum();
+        let budget = InputBudget::new(&status.memory, reader_count, settings.lookahead_packets);
         let mut readers = Vec::new();
         let mut assigners = Vec::new();
-        for input in inputs {
-            readers.push(Mutex::new(LiveReader::open(input, &budget, &status)?));
-            assigners.push(WatermarkAssigner::new(
-                input.name(),
-                status.clone(),
-                settings,
-            ));
+        let mut origins = Vec::new();
+        for (origin, input) in inputs.iter().enumerate() {
+            for reader in LiveReader::open(input, readers_of(input), &budget, &status)? {
+                readers.push(Mutex::new(reader));
+                assigners.push(WatermarkAssigner::new(
+                    input.name(),
+                    status.clone(),
+                    settings,
+                ));
+                origins.push(origin);
+            }
         }
         Ok(Self {
             readers,
@@ -137,7 +153,9 @@ impl Live {
             lateness_ns,
             merge: Mutex::new(LiveMerge {
                 assigners,
-                last_arrivals: vec![None; inputs.len()],
+                last_arrivals: vec![None; reader_count],
+                origins,
+                frame_counts: vec![0; inputs.len()],
                 delivered_packets: 0,
                 max_packets,
                 watermark: START,
@@ -183,11 +201,7 @@ impl Live {
 
             let mut merge = self.merge.lock();
             if let Some(chunk) = chunk {
-                merge.assigners[input].accept(chunk)?;
-                merge.last_arrivals[input] = Some(ChunkArrival {
-                    position: merge.assigners[input].position(),
-                    received: Instant::now(),
-                });
+                merge.accept(input, chunk)?;
             } else if is_idle {
                 let position = if is_pipe {
                     merge.position_of_silent_pipe(input)
@@ -223,20 +237,31 @@ impl Live {
 }
 
 impl LiveReader {
-    fn open(input: &Input, budget: &InputBudget, status: &InputStatus) -> Result<Self> {
+    /// `count` is 1 unless the input is an interface.
+    fn open(
+        input: &Input,
+        count: usize,
+        budget: &InputBudget,
+        status: &InputStatus,
+    ) -> Result<Vec<Self>> {
         match input {
             #[cfg(target_os = "linux")]
             Input::Interface { name, promiscuous } => {
-                let ring = ring::Ring::open(name, *promiscuous, budget)?;
-                Ok(Self::Interface(Box::new(ring)))
+                let rings = ring::Ring::open_group(name, *promiscuous, count, budget)?;
+                Ok(rings
+                    .into_iter()
+                    .map(Box::new)
+                    .map(Self::Interface)
+                    .collect())
             }
             #[cfg(not(target_os = "linux"))]
             Input::Interface { .. } => Err(crate::error::Error::usage(
                 "-i needs Linux; use `tcpdump --immediate-mode -U -w - | weirq run -r - --live`",
             )),
             Input::Path(_) | Input::Stream { .. } | Input::Memory { .. } => {
+                debug_assert_eq!(count, 1);
                 let reader = Reader::open(input, budget, status.headers.clone())?;
-                Ok(Self::Pipe(Box::new(reader)))
+                Ok(vec![Self::Pipe(Box::new(reader))])
             }
         }
     }
@@ -271,6 +296,19 @@ impl LiveReader {
 }
 
 impl LiveMerge {
+    fn accept(&mut self, input: usize, chunk: Chunk) -> Result<()> {
+        let assigner = &mut self.assigners[input];
+        let frame_count = &mut self.frame_counts[self.origins[input]];
+        assigner.number_after(*frame_count);
+        *frame_count += chunk.times.len() as i64;
+        assigner.accept(chunk)?;
+        self.last_arrivals[input] = Some(ChunkArrival {
+            position: assigner.position(),
+            received: Instant::now(),
+        });
+        Ok(())
+    }
+
     /// Where a silent pipe would be by now. Its times may not be the time of day, so the clock only measures how long
     /// it has been silent. One that has given no time yet follows the other inputs.
     fn position_of_silent_pipe(&self, input: usize) -> i64 {

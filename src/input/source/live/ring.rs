@@ -44,7 +44,7 @@ const ADDRESS_OFFSET: usize = size_of::<tpacket3_hdr>().next_multiple_of(libc::T
 const VLAN_TAG_OFFSET: usize = 12;
 const VLAN_TAG_BYTES: u32 = 4;
 
-/// A capture on one interface, or on all.
+/// One socket of a capture on one interface, or on all.
 pub struct Ring {
     interface: String,
     socket: PacketSocket,
@@ -57,7 +57,32 @@ pub struct Ring {
 }
 
 impl Ring {
-    pub fn open(interface: &str, promiscuous: bool, budget: &InputBudget) -> Result<Self> {
+    /// So many rings, among which the kernel divides the interface's packets by flow.
+    pub fn open_group(
+        interface: &str,
+        promiscuous: bool,
+        sockets: usize,
+        budget: &InputBudget,
+    ) -> Result<Vec<Self>> {
+        let failed = |error| capture_failure(interface, &error);
+        let mut rings = Vec::new();
+        let mut group = None;
+        for _ in 0..sockets {
+            let ring = Self::open(interface, promiscuous, budget)?;
+            if sockets > 1 {
+                group = Some(ring.socket.join_fanout(group).map_err(failed)?);
+            }
+            rings.push(ring);
+        }
+        // Before it joins, a socket would get a copy of every packet. And each that joins moves flows between the others.
+        for ring in &rings {
+            ring.socket.keep_packets().map_err(failed)?;
+        }
+        Ok(rings)
+    }
+
+    /// A ring that drops every packet as yet.
+    fn open(interface: &str, promiscuous: bool, budget: &InputBudget) -> Result<Self> {
         if promiscuous && interface == ANY_INTERFACE {
             return Err(Error::usage(
                 "--promiscuous needs a named interface, not `any`",
@@ -77,7 +102,7 @@ impl Ring {
 
         let failed = |error| capture_failure(interface, &error);
         let socket = PacketSocket::new(interface).map_err(failed)?;
-        socket.ignore_outgoing_loopback().map_err(failed)?;
+        socket.drop_packets().map_err(failed)?;
         let mapping = socket.map_ring(&request).map_err(failed)?;
         if promiscuous {
             socket.set_promiscuous().map_err(failed)?;

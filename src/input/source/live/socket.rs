@@ -39,17 +39,26 @@ impl PacketSocket {
         })
     }
 
-    /// Loopback shows each packet leaving and again arriving. Dropping the first copy in the kernel keeps it out of
-    /// the count of drops too.
-    pub fn ignore_outgoing_loopback(&self) -> io::Result<()> {
-        let mut program = [
+    /// Drops every packet, until [`Self::keep_packets`].
+    pub fn drop_packets(&self) -> io::Result<()> {
+        self.attach_filter(&mut [bpf_keep_bytes(0)])
+    }
+
+    /// Keeps every packet but one kind. Loopback shows each packet leaving and again arriving, and dropping the first
+    /// copy in the kernel keeps it out of the count of drops too.
+    pub fn keep_packets(&self) -> io::Result<()> {
+        self.attach_filter(&mut [
             bpf_load(libc::SKF_AD_HATYPE),
             bpf_skip_unless_equal(libc::ARPHRD_LOOPBACK.into(), 3),
             bpf_load(libc::SKF_AD_PKTTYPE),
             bpf_skip_unless_equal(libc::PACKET_OUTGOING.into(), 1),
             bpf_keep_bytes(0),
             bpf_keep_bytes(u32::MAX),
-        ];
+        ])
+    }
+
+    /// Replaces the socket's filter.
+    fn attach_filter(&self, program: &mut [sock_filter]) -> io::Result<()> {
         let filter = libc::sock_fprog {
             len: program.len() as u16,
             filter: program.as_mut_ptr(),
@@ -99,6 +108,21 @@ impl PacketSocket {
             )
         })?;
         Ok(())
+    }
+
+    /// Joins the fanout group with this id, or else starts one, and returns its id. The socket must be bound.
+    ///
+    /// The kernel gives each packet to one of the group, by a hash that is the same for both directions of a flow.
+    pub fn join_fanout(&self, group: Option<u16>) -> io::Result<u16> {
+        let mode = match group {
+            Some(_) => libc::PACKET_FANOUT_HASH,
+            None => libc::PACKET_FANOUT_HASH | libc::PACKET_FANOUT_FLAG_UNIQUEID,
+        };
+        // The option has the mode above the id.
+        let option: u32 = mode << u16::BITS | u32::from(group.unwrap_or(0));
+        self.set_option(libc::SOL_PACKET, libc::PACKET_FANOUT, &option)?;
+        let [joined] = self.get_option(libc::SOL_PACKET, libc::PACKET_FANOUT)?;
+        Ok(joined as u16)
     }
 
     /// Returns the socket's pending error, which is how the kernel reports an interface that is down.

@@ -47,33 +47,42 @@ pub struct IntegerSum;
 /// A sum of 127 bits, which no number of rows that can be read overflows.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct WideSum {
-    low: u64,
-    /// Twice the high part, and one more once there has been a term.
-    high_and_mark: i64,
+    /// The sum, as far as 64 bits hold it.
+    wrapped: i64,
+    /// Twice the multiple of 2^64 that `wrapped` lacks, and one more once there has been a term.
+    wraps_and_mark: i64,
 }
 
 impl WideSum {
-    #[inline]
+    #[inline(always)]
     fn add_word(&mut self, word: i64) {
-        let (low, carry) = self.low.overflowing_add(word as u64);
-        let sign_extension = word >> (i64::BITS - 1);
-        self.low = low;
-        self.high_and_mark = (self.high_and_mark + 2 * (sign_extension + i64::from(carry))) | 1;
+        let has_wrapped;
+        (self.wrapped, has_wrapped) = self.wrapped.overflowing_add(word);
+        self.wraps_and_mark |= 1;
+        if has_wrapped {
+            std::hint::cold_path();
+            self.wraps_and_mark += 2 * word.signum();
+        }
     }
 
     #[inline]
     fn add(&mut self, other: Self) {
-        let (low, carry) = self.low.overflowing_add(other.low);
-        let high = (self.high_and_mark >> 1) + (other.high_and_mark >> 1) + i64::from(carry);
-        self.low = low;
-        self.high_and_mark = (2 * high) | (self.high_and_mark | other.high_and_mark) & 1;
+        if other.has_terms() {
+            self.add_word(other.wrapped);
+            self.wraps_and_mark += other.wraps_and_mark - 1;
+        }
+    }
+
+    fn has_terms(self) -> bool {
+        self.wraps_and_mark & 1 == 1
     }
 
     /// `None` if there has been no term.
     #[inline]
     fn value(self) -> Option<i128> {
-        let high = i128::from(self.high_and_mark >> 1);
-        (self.high_and_mark & 1 == 1).then_some(high << u64::BITS | i128::from(self.low))
+        let wraps = i128::from(self.wraps_and_mark >> 1);
+        self.has_terms()
+            .then_some((wraps << u64::BITS) + i128::from(self.wrapped))
     }
 }
 
@@ -321,5 +330,41 @@ impl<F: Fn(i64, i64) -> i64 + Copy + Send + Sync + 'static> Aggregate for Reduce
     #[inline]
     fn result(self, state: &MaybeWord) -> Result<Cell<'_>> {
         Ok(state.is_set.then_some(state.word).into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wide_sum_is_exact_however_it_wraps_and_is_merged() {
+        let words = [
+            i64::MAX,
+            i64::MAX,
+            5,
+            i64::MIN,
+            i64::MIN,
+            i64::MIN,
+            i64::MIN,
+            -1,
+            i64::MAX,
+        ];
+        let sum_of = |words: &[i64]| {
+            let mut sum = WideSum::default();
+            words.iter().for_each(|&word| sum.add_word(word));
+            sum
+        };
+        for end in 0..=words.len() {
+            let expected = words[..end]
+                .iter()
+                .map(|&word| i128::from(word))
+                .reduce(|a, b| a + b);
+            for middle in 0..=end {
+                let mut sum = sum_of(&words[..middle]);
+                sum.add(sum_of(&words[middle..end]));
+                assert_eq!(sum.value(), expected);
+            }
+        }
     }
 }

@@ -33,8 +33,8 @@ pub fn apply(
             hashes.map(|hash| float(weight(hash.rank()))).collect()
         }
         LossFunction::Rank(seed) => {
-            let hashes = hash_keys(seed, rows, columns);
-            hashes.into_iter().map(|hash| float(hash.rank())).collect()
+            let hashes = hash_keys(seed, rows, columns).into_iter();
+            Vec::from_iter(hashes.map(|hash| float_to_word(hash.rank()))).into()
         }
         LossFunction::IsInSample(seed) => {
             if is_all_ones(&columns[0]) {

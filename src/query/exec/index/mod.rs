@@ -1,8 +1,10 @@
 //! Numbers the distinct keys among rows, in order of first appearance, and keeps them.
 //!
-//! `strings` turns a key's strings into words, `packing` packs the words, and `slots` finds the packed key. A batch
+//! `strings` turns a key's strings into words, `packing` packs the words, and `slots` finds the packed key by its
+//! hash from `hashing`. A batch
 //! whose words no longer fit has the keys packed again, wider.
 
+mod hashing;
 mod packing;
 mod slots;
 mod strings;

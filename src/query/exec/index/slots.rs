@@ -1,15 +1,11 @@
 //! A hash table that numbers packed keys, a block of rows at a time. It never removes a key.
 //!
 //! A bucket holds a few numbers, each with a byte of its key's hash, as in Folly's F14 (Bronson and Shi, 2019). A first
-//! pass hashes the block and prefetches its buckets. A second finds most keys with no branch on what it reads, so that
-//! many lookups wait for memory at once. The few rows that it misses are then probed in order.
+//! pass guesses each row's number, and a second checks the guesses. Neither has a branch on what it reads, so many
+//! lookups wait for memory at once. The few rows whose guesses were wrong are then probed in order.
 
-use std::hash::BuildHasher;
-
-use foldhash::fast::RandomState;
-
+use super::hashing::Hasher;
 use super::packing::{BLOCK_ROWS, Lane};
-use crate::column::KeyHash;
 use crate::memory::prefetch_at;
 use crate::query::exec::charged::{Measured, growth_bytes};
 
@@ -22,25 +18,13 @@ const MAX_KEYS_PER_BUCKET: usize = 3;
 /// steps.
 const MAX_SPARE_KEYS: usize = 1 << 13;
 
-/// Keys of no more words than this are near the processor, and each row is simply probed in order.
-const MAX_CACHED_WORDS: usize = 1 << 11;
-
-const ALL_ROWS: [u8; BLOCK_ROWS] = {
-    let mut rows = [0; BLOCK_ROWS];
-    let mut row = 0;
-    while row < BLOCK_ROWS {
-        rows[row] = row as u8;
-        row += 1;
-    }
-    rows
-};
+/// A table of no more keys is *small*. It is near the processor, and takes its guesses from a plain array.
+const MAX_SMALL_KEYS: usize = 1 << 11;
+const RECENT_ENTRIES: usize = 1 << 12;
 
 /// The lowest and the highest bit of each slot's tag.
 const LOW_BITS: u64 = u64::MAX / 0xff >> (8 * (8 - BUCKET_SLOTS));
 const HIGH_BITS: u64 = LOW_BITS << 7;
-
-/// An odd constant that spreads a hash's low bits over its high ones.
-const SPREAD: u64 = 0xd6e8_feb8_6659_fd93;
 
 /// Half of a cache line.
 #[derive(Clone, Copy, Default)]
@@ -51,21 +35,14 @@ struct Bucket {
     numbers: [u32; BUCKET_SLOTS],
 }
 
-/// Where a key is looked for first, and the byte that marks it.
-#[derive(Clone, Copy, Default)]
-struct Probe {
-    bucket: u32,
-    /// A byte, as wide as `bucket` so that the two leave no padding to work around.
-    tag: u32,
-}
-
 pub struct Slots {
     buckets: Vec<Bucket>,
     /// The distinct keys, in order of first appearance, with the lanes of each side by side.
     keys: Vec<u64>,
     lanes: usize,
-    /// It is drawn at random, so that spoofed keys can't be made to collide.
-    seed: KeyHash,
+    hasher: Hasher,
+    /// While the table is small: by the high bits of a hash, the number of the last key that had them.
+    recent: Vec<u16>,
 }
 
 /// The result of looking up a batch of keys.
@@ -80,7 +57,7 @@ pub struct KeyNumbers {
 impl Bucket {
     /// The high bit of each slot whose tag is `tag`. Above the lowest such slot it may also mark others.
     #[inline(always)]
-    fn matches(&self, tag: u32) -> u64 {
+    fn matches(&self, tag: u8) -> u64 {
         let differences = self.tags ^ (LOW_BITS * u64::from(tag));
         differences.wrapping_sub(LOW_BITS) & !differences & HIGH_BITS
     }
@@ -95,7 +72,7 @@ impl Bucket {
 
     /// Says whether there was room.
     #[inline(always)]
-    fn try_add(&mut self, tag: u32, number: u32) -> bool {
+    fn try_add(&mut self, tag: u8, number: u32) -> bool {
         let slot = (u64::BITS - self.tags.leading_zeros()).div_ceil(8) as usize;
         if slot >= BUCKET_SLOTS {
             return false;
@@ -121,7 +98,8 @@ impl Slots {
             buckets: vec![Bucket::default(); buckets_for(keys)],
             keys: Vec::with_capacity(keys * lanes),
             lanes,
-            seed: KeyHash::new(RandomState::default().hash_one(0)),
+            hasher: Hasher::new(lanes),
+            recent: vec![0; (2 * keys).clamp(1, RECENT_ENTRIES)],
         }
     }
 
@@ -155,7 +133,6 @@ impl Slots {
     }
 
     /// Looks up the first `rows` keys of a block, and adds those that are new. They are the next rows of `found`.
-    #[inline(never)]
     pub fn assign(&mut self, block: &[Lane], rows: usize, found: &mut KeyNumbers) {
         self.make_room(self.len() + rows);
         // The usual widths are compiled apart, with no loop over the lanes.
@@ -170,61 +147,76 @@ impl Slots {
     #[inline(always)]
     fn assign_lanes(&mut self, block: &[Lane], rows: usize, found: &mut KeyNumbers) {
         let rows = rows.min(BLOCK_ROWS);
-        let lanes = block.len();
-        let seed = self.seed;
-        let buckets = &mut self.buckets[..];
-        let is_key_of = |keys: &[u64], number: u32, row: usize| {
-            let key = &keys[number as usize * lanes..][..lanes];
-            let differences = key.iter().zip(block).map(|(word, lane)| word ^ lane[row]);
-            differences.fold(0, |all, difference| all | difference) == 0
-        };
-
-        let mut probes = [Probe::default(); BLOCK_ROWS];
-        for row in 0..rows {
-            probes[row] = probe_of(seed, block.iter().map(|lane| lane[row]), buckets);
-        }
-
+        let hashes = self.hasher.hashes(block);
+        let is_small = self.keys.len() <= MAX_SMALL_KEYS * block.len();
         let mut numbers = [0; BLOCK_ROWS];
-        let mut misses = ALL_ROWS;
-        let mut miss_count = rows;
-        let keys = &self.keys[..];
-        if keys.len() > MAX_CACHED_WORDS {
-            for row in 0..rows {
-                let bucket = &buckets[probes[row].bucket as usize];
-                numbers[row] = bucket.first_number(bucket.matches(probes[row].tag));
-                prefetch_at(keys, numbers[row] as usize * lanes);
+        if is_small {
+            for (number, &hash) in numbers[..rows].iter_mut().zip(&hashes) {
+                *number = self.recent[place_of(hash, &self.recent)].into();
             }
-            miss_count = 0;
-            for row in 0..rows {
-                misses[miss_count % BLOCK_ROWS] = row as u8;
-                miss_count += usize::from(!is_key_of(keys, numbers[row], row));
+        } else {
+            self.prefetch_buckets(&hashes[..rows]);
+            for (number, &hash) in numbers[..rows].iter_mut().zip(&hashes) {
+                let bucket = &self.buckets[place_of(hash, &self.buckets)];
+                *number = bucket.first_number(bucket.matches(tag_of(hash)));
+                prefetch_at(&self.keys, *number as usize * block.len());
             }
         }
 
-        for &row in &misses[..miss_count] {
-            let row = usize::from(row) % BLOCK_ROWS;
-            let Probe { bucket, tag } = probes[row];
-            let mut place = bucket as usize;
-            numbers[row] = 'probe: loop {
-                let bucket = &mut buckets[place];
-                let mut marks = bucket.matches(tag);
-                while marks != 0 {
-                    let number = bucket.first_number(marks);
-                    if is_key_of(&self.keys, number, row) {
-                        break 'probe number;
-                    }
-                    marks &= marks - 1;
+        for first in (0..rows).step_by(u64::BITS as usize) {
+            // Bit `i` is set while the row `first + i` lacks its number.
+            let mut misses = 0;
+            for row in (first..rows.min(first + u64::BITS as usize)).rev() {
+                misses = 2 * misses + u64::from(!is_key_at(&self.keys, numbers[row], block, row));
+            }
+            while misses != 0 {
+                let row = (first + misses.trailing_zeros() as usize) % BLOCK_ROWS;
+                misses &= misses - 1;
+                numbers[row] = self.find_or_add(block, row, hashes[row], found);
+                if is_small {
+                    let place = place_of(hashes[row], &self.recent);
+                    self.recent[place] = numbers[row] as u16;
                 }
-                let next_number = (self.keys.len() / lanes) as u32;
-                if bucket.try_add(tag, next_number) {
-                    self.keys.extend(block.iter().map(|lane| lane[row]));
-                    found.new_rows.push((found.numbers.len() + row) as u32);
-                    break next_number;
-                }
-                place = next_place(place, buckets);
-            };
+            }
         }
         found.numbers.extend_from_slice(&numbers[..rows]);
+    }
+
+    #[inline(always)]
+    fn prefetch_buckets(&self, hashes: &[u32]) {
+        for &hash in hashes {
+            prefetch_at(&self.buckets, place_of(hash, &self.buckets));
+        }
+    }
+
+    #[inline(always)]
+    fn find_or_add(
+        &mut self,
+        block: &[Lane],
+        row: usize,
+        hash: u32,
+        found: &mut KeyNumbers,
+    ) -> u32 {
+        let tag = tag_of(hash);
+        let mut place = place_of(hash, &self.buckets);
+        loop {
+            let bucket = &mut self.buckets[place];
+            let mut marks = bucket.matches(tag);
+            while marks != 0 {
+                let number = bucket.first_number(marks);
+                if is_key_at(&self.keys, number, block, row) {
+                    return number;
+                }
+                marks &= marks - 1;
+            }
+            let next_number = (self.keys.len() / block.len()) as u32;
+            if bucket.try_add(tag, next_number) {
+                self.keys.extend(block.iter().map(|lane| lane[row]));
+                found.new_rows.push((found.numbers.len() + row) as u32);
+                return next_number;
+            }
+            place = next_place(place, &self.buckets);
+        }
     }
 
     /// Rehashes, if the buckets are too few for `keys` keys in all.
@@ -235,34 +227,47 @@ impl Slots {
         // The old buckets are freed first, so that the two are never held together.
         self.drop_buckets();
         self.buckets = vec![Bucket::default(); buckets_for(grown_capacity(keys))];
-        let buckets = &mut self.buckets[..];
-        let mut number = 0;
-        let mut probes = Vec::with_capacity(BLOCK_ROWS);
-        for block in self.keys.chunks(BLOCK_ROWS * self.lanes) {
-            let keys = block.chunks_exact(self.lanes);
-            probes.extend(keys.map(|key| probe_of(self.seed, key.iter().copied(), buckets)));
-            for probe in probes.drain(..) {
-                let mut place = probe.bucket as usize;
-                while !buckets[place].try_add(probe.tag, number) {
-                    place = next_place(place, buckets);
+        let mut block = vec![[0; BLOCK_ROWS]; self.lanes];
+        for first in (0..self.len()).step_by(BLOCK_ROWS) {
+            let rows = BLOCK_ROWS.min(self.len() - first);
+            for (lane, words) in block.iter_mut().enumerate() {
+                let stored = self.keys[first * self.lanes + lane..].iter();
+                for (word, &stored) in words.iter_mut().zip(stored.step_by(self.lanes)) {
+                    *word = stored;
                 }
-                number += 1;
+            }
+            let hashes = &self.hasher.hashes(&block)[..rows];
+            self.prefetch_buckets(hashes);
+            for (&hash, number) in hashes.iter().zip(first as u32..) {
+                let mut place = place_of(hash, &self.buckets);
+                while !self.buckets[place].try_add(tag_of(hash), number) {
+                    place = next_place(place, &self.buckets);
+                }
             }
         }
     }
 }
 
-/// Hashes a key, and prefetches its bucket.
+/// A place among `values`, from the hash's high bits.
 #[inline(always)]
-fn probe_of(seed: KeyHash, key: impl Iterator<Item = u64>, buckets: &[Bucket]) -> Probe {
-    let hash = key.fold(seed, |hash, word| hash.with_word(word as i64));
-    let spread = hash.bits().wrapping_mul(SPREAD);
-    let bucket = ((spread >> u32::BITS) * buckets.len() as u64) >> u32::BITS;
-    prefetch_at(buckets, bucket as usize);
-    Probe {
-        bucket: bucket as u32,
-        tag: (hash.bits() as u8 | 1).into(),
-    }
+fn place_of<T>(hash: u32, values: &[T]) -> usize {
+    ((u64::from(hash) * values.len() as u64) >> u32::BITS) as usize
+}
+
+/// The byte that marks a key in its bucket, which is never 0.
+#[inline(always)]
+fn tag_of(hash: u32) -> u8 {
+    hash as u8 | 1
+}
+
+/// Whether the key with this number is that of a block's row. There need be no such key.
+#[inline(always)]
+fn is_key_at(keys: &[u64], number: u32, block: &[Lane], row: usize) -> bool {
+    let first = number as usize * block.len();
+    keys.get(first..first + block.len()).is_some_and(|key| {
+        let differences = key.iter().zip(block).map(|(word, lane)| word ^ lane[row]);
+        differences.fold(0, |all, difference| all | difference) == 0
+    })
 }
 
 #[inline(always)]
@@ -276,6 +281,6 @@ fn next_place(place: usize, buckets: &[Bucket]) -> usize {
 
 impl Measured for Slots {
     fn resident_bytes(&self) -> usize {
-        self.buckets.resident_bytes() + self.keys.resident_bytes()
+        self.buckets.resident_bytes() + self.keys.resident_bytes() + self.recent.resident_bytes()
     }
 }

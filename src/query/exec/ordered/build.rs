@@ -7,6 +7,7 @@ use super::join::Join;
 use super::keyed::KeyedGroups;
 use super::operator::Operator;
 use super::over::Over;
+use super::partitioned::{PartitionedSessions, Partitioning};
 use super::running::Running;
 use super::sessions::Sessions;
 use super::simple::{Limit, Number, Stateless};
@@ -19,16 +20,35 @@ use crate::memory::Account;
 use crate::query::exec::parallel::{GroupedPlan, ParallelStage};
 use crate::query::plan::{Call, Grouping, Plan};
 
+/// What a run sets for all the operators of a query.
+#[derive(Clone, Copy, Default)]
+pub struct BuildOptions {
+    /// Keys of running calls are forgotten after this long with no row.
+    pub ttl_ns: Option<i64>,
+    pub partitioning: Option<Partitioning>,
+}
+
 /// The operators for `plan`, of whose rows `demand` is asked. Its stateless branches are added to `parallel`.
 pub fn build_tree(
     plan: &Plan,
     demand: &Demand,
-    ttl_ns: Option<i64>,
+    options: BuildOptions,
     parallel: &mut ParallelStage,
 ) -> Node {
     if plan.is_stateless() {
         parallel.forwarded.push(plan.clone());
         return Node::Passed(parallel.forwarded.len() - 1);
+    }
+
+    if let Some(partitioning) = options.partitioning
+        && let Some((sessions, ranked_rows)) =
+            PartitionedSessions::of(plan, partitioning, &parallel.account)
+    {
+        return Node::Operator {
+            operator: Box::new(sessions),
+            inputs: vec![build_tree(&ranked_rows, demand, options, parallel)],
+            lag_ns: plan.lag_ns(),
+        };
     }
 
     let mut input_plans = plan.inputs();
@@ -48,7 +68,7 @@ pub fn build_tree(
             }
             Box::new(windows)
         }
-        _ => new_operator(&parallel.account, plan.clone(), ttl_ns),
+        _ => new_operator(&parallel.account, plan.clone(), options.ttl_ns),
     };
     Node::Operator {
         operator,
@@ -56,7 +76,7 @@ pub fn build_tree(
             .iter()
             .enumerate()
             .map(|(index, input)| {
-                build_tree(input, &demand.of_input(plan, index), ttl_ns, parallel)
+                build_tree(input, &demand.of_input(plan, index), options, parallel)
             })
             .collect(),
         lag_ns: plan.lag_ns(),

@@ -15,6 +15,7 @@ mod keys;
 mod lifetimes;
 mod operator;
 mod over;
+mod partitioned;
 mod range_index;
 mod running;
 mod sessions;
@@ -28,4 +29,5 @@ mod windows;
 
 #[cfg(feature = "agents")]
 pub use operator::Operator;
+pub use partitioned::{Partitioning, Task};
 pub use stage::{JobConditions, OrderedStage};

@@ -4,14 +4,14 @@
 use super::keyed::KeyedGroups;
 use super::lifetimes::GroupEnd;
 use super::operator::Operator;
-use crate::column::{Column, Table, rows_in};
+use crate::column::{Column, Table};
 use crate::error::Result;
 use crate::memory::Account;
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
 use crate::query::exec::emit::Emit;
-use crate::query::exec::sorting::{ascending, sorted_order};
+use crate::query::exec::sorting::order_ties;
 
 pub struct Sessions {
     /// A group for each session.
@@ -21,29 +21,6 @@ pub struct Sessions {
 impl Sessions {
     pub fn new(groups: KeyedGroups) -> Self {
         Self { groups }
-    }
-
-    /// Puts the sessions that end at the same time in order of their keys.
-    fn order_ties(&self, ended: &mut [GroupEnd], account: &Account) -> Result<()> {
-        let mut is_tied = vec![false; ended.len()];
-        for (position, pair) in ended.windows(2).enumerate() {
-            if pair[0].end == pair[1].end {
-                is_tied[position..position + 2].fill(true);
-            }
-        }
-        let positions = rows_in(&is_tied);
-        if positions.is_empty() {
-            return Ok(());
-        }
-        let tied: Vec<GroupEnd> = positions.iter().map(|&at| ended[at as usize]).collect();
-        let keys = self.groups.keys_of(&groups_of(&tied))?;
-        let rowtimes = rowtimes_of(&tied);
-        let sort_columns = ascending([&rowtimes].into_iter().chain(&keys.columns));
-        let order = sorted_order(account, tied.len(), &sort_columns)?;
-        for (&position, &source) in positions.iter().zip(order.iter()) {
-            ended[position as usize] = tied[source as usize];
-        }
-        Ok(())
     }
 
     fn emit_ended(&self, ended: &[GroupEnd], account: &Account, emit: Emit<'_>) -> Result<()> {
@@ -83,7 +60,13 @@ impl Operator for Sessions {
             return Ok(());
         }
         let mut ended = self.groups.expire(context.account, watermark)?;
-        self.order_ties(ended.in_place(), context.account)?;
+        let keys_of = |tied: &[GroupEnd]| self.groups.keys_of(&groups_of(tied));
+        order_ties(
+            context.account,
+            ended.in_place(),
+            |session| session.end,
+            keys_of,
+        )?;
         self.emit_ended(&ended, context.account, emit)?;
         drop(ended);
         self.groups.drop_ended(context)

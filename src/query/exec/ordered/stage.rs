@@ -1,9 +1,10 @@
 //! The ordered stage, as the engine sees it.
 
-use super::build::build_tree;
+use super::build::{BuildOptions, build_tree};
 use super::demand::Demand;
 #[cfg(feature = "agents")]
 use super::operator::Operator;
+use super::partitioned::Partitioning;
 use super::tree::Node;
 use crate::error::Result;
 use crate::memory::Account;
@@ -43,14 +44,29 @@ impl Default for JobConditions<'_> {
 impl OrderedStage {
     /// Splits a plan into its two stages, which charge their memory to `account`. Keys of running calls are forgotten
     /// after `ttl_ns` with no row.
+    #[cfg(any(test, fuzzing, feature = "agents", feature = "forage"))]
     pub fn build(plan: &Plan, ttl_ns: Option<i64>, account: &Account) -> (ParallelStage, Self) {
+        Self::build_partitioned(plan, ttl_ns, None, account)
+    }
+
+    /// The same, with its sessions divided as `partitioning` says.
+    pub fn build_partitioned(
+        plan: &Plan,
+        ttl_ns: Option<i64>,
+        partitioning: Option<Partitioning>,
+        account: &Account,
+    ) -> (ParallelStage, Self) {
+        let options = BuildOptions {
+            ttl_ns,
+            partitioning,
+        };
         let mut parallel = ParallelStage {
             grouped: Vec::new(),
             forwarded: Vec::new(),
             account: account.clone(),
         };
         let ordered = Self {
-            root: build_tree(plan, &Demand::default(), ttl_ns, &mut parallel),
+            root: build_tree(plan, &Demand::default(), options, &mut parallel),
             account: account.clone(),
         };
         (parallel, ordered)
