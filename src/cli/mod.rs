@@ -76,6 +76,7 @@ enum Command {
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
+    crate::memory::use_huge_pages(false);
     console::start();
     let result = ending::catch_panic(|| dispatch(parse()));
     if let Err(error) = &result {

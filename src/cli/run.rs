@@ -19,6 +19,7 @@ use crate::control::tune::TunerName;
 use crate::engine::{Config, Mode};
 use crate::error::{Error, Result};
 use crate::input::source::{Input, Pace};
+use crate::memory::{MIN_CEILING_FOR_HUGE_PAGES, use_huge_pages};
 use crate::output::sink;
 use crate::query::plan::Query;
 use crate::query::sql::compile_all;
@@ -181,6 +182,9 @@ fn or_standard_stream(path: &Path, stream: &str) -> PathBuf {
 pub fn run(flags: Flags) -> Result<Ending> {
     flags.check_inputs()?;
     let config = flags.config()?;
+    use_huge_pages(
+        config.mode == Mode::TopSpeed && config.memory_bytes() >= MIN_CEILING_FOR_HUGE_PAGES,
+    );
     let mut scripts = flags.queries.scripts()?;
     let catalog = if flags.taps.tap.is_empty() {
         streams::over_packets()

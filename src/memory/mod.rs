@@ -14,12 +14,14 @@
 
 mod account;
 mod ceiling;
+mod huge_pages;
 mod pool;
 mod prefetch;
 mod resident;
 
 pub use account::{Account, Reservation};
 pub use ceiling::default_ceiling;
+pub use huge_pages::{MIN_CEILING_FOR_HUGE_PAGES, use_huge_pages};
 pub use pool::Pool;
 pub use prefetch::{prefetch, prefetch_at};
 pub use resident::keep_freed_pages_longer;

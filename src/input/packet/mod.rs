@@ -2,12 +2,14 @@
 //!
 //! One pass over a frame finds where each layer starts: `link` leads to the IP header, and `ip` on to the transport
 //! header. `ordinary` is a short cut for most packets. Where tunnels are opened, `nesting` repeats that pass for the
-//! contents of each `tunnel`. `fields` then reads a column only if it is asked for. A field that a frame lacks, or that
+//! contents of each `tunnel`. `fields` then reads a column only if it is asked for, and `common`
+//! the usual columns of ordinary packets. A field that a frame lacks, or that
 //! the snap length cut, is NULL.
 
 mod addresses;
 mod bytes;
 mod columns;
+mod common;
 mod copies;
 mod dns;
 mod fields;
@@ -24,6 +26,7 @@ mod tunnel;
 
 pub use addresses::address_columns;
 pub use columns::{ColumnOrigin, PacketColumn, UNTIMED, tcp_flags};
+pub use common::CommonFields;
 pub use dns::{HEADER_BYTES as DNS_HEADER_BYTES, is_dns_port, read_records as read_dns_records};
 pub use fields::read;
 pub use flow_id::{FiveTuple, flow_id};

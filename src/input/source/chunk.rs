@@ -83,13 +83,7 @@ impl Frames {
     #[inline]
     pub fn frame<'a>(&'a self, row: usize, layers: &'a Layers) -> Frame<'a> {
         let record = &self.records[row];
-        Frame {
-            bytes: record.frame(&self.bytes),
-            layers,
-            wire_len: record.wire_len,
-            link: record.link,
-            iface: record.iface,
-        }
+        record.with_layers(record.frame(&self.bytes), layers)
     }
 
     /// One part of each record in `rows`. With `members`, only of those, which count from the first of the rows.

@@ -26,6 +26,7 @@ mod copies;
 mod fault;
 mod feed;
 mod format;
+mod frame_columns;
 mod input;
 mod live;
 mod pace;

@@ -10,21 +10,17 @@ use parking_lot::Mutex;
 
 use super::budget::DECODED_BYTES_PER_PACKET;
 use super::chunk::{Body, ChunkPackets, Frames};
+use super::frame_columns::ParsedFrames;
 use super::packet_times::PacketTimes;
 use super::packets::{DecodedBody, SlicePackets};
 use super::status::InputStatus;
 use super::streams::PacketStream;
 use crate::column::{Column, rows_where};
-use crate::input::packet::{self, ColumnOrigin, FiveTuple, Layers, PacketColumn, Side, TCP, UDP};
-use crate::memory::{Account, Reservation, prefetch_at};
+use crate::input::packet::{self, ColumnOrigin, FiveTuple, PacketColumn, TCP, UDP};
+use crate::memory::{Account, Reservation};
 
 /// What a decoded column takes beside its values: itself, and the headers of its shared buffers.
 const COLUMN_OVERHEAD_BYTES: usize = 2 * size_of::<Column>();
-
-/// A frame's headers are fetched from memory while the layers of this many frames before it are found. Framing has read
-/// their start, and they usually end this far into the frame.
-const PREFETCH_DISTANCE: usize = 8;
-const USUAL_HEADERS_END: usize = 48;
 
 pub struct PacketSlice {
     chunk: Arc<ChunkPackets>,
@@ -42,10 +38,7 @@ pub struct PacketSlice {
 
 /// What has been decoded of a slice so far.
 struct DecodedPackets {
-    /// Where each frame's headers start. It is empty for text.
-    layers: Vec<Layers>,
-    /// The sources and destinations of all rows, if any frame is IPv6.
-    mixed_addresses: OnceLock<Option<[Column; 2]>>,
+    frames: ParsedFrames,
     packets: DecodedStream,
     tcp: DecodedStream,
     udp: DecodedStream,
@@ -195,7 +188,7 @@ impl PacketSlice {
             positions: self.positions(),
             first_row: self.rows.start,
             body: match &self.chunk.body {
-                Body::Frames(frames) => DecodedBody::Frames(frames, &self.decoded().layers),
+                Body::Frames(frames) => DecodedBody::Frames(frames, &self.decoded().frames.layers),
                 Body::Lines(lines) => DecodedBody::Lines(lines),
             },
             is_copy: self.is_copy.get().map_or(&[], Vec::as_slice),
@@ -247,53 +240,18 @@ impl PacketSlice {
 
     fn decoded(&self) -> &DecodedPackets {
         self.decoded.get_or_init(|| {
-            let layers = match &self.chunk.body {
-                Body::Frames(frames) => self.find_layers(frames),
-                Body::Lines(_) => Vec::new(),
+            let frames = match &self.chunk.body {
+                Body::Frames(frames) => ParsedFrames::new(frames, self.rows.clone(), &self.status),
+                Body::Lines(_) => ParsedFrames::default(),
             };
-            self.charge_decoded(size_of::<DecodedPackets>() + size_of_val(&layers[..]));
+            self.charge_decoded(size_of::<DecodedPackets>() + frames.heap_bytes());
             Box::new(DecodedPackets {
-                layers,
-                mixed_addresses: OnceLock::new(),
+                frames,
                 packets: DecodedStream::new(),
                 tcp: DecodedStream::new(),
                 udp: DecodedStream::new(),
             })
         })
-    }
-
-    /// Finds each frame's headers, and counts the frames that the user may have to be told of.
-    fn find_layers(&self, frames: &Frames) -> Vec<Layers> {
-        let records = &frames.records[self.rows.clone()];
-        let opens_tunnels = self.status.opens_tunnels;
-        let mut malformed = 0;
-        let mut not_ip = 0;
-        let mut tunnelled = 0;
-        let mut unknown_link = 0;
-        let mut all_layers = vec![Layers::default(); records.len()];
-        for (row, (record, layers)) in records.iter().zip(&mut all_layers).enumerate() {
-            if let Some(later) = records.get(row + PREFETCH_DISTANCE) {
-                prefetch_at(&frames.bytes, later.start as usize + USUAL_HEADERS_END);
-            }
-            let frame = record.frame(&frames.bytes);
-            if let Some(ordinary) = Layers::of_ordinary(frame, record.wire_len, record.link) {
-                *layers = ordinary;
-                continue;
-            }
-            *layers = Layers::find(frame, record.wire_len, record.link, opens_tunnels);
-            malformed += u64::from(layers.is_malformed);
-            not_ip += u64::from(layers.version == 0);
-            tunnelled += u64::from(layers.is_tunnelled);
-            unknown_link += u64::from(!packet::is_known_link(record.link));
-        }
-        let mut counts = self.status.counts();
-        counts.malformed += malformed;
-        counts.not_ip += not_ip;
-        if !opens_tunnels {
-            counts.unopened_tunnels += tunnelled;
-        }
-        counts.unknown_link += unknown_link;
-        all_layers
     }
 
     fn find_members(&self, stream: PacketStream) -> Members {
@@ -320,7 +278,7 @@ impl PacketSlice {
     fn find_carriers(&self, protocol: u8) -> Members {
         let rows = match &self.chunk.body {
             Body::Frames(_) => {
-                let layers = self.decoded().layers.iter();
+                let layers = self.decoded().frames.layers.iter();
                 rows_where(layers.map(|layers| layers.transport_proto == protocol))
             }
             Body::Lines(lines) => match lines.all_carry(protocol) {
@@ -387,61 +345,35 @@ impl PacketSlice {
             },
             ColumnOrigin::Contents => match &self.chunk.body {
                 Body::Lines(lines) => of_members(&lines.read(column, self.rows.clone())),
-                Body::Frames(frames) => match self.column_of_all_rows(frames, column) {
-                    Some(all) => of_members(all),
-                    None => self.decode_frames(frames, stream, column),
-                },
+                Body::Frames(frames) => self.decode_frames(frames, stream, column),
             },
         }
     }
 
-    /// A column of all rows, if taking some from it is quicker than reading their frames.
-    fn column_of_all_rows(&self, frames: &Frames, column: PacketColumn) -> Option<&Column> {
-        let decoded = self.decoded();
-        let side = match column {
-            PacketColumn::Src => Some(Side::Source),
-            PacketColumn::Dst => Some(Side::Destination),
-            _ => None,
-        };
-        if let Some(side) = side
-            && let Some(sides) = self.mixed_addresses(frames)
-        {
-            return Some(&sides[side as usize]);
-        }
-        let of_packets = decoded.packets.columns[column as usize].get()?;
-        (of_packets.len() == self.len()).then_some(of_packets)
-    }
-
-    fn mixed_addresses(&self, frames: &Frames) -> Option<&[Column; 2]> {
-        let decoded = self.decoded();
-        let sides = decoded.mixed_addresses.get_or_init(|| {
-            let layers = &decoded.layers;
-            layers.iter().find(|layers| layers.version == 6)?;
-            let frame = |(layers, row)| frames.frame(row, layers);
-            let sides = packet::address_columns(layers.iter().zip(self.rows.clone()).map(frame));
-            self.charge_decoded(sides.iter().map(Column::heap_bytes).sum());
-            Some(sides)
-        });
-        sides.as_ref()
-    }
-
     fn decode_frames(&self, frames: &Frames, stream: PacketStream, column: PacketColumn) -> Column {
+        let decoded = self.decoded();
         let members = self.members(stream);
-        let layers = &self.decoded().layers[..];
-        let first_row = self.rows.start;
-        let frame = |row: usize| frames.frame(first_row + row, &layers[row]);
         if column.is_from_dns() {
-            let rows = members.map_or(self.len(), <[u32]>::len);
-            let member = |row: usize| frame(members.map_or(row, |members| members[row] as usize));
-            let dns_rows = self.decoded().stream(stream).dns_rows.get_or_init(|| {
-                rows_where((0..rows).map(|row| member(row).dns_message().is_some()))
-            });
-            let messages = dns_rows.iter().map(|&row| member(row as usize));
-            return packet::read(column, messages).spread(dns_rows, rows);
+            let dns_rows = &decoded.stream(stream).dns_rows;
+            let positions = dns_rows.get_or_init(|| decoded.frames.dns_positions(frames, members));
+            let row_at = |&position: &u32| members.map_or(position, |rows| rows[position as usize]);
+            let rows: Vec<u32> = positions.iter().map(row_at).collect();
+            let messages = decoded.frames.column(frames, column, Some(&rows));
+            return messages.spread(positions, members.map_or(self.len(), <[u32]>::len));
         }
-        match members {
-            Some(rows) => packet::read(column, rows.iter().map(|&row| frame(row as usize))),
-            None => packet::read(column, (0..layers.len()).map(frame)),
+
+        // Taking rows from a column of all of them is quicker than reading their frames.
+        let of_packets = decoded.packets.columns[column as usize].get();
+        let all = of_packets
+            .filter(|all| all.len() == self.len())
+            .map(|all| Column::clone(all));
+        match (
+            all.or_else(|| decoded.frames.common_column(frames, column)),
+            members,
+        ) {
+            (Some(all), Some(rows)) => all.take_rising(rows),
+            (Some(all), None) => all,
+            (None, _) => decoded.frames.column(frames, column, members),
         }
     }
 }

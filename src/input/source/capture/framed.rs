@@ -1,6 +1,7 @@
 //! What framing a buffer gives, whichever format it is in.
 
 use super::header::CaptureHeader;
+use crate::input::packet::{Frame, Layers};
 
 /// The largest record or block. Real frames reach 512 KiB, with segmentation offload.
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
@@ -27,6 +28,18 @@ impl Record {
     #[inline]
     pub fn frame<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
         &bytes[self.start as usize..self.end as usize]
+    }
+
+    /// The frame whose bytes and layers are these.
+    #[inline]
+    pub fn with_layers<'a>(&self, bytes: &'a [u8], layers: &'a Layers) -> Frame<'a> {
+        Frame {
+            bytes,
+            layers,
+            wire_len: self.wire_len,
+            link: self.link,
+            iface: self.iface,
+        }
     }
 }
 
