@@ -5,9 +5,8 @@ use super::key::{End, Key};
 use crate::column::Address;
 use crate::input::packet::{Frame, Side, TCP, UDP, tcp_flags};
 use crate::input::protocol::Moment;
-use crate::input::source::{Contents, LinePacket};
+use crate::input::source::{Contents, LinePacket, OrdinaryPacket};
 
-#[derive(Clone, Copy)]
 pub struct Packet<'a> {
     pub key: Key,
     pub from: End,
@@ -73,6 +72,14 @@ pub fn key_of(contents: &Contents<'_>) -> Option<(Key, End)> {
 }
 
 #[inline(always)]
+pub fn key_of_ordinary(packet: &OrdinaryPacket<'_>) -> (Key, End) {
+    let fields = packet.fields;
+    let [src_port, dst_port] = fields.ports;
+    let ports = Some((src_port, dst_port));
+    Key::new(fields.proto, fields.version == 6, packet.addresses, ports)
+}
+
+#[inline(always)]
 fn key_of_frame(frame: Frame<'_>) -> Option<(Key, End)> {
     let is_ipv6 = frame.layers.version == 6;
     let address = |side| {
@@ -99,17 +106,11 @@ fn key_of_frame(frame: Frame<'_>) -> Option<(Key, End)> {
 pub fn tcp_header_of(contents: &Contents<'_>) -> Option<TcpHeader> {
     match contents {
         Contents::Frame(frame) if frame.layers.is_malformed => None,
-        Contents::Frame(frame) if let Some(fields) = frame.tcp_fields() => Some(TcpHeader {
-            flags: fields.flags,
-            seq: fields.seq,
-            ack: fields.ack,
-            window: Some(fields.window),
-        }),
         Contents::Frame(frame) => Some(TcpHeader {
             flags: frame.tcp_flags()?,
             seq: frame.tcp_seq()?,
             ack: frame.tcp_ack()?,
-            window: None,
+            window: frame.tcp_window(),
         }),
         Contents::Line(line) => {
             let LinePacket {
@@ -130,6 +131,27 @@ impl<'a> Packet<'a> {
     #[inline]
     pub fn is_cut(&self) -> bool {
         self.wire_len.is_some() && self.payload_len > Some(self.payload.len() as u32)
+    }
+
+    #[inline(always)]
+    pub fn of_ordinary(packet: &OrdinaryPacket<'a>, moment: Moment) -> Self {
+        let (key, from) = key_of_ordinary(packet);
+        let fields = packet.fields;
+        Self {
+            key,
+            from,
+            moment,
+            frames: 1,
+            wire_len: Some(fields.wire_len.into()),
+            payload_len: Some(fields.payload_len.into()),
+            payload: packet.payload,
+            tcp: (fields.proto == TCP).then_some(TcpHeader {
+                flags: fields.tcp.flags,
+                seq: fields.tcp.seq,
+                ack: fields.tcp.ack,
+                window: Some(fields.tcp.window),
+            }),
+        }
     }
 
     /// `None` if it has no addresses.

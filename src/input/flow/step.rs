@@ -23,7 +23,7 @@ use crate::memory::{Account, Reservation};
 /// connections are never all in memory at once.
 pub const DRAINED_SLOTS: usize = 512;
 
-/// A packet's connection is fetched from memory while this many packets before it are taken.
+/// A packet and its connection are fetched from memory while this many packets before it are taken.
 const PREFETCH_DISTANCE: usize = 6;
 
 /// How deep fragments may lie within fragments. Each level copies the packet again.
@@ -106,9 +106,7 @@ impl Step {
                 sample,
                 ..
             } = &self.input;
-            let all = batch.packets();
-            let moment_at = |index| self.moment_at(&all, index);
-            Partition::of(&all, *packets, sample, needs.retransmitted, moment_at)
+            Partition::of(&batch.packets(), *packets, sample, needs.retransmitted)
         })
     }
 
@@ -209,25 +207,27 @@ impl Step {
         let mut reassembled = reassembled.filter(|whole| whole.shard == index).peekable();
         let entries = &self.partition().shards[index];
         let likely_slots = shard.likely_slots(entries.iter().map(|entry| entry.hash.bits()));
-        let all_headers = self.partition().take_headers(index);
-        for (position, (entry, headers)) in entries.iter().zip(&all_headers).enumerate() {
-            if let Some(&Some(slot)) = likely_slots.get(position + PREFETCH_DISTANCE) {
-                shard.prefetch(slot);
+        for (position, entry) in entries.iter().enumerate() {
+            if let Some(later) = entries.get(position + PREFETCH_DISTANCE) {
+                packets.prefetch(later.index as usize);
+                if let Some(slot) = likely_slots[position + PREFETCH_DISTANCE] {
+                    shard.prefetch(slot);
+                }
             }
             while let Some(whole) = reassembled.next_if(|whole| whole.entry.index < entry.index) {
                 self.take_reassembled(whole, &packets, shard);
             }
-            let mut packet = &headers.packet;
-            let with_payload;
-            if headers.has_payload
-                && let Some(Contents::Frame(frame)) = packets.contents(entry.index as usize)
+            let index = entry.index as usize;
+            let (moment, watermark) = self.moment_at(&packets, index);
+            shard.advance(watermark);
+            if let Some(packet) = packets.ordinary(index) {
+                let packet = Packet::of_ordinary(&packet, moment);
+                shard.take(&packet, entry, likely_slots[position]);
+            } else if let Some(contents) = packets.contents(index)
+                && let Some(packet) = Packet::new(&contents, moment)
             {
-                let payload = frame.payload().unwrap_or_default();
-                with_payload = Packet { payload, ..*packet };
-                packet = &with_payload;
+                shard.take(&packet, entry, likely_slots[position]);
             }
-            shard.advance(headers.watermark);
-            shard.take(packet, entry, likely_slots[position]);
         }
         for whole in reassembled {
             self.take_reassembled(whole, &packets, shard);

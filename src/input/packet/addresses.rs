@@ -10,27 +10,50 @@ use super::fields::{NULL_WORD, with_marked_nulls};
 use super::frame::{Frame, Side};
 use crate::column::{Address, Column, Dictionary, FIRST_CODE, mask_of, place_of_code, rows_in};
 
-/// The table of IPv6 addresses starts with room for one in this many frames.
-const FRAMES_PER_ADDRESS: usize = 8;
+/// The table of IPv6 addresses starts with room for one in this many packets.
+const PACKETS_PER_ADDRESS: usize = 2;
+
+#[derive(Clone, Copy)]
+pub enum StoredAddress {
+    /// That of an IPv4 address, or [`NULL_WORD`].
+    Word(i64),
+    Ipv6(u128),
+}
+
+impl StoredAddress {
+    /// A frame's source and destination.
+    #[inline]
+    pub fn pair_of(frame: Frame<'_>) -> [Self; 2] {
+        [Side::Source, Side::Destination].map(|side| {
+            let address = if frame.layers.version == 6 {
+                let octets = frame.ipv6_address(side);
+                octets.map(|octets| Self::Ipv6(u128::from_be_bytes(*octets)))
+            } else {
+                frame
+                    .ipv4_address(side)
+                    .map(Address::v4_word)
+                    .map(Self::Word)
+            };
+            address.unwrap_or(Self::Word(NULL_WORD))
+        })
+    }
+}
 
 /// The sources and the destinations, indexed by [`Side`].
-pub fn address_columns<'a>(frames: impl Iterator<Item = Frame<'a>>) -> [Column; 2] {
+pub fn address_columns(pairs: impl Iterator<Item = [StoredAddress; 2]>) -> [Column; 2] {
+    let (count, _) = pairs.size_hint();
     // IPv6 addresses first get codes in order of appearance.
-    let mut places: HashMap<u128, usize> =
-        HashMap::with_capacity(frames.size_hint().0 / FRAMES_PER_ADDRESS);
-    let mut sides = [(); 2].map(|()| Vec::with_capacity(frames.size_hint().0));
-    for frame in frames {
-        for side in [Side::Source, Side::Destination] {
-            let word = if frame.layers.version == 6 {
-                frame.ipv6_address(side).map(|octets| {
+    let mut places: HashMap<u128, usize> = HashMap::with_capacity(count / PACKETS_PER_ADDRESS);
+    let mut sides = [(); 2].map(|()| Vec::with_capacity(count));
+    for pair in pairs {
+        for (words, address) in sides.iter_mut().zip(pair) {
+            words.push(match address {
+                StoredAddress::Word(word) => word,
+                StoredAddress::Ipv6(address) => {
                     let next_place = places.len();
-                    let place = places.entry(u128::from_be_bytes(*octets));
-                    FIRST_CODE + *place.or_insert(next_place) as i64
-                })
-            } else {
-                frame.ipv4_address(side).map(Address::v4_word)
-            };
-            sides[side as usize].push(word.unwrap_or(NULL_WORD));
+                    FIRST_CODE + *places.entry(address).or_insert(next_place) as i64
+                }
+            });
         }
     }
 

@@ -1,83 +1,127 @@
-//! The fields of an ordinary packet that most queries read, copied out while its frame is in the cache.
+//! The fields of ordinary packets that most work needs, copied out while each frame is in the cache.
 //!
-//! Their columns are then made from these few bytes, with no further pass over the frames. `fields` reads the same
-//! values from any frame, and is used for the packets that have no copy.
+//! The usual columns and the table of connections then read these few bytes, and make no further pass over the frames.
+//! `frame` gives the same values for any packet, and is used for those that have no copy.
+
+use std::ops::Range;
 
 use super::columns::PacketColumn;
 use super::dns::is_dns_port;
 use super::fields::{NULL_WORD, with_marked_nulls};
-use super::frame::{Frame, Side};
-use super::ip::TCP;
+use super::frame::{Frame, Side, TcpFields};
+use super::ip::{Payload, TCP};
 use crate::column::{Address, Column};
+
+/// The source and the destination of an IPv6 packet.
+pub type Ipv6Pair = [u128; 2];
 
 /// The default is that of a packet which has no copy.
 #[derive(Clone, Copy, Default)]
 pub struct CommonFields {
-    /// Indexed by [`Side`]. The addresses are 0 for IPv6.
-    ipv4_addresses: [[u8; 4]; 2],
-    ports: [u16; 2],
-    /// These two are 0 for UDP.
-    tcp_flags: u16,
-    tcp_window: u16,
-    payload_len: u16,
-    proto: u8,
+    /// Indexed by [`Side`], as the ports are. For IPv6 the first is the place of the packet's [`Ipv6Pair`] in a list.
+    addresses: [u32; 2],
+    pub ports: [u16; 2],
+    /// Zeros for UDP.
+    pub tcp: TcpFields,
+    /// Where its data starts in the chunk, and how much of that was captured.
+    payload_start: u32,
+    captured_len: u16,
+    pub payload_len: u16,
+    pub wire_len: u16,
+    pub proto: u8,
     /// 0 if there is no copy.
-    version: u8,
+    pub version: u8,
 }
 
 impl CommonFields {
-    /// Those of a packet that `Layers::of_ordinary` has accepted; `None` if the snap length cut any.
+    /// Those of a packet that `Layers::of_ordinary` has accepted, and whose frame starts at `frame_start` in its chunk.
+    /// `None` if the snap length cut any, or one is too large.
     #[inline(always)]
-    pub fn of_ordinary(frame: Frame<'_>) -> Option<Self> {
+    pub fn of_ordinary(
+        frame: Frame<'_>,
+        frame_start: u32,
+        ipv6_pairs: &mut Vec<Ipv6Pair>,
+    ) -> Option<Self> {
+        let Payload::Found { offset, len } = frame.layers.payload(frame.bytes) else {
+            return None;
+        };
+        let offset = offset.min(frame.bytes.len());
         let mut fields = Self {
             ports: [frame.port(Side::Source)?, frame.port(Side::Destination)?],
-            payload_len: frame.payload_len()?.try_into().ok()?,
+            payload_start: frame_start + offset as u32,
+            captured_len: len.min(frame.bytes.len() - offset) as u16,
+            payload_len: len.try_into().ok()?,
+            wire_len: frame.wire_len.try_into().ok()?,
             proto: frame.layers.transport_proto,
             version: frame.layers.version,
             ..Self::default()
         };
-        if fields.version == 4 {
-            fields.ipv4_addresses = [
-                frame.ipv4_address(Side::Source)?,
-                frame.ipv4_address(Side::Destination)?,
-            ];
-        }
         if fields.proto == TCP {
-            let tcp = frame.tcp_fields()?;
-            fields.tcp_flags = tcp.flags;
-            fields.tcp_window = tcp.window;
+            fields.tcp = frame.tcp_fields()?;
+        }
+        if fields.version == 4 {
+            let address = |side| frame.ipv4_address(side).map(u32::from_be_bytes);
+            fields.addresses = [address(Side::Source)?, address(Side::Destination)?];
+        } else {
+            let address = |side| frame.ipv6_address(side).copied().map(u128::from_be_bytes);
+            let pair = [address(Side::Source)?, address(Side::Destination)?];
+            fields.addresses[0] = ipv6_pairs.len() as u32;
+            ipv6_pairs.push(pair);
         }
         Some(fields)
+    }
+
+    #[inline(always)]
+    pub fn is_copied(&self) -> bool {
+        self.version != 0
     }
 
     /// False if the copy shows that the packet has no DNS message.
     #[inline]
     pub fn may_be_dns(&self) -> bool {
-        self.version == 0 || self.ports.into_iter().any(is_dns_port)
+        !self.is_copied() || self.ports.into_iter().any(is_dns_port)
     }
 
-    /// Whether the copy has the packet's addresses.
-    #[inline]
-    pub fn has_addresses(&self) -> bool {
-        self.version == 4
+    /// The stored form of an IPv4 packet's address.
+    #[inline(always)]
+    fn ipv4_word(&self, side: Side) -> i64 {
+        Address::v4_word(self.addresses[side as usize].to_be_bytes())
+    }
+
+    /// The source and the destination: IPv6 addresses, or else the words that a column would hold.
+    #[inline(always)]
+    pub fn addresses(&self, ipv6_pairs: &[Ipv6Pair]) -> [u128; 2] {
+        if self.version == 6 {
+            return ipv6_pairs[self.addresses[0] as usize];
+        }
+        [
+            self.ipv4_word(Side::Source) as u128,
+            self.ipv4_word(Side::Destination) as u128,
+        ]
+    }
+
+    /// Where its captured data lies in the chunk.
+    #[inline(always)]
+    pub fn payload_range(&self) -> Range<usize> {
+        let start = self.payload_start as usize;
+        start..start + usize::from(self.captured_len)
     }
 
     /// A word for each packet, with [`NULL_WORD`] for NULL; `None` if the column is not among these. The word means
-    /// nothing where the copy lacks the field.
+    /// nothing where there is no copy, nor as an address of IPv6.
     fn read(column: PacketColumn, all: &[Self]) -> Option<Vec<i64>> {
         let if_tcp = |fields: &Self, value: u16| {
             std::hint::select_unpredictable(fields.proto == TCP, value.into(), NULL_WORD)
         };
-        let address =
-            |fields: &Self, side: Side| Address::v4_word(fields.ipv4_addresses[side as usize]);
         Some(match column {
-            PacketColumn::Src => words(all, |fields| address(fields, Side::Source)),
-            PacketColumn::Dst => words(all, |fields| address(fields, Side::Destination)),
+            PacketColumn::Src => words(all, |fields| fields.ipv4_word(Side::Source)),
+            PacketColumn::Dst => words(all, |fields| fields.ipv4_word(Side::Destination)),
             PacketColumn::SrcPort => words(all, |fields| fields.ports[Side::Source as usize]),
             PacketColumn::DstPort => words(all, |fields| fields.ports[Side::Destination as usize]),
-            PacketColumn::TcpFlags => words(all, |fields| if_tcp(fields, fields.tcp_flags)),
-            PacketColumn::TcpWindow => words(all, |fields| if_tcp(fields, fields.tcp_window)),
+            PacketColumn::TcpFlags => words(all, |fields| if_tcp(fields, fields.tcp.flags)),
+            PacketColumn::TcpWindow => words(all, |fields| if_tcp(fields, fields.tcp.window)),
             PacketColumn::PayloadLen => words(all, |fields| fields.payload_len),
+            PacketColumn::Len => words(all, |fields| fields.wire_len),
             PacketColumn::Proto => words(all, |fields| fields.proto),
             PacketColumn::IpVersion => words(all, |fields| fields.version),
             PacketColumn::IcmpType | PacketColumn::IcmpCode => vec![NULL_WORD; all.len()],
@@ -86,7 +130,7 @@ impl CommonFields {
     }
 
     /// A column of all the packets; `None` if it is not among these. `read_frames` gives it for `uncopied_rows`, the
-    /// packets whose copy lacks the field.
+    /// packets whose words [`Self::read`] does not give.
     pub fn column(
         column: PacketColumn,
         all: &[Self],

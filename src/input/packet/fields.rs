@@ -2,7 +2,7 @@
 
 use multiversion::multiversion;
 
-use super::addresses::address_columns;
+use super::addresses::{StoredAddress, address_columns};
 use super::columns::PacketColumn;
 use super::dns::{self, DnsField};
 use super::frame::{Frame, Side};
@@ -93,7 +93,7 @@ pub(super) fn with_marked_nulls(mut words: Vec<i64>) -> Column {
 
 fn addresses<'a>(frames: impl Iterator<Item = Frame<'a>> + Clone, side: Side) -> Column {
     if frames.clone().any(|frame| frame.layers.version == 6) {
-        return address_columns(frames)[side as usize].clone();
+        return address_columns(frames.map(StoredAddress::pair_of))[side as usize].clone();
     }
     numbers(frames, |frame| {
         frame.ipv4_address(side).map(Address::v4_word)

@@ -46,6 +46,7 @@ pub struct Frame<'a> {
     pub iface: u32,
 }
 
+#[derive(Clone, Copy, Default)]
 pub struct TcpFields {
     pub flags: u16,
     pub seq: u32,

@@ -24,9 +24,9 @@ mod ordinary;
 mod samples;
 mod tunnel;
 
-pub use addresses::address_columns;
+pub use addresses::{StoredAddress, address_columns};
 pub use columns::{ColumnOrigin, PacketColumn, UNTIMED, tcp_flags};
-pub use common::CommonFields;
+pub use common::{CommonFields, Ipv6Pair};
 pub use dns::{HEADER_BYTES as DNS_HEADER_BYTES, is_dns_port, read_records as read_dns_records};
 pub use fields::read;
 pub use flow_id::{FiveTuple, flow_id};

@@ -6,7 +6,9 @@ use std::sync::OnceLock;
 use super::chunk::Frames;
 use super::status::InputStatus;
 use crate::column::{Column, rows_where};
-use crate::input::packet::{self, CommonFields, Frame, Layers, PacketColumn, Side};
+use crate::input::packet::{
+    self, CommonFields, Frame, Ipv6Pair, Layers, PacketColumn, Side, StoredAddress,
+};
 use crate::memory::prefetch_at;
 
 /// A frame's headers are fetched from memory while the layers of this many frames before it are found. Framing has read
@@ -21,10 +23,11 @@ pub struct ParsedFrames {
     first_row: usize,
     /// Where each frame's headers start.
     pub layers: Vec<Layers>,
-    common: Vec<CommonFields>,
+    pub common: Vec<CommonFields>,
+    pub ipv6_pairs: Vec<Ipv6Pair>,
     /// The rows that `common` has nothing of.
     uncopied_rows: Vec<u32>,
-    /// The rows whose addresses it lacks, and their sources and destinations.
+    /// The rows that are not copies of IPv4, and their sources and destinations.
     other_addresses: OnceLock<(Vec<u32>, [Column; 2])>,
 }
 
@@ -39,6 +42,7 @@ impl ParsedFrames {
         let mut unknown_link = 0;
         let mut all_layers = Vec::with_capacity(records.len());
         let mut common = Vec::with_capacity(records.len());
+        let mut ipv6_pairs = Vec::new();
         let mut uncopied_rows = Vec::new();
         for (row, record) in records.iter().enumerate() {
             if let Some(later) = records.get(row + PREFETCH_DISTANCE) {
@@ -46,7 +50,11 @@ impl ParsedFrames {
             }
             let bytes = record.frame(&frames.bytes);
             if let Some(layers) = Layers::of_ordinary(bytes, record.wire_len, record.link)
-                && let Some(fields) = CommonFields::of_ordinary(record.with_layers(bytes, &layers))
+                && let Some(fields) = CommonFields::of_ordinary(
+                    record.with_layers(bytes, &layers),
+                    record.start,
+                    &mut ipv6_pairs,
+                )
             {
                 all_layers.push(layers);
                 common.push(fields);
@@ -72,13 +80,16 @@ impl ParsedFrames {
             first_row: rows.start,
             layers: all_layers,
             common,
+            ipv6_pairs,
             uncopied_rows,
             other_addresses: OnceLock::new(),
         }
     }
 
     pub fn heap_bytes(&self) -> usize {
-        size_of_val(&self.layers[..]) + size_of_val(&self.common[..])
+        size_of_val(&self.layers[..])
+            + size_of_val(&self.common[..])
+            + size_of_val(&self.ipv6_pairs[..])
     }
 
     #[inline]
@@ -98,8 +109,15 @@ impl ParsedFrames {
             }
         };
         let (rows, sides) = self.other_addresses.get_or_init(|| {
-            let rows = rows_where(self.common.iter().map(|fields| !fields.has_addresses()));
-            let sides = packet::address_columns(rows.iter().map(|&row| self.frame(frames, row)));
+            let rows = rows_where(self.common.iter().map(|fields| fields.version != 4));
+            let sides = packet::address_columns(rows.iter().map(|&row| {
+                let fields = &self.common[row as usize];
+                if fields.is_copied() {
+                    fields.addresses(&self.ipv6_pairs).map(StoredAddress::Ipv6)
+                } else {
+                    StoredAddress::pair_of(self.frame(frames, row))
+                }
+            }));
             (rows, sides)
         });
         CommonFields::column(column, &self.common, rows, || sides[side as usize].clone())

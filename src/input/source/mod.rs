@@ -51,7 +51,7 @@ pub use feed::{Feed, Progress};
 pub use input::Input;
 pub use live::{Delivery, Live};
 pub use pace::{Pace, Pacer, Stretch};
-pub use packets::{BatchPackets, Contents};
+pub use packets::{BatchPackets, Contents, OrdinaryPacket};
 pub use pushed::Pusher;
 pub use status::{Counts, InputStatus};
 pub use streams::PacketStream;

@@ -1,9 +1,11 @@
 //! A batch's packets one at a time, for work that follows their order and can't go by columns.
 
 use super::chunk::Frames;
+use super::frame_columns::ParsedFrames;
 use super::text::{LinePacket, Lines};
-use crate::column::Column;
-use crate::input::packet::{Frame, Layers, UNTIMED};
+use crate::column::View;
+use crate::input::packet::{CommonFields, Frame, UNTIMED};
+use crate::memory::prefetch;
 
 /// The packets of a batch, by their places in the merged order.
 pub struct BatchPackets<'a> {
@@ -21,7 +23,7 @@ pub struct Place {
 }
 
 pub struct SlicePackets<'a> {
-    pub(super) ts: &'a Column,
+    pub(super) ts: View<'a>,
     pub(super) positions: &'a [i64],
     /// The row of the chunk at which the slice starts.
     pub(super) first_row: usize,
@@ -31,14 +33,22 @@ pub struct SlicePackets<'a> {
 }
 
 pub enum DecodedBody<'a> {
-    /// With the layers of the slice's own frames.
-    Frames(&'a Frames, &'a [Layers]),
+    /// With what has been found of the slice's own frames.
+    Frames(&'a Frames, &'a ParsedFrames),
     Lines(&'a Lines),
 }
 
 pub enum Contents<'a> {
     Frame(Frame<'a>),
     Line(LinePacket),
+}
+
+/// An ordinary packet, as far as it is known without reading its frame.
+pub struct OrdinaryPacket<'a> {
+    pub fields: &'a CommonFields,
+    /// As [`CommonFields::addresses`] gives them.
+    pub addresses: [u128; 2],
+    pub payload: &'a [u8],
 }
 
 impl<'a> BatchPackets<'a> {
@@ -71,6 +81,34 @@ impl<'a> BatchPackets<'a> {
         (ts, slice.positions[row])
     }
 
+    /// Starts to fetch what [`Self::times`] and [`Self::ordinary`] read.
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        let (slice, row) = self.find(index);
+        prefetch(&slice.positions[row]);
+        if let DecodedBody::Frames(_, parsed) = slice.body {
+            prefetch(&parsed.common[row]);
+        }
+    }
+
+    /// A short cut for most frames. With `None`, ask for [`Self::contents`].
+    #[inline(always)]
+    pub fn ordinary(&self, index: usize) -> Option<OrdinaryPacket<'a>> {
+        let (slice, row) = self.find(index);
+        let DecodedBody::Frames(frames, parsed) = slice.body else {
+            return None;
+        };
+        let fields = &parsed.common[row];
+        if !fields.is_copied() || slice.is_copy.get(row) == Some(&true) {
+            return None;
+        }
+        Some(OrdinaryPacket {
+            fields,
+            addresses: fields.addresses(&parsed.ipv6_pairs),
+            payload: &frames.bytes[fields.payload_range()],
+        })
+    }
+
     /// `None` for a copy that has been dropped, and for a line that has only a time.
     #[inline(always)]
     pub fn contents(&self, index: usize) -> Option<Contents<'a>> {
@@ -79,8 +117,8 @@ impl<'a> BatchPackets<'a> {
             return None;
         }
         match slice.body {
-            DecodedBody::Frames(frames, layers) => Some(Contents::Frame(
-                frames.frame(slice.first_row + row, &layers[row]),
+            DecodedBody::Frames(frames, parsed) => Some(Contents::Frame(
+                frames.frame(slice.first_row + row, &parsed.layers[row]),
             )),
             DecodedBody::Lines(lines) => lines.packet(slice.first_row + row).map(Contents::Line),
         }

@@ -184,11 +184,11 @@ impl PacketSlice {
     /// Its packets, to be read one at a time.
     pub fn packets(&self) -> SlicePackets<'_> {
         SlicePackets {
-            ts: &self.times.ts,
+            ts: self.times.ts.view(),
             positions: self.positions(),
             first_row: self.rows.start,
             body: match &self.chunk.body {
-                Body::Frames(frames) => DecodedBody::Frames(frames, &self.decoded().frames.layers),
+                Body::Frames(frames) => DecodedBody::Frames(frames, &self.decoded().frames),
                 Body::Lines(lines) => DecodedBody::Lines(lines),
             },
             is_copy: self.is_copy.get().map_or(&[], Vec::as_slice),
