@@ -302,6 +302,57 @@ fn a_flood_is_all_accounted_for() {
 }
 
 #[test]
+fn several_sockets_give_each_packet_once_and_each_flow_in_order() {
+    const PACKETS: u64 = 600;
+    if !enter_namespace() {
+        return;
+    }
+    let sql = "SELECT frame, tcp_seq, flow_id FROM packets";
+    let flags = [
+        "--fanout",
+        "4",
+        "-c",
+        &PACKETS.to_string(),
+        "--format",
+        "json",
+        "-e",
+        sql,
+    ];
+    let run = capture_silently("far", &[&flags[..], &PATIENT[..]].concat());
+    let sockets = std::fs::read_to_string("/proc/thread-self/net/packet").unwrap();
+    assert_eq!(sockets.lines().skip(1).count(), 4);
+
+    let mut wire = wire("near");
+    for number in 0..PACKETS {
+        let mut ends = [
+            ([192, 0, 2, (number % 31) as u8], 4000),
+            ([198, 51, 100, 1], 80),
+        ];
+        ends.rotate_left(number as usize % 2);
+        let [(src, src_port), (dst, dst_port)] = ends;
+        let mut frame = Vec::new();
+        PacketBuilder::ethernet2([2; 6], [6; 6])
+            .ipv4(src, dst, 64)
+            .tcp(src_port, dst_port, number as u32, 512)
+            .write(&mut frame, &[])
+            .unwrap();
+        wire.write_all(&frame).unwrap();
+    }
+
+    let mut by_flow = std::collections::BTreeMap::<u64, Vec<u64>>::new();
+    for (line, frame) in run.finish().stdout.lines().zip(1..) {
+        let row: Value = serde_json::from_str(line).unwrap();
+        assert_eq!(row["frame"], frame);
+        let flow = by_flow.entry(row["flow_id"].as_u64().unwrap()).or_default();
+        flow.push(row["tcp_seq"].as_u64().unwrap());
+    }
+    assert!(by_flow.len() == 31 && by_flow.values().all(|numbers| numbers.is_sorted()));
+    let mut all = Vec::from_iter(by_flow.into_values().flatten());
+    all.sort();
+    assert_eq!(all, Vec::from_iter(0..PACKETS));
+}
+
+#[test]
 fn vlan_tags_that_the_kernel_strips_are_put_back() {
     if !enter_namespace() {
         return;

@@ -161,3 +161,62 @@ fn words<Number: Into<i64>>(
 ) -> Vec<i64> {
     all.iter().map(|fields| read(fields).into()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_xoshiro::Xoshiro256PlusPlus;
+
+    use super::*;
+    use crate::input::packet::ip::TCP_DATA_OFFSET;
+    use crate::input::packet::samples::{ipv4, ipv6, udp};
+    use crate::input::packet::{Layers, RAW_IP, UDP, fields};
+
+    #[test]
+    fn a_copy_has_what_the_frame_does() {
+        let mut segment = [7; 30];
+        segment[TCP_DATA_OFFSET] = 5 << 4;
+        let datagram = udp(&[8; 30]);
+        let packets = [
+            ipv4(TCP, &segment),
+            ipv6(TCP, &segment),
+            ipv4(UDP, &datagram),
+            ipv6(UDP, &datagram),
+        ];
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+        let mut copies = 0;
+        for packet in packets.iter().cycle().take(4_000) {
+            let mut bytes = packet.clone();
+            for _ in 0..rng.random_range(0..4) {
+                bytes[rng.random_range(0..packet.len())] = rng.random();
+            }
+            bytes.truncate(rng.random_range(0..2 * packet.len()));
+            let wire_len = packet.len() as u32;
+            let Some(layers) = &Layers::of_ordinary(&bytes, wire_len, RAW_IP) else {
+                continue;
+            };
+            let frame = Frame {
+                bytes: &bytes,
+                layers,
+                wire_len,
+                link: RAW_IP,
+                iface: 0,
+            };
+            let Some(copy) = CommonFields::of_ordinary(frame, 0, &mut Vec::new()) else {
+                continue;
+            };
+            copies += 1;
+            assert_eq!(Some(&bytes[copy.payload_range()]), frame.payload());
+            for &column in PacketColumn::ALL {
+                let is_address = matches!(column, PacketColumn::Src | PacketColumn::Dst);
+                if !(is_address && copy.version == 6)
+                    && let Some(quick) = CommonFields::column(column, &[copy], &[], Column::default)
+                {
+                    let slow = fields::read(column, std::iter::once(frame));
+                    assert_eq!(quick.cell(0), slow.cell(0), "{column:?} of {bytes:02x?}");
+                }
+            }
+        }
+        assert!(copies > 1_000, "{copies}");
+    }
+}

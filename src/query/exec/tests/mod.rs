@@ -2,5 +2,6 @@
 
 mod memory;
 mod random_query;
+mod sharing;
 mod shedding;
 mod traffic;
