@@ -105,10 +105,19 @@ def duck(case: Case) -> None:
         db.execute(f"COPY ({sql}) TO '{FOLDER}/duck.csv'" if case.to_file else f"SELECT sum(COLUMNS(*)) FROM ({sql})").fetchall()
 
 
-def seconds(work: Callable[[], object]) -> float:
+def tcpdump(path: Path) -> None:
+    """Only reads the file, since the filter matches nothing."""
+    call("tcpdump", "-nr", path, "ip host 10.255.255.254")
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()
-    work()
+    work(*arguments)
     return time.perf_counter() - start
+
+
+def peak_mib(command: Sequence[object]) -> int:
+    return int(call("/usr/bin/time", "-f", "%M", *command).split()[-1]) // 1024
 
 
 def row(case: Case) -> str:
@@ -119,12 +128,12 @@ def row(case: Case) -> str:
 
     def peer() -> None:
         if is_capture:
-            call("tcpdump", "-nr", path, "ip host 10.255.255.254")
+            tcpdump(path)
         else:
             duck(case)
 
-    mib = int(call("/usr/bin/time", "-f", "%M", *command).split()[-1]) // 1024
-    pairs = [(seconds(lambda: call(*command)), seconds(peer)) for _ in range(REPEATS)]
+    mib = peak_mib(command)
+    pairs = [(seconds(call, *command), seconds(peer)) for _ in range(REPEATS)]
     ours, theirs = (statistics.median(times) for times in zip(*pairs, strict=True))
     name = "tcpdump, only reading" if is_capture else "DuckDB"
     return f"| {case.name} | {ours:.3f} s | {mib} MiB | {name} | {theirs:.3f} s | {theirs / ours:.1f}× |"

@@ -1,21 +1,18 @@
-"""Time and peak memory of the streams of connections, as Markdown tables.
+"""Time and peak memory of a million synthetic connections that are all open at once, as a Markdown table.
 
-Usage: python3 benches/connections.py [CAPTURE]
+Usage: python3 benches/connections.py
 
-It first measures a million synthetic connections that are all open at once. Given a capture, it also times the four
-streams, written as JSON, beside tcpdump only reading that file. Needs a release build, tcpdump and GNU time.
+Needs a release build and GNU time.
 """
 
 import statistics
 import struct
-import sys
 from pathlib import Path
 
-from compare import BINARY, FOLDER, REPEATS, call, seconds
+from compare import BINARY, FOLDER, REPEATS, call
 
 CONNECTIONS, NAMES = 1_000_000, 1_000
 SYN, ACK = 0x02, 0x10
-STREAMS = ("connections", "dns", "tls", "http")
 
 # An IPv4 address and a port.
 Endpoint = tuple[int, int]
@@ -49,7 +46,7 @@ def open_connections(*, has_names: bool) -> Path:
     return path
 
 
-def measure_open_connections() -> None:
+def main() -> None:
     print("| a million open connections | time | peak memory |\n| --- | --- | --- |")
     for name, has_names in (("after their handshakes", False), (f"with {NAMES:,} names among them", True)):
         trace = open_connections(has_names=has_names)
@@ -60,15 +57,5 @@ def measure_open_connections() -> None:
         print(f"| {name} | {time_s:.2f} s | {mib:.0f} MiB |", flush=True)
 
 
-def race(capture: str) -> None:
-    queries = [part for stream in STREAMS for part in ("-e", f"SELECT * FROM {stream}")]
-    ours = [BINARY, "run", "-r", capture, "--format", "json", "-o", FOLDER / "streams", *queries]
-    theirs = ["tcpdump", "-nr", capture, "ip host 10.255.255.254"]
-    ratios = [seconds(lambda: call(*ours)) / seconds(lambda: call(*theirs)) for _ in range(REPEATS)]
-    print(f"\nThe four streams take {statistics.median(ratios):.1f} times as long as tcpdump.")
-
-
 if __name__ == "__main__":
-    measure_open_connections()
-    for argument in sys.argv[1:]:
-        race(argument)
+    main()
