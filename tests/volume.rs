@@ -126,6 +126,14 @@ fn hopping_windows_of_many_panes_are_whole() {
     }
 }
 
+#[test]
+fn hopping_windows_are_the_same_under_a_ceiling_that_leaves_no_room_for_blocks() {
+    let from = "HOP(tcp, ts, INTERVAL '100ms', INTERVAL '6' SECOND)";
+    let sql = grouped(from, "payload_len", "");
+    let rows = |flags: &[&str]| common::csv(trace(&PACKETS).as_bytes(), &sql, flags);
+    assert_eq!(rows(&["--max-memory", "3MiB"]), rows(&[]));
+}
+
 /// For each session of a source, in order of its end: its start, the source, the packets and their distinct destinations.
 fn sessions(packets: &[Packet], gap_ms: i64) -> Vec<Vec<i64>> {
     let mut packets = packets.to_vec();

@@ -19,7 +19,7 @@ use crate::control::tune::TunerName;
 use crate::engine::{Config, Mode};
 use crate::error::{Error, Result};
 use crate::input::source::{Input, Pace};
-use crate::memory::{MIN_CEILING_FOR_HUGE_PAGES, use_huge_pages};
+use crate::memory::use_huge_pages;
 use crate::output::sink;
 use crate::query::plan::Query;
 use crate::query::sql::compile_all;
@@ -41,8 +41,8 @@ pub struct Flags {
     /// Also capture frames that are meant for other hosts
     #[arg(long, requires = "interface", hide_short_help = true)]
     promiscuous: bool,
-    /// Read each interface through this many sockets and threads, which divide its flows
-    #[arg(long, value_name = "N", value_parser = values::count, requires = "interface", hide_short_help = true)]
+    /// Read each interface through 1 to 64 sockets and threads, which divide its flows; not with -w, --inner or --dedup
+    #[arg(long, value_name = "N", hide_short_help = true)]
     fanout: Option<u64>,
     /// Treat a pipe as live input
     #[arg(long)]
@@ -108,6 +108,11 @@ impl Flags {
         if !self.interface.is_empty() && !traces.is_empty() && !self.live {
             return Err(Error::usage(
                 "-i is live and -r is not; give one of them, or add --live if -r names a pipe",
+            ));
+        }
+        if self.fanout.is_some() && self.interface.is_empty() {
+            return Err(Error::usage(
+                "--fanout divides a capture from an interface, so it needs -i",
             ));
         }
         if self.taps.has_peer_but_no_tap() {
@@ -182,9 +187,7 @@ fn or_standard_stream(path: &Path, stream: &str) -> PathBuf {
 pub fn run(flags: Flags) -> Result<Ending> {
     flags.check_inputs()?;
     let config = flags.config()?;
-    use_huge_pages(
-        config.mode == Mode::TopSpeed && config.memory_bytes() >= MIN_CEILING_FOR_HUGE_PAGES,
-    );
+    use_huge_pages(config.spends_memory_on_speed());
     let mut scripts = flags.queries.scripts()?;
     let catalog = if flags.taps.tap.is_empty() {
         streams::over_packets()

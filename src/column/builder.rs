@@ -27,6 +27,13 @@ impl Builder {
         }
     }
 
+    /// One that holds strings from the start.
+    pub fn for_strings(rows: usize) -> Self {
+        let mut builder = Self::with_capacity(rows);
+        builder.switch_to_strings();
+        builder
+    }
+
     fn len(&self) -> usize {
         self.words.len() + self.bounds.len().saturating_sub(1)
     }
@@ -69,7 +76,7 @@ impl Builder {
 
     /// Rewrites the words so far as strings. The builder must still hold words.
     #[cold]
-    pub(super) fn switch_to_strings(&mut self) {
+    fn switch_to_strings(&mut self) {
         self.bounds.reserve(self.words.capacity() + 1);
         self.bounds.push(0);
         for (row, word) in std::mem::take(&mut self.words).into_iter().enumerate() {

@@ -117,8 +117,8 @@ impl Column {
                 bounds: bounds.compacted(),
                 bytes: bytes.compacted(),
             },
-            Data::Coded { words, dictionary } if self.has_mostly_unused_strings() => {
-                return self.recoded(words.to_vec(), dictionary);
+            Data::Coded { .. } if self.has_mostly_unused_strings() => {
+                return self.with_small_dictionary();
             }
             Data::Coded { words, dictionary } => Data::Coded {
                 words: words.compacted(),
@@ -136,11 +136,17 @@ impl Column {
             .is_some_and(|dictionary| dictionary.len() > 2 * self.len() + SPARE_STRINGS)
     }
 
-    /// As [`Self::with_words`], for the words and codes of `dictionary`. The result has a dictionary of its own.
-    pub fn recoded(&self, mut words: Vec<i64>, dictionary: &Dictionary) -> Self {
-        let mut own = Dictionary::default();
-        own.adopt(dictionary, &mut words);
-        self.with_words(words).coded_by(&Arc::new(own))
+    /// The same rows, with a dictionary of their own if most of the present one is unused.
+    pub fn with_small_dictionary(&self) -> Self {
+        match &self.data {
+            Data::Coded { words, dictionary } if self.has_mostly_unused_strings() => {
+                let mut words = words.to_vec();
+                let mut own = Dictionary::default();
+                own.adopt(dictionary, &mut words);
+                self.with_words(words).coded_by(&Arc::new(own))
+            }
+            _ => self.clone(),
+        }
     }
 
     /// Adds the rows of `other` at the end. If either column holds strings, the result does.
@@ -211,14 +217,8 @@ impl Column {
 
     /// The same values, with each stored as a string.
     pub fn to_strings(&self) -> Self {
-        Self::of_strings(self.cells())
-    }
-
-    /// A column that stores each of `cells` as a string.
-    pub fn of_strings<'a>(cells: impl ExactSizeIterator<Item = Cell<'a>>) -> Self {
-        let mut builder = Builder::with_capacity(cells.len());
-        builder.switch_to_strings();
-        for cell in cells {
+        let mut builder = Builder::for_strings(self.len());
+        for cell in self.cells() {
             builder.push(cell);
         }
         builder.finish()

@@ -92,7 +92,7 @@ impl Dictionary {
     }
 
     /// Changes the codes among `words` from those of `other` to its own. It adds no more strings than there are words.
-    pub fn adopt(&mut self, other: &Self, words: &mut [i64]) {
+    pub(super) fn adopt(&mut self, other: &Self, words: &mut [i64]) {
         if other.len() > words.len() {
             for word in words {
                 if let Some(place) = place_of_code(*word) {

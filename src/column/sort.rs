@@ -132,7 +132,7 @@ impl<'a> Key<'a> {
     fn of_column(column: &'a Column, direction: Direction) -> Self {
         let words = match column.words_and_codes() {
             Some(words) if compare_as_words([column]) => Cow::Borrowed(words),
-            Some(_) => Cow::Owned(ordered_codes(&column.compacted())),
+            Some(_) => Cow::Owned(ordered_codes(&column.with_small_dictionary())),
             None => Cow::Owned(ranks_of_rows(column)),
         };
         Self::of_words(words, column.valid(), direction)

@@ -33,6 +33,8 @@ pub const UNCHARGED_WORKERS: u64 = 2;
 /// The other workers may take one part in this many of the ceiling.
 const WORKER_PARTS: u64 = 8;
 
+const AMPLE_MEMORY_BYTES: u64 = 1 << 30;
+
 /// Each socket has a thread and a ring of its own.
 const MAX_FANOUT: u64 = 64;
 
@@ -277,6 +279,11 @@ impl Config {
         self.pool
             .clone()
             .unwrap_or_else(|| Pool::new(self.memory_bytes()))
+    }
+
+    /// Whether it is a run at top speed with so high a ceiling that speed is worth some more memory.
+    pub fn spends_memory_on_speed(&self) -> bool {
+        self.mode == Mode::TopSpeed && self.memory_bytes() >= AMPLE_MEMORY_BYTES
     }
 
     /// What the inputs of a new run of so many queries will share.

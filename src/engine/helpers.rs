@@ -1,10 +1,11 @@
 //! The threads that help a worker with a query's sessions. They are rayon's, and start when they are first needed.
 //!
 //! Only a run at top speed has them. In any other, a query's time decides its share, and theirs would not be counted.
+//! It must have memory to spare too, since the sessions that end together are held twice while they are merged.
 
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
-use super::config::{Config, Mode, cores};
+use super::config::{Config, cores};
 use crate::query::exec::{Partitioning, Task};
 
 /// Dividing the rows costs time, and sessions are at most about half of a query's work. So there is one partition for
@@ -18,7 +19,7 @@ pub fn partitioning(config: &Config) -> Option<Partitioning> {
     let workers = config.held.workers.or(config.start.workers);
     let workers = workers.unwrap_or(cores()).min(config.workers_that_fit());
     let partitions = (workers / WORKERS_PER_PARTITION).min(MAX_PARTITIONS);
-    (config.mode == Mode::TopSpeed && partitions > 1).then_some(Partitioning {
+    (config.spends_memory_on_speed() && partitions > 1).then_some(Partitioning {
         partitions: partitions as usize,
         seed: config.sample_seed,
         run_all,

@@ -85,7 +85,7 @@ pub fn offer_batch(
     let mut table_jobs = roster.tracker.take_batch(context, &batch, &readers);
 
     let batch_account = Account::for_batches(&context.memory);
-    let summaries = Arc::new(BatchSummaries::default());
+    let summaries = Arc::new(BatchSummaries::new(&batch_account));
     let mut jobs = Vec::with_capacity(verdicts.len());
     for (entry, verdict) in roster.entries.iter().zip(verdicts) {
         let (

@@ -47,6 +47,7 @@ pub fn work(context: &RunContext, number: u64) {
                 if let Some(feed) = files
                     && is_running_out(context)
                 {
+                    // Whatever comes of it, the next job is looked for at once.
                     read(context, feed);
                     runner.resume();
                 }
@@ -71,6 +72,7 @@ pub fn work(context: &RunContext, number: u64) {
     }
 }
 
+/// Whether every query will soon have no job.
 fn is_running_out(context: &RunContext) -> bool {
     let most_waiting = context.queues.waiting_packets().into_iter().max();
     READ_AHEAD_PARTS * most_waiting.unwrap_or(0) <= context.admission.lock().settings().buffer

@@ -3,9 +3,6 @@
 //! They make lookups in large tables quicker, and a run a twentieth faster. They also add tens of megabytes, and a fault
 //! can wait while the kernel compacts memory. So they suit only a run at top speed that has memory to spare.
 
-/// The least ceiling under which they are worth their memory.
-pub const MIN_CEILING_FOR_HUGE_PAGES: u64 = 1 << 30;
-
 /// mimalloc's setting that allows them, and still lets it return part of one.
 const ALLOW_AND_SPLIT: std::ffi::c_long = 1;
 

@@ -104,6 +104,20 @@ fn very_deep_or_long_sql_is_refused_briefly() {
 }
 
 #[test]
+fn a_wrong_fanout_is_refused_before_the_interface_is_opened() {
+    for (flags, message) in [
+        ("--fanout 0", "from 1 to 64"),
+        ("--fanout 65", "from 1 to 64"),
+        ("--fanout 2 --dedup", "the order of all"),
+        ("--fanout 2 --inner", "the order of all"),
+        ("--fanout 2 -w -", "the order of all"),
+    ] {
+        let run = vec!["run", "-i", "absent0", "-e", "SELECT * FROM packets"];
+        fails(2, &[run, flags.split(' ').collect()].concat(), message);
+    }
+}
+
+#[test]
 fn wrong_flags_are_named() {
     for (flags, message) in [
         ("--workers 0", "--workers"),
@@ -130,6 +144,7 @@ fn wrong_flags_are_named() {
         ("--live --loop", "cannot be used with"),
         ("--loop", "no file"),
         ("--pps 1k", "no file"),
+        ("--fanout 2", "needs -i"),
         ("--tuner best", "pursuit"),
         ("--format xml", "parquet"),
         ("--format parquet", "-o"),

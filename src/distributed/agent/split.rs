@@ -28,11 +28,7 @@ pub struct Split {
 
 impl Split {
     pub fn of(mut at_merge: ParallelStage) -> Self {
-        let mut at_tap = ParallelStage {
-            grouped: Vec::new(),
-            forwarded: Vec::new(),
-            account: at_merge.account.clone(),
-        };
+        let mut at_tap = ParallelStage::empty(&at_merge.account);
         for grouped in std::mem::take(&mut at_merge.grouped) {
             if scanned_fields(&grouped.plan).contains(&NUMBER) {
                 at_merge.grouped.push(grouped);

@@ -12,9 +12,7 @@ use super::packet::Packet;
 use super::partition::Entry;
 use super::rows::{Cause, Output, Rows};
 use super::slots::{Slot, Slots};
-use super::streams::FlowStream;
 use crate::column::time::{END, START};
-use crate::input::packet::{DNS_HEADER_BYTES, UDP};
 
 /// Timers that no longer count are cleared out when there are this many for each connection, and a page's worth more.
 const MAX_TIMERS_PER_CONNECTION: usize = 4;
@@ -144,10 +142,6 @@ impl Shard {
     /// Takes the packet of an entry. [`Self::advance`] has been told of its watermark.
     #[inline]
     pub fn take(&mut self, packet: &Packet<'_>, entry: &Entry, likely_slot: Option<Slot>) {
-        if self.is_of_no_use(packet) {
-            self.output.has_cut_data |= packet.is_cut();
-            return;
-        }
         let index = entry.index;
         self.output.cause = Cause {
             packet: Some(index),
@@ -176,14 +170,6 @@ impl Shard {
         if deadline < connection.timer {
             self.set_timer(slot, deadline);
         }
-    }
-
-    /// Whether it is a datagram that only `dns` wants, and too short for that. A capture of headers alone is full of them.
-    #[inline]
-    fn is_of_no_use(&self, packet: &Packet<'_>) -> bool {
-        packet.key.proto == UDP
-            && packet.payload.len() < DNS_HEADER_BYTES
-            && !self.output.needs.parses(FlowStream::Tls)
     }
 
     /// The slot of the packet's connection, which may be a new one.

@@ -27,8 +27,14 @@ pub struct ParsedFrames {
     pub ipv6_pairs: Vec<Ipv6Pair>,
     /// The rows that `common` has nothing of.
     uncopied_rows: Vec<u32>,
-    /// The rows that are not copies of IPv4, and their sources and destinations.
-    other_addresses: OnceLock<(Vec<u32>, [Column; 2])>,
+    other_addresses: OnceLock<OtherAddresses>,
+}
+
+/// The addresses of the rows that are not copies of IPv4 packets.
+struct OtherAddresses {
+    rows: Vec<u32>,
+    /// Indexed by [`Side`].
+    sides: [Column; 2],
 }
 
 impl ParsedFrames {
@@ -90,6 +96,7 @@ impl ParsedFrames {
         size_of_val(&self.layers[..])
             + size_of_val(&self.common[..])
             + size_of_val(&self.ipv6_pairs[..])
+            + size_of_val(&self.uncopied_rows[..])
     }
 
     #[inline]
@@ -108,7 +115,7 @@ impl ParsedFrames {
                 return CommonFields::column(column, &self.common, rows, read_frames);
             }
         };
-        let (rows, sides) = self.other_addresses.get_or_init(|| {
+        let OtherAddresses { rows, sides } = self.other_addresses.get_or_init(|| {
             let rows = rows_where(self.common.iter().map(|fields| fields.version != 4));
             let sides = packet::address_columns(rows.iter().map(|&row| {
                 let fields = &self.common[row as usize];
@@ -118,7 +125,7 @@ impl ParsedFrames {
                     StoredAddress::pair_of(self.frame(frames, row))
                 }
             }));
-            (rows, sides)
+            OtherAddresses { rows, sides }
         });
         CommonFields::column(column, &self.common, rows, || sides[side as usize].clone())
     }

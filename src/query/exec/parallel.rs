@@ -67,6 +67,14 @@ impl ParallelOutput {
 }
 
 impl ParallelStage {
+    pub fn empty(account: &Account) -> Self {
+        Self {
+            grouped: Vec::new(),
+            forwarded: Vec::new(),
+            account: account.clone(),
+        }
+    }
+
     /// Adds a batch to the aggregates, and returns its rows for the other operators.
     #[cfg(any(test, fuzzing, feature = "agents", feature = "forage"))]
     pub fn run(&self, source: &dyn Source) -> Result<ParallelOutput> {
@@ -123,31 +131,15 @@ impl ParallelStage {
         sampler: &Sampler<'_>,
         sharing: &Sharing<'_>,
     ) -> Result<bool> {
-        // Summaries only buy speed, and those of waiting batches take memory.
-        let has_room = !self.account.pool().is_tight();
-        let Some(member) = grouped.membership.as_ref().filter(|_| has_room) else {
+        let Some(member) = &grouped.membership else {
             return Ok(false);
         };
-        let context = self.context(sampler);
-        let summarize = |pane_ns| {
-            let mut parts = Vec::new();
-            let sampler = Sampler::new(1.0, 0, None, &|| 0);
-            self.run_plan(
-                &grouped.plan,
-                source,
-                &sampler,
-                RowOrder::Any,
-                &mut |table| {
-                    if table.rows > 0 {
-                        parts.push(grouped.panes.summarize(&table, pane_ns, context)?);
-                    }
-                    Ok(())
-                },
-            )?;
-            Ok(parts)
+        let run_input = |account: &Account, emit: Emit<'_>| {
+            let every_row = Sampler::new(1.0, 0, None, &|| 0);
+            Self::empty(account).run_plan(&grouped.plan, source, &every_row, RowOrder::Any, emit)
         };
-        sharing.add_summary(member, summarize, |part| {
-            sampler.timed(|| grouped.panes.add_summary(part, context))
+        sharing.add_summary(member, &grouped.panes, &run_input, |part| {
+            sampler.timed(|| grouped.panes.add_summary(part, self.context(sampler)))
         })
     }
 

@@ -2,8 +2,8 @@
 //!
 //! Aggregates with the same input, keys and calls form a *family*. The first of them to meet a batch makes its *summary*:
 //! the groups of panes so short that they divide every member's. Each member then adds the summary to its own panes, in
-//! place of the rows. So no state is shared beyond one batch. A query that is sampled, or has lost packets of the batch,
-//! works alone, and one that fails or is removed takes nothing from the others.
+//! place of the rows. A summary is charged to its batch and ends with it, so no member's state depends on another. A query
+//! that is sampled, or has lost packets of the batch, works alone.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
@@ -14,8 +14,16 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::aggregate::{Panes, PartialAggregate};
+use super::context::Context;
+use super::emit::Emit;
 use crate::error::Result;
-use crate::query::plan::{Call, Expr, Plan, WindowShape};
+use crate::memory::{Account, Pool, Reservation};
+use crate::query::plan::{Call, Expr, Plan, greatest_common_divisor};
+
+/// A summary with fewer rows than this for each of its groups costs more than it saves. Its family then makes none for
+/// [`RESTING_BATCHES`].
+const MIN_ROWS_PER_GROUP: usize = 2;
+const RESTING_BATCHES: u64 = 31;
 
 /// The families of a run.
 #[derive(Default)]
@@ -24,16 +32,26 @@ pub struct SharedAggregates {
     next_number: u64,
 }
 
-struct Family {
-    number: u64,
-    plan: Plan,
+/// What the members of a family have in common. The cheapest fields to compare come first.
+#[derive(PartialEq)]
+struct Signature {
+    time_column: Option<usize>,
     keys: Vec<Expr>,
     calls: Vec<Call>,
-    time_column: Option<usize>,
+    input: Plan,
+}
+
+struct Family {
+    number: u64,
+    signature: Signature,
     /// The length of each member's panes.
     pane_lengths_ns: Mutex<Vec<i64>>,
     /// How many members read the last summary that was dropped. Each reader of the next pays one part in this many.
     recent_readers: AtomicU64,
+    /// For how many more batches it makes no summary.
+    resting_batches: AtomicU64,
+    /// Where a summary's memory is counted while it is made. It has no ceiling, since the batch's size bounds it.
+    scratch: Account,
 }
 
 /// An aggregate's place in its family, which it leaves when this is dropped.
@@ -42,9 +60,15 @@ pub struct Membership {
     pane_ns: i64,
 }
 
-/// The summaries of one batch, by the number of their family. One is `None` if it could not be made.
-#[derive(Default)]
-pub struct BatchSummaries(Mutex<HashMap<u64, Arc<OnceLock<Option<Summary>>>>>);
+/// The summaries of one batch.
+pub struct BatchSummaries {
+    /// By the number of their family.
+    slots: Mutex<HashMap<u64, Arc<SummarySlot>>>,
+    batch_account: Account,
+}
+
+/// Members wait here while one makes the summary. It is `None` if the family rests, or making it failed.
+type SummarySlot = OnceLock<Option<Summary>>;
 
 struct Summary {
     family: Arc<Family>,
@@ -53,7 +77,11 @@ struct Summary {
     /// The time that it took to make.
     cost_ns: u64,
     readers: AtomicU64,
+    _memory: Reservation,
 }
+
+/// Gives the rows of a batch that an aggregate takes, with their memory charged to the account.
+pub(super) type RunInput<'a> = &'a dyn Fn(&Account, Emit<'_>) -> Result<()>;
 
 /// One job's use of its batch's summaries. The job must have every packet of the batch, unsampled.
 pub struct Sharing<'a> {
@@ -65,40 +93,37 @@ pub struct Sharing<'a> {
 }
 
 impl SharedAggregates {
-    /// Adds the aggregate whose `panes` take the rows of `plan`.
-    pub(super) fn join(&mut self, plan: &Plan, panes: &Panes) -> Membership {
-        self.families.retain(|family| family.strong_count() > 0);
-        let time_column = panes.timing.map(|timing| timing.time_column);
-        let is_alike = |family: &Arc<Family>| {
-            (
-                &family.keys,
-                &family.calls,
-                family.time_column,
-                &family.plan,
-            ) == (&panes.keys, &panes.calls, time_column, plan)
+    /// Adds the aggregate whose `panes` take the rows of `input`.
+    pub(super) fn join(&mut self, input: &Plan, panes: &Panes) -> Membership {
+        let signature = Signature {
+            time_column: panes.timing.map(|timing| timing.time_column),
+            keys: panes.keys.clone(),
+            calls: panes.calls.clone(),
+            input: input.clone(),
         };
-        let known = self
-            .families
-            .iter()
-            .filter_map(Weak::upgrade)
-            .find(is_alike);
-        let family = known.unwrap_or_else(|| {
-            let family = Arc::new(Family {
-                number: self.next_number,
-                plan: plan.clone(),
-                keys: panes.keys.clone(),
-                calls: panes.calls.clone(),
-                time_column,
-                pane_lengths_ns: Mutex::default(),
-                recent_readers: AtomicU64::new(1),
-            });
-            self.next_number += 1;
-            self.families.push(Arc::downgrade(&family));
-            family
-        });
+        self.families.retain(|family| family.strong_count() > 0);
+        let mut families = self.families.iter().filter_map(Weak::upgrade);
+        let family = match families.find(|family| family.signature == signature) {
+            Some(family) => family,
+            None => self.add_family(signature),
+        };
         let pane_ns = panes.timing.map_or(1, |timing| timing.pane_ns);
         family.pane_lengths_ns.lock().push(pane_ns);
         Membership { family, pane_ns }
+    }
+
+    fn add_family(&mut self, signature: Signature) -> Arc<Family> {
+        let family = Arc::new(Family {
+            number: self.next_number,
+            signature,
+            pane_lengths_ns: Mutex::default(),
+            recent_readers: AtomicU64::new(1),
+            resting_batches: AtomicU64::new(0),
+            scratch: Account::for_query(&Pool::unlimited()),
+        });
+        self.next_number += 1;
+        self.families.push(Arc::downgrade(&family));
+        family
     }
 }
 
@@ -115,9 +140,47 @@ impl Family {
     /// The longest span that divides the panes of all members; `None` unless there are several.
     fn common_pane_ns(&self) -> Option<i64> {
         let lengths = self.pane_lengths_ns.lock();
-        let common = |slide_ns, size_ns| WindowShape { slide_ns, size_ns }.pane_ns();
-        let pane_ns = lengths.iter().copied().reduce(common);
+        let pane_ns = lengths.iter().copied().reduce(greatest_common_divisor);
         pane_ns.filter(|_| lengths.len() > 1)
+    }
+
+    /// Says whether it rests for this batch, and counts the batch.
+    fn rests(&self) -> bool {
+        let count_down = |batches: u64| batches.checked_sub(1);
+        let resting = &self.resting_batches;
+        resting.fetch_update(Relaxed, Relaxed, count_down).is_ok()
+    }
+
+    /// The parts of a batch's summary, made with the `panes` of any member.
+    fn summarize(
+        &self,
+        panes: &Panes,
+        pane_ns: i64,
+        run_input: RunInput<'_>,
+    ) -> Result<Vec<PartialAggregate>> {
+        let mut parts = Vec::new();
+        let mut rows = 0;
+        run_input(&self.scratch, &mut |table| {
+            if table.rows > 0 {
+                rows += table.rows;
+                parts.push(panes.summarize(&table, pane_ns, Context::plain(&self.scratch))?);
+            }
+            Ok(())
+        })?;
+        let groups: usize = parts.iter().map(PartialAggregate::group_count).sum();
+        if rows < MIN_ROWS_PER_GROUP * groups {
+            self.resting_batches.store(RESTING_BATCHES, Relaxed);
+        }
+        Ok(parts)
+    }
+}
+
+impl BatchSummaries {
+    pub fn new(batch_account: &Account) -> Self {
+        Self {
+            slots: Mutex::default(),
+            batch_account: batch_account.clone(),
+        }
     }
 }
 
@@ -138,14 +201,13 @@ impl<'a> Sharing<'a> {
         }
     }
 
-    /// Gives `add` the batch's summary for a member, and says whether there is one. If it is the first to ask, `summarize`
-    /// makes that, in panes of the length that it is given.
-    ///
-    /// An error of `summarize` is not passed on. Each member then works alone, and meets the error itself if it is its own.
+    /// Gives `add` the parts of the batch's summary for a member, and says whether there is one. The first member to ask
+    /// makes it. An error in that is not passed on: each member then works alone, and meets the error itself.
     pub(super) fn add_summary(
         &self,
         member: &Membership,
-        summarize: impl FnOnce(i64) -> Result<Vec<PartialAggregate>>,
+        panes: &Panes,
+        run_input: RunInput<'_>,
         add: impl FnMut(&PartialAggregate) -> Result<()>,
     ) -> Result<bool> {
         let family = &member.family;
@@ -153,14 +215,27 @@ impl<'a> Sharing<'a> {
             return Ok(false);
         };
         let start_ns = (self.now_ns)();
-        let slot = Arc::clone(self.summaries.0.lock().entry(family.number).or_default());
+        let slot = Arc::clone(
+            self.summaries
+                .slots
+                .lock()
+                .entry(family.number)
+                .or_default(),
+        );
         let summary = slot.get_or_init(|| {
+            if family.rests() {
+                return None;
+            }
+            let parts = family.summarize(panes, pane_ns, run_input).ok()?;
+            let mut memory = self.summaries.batch_account.reservation();
+            memory.resize(parts.iter().map(PartialAggregate::charged_bytes).sum());
             Some(Summary {
-                parts: summarize(pane_ns).ok()?,
                 family: family.clone(),
                 pane_ns,
+                parts,
                 cost_ns: (self.now_ns)() - start_ns,
                 readers: AtomicU64::new(0),
+                _memory: memory,
             })
         });
         // The summary may be older than this member.

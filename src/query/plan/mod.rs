@@ -20,4 +20,4 @@ pub use prune::prune;
 pub use query::{Output, Query};
 pub use sampling::SampledPlan;
 pub use selection::NotASelection;
-pub use window::{Grouping, WindowShape};
+pub use window::{Grouping, WindowShape, greatest_common_divisor};

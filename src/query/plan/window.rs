@@ -39,7 +39,7 @@ impl WindowShape {
     }
 }
 
-fn greatest_common_divisor(a: i64, b: i64) -> i64 {
+pub fn greatest_common_divisor(a: i64, b: i64) -> i64 {
     if b == 0 {
         a
     } else {

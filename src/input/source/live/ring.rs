@@ -89,7 +89,15 @@ impl Ring {
             ));
         }
         let blocks = (budget.max_ring_bytes() / BLOCK_BYTES).clamp(MIN_BLOCKS, MAX_BLOCKS);
-        let memory = budget.overhead.try_reserve(blocks * BLOCK_BYTES)?;
+        let memory = budget
+            .overhead
+            .try_reserve(blocks * BLOCK_BYTES)
+            .map_err(|_| {
+                Error::failure(
+                    "the capture's rings don't fit under the memory ceiling; \
+                 raise --max-memory, or use fewer interfaces or a lower --fanout",
+                )
+            })?;
         let request = libc::tpacket_req3 {
             tp_block_size: BLOCK_BYTES as u32,
             tp_block_nr: blocks as u32,

@@ -26,10 +26,10 @@ const MERGE_SLICE_GROUPS: usize = 8_192;
 /// With this many groups in one partial aggregate, a pane is worth closing by itself.
 const MIN_HASHED_GROUPS: usize = 128;
 
-/// The groups of one or more closed panes: each once, in order of pane.
+/// The groups of one or more closed panes or windows: each once, in order of time.
 pub struct ClosedGroups {
     pub partial: PartialAggregate,
-    /// Whether each pane's groups are in order of their keys.
+    /// Whether the groups of each time are in order of their keys.
     pub is_sorted: bool,
 }
 

@@ -89,12 +89,11 @@ impl<A: Aggregate> StateArray<A> {
         let input = Input::first_row_of(rows.arguments, &views);
         let Some(peers) = rows.peers else {
             for (row, (&group, &is_counted)) in rows.groups.iter().zip(rows.counted).enumerate() {
-                self.change_each(
-                    is_counted.then_some((group, row)).into_iter(),
-                    |state, row| {
+                if is_counted {
+                    self.change_each(std::iter::once((group, row)), |state, row| {
                         function.add(state, input.at_row(row));
-                    },
-                );
+                    });
+                }
                 out.push(function.result(&self.states[group as usize])?)?;
             }
             return Ok(());

@@ -2,9 +2,10 @@
 //!
 //! A row of weight w had a chance of 1/w of being seen. One of weight 1 adds nothing to any of these.
 
-use hashbrown::HashMap;
+use std::collections::BTreeMap;
 
 use super::function::{Aggregate, Input};
+use super::sketch::tree_bytes;
 use crate::column::KeyHash;
 use crate::column::{Cell, float_to_word, word_to_float};
 use crate::error::Result;
@@ -51,7 +52,7 @@ pub struct ClusterVariance;
 
 impl Aggregate for ClusterVariance {
     /// For each key's rank, the sum of its values times √(w(w − 1)).
-    type State = HashMap<i64, f64>;
+    type State = BTreeMap<i64, f64>;
 
     const OWNS_MEMORY: bool = true;
 
@@ -75,7 +76,7 @@ impl Aggregate for ClusterVariance {
     }
 
     fn owned_bytes(clusters: &Self::State) -> usize {
-        clusters.allocation_size()
+        tree_bytes(clusters.len())
     }
 }
 

@@ -1,6 +1,8 @@
 //! The approximate aggregates. Each is a function of the multiset of its inputs alone, whatever the order of merging.
 
-use hashbrown::{HashMap, HashSet};
+use std::collections::BTreeMap;
+
+use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -167,6 +169,15 @@ const KEPT_BITS: u32 = 11;
 /// With fewer rows, clearing and reading an array of counts takes longer than it saves.
 const MIN_ROWS_FOR_ARRAY: usize = 256;
 
+/// The standard B-tree does not tell its size. These are the entries and bytes of one of its leaves, and the bytes of
+/// an inner node, for keys and values of eight bytes.
+const LEAF_ENTRIES: usize = 11;
+const LEAF_BYTES: usize = 192;
+const INNER_NODE_BYTES: usize = 288;
+
+/// An entry's share of a tree whose nodes are about two thirds full.
+const TREE_ENTRY_BYTES: usize = 30;
+
 impl Percentile {
     /// The word's value, rounded towards zero to [`KEPT_BITS`].
     #[inline]
@@ -183,7 +194,7 @@ impl Percentile {
 
 impl Aggregate for Percentile {
     /// How many inputs fell in each bucket.
-    type State = HashMap<i64, u64>;
+    type State = BTreeMap<i64, u64>;
 
     const OWNS_MEMORY: bool = true;
 
@@ -215,11 +226,8 @@ impl Aggregate for Percentile {
 
     fn result(self, counts: &Self::State) -> Result<Cell<'_>> {
         let total = counts.values().sum::<u64>() as f64;
-        let mut in_order: Vec<(i64, u64)> =
-            counts.iter().map(|(&key, &count)| (key, count)).collect();
-        in_order.sort_unstable();
         let mut seen = 0;
-        for (bucket, count) in in_order {
+        for (&bucket, count) in counts {
             seen += count;
             if seen as f64 / total >= self.share {
                 return Ok(Cell::Word(bucket));
@@ -229,6 +237,15 @@ impl Aggregate for Percentile {
     }
 
     fn owned_bytes(counts: &Self::State) -> usize {
-        counts.allocation_size()
+        tree_bytes(counts.len())
+    }
+}
+
+/// About what a B-tree of so many entries takes.
+pub fn tree_bytes(entries: usize) -> usize {
+    match entries {
+        0 => 0,
+        1..=LEAF_ENTRIES => LEAF_BYTES,
+        _ => INNER_NODE_BYTES + entries * TREE_ENTRY_BYTES,
     }
 }

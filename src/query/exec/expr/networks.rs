@@ -70,17 +70,18 @@ fn prefix(addresses: &Column, bits: i64) -> Option<Column> {
 
 /// `None` if the column holds strings, or `network` is a host number.
 fn within(addresses: &Column, network: Address) -> Option<Column> {
-    // The words of a network's IPv4 addresses. An IPv6 network has none.
-    let (first, last) = match network {
-        Address::Ip(IpNet::V4(net)) => (
-            Address::v4_word(net.network().octets()),
-            Address::v4_word(net.broadcast().octets()),
-        ),
-        Address::Ip(IpNet::V6(_)) => (1, 0),
+    let ipv4_words = match network {
+        Address::Ip(IpNet::V4(net)) => {
+            let [first, last] = [net.network(), net.broadcast()].map(|ip| ip.octets());
+            Some(Address::v4_word(first)..=Address::v4_word(last))
+        }
+        Address::Ip(IpNet::V6(_)) => None,
         Address::Host(_) => return None,
     };
     let is_within = |&word: &i64| match place_of_code(word) {
-        None => (first <= word) & (word <= last),
+        None => ipv4_words
+            .as_ref()
+            .is_some_and(|words| words.contains(&word)),
         Some(_) => address_of(addresses, word).is_some_and(|inner| inner.is_within(network)),
     };
     let words = addresses.words_and_codes()?.iter();

@@ -1,8 +1,7 @@
 //! Numbers the distinct keys among rows, in order of first appearance, and keeps them.
 //!
-//! `strings` turns a key's strings into words, `packing` packs the words, and `slots` finds the packed key by its
-//! hash from `hashing`. A batch
-//! whose words no longer fit has the keys packed again, wider.
+//! `strings` turns a key's strings into words, `packing` packs the words, and `slots` finds the packed key by its hash
+//! from `hashing`. A batch whose words no longer fit has the keys packed again, wider.
 
 mod hashing;
 mod packing;
@@ -15,7 +14,7 @@ use self::slots::Slots;
 use self::strings::StringCodes;
 use super::charged::Charged;
 use super::emit::{EMIT_ROWS, ranges};
-use crate::column::{Cell, Column, Table};
+use crate::column::{Column, Table};
 use crate::error::Result;
 use crate::memory::Account;
 
@@ -25,7 +24,7 @@ const GUESSED_ROWS_PER_KEY: usize = 4;
 
 pub struct Index {
     account: Account,
-    /// For each column, the latest of the layouts in which it has come. Its keys are given back in that.
+    /// For each column, the most general of the layouts in which it has come. Its keys are given back in that.
     layouts: Vec<Layout>,
     /// For each column, what it has held once its strings were codes.
     extents: Vec<Extent>,
@@ -41,6 +40,7 @@ struct PackedKeys {
     slots: Charged<Slots>,
 }
 
+/// From the least general to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Layout {
     Words,
@@ -154,6 +154,7 @@ impl Index {
 
     /// The same, and frees the hash table first.
     pub fn into_keys(mut self) -> Result<Charged<Table>> {
+        self.strings.grow(0, StringCodes::drop_hash_tables)?;
         let packed = self.packed.take();
         self.packed = packed.map(PackedKeys::without_buckets).transpose()?;
         self.keys()
@@ -163,24 +164,18 @@ impl Index {
     fn decode(&self, packing: &Packing, keys: &[u64]) -> Result<Charged<Table>> {
         let word_bytes = keys.len() / packing.lanes * self.layouts.len() * size_of::<i64>();
         let mut table = Charged::build(&self.account, word_bytes, || Ok(packing.unpack(keys)))?;
-        let dictionary = &self.strings.dictionary;
+        let strings = &self.strings;
         for (position, layout) in self.layouts.iter().enumerate() {
             let words = table.columns[position].clone();
             match layout {
                 Layout::Words => {}
-                Layout::Coded => table.grow(words.heap_bytes(), |table| {
-                    table.columns[position] = words.recoded(words.words().to_vec(), dictionary);
+                Layout::Coded => table.grow(2 * words.heap_bytes(), |table| {
+                    table.columns[position] = strings.decode_as_coded(&words);
                 })?,
                 Layout::Strings => {
-                    // One long string can be in any number of keys.
-                    let string_bytes = |&word: &i64| dictionary.cell(word).bytes().map(<[u8]>::len);
-                    let bytes: usize = words.words().iter().filter_map(string_bytes).sum();
-                    table.grow(words.heap_bytes() + bytes, |table| {
-                        let cells = words.cells().map(|cell| match cell {
-                            Cell::Word(word) => dictionary.cell(word),
-                            null => null,
-                        });
-                        table.columns[position] = Column::of_strings(cells);
+                    let bytes = words.heap_bytes() + strings.string_bytes(&words);
+                    table.grow(bytes, |table| {
+                        table.columns[position] = strings.decode_as_strings(&words);
                     })?;
                 }
             }

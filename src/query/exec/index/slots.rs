@@ -23,7 +23,7 @@ const MAX_SMALL_KEYS: usize = 1 << 11;
 const RECENT_ENTRIES: usize = 1 << 12;
 
 /// The lowest and the highest bit of each slot's tag.
-const LOW_BITS: u64 = u64::MAX / 0xff >> (8 * (8 - BUCKET_SLOTS));
+const LOW_BITS: u64 = (u64::MAX / 0xff) >> (8 * (8 - BUCKET_SLOTS));
 const HIGH_BITS: u64 = LOW_BITS << 7;
 
 /// Half of a cache line.

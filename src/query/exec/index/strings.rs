@@ -1,15 +1,19 @@
 //! Gives each distinct string among some keys a code, so that the keys are all words.
 //!
-//! A short string, which any address is, is packed into lanes and looked up a block at a time, as a key of words is.
+//! A short string, which any address is, is packed into lanes and looked up a block at a time, as a key of words is. The
+//! short strings and the long ones are numbered apart, and a code says which kind it is.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::packing::BLOCK_ROWS;
 use super::slots::{KeyNumbers, Slots};
-use crate::column::{Cell, Column, Dictionary, FIRST_CODE, mask_of, rows_in};
-use crate::query::exec::charged::{Measured, growth_bytes};
+use crate::column::{
+    Builder, Cell, Column, Dictionary, FIRST_CODE, mask_of, place_of_code, rows_in,
+};
+use crate::query::exec::charged::Measured;
 
 /// The lanes of a short string hold its bytes, and in their last byte its length.
 const SHORT_LANES: usize = 4;
@@ -17,15 +21,40 @@ const SHORT_BYTES: usize = SHORT_LANES * size_of::<u64>();
 
 #[derive(Default)]
 pub struct StringCodes {
-    /// No string is in it twice.
-    pub dictionary: Dictionary,
-    /// Numbers the short strings, once there is one.
+    /// Numbers and keeps the short strings, once there is one.
     short: Option<Slots>,
-    /// The code of each short string, by that number.
-    short_codes: Vec<i64>,
-    /// The places of the long strings in the dictionary, by their hashes.
-    long: HashTable<u32>,
+    /// The long strings. None is in it twice.
+    long: Dictionary,
+    /// Their places there, by their hashes.
+    long_places: HashTable<u32>,
     hasher: DefaultHashBuilder,
+}
+
+/// A string's kind, and its number among those of that kind.
+#[derive(Clone, Copy)]
+enum Code {
+    Short(usize),
+    Long(usize),
+}
+
+impl Code {
+    #[inline]
+    fn of_word(word: i64) -> Option<Self> {
+        let place = place_of_code(word)?;
+        Some(match place % 2 {
+            0 => Self::Short(place / 2),
+            _ => Self::Long(place / 2),
+        })
+    }
+
+    #[inline]
+    fn word(self) -> i64 {
+        let place = match self {
+            Self::Short(number) => 2 * number,
+            Self::Long(number) => 2 * number + 1,
+        };
+        FIRST_CODE + place as i64
+    }
 }
 
 impl StringCodes {
@@ -33,22 +62,29 @@ impl StringCodes {
     pub fn growth_bytes(&self, column: &Column) -> usize {
         let strings = column.dictionary().map_or(usize::MAX, |known| known.len());
         let strings = strings.min(column.len());
-        let mut bytes = column.heap_bytes()
-            + self.dictionary.growth_bytes(column.heap_bytes())
-            + growth_bytes(&self.short_codes, strings)
-            + self
-                .short
-                .as_ref()
-                .map_or(0, |short| short.growth_bytes(strings));
-        if self.long.len() + strings > self.long.capacity() {
+        let mut bytes = column.heap_bytes() + self.long.growth_bytes(column.heap_bytes());
+        if let Some(short) = &self.short {
+            bytes += short.growth_bytes(strings);
+        }
+        if self.long_places.len() + strings > self.long_places.capacity() {
             // A rehash holds the old table beside one of twice the size.
-            bytes += 2 * self.long.allocation_size();
+            bytes += 2 * self.long_places.allocation_size();
         }
         bytes
     }
 
-    /// The column as words, with its strings as codes of this dictionary.
+    /// Frees what only [`Self::encode`] needs.
+    pub fn drop_hash_tables(&mut self) {
+        self.long_places = HashTable::new();
+        if let Some(short) = &mut self.short {
+            short.drop_buckets();
+        }
+    }
+
+    /// The column as words, with its strings as codes.
     pub fn encode(&mut self, column: &Column) -> Column {
+        // The work below follows the size of the dictionary, which a slice shares with the whole column.
+        let column = &column.with_small_dictionary();
         let Some((words, dictionary)) = column.words_and_codes().zip(column.dictionary()) else {
             return column.with_words(self.words_of(column.cells()));
         };
@@ -59,11 +95,9 @@ impl StringCodes {
             is_used[place_at(row)] = true;
         }
         let used = rows_in(&is_used);
-        let strings = used
-            .iter()
-            .map(|&place| Cell::Bytes(dictionary.string(place as usize)));
+        let string_at = |&place: &u32| Cell::Bytes(dictionary.string(place as usize));
         let mut own_words = vec![0; dictionary.len()];
-        for (&place, word) in used.iter().zip(self.words_of(strings)) {
+        for (&place, word) in used.iter().zip(self.words_of(used.iter().map(string_at))) {
             own_words[place as usize] = word;
         }
 
@@ -89,7 +123,7 @@ impl StringCodes {
                     words[position] = word;
                 }
                 Cell::Bytes(string) if string.len() < SHORT_BYTES => short.push((position, string)),
-                Cell::Bytes(string) => words[position] = self.code_of_long(string),
+                Cell::Bytes(string) => words[position] = self.code_of_long(string).word(),
             }
             if short.len() == BLOCK_ROWS {
                 self.code_short(&short, &mut words);
@@ -120,40 +154,89 @@ impl StringCodes {
         self.short
             .get_or_insert_with(|| Slots::with_capacity(strings.len(), SHORT_LANES))
             .assign(&block, strings.len(), &mut found);
-        for row in found.new_rows {
-            let (_, string) = strings[row as usize];
-            self.short_codes.push(self.dictionary.push(string));
-        }
         for (&(position, _), number) in strings.iter().zip(found.numbers) {
-            words[position] = self.short_codes[number as usize];
+            words[position] = Code::Short(number as usize).word();
         }
     }
 
-    fn code_of_long(&mut self, string: &[u8]) -> i64 {
-        let Self {
-            dictionary,
-            long,
-            hasher,
-            ..
-        } = self;
-        let hash = hasher.hash_one(string);
-        let is_equal = |&place: &u32| dictionary.string(place as usize) == string;
-        if let Some(&place) = long.find(hash, is_equal) {
-            return FIRST_CODE + i64::from(place);
+    fn code_of_long(&mut self, string: &[u8]) -> Code {
+        let hash = self.hasher.hash_one(string);
+        let is_equal = |&place: &u32| self.long.string(place as usize) == string;
+        if let Some(&place) = self.long_places.find(hash, is_equal) {
+            return Code::Long(place as usize);
         }
-        let place = dictionary.len() as u32;
-        let code = dictionary.push(string);
-        let hash_of = |&place: &u32| hasher.hash_one(dictionary.string(place as usize));
-        long.insert_unique(hash, place, hash_of);
-        code
+        let place = self.long.len();
+        self.long.push(string);
+        let hash_of = |&place: &u32| self.hasher.hash_one(self.long.string(place as usize));
+        self.long_places.insert_unique(hash, place as u32, hash_of);
+        Code::Long(place)
+    }
+
+    /// Calls `read` with the string that a code stands for.
+    #[inline]
+    fn with_string<T>(&self, code: Code, read: impl FnOnce(&[u8]) -> T) -> T {
+        match code {
+            Code::Long(place) => read(self.long.string(place)),
+            Code::Short(number) => {
+                let short = self.short.as_ref().expect("a short string has a code");
+                let (keys, _) = short.keys().as_chunks::<SHORT_LANES>();
+                let padded = keys[number].map(u64::to_le_bytes);
+                let padded = padded.as_flattened();
+                read(&padded[..usize::from(padded[SHORT_BYTES - 1])])
+            }
+        }
+    }
+
+    /// The bytes of the strings that a result of [`Self::encode`] stands for. One long string can be in any number of rows.
+    pub fn string_bytes(&self, encoded: &Column) -> usize {
+        let codes = encoded
+            .words()
+            .iter()
+            .filter_map(|&word| Code::of_word(word));
+        codes.map(|code| self.with_string(code, <[u8]>::len)).sum()
+    }
+
+    /// A result of [`Self::encode`] as a column of strings.
+    pub fn decode_as_strings(&self, encoded: &Column) -> Column {
+        let mut column = Builder::for_strings(encoded.len());
+        for cell in encoded.cells() {
+            match cell.word().and_then(Code::of_word) {
+                Some(code) => self.with_string(code, |string| column.push(Cell::Bytes(string))),
+                None => column.push(cell),
+            }
+        }
+        column.finish()
+    }
+
+    /// A result of [`Self::encode`] as a coded column, whose dictionary has no more strings than it has rows.
+    pub fn decode_as_coded(&self, encoded: &Column) -> Column {
+        let mut words = encoded.words().to_vec();
+        let mut dictionary = Dictionary::default();
+        // The new code of each short string that has one. With few rows, each gets a string of its own instead.
+        let short_strings = self.short.as_ref().map_or(0, Slots::len);
+        let mut new_codes = Vec::new();
+        if short_strings <= words.len() {
+            new_codes = vec![None; short_strings];
+        }
+        for row in rows_in(&mask_of(&words, |word| word >= FIRST_CODE)) {
+            let word = &mut words[row as usize];
+            let code = Code::of_word(*word).expect("it is a code");
+            let mut add = || self.with_string(code, |string| dictionary.push(string));
+            *word = match code {
+                Code::Short(number) if let Some(known) = new_codes.get_mut(number) => {
+                    *known.get_or_insert_with(add)
+                }
+                _ => add(),
+            };
+        }
+        encoded.with_words(words).coded_by(&Arc::new(dictionary))
     }
 }
 
 impl Measured for StringCodes {
     fn resident_bytes(&self) -> usize {
-        self.dictionary.heap_bytes()
-            + self.short.as_ref().map_or(0, Slots::resident_bytes)
-            + self.short_codes.resident_bytes()
-            + self.long.allocation_size()
+        self.short.as_ref().map_or(0, Slots::resident_bytes)
+            + self.long.heap_bytes()
+            + self.long_places.allocation_size()
     }
 }

@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::column::{Address, Dictionary};
+use crate::column::{Address, Cell, Dictionary};
 use crate::memory::Pool;
 
 /// Numbers of any width, or addresses in any of the three layouts.
@@ -90,4 +90,25 @@ fn eight_bytes_that_equal_a_small_word_come_back_as_bytes() {
     index.assign(&keys).unwrap();
     let keys = index.into_keys().unwrap();
     assert_eq!(keys.columns[0].cell(0).bytes(), Some(&bytes[..]));
+}
+
+#[test]
+fn text_on_either_side_of_the_short_length_keeps_its_number_and_bytes() {
+    let mut index = Index::new(&Account::for_query(&Pool::unlimited()), 0);
+    let texts: Vec<Vec<u8>> = (0..80)
+        .map(|at| vec![at % 2 * b'a'; usize::from(at / 2)])
+        .collect();
+    let keys = Table::new(
+        80,
+        vec![texts.iter().map(|text| Cell::Bytes(text)).collect()],
+    );
+    let numbers = index.assign(&keys).unwrap().numbers;
+    assert_eq!(index.assign(&keys).unwrap().numbers, numbers);
+    // The two empty texts are equal.
+    assert_eq!(index.len(), 79);
+    assert!(
+        index.keys_at(&numbers).unwrap().columns[0]
+            .cells()
+            .eq(keys.columns[0].cells())
+    );
 }

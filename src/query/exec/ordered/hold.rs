@@ -1,7 +1,7 @@
 //! Rows that wait for the watermark, and leave in order of their rowtime and then of arrival.
 //!
 //! They wait in blocks, each in order, and blocks are merged only as their rows leave. So the work is the same however
-//! far new rows overtake those that are held, and a batch that comes in order is not copied at all.
+//! far new rows overtake those that are held.
 
 use std::collections::BTreeMap;
 
@@ -46,8 +46,8 @@ struct BlockKey {
 
 /// Leaving rows of blocks that overlap in time.
 struct Overlap {
-    /// With their blocks' arrivals.
-    parts: Vec<(u64, Charged<Table>)>,
+    /// By their blocks' arrivals.
+    parts: BTreeMap<u64, Charged<Table>>,
     /// No row of theirs comes after this in the order.
     bound: BlockKey,
 }
@@ -126,7 +126,7 @@ impl Hold {
     /// Emits the rows whose rowtime is below `watermark`.
     pub fn release_to(&mut self, account: &Account, watermark: i64, emit: Emit<'_>) -> Result<()> {
         let mut overlap = Overlap {
-            parts: Vec::new(),
+            parts: BTreeMap::new(),
             bound: BlockKey::LEAST,
         };
         while let Some(first) = self.blocks.first_entry()
@@ -145,7 +145,7 @@ impl Hold {
                 first_rowtime: self.rowtimes(&leaving).last().copied().unwrap_or(END),
                 ..key
             });
-            overlap.parts.push((key.arrival, leaving));
+            overlap.parts.insert(key.arrival, leaving);
         }
         self.emit_merged(account, overlap.parts, emit)
     }
@@ -182,15 +182,14 @@ impl Hold {
     fn emit_merged(
         &self,
         account: &Account,
-        mut parts: Vec<(u64, Charged<Table>)>,
+        parts: BTreeMap<u64, Charged<Table>>,
         emit: Emit<'_>,
     ) -> Result<()> {
         let Some(column) = self.rowtime_column.filter(|_| parts.len() > 1) else {
-            return parts.iter().try_for_each(|(_, part)| emit_all(part, emit));
+            return parts.values().try_for_each(|part| emit_all(part, emit));
         };
-        parts.sort_unstable_by_key(|&(arrival, _)| arrival);
         let mut all = Charged::empty(account);
-        for (_, part) in parts {
+        for part in parts.into_values() {
             all.absorb(part)?;
         }
         let order = sorted_order(account, all.rows, &ascending([&all.columns[column]]))?;

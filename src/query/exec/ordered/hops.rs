@@ -26,6 +26,9 @@ const BLOCK_PARTS: i64 = 4;
 /// Blocks are made only of sizes that fit a window this many times.
 const MIN_BLOCKS_PER_WINDOW: i64 = 3;
 
+/// The panes and their blocks may take at most this part of the memory ceiling.
+const MAX_PART_OF_CEILING: f64 = 0.125;
+
 pub struct Hops {
     shape: WindowShape,
     calls: Vec<Call>,
@@ -113,10 +116,11 @@ impl Hops {
         loop {
             let mut parts = Vec::new();
             let mut group_count = 0;
-            while group_count < MIN_MERGED_GROUPS
-                && let rowtime = self.next_rowtime()
-                && rowtime < watermark
-            {
+            while group_count < MIN_MERGED_GROUPS {
+                let rowtime = self.next_rowtime();
+                if rowtime >= watermark {
+                    break;
+                }
                 self.emitted_to = rowtime + 1;
                 group_count += self.add_parts_of_window(rowtime, &mut parts);
             }
@@ -160,24 +164,29 @@ impl Hops {
         group_count
     }
 
-    /// Makes the blocks that end before `watermark`. They only buy speed, so there are none while memory is tight.
+    /// Makes the blocks that end before `watermark`. They only buy speed, so there are only the sizes that memory allows.
     fn make_blocks(&mut self, watermark: i64, account: &Account) -> Result<()> {
         let mut level = 0;
         while let Some(span_ns) = self.levels[level].span_ns.checked_mul(BLOCK_PARTS)
             && span_ns <= self.shape.size_ns / MIN_BLOCKS_PER_WINDOW
         {
-            if account.pool().is_tight() {
-                self.levels.truncate(1);
+            level += 1;
+            // A level takes at most as much as the panes do.
+            let bytes = (level + 1) * self.levels[0].blocks.charged_bytes();
+            let pool = account.pool();
+            if pool.is_tight() || pool.part_of_ceiling(bytes) > MAX_PART_OF_CEILING {
+                self.levels.truncate(level);
                 return Ok(());
             }
-            level += 1;
             if level == self.levels.len() {
                 self.levels.push(Level::new(account, &self.calls, span_ns));
             }
             let until = watermark.saturating_sub(watermark.rem_euclid(span_ns));
-            while let parts = self.next_blocks(level, until)
-                && let Some(last) = parts.last()
-            {
+            loop {
+                let parts = self.next_blocks(level, until);
+                let Some(last) = parts.last() else {
+                    break;
+                };
                 let blocks = self.merge(account, &parts)?;
                 self.levels[level].blocks.absorb(blocks)?;
                 self.levels[level].merged_to = last.time + 1;
@@ -231,15 +240,12 @@ impl Hops {
                 Ok(groups)
             })?;
             let level_keys = &level.blocks.keys.columns;
-            keys.absorb(Charged::build(
-                account,
-                take_bytes(level_keys, &groups),
-                || {
-                    let mut columns = vec![times.into()];
-                    columns.extend(level_keys[1..].iter().map(|column| column.take(&groups)));
-                    Ok(Table::new(count, columns))
-                },
-            )?)?;
+            let taken = Charged::build(account, take_bytes(level_keys, &groups), || {
+                let mut columns = vec![times.into()];
+                columns.extend(level_keys[1..].iter().map(|column| column.take(&groups)));
+                Ok(Table::new(count, columns))
+            })?;
+            keys.absorb(taken)?;
             groups_by_level.push((level, groups));
         }
 

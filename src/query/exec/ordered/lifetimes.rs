@@ -17,7 +17,7 @@ const SPARE_TIMERS: usize = 1 << 13;
 pub struct Lifetimes {
     /// `None` if groups never end.
     gap_ns: Option<i64>,
-    /// By key, its latest group.
+    /// By key, its latest group. Until it has one that is [`NO_ROW`], which is beyond the end of `ends`.
     latest_groups: Vec<u32>,
     /// By group, when it ends if no more rows come; [`START`] once it has ended.
     ends: Vec<i64>,

@@ -165,7 +165,9 @@ impl Operator for PartitionedSessions {
         if new_rows >= MIN_ROWS_TO_SPREAD || watermark == END {
             (self.run_all)(tasks);
         } else {
-            tasks.into_iter().for_each(|task| task());
+            for task in tasks {
+                task();
+            }
         }
         drop(pushed);
 

@@ -60,11 +60,7 @@ impl OrderedStage {
             ttl_ns,
             partitioning,
         };
-        let mut parallel = ParallelStage {
-            grouped: Vec::new(),
-            forwarded: Vec::new(),
-            account: account.clone(),
-        };
+        let mut parallel = ParallelStage::empty(account);
         let ordered = Self {
             root: build_tree(plan, &Demand::default(), options, &mut parallel),
             account: account.clone(),

@@ -36,7 +36,7 @@ struct WindowRows {
     /// The calls that the panes have no state for.
     distinct_samples: Vec<DistinctSample>,
     needs_order: bool,
-    /// Groups that it will drop are not sorted or emitted.
+    /// Where groups have yet to be sorted, those that it will drop are left out first.
     next_filter: Option<NextFilter>,
 }
 
@@ -116,24 +116,36 @@ impl WindowRows {
         context: Context<'_>,
     ) -> Result<Charged<Vec<u32>>> {
         let account = context.account;
-        let Some(filter) = &self.next_filter else {
+        // If the filter fails, all rows go on to it. Those before the one that it fails on are then still written.
+        let filter = self.next_filter.as_ref();
+        let Some(Ok(wanted)) = filter.map(|filter| self.passing_groups(windows, filter, context))
+        else {
             let keys = &windows.keys;
             return sorted_order(account, keys.rows, &ascending(&keys.columns));
         };
-        let mut wanted = Charged::new(account, Vec::new());
-        self.emit_as_they_are(windows, context, &mut |first_group, rows| {
-            (context.pause)();
-            let passing = filter.passing_rows(rows, context)?;
-            wanted.grow(growth_bytes(&wanted, passing.len()), |wanted| {
-                wanted.extend(passing.iter().map(|row| first_group + row));
-            })
-        })?;
         let keys = Charged::take_from(account, &windows.keys, &wanted)?;
         let mut order = sorted_order(account, keys.rows, &ascending(&keys.columns))?;
         for position in order.in_place() {
             *position = wanted[*position as usize];
         }
         Ok(order)
+    }
+
+    fn passing_groups(
+        &self,
+        windows: &PartialAggregate,
+        filter: &NextFilter,
+        context: Context<'_>,
+    ) -> Result<Charged<Vec<u32>>> {
+        let mut groups = Charged::new(context.account, Vec::new());
+        self.emit_as_they_are(windows, context, &mut |first_group, rows| {
+            (context.pause)();
+            let passing = filter.passing_rows(rows, context)?;
+            groups.grow(growth_bytes(&groups, passing.len()), |groups| {
+                groups.extend(passing.iter().map(|row| first_group + row));
+            })
+        })?;
+        Ok(groups)
     }
 
     /// Emits the rows of some groups, whose times and keys are `table`.

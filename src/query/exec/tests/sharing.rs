@@ -22,21 +22,19 @@ struct Events {
 impl Source for Events {
     fn scan(&self, _: &Stream, columns: &[usize], _: RowOrder, emit: Emit<'_>) -> Result<()> {
         self.now_ns.update(|ns| ns + SCAN_NS);
-        emit(Table::new(
-            3,
-            vec![Column::from(vec![1, 2, 3]); columns.len()],
-        ))
+        let words = Column::from(Vec::from_iter(0..12));
+        emit(Table::new(words.len(), vec![words; columns.len()]))
     }
 }
 
-fn stage(seconds: u32, filter: &str, shared: &mut SharedAggregates) -> ParallelStage {
+fn stage(size: &str, filter: &str, shared: &mut SharedAggregates) -> ParallelStage {
     let mut catalog = Catalog::default();
     catalog.register(Stream::new("events", [Field::new("id", Type::Int, "")]));
     let script = Script {
         name: "q".into(),
         origin: "test".into(),
         text: format!(
-            "SELECT window_start, id, count(*) FROM TUMBLE(events, ts, INTERVAL '{seconds}' SECOND)
+            "SELECT window_start, id % 2, count(*) FROM TUMBLE(events, ts, INTERVAL '{size}')
              WHERE {filter} GROUP BY 1, 2"
         ),
     };
@@ -51,7 +49,7 @@ fn stage(seconds: u32, filter: &str, shared: &mut SharedAggregates) -> ParallelS
 fn run_batch(stages: &[ParallelStage], shares: &[f64]) -> (u64, Vec<u64>) {
     let events = Events::default();
     let now_ns = || events.now_ns.get();
-    let summaries = BatchSummaries::default();
+    let summaries = BatchSummaries::new(&Account::for_batches(&Pool::unlimited()));
     let owed = stages.iter().zip(shares).map(|(stage, &share)| {
         let sharing = Sharing::new(&summaries, &now_ns);
         let sampler = Sampler::new(share, 0, None, &now_ns);
@@ -68,12 +66,12 @@ fn run_batch(stages: &[ParallelStage], shares: &[f64]) -> (u64, Vec<u64>) {
 fn only_unsampled_members_of_a_family_share_and_they_divide_the_cost() {
     let shared = &mut SharedAggregates::default();
     let queries = [
-        (10, "id > 1"),
-        (20, "id > 1"),
-        (30, "id > 1"),
-        (10, "id > 2"),
+        ("10s", "id > 1"),
+        ("20s", "id > 1"),
+        ("30s", "id > 1"),
+        ("10s", "id > 2"),
     ];
-    let mut stages = Vec::from(queries.map(|(seconds, filter)| stage(seconds, filter, shared)));
+    let mut stages = Vec::from(queries.map(|(size, filter)| stage(size, filter, shared)));
 
     // Parts follow the number of readers one batch later.
     run_batch(&stages, &[1.0; 4]);
@@ -84,5 +82,13 @@ fn only_unsampled_members_of_a_family_share_and_they_divide_the_cost() {
     assert_eq!(run_batch(&stages, &one_sampled), (3, vec![300, 0, 300, 0]));
 
     stages.drain(..2);
+    assert_eq!(run_batch(&stages, &[1.0; 2]), (2, vec![0, 0]));
+}
+
+#[test]
+fn a_family_whose_summary_saves_nothing_stops_making_them() {
+    let shared = &mut SharedAggregates::default();
+    let stages = ["1s", "1000000001ns"].map(|size| stage(size, "id > 1", shared));
+    assert_eq!(run_batch(&stages, &[1.0; 2]).0, 1);
     assert_eq!(run_batch(&stages, &[1.0; 2]), (2, vec![0, 0]));
 }
