@@ -9,7 +9,8 @@
 //! | control | `control` | Ends each period, asks the tuner, and finishes the run. |
 //!
 //! They share one `RunContext`, whose parts each have their own lock. Only `roster` is held while another is taken.
-//! No operator runs, and no row is written, under any of them.
+//! No operator runs, and no row is written, under any of them. A worker may wait for another that is making what both
+//! need of one batch: a column, a summary, or a step of the table of connections.
 
 mod config;
 mod context;

@@ -12,7 +12,9 @@ use super::packet::Packet;
 use super::partition::Entry;
 use super::rows::{Cause, Output, Rows};
 use super::slots::{Slot, Slots};
+use super::streams::FlowStream;
 use crate::column::time::{END, START};
+use crate::input::packet::{DNS_HEADER_BYTES, UDP};
 
 /// Timers that no longer count are cleared out when there are this many for each connection, and a page's worth more.
 const MAX_TIMERS_PER_CONNECTION: usize = 4;
@@ -142,12 +144,20 @@ impl Shard {
     /// Takes the packet of an entry. [`Self::advance`] has been told of its watermark.
     #[inline]
     pub fn take(&mut self, packet: &Packet<'_>, entry: &Entry, likely_slot: Option<Slot>) {
+        let hash = entry.hash.bits();
+        let found = likely_slot
+            .filter(|&slot| self.slots.has_key(slot, &packet.key))
+            .or_else(|| self.slots.find(hash, &packet.key));
+        if found.is_none() && self.starts_nothing(packet) {
+            self.output.has_cut_data |= packet.is_cut();
+            return;
+        }
         let index = entry.index;
         self.output.cause = Cause {
             packet: Some(index),
             watermark: self.watermark,
         };
-        let slot = self.slot_for(packet, entry.hash.bits(), likely_slot);
+        let slot = self.slot_for(packet, hash, found);
         let connection = self.slots.get_mut(slot);
         let before = connection.held_bytes();
         if connection.take(packet, &mut self.output) && self.output.needs.retransmitted {
@@ -172,11 +182,19 @@ impl Shard {
         }
     }
 
-    /// The slot of the packet's connection, which may be a new one.
+    /// Whether no row could come of a connection that began with this packet: it is a datagram that only `dns` wants, and
+    /// is too short to be a message. A capture of headers alone is full of them.
     #[inline]
-    fn slot_for(&mut self, packet: &Packet<'_>, hash: u64, likely_slot: Option<Slot>) -> Slot {
-        let found = likely_slot.filter(|&slot| self.slots.has_key(slot, &packet.key));
-        if let Some(slot) = found.or_else(|| self.slots.find(hash, &packet.key)) {
+    fn starts_nothing(&self, packet: &Packet<'_>) -> bool {
+        packet.key.proto == UDP
+            && packet.payload.len() < DNS_HEADER_BYTES
+            && !self.output.needs.parses(FlowStream::Tls)
+    }
+
+    /// The slot of the packet's connection, which may be a new one. `found` is the slot that has its key now.
+    #[inline]
+    fn slot_for(&mut self, packet: &Packet<'_>, hash: u64, found: Option<Slot>) -> Slot {
+        if let Some(slot) = found {
             let clock = packet.moment.clock;
             if self.slots.get_mut(slot).timer > clock || self.expire(slot, clock) {
                 if !self.slots.get_mut(slot).is_replaced_by(packet) {
