@@ -30,6 +30,9 @@ const EXAMPLES: &str = "Examples:
   weirq run -r trace.pcap -e \"SELECT window_start, sum(len) FROM TUMBLE(packets, ts, INTERVAL '1' SECOND) GROUP BY 1\"
   weirq run -i eth0 -q alerts --target-latency 20ms --dashboard";
 
+/// Fewer queries gain little from huge pages, which can double a small run's memory.
+const MIN_QUERIES_FOR_HUGE_PAGES: usize = 8;
+
 #[derive(clap::Args)]
 #[command(before_help = EXAMPLES, allow_negative_numbers = true)]
 pub struct Flags {
@@ -187,7 +190,6 @@ fn or_standard_stream(path: &Path, stream: &str) -> PathBuf {
 pub fn run(flags: Flags) -> Result<Ending> {
     flags.check_inputs()?;
     let config = flags.config()?;
-    use_huge_pages(config.spends_memory_on_speed());
     let mut scripts = flags.queries.scripts()?;
     let catalog = if flags.taps.tap.is_empty() {
         streams::over_packets()
@@ -197,6 +199,7 @@ pub fn run(flags: Flags) -> Result<Ending> {
     };
     let queries = compile_all(&scripts, &catalog)?;
     flags.check_files(&queries)?;
+    use_huge_pages(config.spends_memory_on_speed() && queries.len() >= MIN_QUERIES_FOR_HUGE_PAGES);
     if let Some(path) = &flags.write {
         return write_packets(path, config, &queries, flags.views);
     }
