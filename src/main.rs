@@ -1,8 +1,9 @@
 //! The `weirq` command.
 
-// Workers make and free a few hundred columns for each batch, often on different threads.
+mod allocator;
+
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn main() -> std::process::ExitCode {
     weirq::command_line()
