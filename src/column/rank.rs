@@ -2,6 +2,7 @@
 //!
 //! Every machine of a run must give a key the same rank, so the hash depends only on the seed and the values.
 
+use multiversion::multiversion;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::array::Column;
@@ -10,6 +11,15 @@ use super::cell::Cell;
 /// The odd constants of SplitMix64 (Steele, Lea and Flood, 2014).
 const GOLDEN_GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
 const MIX_MULTIPLIER: u64 = 0xbf58_476d_1ce4_e5b9;
+
+/// A rank is a whole number of steps, of which this many make 1.
+const RANK_STEPS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+/// Odd constants that spread the bits of 32, from the lowbias32 hash (Wellons, 2018).
+pub const SPREAD_32: [u32; 2] = [0x7feb_352d, 0x846c_a68b];
+
+/// Keys are hashed this many at a time, so that their hashes stay in the nearest cache.
+const BLOCK_ROWS: usize = 512;
 
 /// The hash of a seed and of a key's first values.
 #[derive(Clone, Copy)]
@@ -57,9 +67,13 @@ impl KeyHash {
     /// At least 0, and below 1.
     #[inline]
     pub fn rank(self) -> f64 {
-        let bits = folded_multiply(self.0, MIX_MULTIPLIER) >> (u64::BITS - f64::MANTISSA_DIGITS);
         // A signed integer converts in one instruction.
-        bits as i64 as f64 / (1u64 << f64::MANTISSA_DIGITS) as f64
+        self.rank_steps() as i64 as f64 / RANK_STEPS
+    }
+
+    #[inline]
+    fn rank_steps(self) -> u64 {
+        folded_multiply(self.0, MIX_MULTIPLIER) >> (u64::BITS - f64::MANTISSA_DIGITS)
     }
 }
 
@@ -73,37 +87,90 @@ fn folded_multiply(a: u64, b: u64) -> u64 {
 /// The hash of each row's key, which is its values in `columns`.
 pub fn hash_keys(seed: u64, rows: usize, columns: &[Column]) -> Vec<KeyHash> {
     let mut hashes = vec![KeyHash::new(seed); rows];
+    add_keys(&mut hashes, columns, 0);
+    hashes
+}
+
+/// Whether the rank of each row's key is below `share`.
+pub fn ranks_below(share: f64, seed: u64, rows: usize, columns: &[Column]) -> Vec<bool> {
+    let steps = (share * RANK_STEPS).ceil() as u64;
+    let mut verdicts = vec![false; rows];
+    for (block, verdicts) in verdicts.chunks_mut(BLOCK_ROWS).enumerate() {
+        let hashes = &mut [KeyHash::new(seed); BLOCK_ROWS][..verdicts.len()];
+        add_keys(hashes, columns, block * BLOCK_ROWS);
+        for (verdict, hash) in verdicts.iter_mut().zip(hashes) {
+            *verdict = hash.rank_steps() < steps;
+        }
+    }
+    verdicts
+}
+
+/// Adds to each hash the values of its row, counting from `first_row`.
+fn add_keys(hashes: &mut [KeyHash], columns: &[Column], first_row: usize) {
     for column in columns {
         if let Some(words) = column.try_words() {
-            for (hash, &word) in hashes.iter_mut().zip(words) {
+            for (hash, &word) in hashes.iter_mut().zip(&words[first_row..]) {
                 *hash = hash.with_word(word);
             }
         } else {
-            for (hash, cell) in hashes.iter_mut().zip(column.cells()) {
-                *hash = hash.with_cell(cell);
+            let view = column.view();
+            for (hash, row) in hashes.iter_mut().zip(first_row..) {
+                *hash = hash.with_cell(view.cell(row));
             }
         }
     }
-    hashes
+}
+
+/// Draws so many rows that have no key, each with a chance of `share`. Another `start` gives other draws.
+#[multiversion(targets("x86_64+avx2"))]
+pub fn draw_rows(share: f64, start: KeyHash, rows: usize) -> Vec<bool> {
+    let bound = (share * f64::from(u32::MAX)) as u32;
+    let (offset, flips) = (start.0 as u32, (start.0 >> u32::BITS) as u32);
+    let mut verdicts = vec![false; rows];
+    for (row, verdict) in verdicts.iter_mut().enumerate() {
+        let mut bits = offset.wrapping_add(row as u32);
+        bits = (bits ^ bits >> 16).wrapping_mul(SPREAD_32[0]) ^ flips;
+        bits = (bits ^ bits >> 15).wrapping_mul(SPREAD_32[1]);
+        *verdict = bits ^ bits >> 16 <= bound;
+    }
+    verdicts
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn consecutive_keys_are_sampled_as_independent_draws_would_be() {
-        let keys = Column::from((0..4_000).collect::<Vec<i64>>());
+    /// `sample` keeps each of 4,000 rows with a chance of a quarter, by a seed.
+    fn assert_is_binomial(sample: impl Fn(u64) -> Vec<bool>) {
         let seeds = 400;
         let mut squares = 0.0;
         for seed in 0..seeds {
-            let hashes = hash_keys(seed, keys.len(), std::slice::from_ref(&keys));
-            let kept = hashes.iter().filter(|hash| hash.rank() < 0.25).count();
+            let kept = sample(seed).into_iter().filter(|&is_kept| is_kept).count();
             squares += (kept as f64 - 1_000.0).powi(2);
         }
         // The binomial variance is 750.
         let variance = squares / seeds as f64;
         assert!((600.0..900.0).contains(&variance), "{variance}");
+    }
+
+    #[test]
+    fn consecutive_keys_are_sampled_as_independent_draws_would_be() {
+        let keys = [Column::from((0..4_000).collect::<Vec<i64>>())];
+        assert_is_binomial(|seed| ranks_below(0.25, seed, 4_000, &keys));
+
+        let ranks = hash_keys(7, 4_000, &keys).into_iter().map(KeyHash::rank);
+        let expected: Vec<bool> = ranks.map(|rank| rank < 0.3).collect();
+        assert_eq!(ranks_below(0.3, 7, 4_000, &keys), expected);
+    }
+
+    #[test]
+    fn rows_with_no_key_are_drawn_independently_at_any_stride() {
+        for stride in [1, 2, 16] {
+            assert_is_binomial(|seed| {
+                let verdicts = draw_rows(0.25, KeyHash::new(seed), 4_000 * stride);
+                verdicts.into_iter().step_by(stride).collect()
+            });
+        }
     }
 
     #[test]

@@ -99,6 +99,17 @@ pub fn is_rising(words: &[i64]) -> bool {
     is_surely_rising || words.is_sorted()
 }
 
+/// As `partition_point`. The search doubles its step, so a short run is found quickly.
+#[inline]
+pub fn leading_count(words: &[i64], is_leading: impl Fn(&i64) -> bool) -> usize {
+    let mut end = 1;
+    while words.get(end).is_some_and(&is_leading) {
+        end *= 2;
+    }
+    let start = end / 2;
+    start + words[start..end.min(words.len())].partition_point(is_leading)
+}
+
 /// How many bits of the packed integer a column of words takes.
 pub(super) fn word_key_bits(words: &[i64], valid: Option<&[bool]>) -> u32 {
     Key::of_words(Cow::Borrowed(words), valid, Direction::default()).bits

@@ -291,9 +291,7 @@ impl Config {
         let mut status = InputStatus::new(self.memory_pool());
         status.opens_tunnels = self.opens_tunnels;
         status.headers = self.input_headers.clone();
-        if self.mode == Mode::TopSpeed {
-            status.top_speed_queries = queries;
-        }
+        status.queries = queries;
         Arc::new(status)
     }
 

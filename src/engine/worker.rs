@@ -38,7 +38,7 @@ pub fn work(context: &RunContext, number: u64) {
         .as_ref()
         .filter(|_| context.config.mode == Mode::TopSpeed);
     let runner = JobRunner::new(context, number);
-    let has_many_queries = context.input_status.top_speed_queries >= MIN_QUERIES_TO_READ_AHEAD;
+    let has_many_queries = context.input_status.queries >= MIN_QUERIES_TO_READ_AHEAD;
     let files = feed.filter(|feed| has_many_queries && feed.has_only_files());
     loop {
         match runner.next() {

@@ -7,44 +7,43 @@ use crate::error::{Error, Result};
 
 /// One owner's share of the pool. Clones are the same account.
 #[derive(Clone)]
-pub struct Account {
+pub struct Account(Arc<Holder>);
+
+/// Clones count their references here and not in the pool, which every worker would write to.
+struct Holder {
     pool: Arc<Pool>,
     owner: Owner,
 }
 
 impl Account {
+    fn new(pool: &Arc<Pool>, owner: Owner) -> Self {
+        let pool = pool.clone();
+        Self(Arc::new(Holder { pool, owner }))
+    }
+
     /// A new account, for one query.
     pub fn for_query(pool: &Arc<Pool>) -> Self {
-        Self {
-            pool: pool.clone(),
-            owner: Owner::Query(pool.add_query()),
-        }
+        Self::new(pool, Owner::Query(pool.add_query()))
     }
 
     /// The account of what a run holds whatever its packets are: read buffers, decompressors, workers' threads and
     /// histograms.
     pub fn for_overhead(pool: &Arc<Pool>) -> Self {
-        Self {
-            pool: pool.clone(),
-            owner: Owner::Overhead,
-        }
+        Self::new(pool, Owner::Overhead)
     }
 
     /// The account of all packets that have been read and are still in use.
     pub fn for_batches(pool: &Arc<Pool>) -> Self {
-        Self {
-            pool: pool.clone(),
-            owner: Owner::Batches,
-        }
+        Self::new(pool, Owner::Batches)
     }
 
     pub fn pool(&self) -> &Pool {
-        &self.pool
+        &self.0.pool
     }
 
     /// What its owner holds now.
     pub fn held_bytes(&self) -> usize {
-        self.pool.held_by(&self.owner)
+        self.0.pool.held_by(&self.0.owner)
     }
 
     /// A reservation of no bytes, to be resized as its holder grows.
@@ -65,7 +64,7 @@ impl Account {
     /// Says how to end this query when the pool evicts it to make room for another. `fail` runs on the thread that
     /// needs the room, in the middle of an operator, so it must not wait for any operator or output.
     pub fn on_eviction(&self, fail: impl Fn(Error) + Send + Sync + 'static) {
-        if let Owner::Query(query) = &self.owner {
+        if let Owner::Query(query) = &self.0.owner {
             query.on_eviction.get_or_init(|| Box::new(fail));
         }
     }
@@ -81,7 +80,8 @@ impl Reservation {
     /// Adds bytes that are about to be allocated. An error means that the account's owner must stop.
     pub fn try_grow(&mut self, bytes: usize) -> Result<()> {
         if bytes > 0 {
-            self.account.pool.try_charge(&self.account.owner, bytes)?;
+            let Holder { pool, owner } = &*self.account.0;
+            pool.try_charge(owner, bytes)?;
             self.bytes += bytes;
         }
         Ok(())
@@ -98,7 +98,7 @@ impl Reservation {
 
     /// Sets the size with no check against the ceiling. This is for batches, and for shrinking.
     pub fn resize(&mut self, bytes: usize) {
-        let Account { pool, owner } = &self.account;
+        let Holder { pool, owner } = &*self.account.0;
         if bytes > self.bytes {
             pool.charge(owner, bytes - self.bytes);
         } else if bytes < self.bytes {

@@ -132,3 +132,15 @@ impl Key {
         address.with_word(self.ports[end as usize].into())
     }
 }
+
+/// [`Key::hash`] for addresses that are words. The ends may come in either order.
+#[inline(always)]
+pub fn hash_of_word_ends(seed: u64, addresses: [i64; 2], ports: [u16; 2]) -> KeyHash {
+    let seeded = KeyHash::new(seed);
+    let end = |side: usize| {
+        seeded
+            .with_word(addresses[side])
+            .with_word(ports[side].into())
+    };
+    seeded.with_word(end(0).in_either_order(end(1)))
+}

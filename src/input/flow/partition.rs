@@ -1,12 +1,12 @@
 //! Divides a batch's packets among the shards. A packet that no query needs, or that is not in the sample, ends here.
 
 use super::fragments::Datagram;
-use super::key::{End, Key};
+use super::key::{End, Key, hash_of_word_ends};
 use super::needs::{ByClass, Class};
 use super::packet::{key_of, key_of_ordinary, tcp_header_of};
 use crate::column::KeyHash;
 use crate::input::packet::{CommonFields, Frame, Layers, RAW_IP, TCP};
-use crate::input::source::{BatchPackets, Contents};
+use crate::input::source::{BatchPackets, Contents, OrdinaryPacket};
 
 /// It is fixed, so that the order of the rows and the effect of a limit don't depend on the machine.
 pub const SHARDS: usize = 16;
@@ -52,11 +52,16 @@ impl Sample {
     /// The entry for the packet at `index`, if it is in the sample.
     #[inline(always)]
     pub fn entry(&self, key: &Key, class: Class, index: u32) -> Option<Entry> {
+        self.entry_by(|| key.hash(self.seed), class, index)
+    }
+
+    #[inline(always)]
+    fn entry_by(&self, hash: impl Fn() -> KeyHash, class: Class, index: u32) -> Option<Entry> {
         let share = self.shares[class as usize];
         if share == 0.0 {
             return None;
         }
-        let hash = key.hash(self.seed);
+        let hash = hash();
         (share == 1.0 || hash.rank() < share).then_some(Entry { hash, index, class })
     }
 }
@@ -78,16 +83,7 @@ impl Partition {
         };
         for index in 0..count {
             if let Some(packet) = packets.ordinary(index) {
-                let CommonFields { proto, ports, .. } = *packet.fields;
-                if let Some(is_segment) = partition.is_segment.get_mut(index) {
-                    *is_segment = proto == TCP;
-                }
-                let class = Class::of_ports(proto, ports);
-                if sample.shares[class as usize] == 0.0 {
-                    partition.left_out[class as usize] += 1;
-                } else {
-                    partition.add(&key_of_ordinary(&packet).0, class, index, sample);
-                }
+                partition.add_ordinary(&packet, index, sample);
                 continue;
             }
             let Some(contents) = packets.contents(index) else {
@@ -106,6 +102,33 @@ impl Partition {
     }
 
     #[inline(always)]
+    fn add_ordinary(&mut self, packet: &OrdinaryPacket<'_>, index: usize, sample: &Sample) {
+        let CommonFields { proto, ports, .. } = *packet.fields;
+        if let Some(is_segment) = self.is_segment.get_mut(index) {
+            *is_segment = proto == TCP;
+        }
+        let class = Class::of_ports(proto, ports);
+        if packet.fields.version != 4 {
+            return self.add(&key_of_ordinary(packet).0, class, index, sample);
+        }
+        // This is `add`, with no key to build and no address of 128 bits.
+        let words = [packet.addresses[0] as i64, packet.addresses[1] as i64];
+        let hash = || hash_of_word_ends(sample.seed, words, ports);
+        let Some(entry) = sample.entry_by(hash, class, index as u32) else {
+            self.left_out[class as usize] += 1;
+            return;
+        };
+        let [source, destination] =
+            [0, 1].map(|side| words[side] << u16::BITS | i64::from(ports[side]));
+        let ordered_ports = [
+            source.min(destination) as u16,
+            source.max(destination) as u16,
+        ];
+        self.kept[class as usize] += 1;
+        self.shards[shard_of_ends((words[0] + words[1]) as u128, ordered_ports)].push(entry);
+    }
+
+    #[inline(always)]
     fn add(&mut self, key: &Key, class: Class, index: usize, sample: &Sample) {
         match sample.entry(key, class, index as u32) {
             Some(entry) => {
@@ -121,8 +144,16 @@ impl Partition {
 #[inline(always)]
 pub fn shard_of(key: &Key) -> usize {
     let [low, high] = End::BOTH.map(|end| key.endpoint(end));
-    let ports = i64::from(low.port) << u16::BITS | i64::from(high.port);
-    let addresses = low.address.wrapping_add(high.address);
+    shard_of_ends(
+        low.address.wrapping_add(high.address),
+        [low.port, high.port],
+    )
+}
+
+/// `addresses` is the sum of the two. The low end's port comes first.
+#[inline(always)]
+fn shard_of_ends(addresses: u128, ports: [u16; 2]) -> usize {
+    let ports = i64::from(ports[0]) << u16::BITS | i64::from(ports[1]);
     let hash = KeyHash::new(0)
         .with_word((addresses >> u64::BITS) as i64)
         .with_word(addresses as i64 ^ ports << u32::BITS);

@@ -43,7 +43,7 @@ struct Record<'a> {
 /// Whether it is the port of DNS itself, of multicast DNS or of LLMNR, which share a format.
 #[inline]
 pub fn is_dns_port(port: u16) -> bool {
-    matches!(port, 53 | 5353 | 5355)
+    (port == 53) | (port == 5353) | (port == 5355)
 }
 
 /// One field of the message in `data`. A name is written to `scratch`, so that none needs an allocation.
@@ -56,16 +56,29 @@ pub fn read<'a>(field: DnsField, data: &[u8], scratch: &'a mut Vec<u8>) -> Optio
         DnsField::Type => Cell::Word(message.first_question()?.qtype().to_int().into()),
         DnsField::Ttl => Cell::Word(read_records(message, |_, _| {}).ttl?.into()),
         DnsField::Name => {
-            // Bytes outside printable ASCII come out as \DDD, as in a zone file.
-            let name = message.first_question()?.into_qname();
             scratch.clear();
-            if !name.is_root() {
+            let name = message.first_question()?.into_qname();
+            for label in name.iter().filter(|label| !label.is_root()) {
+                scratch.extend_from_slice(label.as_slice());
+                scratch.push(b'.');
+            }
+            // Any other name is written as in a zone file, where a byte outside printable ASCII is \DDD.
+            let plain_bytes = scratch.iter().filter(|&&byte| is_plain(byte)).count();
+            let is_all_plain = plain_bytes + name.label_count() - 1 == scratch.len();
+            scratch.pop();
+            if !is_all_plain {
+                scratch.clear();
                 write!(scratch, "{name}").ok()?;
             }
             scratch.make_ascii_lowercase();
             Cell::Bytes(scratch)
         }
     })
+}
+
+/// Whether a label's byte stands for itself in a zone file.
+fn is_plain(byte: u8) -> bool {
+    byte.is_ascii_graphic() & (byte != b'.') & (byte != b'\\')
 }
 
 /// Reads a message's records, and calls `take_answer` with the type and the data of each answer.

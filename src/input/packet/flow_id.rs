@@ -3,9 +3,15 @@
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::fields::{NULL_WORD, with_marked_nulls};
-use crate::column::{Cell, Column, FIRST_CODE, KeyHash, intersect};
+use crate::column::{Cell, Column, FIRST_CODE, KeyHash, intersect, mask_of_pairs, rows_in};
 
 const MAX_RECENT_FLOWS: usize = 1 << 10;
+const BLOCK_ROWS: usize = 64;
+const WORD_BYTES: usize = size_of::<i64>();
+
+/// The key where all five values are words, as with TCP and UDP over IPv4. Each is encoded as its length, and then its bytes.
+#[derive(Clone, Copy)]
+struct WordKey([[u8; 1 + WORD_BYTES]; 5]);
 
 #[derive(Clone, Copy)]
 struct RecentFlow {
@@ -59,30 +65,47 @@ pub fn flow_id(columns: &FiveTuple<'_>) -> Column {
         intersect(&mut has_no_null, valid);
     }
 
-    // A flow's packets come close together, and finding its id among the recent ones is quicker than hashing.
-    let mut recent = vec![RecentFlow::NONE; rows.next_power_of_two().min(MAX_RECENT_FLOWS)];
-    let ids = (0..rows).map(|row| {
-        if !has_no_null[row] {
-            return id_at(row).unwrap_or(NULL_WORD);
-        }
-        // An address or a code has at most 34 bits, a port 16, and a protocol 8.
+    // An address or a code has at most 34 bits, a port 16, and a protocol 8.
+    let ends_at = |row: usize| {
         let source = src[row] << u16::BITS | src_port[row];
         let destination = dst[row] << u16::BITS | dst_port[row];
-        let (low, high) = (source.min(destination), source.max(destination));
-        let ends = [low << u8::BITS | proto[row], high];
-        let place = KeyHash::new(0).with_word(ends[0].wrapping_add(high)).bits() as usize;
-        let place = place & (recent.len() - 1);
-        if recent[place].ends != ends {
-            let id = if high >> u16::BITS < FIRST_CODE {
-                id_of_words(proto[row], low, high)
-            } else {
-                id_at(row).unwrap_or(NULL_WORD)
-            };
-            recent[place] = RecentFlow { ends, id };
+        (source.min(destination), source.max(destination))
+    };
+    let mut ids = Vec::with_capacity(rows);
+    // A key is hashed only some rows after it is written, since reading it at once would stall the processor.
+    let mut keys = [WordKey::EMPTY; BLOCK_ROWS];
+    while ids.len() < rows {
+        let keys = &mut keys[..BLOCK_ROWS.min(rows - ids.len())];
+        for (key, row) in keys.iter_mut().zip(ids.len()..) {
+            key.set(proto[row], ends_at(row));
         }
-        recent[place].id
-    });
-    with_marked_nulls(ids.collect())
+        ids.extend(keys.iter().map(|key| hash(key.0.as_flattened())));
+    }
+
+    let mut is_other = mask_of_pairs(src, dst, |src, dst| src.max(dst) >= FIRST_CODE);
+    for (is_other, has_no_null) in is_other.iter_mut().zip(&has_no_null) {
+        *is_other |= !has_no_null;
+    }
+    let other_rows = rows_in(&is_other);
+    // A flow's packets come close together, and finding its id among the recent ones is quicker than encoding strings.
+    let places = other_rows.len().next_power_of_two().min(MAX_RECENT_FLOWS);
+    let mut recent = vec![RecentFlow::NONE; places];
+    for row in other_rows.into_iter().map(|row| row as usize) {
+        if !has_no_null[row] {
+            ids[row] = id_at(row).unwrap_or(NULL_WORD);
+            continue;
+        }
+        let (low, high) = ends_at(row);
+        let ends = [low << u8::BITS | proto[row], high];
+        let hash = KeyHash::new(0).with_word(ends[0].wrapping_add(high));
+        let flow = &mut recent[hash.bits() as usize & (places - 1)];
+        if flow.ends != ends {
+            let id = id_at(row).unwrap_or(NULL_WORD);
+            *flow = RecentFlow { ends, id };
+        }
+        ids[row] = flow.id;
+    }
+    with_marked_nulls(ids)
 }
 
 /// `key` is only scratch space.
@@ -109,25 +132,23 @@ fn hash(key: &[u8]) -> i64 {
     (xxh3_64(key) >> 1) as i64
 }
 
-/// The same hash, made faster where all five values are words, as with TCP and UDP over IPv4. `low` and `high` each
-/// have an address above a port.
-#[inline]
-fn id_of_words(proto: i64, low: i64, high: i64) -> i64 {
-    let words = [
-        proto,
-        low >> u16::BITS,
-        low & i64::from(u16::MAX),
-        high >> u16::BITS,
-        high & i64::from(u16::MAX),
-    ];
+impl WordKey {
+    const EMPTY: Self = Self([[WORD_BYTES as u8; 1 + WORD_BYTES]; 5]);
 
-    // A word is encoded as its length, and then its bytes.
-    const WORD_BYTES: usize = size_of::<i64>();
-    let mut key = [[WORD_BYTES as u8; 1 + WORD_BYTES]; 5];
-    for (encoded, word) in key.iter_mut().zip(words) {
-        encoded[1..].copy_from_slice(&word.to_be_bytes());
+    /// `low` and `high` each have an address above a port.
+    #[inline(always)]
+    fn set(&mut self, proto: i64, (low, high): (i64, i64)) {
+        let words = [
+            proto,
+            low >> u16::BITS,
+            low & i64::from(u16::MAX),
+            high >> u16::BITS,
+            high & i64::from(u16::MAX),
+        ];
+        for (encoded, word) in self.0.iter_mut().zip(words) {
+            encoded[1..].copy_from_slice(&word.to_be_bytes());
+        }
     }
-    hash(key.as_flattened())
 }
 
 #[cfg(test)]

@@ -54,6 +54,19 @@ pub struct TcpFields {
     pub window: u16,
 }
 
+impl TcpFields {
+    /// Reads them from the start of a TCP header.
+    #[inline(always)]
+    pub(super) fn of_header(header: &[u8; TCP_FIELDS_BYTES]) -> Option<Self> {
+        Some(Self {
+            flags: be16(header, TCP_FLAGS as usize)? & TCP_FLAGS_MASK,
+            seq: be32(header, TCP_SEQ as usize)?,
+            ack: be32(header, TCP_ACK as usize)?,
+            window: be16(header, TCP_WINDOW as usize)?,
+        })
+    }
+}
+
 /// Which of a pair of addresses or ports is meant.
 #[derive(Clone, Copy)]
 pub enum Side {
@@ -200,19 +213,6 @@ impl<'a> Frame<'a> {
         self.layers
             .transport32(self.bytes, TCP_ACK)
             .filter(|_| self.is_tcp())
-    }
-
-    /// The flags, the sequence and acknowledgement numbers and the window together, if all were captured.
-    #[inline(always)]
-    pub fn tcp_fields(self) -> Option<TcpFields> {
-        let header = self.layers.transport_bytes::<TCP_FIELDS_BYTES>(self.bytes);
-        let header = header.filter(|_| self.is_tcp())?;
-        Some(TcpFields {
-            flags: be16(header, TCP_FLAGS as usize)? & TCP_FLAGS_MASK,
-            seq: be32(header, TCP_SEQ as usize)?,
-            ack: be32(header, TCP_ACK as usize)?,
-            window: be16(header, TCP_WINDOW as usize)?,
-        })
     }
 
     #[inline]

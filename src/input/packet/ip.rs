@@ -256,13 +256,6 @@ impl Layers {
         (self.transport_len != 0).then_some(self.transport_offset as usize)
     }
 
-    /// The first `N` bytes of the transport header, if the packet reaches that far.
-    #[inline(always)]
-    pub fn transport_bytes<'a, const N: usize>(&self, frame: &'a [u8]) -> Option<&'a [u8; N]> {
-        let bytes = frame.get(self.transport_offset as usize..)?.first_chunk();
-        bytes.filter(|_| N <= self.transport_len as usize)
-    }
-
     /// Two bytes at an offset in the transport header, if the packet reaches that far.
     #[inline]
     pub fn transport16(&self, frame: &[u8], offset: u32) -> Option<u16> {

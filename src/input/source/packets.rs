@@ -99,7 +99,7 @@ impl<'a> BatchPackets<'a> {
             return None;
         };
         let fields = &parsed.common[row];
-        if !fields.is_copied() || slice.is_copy.get(row) == Some(&true) {
+        if !fields.is_ordinary() || slice.is_copy.get(row) == Some(&true) {
             return None;
         }
         Some(OrdinaryPacket {
@@ -117,9 +117,7 @@ impl<'a> BatchPackets<'a> {
             return None;
         }
         match slice.body {
-            DecodedBody::Frames(frames, parsed) => Some(Contents::Frame(
-                frames.frame(slice.first_row + row, &parsed.layers[row]),
-            )),
+            DecodedBody::Frames(frames, parsed) => Some(Contents::Frame(parsed.frame(frames, row))),
             DecodedBody::Lines(lines) => lines.packet(slice.first_row + row).map(Contents::Line),
         }
     }

@@ -277,10 +277,7 @@ impl PacketSlice {
     /// The rows that have this protocol's header.
     fn find_carriers(&self, protocol: u8) -> Members {
         let rows = match &self.chunk.body {
-            Body::Frames(_) => {
-                let layers = self.decoded().frames.layers.iter();
-                rows_where(layers.map(|layers| layers.transport_proto == protocol))
-            }
+            Body::Frames(_) => self.decoded().frames.columns.rows_that_carry(protocol),
             Body::Lines(lines) => match lines.all_carry(protocol) {
                 Some(true) => return Members::All,
                 Some(false) => Vec::new(),
@@ -362,18 +359,17 @@ impl PacketSlice {
             return messages.spread(positions, members.map_or(self.len(), <[u32]>::len));
         }
 
+        if let Some(common) = decoded.frames.common_column(frames, column, members) {
+            return common;
+        }
         // Taking rows from a column of all of them is quicker than reading their frames.
         let of_packets = decoded.packets.columns[column as usize].get();
-        let all = of_packets
+        match of_packets
             .filter(|all| all.len() == self.len())
-            .map(|all| Column::clone(all));
-        match (
-            all.or_else(|| decoded.frames.common_column(frames, column)),
-            members,
-        ) {
-            (Some(all), Some(rows)) => all.take_rising(rows),
-            (Some(all), None) => all,
-            (None, _) => decoded.frames.column(frames, column, members),
+            .zip(members)
+        {
+            Some((all, rows)) => all.take_rising(rows),
+            None => decoded.frames.column(frames, column, members),
         }
     }
 }

@@ -74,8 +74,8 @@ pub struct InputStatus {
     pub memory: Arc<Pool>,
     /// Whether columns describe the innermost packet of a tunnel.
     pub opens_tunnels: bool,
-    /// How many queries read the inputs at top speed, where larger batches delay nothing. It is 0 in any other run.
-    pub top_speed_queries: usize,
+    /// How many queries read the inputs when the run starts.
+    pub queries: usize,
     /// Where the inputs' headers are collected, in a run that writes packets.
     pub headers: Option<Arc<InputHeaders>>,
     /// The warnings that have been given, in order.
@@ -90,7 +90,7 @@ impl InputStatus {
             counts: Mutex::default(),
             memory,
             opens_tunnels: false,
-            top_speed_queries: 0,
+            queries: 0,
             headers: None,
             notices: Mutex::default(),
             is_silent: false,

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 #[cfg(feature = "agents")]
 use super::codec::{StateReader, StateWriter};
 use crate::column::time::{END, SECOND_NS, START};
-use crate::column::{Column, is_rising};
+use crate::column::{Column, is_rising, leading_count};
 #[cfg(feature = "agents")]
 use crate::error::Result;
 use crate::query::plan::{Function, Grouping, LossFunction, Plan, WindowShape};
@@ -266,7 +266,7 @@ impl LossLog {
             let is_in_pane =
                 |time: &i64| *time >= pane && time.abs_diff(pane) < self.pane_ns as u64;
             let run = if is_sorted {
-                times.partition_point(is_in_pane)
+                leading_count(times, is_in_pane)
             } else {
                 times.iter().take_while(|time| is_in_pane(time)).count()
             };
@@ -296,6 +296,12 @@ impl LossLog {
             return;
         }
         totals.unseen.push_back(UnseenLoss { span, packets });
+    }
+
+    /// Whether any packet may have been lost other than by sampling.
+    pub fn has_unplanned_loss(&self) -> bool {
+        let totals = self.totals.lock();
+        !totals.is_overall_known || totals.overall.lost > 0
     }
 
     /// Whether it is known that no packet has been sampled or lost.

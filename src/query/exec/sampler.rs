@@ -6,8 +6,7 @@ use super::charged::Charged;
 use super::context::Context;
 use super::emit::{Emit, emit_charged};
 use super::loss_log::LossLog;
-use crate::column::{Column, Table, rows_where};
-use crate::column::{KeyHash, hash_keys};
+use crate::column::{Column, KeyHash, Table, draw_rows, ranks_below, rows_in, rows_where};
 use crate::error::Result;
 use crate::query::plan::SampleKey;
 
@@ -85,7 +84,7 @@ impl<'a> Sampler<'a> {
         let mut kept_rows = None;
         if self.share < 1.0 {
             let verdicts = self.verdicts(&table, key, context)?;
-            let rows = rows_where(verdicts.iter().copied());
+            let rows = rows_in(&verdicts);
             self.dropped_rows
                 .update(|count| count + table.rows - rows.len());
             if let Some(numbers) = numbers {
@@ -117,7 +116,7 @@ impl<'a> Sampler<'a> {
     /// Whether each row is in the sample.
     fn verdicts(&self, table: &Table, key: &SampleKey, context: Context<'_>) -> Result<Vec<bool>> {
         if key.exprs.is_empty() {
-            return Ok(self.draw(key.seed, table.rows).collect());
+            return Ok(self.draw(key.seed, table.rows));
         }
         let mut verdicts = key_verdicts(table, key, self.share, context)?;
         if key.adds_packets {
@@ -129,13 +128,11 @@ impl<'a> Sampler<'a> {
     }
 
     /// Draws so many rows, each by itself.
-    fn draw(&self, seed: u64, rows: usize) -> impl Iterator<Item = bool> {
+    fn draw(&self, seed: u64, rows: usize) -> Vec<bool> {
         let first_draw = self.next_draw.get();
         self.next_draw.set(first_draw + rows as u64);
-        let seeded = KeyHash::new(seed);
-        let share = self.share;
-        let draws = first_draw..self.next_draw.get();
-        draws.map(move |draw| seeded.with_word(draw as i64).rank() < share)
+        let start = KeyHash::new(seed).with_word(first_draw as i64);
+        draw_rows(self.share, start, rows)
     }
 }
 
@@ -146,8 +143,7 @@ fn key_verdicts(
     context: Context<'_>,
 ) -> Result<Vec<bool>> {
     let values = context.rows(table).eval_all(&key.exprs)?;
-    let hashes = hash_keys(key.seed, table.rows, &values.columns);
-    Ok(hashes.into_iter().map(|hash| hash.rank() < share).collect())
+    Ok(ranks_below(share, key.seed, table.rows, &values.columns))
 }
 
 /// Drops the rows whose keys the present share has cut since they were admitted. `times` must be rising.
@@ -162,7 +158,7 @@ pub fn resample(
         return emit(table.clone());
     };
     let verdicts = key_verdicts(table, key, context.share, context)?;
-    let rows = rows_where(verdicts.into_iter());
+    let rows = rows_in(&verdicts);
     log.record_resample(times.words(), context.share, table.rows - rows.len());
     if rows.len() == table.rows {
         return emit(table.clone());

@@ -1,5 +1,7 @@
 //! The scripts of one run to its queries, within the limits on their size and number.
 
+use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
+
 use super::statement::plan_statements;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
@@ -12,8 +14,12 @@ pub const MAX_QUERIES: usize = 1_000;
 const MAX_SCRIPT_MIB: usize = 1;
 
 /// The parser's tree is as deep as the longest chain of operators, and it is walked by recursion.
-/// So a script is compiled on a thread of its own, with this much stack.
+/// So scripts are compiled on threads of their own, with this much stack.
 const STACK_BYTES: usize = 128 << 20;
+const MAX_THREADS: usize = 4;
+
+/// Errors and the limit on queries are looked for after this many scripts.
+const SCRIPTS_AT_ONCE: usize = 32;
 
 /// The text of a file or of a flag.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -31,8 +37,8 @@ pub fn compile_all(scripts: &[Script], catalog: &Catalog) -> Result<Vec<Query>> 
     let mut queries: Vec<Query> = Vec::new();
     // The origin of each of `queries`.
     let mut origins: Vec<&str> = Vec::new();
-    for script in scripts {
-        for query in compile(script, catalog)? {
+    for (script, planned) in scripts.iter().zip(compile_each(scripts, catalog)?) {
+        for query in planned? {
             let has_same_name = |earlier: &Query| earlier.name.eq_ignore_ascii_case(&query.name);
             if let Some(index) = queries.iter().position(has_same_name) {
                 return Err(Error::usage(format!(
@@ -60,6 +66,30 @@ pub fn compile_all(scripts: &[Script], catalog: &Catalog) -> Result<Vec<Query>> 
     Ok(queries)
 }
 
+/// What comes of each script, as far as the first that fails or has too many queries before it.
+fn compile_each(scripts: &[Script], catalog: &Catalog) -> Result<Vec<Result<Vec<Query>>>> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = rayon::ThreadPoolBuilder::new()
+        .num_threads(scripts.len().clamp(1, cores.min(MAX_THREADS)))
+        .stack_size(STACK_BYTES)
+        .build()
+        .map_err(|error| Error::failure(format!("can't start a thread: {error}")))?;
+    let mut planned = Vec::new();
+    let mut query_count = 0;
+    for scripts in scripts.chunks(SCRIPTS_AT_ONCE) {
+        let results = scripts.par_iter().map(|script| compile(script, catalog));
+        for result in threads.install(|| results.collect::<Vec<_>>()) {
+            query_count += result.as_ref().map_or(0, Vec::len);
+            let is_last = result.is_err() || query_count > MAX_QUERIES;
+            planned.push(result);
+            if is_last {
+                return Ok(planned);
+            }
+        }
+    }
+    Ok(planned)
+}
+
 /// Plans the queries of one script.
 fn compile(script: &Script, catalog: &Catalog) -> Result<Vec<Query>> {
     if script.text.len() > MAX_SCRIPT_MIB << 20 {
@@ -68,18 +98,6 @@ fn compile(script: &Script, catalog: &Catalog) -> Result<Vec<Query>> {
             script.origin
         )));
     }
-    let plan = || {
-        plan_statements(&script.text, &script.name, catalog)
-            .map_err(|diagnostic| diagnostic.render(&script.origin, &script.text))
-    };
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, plan)
-            .map_err(|error| Error::failure(format!("can't start a thread: {error}")))?;
-        match thread.join() {
-            Ok(result) => result,
-            Err(panic) => std::panic::resume_unwind(panic),
-        }
-    })
+    plan_statements(&script.text, &script.name, catalog)
+        .map_err(|diagnostic| diagnostic.render(&script.origin, &script.text))
 }

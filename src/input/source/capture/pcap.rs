@@ -2,22 +2,23 @@
 
 use std::io::{self, Write};
 
-use pcap_parser::{
-    LegacyPcapBlock, PcapHeader, parse_pcap_frame, parse_pcap_frame_be, parse_pcap_frame_modified,
-    parse_pcap_header,
-};
+use pcap_parser::{PcapHeader, parse_pcap_header};
 
 use super::framed::{Framed, MAX_RECORD_BYTES, Record, Stop};
 use super::header::{CaptureHeader, MICROSECOND_NS};
 use crate::column::time::SECOND_NS;
+use crate::memory::prefetch_at;
 
 const MICROSECOND_MAGIC: u32 = 0xa1b2_c3d4;
 const NANOSECOND_MAGIC: u32 = 0xa1b2_3c4d;
 const MODIFIED_MAGIC: u32 = 0xa1b2_cd34;
 
 const FILE_HEADER_BYTES: usize = 24;
-/// A record's header in the modified form. The usual one has 16 bytes.
-const MAX_RECORD_HEADER_BYTES: usize = 24;
+const RECORD_HEADER_BYTES: usize = 16;
+const MODIFIED_RECORD_HEADER_BYTES: usize = 24;
+
+/// The bytes this far ahead are fetched from memory while a record is read.
+const PREFETCH_BYTES: usize = 1024;
 
 /// Version 2.4, as two little-endian halves.
 const WRITTEN_VERSION: u32 = 0x0004_0002;
@@ -55,19 +56,10 @@ impl Pcap {
             return framed;
         };
         if header.is_bigendian() {
-            take_records(bytes, header, &mut framed, |rest| {
-                parse_pcap_frame_be(rest).ok()
-            });
-        } else if header.is_modified_format() {
-            take_records(bytes, header, &mut framed, |rest| {
-                parse_pcap_frame_modified(rest).ok()
-            });
+            take_records(bytes, header, &mut framed, u32::from_be_bytes);
         } else {
-            take_records(bytes, header, &mut framed, |rest| {
-                parse_pcap_frame(rest).ok()
-            });
+            take_records(bytes, header, &mut framed, u32::from_le_bytes);
         }
-        inspect_next_record(&bytes[framed.used_bytes..], header, &mut framed);
         framed
     }
 }
@@ -88,13 +80,14 @@ fn capture_header(header: &PcapHeader) -> CaptureHeader {
     declared
 }
 
-/// Takes records for as long as they are whole and sound. `parse` gives the bytes after a record, and the record.
-#[inline]
-fn take_records<'a>(
-    bytes: &'a [u8],
+/// Takes records for as long as they are whole and sound, and notes why the next was not taken if its header is there to
+/// tell. `read` gives a word of a record's header.
+#[inline(always)]
+fn take_records(
+    bytes: &[u8],
     header: &PcapHeader,
     framed: &mut Framed,
-    parse: impl Fn(&'a [u8]) -> Option<(&'a [u8], LegacyPcapBlock<'a>)>,
+    read: impl Fn([u8; 4]) -> u32,
 ) {
     let link = link_type(header);
     let tick_ns = if header.is_nanosecond_precision() {
@@ -102,45 +95,43 @@ fn take_records<'a>(
     } else {
         MICROSECOND_NS
     };
-    let mut rest = &bytes[framed.used_bytes..];
-    while let Some((after, record)) = parse(rest) {
-        let is_blank = (record.ts_sec | record.ts_usec | record.origlen) == 0;
-        if is_blank || record.data.len() > MAX_RECORD_BYTES {
+    let header_bytes = if header.is_modified_format() {
+        MODIFIED_RECORD_HEADER_BYTES
+    } else {
+        RECORD_HEADER_BYTES
+    };
+    let mut offset = framed.used_bytes;
+    while let Some(words) = bytes[offset..].as_chunks().0.first_chunk() {
+        // Each header gives the place of the next, so the processor can't tell what to fetch.
+        prefetch_at(bytes, offset + PREFETCH_BYTES);
+        let [seconds, fraction, captured_len, wire_len] = words.map(&read);
+        let captured_bytes = captured_len as usize;
+        if captured_bytes > MAX_RECORD_BYTES {
+            framed.stop = Some(Stop::too_large(captured_bytes));
             break;
         }
-        let time_ns = i64::from(record.ts_sec) * SECOND_NS + i64::from(record.ts_usec) * tick_ns;
-        let end = (bytes.len() - after.len()) as u32;
+        if seconds | fraction | wire_len == 0 {
+            framed.stop = Some(Stop::damage("zeros stand where a record should"));
+            break;
+        }
+        let start = offset + header_bytes;
+        let end = start + captured_bytes;
+        if end > bytes.len() {
+            framed.next_record_bytes = end - offset;
+            break;
+        }
+        let time_ns = i64::from(seconds) * SECOND_NS + i64::from(fraction) * tick_ns;
         framed.times.push(time_ns);
         framed.records.push(Record {
-            start: end - record.caplen,
-            end,
-            wire_len: record.origlen,
+            start: start as u32,
+            end: end as u32,
+            wire_len,
             iface: 0,
             link,
         });
-        rest = after;
+        offset = end;
     }
-    framed.used_bytes = bytes.len() - rest.len();
-}
-
-/// Notes why the record at the front of `rest` was not taken, if its header is there to tell.
-fn inspect_next_record(rest: &[u8], header: &PcapHeader, framed: &mut Framed) {
-    let (words, _) = rest.as_chunks::<4>();
-    let &[seconds, fraction, captured_len, wire_len, ..] = words else {
-        return;
-    };
-    let captured_bytes = if header.is_bigendian() {
-        u32::from_be_bytes(captured_len) as usize
-    } else {
-        u32::from_le_bytes(captured_len) as usize
-    };
-    if captured_bytes > MAX_RECORD_BYTES {
-        framed.stop = Some(Stop::too_large(captured_bytes));
-    } else if [seconds, fraction, wire_len] == [[0; 4]; 3] {
-        framed.stop = Some(Stop::damage("zeros stand where a record should"));
-    } else {
-        framed.next_record_bytes = MAX_RECORD_HEADER_BYTES + captured_bytes;
-    }
+    framed.used_bytes = offset;
 }
 
 /// Starts a pcap file with nanosecond times.

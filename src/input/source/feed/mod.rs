@@ -106,7 +106,7 @@ struct ReadTask {
 impl Feed {
     pub fn open(inputs: &[Input], lateness_ns: i64, status: Arc<InputStatus>) -> Result<Self> {
         let budget = InputBudget::new(&status.memory, inputs.len(), LOOKAHEAD_PACKETS)
-            .for_queries(status.top_speed_queries);
+            .for_queries(status.queries);
         let mut open_inputs = Vec::new();
         for input in inputs {
             let reader = NumberingReader::open(input, &budget, &status, 0)?;

@@ -1,6 +1,8 @@
 //! What an aggregate function must provide. It sees one group and one row at a time, and is inlined into the loops of
 //! `group_states`.
 
+use std::ops::Range;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -19,12 +21,15 @@ pub trait Aggregate: Copy + Send + Sync + 'static {
     /// Whether a value that a group has had changes nothing, and adding it is slow enough to be worth avoiding.
     const SKIPS_REPEATS: bool = false;
 
+    /// Whether [`Self::add_all`] is so much quicker that neighbouring rows of one group are worth looking for.
+    const PREFERS_RUNS: bool = false;
+
     fn add(self, state: &mut Self::State, input: Input<'_>);
 
-    /// Adds the first `rows` rows of `input` to one group.
+    /// Adds some rows of `input` to one group.
     #[inline(always)]
-    fn add_all(self, state: &mut Self::State, input: Input<'_>, rows: usize) {
-        for row in 0..rows {
+    fn add_all(self, state: &mut Self::State, input: Input<'_>, rows: Range<usize>) {
+        for row in rows {
             self.add(state, input.at_row(row));
         }
     }
@@ -49,18 +54,18 @@ pub trait Aggregate: Copy + Send + Sync + 'static {
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
     arguments: &'a [View<'a>],
-    /// The first argument, if it is stored as words. It is looked up once for all rows.
-    words: &'a [i64],
+    /// The first two arguments, if they are stored as words. They are looked up once for all rows.
+    words: [&'a [i64]; 2],
     row: usize,
 }
 
 impl<'a> Input<'a> {
     /// `views` are those of the table's columns.
     pub fn first_row_of(arguments: &'a Table, views: &'a [View<'a>]) -> Self {
-        let words = arguments.columns.first().and_then(Column::try_words);
+        let words_of = |argument| arguments.columns.get(argument).and_then(Column::try_words);
         Self {
             arguments: views,
-            words: words.unwrap_or_default(),
+            words: [0, 1].map(|argument| words_of(argument).unwrap_or_default()),
             row: 0,
         }
     }
@@ -73,7 +78,12 @@ impl<'a> Input<'a> {
     /// The first argument, which is stored as words.
     #[inline]
     pub fn word(self) -> i64 {
-        self.words[self.row]
+        self.words[0][self.row]
+    }
+
+    #[inline]
+    pub fn second_word(self) -> i64 {
+        self.words[1][self.row]
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! The accumulators of a plain call: a flat array with one state for each group, and the loops over it.
 
+use std::ops::Range;
+
 use super::accumulator::{Accumulators, Groups, RunningRows, downcast};
 use super::function::{Aggregate, Input};
 use super::repeats::rows_without_most_repeats;
@@ -68,20 +70,30 @@ impl<A: Aggregate> StateArray<A> {
                 let items = rows.map(|row| (groups[row as usize], row as usize));
                 self.change_each(items, |state, row| function.add(state, input.at_row(row)));
             }
+            Groups::Each(groups) if A::PREFERS_RUNS => {
+                let mut start = 0;
+                for run in groups.chunk_by(|a, b| a == b) {
+                    self.add_all(function, run[0], input, start..start + run.len());
+                    start += run.len();
+                }
+            }
             Groups::Each(groups) => {
                 self.change_each(groups.iter().copied().zip(0..), move |state, row| {
                     function.add(state, input.at_row(row));
                 });
             }
-            Groups::All(group) => {
-                // With the state in a local, a sum or a count becomes a vector loop.
-                let mut state = std::mem::take(&mut self.states[group as usize]);
-                self.owned_bytes -= A::owned_bytes(&state);
-                function.add_all(&mut state, input, arguments.rows);
-                self.owned_bytes += A::owned_bytes(&state);
-                self.states[group as usize] = state;
-            }
+            Groups::All(group) => self.add_all(function, group, input, 0..arguments.rows),
         }
+    }
+
+    #[inline(always)]
+    fn add_all(&mut self, function: A, group: u32, input: Input<'_>, rows: Range<usize>) {
+        // With the state in a local, a sum or a count becomes a vector loop.
+        let mut state = std::mem::take(&mut self.states[group as usize]);
+        self.owned_bytes -= A::owned_bytes(&state);
+        function.add_all(&mut state, input, rows);
+        self.owned_bytes += A::owned_bytes(&state);
+        self.states[group as usize] = state;
     }
 
     fn run(&mut self, function: A, rows: RunningRows<'_>, out: &mut ResultBuilder) -> Result<()> {

@@ -12,7 +12,7 @@ use super::pane_store::{OpenPane, PaneStore, SealedPanes};
 use super::partial::PartialAggregate;
 use super::update_limit::UpdateLimit;
 use crate::column::time::{END, START};
-use crate::column::{Column, Table, is_rising};
+use crate::column::{Column, Table, is_rising, leading_count};
 use crate::error::Result;
 use crate::memory::{Account, Reservation};
 use crate::query::exec::charged::Charged;
@@ -197,7 +197,7 @@ impl Panes {
             if let Some(timing) = timing {
                 let rest = &times[positions.len()..];
                 pane = timing.pane_of(rest[0]);
-                end = positions.len() + 1 + rows_through(&rest[1..], pane);
+                end = positions.len() + 1 + leading_count(&rest[1..], |&time| time <= pane);
             }
             positions.resize(end, panes.len() as i64);
             panes.push(pane);
@@ -266,16 +266,6 @@ fn in_order_of_pane<T>(
     let order = sorted_order(account, table.rows, &ascending([&panes]))?;
     let sorted = Charged::build(account, table.heap_bytes(), || Ok(table.take(&order)))?;
     take(&sorted, panes.take(&order).words())
-}
-
-/// How many of `times` lie in `pane` or before it. The search doubles its step, so a short pane is found quickly.
-fn rows_through(times: &[i64], pane: i64) -> usize {
-    let mut end = 1;
-    while times.get(end).is_some_and(|&time| time <= pane) {
-        end *= 2;
-    }
-    let start = end / 2;
-    start + times[start..end.min(times.len())].partition_point(|&time| time <= pane)
 }
 
 /// Real packets are often a little out of order, but seldom across the edge of a pane.

@@ -86,6 +86,7 @@ impl Aggregate for FirstOrLast {
 
     const OWNS_MEMORY: bool = true;
 
+    #[inline(always)]
     fn add(self, picked: &mut PickedRow, input: Input<'_>) {
         let position = RowPosition {
             time: input.cell(1).word().unwrap_or(i64::MAX),

@@ -11,13 +11,15 @@ use crate::column::{Cell, float_to_word, word_to_float};
 use crate::error::Result;
 use crate::query::plan::SampleFigure;
 
-/// The arguments after the weight.
-const VALUE_ARGUMENT: usize = 1;
+/// The argument after the weight and the value.
 const CLUSTER_ARGUMENT: usize = 2;
 
+#[inline(always)]
 fn weight_and_value(input: Input<'_>) -> (f64, f64) {
-    let value = input.cell(VALUE_ARGUMENT).word().unwrap_or(0);
-    (word_to_float(input.word()), word_to_float(value))
+    (
+        word_to_float(input.word()),
+        word_to_float(input.second_word()),
+    )
 }
 
 /// For rows that were each drawn by themselves. The correction also holds for rows that were drawn in clusters.

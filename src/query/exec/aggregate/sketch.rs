@@ -1,6 +1,7 @@
 //! The approximate aggregates. Each is a function of the multiset of its inputs alone, whatever the order of merging.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
@@ -198,16 +199,18 @@ impl Aggregate for Percentile {
 
     const OWNS_MEMORY: bool = true;
 
+    const PREFERS_RUNS: bool = true;
+
     #[inline]
     fn add(self, counts: &mut Self::State, input: Input<'_>) {
         *counts.entry(self.bucket_of(input.word())).or_default() += 1;
     }
 
     /// Small integers, such as packet sizes, are first counted in an array.
-    fn add_all(self, counts: &mut Self::State, input: Input<'_>, rows: usize) {
-        let has_array = self.input_type != Type::Float && rows >= MIN_ROWS_FOR_ARRAY;
+    fn add_all(self, counts: &mut Self::State, input: Input<'_>, rows: Range<usize>) {
+        let has_array = self.input_type != Type::Float && rows.len() >= MIN_ROWS_FOR_ARRAY;
         let mut small_counts = vec![0u32; if has_array { 1 << KEPT_BITS } else { 0 }];
-        for row in 0..rows {
+        for row in rows {
             match small_counts.get_mut(input.at_row(row).word() as usize) {
                 Some(count) => *count += 1,
                 None => self.add(counts, input.at_row(row)),

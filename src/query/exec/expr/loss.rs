@@ -60,7 +60,11 @@ pub fn apply(
         }
         LossFunction::Logged(figure, widening) => {
             let figure_of = |span| logged_figure(figure, loss_log, span);
-            for_each_span(arguments, widening, loss_log, figure_of)
+            let varying_log = loss_log.filter(|log| match figure {
+                LoggedFigure::Survived | LoggedFigure::IsIntact => log.has_unplanned_loss(),
+                LoggedFigure::LowestShare | LoggedFigure::IsLossless => !log.has_lost_nothing(),
+            });
+            for_each_span(arguments, widening, varying_log, figure_of)
         }
         LossFunction::Estimate(kind, unplanned) => {
             let [totals, corrections, survived] = columns else {
@@ -100,7 +104,8 @@ pub fn kept(arguments: &Table, loss_log: Option<&LossLog>) -> Column {
         Some(loss_log) => loss_log.kept(span).map(float_to_word).into(),
         None => float(1.0),
     };
-    for_each_span(arguments, Widening::default(), loss_log, share_of)
+    let varying_log = loss_log.filter(|log| !log.has_lost_nothing());
+    for_each_span(arguments, Widening::default(), varying_log, share_of)
 }
 
 /// Whether a column of doubles holds only 1.
@@ -113,27 +118,38 @@ fn is_all_zeros(column: &Column) -> bool {
     column.valid().is_none() && column.words().iter().all(|&word| word == 0)
 }
 
-/// Gives each row the figure of its span, or NULL if an edge is. Most rows share their span with others, once it is
-/// widened to the log's panes, so each span is looked up once.
+/// Gives each row the figure of its span, or NULL if an edge is. With no `varying_log`, all spans have the same figure.
+/// Otherwise most rows still share their span with others, once it is widened to the log's panes, so each span is looked
+/// up once.
 fn for_each_span(
     arguments: &Table,
     widening: Widening,
-    loss_log: Option<&LossLog>,
+    varying_log: Option<&LossLog>,
     figure_of: impl Fn(std::ops::Range<i64>) -> Cell<'static>,
 ) -> Column {
     let (starts, ends) = (&arguments.columns[0], &arguments.columns[1]);
     let has_nulls = starts.valid().is_some() || ends.valid().is_some();
-    if !has_nulls && loss_log.is_none_or(LossLog::has_lost_nothing) {
+    if !has_nulls && varying_log.is_none() {
         return Column::repeat(figure_of(0..0), arguments.rows);
     }
 
+    let (starts, ends) = (starts.view(), ends.view());
     let mut figures = HashMap::new();
+    let mut last = None;
     let mut figure_at = |row| {
         let start = starts.cell(row).word()?.saturating_sub(widening.before_ns);
         let end = ends.cell(row).word()?.saturating_add(widening.after_ns);
-        let span = loss_log.map_or(0..0, |log| log.widen_to_panes(start..end));
-        let figure = figures.entry(span.clone());
-        Some(*figure.or_insert_with(|| figure_of(span)))
+        if let Some((edges, figure)) = last
+            && edges == (start, end)
+        {
+            return Some(figure);
+        }
+        let span = varying_log.map_or(0..0, |log| log.widen_to_panes(start..end));
+        let figure = *figures
+            .entry(span.clone())
+            .or_insert_with(|| figure_of(span));
+        last = Some(((start, end), figure));
+        Some(figure)
     };
     (0..arguments.rows)
         .map(|row| figure_at(row).unwrap_or(Cell::Null))
@@ -196,6 +212,7 @@ fn to_word(kind: Type, value: f64, to_integer: fn(f64) -> f64) -> Option<i64> {
     (value.abs() < i64::MAX as f64).then(|| to_integer(value) as i64)
 }
 
+#[inline(always)]
 fn float_at(column: &Column, row: usize) -> Option<f64> {
     column.cell(row).word().map(word_to_float)
 }

@@ -9,9 +9,7 @@ use foldhash::fast::RandomState;
 use multiversion::multiversion;
 
 use super::packing::{BLOCK_ROWS, Lane};
-
-/// Odd constants that spread the bits of a product, from the lowbias32 hash (Wellons, 2018).
-const SPREAD: [u32; 2] = [0x7feb_352d, 0x846c_a68b];
+use crate::column::SPREAD_32;
 
 pub struct Hasher {
     /// One for each lane.
@@ -46,8 +44,8 @@ fn hashes(block: &[Lane], seeds: &[u64]) -> [u32; BLOCK_ROWS] {
 
     let mut hashes = [0; BLOCK_ROWS];
     for (hash, sum) in hashes.iter_mut().zip(sums) {
-        let folded = ((sum >> u32::BITS) as u32 ^ sum as u32).wrapping_mul(SPREAD[0]);
-        *hash = (folded ^ folded >> 15).wrapping_mul(SPREAD[1]);
+        let folded = ((sum >> u32::BITS) as u32 ^ sum as u32).wrapping_mul(SPREAD_32[0]);
+        *hash = (folded ^ folded >> 15).wrapping_mul(SPREAD_32[1]);
     }
     hashes
 }

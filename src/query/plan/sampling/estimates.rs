@@ -241,9 +241,14 @@ impl ReadingPlanner<'_> {
         if call.kind == CallKind::Count {
             return Expr::word(float_to_word(1.0));
         }
+        // The mean of an interval would be an interval.
+        let kind = match call.total_type() {
+            Type::Float => Type::Float,
+            _ => Type::Int,
+        };
         self.column_of(Call {
             filter: call.filter.clone(),
-            ..Call::new(CallKind::Avg(Type::Float), vec![added_value(call)])
+            ..Call::new(CallKind::Avg(kind), call.arguments.clone())
         })
     }
 
