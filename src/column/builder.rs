@@ -53,6 +53,20 @@ impl Builder {
         }
     }
 
+    /// Gives an empty builder up to `max_rows` words, and says how many there were. It is quicker than a push for each.
+    #[inline(always)]
+    pub fn start_with_words(&mut self, max_rows: usize, words: impl Iterator<Item = i64>) -> usize {
+        debug_assert!(self.holds_words() && self.words.is_empty());
+        self.words.resize(max_rows, 0);
+        let mut rows = 0;
+        for (row, word) in self.words.iter_mut().zip(words) {
+            *row = word;
+            rows += 1;
+        }
+        self.words.truncate(rows);
+        rows
+    }
+
     fn push_bytes(&mut self, bytes: &[u8]) {
         if self.holds_words() {
             self.switch_to_strings();

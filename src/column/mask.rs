@@ -61,6 +61,19 @@ pub fn intersect(mask: &mut [bool], other: &[bool]) {
     }
 }
 
+#[inline(always)]
+fn bits_of_group(group: &[bool; GROUP_ROWS]) -> u8 {
+    let flags = u64::from_le_bytes(group.map(u8::from));
+    flags.wrapping_mul(GATHER_BITS).to_be_bytes()[0]
+}
+
+/// A bit for each flag, from the lowest.
+#[inline(always)]
+pub fn bits_of(flags: &[bool; u64::BITS as usize]) -> u64 {
+    let (groups, _) = flags.as_chunks();
+    u64::from_le_bytes(std::array::from_fn(|group| bits_of_group(&groups[group])))
+}
+
 /// The rows whose flags are set, in rising order.
 #[multiversion(targets("x86_64+avx2+popcnt"))]
 pub fn rows_in(mask: &[bool]) -> Vec<u32> {
@@ -74,8 +87,7 @@ pub fn rows_in(mask: &[bool]) -> Vec<u32> {
     let mut first_row = 0;
     let (groups, rest) = mask.as_chunks::<GROUP_ROWS>();
     for group in groups {
-        let flags = u64::from_le_bytes(group.map(u8::from));
-        let bits = flags.wrapping_mul(GATHER_BITS).to_be_bytes()[0];
+        let bits = bits_of_group(group);
         let group_rows = SET_BITS[usize::from(bits)].map(|position| first_row + position);
         rows[count..count + GROUP_ROWS].copy_from_slice(&group_rows);
         count += bits.count_ones() as usize;

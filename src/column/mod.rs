@@ -29,7 +29,7 @@ pub use builder::Builder;
 pub use cell::{Cell, Type, Value, float_to_word, word_to_float};
 pub use copy::NO_ROW;
 pub use dictionary::{Dictionary, FIRST_CODE, place_of_code};
-pub use mask::{all_true, intersect, mask_of, mask_of_pairs, rows_in, rows_where};
+pub use mask::{all_true, bits_of, intersect, mask_of, mask_of_pairs, rows_in, rows_where};
 pub use narrow::NarrowTable;
 pub use rank::{KeyHash, SPREAD_32, draw_rows, hash_keys, ranks_below};
 pub use selection::Selection;

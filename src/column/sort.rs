@@ -20,8 +20,10 @@ use super::radix::{MAX_DIGIT_BITS, Packed, radix_sort};
 /// Each pass of a radix sort clears and sums its counters, which doesn't pay for a few rows.
 const MIN_RADIX_ROWS: usize = 256;
 
-/// A radix sort moves every row once for each digit, so keys of more than three digits are sorted by comparison.
-const MAX_RADIX_KEY_BITS: u32 = 3 * MAX_DIGIT_BITS;
+/// A radix sort moves every row once for each digit, and a comparison sort about once for each bit of their number. So the
+/// first is used up to this many digits, and one more for many rows.
+const MAX_RADIX_DIGITS: u32 = 3;
+const MANY_ROWS: usize = 1 << 12;
 
 /// The order of one key. The default is ascending, with NULLs last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -270,7 +272,8 @@ fn sort_packed<P: Packed>(rows: usize, keys: &[Key<'_>], row_bits: u32) -> Sorte
     }
 
     if !packed.is_sorted() {
-        if rows >= MIN_RADIX_ROWS && used_bits - row_bits <= MAX_RADIX_KEY_BITS {
+        let max_digits = MAX_RADIX_DIGITS + u32::from(rows >= MANY_ROWS);
+        if rows >= MIN_RADIX_ROWS && used_bits - row_bits <= max_digits * MAX_DIGIT_BITS {
             radix_sort(&mut packed, row_bits..used_bits);
         } else {
             packed.sort_unstable();

@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use super::aggregate::{Panes, PartialAggregate};
+use super::aggregate::{Panes, SummaryPart};
 use super::context::Context;
 use super::emit::Emit;
 use crate::error::Result;
@@ -73,7 +73,7 @@ type SummarySlot = OnceLock<Option<Summary>>;
 struct Summary {
     family: Arc<Family>,
     pane_ns: i64,
-    parts: Vec<PartialAggregate>,
+    parts: Vec<SummaryPart>,
     /// The time that it took to make.
     cost_ns: u64,
     readers: AtomicU64,
@@ -157,17 +157,17 @@ impl Family {
         panes: &Panes,
         pane_ns: i64,
         run_input: RunInput<'_>,
-    ) -> Result<Vec<PartialAggregate>> {
+    ) -> Result<Vec<SummaryPart>> {
         let mut parts = Vec::new();
         let mut rows = 0;
         run_input(&self.scratch, &mut |table| {
             if table.rows > 0 {
                 rows += table.rows;
-                parts.push(panes.summarize(&table, pane_ns, Context::plain(&self.scratch))?);
+                parts.extend(panes.summarize(&table, pane_ns, Context::plain(&self.scratch))?);
             }
             Ok(())
         })?;
-        let groups: usize = parts.iter().map(PartialAggregate::group_count).sum();
+        let groups: usize = parts.iter().map(SummaryPart::group_count).sum();
         if rows < MIN_ROWS_PER_GROUP * groups {
             self.resting_batches.store(RESTING_BATCHES, Relaxed);
         }
@@ -208,7 +208,7 @@ impl<'a> Sharing<'a> {
         member: &Membership,
         panes: &Panes,
         run_input: RunInput<'_>,
-        add: impl FnMut(&PartialAggregate) -> Result<()>,
+        add: impl FnMut(&SummaryPart) -> Result<()>,
     ) -> Result<bool> {
         let family = &member.family;
         let Some(pane_ns) = family.common_pane_ns() else {
@@ -228,7 +228,7 @@ impl<'a> Sharing<'a> {
             }
             let parts = family.summarize(panes, pane_ns, run_input).ok()?;
             let mut memory = self.summaries.batch_account.reservation();
-            memory.resize(parts.iter().map(PartialAggregate::charged_bytes).sum());
+            memory.resize(parts.iter().map(SummaryPart::charged_bytes).sum());
             Some(Summary {
                 family: family.clone(),
                 pane_ns,

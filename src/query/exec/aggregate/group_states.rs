@@ -201,8 +201,13 @@ impl<A: Aggregate> Accumulators for GroupStates<A> {
     ) -> Result<Charged<Column>> {
         let states = &downcast::<Self>(source).array.states[..];
         let mut out = ResultBuilder::new(account, groups.len())?;
-        for &group in groups {
-            out.push(self.function.result(&states[group as usize])?)?;
+        let result_of = |&group: &u32| self.function.result(&states[group as usize]);
+        let words = groups
+            .iter()
+            .map_while(|group| result_of(group).ok()?.word());
+        let done = out.builder.start_with_words(groups.len(), words);
+        for group in &groups[done..] {
+            out.push(result_of(group)?)?;
         }
         out.finish(account)
     }

@@ -20,6 +20,7 @@ mod pick;
 mod repeats;
 mod sampled;
 mod sketch;
+mod summary;
 mod update_limit;
 
 pub use accumulator::{Accumulators, Groups};
@@ -29,3 +30,4 @@ pub use panes::{PaneTiming, Panes};
 pub use partial::{MergeTarget, PartialAggregate, new_accumulators};
 pub use sampled::ValueSample;
 pub use sketch::sketch_register;
+pub use summary::SummaryPart;

@@ -4,6 +4,8 @@
 //! A worker borrows only from a pane in which its batch has rows. That batch holds the watermark back, so no partial
 //! aggregate is ever on loan when its pane closes, which `closing` does. A pane is named by its last nanosecond.
 
+use std::ops::Range;
+
 use parking_lot::Mutex;
 
 use super::accumulator::Groups;
@@ -17,16 +19,20 @@ use crate::error::Result;
 use crate::memory::{Account, Reservation};
 use crate::query::exec::charged::Charged;
 use crate::query::exec::context::Context;
+use crate::query::exec::emit::row_list;
 use crate::query::exec::index::Index;
 use crate::query::exec::sorting::{ascending, sorted_order};
 use crate::query::plan::{Call, Expr};
 
 /// The one pane of an aggregate over the whole input. Only the final watermark closes it.
-const LAST_PANE: i64 = END - 1;
+pub(super) const LAST_PANE: i64 = END - 1;
 
 /// A new index has room for at most this many keys for each row that starts it. So a nearly empty pane is not given
 /// the large table of the panes before it.
 const MAX_EXPECTED_KEYS_PER_ROW: usize = 8;
+
+/// Fewer rows of a batch's first or last pane are not worth an update of their own.
+const MIN_EDGE_ROWS: usize = 4096;
 
 /// Estimates of what a partial aggregate takes whatever its groups: its structs and smallest vectors, and those of
 /// each key and call. They matter when panes are many and tiny.
@@ -42,7 +48,7 @@ pub struct PaneTiming {
 }
 
 impl PaneTiming {
-    fn pane_of(self, time: i64) -> i64 {
+    pub(super) fn pane_of(self, time: i64) -> i64 {
         time.saturating_add(self.pane_ns - 1 - time.rem_euclid(self.pane_ns))
             .min(LAST_PANE)
     }
@@ -71,28 +77,8 @@ impl Panes {
     /// Adds rows to their panes.
     pub fn update(&self, table: &Table, context: Context<'_>) -> Result<()> {
         in_order_of_pane(table, self.timing, context.account, |table, times| {
-            self.add(&PaneInput::Rows(table.clone()), times, context)
+            self.add(&PaneInput::Rows(table.clone()), times, None, context)
         })
-    }
-
-    /// Aggregates rows by themselves, in panes of `pane_ns`. Any aggregate of the same keys and calls can take the
-    /// result in place of the rows, if each of its panes is a whole number of those.
-    pub fn summarize(
-        &self,
-        table: &Table,
-        pane_ns: i64,
-        context: Context<'_>,
-    ) -> Result<PartialAggregate> {
-        let timing = self.timing.map(|timing| PaneTiming { pane_ns, ..timing });
-        in_order_of_pane(table, timing, context.account, |table, times| {
-            self.group_by_pane(&PaneInput::Rows(table.clone()), times, timing, context)
-        })
-    }
-
-    /// Adds the result of [`Self::summarize`] to the panes.
-    pub fn add_summary(&self, summary: &PartialAggregate, context: Context<'_>) -> Result<()> {
-        let groups = PaneInput::Groups(summary, 0..summary.group_count());
-        self.add(&groups, summary.times(), context)
     }
 
     /// Whether further copies of these panes' keys would cost more in memory than they give in speed. The panes count
@@ -102,49 +88,73 @@ impl Panes {
         pool.is_tight() || self.store.lock().open_bytes() > pool.batch_budget_bytes()
     }
 
-    /// Adds input whose `times` are in order of pane. It waits if too many other workers are doing so.
+    /// Adds input whose `times` are in order of pane. It waits if too many other workers are doing so. `index` numbers the
+    /// input, if that is the groups of one pane.
     ///
     /// Other batches may add to the first pane and to the last. Those between go into one partial aggregate, however
-    /// many they are.
-    fn add(&self, input: &PaneInput<'_>, times: &[i64], context: Context<'_>) -> Result<()> {
+    /// many they are, and so do a first and a last that have little of the input.
+    pub(super) fn add(
+        &self,
+        input: &PaneInput<'_>,
+        times: &[i64],
+        index: Option<&Index>,
+        context: Context<'_>,
+    ) -> Result<()> {
         if input.len() == 0 {
             return Ok(());
         }
         let account = context.account;
         let _permit = self.update_limit.acquire(|| self.is_memory_short(account));
         let Some(timing) = self.timing else {
-            return self.add_to_pane(LAST_PANE, input, context);
+            return self.add_to_pane(LAST_PANE, input, index, context);
         };
         let first_pane = timing.pane_of(times[0]);
         let last_pane = timing.pane_of(times[input.len() - 1]);
         if first_pane == last_pane {
-            return self.add_to_pane(first_pane, input, context);
+            return self.add_to_pane(first_pane, input, index, context);
         }
-        let middle_start = times.partition_point(|&time| time <= first_pane);
-        let middle_end = times.partition_point(|&time| timing.pane_of(time) < last_pane);
+        let mut start = times.partition_point(|&time| time <= first_pane);
+        let mut end = times.partition_point(|&time| timing.pane_of(time) < last_pane);
+        let has_several_between = start < end && times[end - 1] > timing.pane_of(times[start]);
+        if has_several_between && start < MIN_EDGE_ROWS {
+            start = 0;
+        }
+        if has_several_between && input.len() - end < MIN_EDGE_ROWS {
+            end = input.len();
+        }
 
-        self.add_to_pane(first_pane, &input.slice(0..middle_start), context)?;
-        if middle_start < middle_end {
-            let middle = input.slice(middle_start..middle_end);
-            let middle_times = &times[middle_start..middle_end];
-            let second_pane = timing.pane_of(middle_times[0]);
-            if middle_times[middle.len() - 1] <= second_pane {
-                self.add_to_pane(second_pane, &middle, context)?;
-            } else {
-                let partial = self.group_by_pane(&middle, middle_times, self.timing, context)?;
-                self.store_sealed(account, partial)?;
+        let add_to_pane = |rows: Range<usize>| {
+            if rows.is_empty() {
+                return Ok(());
             }
+            let pane = timing.pane_of(times[rows.start]);
+            self.add_to_pane(pane, &input.slice(rows), None, context)
+        };
+        add_to_pane(0..start)?;
+        if has_several_between {
+            let middle = input.slice(start..end);
+            let partial = self.group_by_pane(&middle, &times[start..end], self.timing, context)?;
+            self.store_sealed(account, partial)?;
+        } else {
+            add_to_pane(start..end)?;
         }
-        self.add_to_pane(last_pane, &input.slice(middle_end..input.len()), context)
+        add_to_pane(end..input.len())
     }
 
     /// Adds input that all lies in `pane`.
-    fn add_to_pane(&self, pane: i64, input: &PaneInput<'_>, context: Context<'_>) -> Result<()> {
+    fn add_to_pane(
+        &self,
+        pane: i64,
+        input: &PaneInput<'_>,
+        index: Option<&Index>,
+        context: Context<'_>,
+    ) -> Result<()> {
         let mut store = self.store.lock();
         let lent = store.lend(pane);
         let estimated_groups = store.estimated_groups();
         drop(store);
         let lent_bytes = lent.as_ref().map_or(0, OpenPane::charged_bytes);
+        let index = index.filter(|_| lent.is_none());
         let mut open = match lent {
             Some(open) => open,
             None => OpenPane {
@@ -156,7 +166,14 @@ impl Panes {
                 ),
             },
         };
-        self.add_to_open(&mut open, input, context)?;
+        if let Some(index) = index {
+            open.index = index.copy_for(context.account)?;
+            open.partial.grow_accumulators_to(index.len())?;
+            let groups = Groups::Each(&row_list(0..index.len()));
+            input.add_to(&mut open.partial, groups, &self.calls, context)?;
+        } else {
+            self.add_to_open(&mut open, input, context)?;
+        }
         self.store.lock().store_open(pane, open, lent_bytes);
         Ok(())
     }
@@ -181,7 +198,7 @@ impl Panes {
     }
 
     /// Makes one partial aggregate of input from several panes, with the pane as one more key.
-    fn group_by_pane(
+    pub(super) fn group_by_pane(
         &self,
         input: &PaneInput<'_>,
         times: &[i64],
@@ -248,7 +265,7 @@ impl Panes {
 }
 
 /// Calls `take` with the rows in order of pane, and with a time in each one's pane. With no timing there are no times.
-fn in_order_of_pane<T>(
+pub(super) fn in_order_of_pane<T>(
     table: &Table,
     timing: Option<PaneTiming>,
     account: &Account,

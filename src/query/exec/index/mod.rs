@@ -18,9 +18,12 @@ use crate::column::{Column, Table};
 use crate::error::Result;
 use crate::memory::Account;
 
-/// A new hash table has room for one key in this many rows of its first batch. A higher guess saves rehashing, and
-/// costs time to clear if keys are few.
+/// If no number of keys is expected, a new hash table has room for one in this many rows of its first batch. A higher guess
+/// saves rehashing, and costs time to clear if keys are few.
 const GUESSED_ROWS_PER_KEY: usize = 4;
+
+/// Otherwise it has room for one part in this many more than are expected.
+const SPARE_PARTS: usize = 4;
 
 pub struct Index {
     account: Account,
@@ -31,7 +34,7 @@ pub struct Index {
     strings: Charged<StringCodes>,
     /// `None` until the first batch shows how wide the keys are.
     packed: Option<PackedKeys>,
-    /// The first hash table has room for at least this many keys.
+    /// About how many keys it will have, or 0 if that is not known.
     expected_keys: usize,
 }
 
@@ -68,6 +71,25 @@ impl Index {
             packed: None,
             expected_keys,
         }
+    }
+
+    /// A copy that is charged to `account`. Making it is much quicker than numbering the same keys again.
+    pub fn copy_for(&self, account: &Account) -> Result<Self> {
+        let mut packed = None;
+        if let Some(PackedKeys { packing, slots }) = &self.packed {
+            packed = Some(PackedKeys {
+                packing: packing.clone(),
+                slots: slots.copy_for(account)?,
+            });
+        }
+        Ok(Self {
+            account: account.clone(),
+            layouts: self.layouts.clone(),
+            extents: self.extents.clone(),
+            strings: self.strings.copy_for(account)?,
+            packed,
+            expected_keys: self.expected_keys,
+        })
     }
 
     /// How many distinct keys there are.
@@ -114,10 +136,11 @@ impl Index {
     fn repack(&self, old: Option<PackedKeys>, batch_rows: usize) -> Result<PackedKeys> {
         let old_keys = old.as_ref().map_or(0, |old| old.slots.len());
         let old = old.map(PackedKeys::without_buckets).transpose()?;
-        let capacity = self
-            .expected_keys
-            .max(2 * old_keys)
-            .max(batch_rows / GUESSED_ROWS_PER_KEY + batch_rows.min(BLOCK_ROWS));
+        let likely_keys = match self.expected_keys {
+            0 => batch_rows / GUESSED_ROWS_PER_KEY,
+            expected => expected + expected / SPARE_PARTS,
+        };
+        let capacity = likely_keys.max(2 * old_keys) + batch_rows.min(BLOCK_ROWS);
         let packing = Packing::new(&self.extents);
         let slots = Charged::build(&self.account, Slots::empty_bytes(capacity), || {
             Ok(Slots::with_capacity(capacity, packing.lanes))

@@ -16,6 +16,7 @@ pub const BLOCK_ROWS: usize = 128;
 pub type Lane = [u64; BLOCK_ROWS];
 
 /// Where each column lies in a packed key.
+#[derive(Clone)]
 pub struct Packing {
     columns: Vec<ColumnFields>,
     /// At least 1.
@@ -32,6 +33,7 @@ pub struct Extent {
     has_nulls: bool,
 }
 
+#[derive(Clone)]
 struct ColumnFields {
     base: i64,
     word: Field,

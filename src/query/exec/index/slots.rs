@@ -6,6 +6,7 @@
 
 use super::hashing::Hasher;
 use super::packing::{BLOCK_ROWS, Lane};
+use crate::column::bits_of;
 use crate::memory::prefetch_at;
 use crate::query::exec::charged::{Measured, growth_bytes};
 
@@ -35,6 +36,7 @@ struct Bucket {
     numbers: [u32; BUCKET_SLOTS],
 }
 
+#[derive(Clone)]
 pub struct Slots {
     buckets: Vec<Bucket>,
     /// The distinct keys, in order of first appearance, with the lanes of each side by side.
@@ -99,7 +101,7 @@ impl Slots {
             keys: Vec::with_capacity(keys * lanes),
             lanes,
             hasher: Hasher::new(lanes),
-            recent: vec![0; (2 * keys).clamp(1, RECENT_ENTRIES)],
+            recent: vec![0; (4 * keys).next_power_of_two().min(RECENT_ENTRIES)],
         }
     }
 
@@ -150,31 +152,36 @@ impl Slots {
         let hashes = self.hasher.hashes(block);
         let is_small = self.keys.len() <= MAX_SMALL_KEYS * block.len();
         let mut numbers = [0; BLOCK_ROWS];
+        let mut is_wrong = [false; BLOCK_ROWS];
+        let keys = &self.keys[..];
         if is_small {
-            for (number, &hash) in numbers[..rows].iter_mut().zip(&hashes) {
-                *number = self.recent[place_of(hash, &self.recent)].into();
+            let recent = &self.recent[..];
+            for row in 0..rows {
+                numbers[row] = recent[recent_place(hashes[row], recent)].into();
+                is_wrong[row] = !is_key_at(keys, numbers[row], block, row);
             }
         } else {
             self.prefetch_buckets(&hashes[..rows]);
             for (number, &hash) in numbers[..rows].iter_mut().zip(&hashes) {
                 let bucket = &self.buckets[place_of(hash, &self.buckets)];
                 *number = bucket.first_number(bucket.matches(tag_of(hash)));
-                prefetch_at(&self.keys, *number as usize * block.len());
+                prefetch_at(keys, *number as usize * block.len());
+            }
+            for row in 0..rows {
+                is_wrong[row] = !is_key_at(keys, numbers[row], block, row);
             }
         }
 
-        for first in (0..rows).step_by(u64::BITS as usize) {
+        let (words_of_flags, _) = is_wrong.as_chunks();
+        for (flags, first) in words_of_flags.iter().zip((0..).step_by(u64::BITS as usize)) {
             // Bit `i` is set while the row `first + i` lacks its number.
-            let mut misses = 0;
-            for row in (first..rows.min(first + u64::BITS as usize)).rev() {
-                misses = 2 * misses + u64::from(!is_key_at(&self.keys, numbers[row], block, row));
-            }
+            let mut misses = bits_of(flags);
             while misses != 0 {
                 let row = (first + misses.trailing_zeros() as usize) % BLOCK_ROWS;
                 misses &= misses - 1;
                 numbers[row] = self.find_or_add(block, row, hashes[row], found);
                 if is_small {
-                    let place = place_of(hashes[row], &self.recent);
+                    let place = recent_place(hashes[row], &self.recent);
                     self.recent[place] = numbers[row] as u16;
                 }
             }
@@ -252,6 +259,13 @@ impl Slots {
 #[inline(always)]
 fn place_of<T>(hash: u32, values: &[T]) -> usize {
     ((u64::from(hash) * values.len() as u64) >> u32::BITS) as usize
+}
+
+/// A place in `recent`, whose length is a power of two.
+#[inline(always)]
+fn recent_place(hash: u32, recent: &[u16]) -> usize {
+    assert!(!recent.is_empty());
+    (hash >> (u32::BITS - RECENT_ENTRIES.ilog2())) as usize & (recent.len() - 1)
 }
 
 /// The byte that marks a key in its bucket, which is never 0.

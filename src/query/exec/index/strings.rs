@@ -19,7 +19,7 @@ use crate::query::exec::charged::Measured;
 const SHORT_LANES: usize = 4;
 const SHORT_BYTES: usize = SHORT_LANES * size_of::<u64>();
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct StringCodes {
     /// Numbers and keeps the short strings, once there is one.
     short: Option<Slots>,
