@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 /// The modules of src/, lowest first. A module may import only from the lines above its own.
 const LAYERS: &[&[&str]] = &[
-    &["error"],
+    &["allocator", "error"],
     &["column", "hive", "memory"],
     &["catalog"],
     &[

@@ -33,7 +33,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 
 use self::ending::Ending;
 use crate::error::Result;
-use crate::memory::use_huge_pages;
+use crate::memory::HugePages;
 
 /// The kinds of value that have a unit. `-1s` after such a flag is a wrong value, and not more flags.
 const VALUES_WITH_UNITS: [&str; 3] = ["SPAN", "RATE", "SIZE"];
@@ -77,7 +77,7 @@ enum Command {
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
-    use_huge_pages(false);
+    HugePages::Never.apply();
     console::start();
     let result = ending::catch_panic(|| dispatch(parse()));
     if let Err(error) = &result {

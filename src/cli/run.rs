@@ -19,7 +19,6 @@ use crate::control::tune::TunerName;
 use crate::engine::{Config, Mode};
 use crate::error::{Error, Result};
 use crate::input::source::{Input, Pace};
-use crate::memory::use_huge_pages;
 use crate::output::sink;
 use crate::query::plan::Query;
 use crate::query::sql::compile_all;
@@ -29,9 +28,6 @@ const EXAMPLES: &str = "Examples:
   weirq run -r trace.pcap -q top_talkers
   weirq run -r trace.pcap -e \"SELECT window_start, sum(len) FROM TUMBLE(packets, ts, INTERVAL '1' SECOND) GROUP BY 1\"
   weirq run -i eth0 -q alerts --target-latency 20ms --dashboard";
-
-/// Fewer queries gain little from huge pages, which can double a small run's memory.
-const MIN_QUERIES_FOR_HUGE_PAGES: usize = 8;
 
 #[derive(clap::Args)]
 #[command(before_help = EXAMPLES, allow_negative_numbers = true)]
@@ -199,7 +195,7 @@ pub fn run(flags: Flags) -> Result<Ending> {
     };
     let queries = compile_all(&scripts, &catalog)?;
     flags.check_files(&queries)?;
-    use_huge_pages(config.spends_memory_on_speed() && queries.len() >= MIN_QUERIES_FOR_HUGE_PAGES);
+    config.huge_pages(&queries).apply();
     if let Some(path) = &flags.write {
         return write_packets(path, config, &queries, flags.views);
     }

@@ -31,7 +31,7 @@ pub use copy::NO_ROW;
 pub use dictionary::{Dictionary, FIRST_CODE, place_of_code};
 pub use mask::{all_true, bits_of, intersect, mask_of, mask_of_pairs, rows_in, rows_where};
 pub use narrow::NarrowTable;
-pub use rank::{KeyHash, SPREAD_32, draw_rows, hash_keys, ranks_below};
+pub use rank::{KeyHash, RankBound, SPREAD_32, draw_rows, hash_keys, ranks_below};
 pub use selection::Selection;
 pub use sort::{Direction, is_rising, leading_count, sort};
 pub use sort_memory::sort_bytes;

@@ -25,6 +25,16 @@ const BLOCK_ROWS: usize = 512;
 #[derive(Clone, Copy)]
 pub struct KeyHash(u64);
 
+/// A share, in the form that is quickest to compare ranks with.
+#[derive(Clone, Copy)]
+pub struct RankBound(u64);
+
+impl RankBound {
+    pub fn of(share: f64) -> Self {
+        Self((share * RANK_STEPS).ceil() as u64)
+    }
+}
+
 impl KeyHash {
     pub fn new(seed: u64) -> Self {
         Self(folded_multiply(seed ^ GOLDEN_GAMMA, MIX_MULTIPLIER))
@@ -71,6 +81,12 @@ impl KeyHash {
         self.rank_steps() as i64 as f64 / RANK_STEPS
     }
 
+    /// Whether its rank is below the share that the bound was made from.
+    #[inline]
+    pub fn is_within(self, bound: RankBound) -> bool {
+        self.rank_steps() < bound.0
+    }
+
     #[inline]
     fn rank_steps(self) -> u64 {
         folded_multiply(self.0, MIX_MULTIPLIER) >> (u64::BITS - f64::MANTISSA_DIGITS)
@@ -93,13 +109,13 @@ pub fn hash_keys(seed: u64, rows: usize, columns: &[Column]) -> Vec<KeyHash> {
 
 /// Whether the rank of each row's key is below `share`.
 pub fn ranks_below(share: f64, seed: u64, rows: usize, columns: &[Column]) -> Vec<bool> {
-    let steps = (share * RANK_STEPS).ceil() as u64;
+    let bound = RankBound::of(share);
     let mut verdicts = vec![false; rows];
     for (block, verdicts) in verdicts.chunks_mut(BLOCK_ROWS).enumerate() {
         let hashes = &mut [KeyHash::new(seed); BLOCK_ROWS][..verdicts.len()];
         add_keys(hashes, columns, block * BLOCK_ROWS);
         for (verdict, hash) in verdicts.iter_mut().zip(hashes) {
-            *verdict = hash.rank_steps() < steps;
+            *verdict = hash.is_within(bound);
         }
     }
     verdicts

@@ -21,6 +21,7 @@ const INTERVAL_DIGIT_GROUP: usize = 1;
 const SECOND_TEXT_BYTES: usize = "1970-01-01T00:00:00".len();
 
 /// Prints the cells of one column. It caches the text of the last second that it printed, since times come in runs.
+#[derive(Clone)]
 pub struct Printer {
     kind: Type,
     /// The second since the epoch that `cached_text` shows. Before the first time, it is one that no time has.

@@ -10,10 +10,11 @@ use crate::control::admit::{Shedding, max_gather_ns};
 use crate::control::qos::{Bounds, GivenSettings, Knob, Settings};
 use crate::control::tune::{Learning, TunerName};
 use crate::error::{Error, Result};
+use crate::input::source::MANY_QUERIES;
 #[cfg(feature = "agents")]
 use crate::input::source::{Feed, Live};
 use crate::input::source::{Input, InputHeaders, InputStatus, Pace};
-use crate::memory::{Account, Pool, default_ceiling};
+use crate::memory::{Account, HugePages, Pool, default_ceiling};
 use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
 use crate::query::plan::{Plan, Query, SampledPlan};
 
@@ -33,6 +34,7 @@ pub const UNCHARGED_WORKERS: u64 = 2;
 /// The other workers may take one part in this many of the ceiling.
 const WORKER_PARTS: u64 = 8;
 
+/// From this ceiling on, the tens of megabytes that buy speed are a small part of it.
 const AMPLE_MEMORY_BYTES: u64 = 1 << 30;
 
 /// Each socket has a thread and a ring of its own.
@@ -230,7 +232,7 @@ impl Config {
     pub fn try_inputs(&self) -> Result<()> {
         let status = self.input_status(0);
         if self.mode == Mode::Live {
-            Live::open(&self.inputs, 1, 0, 0, status)?;
+            Live::open(&self.inputs, self.fanout as usize, 0, 0, status)?;
             return Ok(());
         }
         for input in &self.inputs {
@@ -284,6 +286,20 @@ impl Config {
     /// Whether it is a run at top speed with so high a ceiling that speed is worth some more memory.
     pub fn spends_memory_on_speed(&self) -> bool {
         self.mode == Mode::TopSpeed && self.memory_bytes() >= AMPLE_MEMORY_BYTES
+    }
+
+    /// A few queries on connections do without: huge pages would add more to that table's memory than to its speed.
+    pub fn huge_pages(&self, queries: &[Query]) -> HugePages {
+        let reads_connections = |query: &Query| !query.plan.tracked_scans().is_empty();
+        if !self.spends_memory_on_speed() {
+            HugePages::Never
+        } else if queries.len() >= MANY_QUERIES {
+            HugePages::Always
+        } else if queries.iter().any(reads_connections) {
+            HugePages::Never
+        } else {
+            HugePages::OnceStateIsLarge
+        }
     }
 
     /// What the inputs of a new run of so many queries will share.

@@ -13,7 +13,7 @@ use super::jobs::JobRunner;
 use super::queues::Next;
 use crate::control::admit::Pressure;
 use crate::control::qos::Arrival;
-use crate::input::source::{Feed, Progress};
+use crate::input::source::{Feed, MANY_QUERIES, Progress};
 use crate::memory::Account;
 
 /// An input may be this many chunks ahead, beyond one for each worker to parse.
@@ -22,8 +22,7 @@ const EXTRA_CHUNKS_AHEAD: usize = 2;
 /// How often a worker looks again at what sends no news: a tap's outlet, and memory that another run frees.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
-/// From this many queries on, files are read ahead while no buffer is fuller than one part in [`READ_AHEAD_PARTS`].
-const MIN_QUERIES_TO_READ_AHEAD: usize = 16;
+/// For many queries, files are read ahead while no buffer is fuller than one part in this many.
 const READ_AHEAD_PARTS: u64 = 8;
 
 /// Runs the worker with this number until the run is over.
@@ -38,13 +37,14 @@ pub fn work(context: &RunContext, number: u64) {
         .as_ref()
         .filter(|_| context.config.mode == Mode::TopSpeed);
     let runner = JobRunner::new(context, number);
-    let has_many_queries = context.input_status.queries >= MIN_QUERIES_TO_READ_AHEAD;
+    let has_many_queries = context.input_status.queries >= MANY_QUERIES;
     let files = feed.filter(|feed| has_many_queries && feed.has_only_files());
     loop {
         match runner.next() {
             Next::Run(assignment, sequence) => {
                 runner.run(assignment.job, sequence);
                 if let Some(feed) = files
+                    && !feed.is_being_read()
                     && is_running_out(context)
                 {
                     // Whatever comes of it, the next job is looked for at once.

@@ -21,7 +21,7 @@ mod resident;
 
 pub use account::{Account, Reservation};
 pub use ceiling::default_ceiling;
-pub use huge_pages::use_huge_pages;
+pub use huge_pages::HugePages;
 pub use pool::Pool;
 pub use prefetch::{prefetch, prefetch_at};
 pub use resident::keep_freed_pages_longer;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use parking_lot::Mutex;
 
+use super::huge_pages;
 use super::resident::ResidentCheck;
 use crate::error::{Error, Result};
 
@@ -179,6 +180,7 @@ impl Pool {
                 self.resident
                     .before_growth(bytes, self.ceiling_bytes + INPUT_ALLOWANCE_BYTES);
                 self.resident.after_growth(self.query_bytes());
+                huge_pages::after_growth(self.query_bytes());
                 return Ok(());
             }
             match self.choose_remedy(owner, bytes) {

@@ -131,6 +131,7 @@ impl RunningQuery {
             )
         };
         sink.charge_to(memory);
+        sink.allow_threads(helpers::threads(config) as usize);
         let can_defer = config.outlet.is_none() && plan.walk().into_iter().any(is_resample);
         let sample_unit = if samples_connections && !can_defer {
             SampleUnit::Connection

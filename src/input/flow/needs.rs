@@ -1,5 +1,7 @@
 //! What queries need of the table, and so which packets it must look at.
 
+use std::hint::select_unpredictable;
+
 use super::key::{End, Key};
 use super::streams::FlowStream;
 use crate::catalog::Stream;
@@ -41,12 +43,12 @@ impl Class {
 
     #[inline]
     pub fn of_ports(proto: u8, ports: [u16; 2]) -> Self {
-        match (proto, is_dns_port(ports[0]) | is_dns_port(ports[1])) {
-            (TCP, true) => Self::DnsOverTcp,
-            (TCP, false) => Self::OtherTcp,
-            (UDP, true) => Self::DnsOverUdp,
-            _ => Self::Other,
-        }
+        // Packets of each class come in any order, so a branch would often be mispredicted.
+        let is_dns = is_dns_port(ports[0]) | is_dns_port(ports[1]);
+        let of_tcp = select_unpredictable(is_dns, Self::DnsOverTcp, Self::OtherTcp);
+        let is_dns_over_udp = is_dns & (proto == UDP);
+        let of_other = select_unpredictable(is_dns_over_udp, Self::DnsOverUdp, Self::Other);
+        select_unpredictable(proto == TCP, of_tcp, of_other)
     }
 }
 

@@ -4,12 +4,14 @@ use super::fragments::Datagram;
 use super::key::{End, Key, hash_of_word_ends};
 use super::needs::{ByClass, Class};
 use super::packet::{key_of, key_of_ordinary, tcp_header_of};
-use crate::column::KeyHash;
+use crate::column::{KeyHash, RankBound};
 use crate::input::packet::{CommonFields, Frame, Layers, RAW_IP, TCP};
-use crate::input::source::{BatchPackets, Contents, OrdinaryPacket};
+use crate::input::source::{BatchPackets, Contents};
 
 /// It is fixed, so that the order of the rows and the effect of a limit don't depend on the machine.
 pub const SHARDS: usize = 16;
+
+const BLOCK_PACKETS: usize = 128;
 
 /// A packet that a shard is to take.
 #[derive(Clone, Copy)]
@@ -50,24 +52,15 @@ pub struct Reassembled {
 
 impl Sample {
     /// The entry for the packet at `index`, if it is in the sample.
-    #[inline(always)]
     pub fn entry(&self, key: &Key, class: Class, index: u32) -> Option<Entry> {
-        self.entry_by(|| key.hash(self.seed), class, index)
-    }
-
-    #[inline(always)]
-    fn entry_by(&self, hash: impl Fn() -> KeyHash, class: Class, index: u32) -> Option<Entry> {
-        let share = self.shares[class as usize];
-        if share == 0.0 {
-            return None;
-        }
-        let hash = hash();
-        (share == 1.0 || hash.rank() < share).then_some(Entry { hash, index, class })
+        let hash = key.hash(self.seed);
+        let is_kept = hash.is_within(RankBound::of(self.shares[class as usize]));
+        is_kept.then_some(Entry { hash, index, class })
     }
 }
 
 impl Partition {
-    /// Divides the first `count` of `packets`.
+    /// Divides the first `count` of `packets`. Each pass over them has few branches that depend on a packet.
     pub fn of(
         packets: &BatchPackets<'_>,
         count: usize,
@@ -75,89 +68,125 @@ impl Partition {
         marks_segments: bool,
     ) -> Self {
         let mut partition = Self {
-            shards: std::array::from_fn(|_| Vec::with_capacity(2 * count / SHARDS)),
+            shards: Default::default(),
             fragments: Vec::new(),
             kept: ByClass::default(),
             left_out: ByClass::default(),
             is_segment: vec![false; if marks_segments { packets.len() } else { 0 }],
         };
-        for index in 0..count {
-            if let Some(packet) = packets.ordinary(index) {
-                partition.add_ordinary(&packet, index, sample);
-                continue;
-            }
-            let Some(contents) = packets.contents(index) else {
-                continue;
-            };
-            if matches!(contents, Contents::Frame(frame) if frame.layers.is_fragment) {
-                partition.fragments.push(index as u32);
-            } else if let Some((key, _)) = key_of(&contents) {
-                if let Some(is_segment) = partition.is_segment.get_mut(index) {
-                    *is_segment = tcp_header_of(&contents).is_some();
+        let bounds = sample.shares.map(RankBound::of);
+        let unset = Keyed::of_key(&Key::new(0, false, [0; 2], None).0, 0, 0);
+        let mut block = [unset; BLOCK_PACKETS];
+        let most_kept = count as f64 * sample.shares.into_iter().fold(0.0, f64::max);
+        for shard in &mut partition.shards {
+            shard.reserve(2 * most_kept as usize / SHARDS);
+        }
+        for start in (0..count).step_by(BLOCK_PACKETS) {
+            // Every packet is written to the block, and then overwritten if it is not in the sample.
+            let mut kept = 0;
+            for index in start..count.min(start + BLOCK_PACKETS) {
+                if let Some(keyed) = partition.key_packet(packets, index, sample.seed) {
+                    let Entry { hash, class, .. } = keyed.entry;
+                    block[kept % BLOCK_PACKETS] = keyed;
+                    kept += usize::from(hash.is_within(bounds[class as usize]));
+                    partition.left_out[class as usize] += 1;
                 }
-                partition.add(&key, Class::of(&key), index, sample);
             }
+            for keyed in &block[..kept] {
+                partition.kept[keyed.entry.class as usize] += 1;
+                partition.shards[keyed.shard()].push(keyed.entry);
+            }
+        }
+        for (left_out, kept) in partition.left_out.iter_mut().zip(partition.kept) {
+            *left_out -= kept;
         }
         partition
     }
 
+    /// Notes whether a packet is a fragment or a segment. `None` if it has no key.
     #[inline(always)]
-    fn add_ordinary(&mut self, packet: &OrdinaryPacket<'_>, index: usize, sample: &Sample) {
+    fn key_packet(&mut self, packets: &BatchPackets<'_>, index: usize, seed: u64) -> Option<Keyed> {
+        let Some(packet) = packets.ordinary(index) else {
+            return self.key_other_packet(packets, index, seed);
+        };
         let CommonFields { proto, ports, .. } = *packet.fields;
         if let Some(is_segment) = self.is_segment.get_mut(index) {
             *is_segment = proto == TCP;
         }
-        let class = Class::of_ports(proto, ports);
-        if packet.fields.version != 4 {
-            return self.add(&key_of_ordinary(packet).0, class, index, sample);
+        if packet.fields.version == 6 {
+            return Some(Keyed::of_key(&key_of_ordinary(&packet).0, index, seed));
         }
-        // This is `add`, with no key to build and no address of 128 bits.
+        // This gives what `Keyed::of_key` does, with no key to build.
         let words = [packet.addresses[0] as i64, packet.addresses[1] as i64];
-        let hash = || hash_of_word_ends(sample.seed, words, ports);
-        let Some(entry) = sample.entry_by(hash, class, index as u32) else {
-            self.left_out[class as usize] += 1;
-            return;
-        };
-        let [source, destination] =
-            [0, 1].map(|side| words[side] << u16::BITS | i64::from(ports[side]));
-        let ordered_ports = [
-            source.min(destination) as u16,
-            source.max(destination) as u16,
-        ];
-        self.kept[class as usize] += 1;
-        self.shards[shard_of_ends((words[0] + words[1]) as u128, ordered_ports)].push(entry);
+        let end = |side: usize| words[side] << u16::BITS | i64::from(ports[side]);
+        Some(Keyed {
+            entry: Entry {
+                hash: hash_of_word_ends(seed, words, ports),
+                index: index as u32,
+                class: Class::of_ports(proto, ports),
+            },
+            address_sum: (words[0] + words[1]) as u128,
+            ports: [end(0).min(end(1)) as u16, end(0).max(end(1)) as u16],
+        })
     }
 
+    fn key_other_packet(
+        &mut self,
+        packets: &BatchPackets<'_>,
+        index: usize,
+        seed: u64,
+    ) -> Option<Keyed> {
+        let contents = packets.contents(index)?;
+        if matches!(contents, Contents::Frame(frame) if frame.layers.is_fragment) {
+            self.fragments.push(index as u32);
+            return None;
+        }
+        let (key, _) = key_of(&contents)?;
+        if let Some(is_segment) = self.is_segment.get_mut(index) {
+            *is_segment = tcp_header_of(&contents).is_some();
+        }
+        Some(Keyed::of_key(&key, index, seed))
+    }
+}
+
+/// A packet's entry, and what its shard follows from.
+#[derive(Clone, Copy)]
+struct Keyed {
+    entry: Entry,
+    address_sum: u128,
+    /// The low end's comes first.
+    ports: [u16; 2],
+}
+
+impl Keyed {
     #[inline(always)]
-    fn add(&mut self, key: &Key, class: Class, index: usize, sample: &Sample) {
-        match sample.entry(key, class, index as u32) {
-            Some(entry) => {
-                self.kept[class as usize] += 1;
-                self.shards[shard_of(key)].push(entry);
-            }
-            None => self.left_out[class as usize] += 1,
+    fn of_key(key: &Key, index: usize, seed: u64) -> Self {
+        let [low, high] = End::BOTH.map(|end| key.endpoint(end));
+        Self {
+            entry: Entry {
+                hash: key.hash(seed),
+                index: index as u32,
+                class: Class::of(key),
+            },
+            address_sum: low.address.wrapping_add(high.address),
+            ports: [low.port, high.port],
         }
     }
+
+    /// It doesn't depend on the seed, so that every run gives its rows in the same order.
+    #[inline(always)]
+    fn shard(&self) -> usize {
+        let ports = i64::from(self.ports[0]) << u16::BITS | i64::from(self.ports[1]);
+        let hash = KeyHash::new(0)
+            .with_word((self.address_sum >> u64::BITS) as i64)
+            .with_word(self.address_sum as i64 ^ ports << u32::BITS);
+        (hash.bits() % SHARDS as u64) as usize
+    }
 }
 
-/// A connection's shard. It doesn't depend on the seed, so that every run gives its rows in the same order.
-#[inline(always)]
+/// A connection's shard.
 pub fn shard_of(key: &Key) -> usize {
-    let [low, high] = End::BOTH.map(|end| key.endpoint(end));
-    shard_of_ends(
-        low.address.wrapping_add(high.address),
-        [low.port, high.port],
-    )
-}
-
-/// `addresses` is the sum of the two. The low end's port comes first.
-#[inline(always)]
-fn shard_of_ends(addresses: u128, ports: [u16; 2]) -> usize {
-    let ports = i64::from(ports[0]) << u16::BITS | i64::from(ports[1]);
-    let hash = KeyHash::new(0)
-        .with_word((addresses >> u64::BITS) as i64)
-        .with_word(addresses as i64 ^ ports << u32::BITS);
-    (hash.bits() % SHARDS as u64) as usize
+    Keyed::of_key(key, 0, 0).shard()
 }
 
 /// A datagram as a frame whose layers are these.

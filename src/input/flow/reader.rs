@@ -7,13 +7,14 @@ use super::community_id::community_id;
 use super::history::ReaderHistory;
 use super::key::End;
 use super::needs::{ByClass, Needs};
+use super::partition::Entry;
 use super::rows::RowHead;
 use super::step::{Step, StepResult};
 use super::streams::{CommonColumn, FlowStream};
 use super::table::ConnectionTable;
 use crate::catalog::{Emit, NUMBER, RowOrder, Source, Stream};
 use crate::column::time::END;
-use crate::column::{Builder, Cell, Column, Selection, Table, float_to_word};
+use crate::column::{Builder, Cell, Column, RankBound, Selection, Table, float_to_word};
 use crate::error::Result;
 use crate::input::packet::PacketColumn;
 
@@ -116,9 +117,10 @@ impl Reading {
         let by_table: usize = by_table
             .map(|(&count, is_needed)| if is_needed { count } else { 0 })
             .sum();
-        let entries = partition.shards.iter().flatten();
-        let by_query =
-            entries.filter(|entry| is_needed[entry.class as usize] && entry.hash.rank() >= share);
+        let bound = RankBound::of(share);
+        let is_left_out =
+            |entry: &&Entry| is_needed[entry.class as usize] & !entry.hash.is_within(bound);
+        let by_query = partition.shards.iter().flatten().filter(is_left_out);
         by_table + by_query.count()
     }
 }

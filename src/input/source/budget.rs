@@ -30,9 +30,9 @@ const MAX_CHUNK_BYTES: usize = 1 << 20;
 /// Below this, a chunk's fixed costs would outweigh its packets.
 const MIN_CHUNK_BYTES: usize = 2 << 10;
 
-/// Many queries push each other's state out of the cache between two batches, and each has a fixed cost for a batch. So
-/// chunks are one usual size larger for this many queries, up to a limit.
-const QUERIES_PER_SCALE: usize = 8;
+/// From this many queries on, a run is arranged for many. They push each other's state out of the cache between two batches,
+/// and each has a fixed cost for a batch. So chunks are one usual size larger for each such number, up to a limit.
+pub const MANY_QUERIES: usize = 8;
 const MAX_SCALE: usize = 4;
 
 /// However much memory there is, one chunk of every input takes no more than this. So do the queues of all pipes.
@@ -93,7 +93,7 @@ impl InputBudget {
     /// The same, for chunks that so many queries read.
     pub fn for_queries(self, queries: usize) -> Self {
         Self {
-            scale: (queries / QUERIES_PER_SCALE).clamp(1, MAX_SCALE),
+            scale: (queries / MANY_QUERIES).clamp(1, MAX_SCALE),
             ..self
         }
     }
@@ -110,8 +110,12 @@ impl InputBudget {
     /// How many bytes of a capture to read for the chunk after `last`.
     pub fn capture_chunk_bytes(&self, last: ChunkSize) -> usize {
         let ideal_bytes = CHUNK_PACKETS.saturating_mul(last.bytes) / last.packets.max(1);
-        let ideal_bytes = ideal_bytes.clamp(USUAL_CHUNK_BYTES, MAX_CHUNK_BYTES);
-        self.fit_to_share(self.scale * ideal_bytes, last)
+        let ideal_bytes = self.scale * ideal_bytes.max(USUAL_CHUNK_BYTES);
+        let max_bytes = match self.scale {
+            1 => MAX_CHUNK_BYTES,
+            _ => MAX_SCALE * MAX_CHUNK_BYTES,
+        };
+        self.fit_to_share(ideal_bytes.min(max_bytes), last)
     }
 
     fn fit_to_share(&self, ideal_bytes: usize, last: ChunkSize) -> usize {

@@ -44,6 +44,7 @@ mod text;
 mod watermark;
 
 pub use batch::Batch;
+pub use budget::MANY_QUERIES;
 pub use bytes::decode;
 pub use capture::{CaptureFormat, CaptureWriter, CapturedPacket, InputHeaders};
 pub use copies::CopyFinder;

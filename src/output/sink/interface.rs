@@ -12,6 +12,9 @@ pub trait Sink: Send {
     /// Gives a sink that holds rows back the account to charge them to. It is called before the first write.
     fn charge_to(&mut self, _memory: &Account) {}
 
+    /// Lets it prepare the rows of one write on so many threads.
+    fn allow_threads(&mut self, _threads: usize) {}
+
     /// Takes the next rows. If the memory pool refuses a charge, or the format can't hold a row, the error wraps an
     /// [`Error`].
     fn write(&mut self, rows: &Table) -> io::Result<()>;

@@ -77,6 +77,10 @@ struct RecordingSink {
 }
 
 impl Sink for RecordingSink {
+    fn allow_threads(&mut self, threads: usize) {
+        self.inner.allow_threads(threads);
+    }
+
     fn charge_to(&mut self, memory: &Account) {
         self.memory = Some(memory.reservation());
         self.inner.charge_to(memory);

@@ -46,6 +46,13 @@ impl LineBuffer {
         self.write_out()
     }
 
+    /// Writes the buffer out, and then these whole lines.
+    pub fn write_lines(&mut self, lines: &[u8]) -> io::Result<()> {
+        self.write_out()?;
+        let mut writer = self.writer.lock();
+        writer.write_all(lines).and_then(|()| writer.flush())
+    }
+
     /// Writes the buffer out, and frees it unless it is small.
     pub fn flush(&mut self) -> io::Result<()> {
         let written = self.write_out();

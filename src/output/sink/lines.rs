@@ -5,11 +5,14 @@ use std::io;
 use super::interface::Sink;
 use super::line_buffer::LineBuffer;
 use crate::column::text::{Printer, is_control, printable};
-use crate::column::{Cell, Table, Type};
+use crate::column::{Cell, Table, Type, View};
 use crate::query::plan::Output;
 
 /// A spreadsheet runs a cell that starts with one of these as a formula.
 const FORMULA_SIGNS: [char; 4] = ['=', '+', '-', '@'];
+
+/// Printing fewer rows takes little longer than waking a thread does.
+const MIN_ROWS_PER_THREAD: usize = 2048;
 
 /// Whether a CSV sink starts with the line of column names.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,12 +30,20 @@ enum Syntax {
 
 /// Writes each row as a line of CSV or JSON.
 pub struct LineSink {
+    format: LineFormat,
+    buffer: LineBuffer,
+    /// How many may print the rows of one write.
+    threads: usize,
+}
+
+#[derive(Clone)]
+struct LineFormat {
     syntax: Syntax,
     columns: Vec<ColumnFormat>,
-    buffer: LineBuffer,
 }
 
 /// How one column is written.
+#[derive(Clone)]
 struct ColumnFormat {
     /// What comes before the value: the separator, and in JSON the key. In JSON the first column's also opens the object.
     prefix: Vec<u8>,
@@ -51,6 +62,14 @@ impl ColumnFormat {
 }
 
 impl LineSink {
+    fn new(syntax: Syntax, columns: Vec<ColumnFormat>, buffer: LineBuffer) -> Self {
+        Self {
+            format: LineFormat { syntax, columns },
+            buffer,
+            threads: 1,
+        }
+    }
+
     pub fn csv(outputs: &[Output], header: CsvHeader, mut buffer: LineBuffer) -> Self {
         let mut columns = Vec::new();
         for (index, output) in outputs.iter().enumerate() {
@@ -64,11 +83,7 @@ impl LineSink {
             }
             buffer.bytes.push(b'\n');
         }
-        Self {
-            syntax: Syntax::Csv,
-            columns,
-            buffer,
-        }
+        Self::new(Syntax::Csv, columns, buffer)
     }
 
     /// A `label` goes first in each object, under the key `_query`.
@@ -86,51 +101,92 @@ impl LineSink {
             columns.push(ColumnFormat::new(prefix, output.kind));
             prefix = b",".to_vec();
         }
-        Self {
-            syntax: Syntax::Json,
-            columns,
-            buffer,
+        Self::new(Syntax::Json, columns, buffer)
+    }
+}
+
+impl LineFormat {
+    /// Appends one row, without the end of its line.
+    #[inline(always)]
+    fn print_row(&mut self, columns: &[View<'_>], row: usize, line: &mut Vec<u8>) {
+        let line_start = line.len();
+        for (format, column) in self.columns.iter_mut().zip(columns) {
+            match format.prefix[..] {
+                [] => {}
+                [separator] => line.push(separator),
+                ref longer => line.extend_from_slice(longer),
+            }
+            match (self.syntax, format.kind, column.cell(row)) {
+                (Syntax::Json, _, Cell::Null) => line.extend_from_slice(b"null"),
+                (Syntax::Json, Type::Text, Cell::Bytes(text)) => {
+                    push_json_text(&String::from_utf8_lossy(text), line);
+                }
+                (Syntax::Csv, Type::Text, Cell::Bytes(text)) => {
+                    push_csv_text(&String::from_utf8_lossy(text), line);
+                }
+                (Syntax::Json, Type::Time | Type::Address | Type::Bytes, cell) => {
+                    line.push(b'"');
+                    format.printer.print(cell, line);
+                    line.push(b'"');
+                }
+                (_, _, cell) => format.printer.print(cell, line),
+            }
         }
+        if self.syntax == Syntax::Json {
+            line.push(b'}');
+        } else if line.len() == line_start {
+            // CSV readers skip an empty line, and would lose the row.
+            line.extend_from_slice(b"\"\"");
+        }
+    }
+
+    fn lines_of(mut self, rows: &Table) -> Vec<u8> {
+        let columns = rows.views();
+        let mut lines = Vec::with_capacity(2 * rows.heap_bytes());
+        for row in 0..rows.rows {
+            self.print_row(&columns, row, &mut lines);
+            lines.push(b'\n');
+        }
+        lines
+    }
+}
+
+impl LineSink {
+    /// Prints and writes the first part on this thread, while others print the rest.
+    fn write_in_parts(&mut self, rows: &Table, parts: usize) -> io::Result<()> {
+        let part = |index| rows.slice(rows.rows * index / parts..rows.rows * (index + 1) / parts);
+        let mut later_lines = vec![Vec::new(); parts - 1];
+        rayon::in_place_scope(|scope| {
+            for (lines, index) in later_lines.iter_mut().zip(1..) {
+                let (format, rows) = (self.format.clone(), part(index));
+                scope.spawn(move |_| *lines = format.lines_of(&rows));
+            }
+            self.write_alone(&part(0))
+        })?;
+        let mut later_lines = later_lines.iter();
+        later_lines.try_for_each(|lines| self.buffer.write_lines(lines))
+    }
+
+    fn write_alone(&mut self, rows: &Table) -> io::Result<()> {
+        let columns = rows.views();
+        for row in 0..rows.rows {
+            self.format.print_row(&columns, row, &mut self.buffer.bytes);
+            self.buffer.end_line()?;
+        }
+        Ok(())
     }
 }
 
 impl Sink for LineSink {
+    fn allow_threads(&mut self, threads: usize) {
+        self.threads = threads;
+    }
+
     fn write(&mut self, rows: &Table) -> io::Result<()> {
-        let views = rows.views();
-        for row in 0..rows.rows {
-            let line = &mut self.buffer.bytes;
-            let line_start = line.len();
-            for (format, column) in self.columns.iter_mut().zip(&views) {
-                match format.prefix[..] {
-                    [] => {}
-                    [separator] => line.push(separator),
-                    ref longer => line.extend_from_slice(longer),
-                }
-                match (self.syntax, format.kind, column.cell(row)) {
-                    (Syntax::Json, _, Cell::Null) => line.extend_from_slice(b"null"),
-                    (Syntax::Json, Type::Text, Cell::Bytes(text)) => {
-                        push_json_text(&String::from_utf8_lossy(text), line);
-                    }
-                    (Syntax::Csv, Type::Text, Cell::Bytes(text)) => {
-                        push_csv_text(&String::from_utf8_lossy(text), line);
-                    }
-                    (Syntax::Json, Type::Time | Type::Address | Type::Bytes, cell) => {
-                        line.push(b'"');
-                        format.printer.print(cell, line);
-                        line.push(b'"');
-                    }
-                    (_, _, cell) => format.printer.print(cell, line),
-                }
-            }
-            if self.syntax == Syntax::Json {
-                line.push(b'}');
-            } else if line.len() == line_start {
-                // CSV readers skip an empty line, and would lose the row.
-                line.extend_from_slice(b"\"\"");
-            }
-            self.buffer.end_line()?;
+        match self.threads.min(rows.rows / MIN_ROWS_PER_THREAD) {
+            0 | 1 => self.write_alone(rows),
+            parts => self.write_in_parts(rows, parts),
         }
-        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -3,13 +3,14 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as PhysicalType};
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::ByteArray;
 use parquet::errors::Result;
 use parquet::schema::types::Type as Schema;
 
-use crate::column::text::to_string;
+use crate::column::text::Printer;
 use crate::column::time::SECOND_NS;
 use crate::column::{Cell, Column, Type, word_to_float};
 use crate::query::plan::Output;
@@ -63,10 +64,10 @@ pub fn write_column(writer: &mut ColumnWriter<'_>, kind: Type, column: &Column) 
 
 fn write_chunk(writer: &mut ColumnWriter<'_>, kind: Type, column: &Column) -> Result<()> {
     // Parquet takes a definition level for each row, 0 for NULL and 1 otherwise, and only the values that are not NULL.
-    let levels: Vec<i16> = column
-        .cells()
-        .map(|cell| (!cell.is_null()).into())
-        .collect();
+    let levels: Vec<i16> = match column.valid() {
+        Some(valid) => valid.iter().map(|&is_valid| is_valid.into()).collect(),
+        None => vec![1; column.len()],
+    };
     let levels = Some(levels.as_slice());
     let words = column.cells().filter_map(Cell::word);
     match writer {
@@ -83,9 +84,7 @@ fn write_chunk(writer: &mut ColumnWriter<'_>, kind: Type, column: &Column) -> Re
             writer.write_batch(&values, levels, None)?;
         }
         ColumnWriter::ByteArrayColumnWriter(writer) => {
-            let cells = column.cells().filter(|cell| !cell.is_null());
-            let values: Vec<ByteArray> = cells.map(|cell| byte_array(kind, cell)).collect();
-            writer.write_batch(&values, levels, None)?;
+            writer.write_batch(&byte_arrays(kind, column), levels, None)?;
         }
         _ => unreachable!("the schema has no other type"),
     }
@@ -101,10 +100,20 @@ fn double(kind: Type, word: i64) -> f64 {
     }
 }
 
-/// Text and bytes as they are, or an address as it is printed.
-fn byte_array(kind: Type, cell: Cell<'_>) -> ByteArray {
-    match cell.bytes() {
-        Some(bytes) if kind != Type::Address => bytes.to_vec().into(),
-        _ => to_string(kind, cell).into_bytes().into(),
+/// The values that are not NULL: text and bytes as they are, or addresses as they are printed. They share one buffer.
+fn byte_arrays(kind: Type, column: &Column) -> Vec<ByteArray> {
+    let mut printer = Printer::new(kind);
+    let mut bytes = Vec::new();
+    let mut ranges = Vec::with_capacity(column.len());
+    for cell in column.cells().filter(|cell| !cell.is_null()) {
+        let start = bytes.len();
+        match cell.bytes() {
+            Some(string) if kind != Type::Address => bytes.extend_from_slice(string),
+            _ => printer.print(cell, &mut bytes),
+        }
+        ranges.push(start..bytes.len());
     }
+    let bytes = Bytes::from(bytes);
+    let values = ranges.into_iter().map(|range| bytes.slice(range).into());
+    values.collect()
 }

@@ -139,13 +139,6 @@ impl<T: Measured> Charged<T> {
         Self::build(account, 0, || Ok(value))
     }
 
-    pub fn copy_for(&self, account: &Account) -> Result<Self>
-    where
-        T: Clone,
-    {
-        Self::build(account, self.bytes, || Ok(self.value.clone()))
-    }
-
     /// Changes the value with `change`, which takes about `more_bytes` at its peak.
     #[inline]
     pub fn grow<R>(&mut self, more_bytes: usize, change: impl FnOnce(&mut T) -> R) -> Result<R> {

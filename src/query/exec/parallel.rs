@@ -7,6 +7,7 @@ use super::aggregate::Panes;
 use super::charged::Charged;
 use super::context::Context;
 use super::emit::{Emit, emit_charged};
+use super::expr::select;
 use super::sampler::{CountingColumns, Sampler};
 use super::sharing::{Membership, SharedAggregates, Sharing};
 use super::sorting::sort_by_column;
@@ -193,8 +194,21 @@ impl ParallelStage {
                 if counting.has_numbers {
                     input = Cow::Owned(input.into_owned().with_scanned_field(NUMBER));
                 }
+                let context = self.context(sampler);
+                // Rows that pass the last filter are copied only if they are in the sample too.
+                if let Plan::Filter {
+                    input,
+                    predicate,
+                    keep,
+                } = &*input
+                {
+                    return self.run_plan(input, source, sampler, order, &mut |table| {
+                        let passed = select(context.rows(&table), predicate)?;
+                        sampler.sample(table.pick(keep), passed, key, counting, context, emit)
+                    });
+                }
                 self.run_plan(&input, source, sampler, order, &mut |table| {
-                    sampler.sample(table, key, counting, self.context(sampler), emit)
+                    sampler.sample(table, None, key, counting, context, emit)
                 })?;
             }
             Plan::Interleave { inputs } if order == RowOrder::ByNumber => {

@@ -2,13 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::charged::Charged;
 use super::context::Context;
-use super::emit::{Emit, emit_charged};
+use super::emit::{Emit, emit_rising};
+use super::expr::Rows;
 use super::loss_log::LossLog;
 use crate::column::{Column, KeyHash, Table, draw_rows, ranks_below, rows_in, rows_where};
 use crate::error::Result;
-use crate::query::plan::SampleKey;
+use crate::query::plan::{Expr, SampleKey};
 
 /// How one batch is sampled, and the counts so far. It serves all the samples of a plan.
 pub struct Sampler<'a> {
@@ -70,36 +70,48 @@ impl<'a> Sampler<'a> {
         self.sampled_work_ns.get()
     }
 
-    /// Emits the rows of `table` that are in the sample, without the counting columns.
+    /// Emits the rows of `table` that are in the sample, without the counting columns. With `passed`, only those rows have
+    /// passed the filters.
     pub(super) fn sample(
         &self,
         mut table: Table,
+        passed: Option<Vec<u32>>,
         key: &SampleKey,
         counting: CountingColumns,
         context: Context<'_>,
         emit: Emit<'_>,
     ) -> Result<()> {
+        if passed.as_ref().map_or(table.rows, Vec::len) == 0 {
+            return Ok(());
+        }
         let numbers = table.columns.pop_if(|_| counting.has_numbers);
         let times = table.columns.pop_if(|_| counting.has_times);
-        let mut kept_rows = None;
+        let mut rows = context.rows(&table);
+        if let Some(passed) = &passed {
+            rows = rows.with_subset(passed);
+        }
+        let mut sampled = None;
         if self.share < 1.0 {
-            let verdicts = self.verdicts(&table, key, context)?;
-            let rows = rows_in(&verdicts);
+            let verdicts = self.verdicts(rows, key)?;
+            let kept = rows.table_rows(rows_in(&verdicts));
             self.dropped_rows
-                .update(|count| count + table.rows - rows.len());
+                .update(|count| count + rows.len() - kept.len());
             if let Some(numbers) = numbers {
-                let dropped = numbers.take(&rows_where(verdicts.iter().map(|kept| !kept)));
+                let dropped = rows.table_rows(rows_where(verdicts.iter().map(|kept| !kept)));
+                let dropped = numbers.take(&dropped);
                 self.dropped_numbers.borrow_mut().extend(dropped.words());
             }
-            kept_rows = Some(rows);
+            sampled = Some(kept);
         }
+        let kept = sampled.as_ref().or(passed.as_ref());
         if let (Some(log), Some(times)) = (self.kept_log, times) {
-            let admitted = kept_rows.as_ref().map(|rows| times.take(rows));
-            log.record_sample(&times, admitted.as_ref().unwrap_or(&times));
+            let times_of =
+                |rows: Option<&Vec<u32>>| rows.map_or(times.clone(), |rows| times.take(rows));
+            log.record_sample(&times_of(passed.as_ref()), &times_of(kept));
         }
 
-        self.timed(|| match kept_rows {
-            Some(rows) => emit_charged(Charged::take_from(context.account, &table, &rows)?, emit),
+        self.timed(|| match kept {
+            Some(rows) => emit_rising(context.account, &table, rows, emit),
             None => emit(table),
         })
     }
@@ -114,13 +126,13 @@ impl<'a> Sampler<'a> {
     }
 
     /// Whether each row is in the sample.
-    fn verdicts(&self, table: &Table, key: &SampleKey, context: Context<'_>) -> Result<Vec<bool>> {
+    fn verdicts(&self, rows: Rows<'_>, key: &SampleKey) -> Result<Vec<bool>> {
         if key.exprs.is_empty() {
-            return Ok(self.draw(key.seed, table.rows));
+            return Ok(self.draw(key.seed, rows.len()));
         }
-        let mut verdicts = key_verdicts(table, key, self.share, context)?;
+        let mut verdicts = key_verdicts(rows, key, self.share)?;
         if key.adds_packets {
-            for (verdict, is_drawn) in verdicts.iter_mut().zip(self.draw(key.seed, table.rows)) {
+            for (verdict, is_drawn) in verdicts.iter_mut().zip(self.draw(key.seed, rows.len())) {
                 *verdict |= is_drawn;
             }
         }
@@ -136,14 +148,18 @@ impl<'a> Sampler<'a> {
     }
 }
 
-fn key_verdicts(
-    table: &Table,
-    key: &SampleKey,
-    share: f64,
-    context: Context<'_>,
-) -> Result<Vec<bool>> {
-    let values = context.rows(table).eval_all(&key.exprs)?;
-    Ok(ranks_below(share, key.seed, table.rows, &values.columns))
+fn key_verdicts(rows: Rows<'_>, key: &SampleKey, share: f64) -> Result<Vec<bool>> {
+    let verdicts_of = |rows: Rows<'_>| {
+        let values = rows.eval_all(&key.exprs)?;
+        Ok(ranks_below(share, key.seed, values.rows, &values.columns))
+    };
+    // Hashing a row that has not passed takes less than copying one that has, and a bare column can't fail.
+    let is_bare = |expr: &Expr| matches!(expr, Expr::Column(_));
+    let all = rows.with_all();
+    if 2 * rows.len() > all.len() && key.exprs.iter().all(is_bare) {
+        return Ok(rows.own_flags(verdicts_of(all)?));
+    }
+    verdicts_of(rows)
 }
 
 /// Drops the rows whose keys the present share has cut since they were admitted. `times` must be rising.
@@ -157,11 +173,11 @@ pub fn resample(
     let Some(log) = context.loss_log.filter(|_| context.share < 1.0) else {
         return emit(table.clone());
     };
-    let verdicts = key_verdicts(table, key, context.share, context)?;
+    let verdicts = key_verdicts(context.rows(table), key, context.share)?;
     let rows = rows_in(&verdicts);
     log.record_resample(times.words(), context.share, table.rows - rows.len());
     if rows.len() == table.rows {
         return emit(table.clone());
     }
-    emit_charged(Charged::take_from(context.account, table, &rows)?, emit)
+    emit_rising(context.account, table, &rows, emit)
 }

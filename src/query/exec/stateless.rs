@@ -2,7 +2,7 @@
 
 use super::charged::{Charged, take_bytes};
 use super::context::Context;
-use super::emit::{Emit, emit_charged, rows_per_emit};
+use super::emit::{Emit, emit_charged, emit_rising, rows_per_emit};
 use super::expr::select;
 use super::sampler::resample;
 use crate::column::Table;
@@ -39,10 +39,7 @@ fn filter(
     let Some(passed) = select(context.rows(table), predicate)? else {
         return emit(kept);
     };
-    // No row is taken twice, so the mean width is a safe enough guess, and it needs no pass over the strings.
-    let bytes = kept.heap_bytes() / kept.rows * passed.len();
-    let result = Charged::build(context.account, bytes, || Ok(kept.take_rising(&passed)))?;
-    emit_charged(result, emit)
+    emit_rising(context.account, &kept, &passed, emit)
 }
 
 /// Emits each row once for every window that holds it, with that window's start as a last column.

@@ -155,6 +155,11 @@ impl Feed {
         self.inputs.iter().all(|input| input.file_bytes.is_some())
     }
 
+    /// Whether a call of [`Self::read`] might now have to wait for another.
+    pub fn is_being_read(&self) -> bool {
+        self.inputs.iter().any(|input| input.reader.is_locked())
+    }
+
     /// The fraction of the files that has been read, if all inputs are files and are read once.
     pub fn share_read(&self) -> Option<f64> {
         if self.looping.is_some() {

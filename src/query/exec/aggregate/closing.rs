@@ -1,14 +1,17 @@
 //! Closes an aggregate's panes, which merges the partial aggregates of each.
 //!
 //! A pane with many groups is merged into its largest partial aggregate, by that one's hash table. Small panes are
-//! merged many at a time, by the sort that puts their groups in order.
+//! merged many at a time, by the sort that puts their groups in order. Panes that one batch had to itself need no merge.
 
 use std::ops::Range;
 
+use super::closed::ClosedGroups;
 use super::pane_input::PaneInput;
-use super::pane_store::{OpenPane, PaneEntry, SealedPanes};
+use super::pane_store::{NextClosing, PaneEntry, SealedPanes};
 use super::panes::Panes;
-use super::partial::{MergeTarget, PartialAggregate};
+use super::partial::MergeTarget;
+#[cfg(feature = "agents")]
+use super::partial::PartialAggregate;
 #[cfg(feature = "agents")]
 use crate::column::time::END;
 use crate::error::Result;
@@ -22,16 +25,6 @@ use crate::query::exec::emit::ranges;
 
 /// A closing pane is merged this many groups at a time, which takes about a millisecond.
 const MERGE_SLICE_GROUPS: usize = 8_192;
-
-/// With this many groups in one partial aggregate, a pane is worth closing by itself.
-const MIN_HASHED_GROUPS: usize = 128;
-
-/// The groups of one or more closed panes or windows: each once, in order of time.
-pub struct ClosedGroups {
-    pub partial: PartialAggregate,
-    /// Whether the groups of each time are in order of their keys.
-    pub is_sorted: bool,
-}
 
 /// A partial aggregate of which some groups are closing.
 struct Closing {
@@ -47,22 +40,35 @@ impl Panes {
         &self,
         watermark: i64,
         context: Context<'_>,
-        take: &mut dyn FnMut(ClosedGroups) -> Result<()>,
+        take: &mut dyn FnMut(ClosedGroups<'_>) -> Result<()>,
     ) -> Result<()> {
         loop {
             let mut store = self.store.lock();
-            let large_pane = store.first_pane_with(MIN_HASHED_GROUPS, watermark);
-            let until = large_pane.unwrap_or(watermark);
-            let small_panes = store.remove_before(until);
-            drop(store);
-            if !small_panes.is_empty() {
-                take(self.merge_by_sorting(sources(small_panes, until)?, context)?)?;
-            }
-            let Some(pane) = large_pane else {
+            let Some(next) = store.next_closing(watermark) else {
                 return Ok(());
             };
-            let entries = self.store.lock().remove_before(pane + 1);
-            take(self.merge_by_hashing(pane, entries, context)?)?;
+            let entries = store.remove_before(match next {
+                NextClosing::ByHashing { pane } => pane + 1,
+                NextClosing::InPlace { until } | NextClosing::BySorting { until } => until,
+            });
+            drop(store);
+            match next {
+                NextClosing::ByHashing { pane } => {
+                    take(self.merge_by_hashing(pane, entries, context)?)?;
+                }
+                NextClosing::InPlace { until } => {
+                    for source in sources(entries, until)? {
+                        take(ClosedGroups::Part(
+                            &source.sealed.partial,
+                            source.groups.clone(),
+                        ))?;
+                        self.free_or_return(source);
+                    }
+                }
+                NextClosing::BySorting { until } => {
+                    take(self.merge_by_sorting(sources(entries, until)?, context)?)?;
+                }
+            }
         }
     }
 
@@ -70,7 +76,7 @@ impl Panes {
         &self,
         mut sources: Vec<Closing>,
         context: Context<'_>,
-    ) -> Result<ClosedGroups> {
+    ) -> Result<ClosedGroups<'static>> {
         let account = context.account;
         let mut keys = Charged::empty(account);
         for source in &mut sources {
@@ -93,10 +99,7 @@ impl Panes {
             }
             self.free_or_return(source);
         }
-        Ok(ClosedGroups {
-            partial: target.partial,
-            is_sorted: true,
-        })
+        Ok(ClosedGroups::Sorted(target.partial))
     }
 
     /// `entries` has only that of `pane`.
@@ -105,7 +108,7 @@ impl Panes {
         pane: i64,
         mut entries: Vec<(i64, PaneEntry)>,
         context: Context<'_>,
-    ) -> Result<ClosedGroups> {
+    ) -> Result<ClosedGroups<'static>> {
         let open = &mut entries[0].1.open;
         let mut largest = open.pop().expect("the pane has an open partial aggregate");
         for source in sources(entries, pane + 1)? {
@@ -117,10 +120,8 @@ impl Panes {
             self.free_or_return(source);
         }
         (context.pause)();
-        Ok(ClosedGroups {
-            partial: seal(pane, largest)?.partial,
-            is_sorted: false,
-        })
+        largest.index.drop_hash_tables()?;
+        Ok(ClosedGroups::Indexed(pane, largest))
     }
 
     /// Frees a source that has been merged, unless it has groups of later panes.
@@ -137,7 +138,7 @@ fn sources(entries: Vec<(i64, PaneEntry)>, watermark: i64) -> Result<Vec<Closing
     let mut closing = Vec::new();
     for (pane, mut entry) in entries {
         for open in entry.open {
-            entry.sealed.push(seal(pane, open)?);
+            entry.sealed.push(open.seal(pane)?);
         }
         for sealed in entry.sealed {
             let panes = sealed.partial.times();
@@ -152,30 +153,13 @@ fn sources(entries: Vec<(i64, PaneEntry)>, watermark: i64) -> Result<Vec<Closing
     Ok(closing)
 }
 
-/// Frees an open pane's hash table, and gives each of its groups the pane as its time.
-fn seal(pane: i64, open: OpenPane) -> Result<SealedPanes> {
-    let mut partial = open.partial;
-    partial.keys = open.index.into_keys()?;
-    // With no GROUP BY keys the index is unused, and there is one group.
-    let groups = partial.keys.rows.max(1);
-    partial.keys.grow(groups * size_of::<i64>(), |keys| {
-        keys.rows = groups;
-        keys.columns.insert(0, vec![pane; groups].into());
-    })?;
-    Ok(SealedPanes {
-        partial,
-        first_open_group: 0,
-        _overhead: open._overhead,
-    })
-}
-
 #[cfg(feature = "agents")]
 impl Panes {
     /// Takes out the panes that end before `watermark`, as one partial aggregate.
     pub fn unload(&self, account: &Account, watermark: i64) -> Result<PartialAggregate> {
         let mut all = PartialAggregate::new(account, &self.calls);
         self.close(watermark, Context::plain(account), &mut |closed| {
-            all.absorb(closed.partial)
+            all.absorb(closed.into_partial(account, &self.calls)?)
         })?;
         Ok(all)
     }

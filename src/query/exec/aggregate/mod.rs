@@ -6,6 +6,7 @@
 
 mod accumulator;
 mod arguments;
+mod closed;
 mod closing;
 mod distinct;
 mod exact;
@@ -25,7 +26,7 @@ mod update_limit;
 
 pub use accumulator::{Accumulators, Groups};
 pub use arguments::Arguments;
-pub use closing::ClosedGroups;
+pub use closed::ClosedGroups;
 pub use panes::{PaneTiming, Panes};
 pub use partial::{MergeTarget, PartialAggregate, new_accumulators};
 pub use sampled::ValueSample;

@@ -3,14 +3,25 @@
 //! The store is kept under a lock, so it only moves values in and out. It never reserves, merges or frees them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::partial::PartialAggregate;
+use crate::column::Table;
+use crate::column::time::START;
+use crate::error::Result;
 use crate::memory::Reservation;
+use crate::query::exec::charged::Charged;
 use crate::query::exec::index::Index;
 
 /// The estimate of a pane's groups falls by at most one part in this many for each partial aggregate that closes.
 /// So one nearly empty pane does not cause a run of rehashes in the next.
 const ESTIMATE_DECAY_PARTS: usize = 4;
+
+/// With this many groups in one partial aggregate, a pane is worth closing by itself.
+const MIN_HASHED_GROUPS: usize = 128;
+
+/// The same for panes that need no merge. Fewer groups go through the merge of their neighbours.
+const MIN_GROUPS_IN_PLACE: usize = 48;
 
 /// The groups of one pane, which can take more rows.
 pub struct OpenPane {
@@ -26,6 +37,28 @@ impl OpenPane {
     pub fn charged_bytes(&self) -> usize {
         self.partial.charged_bytes() + self.index.charged_bytes()
     }
+
+    /// Frees the hash table, and gives each group the pane as its time.
+    pub fn seal(self, pane: i64) -> Result<SealedPanes> {
+        let mut partial = self.partial;
+        let mut keys = self.index.into_keys()?;
+        // With no GROUP BY keys the index is unused, and there is one group.
+        keys.in_place().rows = keys.rows.max(1);
+        partial.keys = with_pane(pane, keys)?;
+        Ok(SealedPanes {
+            partial,
+            first_open_group: 0,
+            _overhead: self._overhead,
+        })
+    }
+}
+
+/// Puts a column that holds `pane` before the keys.
+pub fn with_pane(pane: i64, mut keys: Charged<Table>) -> Result<Charged<Table>> {
+    keys.grow(keys.rows * size_of::<i64>(), |keys| {
+        keys.columns.insert(0, vec![pane; keys.rows].into());
+    })?;
+    Ok(keys)
 }
 
 /// The groups of one or more panes, in order of pane. They take no more rows.
@@ -35,6 +68,32 @@ pub struct SealedPanes {
     pub first_open_group: usize,
     /// For the fixed parts of `partial`.
     pub _overhead: Reservation,
+}
+
+impl SealedPanes {
+    /// The panes of the groups that have not closed.
+    fn open_panes(&self) -> &[i64] {
+        &self.partial.times()[self.first_open_group..]
+    }
+
+    fn last_pane(&self) -> i64 {
+        self.open_panes().last().copied().unwrap_or(START)
+    }
+
+    fn groups_among(&self, panes: Range<i64>) -> usize {
+        let groups_before = |end: i64| self.open_panes().partition_point(|&pane| pane < end);
+        groups_before(panes.end).saturating_sub(groups_before(panes.start))
+    }
+}
+
+/// How to close the first panes.
+pub enum NextClosing {
+    /// This pane has a large open partial aggregate, into which the others are merged.
+    ByHashing { pane: i64 },
+    /// One partial aggregate has all the groups of the panes before this time.
+    InPlace { until: i64 },
+    /// The panes before this time are merged by a sort.
+    BySorting { until: i64 },
 }
 
 /// What is stored under one pane.
@@ -68,12 +127,39 @@ impl PaneStore {
         self.entries.keys().next().copied()
     }
 
-    /// The first pane that ends before `watermark` and has an open partial aggregate of at least so many groups.
-    pub fn first_pane_with(&self, groups: usize, watermark: i64) -> Option<i64> {
-        let is_large = |open: &OpenPane| open.index.len() >= groups;
-        let mut entries = self.entries.range(..watermark);
-        let (&pane, _) = entries.find(|(_, entry)| entry.open.iter().any(is_large))?;
-        Some(pane)
+    /// `None` if no pane ends before `watermark`.
+    pub fn next_closing(&self, watermark: i64) -> Option<NextClosing> {
+        let mut entries = self.entries.range(..watermark).peekable();
+        let first_pane = *entries.peek()?.0;
+        // The last pane of the partial aggregates so far.
+        let mut reach = START;
+        while let Some((&pane, entry)) = entries.next() {
+            let is_large = |open: &OpenPane| open.index.len() >= MIN_HASHED_GROUPS;
+            if entry.open.iter().any(is_large) {
+                return Some(match pane == first_pane {
+                    true => NextClosing::ByHashing { pane },
+                    false => NextClosing::BySorting { until: pane },
+                });
+            }
+            let mut sealed: Vec<&SealedPanes> = entry.sealed.iter().collect();
+            sealed.sort_by_key(|sealed| sealed.last_pane());
+            let longest = sealed.pop();
+            reach = reach.max(sealed.last().map_or(START, |other| other.last_pane()));
+            if !entry.open.is_empty() {
+                reach = reach.max(pane);
+            }
+            let Some(longest) = longest else { continue };
+            let alone_from = pane.max(reach + 1);
+            let until = entries.peek().map_or(watermark, |(next, _)| **next);
+            if longest.groups_among(alone_from..until) >= MIN_GROUPS_IN_PLACE {
+                return Some(match alone_from == first_pane {
+                    true => NextClosing::InPlace { until },
+                    false => NextClosing::BySorting { until: alone_from },
+                });
+            }
+            reach = reach.max(longest.last_pane());
+        }
+        Some(NextClosing::BySorting { until: watermark })
     }
 
     /// Takes out the largest partial aggregate of `pane`, so that the others get few copies of its keys.

@@ -2,6 +2,7 @@
 
 use super::accumulator::Groups;
 use super::pane_input::PaneInput;
+use super::pane_store::with_pane;
 use super::panes::{LAST_PANE, PaneTiming, Panes, in_order_of_pane};
 use super::partial::PartialAggregate;
 use crate::column::{Table, leading_count};
@@ -71,10 +72,7 @@ impl Panes {
         context: Context<'_>,
     ) -> Result<SummaryPart> {
         let numbers = index.assign(&rows.keys(&self.keys, context)?)?.numbers;
-        let mut keys = index.keys()?;
-        keys.grow(index.len() * size_of::<i64>(), |keys| {
-            keys.columns.insert(0, vec![pane; keys.rows].into());
-        })?;
+        let keys = with_pane(pane, index.keys()?)?;
         let mut groups = PartialAggregate::with_keys(context.account, &self.calls, keys)?;
         rows.add_to(&mut groups, Groups::Each(&numbers), &self.calls, context)?;
         Ok(SummaryPart {

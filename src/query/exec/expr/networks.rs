@@ -6,11 +6,12 @@ use hashbrown::HashMap;
 use ipnet::IpNet;
 
 use super::scalar;
-use crate::column::{Address, Cell, Column, Dictionary, Table, place_of_code};
+use crate::column::{Address, Cell, Column, Dictionary, KeyHash, Table, place_of_code};
 use crate::error::Result;
 use crate::query::plan::Function;
 
 const IPV4_BITS: i64 = 32;
+const MAX_RECENT: usize = 1 << 9;
 
 pub fn apply(function: &Function, addresses: Column, constant: Cell<'_>) -> Result<Column> {
     let quick = match function {
@@ -49,12 +50,20 @@ fn prefix(addresses: &Column, bits: i64) -> Option<Column> {
     };
     // A NULL holds the word of a host number, which has no network either.
     let mut networks = HashMap::new();
+    // Pairs of a first word and its network, which are quicker to search than the map.
+    let mut recent = vec![(NULL, NULL); addresses.len().next_power_of_two().min(MAX_RECENT)];
+    let last_place = recent.len() - 1;
     let words = addresses.words_and_codes()?.iter().map(|&word| {
         let is_code = place_of_code(word).is_some();
         let first_word = word & !std::hint::select_unpredictable(is_code, 0, host_bits);
-        *networks
-            .entry(first_word)
-            .or_insert_with(|| network_of(first_word).unwrap_or(NULL))
+        let hash = KeyHash::new(0).with_word(first_word);
+        let pair = &mut recent[hash.bits() as usize & last_place];
+        if pair.0 != first_word {
+            let network = networks.entry(first_word);
+            let network = network.or_insert_with(|| network_of(first_word).unwrap_or(NULL));
+            *pair = (first_word, *network);
+        }
+        pair.1
     });
     let mut words: Vec<i64> = words.collect();
 

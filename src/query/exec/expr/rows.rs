@@ -41,9 +41,17 @@ impl<'a> Rows<'a> {
     }
 
     /// These rows of the table, in place of the present ones.
-    pub(super) fn with_subset(self, rows: &'a [u32]) -> Self {
+    pub fn with_subset(self, rows: &'a [u32]) -> Self {
         Self {
             subset: Some(rows),
+            ..self
+        }
+    }
+
+    /// All rows of the table, in place of the present ones.
+    pub fn with_all(self) -> Self {
+        Self {
+            subset: None,
             ..self
         }
     }
@@ -107,7 +115,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Of a flag for each row of the table, those of these rows.
-    pub(super) fn own_flags(self, flags: Vec<bool>) -> Vec<bool> {
+    pub fn own_flags(self, flags: Vec<bool>) -> Vec<bool> {
         match self.subset {
             Some(rows) => rows.iter().map(|&row| flags[row as usize]).collect(),
             None => flags,
@@ -115,7 +123,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Turns positions into rows of the table.
-    pub(super) fn table_rows(self, mut positions: Vec<u32>) -> Vec<u32> {
+    pub fn table_rows(self, mut positions: Vec<u32>) -> Vec<u32> {
         if let Some(subset) = self.subset {
             for position in &mut positions {
                 *position = subset[*position as usize];

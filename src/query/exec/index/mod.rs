@@ -79,14 +79,18 @@ impl Index {
         if let Some(PackedKeys { packing, slots }) = &self.packed {
             packed = Some(PackedKeys {
                 packing: packing.clone(),
-                slots: slots.copy_for(account)?,
+                slots: Charged::build(account, size_of_val(slots.keys()), || {
+                    Ok(slots.copy_of_keys())
+                })?,
             });
         }
         Ok(Self {
             account: account.clone(),
             layouts: self.layouts.clone(),
             extents: self.extents.clone(),
-            strings: self.strings.copy_for(account)?,
+            strings: Charged::build(account, self.strings.charged_bytes(), || {
+                Ok(self.strings.copy())
+            })?,
             packed,
             expected_keys: self.expected_keys,
         })
@@ -159,11 +163,7 @@ impl Index {
         let Some(PackedKeys { packing, slots }) = &self.packed else {
             return Ok(Charged::empty(&self.account));
         };
-        let mut keys = Vec::with_capacity(numbers.len() * packing.lanes);
-        for &number in numbers {
-            let key = &slots.keys()[number as usize * packing.lanes..][..packing.lanes];
-            keys.extend(key.iter().copied());
-        }
+        let keys = slots.keys_at(numbers);
         self.decode(packing, &keys)
     }
 
@@ -175,12 +175,31 @@ impl Index {
         }
     }
 
-    /// The same, and frees the hash table first.
+    /// The same, and frees the hash tables first.
     pub fn into_keys(mut self) -> Result<Charged<Table>> {
+        self.drop_hash_tables()?;
+        self.keys()
+    }
+
+    /// Frees what only [`Self::assign`] needs, which must not be called again.
+    pub fn drop_hash_tables(&mut self) -> Result<()> {
         self.strings.grow(0, StringCodes::drop_hash_tables)?;
         let packed = self.packed.take();
         self.packed = packed.map(PackedKeys::without_buckets).transpose()?;
-        self.keys()
+        Ok(())
+    }
+
+    /// One row for each distinct key, which sorts as the key does. Narrow keys take one column in all.
+    pub fn sort_keys(&self) -> Result<Charged<Table>> {
+        let are_words = self.layouts.iter().all(|&layout| layout == Layout::Words);
+        let is_narrow = are_words && Extent::fit_in_one_word(&self.extents);
+        let Some(PackedKeys { packing, slots }) = self.packed.as_ref().filter(|_| is_narrow) else {
+            return self.keys();
+        };
+        Charged::build(&self.account, slots.len() * size_of::<i64>(), || {
+            let words = packing.ordered_words(slots.keys(), &self.extents);
+            Ok(Table::new(slots.len(), vec![words.into()]))
+        })
     }
 
     /// The values of packed keys.

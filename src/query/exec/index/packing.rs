@@ -63,6 +63,12 @@ impl Extent {
         self.has_nulls |= column.valid().is_some();
     }
 
+    /// Whether [`Packing::ordered_words`] has room for columns of these extents.
+    pub fn fit_in_one_word(extents: &[Self]) -> bool {
+        let bits_of = |extent: &Self| extent.bits() + u32::from(extent.has_nulls);
+        extents.iter().map(bits_of).sum::<u32>() < i64::BITS
+    }
+
     fn bits(self) -> u32 {
         i64::BITS - (self.differences | 1).leading_zeros()
     }
@@ -145,6 +151,29 @@ impl Packing {
                 }
             }
         }
+    }
+
+    /// For each of `keys`, a word that sorts as its columns do, with NULLs last.
+    pub fn ordered_words(&self, keys: &[u64], extents: &[Extent]) -> Vec<i64> {
+        let mut words = vec![0; keys.len() / self.lanes];
+        let blocks = keys.chunks(BLOCK_ROWS * self.lanes);
+        for (words, keys) in words.chunks_mut(BLOCK_ROWS).zip(blocks) {
+            let mut append = |field: Field, bits: u32, base: i64| {
+                let mask = i64::MAX >> (i64::BITS - 1 - bits);
+                for (word, key) in words.iter_mut().zip(keys.chunks_exact(self.lanes)) {
+                    let value = (key[field.lane] >> field.shift) as i64 ^ base;
+                    *word = *word << bits | value & mask;
+                }
+            };
+            // A column's words are the same above the bits of its extent.
+            for (fields, extent) in self.columns.iter().zip(extents) {
+                if let Some(null) = fields.null {
+                    append(null, 1, 0);
+                }
+                append(fields.word, extent.bits(), fields.base);
+            }
+        }
+        words
     }
 
     /// The columns of `keys`, which lie one after another.

@@ -36,7 +36,6 @@ struct Bucket {
     numbers: [u32; BUCKET_SLOTS],
 }
 
-#[derive(Clone)]
 pub struct Slots {
     buckets: Vec<Bucket>,
     /// The distinct keys, in order of first appearance, with the lanes of each side by side.
@@ -89,6 +88,10 @@ fn buckets_for(keys: usize) -> usize {
     keys / MAX_KEYS_PER_BUCKET + 1
 }
 
+fn new_recent(keys: usize) -> Vec<u16> {
+    vec![0; (4 * keys).next_power_of_two().min(RECENT_ENTRIES)]
+}
+
 /// How many keys a table is given room for, when it has too little for `keys`.
 fn grown_capacity(keys: usize) -> usize {
     2 * keys + (2 * keys).min(MAX_SPARE_KEYS)
@@ -101,7 +104,18 @@ impl Slots {
             keys: Vec::with_capacity(keys * lanes),
             lanes,
             hasher: Hasher::new(lanes),
-            recent: vec![0; (4 * keys).next_power_of_two().min(RECENT_ENTRIES)],
+            recent: new_recent(keys),
+        }
+    }
+
+    /// A table of the same keys, which makes its buckets only if it is given more.
+    pub fn copy_of_keys(&self) -> Self {
+        Self {
+            buckets: Vec::new(),
+            keys: self.keys.clone(),
+            lanes: self.lanes,
+            hasher: self.hasher.clone(),
+            recent: Vec::new(),
         }
     }
 
@@ -117,6 +131,17 @@ impl Slots {
     /// The distinct keys, with the lanes of each side by side.
     pub fn keys(&self) -> &[u64] {
         &self.keys
+    }
+
+    /// The same for the keys with these numbers.
+    pub fn keys_at(&self, numbers: &[u32]) -> Vec<u64> {
+        let mut keys = vec![0; numbers.len() * self.lanes];
+        for lane in 0..self.lanes {
+            for (key, &number) in keys.chunks_exact_mut(self.lanes).zip(numbers) {
+                key[lane] = self.keys[number as usize * self.lanes + lane];
+            }
+        }
+        keys
     }
 
     /// Frees all but the keys.
@@ -234,6 +259,8 @@ impl Slots {
         // The old buckets are freed first, so that the two are never held together.
         self.drop_buckets();
         self.buckets = vec![Bucket::default(); buckets_for(grown_capacity(keys))];
+        self.recent = new_recent(grown_capacity(keys));
+        let is_small = self.len() <= MAX_SMALL_KEYS;
         let mut block = vec![[0; BLOCK_ROWS]; self.lanes];
         for first in (0..self.len()).step_by(BLOCK_ROWS) {
             let rows = BLOCK_ROWS.min(self.len() - first);
@@ -249,6 +276,10 @@ impl Slots {
                 let mut place = place_of(hash, &self.buckets);
                 while !self.buckets[place].try_add(tag_of(hash), number) {
                     place = next_place(place, &self.buckets);
+                }
+                if is_small {
+                    let place = recent_place(hash, &self.recent);
+                    self.recent[place] = number as u16;
                 }
             }
         }

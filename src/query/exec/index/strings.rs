@@ -4,7 +4,8 @@
 //! short strings and the long ones are numbered apart, and a code says which kind it is.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
+use std::hint::select_unpredictable;
+use std::sync::{Arc, Weak};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
@@ -19,7 +20,10 @@ use crate::query::exec::charged::Measured;
 const SHORT_LANES: usize = 4;
 const SHORT_BYTES: usize = SHORT_LANES * size_of::<u64>();
 
-#[derive(Clone, Default)]
+/// With this many rows for each string of a dictionary, all its strings are coded, whether or not a row has them.
+const MIN_ROWS_PER_STRING: usize = 4;
+
+#[derive(Default)]
 pub struct StringCodes {
     /// Numbers and keeps the short strings, once there is one.
     short: Option<Slots>,
@@ -28,6 +32,9 @@ pub struct StringCodes {
     /// Their places there, by their hashes.
     long_places: HashTable<u32>,
     hasher: DefaultHashBuilder,
+    /// The dictionary whose strings were last coded all at once, and their words. It can't change while this refers to it.
+    last_dictionary: Weak<Dictionary>,
+    last_words: Vec<i64>,
 }
 
 /// A string's kind, and its number among those of that kind.
@@ -58,6 +65,16 @@ impl Code {
 }
 
 impl StringCodes {
+    pub fn copy(&self) -> Self {
+        Self {
+            short: self.short.as_ref().map(Slots::copy_of_keys),
+            long: self.long.clone(),
+            long_places: self.long_places.clone(),
+            hasher: self.hasher.clone(),
+            ..Self::default()
+        }
+    }
+
     /// What coding `column` adds to the memory at the peak, if all of its strings are new.
     pub fn growth_bytes(&self, column: &Column) -> usize {
         let strings = column.dictionary().map_or(usize::MAX, |known| known.len());
@@ -88,24 +105,42 @@ impl StringCodes {
         let Some((words, dictionary)) = column.words_and_codes().zip(column.dictionary()) else {
             return column.with_words(self.words_of(column.cells()));
         };
+        let place_of = |word: i64| (word - FIRST_CODE) as usize;
+        let string_at = |&place: &u32| Cell::Bytes(dictionary.string(place as usize));
+        if (1..=words.len() / MIN_ROWS_PER_STRING).contains(&dictionary.len()) {
+            let own_words = self.words_of_all(dictionary);
+            let encoded = words.iter().map(|&word| {
+                let own = own_words[place_of(word.max(FIRST_CODE))];
+                select_unpredictable(word >= FIRST_CODE, own, word)
+            });
+            return column.with_words(encoded.collect());
+        }
+
         let coded_rows = rows_in(&mask_of(words, |word| word >= FIRST_CODE));
-        let place_at = |row: u32| (words[row as usize] - FIRST_CODE) as usize;
         let mut is_used = vec![false; dictionary.len()];
         for &row in &coded_rows {
-            is_used[place_at(row)] = true;
+            is_used[place_of(words[row as usize])] = true;
         }
         let used = rows_in(&is_used);
-        let string_at = |&place: &u32| Cell::Bytes(dictionary.string(place as usize));
         let mut own_words = vec![0; dictionary.len()];
         for (&place, word) in used.iter().zip(self.words_of(used.iter().map(string_at))) {
             own_words[place as usize] = word;
         }
-
         let mut encoded = words.to_vec();
         for row in coded_rows {
-            encoded[row as usize] = own_words[place_at(row)];
+            encoded[row as usize] = own_words[place_of(words[row as usize])];
         }
         column.with_words(encoded)
+    }
+
+    /// The word for each string of a dictionary. A source and a destination share one, and so share this work.
+    fn words_of_all(&mut self, dictionary: &Arc<Dictionary>) -> &[i64] {
+        if self.last_dictionary.as_ptr() != Arc::as_ptr(dictionary) {
+            let strings = (0..dictionary.len()).map(|place| Cell::Bytes(dictionary.string(place)));
+            self.last_words = self.words_of(strings);
+            self.last_dictionary = Arc::downgrade(dictionary);
+        }
+        &self.last_words
     }
 
     fn words_of<'a>(&mut self, cells: impl ExactSizeIterator<Item = Cell<'a>>) -> Vec<i64> {
@@ -238,5 +273,6 @@ impl Measured for StringCodes {
         self.short.as_ref().map_or(0, Slots::resident_bytes)
             + self.long.heap_bytes()
             + self.long_places.allocation_size()
+            + self.last_words.resident_bytes()
     }
 }

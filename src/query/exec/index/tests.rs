@@ -5,8 +5,9 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::column::{Address, Cell, Dictionary};
+use crate::column::{Address, Cell, Dictionary, sort};
 use crate::memory::Pool;
+use crate::query::exec::sorting::ascending;
 
 /// Numbers of any width, or addresses in any of the three layouts.
 fn random_column(rng: &mut Xoshiro256PlusPlus, rows: usize, holds_addresses: bool) -> Column {
@@ -60,6 +61,9 @@ fn keys_keep_their_numbers_and_values_through_every_widening() {
         let mut index = Index::new(&Account::for_query(&Pool::unlimited()), 0);
         let mut expected = BTreeMap::new();
         for batch in &batches {
+            if rng.random() {
+                index = index.copy_for(&index.account).unwrap();
+            }
             let found = index.assign(batch).unwrap();
             let mut new_rows = Vec::new();
             for (row, &number) in found.numbers.iter().enumerate() {
@@ -74,12 +78,29 @@ fn keys_keep_their_numbers_and_values_through_every_widening() {
             let keys = index.keys_at(&found.numbers).unwrap();
             assert!((0..batch.rows).all(|row| row_of(&keys, row) == row_of(batch, row)));
         }
+        let sort_keys = index.sort_keys().unwrap();
+        let order = sort(sort_keys.rows, ascending(&sort_keys.columns)).order;
+        assert!(order.iter().eq(expected.values()));
         let keys = index.into_keys().unwrap();
         assert_eq!(keys.rows, expected.len());
         for (key, &number) in &expected {
             assert_eq!(&row_of(&keys, number as usize), key);
         }
     }
+}
+
+#[test]
+fn narrow_keys_sort_by_one_word_with_nulls_last() {
+    let numbers = |cells: [Option<i64>; 5]| cells.into_iter().map(Cell::from).collect();
+    let keys = vec![
+        numbers([-2, -7, -2, -7, -2].map(Some)),
+        numbers([None, Some(900), Some(0), Some(3), Some(901)]),
+    ];
+    let mut index = Index::new(&Account::for_query(&Pool::unlimited()), 0);
+    index.assign(&Table::new(5, keys)).unwrap();
+    let words = index.sort_keys().unwrap();
+    assert_eq!(words.columns.len(), 1);
+    assert_eq!(sort(5, ascending(&words.columns)).order, [3, 1, 2, 4, 0]);
 }
 
 #[test]

@@ -110,7 +110,7 @@ impl Hops {
         &mut self,
         watermark: i64,
         account: &Account,
-        take: &mut dyn FnMut(ClosedGroups) -> Result<()>,
+        take: &mut dyn FnMut(ClosedGroups<'_>) -> Result<()>,
     ) -> Result<()> {
         self.make_blocks(watermark, account)?;
         loop {
@@ -127,10 +127,7 @@ impl Hops {
             if parts.is_empty() {
                 return self.trim(account);
             }
-            take(ClosedGroups {
-                partial: self.merge(account, &parts)?,
-                is_sorted: true,
-            })?;
+            take(ClosedGroups::Sorted(self.merge(account, &parts)?))?;
         }
     }
 

@@ -18,7 +18,7 @@ use crate::query::exec::charged::{Charged, growth_bytes};
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
-use crate::query::exec::emit::{Emit, ranges, row_list, rows_per_emit};
+use crate::query::exec::emit::{Emit, row_list};
 use crate::query::exec::sorting::{ascending, sorted_order};
 use crate::query::plan::{AGGREGATE_KEYS_COLUMN, Call, Expr, Grouping, WindowShape};
 
@@ -79,15 +79,14 @@ impl Windows {
 
 impl WindowRows {
     /// Emits a row for each group, whose time is its window's rowtime.
-    fn emit(&self, closed: &ClosedGroups, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
-        let windows = &closed.partial;
-        if closed.is_sorted || !self.needs_order {
-            return self.emit_as_they_are(windows, context, &mut |_, rows| emit(rows));
+    fn emit(&self, closed: &ClosedGroups<'_>, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
+        if matches!(closed, ClosedGroups::Sorted(_)) || !self.needs_order {
+            return self.emit_as_they_are(closed, context, &mut |_, rows| emit(rows));
         }
-        let order = self.order_of_wanted(windows, context)?;
-        for groups in order.chunks(max_rows(windows)) {
-            let keys = Charged::take_from(context.account, &windows.keys, groups)?;
-            self.emit_slice(windows, Table::clone(&keys), groups, context, emit)?;
+        let order = self.order_of_wanted(closed, context)?;
+        for groups in order.chunks(closed.groups_per_slice()) {
+            let keys = closed.keys_at(context.account, groups)?;
+            self.emit_slice(closed.partial(), Table::clone(&keys), groups, context, emit)?;
         }
         Ok(())
     }
@@ -95,16 +94,21 @@ impl WindowRows {
     /// `emit` is also given the first group of each table.
     fn emit_as_they_are(
         &self,
-        windows: &PartialAggregate,
+        closed: &ClosedGroups<'_>,
         context: Context<'_>,
         emit: &mut dyn FnMut(u32, Table) -> Result<()>,
     ) -> Result<()> {
-        for range in ranges(0..windows.group_count(), max_rows(windows)) {
-            let keys = windows.keys.slice(range.clone());
+        for range in closed.slices() {
+            let keys = closed.keys_in(context.account, range.clone())?;
             let groups = row_list(range);
-            self.emit_slice(windows, keys, &groups, context, &mut |rows| {
-                emit(groups[0], rows)
-            })?;
+            let emit = &mut |rows| emit(groups[0], rows);
+            self.emit_slice(
+                closed.partial(),
+                Table::clone(&keys),
+                &groups,
+                context,
+                emit,
+            )?;
         }
         Ok(())
     }
@@ -112,18 +116,20 @@ impl WindowRows {
     /// The groups that will pass the next filter, in order of their keys.
     fn order_of_wanted(
         &self,
-        windows: &PartialAggregate,
+        closed: &ClosedGroups<'_>,
         context: Context<'_>,
     ) -> Result<Charged<Vec<u32>>> {
         let account = context.account;
         // If the filter fails, all rows go on to it. Those before the one that it fails on are then still written.
         let filter = self.next_filter.as_ref();
-        let Some(Ok(wanted)) = filter.map(|filter| self.passing_groups(windows, filter, context))
+        let Some(Ok(wanted)) = filter.map(|filter| self.passing_groups(closed, filter, context))
         else {
-            let keys = &windows.keys;
-            return sorted_order(account, keys.rows, &ascending(&keys.columns));
+            return closed.order(account);
         };
-        let keys = Charged::take_from(account, &windows.keys, &wanted)?;
+        let mut keys = Charged::empty(account);
+        for groups in wanted.chunks(closed.groups_per_slice()) {
+            keys.absorb(closed.keys_at(account, groups)?)?;
+        }
         let mut order = sorted_order(account, keys.rows, &ascending(&keys.columns))?;
         for position in order.in_place() {
             *position = wanted[*position as usize];
@@ -133,12 +139,12 @@ impl WindowRows {
 
     fn passing_groups(
         &self,
-        windows: &PartialAggregate,
+        closed: &ClosedGroups<'_>,
         filter: &NextFilter,
         context: Context<'_>,
     ) -> Result<Charged<Vec<u32>>> {
         let mut groups = Charged::new(context.account, Vec::new());
-        self.emit_as_they_are(windows, context, &mut |first_group, rows| {
+        self.emit_as_they_are(closed, context, &mut |first_group, rows| {
             (context.pause)();
             let passing = filter.passing_rows(rows, context)?;
             groups.grow(growth_bytes(&groups, passing.len()), |groups| {
@@ -176,10 +182,6 @@ impl WindowRows {
     }
 }
 
-fn max_rows(windows: &PartialAggregate) -> usize {
-    rows_per_emit(windows.group_count(), windows.charged_bytes())
-}
-
 impl Operator for Windows {
     /// Rows come this way only from another operator with state. Otherwise the parallel stage updates the panes.
     fn push(&mut self, _: usize, table: Table, context: Context<'_>, _: Emit<'_>) -> Result<()> {
@@ -188,13 +190,14 @@ impl Operator for Windows {
 
     fn advance(&mut self, watermark: i64, context: Context<'_>, emit: Emit<'_>) -> Result<()> {
         let mut has_emitted = false;
-        let mut emit_closed = |closed: ClosedGroups| {
+        let mut emit_closed = |closed: ClosedGroups<'_>| {
             has_emitted = true;
             self.rows.emit(&closed, context, emit)
         };
         if let Some(hops) = &mut self.hops {
-            self.panes
-                .close(watermark, context, &mut |closed| hops.add(closed.partial))?;
+            self.panes.close(watermark, context, &mut |closed| {
+                hops.add(closed.into_partial(context.account, &self.panes.calls)?)
+            })?;
             return hops.close(watermark, context.account, &mut emit_closed);
         }
         self.panes.close(watermark, context, &mut emit_closed)?;
@@ -205,7 +208,7 @@ impl Operator for Windows {
             let mut empty = PartialAggregate::new(context.account, &self.panes.calls);
             empty.add_groups(&Table::new(1, vec![vec![END - 1].into()]))?;
             self.rows
-                .emit_as_they_are(&empty, context, &mut |_, rows| emit(rows))?;
+                .emit(&ClosedGroups::Sorted(empty), context, emit)?;
         }
         Ok(())
     }
