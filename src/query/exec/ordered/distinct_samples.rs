@@ -46,14 +46,15 @@ pub fn split_calls(calls: &[Call]) -> (Vec<Call>, Vec<DistinctSample>) {
 
 impl DistinctSample {
     /// Puts its column into `results`, which has a row for each of `groups`, and every column that comes before it.
+    /// The results of the calls start at the column `first_call`.
     pub fn insert_column(
         &self,
         results: &mut Table,
+        first_call: usize,
         partial: &PartialAggregate,
         groups: &[u32],
         loss_log: Option<&LossLog>,
     ) -> Result<()> {
-        let first_call = partial.keys.columns.len() + 1;
         let mut figures = vec![float_to_word(0.0); groups.len()];
         if let Some(log) = loss_log.filter(|log| !log.has_lost_nothing()) {
             let rowtimes = results.columns[0].words();

@@ -166,9 +166,16 @@ impl WindowRows {
         let rowtimes = table.columns[0].words().iter();
         let starts: Vec<i64> = rowtimes.map(|&rowtime| self.start_of(rowtime)).collect();
         table.columns.insert(1, starts.into());
+        let first_call = table.columns.len();
         windows.emit_results(context.account, table, groups, &mut |mut results| {
             for sample in &self.distinct_samples {
-                sample.insert_column(&mut results, windows, groups, context.loss_log)?;
+                sample.insert_column(
+                    &mut results,
+                    first_call,
+                    windows,
+                    groups,
+                    context.loss_log,
+                )?;
             }
             emit(results)
         })

@@ -167,6 +167,19 @@ fn estimates_are_unbiased_and_their_margins_cover_the_truth() {
 }
 
 #[test]
+fn a_distinct_count_is_estimated_in_a_window_of_many_groups() {
+    let query = compile(
+        "SELECT window_start, host, estimate(count(DISTINCT peer)), margin(count(DISTINCT peer))
+         FROM TUMBLE(events, ts, INTERVAL '8' SECOND) GROUP BY 1, 2",
+    );
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(7);
+    let given = shed_rows(&query, &[Fate::Survived { share: 0.7 }; BATCHES], &mut rng);
+    let total = |rows: &[Row]| -> f64 { estimates(rows).values().map(|(value, _)| value).sum() };
+    let error = total(&given) / total(&true_rows(&query)) - 1.0;
+    assert!(given.len() > 190 && error.abs() < 0.06, "{error}");
+}
+
+#[test]
 fn unplanned_loss_scales_a_count_and_voids_its_margin_and_a_distinct_count() {
     let query = compile(
         "SELECT estimate(count(*)), round(count(*) / kept()), margin(count(*)), estimate(count(DISTINCT flow)), complete()

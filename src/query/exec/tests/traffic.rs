@@ -26,7 +26,7 @@ const LATENESS_NS: i64 = SECOND_NS / 2;
 const FIELDS: [&str; 5] = ["flow", "host", "peer", "size", "step"];
 
 /// The whole input, in order of time.
-static PACKETS: LazyLock<Table> = LazyLock::new(|| {
+pub static PACKETS: LazyLock<Table> = LazyLock::new(|| {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     let mut rows = Vec::new();
     for flow in 0..FLOWS {
@@ -50,7 +50,7 @@ static PACKETS: LazyLock<Table> = LazyLock::new(|| {
     Table::new(rows.len(), columns)
 });
 
-struct Batch(Table);
+pub struct Batch(pub Table);
 
 impl Source for Batch {
     fn scan(&self, _: &Stream, columns: &[usize], _: RowOrder, emit: Emit<'_>) -> Result<()> {
