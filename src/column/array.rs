@@ -147,7 +147,10 @@ impl Column {
 
     pub fn cells(&self) -> impl ExactSizeIterator<Item = Cell<'_>> {
         let view = self.view();
-        (0..self.len()).map(move |row| view.cell(row))
+        (0..self.len()).map(
+            #[inline(always)]
+            move |row| view.cell(row),
+        )
     }
 
     /// A view of `rows`. It keeps all of this column's storage alive.

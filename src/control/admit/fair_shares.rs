@@ -9,7 +9,7 @@ const MIN_PART_OF_EVEN_SHARE: f64 = 0.4;
 
 /// The same for a query that is sampled by key. Half the share gives it half the rows, while a total from half the packets
 /// is nearly as good. So it gets more than the even share.
-const MIN_PART_OF_EVEN_SHARE_BY_KEY: f64 = 1.4;
+const MIN_PART_OF_EVEN_SHARE_BY_KEY: f64 = 1.6;
 
 /// That is granted only as far as such queries then take no more than this part of the time.
 const MAX_PART_BY_KEY: f64 = 0.75;

@@ -15,7 +15,7 @@ pub const LASTING_COST_MEMORY_NS: f64 = 3e9;
 const DOUBTED_MEMORY_NS: f64 = 50e6;
 
 /// The cost of a query that is sampled by key is this part lasting, and otherwise recent.
-const LASTING_PART_BY_KEY: f64 = 0.5;
+const LASTING_PART_BY_KEY: f64 = 0.7;
 
 /// A priority stays saturated for this long after it last was. Dropped batches have by then left most windows incomplete,
 /// so sampling in a short lull would cost more and gain nothing.

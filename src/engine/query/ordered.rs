@@ -13,6 +13,9 @@ use crate::error::{Error, Result};
 use crate::output::sink::Sink;
 use crate::query::exec::{JobConditions, ParallelOutput};
 
+/// Where packets can be lost, rows are written this many at a time, which takes a millisecond or two.
+const ROWS_PER_SLICE: usize = 2048;
+
 /// Why the ordered stage stopped before the end of a job.
 enum Interruption {
     QueryFailed(Error),
@@ -120,6 +123,10 @@ impl RunningQuery {
 
         let mut ordered = stages.ordered.lock();
         let mut write_error = None;
+        let max_written_rows = match self.loss_log {
+            Some(_) => ROWS_PER_SLICE,
+            None => usize::MAX,
+        };
         let advanced = ordered.advance(
             output,
             step.watermark,
@@ -129,11 +136,15 @@ impl RunningQuery {
                 pause,
             },
             &mut |rows| {
-                if rows.rows > 0
-                    && let Err(error) = sink.write(&rows)
-                {
-                    // The operators only need to stop. The cause is looked at below.
-                    return Err(Error::failure(write_error.insert(error).to_string()));
+                for start in (0..rows.rows).step_by(max_written_rows) {
+                    if start > 0 {
+                        pause();
+                    }
+                    let end = rows.rows.min(start.saturating_add(max_written_rows));
+                    if let Err(error) = sink.write(&rows.slice(start..end)) {
+                        // The operators only need to stop. The cause is looked at below.
+                        return Err(Error::failure(write_error.insert(error).to_string()));
+                    }
                 }
                 result.rows += rows.rows as u64;
                 Ok(())

@@ -13,6 +13,7 @@ mod line_buffer;
 mod lines;
 mod parquet;
 mod parquet_encoding;
+mod parquet_group;
 mod table;
 
 pub use capture::to_capture;

@@ -4,20 +4,19 @@
 //! so its rows are held until it is complete, and its entry in the footer is held until the file is. Both are charged
 //! to the query. When memory is tight, groups are written early: that holds fewer rows, but makes the footer grow faster.
 //!
-//! Encoding a whole group takes about 50 ms, for which the query's packets would wait. So each later write encodes one
-//! more column of it, and it goes to the file after the last.
+//! Encoding a whole group takes about 50 ms, for which the query's packets would wait. So each later write encodes a little
+//! more of it than that write brings, and the group is in the file before the next is complete.
 
 use std::fs::File;
 use std::io;
 
-use bytes::Bytes;
 use parquet::basic::Compression;
-use parquet::column::writer::{ColumnCloseResult, get_column_writer};
 use parquet::file::properties::WriterProperties;
-use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
+use parquet::file::writer::SerializedFileWriter;
 
 use super::interface::Sink;
-use super::parquet_encoding::{schema, write_column};
+use super::parquet_encoding::schema;
+use super::parquet_group::EncodingGroup;
 use crate::column::{Table, Type};
 use crate::memory::{Account, Pool, Reservation};
 use crate::query::plan::Output;
@@ -45,6 +44,10 @@ const MAX_DICTIONARY_BYTES: usize = 256 << 10;
 /// An estimate of the most that encoding one column takes: its dictionary, and the pages that wait for the dictionary.
 const MAX_ENCODER_BYTES: usize = 4 << 20;
 
+/// A write encodes as many values as it brings, one part in this many more, and this number more.
+const SPARE_PARTS: usize = 8;
+const SPARE_VALUES: usize = 256;
+
 /// Writes one query's rows to one Parquet file, which can be read only once it is finished.
 pub struct ParquetSink {
     writer: SerializedFileWriter<File>,
@@ -61,16 +64,6 @@ pub struct ParquetSink {
     group_memory: Reservation,
     /// The charge for the footer so far, and for the writer's buffer.
     footer_memory: Reservation,
-}
-
-/// A row group that has all of its rows.
-struct EncodingGroup {
-    /// Its rows, in two parts. A column is emptied once it is encoded.
-    tables: [Table; 2],
-    /// The columns that have been encoded so far.
-    chunks: Vec<(Bytes, ColumnCloseResult)>,
-    /// The charge for both, and for the encoder.
-    _memory: Reservation,
 }
 
 impl ParquetSink {
@@ -132,18 +125,12 @@ impl ParquetSink {
         let pending = std::mem::take(&mut self.pending);
         let column_bytes = (pending.heap_bytes() + more.heap_bytes()) / self.kinds.len().max(1);
         self.group_memory.resize(0);
-        let mut memory = self.account.reservation();
-        memory.resize(pending.heap_bytes() + column_bytes.min(MAX_ENCODER_BYTES));
         // Only a group that is finished within the caller's write may keep a large table of the caller's alive.
         let is_kept = !self.account.pool().is_tight() && more.allocated_bytes() <= MAX_GROUP_BYTES;
-        if is_kept {
-            memory.resize(pending.heap_bytes() + more.allocated_bytes());
-        }
-        self.encoding = Some(EncodingGroup {
-            tables: [pending, more],
-            chunks: Vec::new(),
-            _memory: memory,
-        });
+        let kept_bytes = if is_kept { more.allocated_bytes() } else { 0 };
+        let mut memory = self.account.reservation();
+        memory.resize(pending.heap_bytes() + kept_bytes + column_bytes.min(MAX_ENCODER_BYTES));
+        self.encoding = Some(EncodingGroup::new([pending, more], memory));
         if !is_kept {
             self.finish_group()?;
         }
@@ -151,40 +138,14 @@ impl ParquetSink {
     }
 
     fn finish_group(&mut self) -> io::Result<()> {
-        while self.encoding.is_some() {
-            self.encode_next_column()?;
-        }
-        Ok(())
+        self.encode(usize::MAX)
     }
 
-    /// Encodes one column of the group in hand, if there is one. After the last, it writes the group.
-    fn encode_next_column(&mut self) -> parquet::errors::Result<()> {
-        let Some(mut group) = self.encoding.take() else {
-            return Ok(());
-        };
-        let index = group.chunks.len();
-        let mut buffer = TrackedWrite::new(Vec::new());
-        let mut writer = get_column_writer(
-            self.writer.schema_descr().column(index),
-            self.writer.properties().clone(),
-            Box::new(SerializedPageWriter::new(&mut buffer)),
-        );
-        for table in group.tables.iter_mut().filter(|table| table.rows > 0) {
-            let column = std::mem::take(&mut table.columns[index]);
-            write_column(&mut writer, self.kinds[index], &column)?;
+    /// Encodes up to so many values of the group in hand, if there is one.
+    fn encode(&mut self, values: usize) -> io::Result<()> {
+        if let Some(group) = self.encoding.take() {
+            self.encoding = group.encode(values, &self.kinds, &mut self.writer)?;
         }
-        let metadata = writer.close()?;
-        group.chunks.push((buffer.into_inner()?.into(), metadata));
-        if group.chunks.len() < self.kinds.len() {
-            self.encoding = Some(group);
-            return Ok(());
-        }
-
-        let mut group_writer = self.writer.next_row_group()?;
-        for (bytes, metadata) in group.chunks {
-            group_writer.append_column(&bytes, metadata)?;
-        }
-        group_writer.close()?;
         Ok(())
     }
 }
@@ -200,7 +161,8 @@ impl Sink for ParquetSink {
         if self.account.pool().is_tight() {
             self.finish_group()?;
         }
-        self.encode_next_column()?;
+        let values = rows.rows * self.kinds.len();
+        self.encode(values + values / SPARE_PARTS + SPARE_VALUES)?;
 
         let mut rest = rows.clone();
         while rest.rows > 0 {

@@ -32,6 +32,7 @@ const MAX_LINEAR_LOAD: f64 = 2.5;
 /// The paper's standard error, times the square root of the number of registers.
 const RELATIVE_ERROR: f64 = 1.04;
 
+#[inline(always)]
 fn hash_of(value: Cell<'_>) -> u64 {
     // A word hashes as its bytes, since a column may hold the same address in either form.
     match value {
@@ -41,6 +42,7 @@ fn hash_of(value: Cell<'_>) -> u64 {
 }
 
 /// The register that a value goes to.
+#[inline(always)]
 pub fn sketch_register(value: Cell<'_>) -> i64 {
     (hash_of(value) % REGISTERS as u64) as i64
 }

@@ -55,8 +55,15 @@ pub fn apply(
             keys.collect::<Vec<i64>>().into()
         }
         LossFunction::SketchRegister => {
-            let registers = columns[0].cells().map(sketch_register);
-            registers.collect::<Vec<i64>>().into()
+            let registers: Vec<i64> = match columns[0].try_words() {
+                // A NULL hashes as 0 does.
+                Some(words) => words
+                    .iter()
+                    .map(|&word| sketch_register(Cell::Word(word)))
+                    .collect(),
+                None => columns[0].cells().map(sketch_register).collect(),
+            };
+            registers.into()
         }
         LossFunction::Logged(figure, widening) => {
             let figure_of = |span| logged_figure(figure, loss_log, span);
