@@ -33,7 +33,7 @@ pub use mask::{all_true, bits_of, intersect, mask_of, mask_of_pairs, rows_in, ro
 pub use narrow::NarrowTable;
 pub use rank::{KeyHash, RankBound, SPREAD_32, draw_rows, hash_keys, ranks_below};
 pub use selection::Selection;
-pub use sort::{Direction, is_rising, leading_count, sort};
+pub use sort::{Direction, is_rising, leading_count, order_by, sort};
 pub use sort_memory::sort_bytes;
 pub use table::Table;
 pub use view::View;

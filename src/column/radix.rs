@@ -38,18 +38,21 @@ impl Packed for u128 {
 /// Sorts stably by `bits`, least significant digit first. The range must not be empty, and higher bits must be zero.
 pub fn radix_sort<P: Packed>(values: &mut Vec<P>, bits: Range<u32>) {
     let width = bits.end - bits.start;
-    let passes = width.div_ceil(MAX_DIGIT_BITS);
+    // Each pass clears and sums its counters, so there should be no more than a few of those for each value.
+    let max_digit_bits = (4 * values.len() + 2).ilog2().min(MAX_DIGIT_BITS);
+    let passes = width.div_ceil(max_digit_bits);
     let digit_bits = width.div_ceil(passes);
     let digit_mask = (1 << digit_bits) - 1;
     let mut spare = vec![P::truncate(0); values.len()];
+    // First the count of each digit, and then the position in `spare` of the next value with that digit.
+    let mut positions = [0u32; 1 << MAX_DIGIT_BITS];
     for shift in bits.step_by(digit_bits as usize) {
         // The remainder changes nothing, but it spares a bounds check on `positions`.
         let digit_of = |value: P| {
             ((value >> shift).low_32_bits() & digit_mask) as usize % (1 << MAX_DIGIT_BITS)
         };
 
-        // First the count of each digit, and then the position in `spare` of the next value with that digit.
-        let mut positions = [0u32; 1 << MAX_DIGIT_BITS];
+        positions[..1 << digit_bits].fill(0);
         for &value in values.iter() {
             positions[digit_of(value)] += 1;
         }

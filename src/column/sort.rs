@@ -69,12 +69,34 @@ impl Sorted {
 
 /// Sorts `rows` rows by `keys`, of which the first is the most significant.
 pub fn sort<'a>(rows: usize, keys: impl IntoIterator<Item = (&'a Column, Direction)>) -> Sorted {
+    sort_in_rounds(rows, keys, Ranks::Wanted)
+}
+
+/// The [`Sorted::order`] of the same.
+pub fn order_by<'a>(
+    rows: usize,
+    keys: impl IntoIterator<Item = (&'a Column, Direction)>,
+) -> Vec<u32> {
+    sort_in_rounds(rows, keys, Ranks::LeftEmpty).order
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ranks {
+    Wanted,
+    LeftEmpty,
+}
+
+fn sort_in_rounds<'a>(
+    rows: usize,
+    keys: impl IntoIterator<Item = (&'a Column, Direction)>,
+    ranks: Ranks,
+) -> Sorted {
     let row_bits = bits_for(rows as u128);
     let mut round: Vec<Key<'_>> = Vec::new();
     for (column, direction) in keys {
         let key = Key::of_column(column, direction);
         if total_bits(&round) + key.bits + row_bits > u128::BITS {
-            let ranks = sort_round(rows, &round, row_bits).rank_of_rows();
+            let ranks = sort_round(rows, &round, row_bits, Ranks::Wanted).rank_of_rows();
             let ranks = ranks.into_iter().map(i64::from).collect();
             round = vec![Key::of_words(ranks, None, Direction::default())];
         }
@@ -83,7 +105,7 @@ pub fn sort<'a>(rows: usize, keys: impl IntoIterator<Item = (&'a Column, Directi
             round.push(key);
         }
     }
-    sort_round(rows, &round, row_bits)
+    sort_round(rows, &round, row_bits, ranks)
 }
 
 /// As `is_sorted`, in a form that the compiler can vectorise.
@@ -254,15 +276,15 @@ fn string_ranks<'a>(strings: impl Iterator<Item = &'a [u8]>) -> Vec<i64> {
 }
 
 /// Sorts by keys that fit in 128 bits together with the row number.
-fn sort_round(rows: usize, keys: &[Key<'_>], row_bits: u32) -> Sorted {
+fn sort_round(rows: usize, keys: &[Key<'_>], row_bits: u32, ranks: Ranks) -> Sorted {
     if total_bits(keys) + row_bits <= u64::BITS {
-        sort_packed::<u64>(rows, keys, row_bits)
+        sort_packed::<u64>(rows, keys, row_bits, ranks)
     } else {
-        sort_packed::<u128>(rows, keys, row_bits)
+        sort_packed::<u128>(rows, keys, row_bits, ranks)
     }
 }
 
-fn sort_packed<P: Packed>(rows: usize, keys: &[Key<'_>], row_bits: u32) -> Sorted {
+fn sort_packed<P: Packed>(rows: usize, keys: &[Key<'_>], row_bits: u32, ranks: Ranks) -> Sorted {
     // With the row number in the low bits no two integers are equal, so even an unstable sort keeps ties in order.
     let mut packed: Vec<P> = (0..rows).map(|row| P::truncate(row as u128)).collect();
     let mut used_bits = row_bits;
@@ -284,7 +306,8 @@ fn sort_packed<P: Packed>(rows: usize, keys: &[Key<'_>], row_bits: u32) -> Sorte
     let mut previous_keys = packed
         .first()
         .map_or(P::truncate(0), |&first| first >> row_bits);
-    let ranks = packed.iter().map(|&value| {
+    let ranked = if ranks == Ranks::Wanted { rows } else { 0 };
+    let ranks = packed[..ranked].iter().map(|&value| {
         let row_keys = value >> row_bits;
         rank += u32::from(row_keys != previous_keys);
         previous_keys = row_keys;

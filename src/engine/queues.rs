@@ -132,6 +132,11 @@ impl Queues {
         self.guarded.lock().scheduler.waiting_packets().collect()
     }
 
+    /// The length of the longest queue, in jobs.
+    pub fn most_waiting_jobs(&self) -> usize {
+        self.guarded.lock().scheduler.most_waiting_jobs()
+    }
+
     /// Whether no job is waiting or in progress.
     pub fn is_idle(&self) -> bool {
         self.guarded.lock().scheduler.is_idle()

@@ -1,7 +1,7 @@
 //! A worker. It runs the jobs that the scheduler gives it, as `jobs` describes.
 //!
 //! At top speed it also reads the input whenever no job is ready. So the thread that parsed a batch is usually the one
-//! that processes it, and no reader thread limits the speed. Where many queries read files, it reads a little sooner than
+//! that processes it, and no reader thread limits the speed. Where many queries read files, it reads one batch sooner than
 //! that. Otherwise all workers would start on the same new batch, and wait while one of them decodes it.
 
 use std::time::Duration;
@@ -21,9 +21,6 @@ const EXTRA_CHUNKS_AHEAD: usize = 2;
 
 /// How often a worker looks again at what sends no news: a tap's outlet, and memory that another run frees.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
-
-/// For many queries, files are read ahead while no buffer is fuller than one part in this many.
-const READ_AHEAD_PARTS: u64 = 8;
 
 /// Runs the worker with this number until the run is over.
 pub fn work(context: &RunContext, number: u64) {
@@ -45,7 +42,7 @@ pub fn work(context: &RunContext, number: u64) {
                 runner.run(assignment.job, sequence);
                 if let Some(feed) = files
                     && !feed.is_being_read()
-                    && is_running_out(context)
+                    && context.queues.most_waiting_jobs() <= 1
                 {
                     // Whatever comes of it, the next job is looked for at once.
                     read(context, feed);
@@ -70,12 +67,6 @@ pub fn work(context: &RunContext, number: u64) {
             Next::Exit => return,
         }
     }
-}
-
-/// Whether every query will soon have no job.
-fn is_running_out(context: &RunContext) -> bool {
-    let most_waiting = context.queues.waiting_packets().into_iter().max();
-    READ_AHEAD_PARTS * most_waiting.unwrap_or(0) <= context.admission.lock().settings().buffer
 }
 
 /// What a worker with no job does after [`read`].

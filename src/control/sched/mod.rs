@@ -185,6 +185,11 @@ impl<J> Scheduler<J> {
         self.queues.iter().map(|queue| queue.waiting_packets)
     }
 
+    pub fn most_waiting_jobs(&self) -> usize {
+        let lengths = self.queues.iter().map(|queue| queue.jobs.len());
+        lengths.max().unwrap_or(0)
+    }
+
     /// Whether no job is waiting or in progress.
     pub fn is_idle(&self) -> bool {
         self.queues

@@ -1,7 +1,7 @@
 //! The stable sort of `column`, with its memory charged, in the forms that operators need.
 
 use super::charged::{Charged, Measured};
-use crate::column::{Column, Direction, Table, rows_in, sort, sort_bytes};
+use crate::column::{Column, Direction, Table, order_by, rows_in, sort, sort_bytes};
 use crate::error::Result;
 use crate::memory::Account;
 
@@ -52,7 +52,7 @@ pub fn sorted_order(
     keys: &[SortColumn<'_>],
 ) -> Result<Charged<Vec<u32>>> {
     Charged::build(account, peak_bytes(rows, keys), || {
-        Ok(sort(rows, keys.iter().copied()).order)
+        Ok(order_by(rows, keys.iter().copied()))
     })
 }
 

@@ -21,7 +21,7 @@ use crate::query::exec::charged::Charged;
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
-use crate::query::exec::emit::ranges;
+use crate::query::exec::emit::{ranges, row_list};
 
 /// A closing pane is merged this many groups at a time, which takes about a millisecond.
 const MERGE_SLICE_GROUPS: usize = 8_192;
@@ -111,6 +111,16 @@ impl Panes {
     ) -> Result<ClosedGroups<'static>> {
         let open = &mut entries[0].1.open;
         let mut largest = open.pop().expect("the pane has an open partial aggregate");
+        for mut other in std::mem::take(open) {
+            other.index.drop_hash_tables()?;
+            for groups in ranges(0..other.index.len(), MERGE_SLICE_GROUPS) {
+                (context.pause)();
+                let from = row_list(groups);
+                let into = largest.index.assign(&*other.index.keys_at(&from)?)?.numbers;
+                largest.partial.grow_accumulators_to(largest.index.len())?;
+                largest.partial.merge(&other.partial, &from, &into)?;
+            }
+        }
         for source in sources(entries, pane + 1)? {
             for groups in ranges(source.groups.clone(), MERGE_SLICE_GROUPS) {
                 (context.pause)();

@@ -167,7 +167,7 @@ impl Panes {
             },
         };
         if let Some(index) = index {
-            open.index = index.copy_for(context.account)?;
+            open.index.copy_from(index)?;
             open.partial.grow_accumulators_to(index.len())?;
             let groups = Groups::Each(&row_list(0..index.len()));
             input.add_to(&mut open.partial, groups, &self.calls, context)?;

@@ -1,12 +1,15 @@
 //! `prefix` and `<<=` with a constant as their second argument, on addresses that are words and codes.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 use ipnet::IpNet;
 
 use super::scalar;
-use crate::column::{Address, Cell, Column, Dictionary, KeyHash, Table, place_of_code};
+use crate::column::{
+    Address, Cell, Column, Dictionary, FIRST_CODE, KeyHash, Table, mask_of, place_of_code, rows_in,
+};
 use crate::error::Result;
 use crate::query::plan::Function;
 
@@ -15,7 +18,9 @@ const MAX_RECENT: usize = 1 << 9;
 
 pub fn apply(function: &Function, addresses: Column, constant: Cell<'_>) -> Result<Column> {
     let quick = match function {
-        Function::Prefix => constant.word().and_then(|bits| prefix(&addresses, bits)),
+        Function::Prefix => constant
+            .word()
+            .and_then(|bits| prefix(&addresses.with_small_dictionary(), bits)),
         _ => Address::from_cell(constant).and_then(|network| within(&addresses, network)),
     };
     if let Some(column) = quick {
@@ -48,14 +53,14 @@ fn prefix(addresses: &Column, bits: i64) -> Option<Column> {
             cell => cell.word(),
         })
     };
-    // A NULL holds the word of a host number, which has no network either.
+    let address_words = addresses.words_and_codes()?;
     let mut networks = HashMap::new();
     // Pairs of a first word and its network, which are quicker to search than the map.
     let mut recent = vec![(NULL, NULL); addresses.len().next_power_of_two().min(MAX_RECENT)];
     let last_place = recent.len() - 1;
-    let words = addresses.words_and_codes()?.iter().map(|&word| {
-        let is_code = place_of_code(word).is_some();
-        let first_word = word & !std::hint::select_unpredictable(is_code, 0, host_bits);
+    let words = address_words.iter().map(|&word| {
+        // A NULL holds the word of a host number, which has no network either. A code is given its network later.
+        let first_word = select_unpredictable(word >= FIRST_CODE, 0, word & !host_bits);
         let hash = KeyHash::new(0).with_word(first_word);
         let pair = &mut recent[hash.bits() as usize & last_place];
         if pair.0 != first_word {
@@ -66,9 +71,17 @@ fn prefix(addresses: &Column, bits: i64) -> Option<Column> {
         pair.1
     });
     let mut words: Vec<i64> = words.collect();
+    if let Some(strings) = addresses.dictionary() {
+        let mut by_place = vec![None; strings.len()];
+        for row in rows_in(&mask_of(address_words, |word| word >= FIRST_CODE)) {
+            let code = address_words[row as usize];
+            let network = &mut by_place[(code - FIRST_CODE) as usize];
+            words[row as usize] = *network.get_or_insert_with(|| network_of(code).unwrap_or(NULL));
+        }
+    }
 
     let mut valid = None;
-    if networks.values().any(|&word| word == NULL) {
+    if words.contains(&NULL) {
         valid = Some(words.iter().map(|&word| word != NULL).collect());
         for word in &mut words {
             *word = (*word).max(0);

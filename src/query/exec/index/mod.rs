@@ -73,27 +73,22 @@ impl Index {
         }
     }
 
-    /// A copy that is charged to `account`. Making it is much quicker than numbering the same keys again.
-    pub fn copy_for(&self, account: &Account) -> Result<Self> {
-        let mut packed = None;
-        if let Some(PackedKeys { packing, slots }) = &self.packed {
-            packed = Some(PackedKeys {
+    /// Gives an empty index the keys of `other`, with their numbers. That is much quicker than numbering them again.
+    pub fn copy_from(&mut self, other: &Self) -> Result<()> {
+        let account = &self.account;
+        if let Some(PackedKeys { packing, slots }) = &other.packed {
+            let capacity = with_spare_room(self.expected_keys) + BLOCK_ROWS;
+            let copy = || Ok(slots.copy_of_keys(capacity));
+            self.packed = Some(PackedKeys {
                 packing: packing.clone(),
-                slots: Charged::build(account, size_of_val(slots.keys()), || {
-                    Ok(slots.copy_of_keys())
-                })?,
+                slots: Charged::build(account, size_of_val(slots.keys()), copy)?,
             });
         }
-        Ok(Self {
-            account: account.clone(),
-            layouts: self.layouts.clone(),
-            extents: self.extents.clone(),
-            strings: Charged::build(account, self.strings.charged_bytes(), || {
-                Ok(self.strings.copy())
-            })?,
-            packed,
-            expected_keys: self.expected_keys,
-        })
+        let strings = &other.strings;
+        self.strings = Charged::build(account, strings.charged_bytes(), || Ok(strings.copy()))?;
+        self.layouts.clone_from(&other.layouts);
+        self.extents.clone_from(&other.extents);
+        Ok(())
     }
 
     /// How many distinct keys there are.
@@ -133,7 +128,7 @@ impl Index {
         };
         self.packed
             .insert(packed)
-            .assign(&Table::new(keys.rows, words))
+            .assign(&Table::new(keys.rows, words), &self.extents)
     }
 
     /// Makes a hash table of the present extents, for the keys so far and a batch of `batch_rows`.
@@ -142,17 +137,15 @@ impl Index {
         let old = old.map(PackedKeys::without_buckets).transpose()?;
         let likely_keys = match self.expected_keys {
             0 => batch_rows / GUESSED_ROWS_PER_KEY,
-            expected => expected + expected / SPARE_PARTS,
+            expected => with_spare_room(expected),
         };
         let capacity = likely_keys.max(2 * old_keys) + batch_rows.min(BLOCK_ROWS);
         let packing = Packing::new(&self.extents);
-        let slots = Charged::build(&self.account, Slots::empty_bytes(capacity), || {
-            Ok(Slots::with_capacity(capacity, packing.lanes))
-        })?;
+        let slots = Charged::new(&self.account, Slots::with_capacity(capacity, packing.lanes));
         let mut packed = PackedKeys { packing, slots };
         if let Some(old) = old {
             for keys in old.slots.keys().chunks(EMIT_ROWS * old.packing.lanes) {
-                packed.assign(&old.packing.unpack(keys))?;
+                packed.assign(&old.packing.unpack(keys), &self.extents)?;
             }
         }
         Ok(packed)
@@ -226,11 +219,16 @@ impl Index {
     }
 }
 
+fn with_spare_room(expected_keys: usize) -> usize {
+    expected_keys + expected_keys / SPARE_PARTS
+}
+
 impl PackedKeys {
-    fn assign(&mut self, words: &Table) -> Result<KeyNumbers> {
+    fn assign(&mut self, words: &Table, extents: &[Extent]) -> Result<KeyNumbers> {
         let packing = &self.packing;
         let bytes = self.slots.growth_bytes(words.rows);
         self.slots.grow(bytes, |slots| {
+            slots.expect(words.rows, packing.used_bits(extents));
             let mut found = KeyNumbers::default();
             found.numbers.reserve(words.rows);
             let mut block = vec![[0; BLOCK_ROWS]; packing.lanes];

@@ -129,6 +129,14 @@ impl Packing {
         })
     }
 
+    /// How many of a packed key's lowest bits can be set, counting through all its lanes.
+    pub fn used_bits(&self, extents: &[Extent]) -> u32 {
+        match (&self.columns[..], extents) {
+            ([ColumnFields { null: None, .. }], [extent]) => extent.bits(),
+            _ => u64::BITS * self.lanes as u32,
+        }
+    }
+
     /// Packs some rows of columns of words, at most a block, into the start of each lane.
     pub fn pack(&self, columns: &[Column], rows: Range<usize>, block: &mut [Lane]) {
         for (ColumnFields { base, word, null }, column) in self.columns.iter().zip(columns) {

@@ -3,6 +3,8 @@
 //! A bucket holds a few numbers, each with a byte of its key's hash, as in Folly's F14 (Bronson and Shi, 2019). A first
 //! pass guesses each row's number, and a second checks the guesses. Neither has a branch on what it reads, so many
 //! lookups wait for memory at once. The few rows whose guesses were wrong are then probed in order.
+//!
+//! Keys of few bits, such as ports, need no hash. Each has its own place in an array.
 
 use super::hashing::Hasher;
 use super::packing::{BLOCK_ROWS, Lane};
@@ -22,6 +24,10 @@ const MAX_SPARE_KEYS: usize = 1 << 13;
 /// A table of no more keys is *small*. It is near the processor, and takes its guesses from a plain array.
 const MAX_SMALL_KEYS: usize = 1 << 11;
 const RECENT_ENTRIES: usize = 1 << 12;
+
+/// Keys of up to this many bits can have such an array, if it has at most so many places for each key or row so far.
+const MAX_DIRECT_BITS: u32 = u16::BITS;
+const MAX_DIRECT_PLACES_PER_ROW: usize = 32;
 
 /// The lowest and the highest bit of each slot's tag.
 const LOW_BITS: u64 = (u64::MAX / 0xff) >> (8 * (8 - BUCKET_SLOTS));
@@ -44,6 +50,10 @@ pub struct Slots {
     hasher: Hasher,
     /// While the table is small: by the high bits of a hash, the number of the last key that had them.
     recent: Vec<u16>,
+    /// By key, its number if it has one. While this is not empty, it stands in for the buckets.
+    direct: Vec<u16>,
+    /// The first buckets have room for this many keys.
+    first_capacity: usize,
 }
 
 /// The result of looking up a batch of keys.
@@ -88,40 +98,26 @@ fn buckets_for(keys: usize) -> usize {
     keys / MAX_KEYS_PER_BUCKET + 1
 }
 
-fn new_recent(keys: usize) -> Vec<u16> {
-    vec![0; (4 * keys).next_power_of_two().min(RECENT_ENTRIES)]
-}
-
-/// How many keys a table is given room for, when it has too little for `keys`.
-fn grown_capacity(keys: usize) -> usize {
-    2 * keys + (2 * keys).min(MAX_SPARE_KEYS)
-}
-
 impl Slots {
     pub fn with_capacity(keys: usize, lanes: usize) -> Self {
         Self {
-            buckets: vec![Bucket::default(); buckets_for(keys)],
+            buckets: Vec::new(),
             keys: Vec::with_capacity(keys * lanes),
             lanes,
             hasher: Hasher::new(lanes),
-            recent: new_recent(keys),
-        }
-    }
-
-    /// A table of the same keys, which makes its buckets only if it is given more.
-    pub fn copy_of_keys(&self) -> Self {
-        Self {
-            buckets: Vec::new(),
-            keys: self.keys.clone(),
-            lanes: self.lanes,
-            hasher: self.hasher.clone(),
             recent: Vec::new(),
+            direct: Vec::new(),
+            first_capacity: keys,
         }
     }
 
-    /// The size of a new table with room for `keys`.
-    pub fn empty_bytes(keys: usize) -> usize {
-        buckets_for(keys) * size_of::<Bucket>()
+    /// A table of the same keys, which makes its buckets only if it is given more. They then have room for `capacity` keys.
+    pub fn copy_of_keys(&self, capacity: usize) -> Self {
+        Self {
+            keys: self.keys.clone(),
+            first_capacity: capacity,
+            ..Self::with_capacity(0, self.lanes)
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -147,6 +143,8 @@ impl Slots {
     /// Frees all but the keys.
     pub fn drop_buckets(&mut self) {
         self.buckets = Vec::new();
+        self.recent = Vec::new();
+        self.direct = Vec::new();
     }
 
     /// What `more_keys` new keys add to the table's memory at the peak.
@@ -154,13 +152,40 @@ impl Slots {
         let keys = self.len() + more_keys;
         let mut bytes = growth_bytes(&self.keys, more_keys * self.lanes);
         if buckets_for(keys) > self.buckets.len() {
-            bytes += Self::empty_bytes(grown_capacity(keys)) - self.buckets.resident_bytes();
+            let buckets = buckets_for(self.capacity_for(keys)) - self.buckets.len();
+            bytes += buckets * size_of::<Bucket>();
         }
         bytes
     }
 
+    /// How many keys new buckets get room for, when there must be room for `keys`.
+    fn capacity_for(&self, keys: usize) -> usize {
+        if keys <= self.first_capacity {
+            return self.first_capacity;
+        }
+        2 * keys + (2 * keys).min(MAX_SPARE_KEYS)
+    }
+
+    /// Hears that so many rows are to come, and that no key so far or among them has a bit above the lowest `key_bits`.
+    pub fn expect(&mut self, rows: usize, key_bits: u32) {
+        let places = 1 << key_bits.min(MAX_DIRECT_BITS);
+        let is_worth_clearing = places <= MAX_DIRECT_PLACES_PER_ROW * (self.len() + rows);
+        if key_bits > MAX_DIRECT_BITS || (places > self.direct.len() && !is_worth_clearing) {
+            self.direct = Vec::new();
+        } else if places > self.direct.len() {
+            self.drop_buckets();
+            self.direct = vec![0; places];
+            for (number, &key) in self.keys.iter().enumerate() {
+                self.direct[key as usize] = number as u16;
+            }
+        }
+    }
+
     /// Looks up the first `rows` keys of a block, and adds those that are new. They are the next rows of `found`.
     pub fn assign(&mut self, block: &[Lane], rows: usize, found: &mut KeyNumbers) {
+        if !self.direct.is_empty() {
+            return self.assign_directly(&block[0][..rows], found);
+        }
         self.make_room(self.len() + rows);
         // The usual widths are compiled apart, with no loop over the lanes.
         match block {
@@ -169,6 +194,30 @@ impl Slots {
             [_, _, _, _] => self.assign_lanes(&block[..4], rows, found),
             _ => self.assign_lanes(block, rows, found),
         }
+    }
+
+    fn assign_directly(&mut self, keys: &[u64], found: &mut KeyNumbers) {
+        let known_keys = self.keys.len();
+        self.keys.resize(known_keys + keys.len(), u64::MAX);
+        let (known, direct) = (&mut self.keys[..], &mut self.direct[..]);
+        let mut numbers = [0; BLOCK_ROWS];
+        let mut new_rows = [0; BLOCK_ROWS];
+        let mut new_keys = 0;
+        // Every row is written as the next new key, and is then overwritten if it is not one. So no branch depends on that.
+        for ((&key, number), row) in keys.iter().zip(&mut numbers).zip(found.numbers.len()..) {
+            let guess = direct[key as usize];
+            let is_new = known[usize::from(guess)] != key;
+            let next = known_keys + new_keys;
+            let chosen = std::hint::select_unpredictable(is_new, next as u16, guess);
+            direct[key as usize] = chosen;
+            *number = chosen.into();
+            known[next] = std::hint::select_unpredictable(is_new, key, u64::MAX);
+            new_rows[new_keys % BLOCK_ROWS] = row as u32;
+            new_keys += usize::from(is_new);
+        }
+        self.keys.truncate(known_keys + new_keys);
+        found.numbers.extend_from_slice(&numbers[..keys.len()]);
+        found.new_rows.extend_from_slice(&new_rows[..new_keys]);
     }
 
     #[inline(always)]
@@ -258,8 +307,9 @@ impl Slots {
         }
         // The old buckets are freed first, so that the two are never held together.
         self.drop_buckets();
-        self.buckets = vec![Bucket::default(); buckets_for(grown_capacity(keys))];
-        self.recent = new_recent(grown_capacity(keys));
+        let capacity = self.capacity_for(keys);
+        self.buckets = vec![Bucket::default(); buckets_for(capacity)];
+        self.recent = vec![0; (4 * capacity).next_power_of_two().min(RECENT_ENTRIES)];
         let is_small = self.len() <= MAX_SMALL_KEYS;
         let mut block = vec![[0; BLOCK_ROWS]; self.lanes];
         for first in (0..self.len()).step_by(BLOCK_ROWS) {
@@ -326,6 +376,9 @@ fn next_place(place: usize, buckets: &[Bucket]) -> usize {
 
 impl Measured for Slots {
     fn resident_bytes(&self) -> usize {
-        self.buckets.resident_bytes() + self.keys.resident_bytes() + self.recent.resident_bytes()
+        self.buckets.resident_bytes()
+            + self.keys.resident_bytes()
+            + self.recent.resident_bytes()
+            + self.direct.resident_bytes()
     }
 }

@@ -4,7 +4,6 @@
 //! short strings and the long ones are numbered apart, and a code says which kind it is.
 
 use std::hash::BuildHasher;
-use std::hint::select_unpredictable;
 use std::sync::{Arc, Weak};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
@@ -67,7 +66,7 @@ impl Code {
 impl StringCodes {
     pub fn copy(&self) -> Self {
         Self {
-            short: self.short.as_ref().map(Slots::copy_of_keys),
+            short: self.short.as_ref().map(|short| short.copy_of_keys(0)),
             long: self.long.clone(),
             long_places: self.long_places.clone(),
             hasher: self.hasher.clone(),
@@ -105,32 +104,39 @@ impl StringCodes {
         let Some((words, dictionary)) = column.words_and_codes().zip(column.dictionary()) else {
             return column.with_words(self.words_of(column.cells()));
         };
-        let place_of = |word: i64| (word - FIRST_CODE) as usize;
-        let string_at = |&place: &u32| Cell::Bytes(dictionary.string(place as usize));
-        if (1..=words.len() / MIN_ROWS_PER_STRING).contains(&dictionary.len()) {
-            let own_words = self.words_of_all(dictionary);
-            let encoded = words.iter().map(|&word| {
-                let own = own_words[place_of(word.max(FIRST_CODE))];
-                select_unpredictable(word >= FIRST_CODE, own, word)
-            });
-            return column.with_words(encoded.collect());
-        }
-
         let coded_rows = rows_in(&mask_of(words, |word| word >= FIRST_CODE));
+        let places = coded_rows
+            .iter()
+            .map(|&row| (words[row as usize] - FIRST_CODE) as usize);
+        let own_words = if dictionary.len() * MIN_ROWS_PER_STRING <= words.len() {
+            self.words_of_all(dictionary)
+        } else {
+            &self.words_of_some(dictionary, places.clone())
+        };
+        let mut encoded = words.to_vec();
+        for (&row, place) in coded_rows.iter().zip(places) {
+            encoded[row as usize] = own_words[place];
+        }
+        column.with_words(encoded)
+    }
+
+    /// A word for each string of a dictionary, which means nothing unless it is at one of `places`.
+    fn words_of_some(
+        &mut self,
+        dictionary: &Dictionary,
+        places: impl Iterator<Item = usize>,
+    ) -> Vec<i64> {
         let mut is_used = vec![false; dictionary.len()];
-        for &row in &coded_rows {
-            is_used[place_of(words[row as usize])] = true;
+        for place in places {
+            is_used[place] = true;
         }
         let used = rows_in(&is_used);
+        let string_at = |&place: &u32| Cell::Bytes(dictionary.string(place as usize));
         let mut own_words = vec![0; dictionary.len()];
         for (&place, word) in used.iter().zip(self.words_of(used.iter().map(string_at))) {
             own_words[place as usize] = word;
         }
-        let mut encoded = words.to_vec();
-        for row in coded_rows {
-            encoded[row as usize] = own_words[place_of(words[row as usize])];
-        }
-        column.with_words(encoded)
+        own_words
     }
 
     /// The word for each string of a dictionary. A source and a destination share one, and so share this work.

@@ -62,7 +62,9 @@ fn keys_keep_their_numbers_and_values_through_every_widening() {
         let mut expected = BTreeMap::new();
         for batch in &batches {
             if rng.random() {
-                index = index.copy_for(&index.account).unwrap();
+                let mut copy = Index::new(&index.account, 100);
+                copy.copy_from(&index).unwrap();
+                index = copy;
             }
             let found = index.assign(batch).unwrap();
             let mut new_rows = Vec::new();
@@ -87,6 +89,27 @@ fn keys_keep_their_numbers_and_values_through_every_widening() {
             assert_eq!(&row_of(&keys, number as usize), key);
         }
     }
+}
+
+#[test]
+fn every_port_has_a_number_and_keeps_it_when_keys_widen() {
+    let mut index = Index::new(&Account::for_query(&Pool::unlimited()), 0);
+    let mut expected = BTreeMap::new();
+    for (rows, limit) in [
+        (9, 4),
+        (9, 3_000),
+        (900, 3_000),
+        (70_000, 65_536),
+        (9_000, 99_000),
+    ] {
+        let words = Vec::from_iter((0..rows).map(|row| row * 7_919 % limit));
+        let keys = Table::new(words.len(), vec![words.clone().into()]);
+        for (word, number) in words.into_iter().zip(index.assign(&keys).unwrap().numbers) {
+            let next = expected.len() as u32;
+            assert_eq!(number, *expected.entry(word).or_insert(next));
+        }
+    }
+    assert!(index.len() == expected.len() && index.len() > 65_536);
 }
 
 #[test]
