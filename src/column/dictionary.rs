@@ -3,7 +3,10 @@
 //! A *code* is a word from [`FIRST_CODE`] up, and stands for a string of some dictionary. Any lower word stands for itself.
 //! So a column of addresses stays a column of words when some of them are IPv6.
 
+use multiversion::multiversion;
+
 use super::cell::Cell;
+use super::mask::bits_of;
 
 /// It is above the word of every host number and IPv4 address, and is how the string of an IPv6 address starts.
 pub const FIRST_CODE: i64 = 2 << 32;
@@ -33,6 +36,28 @@ impl Default for Dictionary {
 #[inline]
 pub fn place_of_code(word: i64) -> Option<usize> {
     (word >= FIRST_CODE).then(|| (word - FIRST_CODE) as usize)
+}
+
+/// A copy of `words` in which each code has become the word at its place in `replacements`.
+#[multiversion(targets("x86_64+avx2"))]
+pub fn replace_codes(words: &[i64], replacements: &[i64]) -> Vec<i64> {
+    const BLOCK_ROWS: usize = u64::BITS as usize;
+    let mut replaced = Vec::with_capacity(words.len());
+    for block in words.chunks(BLOCK_ROWS) {
+        let first_row = replaced.len();
+        replaced.extend_from_slice(block);
+        let mut is_code = [false; BLOCK_ROWS];
+        for (is_code, &word) in is_code.iter_mut().zip(block) {
+            *is_code = word >= FIRST_CODE;
+        }
+        let mut codes = bits_of(&is_code);
+        while codes != 0 {
+            let row = codes.trailing_zeros() as usize;
+            codes &= codes - 1;
+            replaced[first_row + row] = replacements[(block[row] - FIRST_CODE) as usize];
+        }
+    }
+    replaced
 }
 
 /// Whether a string sorts above every word that is no code.

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::fields::{NULL_WORD, with_marked_nulls};
 use super::frame::{Frame, Side};
-use crate::column::{Address, Column, Dictionary, FIRST_CODE, mask_of, place_of_code, rows_in};
+use crate::column::{Address, Column, Dictionary, FIRST_CODE, replace_codes};
 
 /// The table of IPv6 addresses starts with room for one in this many packets.
 const PACKETS_PER_ADDRESS: usize = 2;
@@ -65,11 +65,5 @@ pub fn address_columns(pairs: impl Iterator<Item = [StoredAddress; 2]>) -> [Colu
         codes[place] = dictionary.push(&Address::v6_bytes(address.to_be_bytes()));
     }
     let dictionary = Arc::new(dictionary);
-    sides.map(|mut words| {
-        for row in rows_in(&mask_of(&words, |word| word >= FIRST_CODE)) {
-            let word = &mut words[row as usize];
-            *word = codes[place_of_code(*word).expect("it is a code")];
-        }
-        with_marked_nulls(words).coded_by(&dictionary)
-    })
+    sides.map(|words| with_marked_nulls(replace_codes(&words, &codes)).coded_by(&dictionary))
 }

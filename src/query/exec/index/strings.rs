@@ -11,7 +11,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use super::packing::BLOCK_ROWS;
 use super::slots::{KeyNumbers, Slots};
 use crate::column::{
-    Builder, Cell, Column, Dictionary, FIRST_CODE, mask_of, place_of_code, rows_in,
+    Builder, Cell, Column, Dictionary, FIRST_CODE, mask_of, place_of_code, replace_codes, rows_in,
 };
 use crate::query::exec::charged::Measured;
 
@@ -104,30 +104,18 @@ impl StringCodes {
         let Some((words, dictionary)) = column.words_and_codes().zip(column.dictionary()) else {
             return column.with_words(self.words_of(column.cells()));
         };
-        let coded_rows = rows_in(&mask_of(words, |word| word >= FIRST_CODE));
-        let places = coded_rows
-            .iter()
-            .map(|&row| (words[row as usize] - FIRST_CODE) as usize);
         let own_words = if dictionary.len() * MIN_ROWS_PER_STRING <= words.len() {
             self.words_of_all(dictionary)
         } else {
-            &self.words_of_some(dictionary, places.clone())
+            &self.words_of_some(dictionary, words)
         };
-        let mut encoded = words.to_vec();
-        for (&row, place) in coded_rows.iter().zip(places) {
-            encoded[row as usize] = own_words[place];
-        }
-        column.with_words(encoded)
+        column.with_words(replace_codes(words, own_words))
     }
 
-    /// A word for each string of a dictionary, which means nothing unless it is at one of `places`.
-    fn words_of_some(
-        &mut self,
-        dictionary: &Dictionary,
-        places: impl Iterator<Item = usize>,
-    ) -> Vec<i64> {
+    /// A word for each string of a dictionary, which means nothing unless its code is among `words`.
+    fn words_of_some(&mut self, dictionary: &Dictionary, words: &[i64]) -> Vec<i64> {
         let mut is_used = vec![false; dictionary.len()];
-        for place in places {
+        for place in words.iter().copied().filter_map(place_of_code) {
             is_used[place] = true;
         }
         let used = rows_in(&is_used);
