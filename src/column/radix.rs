@@ -43,30 +43,36 @@ pub fn radix_sort<P: Packed>(values: &mut Vec<P>, bits: Range<u32>) {
     let passes = width.div_ceil(max_digit_bits);
     let digit_bits = width.div_ceil(passes);
     let digit_mask = (1 << digit_bits) - 1;
-    let mut spare = vec![P::truncate(0); values.len()];
-    // First the count of each digit, and then the position in `spare` of the next value with that digit.
+    // The remainder changes nothing, but it spares a bounds check on the counters.
+    let digit_of = |value: P, shift: u32| {
+        ((value >> shift).low_32_bits() & digit_mask) as usize % (1 << MAX_DIGIT_BITS)
+    };
+    let mut counts = [0u32; 1 << MAX_DIGIT_BITS];
+    for &value in values.iter() {
+        counts[digit_of(value, bits.start)] += 1;
+    }
+    // For each digit, the position in `spare` of the next value that has it.
     let mut positions = [0u32; 1 << MAX_DIGIT_BITS];
-    for shift in bits.step_by(digit_bits as usize) {
-        // The remainder changes nothing, but it spares a bounds check on `positions`.
-        let digit_of = |value: P| {
-            ((value >> shift).low_32_bits() & digit_mask) as usize % (1 << MAX_DIGIT_BITS)
-        };
-
-        positions[..1 << digit_bits].fill(0);
-        for &value in values.iter() {
-            positions[digit_of(value)] += 1;
-        }
+    let mut spare = vec![P::truncate(0); values.len()];
+    for shift in bits.clone().step_by(digit_bits as usize) {
         let mut start = 0;
-        for position in &mut positions[..1 << digit_bits] {
-            let count = *position;
+        for (position, count) in positions[..1 << digit_bits].iter_mut().zip(&mut counts) {
             *position = start;
-            start += count;
+            start += std::mem::take(count);
         }
-
-        for &value in values.iter() {
-            let position = &mut positions[digit_of(value)];
+        let mut place = |value: P| {
+            let position = &mut positions[digit_of(value, shift)];
             spare[*position as usize] = value;
             *position += 1;
+        };
+        let next_shift = shift + digit_bits;
+        if next_shift < bits.end {
+            for &value in values.iter() {
+                place(value);
+                counts[digit_of(value, next_shift)] += 1;
+            }
+        } else {
+            values.iter().copied().for_each(place);
         }
         std::mem::swap(values, &mut spare);
     }

@@ -1,5 +1,5 @@
-//! The threads that help a worker with a query's sessions, and with printing its rows. They are rayon's, and start when
-//! they are first needed.
+//! The threads that help a worker with a query's sessions, its large windows and the printing of its rows. They are
+//! rayon's, and start when they are first needed.
 //!
 //! Only a run at top speed has them. In any other, a query's time decides its share, and theirs would not be counted.
 //! It must have memory to spare too, since what they make is held twice until it is put in order.
@@ -7,14 +7,7 @@
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
 use super::config::{Config, cores};
-use crate::query::exec::{Partitioning, Task};
-
-/// Dividing the rows costs time, and sessions are at most about half of a query's work. So there is one partition for
-/// this many workers.
-const WORKERS_PER_PARTITION: u64 = 2;
-
-/// With more, a partition's part of a batch would be too small to pay for waking a thread.
-const MAX_PARTITIONS: u64 = 8;
+use crate::query::exec::{Helpers, Task};
 
 /// How many threads may work on one query's ordered stage at once.
 pub fn threads(config: &Config) -> u64 {
@@ -25,10 +18,10 @@ pub fn threads(config: &Config) -> u64 {
     workers.unwrap_or(cores()).min(config.workers_that_fit())
 }
 
-pub fn partitioning(config: &Config) -> Option<Partitioning> {
-    let partitions = (threads(config) / WORKERS_PER_PARTITION).min(MAX_PARTITIONS);
-    (partitions > 1).then_some(Partitioning {
-        partitions: partitions as usize,
+pub fn of_stages(config: &Config) -> Option<Helpers> {
+    let threads = threads(config) as usize;
+    (threads > 1).then_some(Helpers {
+        threads,
         seed: config.sample_seed,
         run_all,
     })

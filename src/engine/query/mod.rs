@@ -118,10 +118,10 @@ impl RunningQuery {
             let (parallel, ordered, loss_log) = outlet.stages(&plan, memory);
             (parallel, ordered, Some(loss_log))
         } else {
-            let (parallel, ordered) = OrderedStage::build_partitioned(
+            let (parallel, ordered) = OrderedStage::build_with_helpers(
                 &plan,
                 config.ttl_ns(),
-                helpers::partitioning(config),
+                helpers::of_stages(config),
                 memory,
             );
             (

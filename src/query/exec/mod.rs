@@ -28,7 +28,7 @@ mod tests;
 
 pub use expr::constant;
 pub use loss_log::{Fate, LossLog};
-pub use ordered::{JobConditions, OrderedStage, Partitioning, Task};
+pub use ordered::{Helpers, JobConditions, OrderedStage, Task};
 pub use parallel::{ParallelOutput, ParallelStage};
 pub use sampler::Sampler;
 pub use sharing::{BatchSummaries, SharedAggregates, Sharing};

@@ -100,9 +100,10 @@ impl Aggregate for IntegerSum {
 
     #[inline(always)]
     fn result(self, sum: &WideSum) -> Result<Cell<'_>> {
-        match sum.value() {
-            Some(sum) => sum.try_into().map(Cell::Word).map_err(|_| overflow()),
-            None => Ok(Cell::Null),
+        match sum.wraps_and_mark {
+            0 => Ok(Cell::Null),
+            1 => Ok(Cell::Word(sum.wrapped)),
+            _ => Err(overflow()),
         }
     }
 }

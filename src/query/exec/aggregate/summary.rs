@@ -72,6 +72,7 @@ impl Panes {
         context: Context<'_>,
     ) -> Result<SummaryPart> {
         let numbers = index.assign(&rows.keys(&self.keys, context)?)?.numbers;
+        index.drop_buckets()?;
         let keys = with_pane(pane, index.keys()?)?;
         let mut groups = PartialAggregate::with_keys(context.account, &self.calls, keys)?;
         rows.add_to(&mut groups, Groups::Each(&numbers), &self.calls, context)?;

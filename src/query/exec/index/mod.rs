@@ -177,6 +177,11 @@ impl Index {
     /// Frees what only [`Self::assign`] needs, which must not be called again.
     pub fn drop_hash_tables(&mut self) -> Result<()> {
         self.strings.grow(0, StringCodes::drop_hash_tables)?;
+        self.drop_buckets()
+    }
+
+    /// Frees the table in which packed keys are found. It is made again if more keys come.
+    pub fn drop_buckets(&mut self) -> Result<()> {
         let packed = self.packed.take();
         self.packed = packed.map(PackedKeys::without_buckets).transpose()?;
         Ok(())

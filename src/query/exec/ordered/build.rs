@@ -1,13 +1,14 @@
 //! Chooses an operator for each node of a plan, and leaves to the parallel stage what needs no order.
 
 use super::demand::Demand;
+use super::helpers::Helpers;
 use super::in_order::InOrder;
 use super::interval_join::IntervalJoin;
 use super::join::Join;
 use super::keyed::KeyedGroups;
 use super::operator::Operator;
 use super::over::Over;
-use super::partitioned::{PartitionedSessions, Partitioning};
+use super::partitioned::PartitionedSessions;
 use super::running::Running;
 use super::sessions::Sessions;
 use super::simple::{Limit, Number, Stateless};
@@ -25,7 +26,7 @@ use crate::query::plan::{Call, Grouping, Plan};
 pub struct BuildOptions {
     /// Keys of running calls are forgotten after this long with no row.
     pub ttl_ns: Option<i64>,
-    pub partitioning: Option<Partitioning>,
+    pub helpers: Option<Helpers>,
 }
 
 /// The operators for `plan`, of whose rows `demand` is asked. Its stateless branches are added to `parallel`.
@@ -40,9 +41,9 @@ pub fn build_tree(
         return Node::Passed(parallel.forwarded.len() - 1);
     }
 
-    if let Some(partitioning) = options.partitioning
+    if let Some(helpers) = options.helpers
         && let Some((sessions, ranked_rows)) =
-            PartitionedSessions::of(plan, partitioning, &parallel.account)
+            PartitionedSessions::of(plan, helpers, &parallel.account)
     {
         return Node::Operator {
             operator: Box::new(sessions),
@@ -59,7 +60,14 @@ pub fn build_tree(
             keys,
             calls,
         } => {
-            let windows = Windows::new(&parallel.account, *grouping, keys, calls, demand);
+            let windows = Windows::new(
+                &parallel.account,
+                *grouping,
+                keys,
+                calls,
+                demand,
+                options.helpers,
+            );
             if input.is_stateless() {
                 // The workers add the rows to the panes themselves, and the operator only closes them.
                 let grouped = GroupedPlan::new(Plan::clone(input), windows.panes().clone());

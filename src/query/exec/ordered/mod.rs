@@ -5,6 +5,7 @@
 mod build;
 mod demand;
 mod distinct_samples;
+mod helpers;
 mod hold;
 mod hops;
 mod in_order;
@@ -27,7 +28,7 @@ mod window_call;
 mod window_join;
 mod windows;
 
+pub use helpers::{Helpers, Task};
 #[cfg(feature = "agents")]
 pub use operator::Operator;
-pub use partitioned::{Partitioning, Task};
 pub use stage::{JobConditions, OrderedStage};

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::helpers::{Helpers, Task};
 use super::hold::Hold;
 use super::keyed::KeyedGroups;
 use super::operator::Operator;
@@ -25,17 +26,12 @@ use crate::query::plan::{AGGREGATE_KEYS_COLUMN, Expr, Function, Grouping, LossFu
 /// With fewer new rows, waking other threads takes longer than the work does.
 const MIN_ROWS_TO_SPREAD: usize = 1024;
 
-pub type Task<'a> = Box<dyn FnOnce() + Send + 'a>;
+/// Dividing the rows costs time, and sessions are at most about half of a query's work. So there is one partition for
+/// this many threads.
+const THREADS_PER_PARTITION: usize = 2;
 
-/// How a query's sessions are divided. Its plan must not be one that samples.
-#[derive(Clone, Copy)]
-pub struct Partitioning {
-    pub partitions: usize,
-    /// For the ranks of keys.
-    pub seed: u64,
-    /// Runs the tasks, at the same time if it can, and returns when all are done.
-    pub run_all: fn(Vec<Task<'_>>),
-}
+/// With more, a partition's part of a batch would be too small to pay for waking a thread.
+const MAX_PARTITIONS: usize = 8;
 
 pub struct PartitionedSessions {
     partitions: Vec<Partition>,
@@ -55,8 +51,12 @@ struct Partition {
 
 impl PartitionedSessions {
     /// The operator for an aggregate over sessions of packets, and the stateless plan that is to feed it. `None` for any
-    /// other plan, and unless some key is a bare column, whose rank can't fail.
-    pub fn of(plan: &Plan, partitioning: Partitioning, account: &Account) -> Option<(Self, Plan)> {
+    /// other plan, for few threads, and unless some key is a bare column, whose rank can't fail.
+    pub fn of(plan: &Plan, helpers: Helpers, account: &Account) -> Option<(Self, Plan)> {
+        let partition_count = (helpers.threads / THREADS_PER_PARTITION).min(MAX_PARTITIONS);
+        if partition_count < 2 {
+            return None;
+        }
         let &Plan::Aggregate {
             ref input,
             grouping: Grouping::Sessions { time, gap_ns, .. },
@@ -72,11 +72,11 @@ impl PartitionedSessions {
         if ranked_keys.is_empty() || **input != packets.clone().in_order_of(time, plan.lag_ns()) {
             return None;
         }
-        let rank = Function::Loss(LossFunction::Rank(partitioning.seed));
+        let rank = Function::Loss(LossFunction::Rank(helpers.seed));
         let mut exprs: Vec<Expr> = (0..packets.width()).map(Expr::Column).collect();
         exprs.push(Expr::Apply(rank, ranked_keys));
 
-        let count = partitioning.partitions;
+        let count = partition_count;
         let first_rank = |partition: usize| float_to_word(partition as f64 / count as f64);
         let new_partition = |partition| {
             let groups = KeyedGroups::new(account, time, Some(gap_ns), keys.clone(), calls.clone());
@@ -90,7 +90,7 @@ impl PartitionedSessions {
             partitions: (0..count).map(new_partition).collect(),
             pushed: Vec::new(),
             key_columns: (AGGREGATE_KEYS_COLUMN..).take(keys.len()).collect(),
-            run_all: partitioning.run_all,
+            run_all: helpers.run_all,
         };
         Some((operator, packets.clone().project(exprs)))
     }

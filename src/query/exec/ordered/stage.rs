@@ -2,9 +2,9 @@
 
 use super::build::{BuildOptions, build_tree};
 use super::demand::Demand;
+use super::helpers::Helpers;
 #[cfg(feature = "agents")]
 use super::operator::Operator;
-use super::partitioned::Partitioning;
 use super::tree::Node;
 use crate::error::Result;
 use crate::memory::Account;
@@ -46,20 +46,17 @@ impl OrderedStage {
     /// after `ttl_ns` with no row.
     #[cfg(any(test, fuzzing, feature = "agents", feature = "forage"))]
     pub fn build(plan: &Plan, ttl_ns: Option<i64>, account: &Account) -> (ParallelStage, Self) {
-        Self::build_partitioned(plan, ttl_ns, None, account)
+        Self::build_with_helpers(plan, ttl_ns, None, account)
     }
 
-    /// The same, with its sessions divided as `partitioning` says.
-    pub fn build_partitioned(
+    /// The same, with other threads to help it.
+    pub fn build_with_helpers(
         plan: &Plan,
         ttl_ns: Option<i64>,
-        partitioning: Option<Partitioning>,
+        helpers: Option<Helpers>,
         account: &Account,
     ) -> (ParallelStage, Self) {
-        let options = BuildOptions {
-            ttl_ns,
-            partitioning,
-        };
+        let options = BuildOptions { ttl_ns, helpers };
         let mut parallel = ParallelStage::empty(account);
         let ordered = Self {
             root: build_tree(plan, &Demand::default(), options, &mut parallel),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::demand::{Demand, NextFilter};
 use super::distinct_samples::{DistinctSample, split_calls};
+use super::helpers::{Helpers, Task};
 use super::hops::Hops;
 use super::operator::Operator;
 use crate::column::Table;
@@ -18,9 +19,12 @@ use crate::query::exec::charged::{Charged, growth_bytes};
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter};
 use crate::query::exec::context::Context;
-use crate::query::exec::emit::{Emit, row_list};
+use crate::query::exec::emit::{Emit, emit_charged, row_list};
 use crate::query::exec::sorting::{ascending, sorted_order};
 use crate::query::plan::{AGGREGATE_KEYS_COLUMN, Call, Expr, Grouping, WindowShape};
+
+/// The most slices of a large window that are held while helpers make them.
+const MAX_SLICES_AT_ONCE: usize = 8;
 
 pub struct Windows {
     panes: Arc<Panes>,
@@ -38,6 +42,7 @@ struct WindowRows {
     needs_order: bool,
     /// Where groups have yet to be sorted, those that it will drop are left out first.
     next_filter: Option<NextFilter>,
+    helpers: Option<Helpers>,
 }
 
 impl Windows {
@@ -47,6 +52,7 @@ impl Windows {
         keys: &[Expr],
         calls: &[Call],
         demand: &Demand,
+        helpers: Option<Helpers>,
     ) -> Self {
         let mut timing = None;
         let mut window_shape = None;
@@ -68,6 +74,7 @@ impl Windows {
                 distinct_samples,
                 needs_order: demand.needs_order_by(key_columns),
                 next_filter: demand.filter.clone(),
+                helpers,
             },
         }
     }
@@ -84,11 +91,56 @@ impl WindowRows {
             return self.emit_as_they_are(closed, context, &mut |_, rows| emit(rows));
         }
         let order = self.order_of_wanted(closed, context)?;
-        for groups in order.chunks(closed.groups_per_slice()) {
-            let keys = closed.keys_at(context.account, groups)?;
-            self.emit_slice(closed.partial(), Table::clone(&keys), groups, context, emit)?;
+        let slices: Vec<&[u32]> = order.chunks(closed.groups_per_slice()).collect();
+        if let Some(helpers) = self.helpers.filter(|_| slices.len() > 2) {
+            let mut rounds = slices.chunks(helpers.threads.min(MAX_SLICES_AT_ONCE));
+            return rounds.try_for_each(|slices| {
+                let tables = self.rows_of_slices(closed, slices, helpers, context.account);
+                tables
+                    .into_iter()
+                    .try_for_each(|rows| emit_charged(rows?, emit))
+            });
         }
-        Ok(())
+        let mut slices = slices.into_iter();
+        slices.try_for_each(|groups| self.emit_groups(closed, groups, context, emit))
+    }
+
+    /// Makes the rows of some slices at the same time. Reading groups out of their order mostly waits for memory.
+    fn rows_of_slices(
+        &self,
+        closed: &ClosedGroups<'_>,
+        slices: &[&[u32]],
+        helpers: Helpers,
+        account: &Account,
+    ) -> Vec<Result<Charged<Table>>> {
+        let mut tables = Vec::from_iter(slices.iter().map(|_| Ok(Charged::empty(account))));
+        let tasks = tables
+            .iter_mut()
+            .zip(slices)
+            .map(|(table, groups)| -> Task<'_> {
+                Box::new(move || {
+                    let mut made = Table::default();
+                    let emitted =
+                        self.emit_groups(closed, groups, Context::plain(account), &mut |rows| {
+                            made = rows;
+                            Ok(())
+                        });
+                    *table = emitted.and_then(|()| Charged::adopt(account, made));
+                })
+            });
+        (helpers.run_all)(tasks.collect());
+        tables
+    }
+
+    fn emit_groups(
+        &self,
+        closed: &ClosedGroups<'_>,
+        groups: &[u32],
+        context: Context<'_>,
+        emit: Emit<'_>,
+    ) -> Result<()> {
+        let keys = closed.keys_at(context.account, groups)?;
+        self.emit_slice(closed.partial(), Table::clone(&keys), groups, context, emit)
     }
 
     /// `emit` is also given the first group of each table.
