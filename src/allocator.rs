@@ -18,7 +18,7 @@ const UNIT_BYTES: usize = 16;
 const CLASSES_PER_DOUBLING: usize = 4;
 const CLASSES: usize = Class::of_size(MAX_BLOCK_BYTES).index + 1;
 
-/// A thread's limits. Workers are charged for these bytes.
+/// The most that one thread keeps.
 const MAX_BLOCKS_PER_CLASS: usize = 32;
 const MAX_CACHED_BYTES: usize = 3 << 20;
 

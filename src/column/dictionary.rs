@@ -38,9 +38,12 @@ pub fn place_of_code(word: i64) -> Option<usize> {
     (word >= FIRST_CODE).then(|| (word - FIRST_CODE) as usize)
 }
 
-/// A copy of `words` in which each code has become the word at its place in `replacements`.
+/// A copy of `words` in which each code has become what `replace` gives for its row and its place in the dictionary.
 #[multiversion(targets("x86_64+avx2"))]
-pub fn replace_codes(words: &[i64], replacements: &[i64]) -> Vec<i64> {
+pub fn replace_codes<Replace: FnMut(usize, usize) -> i64>(
+    words: &[i64],
+    replace: &mut Replace,
+) -> Vec<i64> {
     const BLOCK_ROWS: usize = u64::BITS as usize;
     let mut replaced = Vec::with_capacity(words.len());
     for block in words.chunks(BLOCK_ROWS) {
@@ -54,7 +57,8 @@ pub fn replace_codes(words: &[i64], replacements: &[i64]) -> Vec<i64> {
         while codes != 0 {
             let row = codes.trailing_zeros() as usize;
             codes &= codes - 1;
-            replaced[first_row + row] = replacements[(block[row] - FIRST_CODE) as usize];
+            replaced[first_row + row] =
+                replace(first_row + row, (block[row] - FIRST_CODE) as usize);
         }
     }
     replaced

@@ -41,7 +41,7 @@ const CORRECTION_TARGETS: f64 = 1.0;
 
 /// A correction leaves a query at least this part of the share that its costs call for. A long backlog, as after a
 /// stall, then takes a little longer to drain, and costs few keys.
-const MIN_PART_BY_PACKET: f64 = 0.3;
+const MIN_PART_BY_PACKET: f64 = 0.25;
 const MIN_PART_DEFERRED: f64 = 0.2;
 const MIN_PART_BY_KEY: f64 = 0.65;
 

@@ -75,8 +75,8 @@ impl Partition {
             is_segment: vec![false; if marks_segments { packets.len() } else { 0 }],
         };
         let bounds = sample.shares.map(RankBound::of);
-        let unset = Keyed::of_key(&Key::new(0, false, [0; 2], None).0, 0, 0);
-        let mut block = [unset; BLOCK_PACKETS];
+        let mut keyed_packets = ByClass::<usize>::default();
+        let mut block = [None; BLOCK_PACKETS];
         let most_kept = count as f64 * sample.shares.into_iter().fold(0.0, f64::max);
         for shard in &mut partition.shards {
             shard.reserve(2 * most_kept as usize / SHARDS);
@@ -87,19 +87,18 @@ impl Partition {
             for index in start..count.min(start + BLOCK_PACKETS) {
                 if let Some(keyed) = partition.key_packet(packets, index, sample.seed) {
                     let Entry { hash, class, .. } = keyed.entry;
-                    block[kept % BLOCK_PACKETS] = keyed;
+                    block[kept % BLOCK_PACKETS] = Some(keyed);
                     kept += usize::from(hash.is_within(bounds[class as usize]));
-                    partition.left_out[class as usize] += 1;
+                    keyed_packets[class as usize] += 1;
                 }
             }
-            for keyed in &block[..kept] {
+            for keyed in block[..kept].iter().flatten() {
                 partition.kept[keyed.entry.class as usize] += 1;
                 partition.shards[keyed.shard()].push(keyed.entry);
             }
         }
-        for (left_out, kept) in partition.left_out.iter_mut().zip(partition.kept) {
-            *left_out -= kept;
-        }
+        partition.left_out =
+            std::array::from_fn(|class| keyed_packets[class] - partition.kept[class]);
         partition
     }
 

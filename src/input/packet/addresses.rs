@@ -65,5 +65,8 @@ pub fn address_columns(pairs: impl Iterator<Item = [StoredAddress; 2]>) -> [Colu
         codes[place] = dictionary.push(&Address::v6_bytes(address.to_be_bytes()));
     }
     let dictionary = Arc::new(dictionary);
-    sides.map(|words| with_marked_nulls(replace_codes(&words, &codes)).coded_by(&dictionary))
+    sides.map(|words| {
+        let words = replace_codes(&words, &mut |_, place| codes[place]);
+        with_marked_nulls(words).coded_by(&dictionary)
+    })
 }

@@ -30,6 +30,7 @@ pub type Ipv6Pair = [u128; 2];
 #[derive(Clone, Copy, Default)]
 pub struct CommonFields {
     /// The source and the destination, as the ports are. For IPv6 the first is the place of an [`Ipv6Pair`] in a list.
+    /// For a packet that is not ordinary it is the place of its layers in another.
     pub(super) addresses: [u32; 2],
     pub ports: [u16; 2],
     /// Zeros for UDP.

@@ -125,11 +125,14 @@ impl ParquetSink {
         let pending = std::mem::take(&mut self.pending);
         let column_bytes = (pending.heap_bytes() + more.heap_bytes()) / self.kinds.len().max(1);
         self.group_memory.resize(0);
+        let held_bytes = pending.heap_bytes() + column_bytes.min(MAX_ENCODER_BYTES);
+        let mut memory = self.account.reservation();
+        memory.resize(held_bytes);
         // Only a group that is finished within the caller's write may keep a large table of the caller's alive.
         let is_kept = !self.account.pool().is_tight() && more.allocated_bytes() <= MAX_GROUP_BYTES;
-        let kept_bytes = if is_kept { more.allocated_bytes() } else { 0 };
-        let mut memory = self.account.reservation();
-        memory.resize(pending.heap_bytes() + kept_bytes + column_bytes.min(MAX_ENCODER_BYTES));
+        if is_kept {
+            memory.resize(held_bytes + more.allocated_bytes());
+        }
         self.encoding = Some(EncodingGroup::new([pending, more], memory));
         if !is_kept {
             self.finish_group()?;

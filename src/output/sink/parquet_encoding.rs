@@ -10,7 +10,7 @@ use parquet::data_type::ByteArray;
 use parquet::errors::Result;
 use parquet::schema::types::Type as Schema;
 
-use crate::column::text::Printer;
+use crate::column::text::{Printer, to_string};
 use crate::column::time::SECOND_NS;
 use crate::column::{Cell, Column, Type, word_to_float};
 use crate::query::plan::Output;
@@ -100,20 +100,26 @@ fn double(kind: Type, word: i64) -> f64 {
     }
 }
 
-/// The values that are not NULL: text and bytes as they are, or addresses as they are printed. They share one buffer.
+/// The values that are not NULL: text and bytes as they are, or addresses as they are printed.
 fn byte_arrays(kind: Type, column: &Column) -> Vec<ByteArray> {
-    let mut printer = Printer::new(kind);
-    let mut bytes = Vec::new();
-    let mut ranges = Vec::with_capacity(column.len());
-    for cell in column.cells().filter(|cell| !cell.is_null()) {
-        let start = bytes.len();
-        match cell.bytes() {
-            Some(string) if kind != Type::Address => bytes.extend_from_slice(string),
-            _ => printer.print(cell, &mut bytes),
-        }
-        ranges.push(start..bytes.len());
+    let cells = column.cells().filter(|cell| !cell.is_null());
+    if kind != Type::Address {
+        let copy = |cell: Cell<'_>| match cell.bytes() {
+            Some(bytes) => bytes.to_vec().into(),
+            None => to_string(kind, cell).into_bytes().into(),
+        };
+        return cells.map(copy).collect();
     }
-    let bytes = Bytes::from(bytes);
-    let values = ranges.into_iter().map(|range| bytes.slice(range).into());
+    // Addresses are short, so they can share one buffer, of which the encoder's dictionary may keep all.
+    let mut printer = Printer::new(kind);
+    let mut text = Vec::new();
+    let mut ranges = Vec::with_capacity(column.len());
+    for cell in cells {
+        let start = text.len();
+        printer.print(cell, &mut text);
+        ranges.push(start..text.len());
+    }
+    let text = Bytes::from(text);
+    let values = ranges.into_iter().map(|range| text.slice(range).into());
     values.collect()
 }

@@ -1,4 +1,4 @@
-//! The groups of one or more closed panes or windows: each once, in order of time.
+//! The groups of one or more closed panes or windows: each once, in order of time, and not always of their keys.
 
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ pub enum ClosedGroups<'a> {
     /// Some groups of a partial aggregate, whose panes had no others.
     Part(&'a PartialAggregate, Range<usize>),
     /// One pane, whose keys are still in its index.
-    Indexed(i64, OpenPane),
+    Indexed(i64, Box<OpenPane>),
 }
 
 impl ClosedGroups<'_> {

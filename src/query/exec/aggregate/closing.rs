@@ -13,13 +13,13 @@ use super::partial::MergeTarget;
 #[cfg(feature = "agents")]
 use super::partial::PartialAggregate;
 #[cfg(feature = "agents")]
-use crate::column::time::END;
+use crate::column::{is_rising, time::END};
 use crate::error::Result;
 #[cfg(feature = "agents")]
 use crate::memory::Account;
 use crate::query::exec::charged::Charged;
 #[cfg(feature = "agents")]
-use crate::query::exec::codec::{StateReader, StateWriter};
+use crate::query::exec::codec::{StateReader, StateWriter, check};
 use crate::query::exec::context::Context;
 use crate::query::exec::emit::{ranges, row_list};
 
@@ -131,7 +131,7 @@ impl Panes {
         }
         (context.pause)();
         largest.index.drop_hash_tables()?;
-        Ok(ClosedGroups::Indexed(pane, largest))
+        Ok(ClosedGroups::Indexed(pane, largest.into()))
     }
 
     /// Frees a source that has been merged, unless it has groups of later panes.
@@ -184,6 +184,8 @@ impl Panes {
     /// Adds panes that were saved, or unloaded and then saved.
     pub fn load(&self, account: &Account, reader: &mut StateReader<'_>) -> Result<()> {
         let partial = PartialAggregate::load(account, &self.calls, self.keys.len(), reader)?;
+        let panes = partial.times();
+        check(is_rising(panes) && panes.last() != Some(&END))?;
         self.store_sealed(account, partial)
     }
 }

@@ -100,6 +100,7 @@ impl Aggregate for IntegerSum {
 
     #[inline(always)]
     fn result(self, sum: &WideSum) -> Result<Cell<'_>> {
+        // It is 0 with no term, and 1 for terms whose sum has not wrapped.
         match sum.wraps_and_mark {
             0 => Ok(Cell::Null),
             1 => Ok(Cell::Word(sum.wrapped)),

@@ -25,7 +25,7 @@ const MIN_GROUPS_IN_PLACE: usize = 48;
 
 /// The groups of one pane, which can take more rows.
 pub struct OpenPane {
-    /// Its keys are empty until the pane closes.
+    /// It has no keys.
     pub partial: PartialAggregate,
     /// Holds the keys, and gives each row its group.
     pub index: Index,
@@ -127,19 +127,24 @@ impl PaneStore {
         self.entries.keys().next().copied()
     }
 
-    /// `None` if no pane ends before `watermark`.
+    /// `None` if no pane ends before `watermark`. It finds the first panes that need no sort. If others come before those,
+    /// the others are sorted first. So the result always covers the first entry, and every group of the panes that it names.
     pub fn next_closing(&self, watermark: i64) -> Option<NextClosing> {
         let mut entries = self.entries.range(..watermark).peekable();
         let first_pane = *entries.peek()?.0;
-        // The last pane of the partial aggregates so far.
+        let unless_others_come_first = |pane: i64, closing: NextClosing| {
+            Some(if pane == first_pane {
+                closing
+            } else {
+                NextClosing::BySorting { until: pane }
+            })
+        };
+        // The last pane in which any partial aggregate so far has a group, apart from the one that is being looked at.
         let mut reach = START;
         while let Some((&pane, entry)) = entries.next() {
             let is_large = |open: &OpenPane| open.index.len() >= MIN_HASHED_GROUPS;
             if entry.open.iter().any(is_large) {
-                return Some(match pane == first_pane {
-                    true => NextClosing::ByHashing { pane },
-                    false => NextClosing::BySorting { until: pane },
-                });
+                return unless_others_come_first(pane, NextClosing::ByHashing { pane });
             }
             let mut sealed: Vec<&SealedPanes> = entry.sealed.iter().collect();
             sealed.sort_by_key(|sealed| sealed.last_pane());
@@ -149,13 +154,12 @@ impl PaneStore {
                 reach = reach.max(pane);
             }
             let Some(longest) = longest else { continue };
+
+            // It is alone from where the others end to where the next entry starts.
             let alone_from = pane.max(reach + 1);
             let until = entries.peek().map_or(watermark, |(next, _)| **next);
             if longest.groups_among(alone_from..until) >= MIN_GROUPS_IN_PLACE {
-                return Some(match alone_from == first_pane {
-                    true => NextClosing::InPlace { until },
-                    false => NextClosing::BySorting { until: alone_from },
-                });
+                return unless_others_come_first(alone_from, NextClosing::InPlace { until });
             }
             reach = reach.max(longest.last_pane());
         }

@@ -241,6 +241,7 @@ impl PackedKeys {
                 packing.pack(&words.columns, rows.clone(), &mut block);
                 slots.assign(&block, rows.len(), &mut found);
             }
+            slots.settle();
             found
         })
     }

@@ -25,7 +25,8 @@ const MAX_SPARE_KEYS: usize = 1 << 13;
 const MAX_SMALL_KEYS: usize = 1 << 11;
 const RECENT_ENTRIES: usize = 1 << 12;
 
-/// Keys of up to this many bits can have such an array, if it has at most so many places for each key or row so far.
+/// Keys of up to this many bits can be looked up *directly*, in an array with a place for each. It is made if it has at most
+/// so many places for each key so far and each row to come, and is kept if it has no more for each key alone.
 const MAX_DIRECT_BITS: u32 = u16::BITS;
 const MAX_DIRECT_PLACES_PER_ROW: usize = 32;
 
@@ -50,7 +51,7 @@ pub struct Slots {
     hasher: Hasher,
     /// While the table is small: by the high bits of a hash, the number of the last key that had them.
     recent: Vec<u16>,
-    /// By key, its number if it has one. While this is not empty, it stands in for the buckets.
+    /// By key, its number, or else 0, which `keys` shows to be wrong. While this is not empty, it stands in for the buckets.
     direct: Vec<u16>,
     /// The first buckets have room for this many keys.
     first_capacity: usize,
@@ -178,6 +179,13 @@ impl Slots {
             for (number, &key) in self.keys.iter().enumerate() {
                 self.direct[key as usize] = number as u16;
             }
+        }
+    }
+
+    /// Hears that the rows which [`Self::expect`] was told of have come.
+    pub fn settle(&mut self) {
+        if self.direct.len() > MAX_DIRECT_PLACES_PER_ROW * self.len() {
+            self.direct = Vec::new();
         }
     }
 

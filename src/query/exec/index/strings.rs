@@ -19,8 +19,8 @@ use crate::query::exec::charged::Measured;
 const SHORT_LANES: usize = 4;
 const SHORT_BYTES: usize = SHORT_LANES * size_of::<u64>();
 
-/// With this many rows for each string of a dictionary, all its strings are coded, whether or not a row has them.
-const MIN_ROWS_PER_STRING: usize = 4;
+/// In place of the word of a string that no row has had.
+const NOT_CODED: i64 = -1;
 
 #[derive(Default)]
 pub struct StringCodes {
@@ -31,7 +31,7 @@ pub struct StringCodes {
     /// Their places there, by their hashes.
     long_places: HashTable<u32>,
     hasher: DefaultHashBuilder,
-    /// The dictionary whose strings were last coded all at once, and their words. It can't change while this refers to it.
+    /// The last column's dictionary, which can't change while this refers to it, and the word for each of its strings.
     last_dictionary: Weak<Dictionary>,
     last_words: Vec<i64>,
 }
@@ -92,6 +92,8 @@ impl StringCodes {
     /// Frees what only [`Self::encode`] needs.
     pub fn drop_hash_tables(&mut self) {
         self.long_places = HashTable::new();
+        self.last_dictionary = Weak::new();
+        self.last_words = Vec::new();
         if let Some(short) = &mut self.short {
             short.drop_buckets();
         }
@@ -104,37 +106,33 @@ impl StringCodes {
         let Some((words, dictionary)) = column.words_and_codes().zip(column.dictionary()) else {
             return column.with_words(self.words_of(column.cells()));
         };
-        let own_words = if dictionary.len() * MIN_ROWS_PER_STRING <= words.len() {
-            self.words_of_all(dictionary)
-        } else {
-            &self.words_of_some(dictionary, words)
-        };
-        column.with_words(replace_codes(words, own_words))
-    }
-
-    /// A word for each string of a dictionary, which means nothing unless its code is among `words`.
-    fn words_of_some(&mut self, dictionary: &Dictionary, words: &[i64]) -> Vec<i64> {
-        let mut is_used = vec![false; dictionary.len()];
-        for place in words.iter().copied().filter_map(place_of_code) {
-            is_used[place] = true;
-        }
-        let used = rows_in(&is_used);
-        let string_at = |&place: &u32| Cell::Bytes(dictionary.string(place as usize));
-        let mut own_words = vec![0; dictionary.len()];
-        for (&place, word) in used.iter().zip(self.words_of(used.iter().map(string_at))) {
-            own_words[place as usize] = word;
-        }
-        own_words
-    }
-
-    /// The word for each string of a dictionary. A source and a destination share one, and so share this work.
-    fn words_of_all(&mut self, dictionary: &Arc<Dictionary>) -> &[i64] {
+        // A source and a destination share a dictionary, and so share the work on its strings.
         if self.last_dictionary.as_ptr() != Arc::as_ptr(dictionary) {
-            let strings = (0..dictionary.len()).map(|place| Cell::Bytes(dictionary.string(place)));
-            self.last_words = self.words_of(strings);
             self.last_dictionary = Arc::downgrade(dictionary);
+            self.last_words = vec![NOT_CODED; dictionary.len()];
         }
-        &self.last_words
+        let mut waiting_rows = Vec::new();
+        let mut is_wanted = vec![false; dictionary.len()];
+        let mut encoded = replace_codes(words, &mut |row, place| {
+            if self.last_words[place] == NOT_CODED {
+                waiting_rows.push(row);
+                is_wanted[place] = true;
+            }
+            self.last_words[place]
+        });
+
+        let wanted = rows_in(&is_wanted);
+        let string_at = |&place: &u32| Cell::Bytes(dictionary.string(place as usize));
+        for (&place, word) in wanted
+            .iter()
+            .zip(self.words_of(wanted.iter().map(string_at)))
+        {
+            self.last_words[place as usize] = word;
+        }
+        for row in waiting_rows {
+            encoded[row] = self.last_words[(words[row] - FIRST_CODE) as usize];
+        }
+        column.with_words(encoded)
     }
 
     fn words_of<'a>(&mut self, cells: impl ExactSizeIterator<Item = Cell<'a>>) -> Vec<i64> {

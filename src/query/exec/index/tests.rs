@@ -113,6 +113,28 @@ fn every_port_has_a_number_and_keeps_it_when_keys_widen() {
 }
 
 #[test]
+fn an_index_of_few_keys_stays_small() {
+    let account = Account::for_query(&Pool::unlimited());
+    let mut addresses = Index::new(&account, 1);
+    let mut ports = Index::new(&account, 1);
+    for batch in 0..100 {
+        // Every batch has other sources, which share a dictionary with its one destination.
+        let mut dictionary = Dictionary::default();
+        let destination = dictionary.push(&Address::v6_bytes([0; 16]));
+        for source in 1..200 {
+            let octets = u128::to_be_bytes(1_000 * batch + source);
+            dictionary.push(&Address::v6_bytes(octets));
+        }
+        let column = Column::from(vec![destination; 4_000]).coded_by(&Arc::new(dictionary));
+        addresses.assign(&Table::new(4_000, vec![column])).unwrap();
+        let column = Column::from([53, 50_000].repeat(2_000));
+        ports.assign(&Table::new(4_000, vec![column])).unwrap();
+    }
+    assert!(addresses.len() == 1 && addresses.charged_bytes() < 8 << 10);
+    assert!(ports.len() == 2 && ports.charged_bytes() < 8 << 10);
+}
+
+#[test]
 fn narrow_keys_sort_by_one_word_with_nulls_last() {
     let numbers = |cells: [Option<i64>; 5]| cells.into_iter().map(Cell::from).collect();
     let keys = vec![

@@ -53,8 +53,8 @@ impl PartitionedSessions {
     /// The operator for an aggregate over sessions of packets, and the stateless plan that is to feed it. `None` for any
     /// other plan, for few threads, and unless some key is a bare column, whose rank can't fail.
     pub fn of(plan: &Plan, helpers: Helpers, account: &Account) -> Option<(Self, Plan)> {
-        let partition_count = (helpers.threads / THREADS_PER_PARTITION).min(MAX_PARTITIONS);
-        if partition_count < 2 {
+        let count = (helpers.threads / THREADS_PER_PARTITION).min(MAX_PARTITIONS);
+        if count < 2 {
             return None;
         }
         let &Plan::Aggregate {
@@ -76,7 +76,6 @@ impl PartitionedSessions {
         let mut exprs: Vec<Expr> = (0..packets.width()).map(Expr::Column).collect();
         exprs.push(Expr::Apply(rank, ranked_keys));
 
-        let count = partition_count;
         let first_rank = |partition: usize| float_to_word(partition as f64 / count as f64);
         let new_partition = |partition| {
             let groups = KeyedGroups::new(account, time, Some(gap_ns), keys.clone(), calls.clone());

@@ -23,7 +23,8 @@ use crate::query::exec::emit::{Emit, emit_charged, row_list};
 use crate::query::exec::sorting::{ascending, sorted_order};
 use crate::query::plan::{AGGREGATE_KEYS_COLUMN, Call, Expr, Grouping, WindowShape};
 
-/// The most slices of a large window that are held while helpers make them.
+/// Helpers make the rows of a window that has at least this many slices, and hold at most so many at once.
+const MIN_SLICES_TO_SPREAD: usize = 3;
 const MAX_SLICES_AT_ONCE: usize = 8;
 
 pub struct Windows {
@@ -92,7 +93,10 @@ impl WindowRows {
         }
         let order = self.order_of_wanted(closed, context)?;
         let slices: Vec<&[u32]> = order.chunks(closed.groups_per_slice()).collect();
-        if let Some(helpers) = self.helpers.filter(|_| slices.len() > 2) {
+        if let Some(helpers) = self
+            .helpers
+            .filter(|_| slices.len() >= MIN_SLICES_TO_SPREAD)
+        {
             let mut rounds = slices.chunks(helpers.threads.min(MAX_SLICES_AT_ONCE));
             return rounds.try_for_each(|slices| {
                 let tables = self.rows_of_slices(closed, slices, helpers, context.account);
@@ -106,6 +110,7 @@ impl WindowRows {
     }
 
     /// Makes the rows of some slices at the same time. Reading groups out of their order mostly waits for memory.
+    /// A plan that has helpers loses nothing, so it has no loss log.
     fn rows_of_slices(
         &self,
         closed: &ClosedGroups<'_>,
@@ -122,7 +127,7 @@ impl WindowRows {
                     let mut made = Table::default();
                     let emitted =
                         self.emit_groups(closed, groups, Context::plain(account), &mut |rows| {
-                            made = rows;
+                            made.append(&rows);
                             Ok(())
                         });
                     *table = emitted.and_then(|()| Charged::adopt(account, made));
