@@ -36,6 +36,10 @@ const LATE_PART_OF_TARGET: f64 = 0.5;
 /// Dropped batches leave a query on connections with no rows. So its priority misses the target for a moment first.
 const LATE_PART_OF_TARGET_WITH_CONNECTIONS: f64 = 2.0;
 
+/// The queries of a saturated priority all drop a batch when their median backlog is this part of the buffer. Few then come
+/// to drop batches by themselves, which would save no decoding.
+const COMMON_DROP_PART: f64 = 0.75;
+
 /// A backlog is brought to the buffer's size in this multiple of the target. Less would make the shares swing.
 const CORRECTION_TARGETS: f64 = 1.0;
 
@@ -99,8 +103,9 @@ impl Priority<'_> {
         }
         let is_sampled = shares.iter().any(|&share| share < 1.0);
         let is_busy = self.queries.iter().any(|query| query.backlog > 0);
-        let drops_for_all =
-            is_saturated && is_busy && self.median_backlog_ns() > kept_backlog_ns / 2.0;
+        let drops_for_all = is_saturated
+            && is_busy
+            && self.median_backlog_ns() > COMMON_DROP_PART * kept_backlog_ns;
 
         let max_wait_ns = MAX_DRAIN_NS.max(self.goal.target_ns as f64);
         for (index, share) in shares.into_iter().enumerate() {

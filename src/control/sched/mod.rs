@@ -21,7 +21,7 @@ const FIRST_SLICE_PARTS: u64 = 16;
 
 /// It gets one part fewer for each such time that it has lasted, and at most half. So a small window closes on the time
 /// that is spare, and a large one still closes within seconds.
-const AGE_FOR_EACH_PART_NS: u64 = 250_000_000;
+const AGE_FOR_EACH_PART_NS: u64 = 500_000_000;
 
 /// For how long a worker may run waiting jobs after a slice that took `slice_ns`, of work that began `age_ns` ago.
 pub fn time_between_slices_ns(slice_ns: u64, age_ns: u64) -> u64 {
