@@ -62,7 +62,8 @@ pub fn read<'a>(field: DnsField, data: &[u8], scratch: &'a mut Vec<u8>) -> Optio
                 scratch.extend_from_slice(label.as_slice());
                 scratch.push(b'.');
             }
-            // Any other name is written as in a zone file, where a byte outside printable ASCII is \DDD.
+            // Only the dots between labels may be other than plain. Otherwise the name is written as in a zone file,
+            // where a byte outside printable ASCII is \DDD.
             let plain_bytes = scratch.iter().filter(|&&byte| is_plain(byte)).count();
             let is_all_plain = plain_bytes + name.label_count() - 1 == scratch.len();
             scratch.pop();

@@ -11,7 +11,7 @@ use super::packets::{BatchPackets, Place};
 use super::slice::PacketSlice;
 use super::streams::PacketStream;
 use crate::catalog::{Emit, NUMBER, RowOrder, Source, Stream};
-use crate::column::{Column, Direction, Selection, Table, sort};
+use crate::column::{Column, Direction, Selection, Table, order_by};
 use crate::error::Result;
 use crate::input::packet::{ColumnOrigin, PacketColumn};
 
@@ -224,8 +224,8 @@ impl Batch {
         if all.rows == 0 {
             return all;
         }
-        let sorted = sort(all.rows, [(&numbers.columns[0], Direction::default())]);
-        all.take(&sorted.order)
+        let order = order_by(all.rows, [(&numbers.columns[0], Direction::default())]);
+        all.take(&order)
     }
 
     /// Some columns of some of a slice's rows in `stream`.

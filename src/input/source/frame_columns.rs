@@ -173,7 +173,10 @@ impl ParsedFrames {
                 Some(side) => self.other_addresses(frames).sides[side as usize].clone(),
                 None => self.column(frames, column, Some(other_rows)),
             })?;
-        Some(members.map_or_else(|| all.clone(), |rows| all.take_rising(rows)))
+        Some(match members {
+            Some(rows) => all.take_rising(rows),
+            None => all,
+        })
     }
 
     fn other_addresses(&self, frames: &Frames) -> &OtherAddresses {

@@ -142,6 +142,12 @@ impl Default for LossTotals {
     }
 }
 
+impl LossTotals {
+    fn has_unplanned_loss(&self) -> bool {
+        !self.is_overall_known || self.overall.lost > 0
+    }
+}
+
 impl LossLog {
     pub fn new(plan: &Plan) -> Self {
         let shapes = plan.shapes();
@@ -300,14 +306,13 @@ impl LossLog {
 
     /// Whether any packet may have been lost other than by sampling.
     pub fn has_unplanned_loss(&self) -> bool {
-        let totals = self.totals.lock();
-        !totals.is_overall_known || totals.overall.lost > 0
+        self.totals.lock().has_unplanned_loss()
     }
 
     /// Whether it is known that no packet has been sampled or lost.
     pub fn has_lost_nothing(&self) -> bool {
         let totals = self.totals.lock();
-        totals.is_overall_known && totals.overall.lost == 0 && totals.overall.lowest_share == 1.0
+        !totals.has_unplanned_loss() && totals.overall.lowest_share == 1.0
     }
 
     /// The admitted share of a span's packets that passed the filters, times [`Self::survived`]. Where only whole
@@ -328,7 +333,7 @@ impl LossLog {
     /// The share of a span's packets that survived unplanned loss; `None` if that is unknown.
     pub fn survived(&self, span: Range<i64>) -> Option<f64> {
         let totals = self.totals.lock();
-        if totals.is_overall_known && totals.overall.lost == 0 {
+        if !totals.has_unplanned_loss() {
             return Some(1.0);
         }
         Some(self.counts(&totals, span)?.survived_share())

@@ -48,9 +48,16 @@ pub struct PaneTiming {
 }
 
 impl PaneTiming {
-    pub(super) fn pane_of(self, time: i64) -> i64 {
+    fn pane_of(self, time: i64) -> i64 {
         time.saturating_add(self.pane_ns - 1 - time.rem_euclid(self.pane_ns))
             .min(LAST_PANE)
+    }
+
+    /// The pane of the row `start`, and the row after that pane's last. `times` are in order of pane.
+    pub(super) fn pane_from(self, times: &[i64], start: usize) -> (i64, usize) {
+        let pane = self.pane_of(times[start]);
+        let later_rows = leading_count(&times[start + 1..], |&time| time <= pane);
+        (pane, start + 1 + later_rows)
     }
 }
 
@@ -209,13 +216,10 @@ impl Panes {
         let mut panes = Vec::new();
         let mut positions = Vec::with_capacity(input.len());
         while positions.len() < input.len() {
-            let mut pane = LAST_PANE;
-            let mut end = input.len();
-            if let Some(timing) = timing {
-                let rest = &times[positions.len()..];
-                pane = timing.pane_of(rest[0]);
-                end = positions.len() + 1 + leading_count(&rest[1..], |&time| time <= pane);
-            }
+            let (pane, end) = match timing {
+                Some(timing) => timing.pane_from(times, positions.len()),
+                None => (LAST_PANE, input.len()),
+            };
             positions.resize(end, panes.len() as i64);
             panes.push(pane);
         }

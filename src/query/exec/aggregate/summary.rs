@@ -5,7 +5,7 @@ use super::pane_input::PaneInput;
 use super::pane_store::with_pane;
 use super::panes::{LAST_PANE, PaneTiming, Panes, in_order_of_pane};
 use super::partial::PartialAggregate;
-use crate::column::{Table, leading_count};
+use crate::column::Table;
 use crate::error::Result;
 use crate::query::exec::context::Context;
 use crate::query::exec::index::Index;
@@ -100,14 +100,14 @@ fn pane_ends(
         return Some(vec![(LAST_PANE, rows)]);
     };
     let mut ends = Vec::new();
-    let mut end = 0;
-    while end < rows {
+    let mut start = 0;
+    while start < rows {
         if ends.len() == max_panes {
             return None;
         }
-        let pane = timing.pane_of(times[end]);
-        end += 1 + leading_count(&times[end + 1..], |&time| time <= pane);
+        let (pane, end) = timing.pane_from(times, start);
         ends.push((pane, end));
+        start = end;
     }
     Some(ends)
 }

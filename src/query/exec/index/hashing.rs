@@ -11,7 +11,6 @@ use multiversion::multiversion;
 use super::packing::{BLOCK_ROWS, Lane};
 use crate::column::SPREAD_32;
 
-#[derive(Clone)]
 pub struct Hasher {
     /// One for each lane.
     seeds: Vec<u64>,

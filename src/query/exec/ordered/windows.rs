@@ -93,20 +93,21 @@ impl WindowRows {
         }
         let order = self.order_of_wanted(closed, context)?;
         let slices: Vec<&[u32]> = order.chunks(closed.groups_per_slice()).collect();
-        if let Some(helpers) = self
-            .helpers
-            .filter(|_| slices.len() >= MIN_SLICES_TO_SPREAD)
-        {
-            let mut rounds = slices.chunks(helpers.threads.min(MAX_SLICES_AT_ONCE));
-            return rounds.try_for_each(|slices| {
-                let tables = self.rows_of_slices(closed, slices, helpers, context.account);
-                tables
-                    .into_iter()
-                    .try_for_each(|rows| emit_charged(rows?, emit))
-            });
+        match self.helpers {
+            Some(helpers) if slices.len() >= MIN_SLICES_TO_SPREAD => {
+                for round in slices.chunks(helpers.threads.min(MAX_SLICES_AT_ONCE)) {
+                    for rows in self.rows_of_slices(closed, round, helpers, context.account) {
+                        emit_charged(rows?, emit)?;
+                    }
+                }
+            }
+            _ => {
+                for groups in slices {
+                    self.emit_groups(closed, groups, context, emit)?;
+                }
+            }
         }
-        let mut slices = slices.into_iter();
-        slices.try_for_each(|groups| self.emit_groups(closed, groups, context, emit))
+        Ok(())
     }
 
     /// Makes the rows of some slices at the same time. Reading groups out of their order mostly waits for memory.
@@ -119,22 +120,28 @@ impl WindowRows {
         account: &Account,
     ) -> Vec<Result<Charged<Table>>> {
         let mut tables = Vec::from_iter(slices.iter().map(|_| Ok(Charged::empty(account))));
-        let tasks = tables
-            .iter_mut()
-            .zip(slices)
-            .map(|(table, groups)| -> Task<'_> {
-                Box::new(move || {
-                    let mut made = Table::default();
-                    let emitted =
-                        self.emit_groups(closed, groups, Context::plain(account), &mut |rows| {
-                            made.append(&rows);
-                            Ok(())
-                        });
-                    *table = emitted.and_then(|()| Charged::adopt(account, made));
-                })
-            });
-        (helpers.run_all)(tasks.collect());
+        let mut tasks: Vec<Task<'_>> = Vec::new();
+        for (table, groups) in tables.iter_mut().zip(slices) {
+            tasks.push(Box::new(move || {
+                *table = self.rows_of(closed, groups, account)
+            }));
+        }
+        (helpers.run_all)(tasks);
         tables
+    }
+
+    fn rows_of(
+        &self,
+        closed: &ClosedGroups<'_>,
+        groups: &[u32],
+        account: &Account,
+    ) -> Result<Charged<Table>> {
+        let mut made = Table::default();
+        self.emit_groups(closed, groups, Context::plain(account), &mut |rows| {
+            made.append(&rows);
+            Ok(())
+        })?;
+        Charged::adopt(account, made)
     }
 
     fn emit_groups(
