@@ -3,10 +3,7 @@
 //! A *code* is a word from [`FIRST_CODE`] up, and stands for a string of some dictionary. Any lower word stands for itself.
 //! So a column of addresses stays a column of words when some of them are IPv6.
 
-use multiversion::multiversion;
-
 use super::cell::Cell;
-use super::mask::bits_of;
 
 /// It is above the word of every host number and IPv4 address, and is how the string of an IPv6 address starts.
 pub const FIRST_CODE: i64 = 2 << 32;
@@ -38,30 +35,30 @@ pub fn place_of_code(word: i64) -> Option<usize> {
     (word >= FIRST_CODE).then(|| (word - FIRST_CODE) as usize)
 }
 
-/// A copy of `words` in which each code has become what `replace` gives for its row and its place in the dictionary.
-#[multiversion(targets("x86_64+avx2"))]
-pub fn replace_codes<Replace: FnMut(usize, usize) -> i64>(
-    words: &[i64],
-    replace: &mut Replace,
-) -> Vec<i64> {
-    const BLOCK_ROWS: usize = u64::BITS as usize;
-    let mut replaced = Vec::with_capacity(words.len());
-    for block in words.chunks(BLOCK_ROWS) {
-        let first_row = replaced.len();
-        replaced.extend_from_slice(block);
-        let mut is_code = [false; BLOCK_ROWS];
-        for (is_code, &word) in is_code.iter_mut().zip(block) {
-            *is_code = word >= FIRST_CODE;
-        }
-        let mut codes = bits_of(&is_code);
-        while codes != 0 {
-            let row = codes.trailing_zeros() as usize;
-            codes &= codes - 1;
-            replaced[first_row + row] =
-                replace(first_row + row, (block[row] - FIRST_CODE) as usize);
-        }
+/// The place of a code plus one, and 0 for any other word. A table with one such entry needs no branch to tell them apart.
+#[inline(always)]
+fn entry_of(word: i64) -> usize {
+    (word.max(FIRST_CODE - 1) - (FIRST_CODE - 1)) as usize
+}
+
+/// For each of a dictionary's `strings`, whether `words` has its code.
+pub fn used_places(words: &[i64], strings: usize) -> Vec<bool> {
+    let mut is_used = vec![false; 1 + strings];
+    for &word in words {
+        is_used[entry_of(word)] = true;
     }
-    replaced
+    is_used.split_off(1)
+}
+
+/// A copy of `words` in which each code has become the word at its place in `replacements`.
+pub fn replace_codes(words: &[i64], replacements: &[i64]) -> Vec<i64> {
+    let mut changes = vec![0];
+    let codes = replacements.iter().zip(FIRST_CODE..);
+    changes.extend(codes.map(|(replacement, code)| replacement ^ code));
+    words
+        .iter()
+        .map(|&word| word ^ changes[entry_of(word)])
+        .collect()
 }
 
 /// Whether a string sorts above every word that is no code.

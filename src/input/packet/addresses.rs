@@ -66,7 +66,7 @@ pub fn address_columns(pairs: impl Iterator<Item = [StoredAddress; 2]>) -> [Colu
     }
     let dictionary = Arc::new(dictionary);
     sides.map(|words| {
-        let words = replace_codes(&words, &mut |_, place| codes[place]);
+        let words = replace_codes(&words, &codes);
         with_marked_nulls(words).coded_by(&dictionary)
     })
 }

@@ -71,11 +71,11 @@ impl ClosedGroups<'_> {
 
     /// All the groups, in order of time and then of their keys.
     pub fn order(&self, account: &Account) -> Result<Charged<Vec<u32>>> {
+        if let Self::Indexed(_, open) = self {
+            return open.index.order();
+        }
         let groups = self.groups();
-        let keys = match self {
-            Self::Indexed(_, open) => open.index.sort_keys()?,
-            _ => self.keys_in(account, groups.clone())?,
-        };
+        let keys = self.keys_in(account, groups.clone())?;
         let mut order = sorted_order(account, keys.rows, &ascending(&keys.columns))?;
         for group in order.in_place() {
             *group += groups.start as u32;

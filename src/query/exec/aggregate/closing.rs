@@ -116,7 +116,7 @@ impl Panes {
             for groups in ranges(0..other.index.len(), MERGE_SLICE_GROUPS) {
                 (context.pause)();
                 let from = row_list(groups);
-                let into = largest.index.assign(&*other.index.keys_at(&from)?)?.numbers;
+                let into = largest.index.assign(&*other.index.keys_at(&from)?)?;
                 largest.partial.grow_accumulators_to(largest.index.len())?;
                 largest.partial.merge(&other.partial, &from, &into)?;
             }

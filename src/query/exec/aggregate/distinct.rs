@@ -9,7 +9,7 @@ use crate::query::exec::charged::{Charged, growth_bytes};
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter, check};
 use crate::query::exec::emit::{EMIT_ROWS, rows_per_emit};
-use crate::query::exec::index::Index;
+use crate::query::exec::index::{Index, first_rows};
 
 pub struct Distinct {
     /// The call without DISTINCT.
@@ -63,13 +63,13 @@ impl Pairs {
         let group_words: Vec<i64> = groups.iter().map(|&group| i64::from(group)).collect();
         let mut pairs = arguments.clone();
         pairs.columns.insert(0, group_words.into());
-        let new_rows = self.index.assign(&pairs)?.new_rows;
+        let known = self.previous_pair.len();
+        let new_rows = first_rows(&self.index.assign(&pairs)?, known);
 
-        let known = self.previous_pair.len() as u32;
         let last_pair = self.last_pair.in_place();
         let bytes = growth_bytes(&self.previous_pair, new_rows.len());
         self.previous_pair.grow(bytes, |previous_pair| {
-            for (&row, pair) in new_rows.iter().zip(known..) {
+            for (&row, pair) in new_rows.iter().zip(known as u32..) {
                 let last = &mut last_pair[groups[row as usize] as usize];
                 previous_pair.push(std::mem::replace(last, pair));
             }

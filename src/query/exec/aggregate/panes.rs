@@ -196,10 +196,7 @@ impl Panes {
             partial.grow_accumulators_to(1)?;
             return input.add_to(partial, Groups::All(0), &self.calls, context);
         }
-        let groups = open
-            .index
-            .assign(&input.keys(&self.keys, context)?)?
-            .numbers;
+        let groups = open.index.assign(&input.keys(&self.keys, context)?)?;
         partial.grow_accumulators_to(open.index.len())?;
         input.add_to(partial, Groups::Each(&groups), &self.calls, context)
     }
@@ -232,7 +229,7 @@ impl Panes {
             let mut keys = input.keys(&self.keys, context)?;
             keys.columns.insert(0, positions.into());
             let mut index = Index::new(context.account, 0);
-            let groups = index.assign(&keys)?.numbers;
+            let groups = index.assign(&keys)?;
             let mut keys = index.into_keys()?;
             let positions = keys.columns[0].words().iter();
             let group_panes: Vec<i64> = positions.map(|&index| panes[index as usize]).collect();

@@ -71,7 +71,7 @@ impl Panes {
         mut index: Index,
         context: Context<'_>,
     ) -> Result<SummaryPart> {
-        let numbers = index.assign(&rows.keys(&self.keys, context)?)?.numbers;
+        let numbers = index.assign(&rows.keys(&self.keys, context)?)?;
         index.drop_buckets()?;
         let keys = with_pane(pane, index.keys()?)?;
         let mut groups = PartialAggregate::with_keys(context.account, &self.calls, keys)?;

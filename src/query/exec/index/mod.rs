@@ -9,12 +9,12 @@ mod slots;
 mod strings;
 
 use self::packing::{BLOCK_ROWS, Extent, Packing};
-pub use self::slots::KeyNumbers;
 use self::slots::Slots;
 use self::strings::StringCodes;
 use super::charged::Charged;
 use super::emit::{EMIT_ROWS, ranges};
-use crate::column::{Column, Table};
+use super::sorting::{ascending, sorted_order};
+use crate::column::{Column, Table, bitmap_bytes, order_by_bitmap, rows_where};
 use crate::error::Result;
 use crate::memory::Account;
 
@@ -102,7 +102,7 @@ impl Index {
     }
 
     /// The number of each row's key. Keys that are new get the next numbers.
-    pub fn assign(&mut self, keys: &Table) -> Result<KeyNumbers> {
+    pub fn assign(&mut self, keys: &Table) -> Result<Vec<u32>> {
         self.layouts.resize(keys.columns.len(), Layout::Words);
         let mut words = Vec::with_capacity(keys.columns.len());
         for (seen, column) in self.layouts.iter_mut().zip(&keys.columns) {
@@ -187,17 +187,27 @@ impl Index {
         Ok(())
     }
 
-    /// One row for each distinct key, which sorts as the key does. Narrow keys take one column in all.
-    pub fn sort_keys(&self) -> Result<Charged<Table>> {
+    /// The numbers of all keys, in ascending order of the keys.
+    pub fn order(&self) -> Result<Charged<Vec<u32>>> {
+        let account = &self.account;
         let are_words = self.layouts.iter().all(|&layout| layout == Layout::Words);
-        let is_narrow = are_words && Extent::fit_in_one_word(&self.extents);
+        let bits = Extent::total_bits(&self.extents);
+        let is_narrow = are_words && bits < i64::BITS;
         let Some(PackedKeys { packing, slots }) = self.packed.as_ref().filter(|_| is_narrow) else {
-            return self.keys();
+            let keys = self.keys()?;
+            return sorted_order(account, keys.rows, &ascending(&keys.columns));
         };
-        Charged::build(&self.account, slots.len() * size_of::<i64>(), || {
-            let words = packing.ordered_words(slots.keys(), &self.extents);
-            Ok(Table::new(slots.len(), vec![words.into()]))
-        })
+        let words = Charged::build(account, slots.len() * size_of::<i64>(), || {
+            Ok(Column::from(
+                packing.ordered_words(slots.keys(), &self.extents),
+            ))
+        })?;
+        match bitmap_bytes(slots.len(), bits) {
+            Some(bytes) => {
+                Charged::build(account, bytes, || Ok(order_by_bitmap(words.words(), bits)))
+            }
+            None => sorted_order(account, slots.len(), &ascending([&*words])),
+        }
     }
 
     /// The values of packed keys.
@@ -224,18 +234,27 @@ impl Index {
     }
 }
 
+/// The rows that brought a new key, given their `numbers` from an index that had `known_keys` before them.
+pub fn first_rows(numbers: &[u32], known_keys: usize) -> Vec<u32> {
+    let mut next = known_keys as u32;
+    rows_where(numbers.iter().map(|&number| {
+        let is_new = number == next;
+        next += u32::from(is_new);
+        is_new
+    }))
+}
+
 fn with_spare_room(expected_keys: usize) -> usize {
     expected_keys + expected_keys / SPARE_PARTS
 }
 
 impl PackedKeys {
-    fn assign(&mut self, words: &Table, extents: &[Extent]) -> Result<KeyNumbers> {
+    fn assign(&mut self, words: &Table, extents: &[Extent]) -> Result<Vec<u32>> {
         let packing = &self.packing;
         let bytes = self.slots.growth_bytes(words.rows);
         self.slots.grow(bytes, |slots| {
             slots.expect(words.rows, packing.used_bits(extents));
-            let mut found = KeyNumbers::default();
-            found.numbers.reserve(words.rows);
+            let mut found = Vec::with_capacity(words.rows);
             let mut block = vec![[0; BLOCK_ROWS]; packing.lanes];
             for rows in ranges(0..words.rows, BLOCK_ROWS) {
                 packing.pack(&words.columns, rows.clone(), &mut block);

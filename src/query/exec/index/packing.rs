@@ -63,10 +63,10 @@ impl Extent {
         self.has_nulls |= column.valid().is_some();
     }
 
-    /// Whether [`Packing::ordered_words`] has room for columns of these extents.
-    pub fn fit_in_one_word(extents: &[Self]) -> bool {
+    /// The bits that [`Packing::ordered_words`] needs for columns of these extents.
+    pub fn total_bits(extents: &[Self]) -> u32 {
         let bits_of = |extent: &Self| extent.bits() + u32::from(extent.has_nulls);
-        extents.iter().map(bits_of).sum::<u32>() < i64::BITS
+        extents.iter().map(bits_of).sum()
     }
 
     fn bits(self) -> u32 {

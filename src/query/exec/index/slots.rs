@@ -6,6 +6,8 @@
 //!
 //! Keys of few bits, such as ports, need no hash. Each has its own place in an array.
 
+use std::hint::select_unpredictable;
+
 use super::hashing::Hasher;
 use super::packing::{BLOCK_ROWS, Lane};
 use crate::column::bits_of;
@@ -30,6 +32,10 @@ const RECENT_ENTRIES: usize = 1 << 12;
 const MAX_DIRECT_BITS: u32 = u16::BITS;
 const MAX_DIRECT_PLACES_PER_ROW: usize = 32;
 
+/// In that array, the number of a key that has not come. The array is given up before a key could get this number, and is
+/// not made for over half as many keys.
+const ABSENT: u16 = u16::MAX;
+
 /// The lowest and the highest bit of each slot's tag.
 const LOW_BITS: u64 = (u64::MAX / 0xff) >> (8 * (8 - BUCKET_SLOTS));
 const HIGH_BITS: u64 = LOW_BITS << 7;
@@ -51,19 +57,10 @@ pub struct Slots {
     hasher: Hasher,
     /// While the table is small: by the high bits of a hash, the number of the last key that had them.
     recent: Vec<u16>,
-    /// By key, its number, or else 0, which `keys` shows to be wrong. While this is not empty, it stands in for the buckets.
+    /// By key, its number or [`ABSENT`]. While this is not empty, it stands in for the buckets.
     direct: Vec<u16>,
     /// The first buckets have room for this many keys.
     first_capacity: usize,
-}
-
-/// The result of looking up a batch of keys.
-#[derive(Default)]
-pub struct KeyNumbers {
-    /// The number of each row's key.
-    pub numbers: Vec<u32>,
-    /// The rows that brought a new key, in order.
-    pub new_rows: Vec<u32>,
 }
 
 impl Bucket {
@@ -170,12 +167,14 @@ impl Slots {
     /// Hears that so many rows are to come, and that no key so far or among them has a bit above the lowest `key_bits`.
     pub fn expect(&mut self, rows: usize, key_bits: u32) {
         let places = 1 << key_bits.min(MAX_DIRECT_BITS);
-        let is_worth_clearing = places <= MAX_DIRECT_PLACES_PER_ROW * (self.len() + rows);
-        if key_bits > MAX_DIRECT_BITS || (places > self.direct.len() && !is_worth_clearing) {
+        let fits = key_bits <= MAX_DIRECT_BITS && places.min(self.len() + rows) <= ABSENT.into();
+        let is_worth_making = places <= MAX_DIRECT_PLACES_PER_ROW * (self.len() + rows)
+            && self.len() <= usize::from(ABSENT / 2);
+        if !fits || (places > self.direct.len() && !is_worth_making) {
             self.direct = Vec::new();
         } else if places > self.direct.len() {
             self.drop_buckets();
-            self.direct = vec![0; places];
+            self.direct = vec![ABSENT; places];
             for (number, &key) in self.keys.iter().enumerate() {
                 self.direct[key as usize] = number as u16;
             }
@@ -189,8 +188,8 @@ impl Slots {
         }
     }
 
-    /// Looks up the first `rows` keys of a block, and adds those that are new. They are the next rows of `found`.
-    pub fn assign(&mut self, block: &[Lane], rows: usize, found: &mut KeyNumbers) {
+    /// Looks up the first `rows` keys of a block, and adds those that are new. Their numbers are appended to `found`.
+    pub fn assign(&mut self, block: &[Lane], rows: usize, found: &mut Vec<u32>) {
         if !self.direct.is_empty() {
             return self.assign_directly(&block[0][..rows], found);
         }
@@ -204,32 +203,25 @@ impl Slots {
         }
     }
 
-    fn assign_directly(&mut self, keys: &[u64], found: &mut KeyNumbers) {
+    fn assign_directly(&mut self, keys: &[u64], found: &mut Vec<u32>) {
         let known_keys = self.keys.len();
-        self.keys.resize(known_keys + keys.len(), u64::MAX);
-        let (known, direct) = (&mut self.keys[..], &mut self.direct[..]);
-        let mut numbers = [0; BLOCK_ROWS];
-        let mut new_rows = [0; BLOCK_ROWS];
-        let mut new_keys = 0;
-        // Every row is written as the next new key, and is then overwritten if it is not one. So no branch depends on that.
-        for ((&key, number), row) in keys.iter().zip(&mut numbers).zip(found.numbers.len()..) {
-            let guess = direct[key as usize];
-            let is_new = known[usize::from(guess)] != key;
-            let next = known_keys + new_keys;
-            let chosen = std::hint::select_unpredictable(is_new, next as u16, guess);
-            direct[key as usize] = chosen;
-            *number = chosen.into();
-            known[next] = std::hint::select_unpredictable(is_new, key, u64::MAX);
-            new_rows[new_keys % BLOCK_ROWS] = row as u32;
-            new_keys += usize::from(is_new);
-        }
-        self.keys.truncate(known_keys + new_keys);
-        found.numbers.extend_from_slice(&numbers[..keys.len()]);
-        found.new_rows.extend_from_slice(&new_rows[..new_keys]);
+        let direct = &mut self.direct[..];
+        let mut new_keys = [0; BLOCK_ROWS];
+        let mut count = 0;
+        // Every key is written as the next new one, and is then overwritten if it is not. So no branch depends on that.
+        found.extend(keys.iter().map(|&key| {
+            let number = &mut direct[key as usize];
+            let is_new = *number == ABSENT;
+            *number = select_unpredictable(is_new, (known_keys + count) as u16, *number);
+            new_keys[count % BLOCK_ROWS] = key;
+            count += usize::from(is_new);
+            u32::from(*number)
+        }));
+        self.keys.extend_from_slice(&new_keys[..count]);
     }
 
     #[inline(always)]
-    fn assign_lanes(&mut self, block: &[Lane], rows: usize, found: &mut KeyNumbers) {
+    fn assign_lanes(&mut self, block: &[Lane], rows: usize, found: &mut Vec<u32>) {
         let rows = rows.min(BLOCK_ROWS);
         let hashes = self.hasher.hashes(block);
         let is_small = self.keys.len() <= MAX_SMALL_KEYS * block.len();
@@ -261,14 +253,14 @@ impl Slots {
             while misses != 0 {
                 let row = (first + misses.trailing_zeros() as usize) % BLOCK_ROWS;
                 misses &= misses - 1;
-                numbers[row] = self.find_or_add(block, row, hashes[row], found);
+                numbers[row] = self.find_or_add(block, row, hashes[row]);
                 if is_small {
                     let place = recent_place(hashes[row], &self.recent);
                     self.recent[place] = numbers[row] as u16;
                 }
             }
         }
-        found.numbers.extend_from_slice(&numbers[..rows]);
+        found.extend_from_slice(&numbers[..rows]);
     }
 
     #[inline(always)]
@@ -279,13 +271,7 @@ impl Slots {
     }
 
     #[inline(always)]
-    fn find_or_add(
-        &mut self,
-        block: &[Lane],
-        row: usize,
-        hash: u32,
-        found: &mut KeyNumbers,
-    ) -> u32 {
+    fn find_or_add(&mut self, block: &[Lane], row: usize, hash: u32) -> u32 {
         let tag = tag_of(hash);
         let mut place = place_of(hash, &self.buckets);
         loop {
@@ -301,7 +287,6 @@ impl Slots {
             let next_number = (self.keys.len() / block.len()) as u32;
             if bucket.try_add(tag, next_number) {
                 self.keys.extend(block.iter().map(|lane| lane[row]));
-                found.new_rows.push((found.numbers.len() + row) as u32);
                 return next_number;
             }
             place = next_place(place, &self.buckets);

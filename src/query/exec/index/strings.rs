@@ -9,9 +9,10 @@ use std::sync::{Arc, Weak};
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::packing::BLOCK_ROWS;
-use super::slots::{KeyNumbers, Slots};
+use super::slots::Slots;
 use crate::column::{
     Builder, Cell, Column, Dictionary, FIRST_CODE, mask_of, place_of_code, replace_codes, rows_in,
+    used_places,
 };
 use crate::query::exec::charged::Measured;
 
@@ -111,16 +112,10 @@ impl StringCodes {
             self.last_dictionary = Arc::downgrade(dictionary);
             self.last_words = vec![NOT_CODED; dictionary.len()];
         }
-        let mut waiting_rows = Vec::new();
-        let mut is_wanted = vec![false; dictionary.len()];
-        let mut encoded = replace_codes(words, &mut |row, place| {
-            if self.last_words[place] == NOT_CODED {
-                waiting_rows.push(row);
-                is_wanted[place] = true;
-            }
-            self.last_words[place]
-        });
-
+        let mut is_wanted = used_places(words, dictionary.len());
+        for (is_wanted, &word) in is_wanted.iter_mut().zip(&self.last_words) {
+            *is_wanted &= word == NOT_CODED;
+        }
         let wanted = rows_in(&is_wanted);
         let string_at = |&place: &u32| Cell::Bytes(dictionary.string(place as usize));
         for (&place, word) in wanted
@@ -129,10 +124,7 @@ impl StringCodes {
         {
             self.last_words[place as usize] = word;
         }
-        for row in waiting_rows {
-            encoded[row] = self.last_words[(words[row] - FIRST_CODE) as usize];
-        }
-        column.with_words(encoded)
+        column.with_words(replace_codes(words, &self.last_words))
     }
 
     fn words_of<'a>(&mut self, cells: impl ExactSizeIterator<Item = Cell<'a>>) -> Vec<i64> {
@@ -177,11 +169,11 @@ impl StringCodes {
             }
         }
 
-        let mut found = KeyNumbers::default();
+        let mut numbers = Vec::new();
         self.short
             .get_or_insert_with(|| Slots::with_capacity(strings.len(), SHORT_LANES))
-            .assign(&block, strings.len(), &mut found);
-        for (&(position, _), number) in strings.iter().zip(found.numbers) {
+            .assign(&block, strings.len(), &mut numbers);
+        for (&(position, _), number) in strings.iter().zip(numbers) {
             words[position] = Code::Short(number as usize).word();
         }
     }

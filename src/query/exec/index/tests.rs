@@ -5,9 +5,8 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::column::{Address, Cell, Dictionary, sort};
+use crate::column::{Address, Cell, Dictionary};
 use crate::memory::Pool;
-use crate::query::exec::sorting::ascending;
 
 /// Numbers of any width, or addresses in any of the three layouts.
 fn random_column(rng: &mut Xoshiro256PlusPlus, rows: usize, holds_addresses: bool) -> Column {
@@ -66,9 +65,10 @@ fn keys_keep_their_numbers_and_values_through_every_widening() {
                 copy.copy_from(&index).unwrap();
                 index = copy;
             }
-            let found = index.assign(batch).unwrap();
+            let known = index.len();
+            let numbers = index.assign(batch).unwrap();
             let mut new_rows = Vec::new();
-            for (row, &number) in found.numbers.iter().enumerate() {
+            for (row, &number) in numbers.iter().enumerate() {
                 let next = expected.len() as u32;
                 let known = *expected.entry(row_of(batch, row)).or_insert(next);
                 assert_eq!(number, known);
@@ -76,13 +76,11 @@ fn keys_keep_their_numbers_and_values_through_every_widening() {
                     new_rows.push(row as u32);
                 }
             }
-            assert_eq!(found.new_rows, new_rows);
-            let keys = index.keys_at(&found.numbers).unwrap();
+            assert_eq!(first_rows(&numbers, known), new_rows);
+            let keys = index.keys_at(&numbers).unwrap();
             assert!((0..batch.rows).all(|row| row_of(&keys, row) == row_of(batch, row)));
         }
-        let sort_keys = index.sort_keys().unwrap();
-        let order = sort(sort_keys.rows, ascending(&sort_keys.columns)).order;
-        assert!(order.iter().eq(expected.values()));
+        assert!(index.order().unwrap().iter().eq(expected.values()));
         let keys = index.into_keys().unwrap();
         assert_eq!(keys.rows, expected.len());
         for (key, &number) in &expected {
@@ -104,7 +102,7 @@ fn every_port_has_a_number_and_keeps_it_when_keys_widen() {
     ] {
         let words = Vec::from_iter((0..rows).map(|row| row * 7_919 % limit));
         let keys = Table::new(words.len(), vec![words.clone().into()]);
-        for (word, number) in words.into_iter().zip(index.assign(&keys).unwrap().numbers) {
+        for (word, number) in words.into_iter().zip(index.assign(&keys).unwrap()) {
             let next = expected.len() as u32;
             assert_eq!(number, *expected.entry(word).or_insert(next));
         }
@@ -143,9 +141,7 @@ fn narrow_keys_sort_by_one_word_with_nulls_last() {
     ];
     let mut index = Index::new(&Account::for_query(&Pool::unlimited()), 0);
     index.assign(&Table::new(5, keys)).unwrap();
-    let words = index.sort_keys().unwrap();
-    assert_eq!(words.columns.len(), 1);
-    assert_eq!(sort(5, ascending(&words.columns)).order, [3, 1, 2, 4, 0]);
+    assert_eq!(*index.order().unwrap(), [3, 1, 2, 4, 0]);
 }
 
 #[test]
@@ -168,8 +164,8 @@ fn text_on_either_side_of_the_short_length_keeps_its_number_and_bytes() {
         80,
         vec![texts.iter().map(|text| Cell::Bytes(text)).collect()],
     );
-    let numbers = index.assign(&keys).unwrap().numbers;
-    assert_eq!(index.assign(&keys).unwrap().numbers, numbers);
+    let numbers = index.assign(&keys).unwrap();
+    assert_eq!(index.assign(&keys).unwrap(), numbers);
     // The two empty texts are equal.
     assert_eq!(index.len(), 79);
     assert!(

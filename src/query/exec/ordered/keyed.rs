@@ -51,7 +51,7 @@ impl KeyedGroups {
     pub fn assign(&mut self, table: &Table, context: Context<'_>) -> Result<Vec<u32>> {
         let times = table.columns[self.time_column].words();
         let keys = context.evaluate(table, &self.key_exprs)?;
-        let numbers = self.keys.assign(&keys)?.numbers;
+        let numbers = self.keys.assign(&keys)?;
         let key_count = self.keys.len();
         let bytes = self.lifetimes.growth_bytes(table.rows);
         let groups = self.lifetimes.grow(bytes, |lifetimes| {
@@ -113,13 +113,14 @@ impl KeyedGroups {
         let numbers = 2 * live_count + group_count;
         let _scratch = account.try_reserve(numbers * size_of::<u32>())?;
         let live = self.lifetimes.live();
+        self.keys.drop_hash_tables()?;
         // With steady traffic there will be as many groups again by the next time, and nothing has to grow.
         let capacity = (group_count + group_count / 8).min(2 * live_count);
         let mut index = Index::new(account, capacity);
         let mut keys = Vec::with_capacity(live_count);
         for groups in live.chunks(self.groups_per_slice()) {
             (context.pause)();
-            keys.extend(index.assign(&*self.keys_of(groups)?)?.numbers);
+            keys.extend(index.assign(&*self.keys_of(groups)?)?);
         }
         self.keys = index;
         self.lifetimes
@@ -153,7 +154,7 @@ impl KeyedGroups {
             return Ok(());
         }
         let starts = keys.in_place().columns.remove(0);
-        let numbers = self.keys.assign(&keys)?.numbers;
+        let numbers = self.keys.assign(&keys)?;
         let bytes = self.lifetimes.growth_bytes(ends.len());
         self.lifetimes.grow(bytes, |lifetimes| {
             lifetimes.load(&numbers, starts.words(), ends)
