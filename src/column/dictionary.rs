@@ -4,6 +4,7 @@
 //! So a column of addresses stays a column of words when some of them are IPv6.
 
 use super::cell::Cell;
+use super::mask::{mask_of, rows_in};
 
 /// It is above the word of every host number and IPv4 address, and is how the string of an IPv6 address starts.
 pub const FIRST_CODE: i64 = 2 << 32;
@@ -35,30 +36,17 @@ pub fn place_of_code(word: i64) -> Option<usize> {
     (word >= FIRST_CODE).then(|| (word - FIRST_CODE) as usize)
 }
 
-/// The place of a code plus one, and 0 for any other word. A table with one such entry needs no branch to tell them apart.
-#[inline(always)]
-fn entry_of(word: i64) -> usize {
-    (word.max(FIRST_CODE - 1) - (FIRST_CODE - 1)) as usize
+/// The rows whose words are codes, in rising order.
+pub fn rows_of_codes(words: &[i64]) -> Vec<u32> {
+    rows_in(&mask_of(words, |word| word >= FIRST_CODE))
 }
 
-/// For each of a dictionary's `strings`, whether `words` has its code.
-pub fn used_places(words: &[i64], strings: usize) -> Vec<bool> {
-    let mut is_used = vec![false; 1 + strings];
-    for &word in words {
-        is_used[entry_of(word)] = true;
+/// Changes the code in each of `rows` to the word at its place in `replacements`.
+pub fn replace_codes(words: &mut [i64], rows: &[u32], replacements: &[i64]) {
+    for &row in rows {
+        let word = &mut words[row as usize];
+        *word = replacements[(*word - FIRST_CODE) as usize];
     }
-    is_used.split_off(1)
-}
-
-/// A copy of `words` in which each code has become the word at its place in `replacements`.
-pub fn replace_codes(words: &[i64], replacements: &[i64]) -> Vec<i64> {
-    let mut changes = vec![0];
-    let codes = replacements.iter().zip(FIRST_CODE..);
-    changes.extend(codes.map(|(replacement, code)| replacement ^ code));
-    words
-        .iter()
-        .map(|&word| word ^ changes[entry_of(word)])
-        .collect()
 }
 
 /// Whether a string sorts above every word that is no code.

@@ -30,7 +30,7 @@ pub use bitmap_sort::{bitmap_bytes, order_by_bitmap};
 pub use builder::Builder;
 pub use cell::{Cell, Type, Value, float_to_word, word_to_float};
 pub use copy::NO_ROW;
-pub use dictionary::{Dictionary, FIRST_CODE, place_of_code, replace_codes, used_places};
+pub use dictionary::{Dictionary, FIRST_CODE, place_of_code, replace_codes, rows_of_codes};
 pub use mask::{all_true, bits_of, intersect, mask_of, mask_of_pairs, rows_in, rows_where};
 pub use narrow::NarrowTable;
 pub use rank::{KeyHash, RankBound, SPREAD_32, draw_rows, hash_keys, ranks_below};

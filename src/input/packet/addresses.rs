@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::fields::{NULL_WORD, with_marked_nulls};
 use super::frame::{Frame, Side};
-use crate::column::{Address, Column, Dictionary, FIRST_CODE, replace_codes};
+use crate::column::{Address, Column, Dictionary, FIRST_CODE, replace_codes, rows_of_codes};
 
 /// The table of IPv6 addresses starts with room for one in this many packets.
 const PACKETS_PER_ADDRESS: usize = 2;
@@ -65,8 +65,9 @@ pub fn address_columns(pairs: impl Iterator<Item = [StoredAddress; 2]>) -> [Colu
         codes[place] = dictionary.push(&Address::v6_bytes(address.to_be_bytes()));
     }
     let dictionary = Arc::new(dictionary);
-    sides.map(|words| {
-        let words = replace_codes(&words, &codes);
+    sides.map(|mut words| {
+        let rows = rows_of_codes(&words);
+        replace_codes(&mut words, &rows, &codes);
         with_marked_nulls(words).coded_by(&dictionary)
     })
 }

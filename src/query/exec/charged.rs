@@ -16,6 +16,11 @@ use crate::memory::{Account, Reservation};
 /// passes the reservation by less than a quarter.
 const COLUMN_COPY_SHARE: f64 = 0.625;
 
+/// A vector of this size or more grows by one part in [`GROWTH_PARTS`], and does not double. Its spare room is not charged,
+/// and is resident if the allocator has used that memory before.
+const LARGE_VECTOR_BYTES: usize = 512 << 10;
+const GROWTH_PARTS: usize = 4;
+
 /// A value that knows its size, in a time that does not depend on that size.
 pub trait Measured {
     /// The heap memory that the value keeps alive.
@@ -52,6 +57,14 @@ pub fn growth_bytes<T>(values: &Vec<T>, more: usize) -> usize {
         (values.len() + more) * size_of::<T>()
     } else {
         more * size_of::<T>()
+    }
+}
+
+/// Makes room for `more` pushes, in a vector that has an entry for each key or group.
+pub fn reserve<T>(values: &mut Vec<T>, more: usize) {
+    let is_large = size_of_val(values.as_slice()) >= LARGE_VECTOR_BYTES;
+    if is_large && values.len() + more > values.capacity() {
+        values.reserve_exact(more.max(values.len() / GROWTH_PARTS));
     }
 }
 

@@ -9,7 +9,7 @@ use super::sampled::{DistinctEstimate, ValueSample};
 use crate::column::{Builder, Cell, Column, Table};
 use crate::error::Result;
 use crate::memory::{Account, Reservation};
-use crate::query::exec::charged::{Charged, Measured, growth_bytes};
+use crate::query::exec::charged::{Charged, Measured, growth_bytes, reserve};
 #[cfg(feature = "agents")]
 use crate::query::exec::codec::{StateReader, StateWriter, check};
 
@@ -150,9 +150,10 @@ impl<A: Aggregate> GroupStates<A> {
 
 impl<A: Aggregate> Accumulators for GroupStates<A> {
     fn grow_to(&mut self, groups: usize) -> Result<()> {
-        let states = &self.array.states;
-        let bytes = growth_bytes(states, groups - states.len());
+        let more = groups - self.array.states.len();
+        let bytes = growth_bytes(&self.array.states, more);
         self.array.grow(bytes, |array| {
+            reserve(&mut array.states, more);
             array.states.resize_with(groups, A::State::default);
         })
     }

@@ -8,7 +8,7 @@ use ipnet::IpNet;
 
 use super::scalar;
 use crate::column::{
-    Address, Cell, Column, Dictionary, FIRST_CODE, KeyHash, Table, mask_of, place_of_code, rows_in,
+    Address, Cell, Column, Dictionary, FIRST_CODE, KeyHash, Table, place_of_code, rows_of_codes,
 };
 use crate::error::Result;
 use crate::query::plan::Function;
@@ -73,7 +73,7 @@ fn prefix(addresses: &Column, bits: i64) -> Option<Column> {
     let mut words: Vec<i64> = words.collect();
     if let Some(strings) = addresses.dictionary() {
         let mut by_place = vec![None; strings.len()];
-        for row in rows_in(&mask_of(address_words, |word| word >= FIRST_CODE)) {
+        for row in rows_of_codes(address_words) {
             let code = address_words[row as usize];
             let network = &mut by_place[(code - FIRST_CODE) as usize];
             words[row as usize] = *network.get_or_insert_with(|| network_of(code).unwrap_or(NULL));

@@ -12,7 +12,7 @@ use super::hashing::Hasher;
 use super::packing::{BLOCK_ROWS, Lane};
 use crate::column::bits_of;
 use crate::memory::prefetch_at;
-use crate::query::exec::charged::{Measured, growth_bytes};
+use crate::query::exec::charged::{Measured, growth_bytes, reserve};
 
 const BUCKET_SLOTS: usize = 6;
 
@@ -194,6 +194,7 @@ impl Slots {
             return self.assign_directly(&block[0][..rows], found);
         }
         self.make_room(self.len() + rows);
+        reserve(&mut self.keys, rows * self.lanes);
         // The usual widths are compiled apart, with no loop over the lanes.
         match block {
             [_] => self.assign_lanes(&block[..1], rows, found),

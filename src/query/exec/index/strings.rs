@@ -11,8 +11,8 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use super::packing::BLOCK_ROWS;
 use super::slots::Slots;
 use crate::column::{
-    Builder, Cell, Column, Dictionary, FIRST_CODE, mask_of, place_of_code, replace_codes, rows_in,
-    used_places,
+    Builder, Cell, Column, Dictionary, FIRST_CODE, place_of_code, replace_codes, rows_in,
+    rows_of_codes,
 };
 use crate::query::exec::charged::Measured;
 
@@ -112,7 +112,12 @@ impl StringCodes {
             self.last_dictionary = Arc::downgrade(dictionary);
             self.last_words = vec![NOT_CODED; dictionary.len()];
         }
-        let mut is_wanted = used_places(words, dictionary.len());
+        let mut words = words.to_vec();
+        let rows = rows_of_codes(&words);
+        let mut is_wanted = vec![false; dictionary.len()];
+        for &row in &rows {
+            is_wanted[(words[row as usize] - FIRST_CODE) as usize] = true;
+        }
         for (is_wanted, &word) in is_wanted.iter_mut().zip(&self.last_words) {
             *is_wanted &= word == NOT_CODED;
         }
@@ -124,7 +129,8 @@ impl StringCodes {
         {
             self.last_words[place as usize] = word;
         }
-        column.with_words(replace_codes(words, &self.last_words))
+        replace_codes(&mut words, &rows, &self.last_words);
+        column.with_words(words)
     }
 
     fn words_of<'a>(&mut self, cells: impl ExactSizeIterator<Item = Cell<'a>>) -> Vec<i64> {
@@ -237,7 +243,7 @@ impl StringCodes {
         if short_strings <= words.len() {
             new_codes = vec![None; short_strings];
         }
-        for row in rows_in(&mask_of(&words, |word| word >= FIRST_CODE)) {
+        for row in rows_of_codes(&words) {
             let word = &mut words[row as usize];
             let code = Code::of_word(*word).expect("it is a code");
             let mut add = || self.with_string(code, |string| dictionary.push(string));

@@ -6,10 +6,10 @@ use std::collections::VecDeque;
 
 use crate::column::time::{END, START};
 use crate::column::{NO_ROW, rows_in};
-use crate::query::exec::charged::{Measured, growth_bytes};
+use crate::query::exec::charged::{Measured, growth_bytes, reserve};
 
 /// Timers that no longer count are cleared out when there are this many for each live group, and a batch's worth more.
-const MAX_TIMERS_PER_GROUP: usize = 4;
+const MAX_TIMERS_PER_GROUP: usize = 2;
 const SPARE_TIMERS: usize = 1 << 13;
 
 /// Keys and groups are numbered from 0, in order of their first rows.
@@ -93,6 +93,9 @@ impl Lifetimes {
 
     /// Turns each row's key into its group, which is started if need be. There are `key_count` keys by now.
     pub fn assign(&mut self, mut keys: Vec<u32>, times: &[i64], key_count: usize) -> Vec<u32> {
+        reserve(&mut self.latest_groups, times.len());
+        reserve(&mut self.ends, times.len());
+        reserve(&mut self.origins, times.len());
         self.latest_groups.resize(key_count, NO_ROW);
         let gap_ns = self.gap_ns;
         let end_after = |time: i64| gap_ns.map_or(END, |gap_ns| time.saturating_add(gap_ns));
