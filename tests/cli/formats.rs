@@ -226,3 +226,14 @@ fn text_from_packets_steers_no_terminal_and_no_spreadsheet() {
         "n\n-44\n"
     );
 }
+
+#[test]
+fn rows_that_several_threads_print_stay_whole_and_in_order() {
+    let times = (0..30_000).map(|packet| format!("{}.{:04}", 1 + packet / 10_000, packet % 10_000));
+    let text: String = times.map(|time| time + " 1 2 1024 80 10\n").collect();
+    let sql = "SELECT frame, src_port FROM tcp";
+    let lines = (1..=30_000).map(|number| format!("{number},1024\n"));
+    let expected = format!("frame,src_port\n{}", String::from_iter(lines));
+    let flags = ["--workers", "3", "--max-memory", "2GiB"];
+    assert!(csv(text.as_bytes(), sql, &flags) == expected);
+}
