@@ -214,6 +214,9 @@ impl Step {
                     shard.prefetch(slot);
                 }
             }
+            if let Some(sooner) = entries.get(position + PREFETCH_DISTANCE / 2) {
+                packets.prefetch_ipv6(sooner.index as usize);
+            }
             while let Some(whole) = reassembled.next_if(|whole| whole.entry.index < entry.index) {
                 self.take_reassembled(whole, &packets, shard);
             }

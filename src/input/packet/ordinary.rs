@@ -128,6 +128,12 @@ impl CommonFields {
         }
     }
 
+    /// The place of its addresses among the IPv6 pairs, or 0 if it has none there.
+    #[inline(always)]
+    pub fn place_of_ipv6_pair(&self) -> usize {
+        usize::from(self.version == 6) * self.addresses[0] as usize
+    }
+
     /// The source and the destination: IPv6 addresses, or else the words that a column would hold.
     #[inline(always)]
     pub fn addresses(&self, ipv6_pairs: &[Ipv6Pair]) -> [u128; 2] {

@@ -5,7 +5,7 @@ use super::frame_columns::ParsedFrames;
 use super::text::{LinePacket, Lines};
 use crate::column::View;
 use crate::input::packet::{CommonFields, Frame, UNTIMED};
-use crate::memory::prefetch;
+use crate::memory::{prefetch, prefetch_at};
 
 /// The packets of a batch, by their places in the merged order.
 pub struct BatchPackets<'a> {
@@ -88,6 +88,17 @@ impl<'a> BatchPackets<'a> {
         prefetch(&slice.positions[row]);
         if let DecodedBody::Frames(_, parsed) = slice.body {
             prefetch(&parsed.common[row]);
+        }
+    }
+
+    /// Starts to fetch an IPv6 packet's addresses. It reads what [`Self::prefetch`] has fetched.
+    #[inline(always)]
+    pub fn prefetch_ipv6(&self, index: usize) {
+        let (slice, row) = self.find(index);
+        if let DecodedBody::Frames(_, parsed) = slice.body
+            && !parsed.ipv6_pairs.is_empty()
+        {
+            prefetch_at(&parsed.ipv6_pairs, parsed.common[row].place_of_ipv6_pair());
         }
     }
 

@@ -359,18 +359,16 @@ impl PacketSlice {
             return messages.spread(positions, members.map_or(self.len(), <[u32]>::len));
         }
 
-        if let Some(common) = decoded.frames.common_column(frames, column, members) {
-            return common;
-        }
-        // Taking rows from a column of all of them is quicker than reading their frames.
+        // Taking rows from a column of all of them is quicker than decoding them again.
         let of_packets = decoded.packets.columns[column as usize].get();
-        match of_packets
+        if let Some((all, rows)) = of_packets
             .filter(|all| all.len() == self.len())
             .zip(members)
         {
-            Some((all, rows)) => all.take_rising(rows),
-            None => decoded.frames.column(frames, column, members),
+            return all.take_rising(rows);
         }
+        let common = decoded.frames.common_column(frames, column, members);
+        common.unwrap_or_else(|| decoded.frames.column(frames, column, members))
     }
 }
 

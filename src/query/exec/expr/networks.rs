@@ -1,4 +1,4 @@
-//! `prefix` and `<<=` with a constant as their second argument, on addresses that are words and codes.
+//! `prefix`, and `<<=` with a constant network, on addresses that are words and codes.
 
 use std::hint::select_unpredictable;
 use std::sync::Arc;
@@ -14,13 +14,18 @@ use crate::error::Result;
 use crate::query::plan::Function;
 
 const IPV4_BITS: i64 = 32;
+
+/// A prefix length that gives NULL, as every negative one does.
+const NO_LENGTH: i64 = -1;
+
 const MAX_RECENT: usize = 1 << 9;
 
+/// Either function, with a constant as its second argument.
 pub fn apply(function: &Function, addresses: Column, constant: Cell<'_>) -> Result<Column> {
     let quick = match function {
         Function::Prefix => constant
             .word()
-            .and_then(|bits| prefix(&addresses.with_small_dictionary(), bits)),
+            .and_then(|bits| prefix(&addresses, |_| bits)),
         _ => Address::from_cell(constant).and_then(|network| within(&addresses, network)),
     };
     if let Some(column) = quick {
@@ -29,6 +34,20 @@ pub fn apply(function: &Function, addresses: Column, constant: Cell<'_>) -> Resu
     let rows = addresses.len();
     let arguments = vec![addresses, Column::repeat(constant, rows)];
     scalar::apply(function, &Table::new(rows, arguments))
+}
+
+/// `prefix` with a length for each row.
+pub fn prefixes(arguments: &Table) -> Result<Column> {
+    let (addresses, lengths) = (&arguments.columns[0], &arguments.columns[1]);
+    let words = lengths.words();
+    let quick = match lengths.valid() {
+        None => prefix(addresses, |row| words[row]),
+        Some(valid) => prefix(
+            addresses,
+            |row| if valid[row] { words[row] } else { NO_LENGTH },
+        ),
+    };
+    quick.map_or_else(|| scalar::apply(&Function::Prefix, arguments), Ok)
 }
 
 /// The address that a word of the column stands for.
@@ -40,43 +59,58 @@ fn address_of(column: &Column, word: i64) -> Option<Address> {
 }
 
 /// Each distinct network is worked out once. `None` if the column holds strings.
-fn prefix(addresses: &Column, bits: i64) -> Option<Column> {
+fn prefix(addresses: &Column, length_at: impl Fn(usize) -> i64) -> Option<Column> {
     /// In place of a word, since no address is negative.
     const NULL: i64 = -1;
 
-    let host_bits = (1 << (IPV4_BITS - bits.clamp(0, IPV4_BITS))) - 1;
+    let addresses = &addresses.with_small_dictionary();
     let mut dictionary = Dictionary::default();
-    let mut network_of = |word: i64| {
-        let network = address_of(addresses, word)?.prefix(bits)?;
-        network.with_cell(|cell| match cell {
-            Cell::Bytes(string) => Some(dictionary.push(string)),
-            cell => cell.word(),
+    let mut network_of = |word: i64, bits: i64| {
+        let network = address_of(addresses, word).and_then(|address| address.prefix(bits));
+        network.map_or(NULL, |network| {
+            network.with_cell(|cell| match cell {
+                Cell::Bytes(string) => dictionary.push(string),
+                cell => cell.word().unwrap_or(NULL),
+            })
         })
     };
     let address_words = addresses.words_and_codes()?;
+    // By a key that has a network's first word above a byte for its length.
     let mut networks = HashMap::new();
-    // Pairs of a first word and its network, which are quicker to search than the map.
+    // Pairs of a key and its network, which are quicker to search than the map.
     let mut recent = vec![(NULL, NULL); addresses.len().next_power_of_two().min(MAX_RECENT)];
     let last_place = recent.len() - 1;
-    let words = address_words.iter().map(|&word| {
+    let words = address_words.iter().enumerate().map(|(row, &word)| {
+        let bits = length_at(row).clamp(NO_LENGTH, IPV4_BITS);
+        let first_word = word & (-1 << (IPV4_BITS - bits.max(0)));
         // A NULL holds the word of a host number, which has no network either. A code is given its network later.
-        let first_word = select_unpredictable(word >= FIRST_CODE, 0, word & !host_bits);
-        let hash = KeyHash::new(0).with_word(first_word);
+        let key = select_unpredictable(
+            word >= FIRST_CODE,
+            0,
+            first_word << u8::BITS | i64::from(bits as u8),
+        );
+        let hash = KeyHash::new(0).with_word(key);
         let pair = &mut recent[hash.bits() as usize & last_place];
-        if pair.0 != first_word {
-            let network = networks.entry(first_word);
-            let network = network.or_insert_with(|| network_of(first_word).unwrap_or(NULL));
-            *pair = (first_word, *network);
+        if pair.0 != key {
+            let network = networks.entry(key);
+            *pair = (
+                key,
+                *network.or_insert_with(|| network_of(key >> u8::BITS, bits)),
+            );
         }
         pair.1
     });
     let mut words: Vec<i64> = words.collect();
     if let Some(strings) = addresses.dictionary() {
-        let mut by_place = vec![None; strings.len()];
+        // For each string, the last length that it had and its network for that.
+        let mut by_place = vec![(NO_LENGTH, NULL); strings.len()];
         for row in rows_of_codes(address_words) {
-            let code = address_words[row as usize];
-            let network = &mut by_place[(code - FIRST_CODE) as usize];
-            words[row as usize] = *network.get_or_insert_with(|| network_of(code).unwrap_or(NULL));
+            let (code, bits) = (address_words[row as usize], length_at(row as usize));
+            let pair = &mut by_place[(code - FIRST_CODE) as usize];
+            if pair.0 != bits {
+                *pair = (bits, network_of(code, bits));
+            }
+            words[row as usize] = pair.1;
         }
     }
 
@@ -143,13 +177,29 @@ mod tests {
         coded.append(&Column::repeat(Cell::Null, 1));
 
         let lengths = [-1, 0, 8, 24, 31, 32, 33, 64, 128, 129].map(Value::Word);
-        let prefixes = lengths.map(|bits| (Function::Prefix, bits));
+        let constants = lengths.map(|bits| (Function::Prefix, bits));
         let networks = texts.iter().chain(&["0.0.0.0/0", "::/0", "10.1.2.9/24"]);
         let tests = networks.map(|text| (Function::Within, stored(text)));
-        for (function, constant) in tests.chain(prefixes) {
+        for (function, constant) in tests.chain(constants) {
             let quick = apply(&function, coded.clone(), constant.cell()).unwrap();
             let slow = apply(&function, coded.to_strings(), constant.cell()).unwrap();
             assert!(quick.cells().eq(slow.cells()), "{function:?} {constant:?}");
         }
+
+        let lengths = [
+            None,
+            Some(i64::MIN),
+            Some(0),
+            Some(24),
+            Some(32),
+            Some(64),
+            Some(i64::MAX),
+        ];
+        let rows = coded.len() * lengths.len();
+        let addresses = coded.take(&Vec::from_iter((0..coded.len() as u32).cycle().take(rows)));
+        let lengths = lengths.into_iter().cycle().take(rows).map(Cell::from);
+        let arguments = Table::new(rows, vec![addresses, lengths.collect()]);
+        let slow = scalar::apply(&Function::Prefix, &arguments).unwrap();
+        assert!(prefixes(&arguments).unwrap().cells().eq(slow.cells()));
     }
 }

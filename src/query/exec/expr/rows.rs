@@ -99,6 +99,7 @@ impl<'a> Rows<'a> {
                 }
                 let arguments = self.eval_all(exprs)?;
                 match arithmetic::apply(function, &arguments.columns) {
+                    None if *function == Function::Prefix => networks::prefixes(&arguments),
                     Some(result) => result,
                     None => scalar::apply(function, &arguments),
                 }
