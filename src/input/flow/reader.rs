@@ -8,7 +8,7 @@ use super::history::ReaderHistory;
 use super::key::End;
 use super::needs::{ByClass, Needs};
 use super::partition::Entry;
-use super::rows::RowHead;
+use super::rows::{Retransmission, RowHead};
 use super::step::{Step, StepResult};
 use super::streams::{CommonColumn, FlowStream};
 use super::table::ConnectionTable;
@@ -36,6 +36,8 @@ pub struct TrackedBatch<'a> {
     result: &'a StepResult,
     /// The packets that the query was admitted.
     packets: &'a Selection,
+    /// That column, for every packet of the batch.
+    retransmitted: Column,
     /// Indexed by [`FlowStream`].
     chosen: [Vec<ChosenRow<'a>>; FlowStream::ALL.len()],
     /// The rows of the streams that the query reads, whether or not it is given them.
@@ -74,6 +76,7 @@ impl Reading {
             step: &self.step,
             result,
             packets,
+            retransmitted: self.known_verdicts(result),
             chosen: Default::default(),
             fates: Vec::new(),
             table_ns,
@@ -99,6 +102,31 @@ impl Reading {
             }
         }
         Ok(batch)
+    }
+
+    /// The column `retransmitted`, with NULL in place of true for a connection that has been out of the sample. Its ports may
+    /// have been used again meanwhile, and the new connection's segments would then look like repeats.
+    fn known_verdicts(&self, result: &StepResult) -> Column {
+        let verdicts = &result.retransmitted;
+        let was_left_out = |repeat: &&Retransmission| {
+            repeat.hash.rank() >= self.history.lowest_share(repeat.since)
+        };
+        let mut unknown = result
+            .rows
+            .retransmitted
+            .iter()
+            .filter(was_left_out)
+            .peekable();
+        if !self.needs.retransmitted || unknown.peek().is_none() {
+            return verdicts.clone();
+        }
+        let mut words = verdicts.words().to_vec();
+        let mut valid = Vec::from_iter(verdicts.cells().map(|cell| !cell.is_null()));
+        for repeat in unknown {
+            words[repeat.index as usize] = 0;
+            valid[repeat.index as usize] = false;
+        }
+        Column::with_nulls(words, Some(valid))
     }
 
     /// How many packets of each class the table took in this step.
@@ -174,7 +202,7 @@ impl TrackedBatch<'_> {
                     if is_tracked(position) {
                         let index = |number: &i64| (number - batch.first_number()) as u32;
                         let indices: Vec<u32> = column.words().iter().map(index).collect();
-                        *column = self.result.retransmitted.take(&indices);
+                        *column = self.retransmitted.take(&indices);
                     }
                 }
                 emit(table)

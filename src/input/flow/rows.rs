@@ -6,6 +6,7 @@ use super::names::ServerNames;
 use super::needs::{Needs, dns_end};
 use super::opening::{self, Handshake};
 use super::streams::FlowStream;
+use crate::column::KeyHash;
 use crate::column::time::{END, SECOND_NS, START};
 use crate::input::packet::TCP;
 use crate::input::protocol::{DNS_QUIET_NS, Findings, Hello, Lookup, Moment, Request};
@@ -41,6 +42,16 @@ pub struct Row<T> {
     pub data: T,
 }
 
+#[derive(Clone, Copy)]
+pub struct Retransmission {
+    /// The packet's place in the batch.
+    pub index: u32,
+    /// Of its connection's key.
+    pub hash: KeyHash,
+    /// When its connection started.
+    pub since: i64,
+}
+
 /// The rows of each stream.
 #[derive(Default)]
 pub struct Rows {
@@ -50,7 +61,7 @@ pub struct Rows {
     pub hellos: Vec<Row<Hello>>,
     pub requests: Vec<Row<Request>>,
     /// The packets of the batch that are retransmissions.
-    pub retransmitted: Vec<u32>,
+    pub retransmitted: Vec<Retransmission>,
 }
 
 /// Where a shard's connections put what they find.
@@ -117,7 +128,8 @@ impl Rows {
             + size_of_val(&self.handshakes[..])
             + size_of_val(&self.lookups[..])
             + size_of_val(&self.hellos[..])
-            + size_of_val(&self.requests[..]);
+            + size_of_val(&self.requests[..])
+            + size_of_val(&self.retransmitted[..]);
         for Row { data, .. } in &self.connections {
             bytes += data.held_bytes().details;
         }

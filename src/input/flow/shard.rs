@@ -10,7 +10,7 @@ use super::connection::{Connection, HeldBytes};
 use super::needs::Needs;
 use super::packet::Packet;
 use super::partition::Entry;
-use super::rows::{Cause, Output, Rows};
+use super::rows::{Cause, Output, Retransmission, Rows};
 use super::slots::{Slot, Slots};
 use super::streams::FlowStream;
 use crate::column::time::{END, START};
@@ -161,7 +161,11 @@ impl Shard {
         let connection = self.slots.get_mut(slot);
         let before = connection.held_bytes();
         if connection.take(packet, &mut self.output) && self.output.needs.retransmitted {
-            self.output.rows.retransmitted.push(index);
+            self.output.rows.retransmitted.push(Retransmission {
+                index,
+                hash: entry.hash,
+                since: connection.started,
+            });
         }
 
         let mut after = connection.held_bytes();

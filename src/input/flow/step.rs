@@ -10,7 +10,7 @@ use super::fragments::Defragmenter;
 use super::needs::{Class, Needs};
 use super::packet::{Packet, key_of};
 use super::partition::{Partition, Reassembled, SHARDS, Sample, frame_of, shard_of};
-use super::rows::{Cause, Rows};
+use super::rows::{Cause, Retransmission, Rows};
 use super::shard::Shard;
 use crate::column::Column;
 use crate::column::time::END;
@@ -278,7 +278,7 @@ impl Step {
 
             let is_segment = &self.partition().is_segment;
             let mut verdicts = vec![0; is_segment.len()];
-            for &index in &rows.retransmitted {
+            for &Retransmission { index, .. } in &rows.retransmitted {
                 verdicts[index as usize] = is_segment[index as usize].into();
             }
             let mut memory = Account::for_batches(&status.memory).reservation();

@@ -61,6 +61,34 @@ fn rows_are_true_through_dips_and_lost_batches() {
 }
 
 #[test]
+fn ports_that_are_used_again_during_a_dip_give_no_retransmission() {
+    let mut capture = Capture::default();
+    for port in 2000..2100 {
+        let web = path(&format!("10.0.0.1:{port}"), "10.0.0.2:80");
+        capture
+            .connect(0, web)
+            .tcp(1000, web, ".", 1, 1, 500)
+            .connect(40_000, web)
+            .tcp(50_000, web, ".", 1, 1, 500);
+        let later = path(&format!("10.0.0.3:{port}"), "10.0.0.2:80");
+        capture
+            .connect(60_000, later)
+            .tcp(61_000, later, ".", 1, 1, 500)
+            .tcp(62_000, later, ".", 1, 1, 500);
+    }
+    capture.0.sort_by_key(|(ns, _)| *ns);
+    for dip_share in [1.0, 0.3] {
+        let share_at = move |ms| match ms {
+            40_000..41_000 => Fate::Sampled(dip_share),
+            _ => Fate::Sampled(1.0),
+        };
+        let mut repeats = rows_with(&capture.pcap(), "packets src retransmitted", share_at);
+        repeats.retain(|row| row.ends_with("true"));
+        assert_eq!(repeats, ["10.0.0.3,true"; 100], "at {dip_share}");
+    }
+}
+
+#[test]
 fn weights_add_up_to_about_the_whole() {
     let share_at = |ms| Fate::Sampled(if ms < 20_000 { 0.4 } else { 0.8 });
     let weights = rows_with(&traffic(), "connections (weight)", share_at);
