@@ -4,9 +4,6 @@ use multiversion::multiversion;
 
 const BLOCK_BITS: usize = u64::BITS as usize;
 
-/// With more blocks than this for each word, a radix sort is quicker.
-const MAX_BLOCKS_PER_WORD: usize = 4;
-
 #[derive(Clone, Copy, Default)]
 struct Block {
     bits: u64,
@@ -18,11 +15,11 @@ fn block_count(bits: u32) -> usize {
     (1u64 << bits).div_ceil(u64::BITS.into()) as usize
 }
 
-/// What [`order_by_bitmap`] allocates for so many words. `None` if they have too many bits for it to suit them.
+/// What [`order_by_bitmap`] allocates for so many words. `None` if it needs more blocks than that, since a radix sort
+/// then takes less memory.
 pub fn bitmap_bytes(words: usize, bits: u32) -> Option<usize> {
     let blocks = block_count(bits);
-    (blocks <= MAX_BLOCKS_PER_WORD * words)
-        .then(|| blocks * size_of::<Block>() + words * size_of::<u32>())
+    (blocks <= words).then(|| blocks * size_of::<Block>() + words * size_of::<u32>())
 }
 
 /// The positions of `words`, in ascending order. No two may be equal, and none may have a bit above the lowest `bits`.
