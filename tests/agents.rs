@@ -232,7 +232,7 @@ fn a_tap_that_samples_gives_estimates() {
     let tap = Agent::start("t0", None, &["-r", &input, "--max-memory", "8MiB"]);
 
     let peer = ["run", "--tap", "t0", "--peer", &tap.address];
-    let paced = ["--pps", "60k", "--target-latency", "10s"];
+    let paced = ["--pps", "20k", "--target-latency", "10s"];
     let args = [&peer[..], &paced, &["-e", common::FLOOD_SOURCES]].concat();
     let (report, ran) = common::report(&args, b"");
     assert_eq!(ran.status, 0, "{}", ran.stderr);
