@@ -8,7 +8,7 @@ WITH slow AS (
     WHERE (dst_port IN (80, 443, 8080) OR src_port IN (80, 443, 8080)) AND (payload_len > 1 OR fin OR rst)
     GROUP BY window_start, flow_id
     HAVING max(ts) - min(ts) >= INTERVAL '20' SECOND AND sent < 1000
-        AND count(*) FILTER (WHERE fin OR rst OR src_port IN (80, 443, 8080)) = 0 AND complete()
+        AND count(*) FILTER (WHERE fin OR rst OR src_port IN (80, 443, 8080)) = 0 AND complete() IS NOT FALSE
 )
 SELECT window_start, server, port,
     coalesce(estimate(count(*)), count(*)) AS connections,

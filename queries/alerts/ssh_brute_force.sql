@@ -5,7 +5,7 @@ WITH guesses AS (
     FROM TUMBLE(tcp, ts, INTERVAL '1' MINUTE)
     WHERE dst_port = 22
     GROUP BY window_start, src, src_port, dst
-    HAVING count(*) FILTER (WHERE syn) > 0 AND sent > 0 AND sent < 10000 AND complete()
+    HAVING count(*) FILTER (WHERE syn) > 0 AND sent > 0 AND sent < 10000 AND complete() IS NOT FALSE
 )
 SELECT window_start, src AS client, dst AS server,
     coalesce(estimate(count(*)), count(*)) AS connections,

@@ -7,5 +7,5 @@ SELECT window_start, src, src_port, dst, dst_port, count(*) AS segments,
 FROM TUMBLE(tcp, ts, INTERVAL '10' SECOND)
 WHERE payload_len > 1 OR retransmitted
 GROUP BY window_start, src, src_port, dst, dst_port
-HAVING repeats >= 1 AND complete()
+HAVING repeats >= 1 AND complete() IS NOT FALSE
 ORDER BY repeats DESC, src, src_port, dst, dst_port

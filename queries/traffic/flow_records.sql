@@ -5,4 +5,4 @@ SELECT min(ts) AS first_seen, max(ts) - min(ts) AS duration, proto, src, src_por
 FROM SESSION(packets, ts, INTERVAL '15' SECOND)
 WHERE src IS NOT NULL
 GROUP BY window_start, proto, src, src_port, dst, dst_port
-HAVING complete()
+HAVING complete() IS NOT FALSE

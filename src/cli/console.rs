@@ -1,13 +1,15 @@
 //! Messages on standard error. They all pass through here, so that none garbles a progress bar or the dashboard.
 
 use std::fmt;
-use std::io::{self, Write};
+use std::io::Write;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use tracing::field::Field;
 use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+use crate::output::sink::StandardStream;
 
 /// The length of a new progress bar.
 pub const PROGRESS_STEPS: u64 = 1_000;
@@ -72,8 +74,9 @@ pub fn say(text: &str) {
 }
 
 fn write_line(text: &str) {
-    // If standard error is closed, there is nowhere to report that.
-    io::stderr().write_all(format!("{text}\n").as_bytes()).ok();
+    // If standard error is closed or blocked, there is nowhere to report that.
+    let line = format!("{text}\n");
+    StandardStream::Error.write_all(line.as_bytes()).ok();
 }
 
 /// Over the limit, the oldest message that is not an error is dropped. An error is printed only once, and explains the

@@ -7,6 +7,7 @@ use super::console::say;
 use super::ending::Ending;
 use super::flags::Tuning;
 use super::session::{Session, ViewFlags};
+use super::signals::Signals;
 use super::{queries, values};
 use crate::bench::capacity;
 use crate::control::tune::TunerName;
@@ -88,6 +89,8 @@ pub fn run(flags: Flags) -> Result<Ending> {
     };
     let session = Session {
         views: flags.views,
+        signals: Signals::with_hangup()?,
+        duration: Some(flags.duration),
         reloadable_queries: None,
         are_rows_on_screen: false,
         prints_periods,

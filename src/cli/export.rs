@@ -63,7 +63,7 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     check_new_or_empty(folder)?;
 
     let config = flags.traces.apply(Config::default()).checked()?;
-    let status = config.input_status(0);
+    let status = config.input_status(&[]);
     let feed = Feed::open(&config.inputs, config.lateness_ns(), status.clone())?;
     let script_path = folder.join(SCRIPT_FILE);
     let runner_path = folder.join(RUNNER_FILE);

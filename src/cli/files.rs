@@ -10,6 +10,7 @@ use super::ending::Ending;
 use crate::column::time::Decimal;
 use crate::error::{Error, Result};
 use crate::input::source::{decode, without_comment};
+use crate::output::sink::create_locked;
 
 /// A file of gaps is read whole, so its size is limited. This allows tens of millions of gaps.
 const MAX_GAPS_FILE_BYTES: u64 = 256 << 20;
@@ -96,7 +97,7 @@ impl OutputFile {
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(|error| cannot_write(path, &error))?;
         }
-        let file = File::create(path).map_err(|error| cannot_write(path, &error))?;
+        let file = create_locked(path).map_err(|error| cannot_write(path, &error))?;
         Ok(Self {
             path: path.into(),
             file: BufWriter::new(file),
@@ -132,10 +133,11 @@ impl OutputFile {
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> Error {
-    Error::failure(format!(
-        "can't write {}: {error}; check the folder, and its free space",
-        path.display()
-    ))
+    let remedy = match error.kind() {
+        io::ErrorKind::ResourceBusy => "choose another name",
+        _ => "check the folder, and its free space",
+    };
+    Error::failure(format!("can't write {}: {error}; {remedy}", path.display()))
 }
 
 /// Writes a command's result to standard output. A closed pipe is no error.

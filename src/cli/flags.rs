@@ -1,13 +1,14 @@
 //! The groups of flags that several commands share.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::values;
 use crate::control::qos::GivenSettings;
 use crate::control::tune::Learning;
 use crate::engine::Config;
-use crate::input::source::Input;
+use crate::input::source::{Filter, Input};
 
 /// The trace files to read.
 #[derive(clap::Args)]
@@ -16,7 +17,10 @@ pub struct Traces {
     /// A pcap, pcapng or text trace, compressed or not, or - for standard input. Several merge by time
     #[arg(short, long, value_name = "PATH", num_args = 1..)]
     pub read: Vec<PathBuf>,
-    /// How far out of order packets may be [default: 10s, or 100ms when live]
+    /// Read only the packets that this tcpdump filter accepts; it needs libpcap
+    #[arg(long, value_name = "EXPR")]
+    filter: Option<String>,
+    /// How far out of order packets may be [default: 10s, or 100ms when live, and 2s for a quiet pipe]
     #[arg(long, value_name = "SPAN", value_parser = values::span, hide_short_help = true)]
     lateness: Option<Duration>,
     /// Describe the innermost packet of VXLAN, GENEVE, GRE, ERSPAN, GTP-U and IP in IP
@@ -68,6 +72,7 @@ impl Traces {
     pub fn apply(&self, config: Config) -> Config {
         Config {
             inputs: self.read.iter().map(|path| input_at(path)).collect(),
+            filter: self.filter.clone().map(Filter::new).map(Arc::new),
             lateness: self.lateness,
             opens_tunnels: self.inner,
             drops_copies: self.dedup,

@@ -20,10 +20,12 @@ mod peers;
 mod place;
 mod queries;
 mod reports;
+mod retention;
 mod run;
 mod session;
 mod signals;
 mod supervisor;
+mod terminal;
 mod values;
 mod write_packets;
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 
 use crate::error::{Error, Result};
-use crate::output::sink::{self, Format, Sinks};
+use crate::output::sink::{self, FileMode, Format, Sinks};
 use crate::query::plan::Query;
 
 /// The format and the destination of the rows.
@@ -31,7 +31,7 @@ impl OutputFlags {
     }
 
     /// The format that was asked for, or else the destination's default.
-    fn format(&self) -> Format {
+    pub fn format(&self) -> Format {
         if let Some(format) = self.format {
             format
         } else if self.output.is_some() {
@@ -43,7 +43,11 @@ impl OutputFlags {
         }
     }
 
-    /// The files that these queries will write.
+    pub fn has_folder(&self) -> bool {
+        self.output.is_some()
+    }
+
+    /// The files that these queries will write, unless they are rotated.
     pub fn files(&self, queries: &[Query]) -> Vec<PathBuf> {
         let Some(folder) = &self.output else {
             return Vec::new();
@@ -58,7 +62,7 @@ impl OutputFlags {
     }
 
     /// The sinks for a run that starts with these queries. No file is made until one is opened.
-    pub fn sinks(&self, queries: &[Query]) -> Result<Sinks> {
+    pub fn sinks(&self, queries: &[Query], mode: FileMode) -> Result<Sinks> {
         let Some(folder) = &self.output else {
             return sink::to_stdout(self.format(), queries.len());
         };
@@ -68,7 +72,10 @@ impl OutputFlags {
                 folder.display()
             );
         }
-        Ok(sink::to_folder(self.format(), folder.clone()))
+        // A query has up to five files open, and the usual soft limit is 1,024. If it stays, opening a file says so.
+        #[cfg(unix)]
+        rlimit::increase_nofile_limit(u64::MAX).ok();
+        Ok(sink::to_folder(self.format(), folder.clone(), mode))
     }
 }
 

@@ -10,6 +10,7 @@ use include_dir::{Dir, File, include_dir};
 use super::files::read_text;
 use crate::column::text::printable;
 use crate::error::{Error, Result};
+use crate::output::view::check_result_names;
 use crate::query::plan::Query;
 use crate::query::sql::{Script, compile_all};
 use crate::streams;
@@ -69,7 +70,9 @@ impl Queries {
 
     /// Reads the SQL, and plans it over the streams of packets.
     pub fn compile(&self) -> Result<Vec<Query>> {
-        compile_all(&self.scripts()?, &streams::over_packets())
+        let queries = compile_all(&self.scripts()?, &streams::over_packets())?;
+        check_result_names(&queries)?;
+        Ok(queries)
     }
 }
 

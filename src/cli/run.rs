@@ -12,14 +12,17 @@ use super::output::{OutputFlags, refuse_overwrites};
 use super::packet_forms;
 use super::peers::Taps;
 use super::queries::Queries;
+use super::retention::Retention;
 use super::session::{Session, ViewFlags};
+use super::signals::Signals;
 use super::values;
 use super::write_packets::write_packets;
 use crate::control::tune::TunerName;
 use crate::engine::{Config, Mode};
 use crate::error::{Error, Result};
 use crate::input::source::{Input, Pace};
-use crate::output::sink;
+use crate::output::sink::{self, Format};
+use crate::output::view::check_result_names;
 use crate::query::plan::Query;
 use crate::query::sql::compile_all;
 use crate::streams;
@@ -68,6 +71,8 @@ pub struct Flags {
     /// Write the packets that the one query selects, as pcap, or as pcapng if FILE ends so; - is standard output
     #[arg(short, long, value_name = "FILE", help_heading = "Output", conflicts_with_all = ["format", "output", "tap"])]
     write: Option<PathBuf>,
+    #[command(flatten)]
+    retention: Retention,
     #[command(flatten)]
     views: ViewFlags,
     #[command(flatten)]
@@ -160,15 +165,30 @@ impl Flags {
         config.checked()
     }
 
+    /// A live run with no set end is likely to be killed one day.
+    fn warn_of_fragile_files(&self) {
+        let is_endless =
+            self.mode() == Mode::Live && self.count.is_none() && self.duration.is_none();
+        if is_endless && self.output.format() == Format::Parquet && !self.retention.rotates() {
+            tracing::warn!(
+                "Parquet files can't be read until the run ends, and not at all if it is killed; \
+                 --rotate 5m would keep them"
+            );
+        }
+    }
+
     /// Fails if a file that the run would write is one that it reads, or writes already.
     fn check_files(&self, queries: &[Query]) -> Result<()> {
         let mut inputs = self.queries.paths().to_vec();
         for path in &self.traces.read {
             inputs.push(or_standard_stream(path, "/dev/stdin"));
         }
-        let mut outputs = self.output.files(queries);
-        if let Some(path) = &self.write {
-            outputs.push(or_standard_stream(path, "/dev/stdout"));
+        let mut outputs = Vec::new();
+        if !self.retention.rotates() {
+            outputs = self.output.files(queries);
+            if let Some(path) = &self.write {
+                outputs.push(or_standard_stream(path, "/dev/stdout"));
+            }
         }
         refuse_overwrites(inputs.iter(), outputs.iter().chain(self.views.files()))
     }
@@ -184,7 +204,11 @@ fn or_standard_stream(path: &Path, stream: &str) -> PathBuf {
 }
 
 pub fn run(flags: Flags) -> Result<Ending> {
+    let signals = Signals::with_hangup()?;
     flags.check_inputs()?;
+    flags
+        .retention
+        .check(&flags.output, flags.write.as_deref())?;
     let config = flags.config()?;
     let mut scripts = flags.queries.scripts()?;
     let catalog = if flags.taps.tap.is_empty() {
@@ -194,10 +218,21 @@ pub fn run(flags: Flags) -> Result<Ending> {
         streams::over_taps()
     };
     let queries = compile_all(&scripts, &catalog)?;
+    check_result_names(&queries)?;
     flags.check_files(&queries)?;
     config.huge_pages(&queries).apply();
     if let Some(path) = &flags.write {
-        return write_packets(path, config, &queries, flags.views);
+        let rotation = flags.retention.start_rotation()?;
+        let session = Session {
+            views: flags.views,
+            signals,
+            duration: flags.duration,
+            // One capture holds the packets of one query, so SIGHUP changes nothing.
+            reloadable_queries: None,
+            are_rows_on_screen: false,
+            prints_periods: false,
+        };
+        return write_packets(path, rotation, config, &queries, session);
     }
 
     let are_rows_on_screen = flags.output.is_on_screen();
@@ -205,10 +240,13 @@ pub fn run(flags: Flags) -> Result<Ending> {
         // The dashboard takes the whole screen, and shows the latest rows itself.
         sink::discard()
     } else {
-        flags.output.sinks(&queries)?
+        flags.output.sinks(&queries, flags.retention.file_mode()?)?
     };
+    flags.warn_of_fragile_files();
     let session = Session {
         views: flags.views,
+        signals,
+        duration: flags.duration,
         reloadable_queries: Some(flags.queries),
         are_rows_on_screen,
         prints_periods: false,

@@ -7,6 +7,7 @@ use std::io::IsTerminal;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use super::console::say;
 use super::ending::{Ending, catch_panic};
@@ -20,8 +21,8 @@ use crate::control::qos::Period;
 use crate::engine::{Config, OnPeriod, Outcome, Run, RunHandle};
 use crate::error::{Error, Result};
 use crate::input::source::Input;
-use crate::output::sink::{Latest, Sinks};
-use crate::output::view::{hdr, metrics_server, summary};
+use crate::output::sink::{Latest, STOP_TIME, Sinks};
+use crate::output::view::{ResultMetrics, hdr, metrics_server, summary};
 use crate::query::plan::Query;
 
 /// Periods in which no setting moves are printed as one, for about this long.
@@ -65,7 +66,10 @@ type Prepare<'a> = &'a mut dyn FnMut() -> Result<OnPeriod>;
 /// How a run is shown and controlled.
 pub struct Session {
     pub views: ViewFlags,
-    /// The queries that SIGHUP reads again. With `None`, the signal is ignored.
+    pub signals: Signals,
+    /// After this long, the run stops by itself.
+    pub duration: Option<Duration>,
+    /// The queries that SIGHUP reads again. With `None`, it reloads nothing.
     pub reloadable_queries: Option<Queries>,
     /// Whether rows are printed on the terminal.
     pub are_rows_on_screen: bool,
@@ -110,23 +114,28 @@ impl Session {
         if self.views.dashboard {
             sinks = latest.watch(sinks);
         }
+        let results = ResultMetrics::default();
+        if listener.is_some() {
+            sinks = results.watch(sinks);
+        }
 
-        let signals = Signals::default();
         let mut report_files = ReportFiles::default();
         let run = start(sinks, &mut || {
             report_files = ReportFiles::create(&self.views.report, self.views.hgrm.as_deref())?;
-            signals.register_stop()?;
-            signals.register_reload()?;
+            self.signals.register_stop()?;
+            if let Some(duration) = self.duration {
+                STOP_TIME.get_or_init(|| Instant::now() + duration);
+            }
             self.on_period()
         })?;
 
-        let mut outcome = self.supervise(&run, &signals, listener, &latest);
+        let mut outcome = self.supervise(&run, listener, &latest, results);
         let losses = summary::losses(&outcome.report, &outcome.counts);
+        let written = report_files.write(&outcome.report, &losses);
         // A reader such as `head` has seen all that it wants, so the run ends quietly.
         if !outcome.is_pipe_closed {
             self.print_summary(&outcome, &losses);
         }
-        let written = report_files.write(&outcome.report, &losses);
         if let Some(failure) = outcome.failure.take() {
             return Err(failure);
         }
@@ -173,15 +182,16 @@ impl Session {
     fn supervise(
         &self,
         run: &Arc<dyn RunHandle>,
-        signals: &Signals,
         listener: Option<TcpListener>,
         latest: &Latest,
+        results: ResultMetrics,
     ) -> Outcome {
         let failure = Arc::new(OnceLock::new());
-        let mut supervisor = Supervisor::new(&**run, signals, self.reloadable_queries.as_ref());
+        let mut supervisor =
+            Supervisor::new(&**run, &self.signals, self.reloadable_queries.as_ref());
         let supervised = catch_panic(|| {
             if let Some(listener) = listener {
-                serve_metrics(listener, run, failure.clone())?;
+                serve_metrics(listener, run, results, failure.clone())?;
             }
             if self.views.dashboard {
                 supervisor.show_dashboard(latest);
@@ -256,6 +266,7 @@ fn listen(address: SocketAddr) -> Result<TcpListener> {
 fn serve_metrics(
     listener: TcpListener,
     run: &Arc<dyn RunHandle>,
+    results: ResultMetrics,
     failure: Arc<OnceLock<Error>>,
 ) -> Result<()> {
     let snapshot = {
@@ -272,7 +283,7 @@ fn serve_metrics(
     };
     let cannot_serve = |error| Error::failure(format!("can't serve metrics: {error}"));
     let address = listener.local_addr().map_err(cannot_serve)?;
-    metrics_server::serve(listener, snapshot, on_panic).map_err(cannot_serve)?;
+    metrics_server::serve(listener, snapshot, results, on_panic).map_err(cannot_serve)?;
     tracing::info!("metrics are at http://{address}/metrics");
     Ok(())
 }
@@ -283,7 +294,6 @@ mod tests {
     use std::net::TcpStream;
     use std::sync::atomic::AtomicBool;
     use std::sync::atomic::Ordering::SeqCst;
-    use std::time::Duration;
 
     use super::*;
     use crate::control::qos::{QueryReport, Report};
@@ -349,6 +359,8 @@ mod tests {
         let flags: Flags = clap::Parser::parse_from(["", "--quiet", "-e", "SELECT ts FROM tcp"]);
         Session {
             views: flags.views,
+            signals: Signals::default(),
+            duration: None,
             reloadable_queries: Some(flags.queries),
             are_rows_on_screen: false,
             prints_periods: false,
@@ -356,18 +368,19 @@ mod tests {
     }
 
     /// The failure with which a [`PanickingRun`] ends.
-    fn failure(signals: &Signals, listener: Option<TcpListener>) -> String {
+    fn failure(session: &Session, listener: Option<TcpListener>) -> String {
         let run: Arc<dyn RunHandle> = Arc::new(PanickingRun::default());
-        let outcome = session().supervise(&run, signals, listener, &Latest::default());
+        let outcome =
+            session.supervise(&run, listener, &Latest::default(), ResultMetrics::default());
         outcome.failure.unwrap().to_string()
     }
 
     #[test]
     fn a_panic_on_the_main_thread_stops_and_fails_the_run() {
-        let signals = Signals::default();
-        signals.reload.store(true, SeqCst);
+        let session = session();
+        session.signals.hangup.store(true, SeqCst);
         assert_eq!(
-            failure(&signals, None),
+            failure(&session, None),
             "the main thread panicked: in reload"
         );
     }
@@ -378,7 +391,7 @@ mod tests {
         let mut client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
         client.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
         assert_eq!(
-            failure(&Signals::default(), Some(listener)),
+            failure(&session(), Some(listener)),
             "the metrics thread panicked: in snapshot"
         );
     }

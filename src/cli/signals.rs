@@ -6,7 +6,9 @@ use std::sync::atomic::AtomicBool;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::terminal::Terminal;
 use crate::error::{Error, Result};
+use crate::output::sink::IS_STOP_REQUESTED;
 
 /// The requests that signals have made. Until it is registered, a signal has its default effect.
 #[derive(Default)]
@@ -14,19 +16,28 @@ pub struct Signals {
     /// Set by Ctrl-C and SIGTERM.
     pub stop: Arc<AtomicBool>,
     /// Set by SIGHUP.
-    pub reload: Arc<AtomicBool>,
+    pub hangup: Arc<AtomicBool>,
+    /// The terminal whose loss makes SIGHUP a request to stop.
+    pub terminal: Terminal,
 }
 
 impl Signals {
-    pub fn register_stop(&self) -> Result<()> {
-        register(SIGINT, &self.stop)?;
-        register(SIGTERM, &self.stop)
+    /// Takes over SIGHUP, where the system has it. Call it first of all, so that an early reload doesn't kill.
+    pub fn with_hangup() -> Result<Self> {
+        let signals = Self {
+            terminal: Terminal::of_process(),
+            ..Self::default()
+        };
+        #[cfg(unix)]
+        register(signal_hook::consts::SIGHUP, &signals.hangup)?;
+        Ok(signals)
     }
 
-    /// Does nothing on a system with no SIGHUP.
-    pub fn register_reload(&self) -> Result<()> {
-        #[cfg(unix)]
-        register(signal_hook::consts::SIGHUP, &self.reload)?;
+    pub fn register_stop(&self) -> Result<()> {
+        for signal in [SIGINT, SIGTERM] {
+            register(signal, &self.stop)?;
+            register(signal, &IS_STOP_REQUESTED)?;
+        }
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use super::ending::exit_now;
 use super::queries::Queries;
 use super::signals::Signals;
 use crate::engine::RunHandle;
-use crate::output::sink::Latest;
+use crate::output::sink::{IS_STOP_REQUESTED, Latest};
 use crate::output::view::dashboard::{Command, Dashboard};
 use crate::output::view::units;
 
@@ -32,7 +32,7 @@ const REPEATED_STOP_DELAY: Duration = Duration::from_millis(500);
 pub struct Supervisor<'a> {
     run: &'a dyn RunHandle,
     signals: &'a Signals,
-    /// The queries that SIGHUP reads again. With `None`, the signal is ignored.
+    /// The queries that SIGHUP reads again. With `None`, it reloads nothing.
     reloadable_queries: Option<&'a Queries>,
     /// When the user first asked the run to stop.
     stop_requested_at: Option<Instant>,
@@ -62,7 +62,7 @@ impl<'a> Supervisor<'a> {
     /// Stops the run, and returns when it is over. It does no reload, since that may be what has failed.
     pub fn stop_and_wait(&mut self) {
         self.reloadable_queries = None;
-        self.run.stop();
+        self.stop();
         self.wait();
     }
 
@@ -87,7 +87,7 @@ impl<'a> Supervisor<'a> {
     pub fn show_dashboard(&mut self, latest: &Latest) {
         if let Err(error) = self.run_dashboard(latest) {
             tracing::warn!("the dashboard has failed, so the run stops: {error}");
-            self.run.stop();
+            self.stop();
         }
     }
 
@@ -95,7 +95,7 @@ impl<'a> Supervisor<'a> {
         // These are dropped in reverse order, so the held messages are printed on the restored screen.
         let _held_messages = console::hold();
         let mut dashboard = Dashboard::open()?;
-        while !self.run.wait(Duration::ZERO) && self.stop_requested_at.is_none() {
+        while !self.run.wait(Duration::ZERO) && !IS_STOP_REQUESTED.load(Relaxed) {
             let report = self.run.snapshot(DASHBOARD_PERIODS);
             let notice = console::last_held();
             dashboard.draw(&report, |query| latest.of(query), notice.as_deref())?;
@@ -113,16 +113,25 @@ impl<'a> Supervisor<'a> {
         if self.signals.stop.swap(false, Relaxed) {
             self.request_stop();
         }
-        if let Some(queries) = self.reloadable_queries
-            && self.signals.reload.swap(false, Relaxed)
-        {
+        if !self.signals.hangup.swap(false, Relaxed) {
+            return;
+        }
+        if self.signals.terminal.is_gone() {
+            self.stop();
+        } else if let Some(queries) = self.reloadable_queries {
             self.reload(queries);
         }
     }
 
+    /// Ends the input. It is not counted as a request, since both the kernel and the shell tell of a lost terminal.
+    fn stop(&self) {
+        IS_STOP_REQUESTED.store(true, Relaxed);
+        self.run.stop();
+    }
+
     /// The first request ends the input. A later one ends the process.
     fn request_stop(&mut self) {
-        self.run.stop();
+        self.stop();
         let first_request = self.stop_requested_at.get_or_insert_with(Instant::now);
         if first_request.elapsed() > REPEATED_STOP_DELAY {
             console::say("error: stopped again before the open windows were written");

@@ -4,29 +4,23 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::ending::Ending;
-use super::session::{Session, ViewFlags};
+use super::session::Session;
 use crate::engine::Config;
 use crate::error::{Error, Result};
 use crate::input::source::{CaptureFormat, InputHeaders, PacketStream};
-use crate::output::sink::{self, Sinks};
+use crate::output::sink::{self, Rotation, Sinks};
 use crate::query::plan::{NotASelection, Query};
 
 /// Runs the one query, and writes its packets to `path`.
 pub fn write_packets(
     path: &Path,
+    rotation: Option<Rotation>,
     mut config: Config,
     queries: &[Query],
-    views: ViewFlags,
+    session: Session,
 ) -> Result<Ending> {
     let query = capture_query(queries)?;
-    let sinks = capture_sink(path, &mut config);
-    let session = Session {
-        views,
-        // One capture holds the packets of one query, so SIGHUP changes nothing.
-        reloadable_queries: None,
-        are_rows_on_screen: false,
-        prints_periods: false,
-    };
+    let sinks = capture_sink(path, rotation, &mut config);
     session.run_locally(config, vec![query], sinks)
 }
 
@@ -68,7 +62,7 @@ fn not_a_selection(query: &Query, reason: NotASelection) -> Error {
 }
 
 /// The sink that writes to `path`. The inputs of `config` are made to tell it their headers.
-fn capture_sink(path: &Path, config: &mut Config) -> Sinks {
+fn capture_sink(path: &Path, rotation: Option<Rotation>, config: &mut Config) -> Sinks {
     let headers = Arc::new(InputHeaders::new(config.inputs.len(), config.looping));
     config.input_headers = Some(headers.clone());
     let name = path.to_string_lossy().to_ascii_lowercase();
@@ -78,5 +72,5 @@ fn capture_sink(path: &Path, config: &mut Config) -> Sinks {
         CaptureFormat::Pcap
     };
     let file = (name != "-").then_some(path);
-    sink::to_capture(file, format, headers)
+    sink::to_capture(file, rotation, format, headers)
 }

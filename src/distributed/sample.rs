@@ -208,7 +208,8 @@ fn partial_aggregate(plan: &Plan) -> Option<Plan> {
     let mut grouping = *grouping;
     match &mut grouping {
         Grouping::Whole => {}
-        Grouping::Windows { shape, .. } => {
+        Grouping::Windows { shape, fill, .. } => {
+            *fill = None;
             *shape = WindowShape {
                 slide_ns: shape.pane_ns(),
                 size_ns: shape.pane_ns(),
@@ -335,6 +336,7 @@ fn run_plans(
             plan_with_estimates: plan.clone(),
             plan,
             outputs: Vec::new(),
+            metrics: None,
         });
         totals.push(Arc::new(AtomicU64::new(0)));
     }

@@ -13,7 +13,9 @@ use crate::error::{Error, Result};
 use crate::input::source::MANY_QUERIES;
 #[cfg(feature = "agents")]
 use crate::input::source::{Feed, Live};
-use crate::input::source::{Input, InputHeaders, InputStatus, Pace};
+use crate::input::source::{
+    Filter, Input, InputHeaders, InputStatus, LiveSettings, MAX_TRANSIT_NS, Pace,
+};
 use crate::memory::{Account, HugePages, Pool, default_ceiling};
 use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
 use crate::query::plan::{Plan, Query, SampledPlan};
@@ -51,6 +53,10 @@ const DEFAULT_BUFFER: u64 = 1 << 17;
 const DEFAULT_LATENESS: Duration = Duration::from_secs(10);
 const DEFAULT_LIVE_LATENESS: Duration = Duration::from_millis(100);
 
+/// With no `--lateness`, the clock closes a quiet pipe's windows after this long. tcpdump, dumpcap and `tail -f` deliver
+/// once a second.
+const QUIET_PIPE_DELAY: Duration = Duration::from_secs(2);
+
 /// How the input is read.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Mode {
@@ -76,6 +82,8 @@ pub struct Config {
     pub duration: Option<Duration>,
     /// How far out of order a packet may be. The default depends on the mode.
     pub lateness: Option<Duration>,
+    /// Packets that it rejects are not read.
+    pub filter: Option<Arc<Filter>>,
     /// Whether streams describe the innermost packet of a tunnel.
     pub opens_tunnels: bool,
     /// Whether copies of IP packets are dropped.
@@ -102,7 +110,7 @@ pub struct Config {
     pub max_memory: Option<u64>,
     /// A pool that the run shares with others. By default it has its own.
     pub pool: Option<Arc<Pool>>,
-    /// How many wholly lost windows get a warning of their own. All are counted.
+    /// How many of a query's wholly lost windows get a warning of their own, here in each minute. All are counted.
     pub max_named_windows: u64,
     /// Makes this a tap's run.
     pub outlet: Option<Arc<dyn Outlet>>,
@@ -127,6 +135,7 @@ impl Default for Config {
             count: None,
             duration: None,
             lateness: None,
+            filter: None,
             opens_tunnels: false,
             drops_copies: false,
             input_headers: None,
@@ -230,9 +239,9 @@ impl Config {
     /// Opens the inputs and closes them again, to show at once what would fail in each of several runs.
     #[cfg(feature = "agents")]
     pub fn try_inputs(&self) -> Result<()> {
-        let status = self.input_status(0);
+        let status = self.input_status(&[]);
         if self.mode == Mode::Live {
-            Live::open(&self.inputs, self.fanout as usize, 0, 0, status)?;
+            Live::open(&self.inputs, self.live_settings(), status)?;
             return Ok(());
         }
         for input in &self.inputs {
@@ -257,6 +266,21 @@ impl Config {
             DEFAULT_LATENESS
         };
         nanos(self.lateness.unwrap_or(default)) as i64
+    }
+
+    pub fn live_settings(&self) -> LiveSettings {
+        let pipe_transit_ns = match self.lateness {
+            Some(_) => MAX_TRANSIT_NS,
+            None => nanos(QUIET_PIPE_DELAY - DEFAULT_LIVE_LATENESS) as i64,
+        };
+        LiveSettings {
+            fanout: self.fanout as usize,
+            lateness_ns: self.lateness_ns(),
+            pipe_transit_ns,
+            max_packets: self.count.unwrap_or(u64::MAX),
+            // A tap's windows are closed on another machine, along with those of other taps.
+            can_restart_time: self.outlet.is_none(),
+        }
     }
 
     pub fn ttl_ns(&self) -> Option<i64> {
@@ -302,12 +326,15 @@ impl Config {
         }
     }
 
-    /// What the inputs of a new run of so many queries will share.
-    pub fn input_status(&self, queries: usize) -> Arc<InputStatus> {
+    /// What the inputs of a new run of these queries will share.
+    pub fn input_status(&self, queries: &[Query]) -> Arc<InputStatus> {
         let mut status = InputStatus::new(self.memory_pool());
         status.opens_tunnels = self.opens_tunnels;
         status.headers = self.input_headers.clone();
-        status.queries = queries;
+        status.filter = self.filter.clone();
+        status.queries = queries.len();
+        let reads_losses = |query: &Query| LossLog::is_read_by(&SampledPlan::unsampled(query));
+        status.needs_drops_early = queries.iter().any(reads_losses);
         Arc::new(status)
     }
 

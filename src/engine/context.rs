@@ -41,8 +41,6 @@ pub struct RunContext {
     pub threads: Mutex<Vec<JoinHandle<()>>>,
     /// The processor time of the reader threads so far.
     pub reader_cpu_ns: AtomicU64,
-    /// The wholly lost windows so far, of all queries.
-    pub missed_windows: AtomicU64,
     /// With no packets, no query has anything to do until the watermark is above this.
     pub idle_until: AtomicI64,
     /// The zero of the run's clock.
@@ -76,7 +74,6 @@ impl RunContext {
             wake_control,
             threads: Mutex::default(),
             reader_cpu_ns: AtomicU64::new(0),
-            missed_windows: AtomicU64::new(0),
             idle_until: AtomicI64::new(START),
             started: Instant::now(),
             is_stopping: AtomicBool::new(false),

@@ -40,6 +40,8 @@ impl From<Counts> for Packets {
             late: counts.late,
             untimed: counts.untimed,
             kernel_dropped: counts.kernel_dropped,
+            interface_dropped: counts.interface_dropped,
+            recorded_dropped: counts.recorded_dropped,
             duplicates: counts.duplicates,
             unassembled: counts.unassembled,
             over_limit: counts.over_limit,

@@ -8,8 +8,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use hashbrown::HashMap;
 
 use super::context::RunContext;
+use super::input_losses;
 use super::job::Job;
-use super::query::RunningQuery;
+use super::query::{RunningQuery, SharedSink};
 use super::roster::{Roster, RosterEntry};
 use super::tracker::{Reader, TableJob};
 use crate::column::Selection;
@@ -19,7 +20,6 @@ use crate::control::qos::Arrival;
 use crate::error::{Error, Result};
 use crate::input::source::Batch;
 use crate::memory::Account;
-use crate::output::sink::Sink;
 use crate::query::exec::BatchSummaries;
 use crate::query::plan::Query;
 
@@ -39,6 +39,7 @@ pub fn offer_batch(
     arrival: Arrival,
     pressure: Pressure,
 ) {
+    input_losses::log_drops(context, roster);
     let packets = batch.len();
     // The watermark `END` is kept for a query's last job.
     let watermark = batch.watermark.min(END - 1);
@@ -47,10 +48,14 @@ pub fn offer_batch(
         return;
     }
     roster.watermark = watermark;
+    if let Some(extent) = batch.extent() {
+        roster.widen_extent(extent);
+    }
     if packets == 0 {
         return offer_watermark(context, roster, arrival);
     }
     batch.count_as_read();
+    input_losses::log_late(context, roster, &batch);
     roster.copies.check(&batch, &context.input_status);
 
     let now_ns = context.now_ns();
@@ -97,6 +102,7 @@ pub fn offer_batch(
         else {
             continue;
         };
+        query.log_extent(&roster.extent);
         query.log_lost(&batch, &admitted.complement(packets));
         let has_every_packet = admitted.len() == packets;
         let mut job = Job::new(
@@ -135,8 +141,13 @@ fn push_table_jobs(
         if let Some(table_job) = table_jobs.remove(&query.number)
             && query.needs.has_streams()
         {
-            let mut job =
-                watermark_job(context, query.clone(), arrival, roster.watermark_for(query));
+            let mut job = watermark_job(
+                context,
+                roster,
+                query.clone(),
+                arrival,
+                roster.watermark_for(query),
+            );
             job.table = Some(Arc::new(table_job));
             jobs.push(job);
         }
@@ -166,7 +177,13 @@ fn offer_watermark(context: &RunContext, roster: &mut Roster, arrival: Arrival) 
         let idle_until = query.idle_until();
         let watermark = roster.watermark_for(query);
         if watermark > idle_until {
-            jobs.push(watermark_job(context, query.clone(), arrival, watermark));
+            jobs.push(watermark_job(
+                context,
+                roster,
+                query.clone(),
+                arrival,
+                watermark,
+            ));
         } else {
             context.idle_until.fetch_min(idle_until, SeqCst);
         }
@@ -183,7 +200,15 @@ pub fn end_deferrals(context: &RunContext, roster: &Roster) {
     let jobs = roster
         .queries()
         .filter(|query| query.is_deferring())
-        .map(|query| watermark_job(context, query.clone(), arrival, roster.watermark_for(query)));
+        .map(|query| {
+            watermark_job(
+                context,
+                roster,
+                query.clone(),
+                arrival,
+                roster.watermark_for(query),
+            )
+        });
     context.queues.push(jobs.collect());
 }
 
@@ -205,34 +230,48 @@ pub fn end_input(context: &RunContext, roster: &mut Roster, result: Result<()>) 
     if !roster.has_input_ended {
         roster.has_input_ended = true;
         roster.copies.end_probe(&context.input_status);
-        let readers = table_readers(&roster.entries);
-        for table_jobs in roster.tracker.drain(context, &readers) {
-            push_table_jobs(
-                context,
-                roster,
-                table_jobs,
-                Arrival::at(0, context.now_ns()),
-            );
-        }
+        input_losses::log_drops(context, roster);
+        end_connections(context, roster);
         context.queues.push(
             roster
                 .queries()
-                .map(|query| last_job(context, query.clone()))
+                .map(|query| last_job(context, roster, query.clone()))
                 .collect(),
         );
     }
 }
 
-fn last_job(context: &RunContext, query: Arc<RunningQuery>) -> Job {
-    watermark_job(context, query, Arrival::at(0, context.now_ns()), END)
+/// Ends every connection, and sends the table's readers the rows.
+pub fn end_connections(context: &RunContext, roster: &mut Roster) {
+    let readers = table_readers(&roster.entries);
+    for table_jobs in roster.tracker.drain(context, &readers) {
+        push_table_jobs(
+            context,
+            roster,
+            table_jobs,
+            Arrival::at(0, context.now_ns()),
+        );
+    }
+}
+
+fn last_job(context: &RunContext, roster: &Roster, query: Arc<RunningQuery>) -> Job {
+    watermark_job(
+        context,
+        roster,
+        query,
+        Arrival::at(0, context.now_ns()),
+        END,
+    )
 }
 
 fn watermark_job(
     context: &RunContext,
+    roster: &Roster,
     query: Arc<RunningQuery>,
     arrival: Arrival,
     watermark: i64,
 ) -> Job {
+    query.log_extent(&roster.extent);
     let batch_account = Account::for_batches(&context.memory);
     Job::new(
         query,
@@ -250,7 +289,7 @@ pub fn start_query(
     context: &RunContext,
     roster: &mut Roster,
     definition: Query,
-    sink: Box<dyn Sink>,
+    sink: SharedSink,
     start_time: Option<i64>,
 ) {
     let name = definition.name.clone();
@@ -288,6 +327,7 @@ pub fn start_query(
         on_failure,
     );
     query.share_work(&mut roster.shared_aggregates);
+    context.idle_until.fetch_min(query.idle_until(), SeqCst);
 
     context
         .admission
@@ -326,7 +366,7 @@ fn end_query(context: &RunContext, roster: &mut Roster, number: usize) {
     if let Some(query) = roster.entries[number].query.take()
         && !roster.has_input_ended
     {
-        context.queues.push(vec![last_job(context, query)]);
+        context.queues.push(vec![last_job(context, roster, query)]);
     }
 }
 

@@ -5,18 +5,15 @@
 //! jobs are not interrupted in turn: an ordered stage that no packet waits for is put off until the first is done.
 
 use std::cell::{Cell, RefCell};
-use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::context::RunContext;
 use super::intake;
 use super::job::{Job, JobResult};
 use super::query::RunningQuery;
 use super::queues::Next;
-use crate::column::text::to_string;
 use crate::column::time::END;
-use crate::column::{self, Type};
 use crate::control::qos::Work;
 use crate::control::sched::{SLICE_NS, Turn, time_between_slices_ns};
 
@@ -250,10 +247,13 @@ fn is_large(query: &RunningQuery) -> bool {
 }
 
 fn finish_job(context: &RunContext, query: &Arc<RunningQuery>, result: &JobResult) {
-    for window in &result.missed_windows {
-        if context.missed_windows.fetch_add(1, Relaxed) < context.config.max_named_windows {
-            warn_of_missed_window(&query.definition.name, window);
-        }
+    if !result.missed_windows.is_empty() {
+        query.missed_windows.lock().tell(
+            &query.definition.name,
+            &result.missed_windows,
+            context.config.max_named_windows,
+            context.now_ns(),
+        );
     }
     context.idle_until.fetch_min(query.idle_until(), SeqCst);
     context.queues.finish(query.number);
@@ -266,12 +266,4 @@ fn finish_job(context: &RunContext, query: &Arc<RunningQuery>, result: &JobResul
     } else if query.is_done() && !context.is_stopping() {
         intake::stop_if_all_done(context, &context.roster.lock());
     }
-}
-
-fn warn_of_missed_window(query: &str, window: &Range<i64>) {
-    let start = to_string(Type::Time, column::Cell::Word(window.start));
-    let end = to_string(Type::Time, column::Cell::Word(window.end));
-    tracing::warn!(
-        "query {query}: the window from {start} to {end} was wholly lost, and has no row"
-    );
 }

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cpu_time::ThreadTime;
 
 use super::config::nanos;
 use super::context::RunContext;
-use super::{intake, threads};
-use crate::column::time::START;
+use super::{intake, restart, threads};
 use crate::control::qos::Arrival;
 use crate::error::Result;
 use crate::input::source::{Delivery, Live};
@@ -37,7 +36,7 @@ pub fn start(context: &Arc<RunContext>, live: Live) -> Result<()> {
 }
 
 /// Reads one input. The last to end, or the first to fail, ends the run's input.
-fn listen(context: &RunContext, listeners: &Listeners, input: usize) {
+fn listen(context: &Arc<RunContext>, listeners: &Listeners, input: usize) {
     let mut cpu = ThreadTime::now();
     let result = listeners.live.serve(
         input,
@@ -65,7 +64,7 @@ fn gather_time(context: &RunContext) -> Duration {
     Duration::from_nanos(admission.gather_ns(target_ns))
 }
 
-fn offer(context: &RunContext, delivery: Delivery) {
+fn offer(context: &Arc<RunContext>, delivery: Delivery) {
     // A live packet was due when it was captured.
     let now_ns = context.now_ns();
     let arrival = match delivery.batch.len() {
@@ -77,12 +76,8 @@ fn offer(context: &RunContext, delivery: Delivery) {
     let pressure = intake::pressure(context);
 
     let mut roster = context.roster.lock();
-    if let Some((span, packets)) = &delivery.dropped {
-        for query in roster.queries() {
-            query.log_dropped(span.clone(), *packets);
-        }
-        roster.tracker.record_dropped(span.end);
-        context.idle_until.store(START, SeqCst);
-    }
     intake::offer_batch(context, &mut roster, delivery.batch, arrival, pressure);
+    if delivery.restarts_time {
+        restart::restart_time(context, &mut roster);
+    }
 }

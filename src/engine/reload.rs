@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::context::RunContext;
+use super::query::share_sink;
 use super::roster::Roster;
 use super::{intake, settings};
 use crate::column::time::START;
@@ -65,7 +66,7 @@ pub fn reload(
     });
     let started = new.len();
     for (query, sink) in new.into_iter().zip(new_sinks) {
-        intake::start_query(context, &mut roster, query, sink, start_time);
+        intake::start_query(context, &mut roster, query, share_sink(sink), start_time);
     }
     settings::apply_to_new_queries(context, &mut roster);
     Ok((started, removed.len()))

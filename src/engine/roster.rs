@@ -3,6 +3,7 @@
 //! Whoever adds jobs to the queues or changes the settings holds the roster's lock throughout. So every query sees the
 //! batches in one order, and the room that was found in a buffer is still there when the job is pushed.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::query::RunningQuery;
@@ -16,6 +17,9 @@ pub struct Roster {
     pub entries: Vec<RosterEntry>,
     /// Of the last batch.
     pub watermark: i64,
+    /// The input's first position and its last so far.
+    pub extent: Option<RangeInclusive<i64>>,
+    pub has_told_late: bool,
     /// Once it is set, every query has been sent its last job.
     pub has_input_ended: bool,
     /// Worker threads are started when the settings first call for them, and are only parked after that.
@@ -39,6 +43,8 @@ impl Roster {
         Self {
             entries: Vec::new(),
             watermark: START,
+            extent: None,
+            has_told_late: false,
             has_input_ended: false,
             workers_started: 0,
             copies: CopyFinder::new(drops_copies),
@@ -58,6 +64,12 @@ impl Roster {
         } else {
             self.watermark
         }
+    }
+
+    /// Takes a batch's part of the extent.
+    pub fn widen_extent(&mut self, more: RangeInclusive<i64>) {
+        let extent = self.extent.take().unwrap_or(more.clone());
+        self.extent = Some(*extent.start().min(more.start())..=*extent.end().max(more.end()));
     }
 
     /// The queries that get new batches.

@@ -12,6 +12,7 @@ use super::context::RunContext;
 use super::control::{Controller, OnPeriod, finish_queries};
 use super::halt::Halt;
 use super::handle::{Outcome, RunHandle};
+use super::query::share_sink;
 use super::{intake, listen, reload, replay, settings, threads};
 use crate::control::qos::Report;
 use crate::control::tune::TunerName;
@@ -55,7 +56,7 @@ impl Run {
         prepare: impl FnOnce() -> Result<OnPeriod>,
     ) -> Result<Self> {
         let config = config.checked()?;
-        let input_status = config.input_status(queries.len());
+        let input_status = config.input_status(&queries);
         let (feed, reading) = open_inputs(&config, &input_status)?;
         warn_of_unmet_settings(&config);
         let query_sinks = queries.iter().map(&mut sinks).collect::<Result<Vec<_>>>()?;
@@ -84,7 +85,7 @@ impl Run {
         ));
         let mut roster = context.roster.lock();
         for (query, sink) in queries.into_iter().zip(query_sinks) {
-            intake::start_query(&context, &mut roster, query, sink, None);
+            intake::start_query(&context, &mut roster, query, share_sink(sink), None);
         }
         // This starts the first workers.
         settings::apply(
@@ -152,26 +153,20 @@ fn open_inputs(config: &Config, status: &Arc<InputStatus>) -> Result<(Option<Fee
             "there is no input; give -r FILE, -r - for standard input, or -i INTERFACE",
         ));
     }
-    let max_packets = config.count.unwrap_or(u64::MAX);
     if config.mode == Mode::Live {
-        let live = Live::open(
-            &config.inputs,
-            config.fanout as usize,
-            config.lateness_ns(),
-            max_packets,
-            status.clone(),
-        )?;
+        let live = Live::open(&config.inputs, config.live_settings(), status.clone())?;
         return Ok((None, Reading::Live(live)));
     }
 
     // To loop or to reach a mean rate, the trace's span and its number of packets must be known first.
     let needs_survey = config.looping || matches!(config.mode, Mode::Paced(Pace::Rates(_)));
     let survey = if needs_survey {
-        Survey::take(&config.inputs, &status.memory)?
+        Survey::take(&config.inputs, status)?
     } else {
         Survey::default()
     };
     let mut feed = Feed::open(&config.inputs, config.lateness_ns(), status.clone())?;
+    let max_packets = config.count.unwrap_or(u64::MAX);
     feed.limit(max_packets, config.looping.then(|| survey.looping()));
     let reading = match &config.mode {
         Mode::Paced(pace) => Reading::Paced(Pacer::new(pace.clone(), survey)),

@@ -93,6 +93,14 @@ impl Tracker {
             .insert(query.number, ReaderHistory::new(self.missed_until));
     }
 
+    /// Forgets the table and its readers, since time starts again. Each must then be added again.
+    pub fn restart(&mut self) {
+        *self = Self {
+            next_number: self.next_number,
+            ..Self::new()
+        };
+    }
+
     /// Hears that the kernel has dropped packets from before this time.
     pub fn record_dropped(&mut self, until: i64) {
         for history in self.histories.values_mut() {

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 
 use crate::common::weirq;
-use crate::running::Running;
-use crate::{COUNT, EACH_SECOND, assert_has, trace};
+use crate::running::{Running, until};
+use crate::{COUNT, EACH_SECOND, assert_has, number, objects, trace};
 
 #[test]
 fn a_quiet_window_closes_by_the_clock() {
@@ -22,6 +22,71 @@ fn a_quiet_window_closes_by_the_clock() {
     run.send("7.8 1 2 3 4 5\n7.9 1 2 3 4 5\n");
     assert_eq!(run.prints("\"s\""), r#"{"s":7,"n":2,"kept":1.0}"#);
     assert_eq!(run.finish().stdout.lines().count(), 1);
+}
+
+fn live(flags: &[&str]) -> Running {
+    Running::start(&[&["run", "-r", "-", "--live", "--tuner", "off"], flags].concat())
+}
+
+#[test]
+fn a_quiet_pipe_is_filled_by_the_clock() {
+    let sql = "SELECT epoch_ns(window_start) / 100000000 AS tenth, count(*) AS n
+        FROM TUMBLE(packets, ts, INTERVAL '100 milliseconds', fill => true) GROUP BY window_start";
+    let mut run = live(&["--lateness", "0s", "--format", "csv", "-e", sql]);
+    run.send("7 1 2 3 4 5\n");
+    run.prints("73,0");
+    assert!(
+        run.finish()
+            .stdout
+            .starts_with("tenth,n\n70,1\n71,0\n72,0\n73,0\n")
+    );
+}
+
+#[test]
+fn one_time_far_ahead_makes_no_packet_late() {
+    let mut run = live(&["-e", EACH_SECOND]);
+    run.send("7.1 1 2 3 4 5\n86407 1 2 3 4 5\n7.2 1 2 3 4 5\n");
+    let rows = "{\"s\":7,\"n\":2,\"kept\":1.0}\n{\"s\":86407,\"n\":1,\"kept\":1.0}\n";
+    assert_eq!(run.finish().stdout, rows);
+}
+
+#[test]
+fn windows_resume_after_the_clock_steps_either_way() {
+    let sessions = "SELECT count(*) AS sessions FROM SESSION(tcp, ts, INTERVAL '1' HOUR) GROUP BY window_start";
+    let mut run = live(&["-e", EACH_SECOND, "-e", COUNT, "-e", sessions]);
+    run.address();
+    let start = std::time::Instant::now();
+    let mut sent = 0;
+    for (origin_s, shown) in [
+        (5_000.0, "\"s\":500"),
+        (90_000.0, "\"s\":9000"),
+        (1_000.0, "\"s\":100"),
+    ] {
+        until(shown, || {
+            run.send(&format!(
+                "{} 1 2 3 4 5\n",
+                origin_s + start.elapsed().as_secs_f64()
+            ));
+            sent += 1;
+            run.has_printed(shown).then_some(())
+        });
+    }
+    for warning in [
+        "stepped forward by 23h 36m",
+        "s late, and is in no window",
+        "stepped back by 1day",
+    ] {
+        run.says(warning);
+    }
+    run.reaches("weirq_packets_read_total", sent);
+    let late = run.metric("weirq_packets_late_total");
+    let rows = objects(&run.finish().stdout);
+    let sum = |query, column| {
+        let rows = rows.iter().filter(|row| row["_query"] == query);
+        rows.map(|row| number(&row[column])).sum::<u64>()
+    };
+    assert_eq!([sum("q1", "n"), sum("q3", "sessions")], [sent - late; 2]);
+    assert!(rows.contains(&serde_json::json!({"_query": "q2", "n": sent})));
 }
 
 #[test]

@@ -18,10 +18,16 @@ mod pacing;
 mod reload;
 mod reports;
 #[cfg(unix)]
+mod result_metrics;
+#[cfg(unix)]
+mod retention;
+#[cfg(unix)]
 mod running;
 mod sampling;
 #[cfg(unix)]
 mod stopping;
+#[cfg(target_os = "linux")]
+mod terminal;
 mod write_packets;
 
 use std::path::Path;

@@ -27,6 +27,33 @@ pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// The two ends of a new terminal of 80 by 24: that of the emulator, and that of the program.
+#[cfg(target_os = "linux")]
+pub fn open_terminal() -> (std::fs::File, std::fs::File) {
+    use std::os::fd::{AsRawFd, FromRawFd};
+    use std::os::unix::fs::OpenOptionsExt;
+
+    let mut options = std::fs::File::options();
+    let options = options.read(true).write(true).custom_flags(libc::O_NOCTTY);
+    let master = options.open("/dev/ptmx").unwrap();
+    let size = libc::winsize {
+        ws_row: 24,
+        ws_col: 80,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
+    // SAFETY: the pointer is to a live size, and the last call gives a new descriptor. No other test's process inherits
+    // either end, which would keep the terminal open.
+    unsafe {
+        assert_eq!(libc::unlockpt(master.as_raw_fd()), 0);
+        libc::ioctl(master.as_raw_fd(), libc::TIOCSWINSZ, &raw const size);
+        let flags = libc::O_RDWR | libc::O_NOCTTY | libc::O_CLOEXEC;
+        let slave = libc::ioctl(master.as_raw_fd(), libc::TIOCGPTPEER, flags);
+        assert!(slave >= 0);
+        (master, std::fs::File::from_raw_fd(slave))
+    }
+}
+
 /// The whole lines that have come from a pipe.
 #[derive(Default)]
 struct Heard {
@@ -50,14 +77,16 @@ impl Heard {
     }
 
     #[track_caller]
-    fn line_with(&self, part: &str) -> String {
-        until(part, || {
+    fn line_with(&self, parts: &[&str]) -> String {
+        until(parts[0], || {
             let has_ended = self.reader.as_ref().unwrap().is_finished();
             let text = self.text.lock().unwrap().clone();
-            let line = text.lines().find(|line| line.contains(part));
+            let line = text
+                .lines()
+                .find(|line| parts.iter().any(|part| line.contains(part)));
             assert!(
                 line.is_some() || !has_ended,
-                "expected {part:?} in:\n{text}"
+                "expected {parts:?} in:\n{text}"
             );
             line.map(String::from)
         })
@@ -92,7 +121,11 @@ impl Running {
     }
 
     pub fn spawn(command: &mut Command) -> Self {
-        let mut child = command.spawn().unwrap();
+        Self::watch(command.spawn().unwrap())
+    }
+
+    /// For a process whose standard error is piped.
+    pub fn watch(mut child: Child) -> Self {
         Self {
             stdout: Heard::default(),
             stderr: Heard::new(child.stderr.take().unwrap()),
@@ -105,22 +138,23 @@ impl Running {
     }
 
     pub fn send(&mut self, text: &str) {
-        self.child
-            .stdin
-            .as_mut()
-            .unwrap()
-            .write_all(text.as_bytes())
-            .unwrap();
+        self.send_bytes(text.as_bytes());
     }
 
     #[track_caller]
     pub fn prints(&self, part: &str) -> String {
-        self.stdout.line_with(part)
+        self.stdout.line_with(&[part])
     }
 
     #[track_caller]
     pub fn says(&self, part: &str) -> String {
-        self.stderr.line_with(part)
+        self.stderr.line_with(&[part])
+    }
+
+    /// The first line of standard error that has any of these.
+    #[track_caller]
+    pub fn first_says(&self, parts: &[&str]) -> String {
+        self.stderr.line_with(parts)
     }
 
     pub fn signal(&self, signal: libc::c_int) {
@@ -149,8 +183,8 @@ impl Running {
 
     /// The sum of the metrics whose lines start this way.
     pub fn metric(&self, start: &str) -> u64 {
-        let answer = self.ask("GET /metrics HTTP/1.1\r\n\r\n");
-        let lines = answer.lines().filter(|line| line.starts_with(start));
+        let page = self.page();
+        let lines = page.lines().filter(|line| line.starts_with(start));
         lines
             .map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap())
             .sum()
@@ -159,6 +193,20 @@ impl Running {
     #[track_caller]
     pub fn reaches(&self, metric: &str, least: u64) {
         until(metric, || (self.metric(metric) >= least).then_some(()));
+    }
+
+    pub fn send_bytes(&mut self, bytes: &[u8]) {
+        self.child.stdin.as_mut().unwrap().write_all(bytes).unwrap();
+    }
+
+    /// The page of metrics.
+    pub fn page(&self) -> String {
+        let answer = self.ask("GET /metrics HTTP/1.1\r\n\r\n");
+        answer.split_once("\r\n\r\n").unwrap().1.into()
+    }
+
+    pub fn has_printed(&self, part: &str) -> bool {
+        self.stdout.text.lock().unwrap().contains(part)
     }
 
     /// Waits for the run to end by itself.

@@ -144,3 +144,32 @@ fn a_slow_reader_causes_counted_loss_when_live() {
     );
     assert_has(&ran.stderr, "lost to full buffers");
 }
+
+#[test]
+fn a_blocked_reader_does_not_outlast_a_stop_and_the_report_is_written() {
+    let scratch = Scratch::new();
+    let (input, path) = (scratch.write("t.tcp", trace(5_000)), scratch.path("r.json"));
+    let args = [
+        "run",
+        "-r",
+        &input,
+        "--loop",
+        "-e",
+        "SELECT * FROM tcp",
+        "--report",
+        &path,
+    ];
+    let terminated = Running::unread(&args);
+    terminated.reaches("weirq_query_offered_total", 1_000);
+    terminated.signal(libc::SIGTERM);
+    let terminated = terminated.wait();
+    let timed = Running::unread(&[&args[..], &["--duration", "1s"]].concat()).wait();
+    for ran in [terminated, timed] {
+        assert_eq!(ran.status, 1);
+        assert_has(&ran.stderr, "after the run was told to stop");
+    }
+    let query = &scratch.json("r.json")["queries"][0];
+    let [offered, processed, lost] =
+        ["offered", "processed", "lost"].map(|name| number(&query[name]));
+    assert!(lost > 0 && offered == processed + lost, "{query}");
+}

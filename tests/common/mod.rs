@@ -125,3 +125,15 @@ pub fn assert_estimates_flood(row: &serde_json::Value, query: &serde_json::Value
         );
     }
 }
+
+/// Whether a program that a test needs is installed. Without it the test skips, unless CI is set.
+pub fn has_program(name: &str) -> bool {
+    let is_there = Command::new(name).arg("--version").output().is_ok();
+    if !is_there {
+        assert!(std::env::var_os("CI").is_none(), "this test needs {name}");
+        // The test harness would hide `eprintln!`.
+        let line = format!("skipped: this test needs {name}\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
+    }
+    is_there
+}

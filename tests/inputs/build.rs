@@ -87,10 +87,14 @@ const SECTION_BLOCK: u32 = 0x0a0d_0d0a;
 const INTERFACE_BLOCK: u32 = 1;
 const OBSOLETE_BLOCK: u32 = 2;
 const SIMPLE_BLOCK: u32 = 3;
+const STATISTICS_BLOCK: u32 = 5;
 const ENHANCED_BLOCK: u32 = 6;
 const OPTION_END: u16 = 0;
 const OPTION_COMMENT: u16 = 1;
 const OPTION_NAME: u16 = 2;
+const OPTION_DROP_COUNT: u16 = 4;
+const OPTION_INTERFACE_DROPS: u16 = 5;
+const OPTION_SYSTEM_DROPS: u16 = 7;
 const OPTION_RESOLUTION: u16 = 9;
 const OPTION_OFFSET: u16 = 14;
 
@@ -197,11 +201,38 @@ impl Order {
         )
     }
 
-    /// The packet block that the enhanced one replaced.
-    pub fn obsolete(self, iface: u16, ticks: u64, frame: &[u8]) -> Vec<u8> {
+    fn counter(self, code: u16, count: u64) -> Vec<u8> {
+        [self.halves(code, 8), self.number(count, 8)].concat()
+    }
+
+    /// An enhanced packet block of the first interface, which says after a comment how many were dropped before it.
+    pub fn after_drops(self, dropped: u64, ticks: u64, frame: &[u8]) -> Vec<u8> {
+        let comment = [self.halves(OPTION_COMMENT, 1), padded(b"x")].concat();
+        let count = self.counter(OPTION_DROP_COUNT, dropped);
+        self.block(
+            ENHANCED_BLOCK,
+            &[&[0; 4], &self.timed(ticks, frame), &comment, &count],
+        )
+    }
+
+    /// A statistics block of the first interface.
+    pub fn statistics(self, ticks: u64, by_interface: u64, by_system: u64) -> Vec<u8> {
+        self.block(
+            STATISTICS_BLOCK,
+            &[
+                &self.words(&[0, (ticks >> 32) as u32, ticks as u32]),
+                &self.counter(OPTION_INTERFACE_DROPS, by_interface),
+                &self.counter(OPTION_SYSTEM_DROPS, by_system),
+                &[0; 4],
+            ],
+        )
+    }
+
+    /// The packet block that the enhanced one replaced. 0xffff drops before it are an unknown number.
+    pub fn obsolete(self, iface: u16, dropped: u16, ticks: u64, frame: &[u8]) -> Vec<u8> {
         self.block(
             OBSOLETE_BLOCK,
-            &[&self.halves(iface, 9), &self.timed(ticks, frame)],
+            &[&self.halves(iface, dropped), &self.timed(ticks, frame)],
         )
     }
 

@@ -102,7 +102,7 @@ fn only_packet_blocks_are_packets() {
         );
         file.extend(
             [
-                order.obsolete(1, 3, &frame()),
+                order.obsolete(1, 0xffff, 3, &frame()),
                 order.simple(57, &frame()[..55]),
             ]
             .concat(),

@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::forage::search::{CrawlSettings, PageQueries, Sites, Terms, crawl, start_url};
 use crate::hive::Rules;
 use crate::memory::Pool;
+use crate::output::sink::FileMode;
 use crate::query::plan::Query;
 use crate::query::sql::{Script, compile_all};
 use crate::streams;
@@ -48,7 +49,7 @@ pub fn search(flags: &Flags) -> Result<Ending> {
         flags.queries.paths().iter(),
         flags.output.files(&compiled).iter(),
     )?;
-    let sinks = flags.output.sinks(&compiled)?;
+    let sinks = flags.output.sinks(&compiled, FileMode::Replace)?;
     let mut queries = PageQueries::new(&compiled, sinks, &Pool::new(MAX_STATE_BYTES))?;
 
     let started = Instant::now();

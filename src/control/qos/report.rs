@@ -47,6 +47,10 @@ pub struct Packets {
     pub untimed: u64,
     /// Dropped by the kernel, and so never read.
     pub kernel_dropped: u64,
+    /// Dropped by the interface, before the kernel saw them.
+    pub interface_dropped: u64,
+    /// Dropped when a capture file was made, as it records.
+    pub recorded_dropped: u64,
     /// Read, and dropped by `--dedup`.
     pub duplicates: u64,
     /// IP fragments that the table of connections could not put together.

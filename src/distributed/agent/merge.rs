@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::{
     Charged, Emit, EncodedState, JobConditions, LossLog, OrderedStage, Panes, ParallelStage,
-    StateReader, StateWriter, check, sort_by_column,
+    StateReader, StateWriter, UnseenLoss, check, sort_by_column,
 };
 use crate::query::plan::Plan;
 
@@ -99,7 +99,8 @@ impl Merge {
     /// Goes on without a tap. From its watermark on, `kept()` is NULL.
     pub fn lose(&mut self, tap: usize) {
         let last_watermark = std::mem::replace(&mut self.taps[tap].watermark, END);
-        self.loss_log.record_unseen(last_watermark..END, None);
+        self.loss_log
+            .record_unseen(UnseenLoss::uncounted(last_watermark.min(END - 1)..END));
     }
 
     /// Gives the rows that the slowest tap's watermark releases, or that `max_watermark` does if it is lower. Returns

@@ -3,6 +3,7 @@
 //! It holds SQL and not plans: each process plans for itself, so what a peer sends is checked as any query is. It
 //! holds only the settings that a peer may choose. The inputs and the ceiling on memory stay the agent's own.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use super::directory::NodeId;
 use crate::control::qos::GivenSettings;
 use crate::control::tune::{Learning, TunerName};
 use crate::engine::{Config, Mode};
-use crate::input::source::Pace;
+use crate::input::source::{Filter, Pace};
 use crate::query::sql::Script;
 
 /// A run's queries, taps and settings.
@@ -32,6 +33,7 @@ pub struct RunSettings {
     pace: Option<Pace>,
     /// Never left to the default, which differs between live taps and the others.
     lateness: Duration,
+    filter: Option<String>,
     opens_tunnels: bool,
     drops_copies: bool,
     state_ttl: Option<Duration>,
@@ -54,6 +56,10 @@ impl RunSettings {
         Self {
             pace,
             lateness: Duration::from_nanos(config.lateness_ns() as u64),
+            filter: config
+                .filter
+                .as_ref()
+                .map(|filter| filter.expression().into()),
             opens_tunnels: config.opens_tunnels,
             drops_copies: config.drops_copies,
             state_ttl: config.state_ttl,
@@ -77,6 +83,7 @@ impl RunSettings {
         Config {
             mode,
             lateness: Some(self.lateness),
+            filter: self.filter.clone().map(Filter::new).map(Arc::new),
             opens_tunnels: self.opens_tunnels || agent.opens_tunnels,
             drops_copies: self.drops_copies || agent.drops_copies,
             state_ttl: self.state_ttl,

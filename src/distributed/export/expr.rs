@@ -92,6 +92,10 @@ impl Translator {
             Function::Least => self.choice("LEAST", terms, &with_nulls_replaced(terms)),
             Function::Greatest => self.choice("GREATEST", terms, &with_nulls_replaced(terms)),
             Function::Cast(from, to) => self.cast(terms, *from, *to),
+            Function::Covered => refuse(
+                "covered()",
+                "Flink doesn't tell where its input starts and ends",
+            ),
             // Flink loses no packet.
             Function::Kept => {
                 self.function_term(terms, &[Form::Int], Form::Float, "CAST(1 AS DOUBLE)".into())

@@ -77,6 +77,9 @@ impl Translator {
             } => {
                 let windows = match *grouping {
                     Grouping::Whole => None,
+                    Grouping::Windows { fill: Some(_), .. } => {
+                        return refuse("fill => true", "Flink gives no row for an empty window");
+                    }
                     Grouping::Windows { time, shape, .. } => Some(AggregateWindows { time, shape }),
                     Grouping::Sessions { .. } => return refuse("SESSION", TIME_IS_TOO_COARSE),
                 };

@@ -1,6 +1,6 @@
 //! Tells a query's loss log what became of its packets and of the table's rows.
 
-use std::ops::Range;
+use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::RunningQuery;
@@ -8,7 +8,7 @@ use crate::column::Selection;
 use crate::column::time::START;
 use crate::input::flow::RowFate;
 use crate::input::source::Batch;
-use crate::query::exec::Fate;
+use crate::query::exec::{Fate, UnseenLoss};
 
 impl RunningQuery {
     /// Logs packets that the query won't get. Call it before a job brings a watermark that is past them.
@@ -16,11 +16,26 @@ impl RunningQuery {
         self.log(batch, packets, Fate::Lost);
     }
 
-    /// Logs packets that the kernel dropped at some time in `span`.
-    pub fn log_dropped(&self, span: Range<i64>, packets: u64) {
+    /// Logs packets that were dropped before they could be read.
+    pub fn log_dropped(&self, loss: UnseenLoss) {
         if let Some(loss_log) = &self.loss_log {
-            loss_log.record_unseen(span, Some(packets));
+            loss_log.record_unseen(loss);
             self.idle_until.store(START, SeqCst);
+        }
+    }
+
+    /// Logs late packets, each as its time and the watermark when it came. The table of connections takes them all.
+    pub fn log_late(&self, packets: &[(i64, i64)]) {
+        if let Some(loss_log) = self.loss_log.as_ref().filter(|_| !self.needs.has_streams()) {
+            loss_log.record_late(packets.iter().copied());
+        }
+    }
+
+    /// Logs the input's first position and its last so far. A query that joined later has only its own part of that.
+    pub fn log_extent(&self, extent: &Option<RangeInclusive<i64>>) {
+        if let Some((loss_log, extent)) = self.loss_log.as_ref().zip(extent.as_ref()) {
+            let first = self.start_time.unwrap_or(START).max(*extent.start());
+            loss_log.record_extent(first..=first.max(*extent.end()));
         }
     }
 
@@ -28,7 +43,9 @@ impl RunningQuery {
     pub fn log_lost_rows(&self, watermark: i64, position: i64) {
         if let Some(loss_log) = self.loss_log.as_ref().filter(|_| self.needs.has_streams()) {
             let earliest_ts = watermark.saturating_sub(self.needs.lag_ns());
-            loss_log.record_unseen(earliest_ts..position.saturating_add(1), None);
+            loss_log.record_unseen(UnseenLoss::uncounted(
+                earliest_ts..position.saturating_add(1),
+            ));
         }
     }
 

@@ -20,14 +20,17 @@ use super::config::{Config, Mode};
 use super::deferral::Deferral;
 use super::helpers;
 use super::job::JobResult;
+use super::missed_windows::MissedWindows;
 use super::reorder::ReorderBuffer;
-use crate::column::time::{END, START};
+use crate::column::time::START;
 use crate::control::admit::{SampleUnit, Share};
 use crate::error::{Error, Result};
 use crate::input::flow::Needs;
 use crate::memory::Account;
 use crate::output::sink::Sink;
-use crate::query::exec::{LossLog, OrderedStage, ParallelOutput, ParallelStage, SharedAggregates};
+use crate::query::exec::{
+    BuildOptions, LossLog, OrderedStage, ParallelOutput, ParallelStage, SharedAggregates,
+};
 use crate::query::plan::{Plan, Query, SampledPlan};
 
 pub struct RunningQuery {
@@ -50,15 +53,27 @@ pub struct RunningQuery {
     idle_until: AtomicI64,
     /// `None` once it has failed, met its LIMIT or had its last job. The state is freed when the last worker that uses it is done.
     stages: Mutex<Option<Arc<Stages>>>,
-    /// Only a tap, or a run that can lose packets, keeps one.
+    /// At top speed it has one only if its SQL asks what became of the input.
     loss_log: Option<LossLog>,
+    /// Whether it is in a run that can lose packets itself, and not only lack some in its input.
+    can_lose_packets: bool,
+    /// Where it joined the run, if that was under way.
+    start_time: Option<i64>,
+    pub missed_windows: Mutex<MissedWindows>,
     next_sequence: AtomicU64,
     reorder: Mutex<ReorderBuffer<PendingJob>>,
     /// `None` once it is finished.
-    sink: Mutex<Option<Box<dyn Sink>>>,
+    sink: Mutex<Option<SharedSink>>,
     error: OnceLock<Error>,
     /// Told of the error, once.
     on_failure: OnFailure,
+}
+
+/// A query that starts again after a step of the clock writes to the same sink. The last to be done finishes it.
+pub type SharedSink = Arc<Mutex<Box<dyn Sink>>>;
+
+pub fn share_sink(sink: Box<dyn Sink>) -> SharedSink {
+    Arc::new(Mutex::new(sink))
 }
 
 /// Hears that a query has failed. It may be called in the middle of another query's operator.
@@ -96,7 +111,7 @@ impl RunningQuery {
     pub fn new(
         number: usize,
         definition: Query,
-        mut sink: Box<dyn Sink>,
+        sink: SharedSink,
         config: &Config,
         memory: &Account,
         start_time: Option<i64>,
@@ -110,7 +125,10 @@ impl RunningQuery {
             .as_ref()
             .is_some_and(|sampled| sampled.samples_connections);
         let sampling_warning = sampled.as_ref().and_then(SampledPlan::warning);
-        let mut plan = sampled.map_or_else(|| definition.plan.clone(), |sampled| sampled.plan);
+        let mut plan = sampled.map_or_else(
+            || SampledPlan::unsampled(&definition),
+            |sampled| sampled.plan,
+        );
         if let Some(time) = start_time {
             plan.start_at(time);
         }
@@ -118,20 +136,17 @@ impl RunningQuery {
             let (parallel, ordered, loss_log) = outlet.stages(&plan, memory);
             (parallel, ordered, Some(loss_log))
         } else {
-            let (parallel, ordered) = OrderedStage::build_with_helpers(
-                &plan,
-                config.ttl_ns(),
-                helpers::of_stages(config),
-                memory,
-            );
-            (
-                parallel,
-                ordered,
-                can_lose_packets.then(|| LossLog::new(&plan)),
-            )
+            let options = BuildOptions {
+                ttl_ns: config.ttl_ns(),
+                helpers: helpers::of_stages(config),
+                is_live: config.mode == Mode::Live,
+            };
+            let (parallel, ordered) = OrderedStage::build_with(&plan, options, memory);
+            let needs_log = can_lose_packets || LossLog::is_read_by(&plan);
+            (parallel, ordered, needs_log.then(|| LossLog::new(&plan)))
         };
-        sink.charge_to(memory);
-        sink.allow_threads(helpers::threads(config) as usize);
+        sink.lock().charge_to(memory);
+        sink.lock().allow_threads(helpers::threads(config) as usize);
         let can_defer = config.outlet.is_none() && plan.walk().into_iter().any(is_resample);
         let sample_unit = if samples_connections && !can_defer {
             SampleUnit::Connection
@@ -151,12 +166,15 @@ impl RunningQuery {
             deferral: can_defer.then(|| Mutex::new(Deferral::new(START))),
             sampling_warning: Mutex::new(sampling_warning),
             memory: memory.clone(),
-            idle_until: AtomicI64::new(END),
+            idle_until: AtomicI64::new(ordered.idle_until()),
             stages: Mutex::new(Some(Arc::new(Stages {
                 parallel,
                 ordered: Mutex::new(ordered),
             }))),
             loss_log,
+            can_lose_packets,
+            start_time,
+            missed_windows: Mutex::default(),
             next_sequence: AtomicU64::new(0),
             reorder: Mutex::new(ReorderBuffer::new()),
             sink: Mutex::new(Some(sink)),
@@ -180,6 +198,11 @@ impl RunningQuery {
         {
             stages.parallel.join(shared);
         }
+    }
+
+    /// `None` once its output is finished.
+    pub fn shared_sink(&self) -> Option<SharedSink> {
+        self.sink.lock().clone()
     }
 
     pub fn has_failed(&self) -> bool {

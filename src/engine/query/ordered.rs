@@ -1,6 +1,7 @@
 //! Takes jobs through a query's ordered stage and to its sink, in order and on one worker at a time.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::{PendingJob, RunningQuery};
@@ -116,16 +117,17 @@ impl RunningQuery {
             return Ok(());
         };
         let output = output.map_err(Interruption::QueryFailed)?;
-        let mut sink = self.sink.lock();
-        let Some(sink) = sink.as_deref_mut() else {
+        // It is locked for each call only, since a pause may run the query that shares it.
+        let Some(sink) = self.shared_sink() else {
             return Ok(());
         };
 
         let mut ordered = stages.ordered.lock();
         let mut write_error = None;
-        let max_written_rows = match self.loss_log {
-            Some(_) => ROWS_PER_SLICE,
-            None => usize::MAX,
+        let max_written_rows = if self.can_lose_packets {
+            ROWS_PER_SLICE
+        } else {
+            usize::MAX
         };
         let advanced = ordered.advance(
             output,
@@ -141,7 +143,7 @@ impl RunningQuery {
                         pause();
                     }
                     let end = rows.rows.min(start.saturating_add(max_written_rows));
-                    if let Err(error) = sink.write(&rows.slice(start..end)) {
+                    if let Err(error) = sink.lock().write(&rows.slice(start..end)) {
                         // The operators only need to stop. The cause is looked at below.
                         return Err(Error::failure(write_error.insert(error).to_string()));
                     }
@@ -150,15 +152,19 @@ impl RunningQuery {
                 Ok(())
             },
         );
+        let mut sink = sink.lock();
         if let Some(error) = write_error {
-            return Err(interruption_by(error, sink));
+            return Err(interruption_by(error, sink.as_ref()));
         }
         if result.rows > 0 {
-            sink.flush().map_err(|error| interruption_by(error, sink))?;
+            sink.flush()
+                .map_err(|error| interruption_by(error, sink.as_ref()))?;
         }
         advanced.map_err(Interruption::QueryFailed)?;
 
-        self.idle_until.store(ordered.idle_until(), SeqCst);
+        let idle_until = ordered.idle_until().min(sink.advance(step.watermark));
+        drop(sink);
+        self.idle_until.store(idle_until, SeqCst);
         if ordered.is_satisfied() {
             self.drop_state();
         }
@@ -167,9 +173,10 @@ impl RunningQuery {
 
     /// Completes the output, so that the rows written so far can be read. Later calls do nothing.
     pub fn finish_output(&self) -> Result<(), Halt> {
-        let Some(mut sink) = self.sink.lock().take() else {
+        let Some(sink) = self.sink.lock().take().and_then(Arc::into_inner) else {
             return Ok(());
         };
+        let mut sink = sink.into_inner();
         sink.finish()
             .map_err(|error| write_fault(&error, sink.as_ref()))
     }

@@ -194,7 +194,7 @@ pub fn frame_of<'a>(datagram: &'a Datagram, layers: &'a Layers) -> Frame<'a> {
         bytes: &datagram.bytes,
         layers,
         wire_len: datagram.ip_len,
-        link: RAW_IP,
+        link: RAW_IP.into(),
         iface: 0,
     }
 }

@@ -178,7 +178,7 @@ impl Step {
             let layers = Layers::find(
                 &datagram.bytes,
                 datagram.ip_len,
-                RAW_IP,
+                RAW_IP.into(),
                 status.opens_tunnels,
             );
             let frame = frame_of(&datagram, &layers);

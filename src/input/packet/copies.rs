@@ -120,9 +120,9 @@ mod tests {
                 let (bytes, wire_len) = (&whole[..snap_len], whole.len() as u32);
                 let frame = Frame {
                     bytes,
-                    layers: &Layers::find(bytes, wire_len, ETHERNET, false),
+                    layers: &Layers::find(bytes, wire_len, ETHERNET.into(), false),
                     wire_len,
-                    link: ETHERNET,
+                    link: ETHERNET.into(),
                     iface: 0,
                 };
                 frame.copy_hash().unwrap()

@@ -5,7 +5,7 @@ use etherparse::IpNumber;
 use super::bytes::{be16, be32};
 use super::dns;
 use super::ip::{Layers, Payload, TCP, UDP};
-use super::link::{self, LinkHeaders};
+use super::link::{self, Link, LinkHeaders};
 use super::nesting::Nested;
 use super::tunnel::Tunnel;
 
@@ -41,7 +41,7 @@ pub struct Frame<'a> {
     pub bytes: &'a [u8],
     pub layers: &'a Layers,
     pub wire_len: u32,
-    pub link: u16,
+    pub link: Link,
     /// The interface's number in the capture.
     pub iface: u32,
 }
@@ -103,7 +103,7 @@ impl<'a> Frame<'a> {
 
     #[inline]
     pub fn interface(self) -> Option<u32> {
-        link::interface(self.bytes, self.link, self.iface)
+        link::interface(self.bytes, self.link.number, self.iface)
     }
 
     pub fn ether_type(self) -> Option<u16> {

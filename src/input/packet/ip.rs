@@ -6,7 +6,7 @@
 use etherparse::{IpNumber, Ipv6FragmentHeaderSlice};
 
 use super::bytes::{be16, be32};
-use super::link::{IpStart, find_ip};
+use super::link::{IpStart, Link, find_ip};
 use super::nesting;
 use super::tunnel::{Tunnel, TunnelKind};
 
@@ -79,7 +79,7 @@ pub enum Payload {
 impl Layers {
     /// The layers of a frame's outermost packet or, with `opens_tunnels`, of its innermost.
     #[inline(never)]
-    pub fn find(frame: &[u8], wire_len: u32, link: u16, opens_tunnels: bool) -> Self {
+    pub fn find(frame: &[u8], wire_len: u32, link: Link, opens_tunnels: bool) -> Self {
         let mut layers = Self::outermost(frame, wire_len, link);
         if layers.transport_proto != TCP && layers.tunnel(frame).is_some() {
             if opens_tunnels {
@@ -91,7 +91,7 @@ impl Layers {
     }
 
     #[inline(always)]
-    pub(super) fn outermost(frame: &[u8], wire_len: u32, link: u16) -> Self {
+    pub(super) fn outermost(frame: &[u8], wire_len: u32, link: Link) -> Self {
         let (ip, vlan) = find_ip(frame, link);
         Self::from_ip(frame, (wire_len as usize).max(frame.len()), ip, vlan)
     }

@@ -34,5 +34,5 @@ pub use frame::{Frame, ICMP, ICMP_V6, Side};
 pub use ip::{Layers, TCP, UDP};
 #[cfg(target_os = "linux")]
 pub use link::RADIOTAP;
-pub use link::{ETHERNET, RAW_IP, is_known_link};
+pub use link::{ETHERNET, Link, RAW_IP, is_known_link};
 pub use ordinary::{CommonFields, Ipv6Pair};

@@ -4,7 +4,7 @@
 //! found by following the tunnels again.
 
 use super::ip::{Layers, fixed_header_bytes};
-use super::link::{Header, LinkHeaders};
+use super::link::{Header, Link, LinkHeaders};
 use super::tunnel::Tunnel;
 
 /// More tunnels than this, one inside another, are not opened.
@@ -22,10 +22,10 @@ pub struct Nested {
 }
 
 impl Nested {
-    pub fn outermost(frame: &[u8], wire_len: u32, link: u16) -> Self {
+    pub fn outermost(frame: &[u8], wire_len: u32, link: Link) -> Self {
         Self {
             layers: Layers::outermost(frame, wire_len, link),
-            first_header: Header::Link(link),
+            first_header: link.first_header(),
             start: 0,
             end: (wire_len as usize).max(frame.len()),
         }
@@ -79,7 +79,7 @@ impl Nested {
 
 /// The layers of the innermost packet in a frame.
 #[inline(never)]
-pub fn innermost(frame: &[u8], wire_len: u32, link: u16) -> Layers {
+pub fn innermost(frame: &[u8], wire_len: u32, link: Link) -> Layers {
     let outermost = Nested::outermost(frame, wire_len, link);
     let packets = outermost.and_inner(frame);
     packets.last().unwrap_or(outermost).layers

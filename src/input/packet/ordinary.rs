@@ -16,7 +16,7 @@ use super::ip::{
     MIN_IPV4_HEADER_BYTES, MIN_TCP_HEADER_BYTES, TCP, TCP_DATA_OFFSET, UDP, UDP_HEADER_BYTES,
     UDP_LENGTH,
 };
-use super::link::{IpStart, find_ip};
+use super::link::{IpStart, Link, find_ip};
 use super::tunnel::TunnelKind;
 use crate::column::Address;
 
@@ -63,7 +63,7 @@ impl CommonFields {
         frame: &[u8],
         frame_start: u32,
         wire_len: u32,
-        link: u16,
+        link: Link,
         ipv6_pairs: &mut Vec<Ipv6Pair>,
     ) -> Option<Self> {
         let IpStart { version, offset } = find_ip(frame, link).0?;
@@ -101,7 +101,7 @@ impl CommonFields {
 
     /// The layers of an ordinary packet, given its frame.
     #[inline(always)]
-    pub fn layers(&self, frame: &[u8], link: u16) -> Layers {
+    pub fn layers(&self, frame: &[u8], link: Link) -> Layers {
         let (ip_start, vlan) = find_ip(frame, link);
         let offset = ip_start.map_or(0, |start| start.offset);
         let length_at = |field| usize::from(be16(frame, offset + field).unwrap_or(0));
@@ -259,12 +259,14 @@ mod tests {
             let wire_len = (packet.len() + 4 - rng.random_range(0..6)) as u32;
             bytes.truncate(rng.random_range(0..3 * packet.len()));
             let mut pairs = Vec::new();
-            if let Some(copy) = CommonFields::of_ordinary(&bytes, 0, wire_len, RAW_IP, &mut pairs) {
+            if let Some(copy) =
+                CommonFields::of_ordinary(&bytes, 0, wire_len, RAW_IP.into(), &mut pairs)
+            {
                 let frame = Frame {
                     bytes: &bytes,
-                    layers: &Layers::find(&bytes, wire_len, RAW_IP, true),
+                    layers: &Layers::find(&bytes, wire_len, RAW_IP.into(), true),
                     wire_len,
-                    link: RAW_IP,
+                    link: RAW_IP.into(),
                     iface: 0,
                 };
                 assert_agrees(copy, &pairs, frame);
@@ -276,7 +278,11 @@ mod tests {
 
     fn assert_agrees(copy: CommonFields, pairs: &[Ipv6Pair], frame: Frame<'_>) {
         let bytes = frame.bytes;
-        assert_eq!(copy.layers(bytes, RAW_IP), *frame.layers, "{bytes:02x?}");
+        assert_eq!(
+            copy.layers(bytes, RAW_IP.into()),
+            *frame.layers,
+            "{bytes:02x?}"
+        );
         assert_eq!(Some(&bytes[copy.payload_range()]), frame.payload());
         assert_eq!(copy.tcp.seq, frame.tcp_seq().unwrap_or(0));
         assert_eq!(copy.tcp.ack, frame.tcp_ack().unwrap_or(0));

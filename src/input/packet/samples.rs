@@ -24,9 +24,9 @@ pub fn with_frame<T>(packet: &[u8], opens_tunnels: bool, read: impl FnOnce(Frame
     let wire_len = packet.len() as u32;
     read(Frame {
         bytes: packet,
-        layers: &Layers::find(packet, wire_len, RAW_IP, opens_tunnels),
+        layers: &Layers::find(packet, wire_len, RAW_IP.into(), opens_tunnels),
         wire_len,
-        link: RAW_IP,
+        link: RAW_IP.into(),
         iface: 0,
     })
 }

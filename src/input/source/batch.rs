@@ -4,13 +4,14 @@
 //! side, and are interleaved only for a query that needs that order. Here a packet is counted in the merged order,
 //! and a row within one slice.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::OnceLock;
 
 use super::packets::{BatchPackets, Place};
-use super::slice::PacketSlice;
+use super::slice::{LatePacket, PacketSlice};
 use super::streams::PacketStream;
 use crate::catalog::{Emit, NUMBER, RowOrder, Source, Stream};
+use crate::column::time::START;
 use crate::column::{Column, Direction, Selection, Table, order_by};
 use crate::error::Result;
 use crate::input::packet::{ColumnOrigin, PacketColumn};
@@ -118,6 +119,33 @@ impl Batch {
         for slice in &self.slices {
             slice.count_as_read();
         }
+    }
+
+    /// The time of each late packet, and the watermark when it came.
+    pub fn late_packets(&self) -> Vec<(i64, i64)> {
+        let packets = self.slices.iter().flat_map(PacketSlice::late_packets);
+        let with_watermark = |LatePacket { time, position }| {
+            // Another live input may be holding the watermark back.
+            let watermark = position.saturating_sub(self.lateness_ns);
+            (time, watermark.min(self.watermark))
+        };
+        packets.map(with_watermark).collect()
+    }
+
+    /// The least and the greatest position that it shows the input to have had. `None` if it shows none.
+    pub fn extent(&self) -> Option<RangeInclusive<i64>> {
+        let mut ends = Vec::new();
+        if self.watermark != START {
+            ends.push(self.watermark.saturating_add(self.lateness_ns));
+        }
+        for slice in &self.slices {
+            // Untimed packets at the start of an input have no real position.
+            let positions = slice.positions();
+            let real = &positions[positions.partition_point(|&position| position == START)..];
+            ends.extend(real.first());
+            ends.extend(real.last());
+        }
+        Some(*ends.iter().min()?..=*ends.iter().max()?)
     }
 
     /// Every packet's position, rising.

@@ -86,6 +86,22 @@ impl Frames {
         record.with_layers(record.frame(&self.bytes), layers)
     }
 
+    /// Frees the bytes between the frames, if those are over half of all.
+    pub fn compact_if_sparse(&mut self) {
+        let lengths = self.records.iter().map(|record| record.end - record.start);
+        let frame_bytes = lengths.sum::<u32>() as usize;
+        if 2 * frame_bytes >= self.bytes.len() {
+            return;
+        }
+        let mut bytes = Vec::with_capacity(frame_bytes);
+        for record in &mut self.records {
+            let start = bytes.len() as u32;
+            bytes.extend_from_slice(record.frame(&self.bytes));
+            (record.start, record.end) = (start, bytes.len() as u32);
+        }
+        self.bytes = bytes;
+    }
+
     /// One part of each record in `rows`. With `members`, only of those, which count from the first of the rows.
     pub fn record_column(
         &self,
@@ -97,7 +113,7 @@ impl Frames {
         let cell = |record: &Record| match column {
             PacketColumn::RecordWireLen => Cell::Word(record.wire_len.into()),
             PacketColumn::RecordIface => Cell::Word(record.iface.into()),
-            PacketColumn::RecordLink => Cell::Word(record.link.into()),
+            PacketColumn::RecordLink => Cell::Word(record.link.number.into()),
             PacketColumn::RecordBytes => Cell::Bytes(record.frame(&self.bytes)),
             _ => unreachable!("{column:?} is no part of a record"),
         };
@@ -161,6 +177,10 @@ impl UnparsedChunk {
 
     pub fn is_oversized(&self) -> bool {
         self.memory.is_oversized
+    }
+
+    pub fn faults(&self) -> &[Fault] {
+        &self.faults
     }
 
     /// Its size as it was read.

@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::drops::Drops;
 use super::status::InputStatus;
 
 /// Once a run has had more bad lines than this, they are counted but no longer named.
@@ -21,7 +22,7 @@ pub struct Fault {
     pub kind: FaultKind,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub enum FaultKind {
     /// Worth a warning, but nothing was skipped.
     Notice,
@@ -29,6 +30,19 @@ pub enum FaultKind {
     BadLines(u64),
     /// The input can't be read past this point.
     Damage,
+    /// The capture records that packets were dropped. They are counted, and have no message.
+    Drops(Drops),
+}
+
+impl Fault {
+    pub fn of_drops(row: usize, drops: Drops) -> Self {
+        Self {
+            row: row as u64,
+            line: None,
+            message: String::new(),
+            kind: FaultKind::Drops(drops),
+        }
+    }
 }
 
 /// One input's faults that have been found and not yet reported.
@@ -85,6 +99,9 @@ impl FaultQueue {
     }
 
     fn report(&self, fault: &Fault) {
+        if let FaultKind::Drops(drops) = &fault.kind {
+            return self.status.add_drops(drops.clone());
+        }
         let mut counts = self.status.counts();
         counts.damaged |= fault.kind != FaultKind::Notice;
         if let FaultKind::BadLines(lines) = fault.kind {

@@ -107,7 +107,7 @@ impl ParsedFrames {
             counts.malformed += u64::from(layers.is_malformed);
             counts.not_ip += u64::from(layers.version == 0);
             counts.unopened_tunnels += u64::from(layers.is_tunnelled && !status.opens_tunnels);
-            counts.unknown_link += u64::from(!packet::is_known_link(link));
+            counts.unknown_link += u64::from(!packet::is_known_link(link.number));
         }
     }
 

@@ -6,6 +6,7 @@
 //! | --- | --- | --- |
 //! | Read and decompress. | `bytes` | bytes |
 //! | Tell the format, and cut the bytes at the end of a record or a line. | `reader`, with `format`, `capture` and `text` | a `Chunk` |
+//! | Leave out the packets that `--filter` rejects. | `filter` | |
 //! | Give each packet a position in event time, and find the late ones. | `watermark` | a `PacketSlice` |
 //! | Merge the inputs by position. | `feed` | a [`Batch`] |
 //! | In a paced replay, say when each packet is due. | `pace` and `survey` | a [`Stretch`] |
@@ -23,8 +24,10 @@ mod bytes;
 mod capture;
 mod chunk;
 mod copies;
+mod drops;
 mod fault;
 mod feed;
+mod filter;
 mod format;
 mod frame_columns;
 mod input;
@@ -48,9 +51,11 @@ pub use budget::MANY_QUERIES;
 pub use bytes::decode;
 pub use capture::{CaptureFormat, CaptureWriter, CapturedPacket, InputHeaders};
 pub use copies::CopyFinder;
+pub use drops::{DropCause, Drops};
 pub use feed::{Feed, Progress};
+pub use filter::Filter;
 pub use input::Input;
-pub use live::{Delivery, Live};
+pub use live::{Delivery, Live, LiveSettings, MAX_TRANSIT_NS};
 pub use pace::{Pace, Pacer, Stretch};
 pub use packets::{BatchPackets, Contents, OrdinaryPacket};
 pub use pushed::Pusher;

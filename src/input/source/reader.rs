@@ -10,9 +10,12 @@ use super::budget::{ChunkSize, InputBudget};
 use super::bytes::{Bytes, Fill};
 use super::capture::{Framed, InputHeaders, Stop};
 use super::chunk::{Frames, UnparsedChunk, UnparsedContent};
+use super::drops::{DropCause, Drops};
 use super::fault::{Fault, FaultKind};
+use super::filter::Filter;
 use super::format::{self, Ending, Format, Identity};
 use super::input::Input;
+use super::status::InputStatus;
 use super::text;
 use crate::error::{Error, Result};
 use crate::input::packet::is_known_link;
@@ -65,16 +68,19 @@ pub struct Reader {
     failure: Option<Error>,
     /// Where the capture's header is to go, in a run that writes packets. `None` from the first packet on.
     headers: Option<Arc<InputHeaders>>,
+    filter: Option<Arc<Filter>>,
+    /// The time of the last packet that was given to the filter.
+    last_filtered_ns: Option<i64>,
+    /// The drops in the file's statistics that are yet to be given, if a first pass has found them all.
+    early_totals: Option<Vec<Drops>>,
 }
 
 impl Reader {
     /// Opens an input. A file's format is found at once, so that a foreign one is refused before anything is written.
-    /// With `headers`, a text trace is refused too.
-    pub fn open(
-        input: &Input,
-        budget: &InputBudget,
-        headers: Option<Arc<InputHeaders>>,
-    ) -> Result<Self> {
+    pub fn open(input: &Input, budget: &InputBudget, status: &InputStatus) -> Result<Self> {
+        if let Some(filter) = &status.filter {
+            filter.check_syntax()?;
+        }
         let mut reader = Self {
             name: input.name(),
             budget: budget.clone(),
@@ -89,7 +95,10 @@ impl Reader {
             file_position: 0,
             is_closed: false,
             failure: None,
-            headers,
+            headers: status.headers.clone(),
+            filter: status.filter.clone(),
+            last_filtered_ns: None,
+            early_totals: None,
         };
         if input.size().is_some() {
             reader.fill_to(PEEK_BYTES)?;
@@ -98,8 +107,35 @@ impl Reader {
                 reader.fill_to(reader.next_growth_step())?;
                 reader.identify()?;
             }
+            reader.check_filter()?;
         }
         Ok(reader)
+    }
+
+    /// Fails if the filter doesn't suit the link type at the start of a file.
+    fn check_filter(&mut self) -> Result<()> {
+        let Some(filter) = self.filter.clone() else {
+            return Ok(());
+        };
+        self.fill_to(GROWTH_STEP_BYTES)?;
+        let framed = match format::identify_capture(&self.buffer) {
+            Some(Format::Pcap(mut pcap)) => pcap.split_records(&self.buffer),
+            Some(Format::Pcapng(mut pcapng)) => pcapng.split_records(&self.buffer),
+            Some(Format::Text { .. }) | None => return Ok(()),
+        };
+        filter
+            .check_link(&framed)
+            .map_err(|error| error.within(&self.name))
+    }
+
+    /// Gives these drops before the first packet, in place of those in the file's statistics.
+    pub fn give_totals_first(&mut self, totals: Vec<Drops>) {
+        self.early_totals = Some(totals);
+    }
+
+    /// The time of the last packet that a filter has seen since the last call, whether or not it passed.
+    pub fn take_last_filtered_ns(&mut self) -> Option<i64> {
+        self.last_filtered_ns.take()
     }
 
     /// How many bytes of a file have been read, before any decompression.
@@ -159,7 +195,15 @@ impl Reader {
         };
         self.buffer_offset += framed.used_bytes as u64;
         self.min_buffer_bytes = framed.next_record_bytes;
+        if let Some(filter) = &self.filter {
+            self.last_filtered_ns = framed.times.last().copied();
+            let applied = filter.apply(&mut framed, &self.buffer);
+            applied.map_err(|error| error.within(&self.name))?;
+        }
         let mut faults = unknown_link_notices(&framed.links);
+        if framed.used_bytes > 0 {
+            self.add_drops(&mut framed, &mut faults);
+        }
         let damage = self.find_damage(&mut framed)?;
         let is_last = self.ending.is_some() || damage.is_some();
         faults.extend(damage);
@@ -181,6 +225,17 @@ impl Reader {
         chunk
             .map(ReadOutcome::Chunk)
             .map_err(|error| self.unreadable(error))
+    }
+
+    fn add_drops(&mut self, framed: &mut Framed, faults: &mut Vec<Fault>) {
+        if let Some(totals) = &mut self.early_totals {
+            faults.extend(totals.drain(..).map(|drops| Fault::of_drops(0, drops)));
+            framed
+                .drops
+                .retain(|(_, drops)| drops.cause != DropCause::RecordedInTotal);
+        }
+        let drops = framed.drops.drain(..);
+        faults.extend(drops.map(|(row, drops)| Fault::of_drops(row, drops)));
     }
 
     /// Passes on what the capture declares before its first packet.
@@ -243,6 +298,13 @@ impl Reader {
             } if self.headers.is_some() => Err(Error::usage(format!(
                 "{} is a text trace, which has no bytes for -w to write; \
                  read a pcap or pcapng file, or write rows with -o",
+                self.name
+            ))),
+            Identity::Known {
+                format: Format::Text { .. },
+                ..
+            } if self.filter.is_some() => Err(Error::usage(format!(
+                "{} is a text trace, which has no bytes for --filter to test; use WHERE",
                 self.name
             ))),
             Identity::Known {
@@ -318,12 +380,16 @@ impl Reader {
         }
         shrink_if_mostly_empty(&mut framed.times);
         shrink_if_mostly_empty(&mut framed.records);
+        let mut frames = Frames {
+            bytes,
+            records: framed.records,
+        };
+        if self.filter.is_some() {
+            frames.compact_if_sparse();
+        }
         UnparsedContent::Frames {
             times: framed.times,
-            frames: Frames {
-                bytes,
-                records: framed.records,
-            },
+            frames,
         }
     }
 }

@@ -36,6 +36,12 @@ pub struct PacketSlice {
     decoded_memory: Mutex<DecodedMemory>,
 }
 
+#[derive(Clone, Copy)]
+pub struct LatePacket {
+    pub time: i64,
+    pub position: i64,
+}
+
 /// What has been decoded of a slice so far.
 struct DecodedPackets {
     frames: ParsedFrames,
@@ -160,21 +166,24 @@ impl PacketSlice {
     pub fn count_as_read(&self) {
         let mut counts = self.status.counts();
         counts.read += self.len() as u64;
-        let Some(are_on_time) = self.times.ts_unless_late.valid() else {
-            return;
-        };
-        for (row, &is_on_time) in are_on_time.iter().enumerate() {
-            if is_on_time {
-                continue;
-            }
-            if let Some(time) = self.times.ts.cell(row).word() {
-                let behind_ns = self.positions()[row].abs_diff(time);
-                counts.late += 1;
-                counts.lateness_needed_ns = counts.lateness_needed_ns.max(behind_ns);
-            } else {
-                counts.untimed += 1;
-            }
+        if let Some(have_times) = self.times.ts.valid() {
+            counts.untimed += have_times.iter().filter(|&&has_time| !has_time).count() as u64;
         }
+        for LatePacket { time, position } in self.late_packets() {
+            counts.late += 1;
+            counts.lateness_needed_ns = counts.lateness_needed_ns.max(position.abs_diff(time));
+        }
+    }
+
+    pub fn late_packets(&self) -> impl Iterator<Item = LatePacket> {
+        let are_on_time = self.times.ts_unless_late.valid().unwrap_or_default();
+        let rows = (0..are_on_time.len()).filter(|&row| !are_on_time[row]);
+        rows.filter_map(|row| {
+            Some(LatePacket {
+                time: self.times.ts.cell(row).word()?,
+                position: self.positions()[row],
+            })
+        })
     }
 
     pub fn has_frames(&self) -> bool {

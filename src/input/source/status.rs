@@ -6,10 +6,15 @@ use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
 use super::capture::InputHeaders;
+use super::drops::{DropCause, Drops};
+use super::filter::Filter;
 use crate::memory::Pool;
 
 /// Past this many, notices are not shown. The packets that they concern are still counted.
 const MAX_NOTICES: usize = 30;
+
+/// The most drops that wait to be taken. It is more than a batch has packets.
+const MAX_WAITING_DROPS: usize = 1 << 16;
 
 /// Totals over all inputs, since the run began.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -24,6 +29,10 @@ pub struct Counts {
     pub untimed: u64,
     /// Packets that found the capture ring full.
     pub kernel_dropped: u64,
+    /// Packets that the interface dropped.
+    pub interface_dropped: u64,
+    /// Packets that a capture file records as dropped.
+    pub recorded_dropped: u64,
     /// Lines of a text trace that were skipped.
     pub bad_lines: u64,
     /// Frames of a link type that can't be decoded.
@@ -54,6 +63,8 @@ impl Counts {
             late: self.late + more.late,
             untimed: self.untimed + more.untimed,
             kernel_dropped: self.kernel_dropped + more.kernel_dropped,
+            interface_dropped: self.interface_dropped + more.interface_dropped,
+            recorded_dropped: self.recorded_dropped.saturating_add(more.recorded_dropped),
             bad_lines: self.bad_lines + more.bad_lines,
             unknown_link: self.unknown_link + more.unknown_link,
             not_ip: self.not_ip + more.not_ip,
@@ -78,6 +89,12 @@ pub struct InputStatus {
     pub queries: usize,
     /// Where the inputs' headers are collected, in a run that writes packets.
     pub headers: Option<Arc<InputHeaders>>,
+    /// Packets that it rejects are not read.
+    pub filter: Option<Arc<Filter>>,
+    /// Whether any query asks what its windows have lost, so that drops must be known before those close.
+    pub needs_drops_early: bool,
+    /// The drops that have been counted, and that the queries have not been told of.
+    drops: Mutex<Vec<Drops>>,
     /// The warnings that have been given, in order.
     notices: Mutex<Vec<String>>,
     /// Whether warnings are discarded.
@@ -92,6 +109,9 @@ impl InputStatus {
             opens_tunnels: false,
             queries: 0,
             headers: None,
+            filter: None,
+            needs_drops_early: false,
+            drops: Mutex::default(),
             notices: Mutex::default(),
             is_silent: false,
         }
@@ -108,6 +128,33 @@ impl InputStatus {
     /// Locks the counts, to read or add to them.
     pub fn counts(&self) -> MutexGuard<'_, Counts> {
         self.counts.lock()
+    }
+
+    pub fn add_drops(&self, drops: Drops) {
+        let mut counts = self.counts();
+        let count = match drops.cause {
+            DropCause::Kernel => &mut counts.kernel_dropped,
+            DropCause::Interface => &mut counts.interface_dropped,
+            DropCause::Recorded | DropCause::RecordedInTotal => &mut counts.recorded_dropped,
+        };
+        *count = count.saturating_add(drops.packets);
+        drop(counts);
+
+        let mut waiting = self.drops.lock();
+        let is_full = waiting.len() == MAX_WAITING_DROPS;
+        match waiting.last_mut() {
+            Some(last) if is_full => {
+                last.packets = last.packets.saturating_add(drops.packets);
+                last.span =
+                    last.span.start.min(drops.span.start)..last.span.end.max(drops.span.end);
+            }
+            _ => waiting.push(drops),
+        }
+    }
+
+    /// The drops since the last call.
+    pub fn take_drops(&self) -> Vec<Drops> {
+        std::mem::take(&mut self.drops.lock())
     }
 
     pub fn notices(&self) -> Vec<String> {

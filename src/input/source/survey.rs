@@ -8,7 +8,6 @@ use super::paced_time::{MAX_GAP_NS, PacedTime};
 use super::status::InputStatus;
 use crate::column::time::START;
 use crate::error::{Error, Result};
-use crate::memory::Pool;
 
 /// What a first pass over the inputs finds.
 #[derive(Clone, Copy, Default)]
@@ -22,7 +21,7 @@ pub struct Survey {
 
 impl Survey {
     /// Reads the inputs to their end. They must be files.
-    pub fn take(inputs: &[Input], memory: &Arc<Pool>) -> Result<Self> {
+    pub fn take(inputs: &[Input], status: &InputStatus) -> Result<Self> {
         for input in inputs {
             // Opening a missing file gives the better message.
             let is_missing = matches!(input, Input::Path(path) if !path.exists());
@@ -34,7 +33,9 @@ impl Survey {
                 )));
             }
         }
-        let feed = Feed::open(inputs, 0, Arc::new(InputStatus::silent(memory.clone())))?;
+        let mut silent = InputStatus::silent(status.memory.clone());
+        silent.filter = status.filter.clone();
+        let feed = Feed::open(inputs, 0, Arc::new(silent))?;
         let mut packets = 0;
         let mut first_position = None;
         let mut time = PacedTime::default();

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::chunk::{Body, Chunk, ChunkPackets};
-use super::fault::FaultQueue;
+use super::fault::{FaultKind, FaultQueue};
 use super::packet_times::PacketTimes;
 use super::slice::PacketSlice;
 use super::status::InputStatus;
@@ -100,7 +100,37 @@ impl WatermarkAssigner {
     }
 
     /// Takes the input's next chunk.
-    pub fn accept(&mut self, mut chunk: Chunk) -> Result<()> {
+    pub fn accept(&mut self, chunk: Chunk) -> Result<()> {
+        let packets = self.prepare(chunk)?;
+        self.waiting.extend(packets);
+        self.release_whole_chunks();
+        Ok(())
+    }
+
+    /// Takes a live input's next chunk, with no lookahead. `position_of` is given each time in turn. The packets are
+    /// numbered as if `earlier_packets` had come before them.
+    pub fn accept_live(
+        &mut self,
+        chunk: Chunk,
+        earlier_packets: i64,
+        position_of: impl FnMut(i64) -> i64,
+    ) -> Result<()> {
+        let Some(packets) = self.prepare(chunk)? else {
+            return Ok(());
+        };
+        self.positioned_packets = earlier_packets;
+        let positions: Vec<i64> = packets.times.iter().copied().map(position_of).collect();
+        let times = if positions == packets.times {
+            PacketTimes::in_order(packets.times)
+        } else {
+            PacketTimes::out_of_order(&packets.times, positions, self.settings.lateness_ns)
+        };
+        self.add_ready(packets.chunk, packets.first_row, times);
+        Ok(())
+    }
+
+    /// Settles a chunk's times, and takes its faults. `None` if it has no packets.
+    fn prepare(&mut self, mut chunk: Chunk) -> Result<Option<WaitingPackets>> {
         self.resolve_offsets(&mut chunk.times, &chunk.packets.body);
         let shift_ns = self.settings.shift_ns;
         if shift_ns != 0 && !add_to_times(&mut chunk.times, shift_ns) {
@@ -109,33 +139,27 @@ impl WatermarkAssigner {
                  use --count or --duration to stop sooner",
             ));
         }
+        for fault in &mut chunk.faults {
+            if let FaultKind::Drops(drops) = &mut fault.kind {
+                *drops = drops.shifted(shift_ns);
+            }
+        }
         self.faults
             .add_chunk(chunk.faults, chunk.times.len(), chunk.lines);
-        if !chunk.times.is_empty() {
-            self.waiting.push_back(WaitingPackets {
-                chunk: chunk.packets,
-                first_row: 0,
-                times: chunk.times,
-            });
+        if chunk.times.is_empty() {
+            return Ok(None);
         }
-        self.release_whole_chunks();
-        Ok(())
-    }
-
-    /// Has the next packet that gets a position numbered as if so many had come before it.
-    pub fn number_after(&mut self, packets: i64) {
-        self.positioned_packets = packets;
+        Ok(Some(WaitingPackets {
+            chunk: chunk.packets,
+            first_row: 0,
+            times: chunk.times,
+        }))
     }
 
     /// Notes that no more chunks will come, so that every packet gets its position.
     pub fn end(&mut self) {
         self.has_ended = true;
         self.release_whole_chunks();
-    }
-
-    /// Moves the position on with no packet, as the clock does for a silent live input.
-    pub fn advance_to(&mut self, position: i64) {
-        self.position = self.position.max(position);
     }
 
     /// Gives a position to every packet that has its lookahead, though that cuts a chunk in two. This is for a pipe
@@ -215,18 +239,16 @@ impl WatermarkAssigner {
                 let positions = self.positions(&front.times, &lookahead);
                 PacketTimes::out_of_order(&front.times, positions, self.settings.lateness_ns)
             };
-            let first_frame = self.positioned_packets + 1;
-            let slice = PacketSlice::new(
-                front.chunk,
-                front.first_row,
-                first_frame,
-                times,
-                self.status.clone(),
-            );
-            self.positioned_packets += slice.len() as i64;
-            self.position = slice.positions()[slice.len() - 1];
-            self.ready.push_back(slice);
+            self.add_ready(front.chunk, front.first_row, times);
         }
+    }
+
+    fn add_ready(&mut self, chunk: Arc<ChunkPackets>, first_row: usize, times: PacketTimes) {
+        let first_frame = self.positioned_packets + 1;
+        let slice = PacketSlice::new(chunk, first_row, first_frame, times, self.status.clone());
+        self.positioned_packets += slice.len() as i64;
+        self.position = slice.positions()[slice.len() - 1];
+        self.ready.push_back(slice);
     }
 
     /// Whether each of the times is its own position, as in most traces.

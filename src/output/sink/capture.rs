@@ -6,6 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::interface::{Sink, Sinks};
+use super::locked_file::create_locked;
+use super::rotation::Rotation;
+use super::series::Series;
+use super::standard_stream::StandardStream;
 use crate::column::{Cell, Table};
 use crate::error::{Error, Result};
 use crate::input::source::{CaptureFormat, CaptureWriter, CapturedPacket, InputHeaders};
@@ -14,43 +18,64 @@ use crate::input::source::{CaptureFormat, CaptureWriter, CapturedPacket, InputHe
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// The sink for a run of one query, in the file at `path`, or on standard output if there is none. The file is made
-/// when the sink is opened.
+/// when the sink is opened. With a rotation, NAME.pcap stands for NAME-TIME.pcap.
 pub fn to_capture(
     path: Option<&Path>,
+    rotation: Option<Rotation>,
     format: CaptureFormat,
     input_headers: Arc<InputHeaders>,
 ) -> Sinks {
     let path = path.map(Path::to_owned);
-    Box::new(move |_| {
-        let (out, place): (Box<dyn Write + Send>, String) = match &path {
-            Some(path) => (Box::new(create(path)?), path.display().to_string()),
-            None => (Box::new(io::stdout()), "standard output".into()),
-        };
-        if path.is_none() {
-            refuse_terminal(&io::stdout())?;
-        }
+    let new_sink = move |out: Box<dyn Write + Send>, place: String| -> Box<dyn Sink> {
         let out = BufWriter::with_capacity(BUFFER_BYTES, out);
-        Ok(Box::new(CaptureSink {
-            writer: CaptureWriter::new(out, format, input_headers.clone()),
-            place,
-        }))
+        let writer = CaptureWriter::new(out, format, input_headers.clone());
+        Box::new(CaptureSink { writer, place })
+    };
+    Box::new(move |_| {
+        let Some(path) = &path else {
+            refuse_terminal(&io::stdout())?;
+            let out = Box::new(StandardStream::Output);
+            return Ok(new_sink(out, "standard output".into()));
+        };
+        let failed = |error| cannot_create(path, &error);
+        let Some(rotation) = &rotation else {
+            let file = create(path).map_err(failed)?;
+            refuse_terminal(&file)?;
+            return Ok(new_sink(Box::new(file), path.display().to_string()));
+        };
+        let series = series_at(path);
+        series.prepare().map_err(failed)?;
+        series.warn_of_leftovers().map_err(failed)?;
+        let (new_sink, place) = (new_sink.clone(), series.place());
+        let open = move |file| Ok(new_sink(Box::new(file), place.clone()));
+        Ok(rotation.sink(series, "-w", Box::new(open)))
     })
 }
 
 /// Makes or empties the file, and makes its folder if that is missing.
-fn create(path: &Path) -> Result<File> {
-    let cannot_create = |error| {
-        Error::failure(format!(
-            "can't create {}: {error}; choose another file with -w",
-            path.display()
-        ))
-    };
+fn create(path: &Path) -> io::Result<File> {
     if let Some(folder) = path.parent() {
-        std::fs::create_dir_all(folder).map_err(cannot_create)?;
+        std::fs::create_dir_all(folder)?;
     }
-    let file = File::create(path).map_err(cannot_create)?;
-    refuse_terminal(&file)?;
-    Ok(file)
+    create_locked(path)
+}
+
+fn series_at(path: &Path) -> Series {
+    let folder = path.parent().filter(|folder| *folder != Path::new(""));
+    let stem = path.file_stem().unwrap_or_default();
+    let extension = path.extension().unwrap_or("pcap".as_ref());
+    Series {
+        folder: folder.unwrap_or(Path::new(".")).into(),
+        prefix: format!("{}-", stem.display()),
+        suffix: format!(".{}", extension.display()),
+    }
+}
+
+fn cannot_create(path: &Path, error: &io::Error) -> Error {
+    Error::failure(format!(
+        "can't create {}: {error}; choose another file with -w",
+        path.display()
+    ))
 }
 
 fn refuse_terminal(out: &impl IsTerminal) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::io;
 
 use crate::column::Table;
+use crate::column::time::END;
 use crate::error::{Error, Result};
 use crate::memory::Account;
 use crate::query::plan::Query;
@@ -16,13 +17,19 @@ pub trait Sink: Send {
     fn allow_threads(&mut self, _threads: usize) {}
 
     /// Takes the next rows. If the memory pool refuses a charge, or the format can't hold a row, the error wraps an
-    /// [`Error`].
+    /// [`Error`]. The rows of a view with metrics have one more column than its outputs, which only the metrics read.
     fn write(&mut self, rows: &Table) -> io::Result<()>;
 
     /// Makes the rows so far visible to a reader, if the format allows it, and frees the buffer that they were in. It
     /// is called after each run of writes.
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+
+    /// Hears that the rows that this watermark releases have all been written and flushed. Returns the watermark above
+    /// which it wants to hear again, even if there are no rows.
+    fn advance(&mut self, _watermark: i64) -> i64 {
+        END
     }
 
     /// Completes the output. It is also called for a query that was refused memory, so it never asks the pool for more.
@@ -42,11 +49,13 @@ pub trait Sink: Send {
 
     /// What a failed write means to the user. `None` if the reader has only closed the pipe.
     fn fault(&self, error: &io::Error) -> Option<Error> {
-        if error.kind() == io::ErrorKind::BrokenPipe {
-            return None;
-        }
+        let remedy = match error.kind() {
+            io::ErrorKind::BrokenPipe => return None,
+            io::ErrorKind::TimedOut => "the last rows are lost, so keep reading it",
+            _ => "free some space",
+        };
         Some(Error::failure(format!(
-            "can't write to {}: {error}; free some space, or write elsewhere with {}",
+            "can't write to {}: {error}; {remedy}, or write elsewhere with {}",
             self.place(),
             self.flag()
         )))

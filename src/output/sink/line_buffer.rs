@@ -1,6 +1,7 @@
 //! The buffer of the text formats. It is written out only in whole lines, so that the lines of queries that share a
 //! writer never mix.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -17,6 +18,8 @@ const MAX_IDLE_BYTES: usize = 2 << 10;
 #[derive(Clone)]
 pub struct LineBuffer {
     writer: Arc<Mutex<dyn Write + Send>>,
+    /// The writer's file, if that is synced at the end.
+    synced_file: Option<Arc<File>>,
     /// What error messages call the writer.
     place: String,
     /// Whole lines that are not yet written, and then the line that is being built.
@@ -27,8 +30,18 @@ impl LineBuffer {
     pub fn new(writer: impl Write + Send + 'static, place: String) -> Self {
         Self {
             writer: Arc::new(Mutex::new(writer)),
+            synced_file: None,
             place,
             bytes: Vec::new(),
+        }
+    }
+
+    /// A buffer for a file that must last through a power cut once it is finished.
+    pub fn synced(file: File, place: String) -> Self {
+        let file = Arc::new(file);
+        Self {
+            synced_file: Some(file.clone()),
+            ..Self::new(file, place)
         }
     }
 
@@ -60,6 +73,14 @@ impl LineBuffer {
             self.bytes = Vec::new();
         }
         written
+    }
+
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.flush()?;
+        match &self.synced_file {
+            Some(file) => file.sync_all(),
+            None => Ok(()),
+        }
     }
 
     /// Empties the buffer even if the write fails, so that no line is written twice.

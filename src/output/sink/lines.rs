@@ -23,7 +23,7 @@ pub enum CsvHeader {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Syntax {
+pub enum Syntax {
     Csv,
     Json,
 }
@@ -77,11 +77,7 @@ impl LineSink {
             columns.push(ColumnFormat::new(separator.into(), output.kind));
         }
         if header == CsvHeader::Write {
-            for (column, output) in columns.iter().zip(outputs) {
-                buffer.bytes.extend_from_slice(&column.prefix);
-                push_csv_text(&output.name, &mut buffer.bytes);
-            }
-            buffer.bytes.push(b'\n');
+            buffer.bytes.extend(csv_header(outputs));
         }
         Self::new(Syntax::Csv, columns, buffer)
     }
@@ -193,9 +189,26 @@ impl Sink for LineSink {
         self.buffer.flush()
     }
 
+    fn finish(&mut self) -> io::Result<()> {
+        self.buffer.finish()
+    }
+
     fn place(&self) -> &str {
         self.buffer.place()
     }
+}
+
+/// The line of column names, with its end.
+pub fn csv_header(outputs: &[Output]) -> Vec<u8> {
+    let mut line = Vec::new();
+    for (index, output) in outputs.iter().enumerate() {
+        if index > 0 {
+            line.push(b',');
+        }
+        push_csv_text(&output.name, &mut line);
+    }
+    line.push(b'\n');
+    line
 }
 
 /// Appends a CSV cell. Text that starts like a formula gets an apostrophe first, so that a spreadsheet won't run it.

@@ -5,18 +5,30 @@
 //! A run may have a thousand sinks. Between flushes, a sink either holds only a few kilobytes, or charges what it holds
 //! to its query's memory account.
 
+mod append;
 mod capture;
-mod destination;
+mod folder;
+mod format;
 mod interface;
 mod latest;
 mod line_buffer;
 mod lines;
+mod locked_file;
 mod parquet;
 mod parquet_encoding;
 mod parquet_group;
+mod rotation;
+mod series;
+mod standard_stream;
+mod stdout;
 mod table;
 
 pub use capture::to_capture;
-pub use destination::{Format, to_folder, to_stdout};
+pub use folder::{FileMode, to_folder};
+pub use format::Format;
 pub use interface::{Sink, Sinks, discard};
 pub use latest::Latest;
+pub use locked_file::create_locked;
+pub use rotation::Rotation;
+pub use standard_stream::{IS_STOP_REQUESTED, STOP_TIME, StandardStream};
+pub use stdout::to_stdout;

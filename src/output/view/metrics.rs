@@ -1,13 +1,17 @@
 //! A report in Prometheus's text format. The metrics are built afresh from a snapshot for each request.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use prometheus::{GaugeVec, IntCounterVec, Opts, Registry, Result, TextEncoder};
 
+use super::served_window::ServedWindow;
 use crate::control::qos::{Packets, QueryReport, Report};
 
 const NO_LABELS: &[&str] = &[];
 
-/// Every metric, with `weirq_` before its name.
-pub fn encode(report: &Report) -> Result<String> {
+/// The metrics of the run itself, with `weirq_` before each name. `windows` are those of the views with metrics.
+pub fn encode(report: &Report, windows: &BTreeMap<String, ServedWindow>) -> Result<String> {
     let registry = Registry::new_custom(Some("weirq".into()), None)?;
     add_packet_counts(&registry, &report.packets)?;
     add_tuning(&registry, report)?;
@@ -15,7 +19,44 @@ pub fn encode(report: &Report) -> Result<String> {
     for query in &report.queries {
         query_metrics.add(query);
     }
+    add_windows(&registry, windows)?;
     TextEncoder::new().encode_to_string(&registry.gather())
+}
+
+/// Whether [`encode`] can give a metric of this name.
+pub fn is_built_in(name: &str) -> bool {
+    static PAGE: LazyLock<String> = LazyLock::new(|| {
+        let report = Report {
+            queries: vec![QueryReport::default()],
+            ..Report::default()
+        };
+        let windows = BTreeMap::from([(String::new(), ServedWindow::default())]);
+        encode(&report, &windows).expect("our metrics are valid")
+    });
+    PAGE.contains(&format!("# TYPE {name} "))
+}
+
+fn add_windows(registry: &Registry, windows: &BTreeMap<String, ServedWindow>) -> Result<()> {
+    let ends = gauge(
+        registry,
+        "query_window_end_timestamp_seconds",
+        "The end of the view's latest window that had rows.",
+        &["query"],
+    )?;
+    let left_out = gauge(
+        registry,
+        "query_unserved_rows",
+        "Rows of the view's latest window that are not served as metrics.",
+        &["query"],
+    )?;
+    for (view, window) in windows {
+        ends.with_label_values(&[view])
+            .set(window.end_ns as f64 / 1e9);
+        left_out
+            .with_label_values(&[view])
+            .set(window.rows_left_out as f64);
+    }
+    Ok(())
 }
 
 fn add_packet_counts(registry: &Registry, packets: &Packets) -> Result<()> {
@@ -25,6 +66,8 @@ fn add_packet_counts(registry: &Registry, packets: &Packets) -> Result<()> {
         ("late", packets.late),
         ("untimed", packets.untimed),
         ("kernel_dropped", packets.kernel_dropped),
+        ("interface_dropped", packets.interface_dropped),
+        ("recorded_dropped", packets.recorded_dropped),
     ] {
         let name = format!("packets_{kind}_total");
         let help = format!("Packets {}.", kind.replace('_', " "));
@@ -77,6 +120,7 @@ struct QueryMetrics {
     processed: IntCounterVec,
     lost: IntCounterVec,
     rows: IntCounterVec,
+    lost_windows: IntCounterVec,
     buffer: GaugeVec,
     waiting: GaugeVec,
     latency: GaugeVec,
@@ -108,6 +152,12 @@ impl QueryMetrics {
                 registry,
                 "query_rows_total",
                 "Rows that the query gave.",
+                &["query"],
+            )?,
+            lost_windows: counter(
+                registry,
+                "query_lost_windows_total",
+                "Windows that have no row because all of their packets were lost.",
                 &["query"],
             )?,
             buffer: gauge(
@@ -144,6 +194,7 @@ impl QueryMetrics {
         count(&self.offered, query.offered);
         count(&self.processed, query.processed);
         count(&self.rows, query.rows);
+        count(&self.lost_windows, query.missed_windows);
         set(&self.buffer, query.stats.buffer as f64);
         set(&self.waiting, query.stats.waiting as f64);
         set(&self.failed, f64::from(query.error.is_some()));
@@ -205,7 +256,7 @@ mod tests {
             queries: vec![good, bad],
             ..Report::default()
         };
-        let text = encode(&report).unwrap();
+        let text = encode(&report, &BTreeMap::new()).unwrap();
         for line in [
             "weirq_query_failed{query=\"good\"} 0\n",
             "weirq_query_failed{query=\"bad\"} 1\n",

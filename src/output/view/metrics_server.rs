@@ -4,7 +4,7 @@
 //! request and each wait for a client are all limited.
 
 use std::collections::VecDeque;
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
@@ -14,6 +14,7 @@ use std::time::Duration;
 use prometheus::TEXT_FORMAT;
 
 use super::metrics::encode;
+use super::result_metrics::ResultMetrics;
 use crate::control::qos::Report;
 use crate::error::Error;
 
@@ -30,15 +31,17 @@ const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The pause after a failed accept. Its cause, such as a lack of file descriptors, may last a while.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
-/// Serves the metrics of `snapshot` until the process ends. If one of the server's threads panics, `on_panic` is called
+/// Serves the metrics of `snapshot` and `results` until the process ends. If one of the server's threads panics, `on_panic` is called
 /// on that thread.
 pub fn serve(
     listener: TcpListener,
     snapshot: impl Fn() -> Report + Send + Sync + 'static,
+    results: ResultMetrics,
     on_panic: impl Fn(Error) + Send + Sync + 'static,
 ) -> io::Result<()> {
     let server = Arc::new(Server {
         snapshot: Box::new(snapshot),
+        results,
         on_panic: Box::new(on_panic),
     });
     server.spawn(move |server| server.accept_clients(&listener))
@@ -47,6 +50,7 @@ pub fn serve(
 /// What the server's threads share.
 struct Server {
     snapshot: Box<dyn Fn() -> Report + Send + Sync>,
+    results: ResultMetrics,
     on_panic: Box<dyn Fn(Error) + Send + Sync>,
 }
 
@@ -89,18 +93,20 @@ impl Server {
         }
     }
 
-    fn answer(&self, mut client: &TcpStream) -> io::Result<()> {
+    fn answer(&self, client: &TcpStream) -> io::Result<()> {
         client.set_read_timeout(Some(CLIENT_TIMEOUT))?;
         client.set_write_timeout(Some(CLIENT_TIMEOUT))?;
-        let response = match read_request(client)? {
+        match read_request(client)? {
             Request::Metrics => {
-                let body = encode(&(self.snapshot)()).map_err(io::Error::other)?;
-                response("200 OK", &body)
+                let windows = self.results.windows();
+                let own = encode(&(self.snapshot)(), &windows).map_err(io::Error::other)?;
+                let mut body = vec![own.as_str()];
+                body.extend(windows.values().map(|window| &*window.text));
+                respond(client, "200 OK", &body)
             }
-            Request::Other => response("404 Not Found", "GET /metrics\n"),
-            Request::Malformed => response("400 Bad Request", ""),
-        };
-        client.write_all(response.as_bytes())
+            Request::Other => respond(client, "404 Not Found", &["GET /metrics\n"]),
+            Request::Malformed => respond(client, "400 Bad Request", &[]),
+        }
     }
 }
 
@@ -136,16 +142,22 @@ fn read_request(mut client: &TcpStream) -> io::Result<Request> {
     }
 }
 
-fn response(status: &str, body: &str) -> String {
-    format!(
+/// The parts of the body are not joined, so that clients share the text of the windows.
+fn respond(client: &TcpStream, status: &str, body: &[&str]) -> io::Result<()> {
+    let length: usize = body.iter().map(|part| part.len()).sum();
+    let mut out = BufWriter::new(client);
+    write!(
+        out,
         "HTTP/1.1 {status}\r\n\
          Content-Type: {TEXT_FORMAT}\r\n\
-         Content-Length: {}\r\n\
+         Content-Length: {length}\r\n\
          Connection: close\r\n\
-         \r\n\
-         {body}",
-        body.len()
-    )
+         \r\n"
+    )?;
+    for part in body {
+        out.write_all(part.as_bytes())?;
+    }
+    out.flush()
 }
 
 #[cfg(test)]
@@ -158,7 +170,13 @@ mod tests {
         let address = listener.local_addr().unwrap();
         let (sender, panics) = crossbeam_channel::unbounded();
         let on_panic = move |error| sender.send(error).unwrap();
-        serve(listener, || panic!("no snapshot"), on_panic).unwrap();
+        serve(
+            listener,
+            || panic!("no snapshot"),
+            ResultMetrics::default(),
+            on_panic,
+        )
+        .unwrap();
 
         let mut client = TcpStream::connect(address).unwrap();
         client.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();

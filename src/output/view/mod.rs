@@ -9,9 +9,14 @@ pub mod html;
 pub mod metrics;
 pub mod metrics_server;
 mod page;
+mod result_metrics;
+mod result_names;
 mod run_charts;
+mod served_window;
 pub mod summary;
 pub mod units;
 
 pub use chart::Chart;
 pub use page::Page;
+pub use result_metrics::ResultMetrics;
+pub use result_names::check_result_names;

@@ -199,6 +199,14 @@ pub fn losses(report: &Report, counts: &Counts) -> Vec<String> {
         counts.kernel_dropped,
         "packets dropped by the kernel before they could be read",
     );
+    add(
+        counts.interface_dropped,
+        "packets dropped by the interface before the kernel saw them",
+    );
+    add(
+        counts.recorded_dropped,
+        "packets dropped when the capture was made, as the file records",
+    );
     let lateness = lateness_value(counts.lateness_needed_ns);
     add(
         counts.late,

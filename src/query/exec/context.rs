@@ -13,7 +13,7 @@ use crate::query::plan::Expr;
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub account: &'a Account,
-    /// Answers `kept()` and the estimates. It is `None` in the parallel stage, and in a run that can lose no packet.
+    /// Answers `kept()` and the estimates. It is `None` in the parallel stage, and at top speed for a query that has no use for it.
     pub loss_log: Option<&'a LossLog>,
     /// The share at which the present job's packets were admitted.
     pub share: f64,

@@ -27,8 +27,8 @@ mod stateless;
 mod tests;
 
 pub use expr::constant;
-pub use loss_log::{Fate, LossLog};
-pub use ordered::{Helpers, JobConditions, OrderedStage, Task};
+pub use loss_log::{Fate, LossLog, UnseenLoss};
+pub use ordered::{BuildOptions, Helpers, JobConditions, OrderedStage, Task};
 pub use parallel::{ParallelOutput, ParallelStage};
 pub use sampler::Sampler;
 pub use sharing::{BatchSummaries, SharedAggregates, Sharing};

@@ -129,8 +129,17 @@ pub enum Function {
     Prefix,
     /// The share of packets processed between two times.
     Kept,
+    /// The share of the span between two times that lies between the input's first position and its last.
+    Covered,
     /// Only a sampled plan has these.
     Loss(LossFunction),
+}
+
+impl Function {
+    /// Whether it tells what became of the input in a span of time, which is known only once that span is over.
+    pub fn is_of_span(&self) -> bool {
+        matches!(self, Self::Kept | Self::Covered)
+    }
 }
 
 impl Expr {

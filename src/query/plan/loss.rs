@@ -49,10 +49,12 @@ pub enum LoggedFigure {
     LowestShare,
     /// The share of the packets that survived unplanned loss, or NULL if that is unknown.
     Survived,
-    /// Whether there is known to have been no unplanned loss.
+    /// Whether there is known to have been no unplanned loss. It is NULL if the only loss may lie elsewhere.
     IsIntact,
     /// Whether there was no sampling either.
     IsLossless,
+    /// Whether no packet is known to have been dropped. Late packets don't count, since they belong to no window.
+    HasNoDrops,
 }
 
 /// How much further than a row's own span the packets lie that it depends on.
@@ -69,8 +71,6 @@ pub enum UnplannedLoss {
     Proportional,
     /// It changes by an unknown amount, as a count of keys or of groups does.
     Unknown,
-    /// The least loss can change it wholly, as it does a count of the groups that are `complete()`.
-    Unbounded,
 }
 
 /// The two figures from which an estimate and its margin are made. Both are 0 if nothing was sampled.

@@ -3,6 +3,7 @@
 mod call;
 mod expr;
 mod loss;
+mod metrics;
 mod node;
 mod prune;
 mod query;
@@ -15,6 +16,7 @@ mod window;
 pub use call::{Call, CallKind, Reading};
 pub use expr::{Arithmetic, Comparison, Expr, Function};
 pub use loss::{LoggedFigure, LossFunction, SampleFigure, SampleKey, UnplannedLoss, Widening};
+pub use metrics::{ColumnRole, ServedWindows, ViewMetrics};
 pub use node::{AGGREGATE_KEYS_COLUMN, JoinKind, Plan, SortKey};
 pub use prune::prune;
 pub use query::{Output, Query};

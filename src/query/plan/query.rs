@@ -1,5 +1,6 @@
 //! A compiled query: its plan, and the names and types that the plan leaves out.
 
+use super::metrics::ViewMetrics;
 use super::node::Plan;
 use crate::column::Type;
 
@@ -10,12 +11,13 @@ pub struct Query {
     pub name: String,
     /// Under overload, a query of a higher priority is served first.
     pub priority: i64,
-    /// For a run that loses nothing: `estimate(x)` is `x`, a margin is 0, and `complete()` is true.
+    /// For input that lacks nothing: `estimate(x)` is `x`, a margin is 0, and `complete()` is true.
     pub plan: Plan,
     /// The same with those calls kept. [`super::SampledPlan`] makes it ready to run.
     pub plan_with_estimates: Plan,
-    /// One for each column that `plan` gives.
+    /// One for each column that `plan` gives, but for the rowtime that it gives last if it has metrics.
     pub outputs: Vec<Output>,
+    pub metrics: Option<ViewMetrics>,
 }
 
 /// One column of a query's result.

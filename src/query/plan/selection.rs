@@ -56,6 +56,7 @@ impl Query {
             });
         }
         Ok(Self {
+            metrics: None,
             name: self.name.clone(),
             priority: self.priority,
             plan: with_only_fields(self.plan.clone(), fields),

@@ -193,6 +193,12 @@ impl Display for WindowShape {
 fn describe_grouping(grouping: Grouping) -> String {
     match grouping {
         Grouping::Whole => "the whole input".into(),
+        Grouping::Windows {
+            time,
+            shape,
+            fill: Some(_),
+            ..
+        } => format!("{shape} of #{time}, empty ones too"),
         Grouping::Windows { time, shape, .. } => format!("{shape} of #{time}"),
         Grouping::Sessions { time, gap_ns, .. } => {
             format!("sessions of #{time} with a gap of {}", span(gap_ns))

@@ -48,6 +48,31 @@ impl Plan {
         }
     }
 
+    /// Whether it waits for the watermark anywhere, so that it can't go on once time has stepped back.
+    pub fn follows_time(&self) -> bool {
+        let waits = |plan: &Self| match plan {
+            Self::Aggregate { grouping, .. } => *grouping != Grouping::Whole,
+            Self::Sort { rowtime, .. } => rowtime.is_some(),
+            Self::WindowJoin { .. }
+            | Self::IntervalJoin { .. }
+            | Self::Over { .. }
+            | Self::Running { .. } => true,
+            _ => false,
+        };
+        self.walk().into_iter().any(waits)
+    }
+
+    /// The windows for which this operator gives a row even if they are empty.
+    pub fn filled_windows(&self) -> Option<WindowShape> {
+        match self {
+            Self::Aggregate {
+                grouping: Grouping::Windows { fill, .. },
+                ..
+            } => *fill,
+            _ => None,
+        }
+    }
+
     /// Leaves out the windows that a query which starts at `time` would see only part of.
     pub fn start_at(&mut self, time: i64) {
         for input in self.inputs_mut() {
@@ -57,6 +82,12 @@ impl Plan {
             Self::Aggregate { grouping, .. } => {
                 let min_start = match *grouping {
                     Grouping::Whole => return,
+                    // Where the rows already had their windows, the start's column holds the rowtime.
+                    Grouping::Windows {
+                        shape: WindowShape::EACH_ROWTIME,
+                        fill: Some(filled),
+                        ..
+                    } => time.saturating_add(filled.size_ns - 1),
                     Grouping::Windows { .. } => time,
                     // A session that seems to start within one gap may have started before `time`.
                     Grouping::Sessions { gap_ns, .. } => time.saturating_add(gap_ns),

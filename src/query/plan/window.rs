@@ -1,5 +1,7 @@
 //! How event time is cut into windows.
 
+use std::ops::Range;
+
 /// Windows of a fixed size, which start at each multiple of the slide since the epoch. A window includes its start
 /// and not its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +22,19 @@ impl WindowShape {
     /// The length of a pane, the longest span that divides time without crossing any window's edge.
     pub fn pane_ns(self) -> i64 {
         greatest_common_divisor(self.size_ns, self.slide_ns)
+    }
+
+    /// The window whose last nanosecond this is.
+    pub fn window_of(self, rowtime: i64) -> Range<i64> {
+        rowtime.saturating_sub(self.size_ns - 1)..rowtime.saturating_add(1)
+    }
+
+    /// The last nanoseconds of windows that lie in `span`, in rising order.
+    pub fn rowtimes(self, span: Range<i64>) -> impl Iterator<Item = i64> {
+        let to_next_ns = (i128::from(self.size_ns - 1) - i128::from(span.start))
+            .rem_euclid(self.slide_ns.into());
+        let first = span.start.saturating_add(to_next_ns as i64);
+        (first..span.end).step_by(self.slide_ns as usize)
     }
 
     /// The starts of the windows that hold `time`, in rising order. Windows that leave 64-bit time are left out.
@@ -59,6 +74,9 @@ pub enum Grouping {
         shape: WindowShape,
         /// How far behind the watermark `time` may be.
         lag_ns: i64,
+        /// The windows that get a row even if they are empty. They are those of `shape`, unless the rows already had
+        /// their windows. There are no keys then.
+        fill: Option<WindowShape>,
     },
     /// Each run of rows with no long pause in it.
     Sessions {

@@ -10,11 +10,11 @@ use super::bind::Losses;
 use super::diagnostic::{Diagnostic, SqlResult};
 use super::names::plain_name;
 use super::planner::Planner;
-use super::relation::Relation;
+use super::relation::{ROWTIME, Relation, WindowKind};
 use super::syntax::{Tokens, parse, unsupported};
 use crate::catalog::Catalog;
 use crate::column::Type;
-use crate::query::plan::{Output, Query, prune};
+use crate::query::plan::{Output, Plan, Query, ServedWindows, ViewMetrics, prune};
 
 /// The priority of a query that states none.
 const DEFAULT_PRIORITY: i64 = 1;
@@ -25,8 +25,23 @@ const RESERVED_COLUMN: &str = "_query";
 /// A query whose plan still has the hidden columns, and any that it never reads.
 struct PlannedStatement {
     name: String,
-    priority: i64,
+    options: ViewOptions,
     relation: Relation,
+}
+
+/// What follows WITH in CREATE VIEW.
+struct ViewOptions {
+    priority: i64,
+    has_metrics: bool,
+}
+
+impl Default for ViewOptions {
+    fn default() -> Self {
+        Self {
+            priority: DEFAULT_PRIORITY,
+            has_metrics: false,
+        }
+    }
 }
 
 /// Plans each statement of `text`. A bare SELECT is called `default_name`.
@@ -56,7 +71,7 @@ fn plan_each(
         let planned = match statement {
             Statement::Query(query) => PlannedStatement {
                 name: default_name.into(),
-                priority: DEFAULT_PRIORITY,
+                options: ViewOptions::default(),
                 relation: planner.plan_query(query).map_err(place)?,
             },
             Statement::CreateView(view) => plan_view(&mut planner, tokens, view).map_err(place)?,
@@ -103,18 +118,18 @@ fn plan_view(
             .at(name.span)
             .hint("use letters, digits and underscores"));
     }
-    let Some(priority) = priority(&view.options)? else {
-        return Err(
-            Diagnostic::new("the only option is a whole-number priority")
-                .at(tokens.find_keyword("with", start))
-                .hint("write WITH (priority = 2)"),
-        );
+    let Some(options) = view_options(&view.options)? else {
+        return Err(Diagnostic::new(
+            "the only options are a whole-number priority, and metrics = true or false",
+        )
+        .at(tokens.find_keyword("with", start))
+        .hint("write WITH (priority = 2, metrics = true)"));
     };
     let relation = planner.plan_query(&view.query)?;
     planner.define(&name.value, relation.clone());
     Ok(PlannedStatement {
         name: name.value.clone(),
-        priority,
+        options,
         relation,
     })
 }
@@ -125,23 +140,52 @@ fn is_file_name(name: &str) -> bool {
     !name.is_empty() && !name.starts_with('.') && !name.contains(is_forbidden)
 }
 
-/// A view's priority, or `None` if its options say anything but `priority = integer`.
-fn priority(options: &CreateTableOptions) -> SqlResult<Option<i64>> {
+/// `None` if an option is unknown, is repeated, or has a wrong value.
+fn view_options(options: &CreateTableOptions) -> SqlResult<Option<ViewOptions>> {
+    let mut found = ViewOptions::default();
     let CreateTableOptions::With(options) = options else {
-        return Ok(Some(DEFAULT_PRIORITY));
+        return Ok(Some(found));
     };
-    let (key, value) = match &options[..] {
-        [] => return Ok(Some(DEFAULT_PRIORITY)),
-        [SqlOption::KeyValue { key, value }] => (key, value),
-        _ => return Ok(None),
-    };
-    // A negative number is parsed as a unary minus.
-    let is_literal = matches!(value, ast::Expr::Value(_) | ast::Expr::UnaryOp { .. });
-    if is_literal && plain_name(key)?.value.eq_ignore_ascii_case("priority") {
-        Ok(value.to_string().parse().ok())
-    } else {
-        Ok(None)
+    let mut names = Vec::new();
+    for option in options {
+        // A negative number is parsed as a unary minus.
+        let SqlOption::KeyValue {
+            key,
+            value: value @ (ast::Expr::Value(_) | ast::Expr::UnaryOp { .. }),
+        } = option
+        else {
+            return Ok(None);
+        };
+        let name = plain_name(key)?.value.to_lowercase();
+        let value = value.to_string();
+        match name.as_str() {
+            _ if names.contains(&name) => return Ok(None),
+            "priority" if let Ok(priority) = value.parse() => found.priority = priority,
+            "metrics" if let Ok(has_metrics) = value.parse() => found.has_metrics = has_metrics,
+            _ => return Ok(None),
+        }
+        names.push(name);
     }
+    Ok(Some(found))
+}
+
+/// When the windows of a view with metrics close.
+fn served_windows(relation: &Relation) -> SqlResult<ServedWindows> {
+    let is_aggregate = |plan: &Plan| matches!(plan, Plan::Aggregate { .. });
+    let timing = relation.timing;
+    if let Some(WindowKind::Fixed(shape)) = timing.window
+        && !timing.waits_for_end
+        && relation.plan.walk().into_iter().any(is_aggregate)
+    {
+        return Ok(ServedWindows {
+            slide_ns: shape.slide_ns,
+            lag_ns: timing.lag_ns,
+        });
+    }
+    Err(
+        Diagnostic::new("a view with metrics must be grouped by tumbling or hopping windows")
+            .hint("write FROM TUMBLE(packets, ts, INTERVAL '10' SECOND) GROUP BY window_start"),
+    )
 }
 
 impl PlannedStatement {
@@ -160,10 +204,21 @@ impl PlannedStatement {
             });
             positions.push(column.position);
         }
-        let plan = prune(self.relation.plan, &positions);
+        let mut relation = self.relation;
+        let mut metrics = None;
+        if self.options.has_metrics {
+            let windows = served_windows(&relation)?;
+            let roles = relation.plan.column_roles();
+            let roles = positions.iter().map(|&position| roles[position]).collect();
+            metrics = Some(ViewMetrics { roles, windows });
+            relation = relation.ordered_by_rowtime();
+            positions.push(ROWTIME);
+        }
+        let plan = prune(relation.plan, &positions);
         Ok(Query {
             name: self.name,
-            priority: self.priority,
+            priority: self.options.priority,
+            metrics,
             plan_with_estimates: plan.clone(),
             plan,
             outputs,

@@ -53,8 +53,8 @@ impl Typed {
         kind: Type,
     ) -> Self {
         let arguments: Vec<Expr> = arguments.into_iter().collect();
-        // `kept()` depends on the run, whatever its arguments are.
-        let is_constant = function != Function::Kept
+        // `kept()` and `covered()` depend on the run, whatever their arguments are.
+        let is_constant = !function.is_of_span()
             && arguments
                 .iter()
                 .all(|argument| matches!(argument, Expr::Literal(_)));

@@ -1,10 +1,8 @@
 //! `-w` with pipes, signals, terminals, links and a full disk.
 
 use std::fs::File;
-use std::io::{Read, Write};
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::io::Read;
 use std::process::Command;
-use std::ptr::{null, null_mut};
 
 use super::{ALL, pcap, traffic};
 use crate::common::command;
@@ -12,10 +10,6 @@ use crate::running::{Running, until};
 use crate::{Scratch, assert_has};
 
 const LIVE: [&str; 6] = ["run", "-r", "-", "--live", "--tuner", "off"];
-
-fn send(run: &mut Running, bytes: &[u8]) {
-    run.child.stdin.as_mut().unwrap().write_all(bytes).unwrap();
-}
 
 #[track_caller]
 fn ends_with(command: &mut Command, status: i32, message: &str) {
@@ -29,7 +23,7 @@ fn ends_with(command: &mut Command, status: i32, message: &str) {
 fn a_live_packet_is_passed_on_before_the_input_ends() {
     let mut run = Running::unread(&[&LIVE[..], &["-e", ALL, "-w", "-"]].concat());
     let file = pcap(&traffic(1));
-    send(&mut run, &file);
+    run.send_bytes(&file);
     let mut received = vec![0; file.len()];
     let stdout = run.child.stdout.as_mut().unwrap();
     stdout.read_exact(&mut received).unwrap();
@@ -46,11 +40,11 @@ fn sighup_changes_nothing_and_ctrl_c_leaves_a_whole_file() {
     let holds = |file: &[u8]| (std::fs::read(&output).unwrap() == file).then_some(());
 
     let (start, whole) = (pcap(&traffic(2)), pcap(&traffic(6)));
-    send(&mut run, &start);
+    run.send_bytes(&start);
     until("the first packets", || holds(&start));
     scratch.write("q.sql", "SELECT count(*) FROM udp");
     run.signal(libc::SIGHUP);
-    send(&mut run, &whole[start.len()..]);
+    run.send_bytes(&whole[start.len()..]);
     until("the other packets", || holds(&whole));
 
     run.signal(libc::SIGINT);
@@ -75,7 +69,7 @@ fn ctrl_c_before_any_input_leaves_an_empty_capture() {
 fn a_closed_pipe_ends_the_run_quietly() {
     let mut run = Running::spawn(command(&LIVE).args(["-e", ALL, "-w", "-"]));
     drop(run.child.stdout.take());
-    send(&mut run, &pcap(&traffic(2)));
+    run.send_bytes(&pcap(&traffic(2)));
     let ran = run.wait();
     assert_eq!((ran.status, ran.stderr.as_str()), (0, ""));
 }
@@ -113,15 +107,10 @@ fn an_input_is_not_overwritten_under_another_name() {
     assert_eq!(std::fs::read(input).unwrap(), file);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_terminal_is_refused() {
-    let (mut master, mut slave) = (0, 0);
-    // SAFETY: both pointers are to live integers, and the other arguments may be null.
-    let status = unsafe { libc::openpty(&mut master, &mut slave, null_mut(), null(), null()) };
-    assert_eq!(status, 0);
-    // SAFETY: the descriptors are open, and nothing else owns them.
-    let [_master, slave] = [master, slave].map(|fd| unsafe { OwnedFd::from_raw_fd(fd) });
-
+    let (_master, slave) = crate::running::open_terminal();
     let scratch = Scratch::new();
     let input = scratch.write("in", pcap(&traffic(2)));
     for path in ["-", "/dev/stdout"] {

@@ -175,7 +175,7 @@ impl RemoteQuery {
 
     /// Writes those of the rows that no earlier host has sent.
     pub fn write(&mut self, rows: &Table) -> Result<(), OutputError> {
-        if rows.columns.len() != self.query.outputs.len() {
+        if rows.columns.len() != self.query.plan.width() {
             return Err(malformed().into());
         }
         let repeated_rows = (self.rows_written_since - self.rows_received_since).min(rows.rows);
@@ -195,7 +195,11 @@ impl RemoteQuery {
         // An earlier host may have got further than this watermark.
         self.rows_written_since -= self.rows_received_since;
         self.rows_received_since = 0;
-        self.use_sink(|sink| sink.flush())
+        self.use_sink(|sink| {
+            sink.flush()?;
+            sink.advance(watermark);
+            Ok(())
+        })
     }
 
     /// Counts windows that were wholly lost, and warns of the first few.

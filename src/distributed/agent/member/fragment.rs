@@ -39,6 +39,8 @@ pub struct Fragment {
     inputs: Vec<TapInput>,
     /// The rows up to this watermark were written before the fragment came here.
     written_watermark: i64,
+    /// Whether the lead needs every watermark, to tell that a window has closed with no row.
+    sends_every_watermark: bool,
     /// The fewest bytes of parcels between two checkpoints, however small the state.
     min_checkpoint_interval_bytes: u64,
     /// Counts down as parcels are merged. A checkpoint is due at 0.
@@ -69,6 +71,7 @@ impl Fragment {
     pub fn new(
         start: FragmentStart,
         mut merge: Merge,
+        sends_every_watermark: bool,
         spec: &RunSpec,
         account: Account,
     ) -> Result<Self> {
@@ -101,6 +104,7 @@ impl Fragment {
             account,
             inputs,
             written_watermark: start.written_watermark,
+            sends_every_watermark,
             min_checkpoint_interval_bytes: spec.min_checkpoint_interval_bytes,
             bytes_until_checkpoint: 0,
         };
@@ -167,12 +171,14 @@ impl Fragment {
         self.merge
             .advance(self.written_watermark, &mut |_| Ok(()))?;
 
+        let watermark_before = self.merge.watermark;
         let mut has_rows = false;
         let missed_windows = self.merge.advance(END, &mut |rows| {
             has_rows |= rows.rows > 0;
             self.output.send_rows(&rows, connections)
         })?;
-        if has_rows || !missed_windows.is_empty() || self.merge.is_done() {
+        let is_wanted = self.sends_every_watermark && self.merge.watermark > watermark_before;
+        if has_rows || is_wanted || !missed_windows.is_empty() || self.merge.is_done() {
             let watermark = FragmentOutput::Watermark {
                 watermark: self.merge.watermark,
                 missed_windows,

@@ -176,7 +176,8 @@ impl Member {
             self.config.ttl_ns(),
             &account,
         );
-        match Fragment::new(start, merge, &self.spec, account.clone()) {
+        let has_metrics = definition.metrics.is_some();
+        match Fragment::new(start, merge, has_metrics, &self.spec, account.clone()) {
             Ok(fragment) => {
                 let fragment = Evictable::new(fragment, &account, connections.waker());
                 self.fragments

@@ -8,7 +8,7 @@ use crate::input::packet::bytes::{be16, be32};
 // Linux's numbers for hardware types and pseudo-protocols.
 const ARPHRD_RADIOTAP: u16 = 803;
 const ARPHRD_NETLINK: u16 = 824;
-const ETH_P_ALL: u16 = 3;
+pub const ETH_P_ALL: u16 = 3;
 const ETH_P_802_2: u16 = 4;
 
 /// Only version 2 has this field.

@@ -93,6 +93,45 @@ pub fn is_known_link(link: u16) -> bool {
     named.contains(&link) || OTHER_RAW.contains(&link)
 }
 
+/// What a frame starts with.
+#[derive(Clone, Copy)]
+pub struct Link {
+    /// Its link type, from the tcpdump project's LINKTYPE list.
+    pub number: u16,
+    /// The protocol that Linux gave for a frame that has no link header. It is 0 where none was given.
+    protocol: u16,
+}
+
+impl From<u16> for Link {
+    #[inline]
+    fn from(number: u16) -> Self {
+        Self {
+            number,
+            protocol: 0,
+        }
+    }
+}
+
+impl Link {
+    /// For a frame that starts at the network layer, whose protocol the kernel has named.
+    #[cfg(target_os = "linux")]
+    pub fn of_protocol(protocol: u16) -> Self {
+        Self {
+            number: RAW_IP,
+            protocol,
+        }
+    }
+
+    pub fn first_header(self) -> Header {
+        match self.protocol {
+            // A program that sends through a packet socket need not name a protocol.
+            0 | cooked::ETH_P_ALL => Header::Link(self.number),
+            ..=MAX_802_3_LENGTH => Header::Unknown,
+            ether_type => Header::Ether(EtherType(ether_type)),
+        }
+    }
+}
+
 /// The start of an IP header.
 #[derive(Clone, Copy)]
 pub struct IpStart {
@@ -128,6 +167,8 @@ pub enum Header {
     Ip {
         version: u8,
     },
+    /// One of Linux's own protocols that have no EtherType, such as CAN.
+    Unknown,
 }
 
 /// The header that follows another.
@@ -159,8 +200,8 @@ impl Header {
 
 /// A frame's IP header and its VLAN id. Untagged Ethernet, which most frames are, takes a short cut.
 #[inline]
-pub fn find_ip(frame: &[u8], link: u16) -> (Option<IpStart>, Option<u16>) {
-    let version = match (link, be16(frame, ETHER_TYPE_OFFSET).map(EtherType)) {
+pub fn find_ip(frame: &[u8], link: Link) -> (Option<IpStart>, Option<u16>) {
+    let version = match (link.number, be16(frame, ETHER_TYPE_OFFSET).map(EtherType)) {
         (ETHERNET, Some(EtherType::IPV4)) => 4,
         (ETHERNET, Some(EtherType::IPV6)) => 6,
         _ => {
@@ -174,8 +215,8 @@ pub fn find_ip(frame: &[u8], link: u16) -> (Option<IpStart>, Option<u16>) {
 
 impl LinkHeaders {
     /// Follows a frame's headers until one is IP, is unknown, or is cut.
-    pub fn walk(frame: &[u8], link: u16) -> Self {
-        Self::walk_from(frame, Header::Link(link), 0)
+    pub fn walk(frame: &[u8], link: Link) -> Self {
+        Self::walk_from(frame, link.first_header(), 0)
     }
 
     /// As [`Self::walk`], from a header at some offset.
@@ -187,7 +228,7 @@ impl LinkHeaders {
                     found.ip = Some(IpStart { version, offset });
                     None
                 }
-                (_, None) => None,
+                (Header::Unknown, _) | (_, None) => None,
                 (Header::Link(link), Some(bytes)) => found.after_link(link, bytes, offset),
                 (Header::Ether(ether_type), Some(bytes)) => {
                     found.after_ether_type(ether_type, bytes)

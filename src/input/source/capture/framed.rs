@@ -1,7 +1,9 @@
 //! What framing a buffer gives, whichever format it is in.
 
 use super::header::CaptureHeader;
-use crate::input::packet::{Frame, Layers};
+use crate::column::time::START;
+use crate::input::packet::{Frame, Layers, Link};
+use crate::input::source::drops::Drops;
 
 /// The largest record or block. Real frames reach 512 KiB, with segmentation offload.
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
@@ -19,8 +21,7 @@ pub struct Record {
     pub wire_len: u32,
     /// The number of the interface that it was captured on.
     pub iface: u32,
-    /// Its link type, from the tcpdump project's LINKTYPE list.
-    pub link: u16,
+    pub link: Link,
 }
 
 impl Record {
@@ -59,6 +60,10 @@ pub struct Framed {
     pub links: Vec<u16>,
     /// What the buffer declares before its first record.
     pub header: Option<CaptureHeader>,
+    /// The byte order of the machine that wrote it.
+    pub is_big_endian: bool,
+    /// The drops that it records, in order, each with the number of records before it.
+    pub drops: Vec<(usize, Drops)>,
 }
 
 impl Framed {
@@ -70,6 +75,12 @@ impl Framed {
             records: Vec::with_capacity(records),
             ..Self::default()
         }
+    }
+
+    /// Adds drops after the records so far. `last_packet_ns` is the time of the file's last packet before them.
+    pub fn add_drops(&mut self, mut drops: Drops, last_packet_ns: Option<i64>) {
+        drops.told_after = last_packet_ns.unwrap_or(START);
+        self.drops.push((self.records.len(), drops));
     }
 }
 

@@ -55,7 +55,8 @@ impl Pcap {
         let Some(header) = &self.header else {
             return framed;
         };
-        if header.is_bigendian() {
+        framed.is_big_endian = header.is_bigendian();
+        if framed.is_big_endian {
             take_records(bytes, header, &mut framed, u32::from_be_bytes);
         } else {
             take_records(bytes, header, &mut framed, u32::from_le_bytes);
@@ -89,7 +90,7 @@ fn take_records(
     framed: &mut Framed,
     read: impl Fn([u8; 4]) -> u32,
 ) {
-    let link = link_type(header);
+    let link = link_type(header).into();
     let tick_ns = if header.is_nanosecond_precision() {
         1
     } else {

@@ -1,30 +1,19 @@
 //! The pcapng format. Byte order and interfaces start afresh in each section.
-//!
-//! A block is a run of 32-bit words: its type, its length in bytes, its body, and its length again. pcap-parser reads
-//! the interface blocks. Packet blocks are read here, since it would allocate for the options of each, and doesn't
-//! know the obsolete kind.
 
 use pcap_parser::{
-    EPB_MAGIC, IDB_MAGIC, SHB_MAGIC, SPB_MAGIC, parse_interfacedescriptionblock_be,
+    IDB_MAGIC, ISB_MAGIC, SHB_MAGIC, parse_interfacedescriptionblock_be,
     parse_interfacedescriptionblock_le,
 };
 
+use super::block::{Block, MIN_BLOCK_BYTES, PacketHeader, WORD_BYTES, read_word};
+use super::drop_counts::DropCounts;
 use super::framed::{Framed, MAX_RECORD_BYTES, Record, Stop};
 use super::header::{CaptureHeader, MICROSECOND_NS};
 use crate::column::time::SECOND_NS;
 use crate::input::packet::UNTIMED;
 
-/// The type of the packet block that the enhanced one replaced.
-const OBSOLETE_PACKET_MAGIC: u32 = 2;
 /// The third word of a section's header, in the section's byte order.
 pub(super) const BYTE_ORDER_MAGIC: u32 = 0x1a2b_3c4d;
-
-pub(super) const WORD_BYTES: usize = 4;
-/// A block with no body.
-pub(super) const MIN_BLOCK_BYTES: usize = 12;
-/// Where the frame starts in an enhanced or obsolete packet block, and in a simple one.
-const TIMED_FRAME_OFFSET: usize = 28;
-const SIMPLE_FRAME_OFFSET: usize = 12;
 
 /// Set in `if_tsresol` if the other bits are a power of two, not of ten.
 const BINARY_RESOLUTION_FLAG: u8 = 0x80;
@@ -39,6 +28,8 @@ pub struct Pcapng {
     is_big_endian: bool,
     /// The interfaces that the current section has described, by number.
     interfaces: Vec<Interface>,
+    /// The time of the last packet that had one.
+    last_packet_ns: Option<i64>,
 }
 
 struct Interface {
@@ -50,24 +41,7 @@ struct Interface {
     tick_ns: i128,
     /// What is added to every time.
     offset_ns: i128,
-}
-
-/// A whole block.
-#[derive(Clone, Copy)]
-struct Block<'a> {
-    words: &'a [[u8; WORD_BYTES]],
-    is_big_endian: bool,
-}
-
-/// What a packet block of any kind says before its frame.
-struct PacketHeader {
-    iface: u32,
-    /// A simple packet block has neither a time nor a captured length.
-    ticks: Option<u64>,
-    captured_len: Option<u32>,
-    wire_len: u32,
-    /// Where the frame starts in the block.
-    frame_offset: usize,
+    drops: DropCounts,
 }
 
 impl Pcapng {
@@ -80,6 +54,7 @@ impl Pcapng {
     pub fn split_records(&mut self, bytes: &[u8]) -> Framed {
         let mut framed = Framed::for_buffer(bytes.len());
         framed.stop = self.take_blocks(bytes, &mut framed).err();
+        framed.is_big_endian = self.is_big_endian;
         framed
     }
 
@@ -87,6 +62,8 @@ impl Pcapng {
         while let Some(block) = self.next_block(bytes, framed)? {
             if block.word(0) == IDB_MAGIC {
                 self.add_interface(block, framed)?;
+            } else if block.word(0) == ISB_MAGIC {
+                self.add_statistics(block, framed);
             } else if let Some(header) = block.packet_header()? {
                 self.add_packet(block, &header, framed)?;
             }
@@ -140,12 +117,12 @@ impl Pcapng {
 
     #[inline]
     fn add_packet(
-        &self,
+        &mut self,
         block: Block<'_>,
         header: &PacketHeader,
         framed: &mut Framed,
     ) -> Result<(), Stop> {
-        let Some(interface) = self.interfaces.get(header.iface as usize) else {
+        let Some(interface) = self.interfaces.get_mut(header.iface as usize) else {
             return Err(Stop::damage(
                 "a packet names an interface that was not described",
             ));
@@ -159,19 +136,35 @@ impl Pcapng {
             return Err(Stop::damage("a packet is longer than its block"));
         }
         let start = (framed.used_bytes + header.frame_offset) as u32;
-        framed.times.push(
-            header
-                .ticks
-                .map_or(UNTIMED, |ticks| interface.time_ns(ticks)),
-        );
+        let time_ns = header
+            .ticks
+            .map_or(UNTIMED, |ticks| interface.time_ns(ticks));
+        if let Some(drops) = interface.drops.add_packet(time_ns, header.dropped) {
+            framed.add_drops(drops, self.last_packet_ns);
+        }
+        if time_ns != UNTIMED {
+            self.last_packet_ns = Some(time_ns);
+        }
+        framed.times.push(time_ns);
         framed.records.push(Record {
             start,
             end: start + captured_len,
             wire_len: header.wire_len,
             iface: header.iface,
-            link: interface.link,
+            link: interface.link.into(),
         });
         Ok(())
+    }
+
+    /// Statistics that make no sense are passed over, since no packet depends on them.
+    fn add_statistics(&mut self, block: Block<'_>, framed: &mut Framed) {
+        if let Some(statistics) = block.statistics()
+            && let Some(interface) = self.interfaces.get_mut(statistics.iface as usize)
+            && let time_ns = interface.time_ns(statistics.ticks)
+            && let Some(drops) = interface.drops.add_statistics(time_ns, statistics.dropped)
+        {
+            framed.add_drops(drops, self.last_packet_ns);
+        }
     }
 
     fn add_interface(&mut self, block: Block<'_>, framed: &mut Framed) -> Result<(), Stop> {
@@ -187,63 +180,6 @@ impl Pcapng {
         }
         self.interfaces.push(interface);
         Ok(())
-    }
-}
-
-#[inline]
-fn read_word(word: [u8; WORD_BYTES], is_big_endian: bool) -> u32 {
-    if is_big_endian {
-        u32::from_be_bytes(word)
-    } else {
-        u32::from_le_bytes(word)
-    }
-}
-
-impl Block<'_> {
-    #[inline]
-    fn len_bytes(self) -> usize {
-        self.words.len() * WORD_BYTES
-    }
-
-    #[inline]
-    fn word(self, index: usize) -> u32 {
-        read_word(self.words[index], self.is_big_endian)
-    }
-
-    /// `None` if it is no packet block.
-    #[inline]
-    fn packet_header(self) -> Result<Option<PacketHeader>, Stop> {
-        let block_type = self.word(0);
-        match block_type {
-            EPB_MAGIC | OBSOLETE_PACKET_MAGIC if self.len_bytes() > TIMED_FRAME_OFFSET => {
-                // In an obsolete block the interface is only the first half of its word.
-                let iface = if block_type == EPB_MAGIC {
-                    self.word(2)
-                } else if self.is_big_endian {
-                    self.word(2) >> 16
-                } else {
-                    self.word(2) & 0xffff
-                };
-                Ok(Some(PacketHeader {
-                    iface,
-                    ticks: Some(u64::from(self.word(3)) << 32 | u64::from(self.word(4))),
-                    captured_len: Some(self.word(5)),
-                    wire_len: self.word(6),
-                    frame_offset: TIMED_FRAME_OFFSET,
-                }))
-            }
-            SPB_MAGIC if self.len_bytes() > SIMPLE_FRAME_OFFSET => Ok(Some(PacketHeader {
-                iface: 0,
-                ticks: None,
-                captured_len: None,
-                wire_len: self.word(2),
-                frame_offset: SIMPLE_FRAME_OFFSET,
-            })),
-            EPB_MAGIC | OBSOLETE_PACKET_MAGIC | SPB_MAGIC => {
-                Err(Stop::damage("a packet block is too short"))
-            }
-            _ => Ok(None),
-        }
     }
 }
 
@@ -281,6 +217,7 @@ impl Interface {
                 0
             },
             offset_ns: i128::from(offset_seconds) * second_ns,
+            drops: DropCounts::default(),
         })
     }
 

@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use pcap_parser::{EPB_MAGIC, IDB_MAGIC, SHB_MAGIC};
 
+use super::block::{MIN_BLOCK_BYTES, WORD_BYTES};
 use super::header::{CaptureHeader, InputHeaders};
 use super::pcap;
-use super::pcapng::{BYTE_ORDER_MAGIC, MAX_INTERFACES, MIN_BLOCK_BYTES, WORD_BYTES};
+use super::pcapng::{BYTE_ORDER_MAGIC, MAX_INTERFACES};
 use crate::column::time::SECOND_NS;
 use crate::error::Error;
 

@@ -7,6 +7,7 @@
 //! pipe or for memory. The merge's is held only for bookkeeping, so that `pop` and `stop` never wait long. Text is
 //! parsed with neither.
 
+mod early_drops;
 mod merge;
 mod queue;
 #[cfg(test)]
@@ -330,8 +331,14 @@ impl Feed {
 
 impl NumberingReader {
     fn open(input: &Input, budget: &InputBudget, status: &InputStatus, pass: u64) -> Result<Self> {
+        let mut reader = Reader::open(input, budget, status)?;
+        if status.needs_drops_early
+            && let Some(totals) = early_drops::find_totals(input, budget, &status.memory)?
+        {
+            reader.give_totals_first(totals);
+        }
         Ok(Self {
-            reader: Reader::open(input, budget, status.headers.clone())?,
+            reader,
             pass,
             next_chunk: 0,
             is_oversized: false,

@@ -4,34 +4,45 @@
 //! and the lowest position among the inputs sets the watermark. A silent input's position moves on with the clock, so
 //! that windows still close. An interface may have several sockets, and each then counts as an input here.
 
+mod clock;
 mod gathering;
+#[cfg(target_os = "linux")]
+mod interface_drops;
+#[cfg(target_os = "linux")]
+mod kernel_filter;
+mod merge;
+#[cfg(target_os = "linux")]
+mod offload;
 #[cfg(target_os = "linux")]
 mod ring;
 #[cfg(target_os = "linux")]
 mod socket;
+mod time_of_day;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+pub use self::merge::LiveSettings;
+
 use self::gathering::Gathering;
+use self::merge::LiveMerge;
+use self::time_of_day::time_of_day_ns;
 use super::batch::Batch;
 use super::budget::InputBudget;
-use super::chunk::Chunk;
 use super::input::Input;
 use super::reader::{ReadOutcome, Reader};
 use super::status::InputStatus;
-use super::watermark::{WatermarkAssigner, WatermarkSettings};
-use crate::column::time::{END, SECOND_NS, START};
+use crate::column::time::SECOND_NS;
 use crate::error::Result;
 
 /// A packet whose time is older than this is taken for a recording, which arrives when it is read.
 const MAX_AGE_NS: u64 = 60 * SECOND_NS as u64;
 
 /// How long a captured packet may take to reach us. A silent input's position stays this far behind the clock.
-const MAX_TRANSIT: Duration = Duration::from_millis(20);
+pub const MAX_TRANSIT_NS: i64 = 20_000_000;
 
 /// What gathers unread takes at most one part in this many of a pipe's queue, which is less than one chunk.
 const GATHERED_PARTS: usize = 16;
@@ -43,9 +54,7 @@ const MAX_GATHERED_PIPE_BYTES: usize = 32 << 10;
 pub struct Live {
     /// Each is locked for as long as a thread serves it.
     readers: Vec<Mutex<LiveReader>>,
-    status: Arc<InputStatus>,
     budget: InputBudget,
-    lateness_ns: i64,
     merge: Mutex<LiveMerge>,
 }
 
@@ -55,36 +64,11 @@ enum LiveReader {
     Interface(Box<ring::Ring>),
 }
 
-/// What the inputs' threads share.
-struct LiveMerge {
-    /// One for each input.
-    assigners: Vec<WatermarkAssigner>,
-    /// For each input, its last chunk, if it has had one.
-    last_arrivals: Vec<Option<ChunkArrival>>,
-    /// For each input, which of the user's inputs it reads. Those number their packets through all of their sockets.
-    origins: Vec<usize>,
-    /// For each of the user's inputs, how many packets have come.
-    frame_counts: Vec<i64>,
-    /// How many packets have been delivered, which is the number of the next.
-    delivered_packets: u64,
-    /// The inputs end when this many have been.
-    max_packets: u64,
-    /// The watermark of the last delivery. It never falls.
-    watermark: i64,
-}
-
-#[derive(Clone, Copy)]
-struct ChunkArrival {
-    /// The input's position after the chunk.
-    position: i64,
-    received: Instant,
-}
-
 /// What one read of a live input gives. The batch may be empty, and then only moves the watermark.
 pub struct Delivery {
     pub batch: Batch,
-    /// The span of time in which the kernel dropped packets, and how many.
-    pub dropped: Option<(Range<i64>, u64)>,
+    /// Whether the clock has stepped back, so that the watermark starts again after this batch.
+    pub restarts_time: bool,
     /// The time of day when it was delivered.
     now_ns: i64,
 }
@@ -105,61 +89,31 @@ impl Delivery {
     }
 }
 
-/// The time of day, as the kernel stamps packets with it.
-fn now_ns() -> i64 {
-    SystemTime::UNIX_EPOCH
-        .elapsed()
-        .map_or(0, |since| since.as_nanos() as i64)
-}
-
 impl Live {
-    /// Each interface is read through `fanout` sockets.
     pub fn open(
         inputs: &[Input],
-        fanout: usize,
-        lateness_ns: i64,
-        max_packets: u64,
+        settings: LiveSettings,
         status: Arc<InputStatus>,
     ) -> Result<Self> {
-        let settings = WatermarkSettings {
-            lookahead_packets: 0,
-            lateness_ns,
-            shift_ns: 0,
-        };
         let readers_of = |input: &Input| match input {
-            Input::Interface { .. } => fanout,
+            Input::Interface { .. } => settings.fanout,
             _ => 1,
         };
         let reader_count = inputs.iter().map(readers_of).sum();
-        let budget = InputBudget::new(&status.memory, reader_count, settings.lookahead_packets);
+        let lookahead_packets = 0;
+        let budget = InputBudget::new(&status.memory, reader_count, lookahead_packets);
+        let mut merge = LiveMerge::new(settings, status.clone());
         let mut readers = Vec::new();
-        let mut assigners = Vec::new();
-        let mut origins = Vec::new();
-        for (origin, input) in inputs.iter().enumerate() {
+        for input in inputs {
+            merge.add_input(&input.name(), readers_of(input));
             for reader in LiveReader::open(input, readers_of(input), &budget, &status)? {
                 readers.push(Mutex::new(reader));
-                assigners.push(WatermarkAssigner::new(
-                    input.name(),
-                    status.clone(),
-                    settings,
-                ));
-                origins.push(origin);
             }
         }
         Ok(Self {
             readers,
-            status,
             budget,
-            lateness_ns,
-            merge: Mutex::new(LiveMerge {
-                assigners,
-                last_arrivals: vec![None; reader_count],
-                origins,
-                frame_counts: vec![0; inputs.len()],
-                delivered_packets: 0,
-                max_packets,
-                watermark: START,
-            }),
+            merge: Mutex::new(merge),
         })
     }
 
@@ -179,53 +133,53 @@ impl Live {
     ) -> Result<()> {
         let mut reader = self.readers[input].lock();
         let is_pipe = matches!(*reader, LiveReader::Pipe(_));
-        let mut previous_read_ns = now_ns();
         let mut stopped_ns = None;
         let mut gathering = Gathering::new(reader.max_gathered_bytes(&self.budget));
+        if let Some(start_ns) = reader.capture_start_ns() {
+            let mut merge = self.merge.lock();
+            merge.observe_time(input, start_ns);
+            deliver(take_delivery(&mut merge, input));
+        }
         loop {
-            let read_ns = now_ns();
+            // The process may be paused during the read, so a read that finds nothing speaks only for its start.
+            let (read_at, read_ns) = (Instant::now(), time_of_day_ns());
             let outcome = reader.next()?;
             gathering.count_read(match &outcome {
                 ReadOutcome::Chunk(unparsed) => unparsed.bytes(),
                 ReadOutcome::Incomplete | ReadOutcome::Idle | ReadOutcome::End => 0,
             });
-            let drops = reader.take_drops()?;
             let has_ended = matches!(outcome, ReadOutcome::End);
             let is_idle = matches!(outcome, ReadOutcome::Idle);
             let chunk = match outcome {
                 ReadOutcome::Chunk(unparsed) => Some(unparsed.parse()?),
                 ReadOutcome::Incomplete | ReadOutcome::Idle | ReadOutcome::End => None,
             };
-            let dropped = (drops > 0).then(|| (previous_read_ns..now_ns() + 1, drops));
-            previous_read_ns = read_ns;
 
             let mut merge = self.merge.lock();
             if let Some(chunk) = chunk {
+                let last_time = chunk.times.last().copied();
                 merge.accept(input, chunk)?;
+                if let Some(time_ns) = reader.take_last_filtered_ns()
+                    && last_time != Some(time_ns)
+                {
+                    merge.observe_time(input, time_ns);
+                }
+            } else if is_idle && is_pipe {
+                merge.observe_silent_pipe(input, read_at);
             } else if is_idle {
-                let position = if is_pipe {
-                    merge.position_of_silent_pipe(input)
-                } else {
-                    read_ns - MAX_TRANSIT.as_nanos() as i64
-                };
-                merge.assigners[input].advance_to(position);
+                merge.observe_time(input, read_ns - MAX_TRANSIT_NS);
             }
             if stopped_ns.is_none() && is_stopped() {
-                stopped_ns = Some(now_ns());
+                stopped_ns = Some(time_of_day_ns());
             }
             // What the kernel had captured by the time of a stop is still read.
-            let position = merge.assigners[input].position();
+            let position = merge.position(input);
             let is_drained =
                 stopped_ns.is_some_and(|stopped_ns| is_pipe || is_idle || position > stopped_ns);
 
-            self.status.counts().kernel_dropped += drops;
-            deliver(Delivery {
-                batch: merge.take_batch(input, self.lateness_ns),
-                dropped,
-                now_ns: now_ns(),
-            });
-            if has_ended || is_drained || merge.delivered_packets == merge.max_packets {
-                merge.assigners[input].end();
+            deliver(take_delivery(&mut merge, input));
+            if has_ended || is_drained || merge.has_delivered_all() {
+                merge.end(input);
                 return Ok(());
             }
             drop(merge);
@@ -236,18 +190,26 @@ impl Live {
     }
 }
 
+fn take_delivery(merge: &mut LiveMerge, input: usize) -> Delivery {
+    Delivery {
+        batch: merge.take_batch(input),
+        restarts_time: merge.handle_step(input),
+        now_ns: time_of_day_ns(),
+    }
+}
+
 impl LiveReader {
     /// `count` is 1 unless the input is an interface.
     fn open(
         input: &Input,
         count: usize,
         budget: &InputBudget,
-        status: &InputStatus,
+        status: &Arc<InputStatus>,
     ) -> Result<Vec<Self>> {
         match input {
             #[cfg(target_os = "linux")]
             Input::Interface { name, promiscuous } => {
-                let rings = ring::Ring::open_group(name, *promiscuous, count, budget)?;
+                let rings = ring::Ring::open_group(name, *promiscuous, count, budget, status)?;
                 Ok(rings
                     .into_iter()
                     .map(Box::new)
@@ -260,7 +222,7 @@ impl LiveReader {
             )),
             Input::Path(_) | Input::Stream { .. } | Input::Memory { .. } => {
                 debug_assert_eq!(count, 1);
-                let reader = Reader::open(input, budget, status.headers.clone())?;
+                let reader = Reader::open(input, budget, status)?;
                 Ok(vec![Self::Pipe(Box::new(reader))])
             }
         }
@@ -285,71 +247,21 @@ impl LiveReader {
         }
     }
 
-    /// How many packets the kernel has dropped since the last call.
-    fn take_drops(&self) -> Result<u64> {
+    /// When an interface began to give packets.
+    fn capture_start_ns(&self) -> Option<i64> {
         match self {
-            Self::Pipe(_) => Ok(0),
+            Self::Pipe(_) => None,
             #[cfg(target_os = "linux")]
-            Self::Interface(ring) => ring.take_drops(),
+            Self::Interface(ring) => Some(ring.start_ns()),
         }
     }
-}
 
-impl LiveMerge {
-    fn accept(&mut self, input: usize, chunk: Chunk) -> Result<()> {
-        let assigner = &mut self.assigners[input];
-        let frame_count = &mut self.frame_counts[self.origins[input]];
-        assigner.number_after(*frame_count);
-        *frame_count += chunk.times.len() as i64;
-        assigner.accept(chunk)?;
-        self.last_arrivals[input] = Some(ChunkArrival {
-            position: assigner.position(),
-            received: Instant::now(),
-        });
-        Ok(())
-    }
-
-    /// Where a silent pipe would be by now. Its times may not be the time of day, so the clock only measures how long
-    /// it has been silent. One that has given no time yet follows the other inputs.
-    fn position_of_silent_pipe(&self, input: usize) -> i64 {
-        let position = match self.last_arrivals[input] {
-            Some(arrival) if arrival.position != START => {
-                let silence = arrival.received.elapsed().saturating_sub(MAX_TRANSIT);
-                arrival.position.saturating_add(silence.as_nanos() as i64)
-            }
-            _ => self
-                .assigners
-                .iter()
-                .map(WatermarkAssigner::position)
-                .max()
-                .unwrap_or(START),
-        };
-        // The watermark reaches `END` only when the input has ended.
-        position.min(END - 1)
-    }
-
-    /// The packets that one input has ready, with the watermark of all inputs.
-    fn take_batch(&mut self, input: usize, lateness_ns: i64) -> Batch {
-        let remaining_packets = self.max_packets - self.delivered_packets;
-        let mut slices = Vec::new();
-        if let Some(slice) =
-            self.assigners[input].take(remaining_packets.try_into().unwrap_or(usize::MAX))
-        {
-            slices.push(slice);
+    /// The time of the last packet that a pipe's filter has seen since the last call.
+    fn take_last_filtered_ns(&mut self) -> Option<i64> {
+        match self {
+            Self::Pipe(reader) => reader.take_last_filtered_ns(),
+            #[cfg(target_os = "linux")]
+            Self::Interface(_) => None,
         }
-        let mut batch = Batch::new(slices, self.delivered_packets as i64, lateness_ns);
-        self.delivered_packets += batch.len() as u64;
-
-        let open_inputs = self
-            .assigners
-            .iter()
-            .filter(|assigner| !assigner.has_ended());
-        if let Some(lowest_position) = open_inputs.map(WatermarkAssigner::position).min() {
-            self.watermark = self
-                .watermark
-                .max(lowest_position.saturating_sub(lateness_ns));
-        }
-        batch.watermark = self.watermark;
-        batch
     }
 }

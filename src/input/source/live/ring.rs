@@ -2,23 +2,33 @@
 //!
 //! The kernel fills blocks of packets, and hands each over when it is full or old enough. A block is copied out and
 //! handed back at once, so that slow queries never hold the ring.
+//!
+//! The kernel drops packets only while every block is handed over. So drops come after the last packet of the block
+//! before the next one to be read, and before that next one is handed back.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use libc::{sockaddr_ll, tpacket_block_desc, tpacket3_hdr};
 use memmap2::MmapRaw;
 
+use super::interface_drops::InterfaceDrops;
+use super::kernel_filter;
+use super::offload::OffloadCheck;
 use super::socket::{ANY_INTERFACE, PacketSocket};
+use super::time_of_day::time_of_day_ns;
 use crate::column::text::printable;
 use crate::column::time::SECOND_NS;
 use crate::error::{Error, Result};
-use crate::input::packet::{ETHERNET, RADIOTAP, RAW_IP};
+use crate::input::packet::{ETHERNET, Link, RADIOTAP, RAW_IP};
 use crate::input::source::budget::InputBudget;
 use crate::input::source::capture::Record;
 use crate::input::source::chunk::{Frames, UnparsedChunk, UnparsedContent};
+use crate::input::source::drops::{DropCause, Drops};
 use crate::input::source::input::POLL_TIMEOUT;
 use crate::input::source::reader::ReadOutcome;
+use crate::input::source::status::InputStatus;
 use crate::memory::Reservation;
 
 /// Large enough for a 64 KiB offloaded segment. Anything longer is cut, and keeps its true length.
@@ -51,6 +61,14 @@ pub struct Ring {
     mapping: MmapRaw,
     /// The block that the kernel will hand over next.
     next_block: usize,
+    /// When it began to keep packets.
+    start_ns: i64,
+    /// When the kernel was last asked for its drops.
+    drops_read_ns: i64,
+    /// Only the first ring of a group has it.
+    interface_drops: Option<InterfaceDrops>,
+    offload: OffloadCheck,
+    status: Arc<InputStatus>,
     budget: InputBudget,
     /// The mapping is resident from the start.
     _memory: Reservation,
@@ -63,26 +81,40 @@ impl Ring {
         promiscuous: bool,
         sockets: usize,
         budget: &InputBudget,
+        status: &Arc<InputStatus>,
     ) -> Result<Vec<Self>> {
         let failed = |error| capture_failure(interface, &error);
         let mut rings = Vec::new();
         let mut group = None;
         for _ in 0..sockets {
-            let ring = Self::open(interface, promiscuous, budget)?;
+            let ring = Self::open(interface, promiscuous, budget, status)?;
             if sockets > 1 {
                 group = Some(ring.socket.join_fanout(group).map_err(failed)?);
             }
             rings.push(ring);
         }
+        let program = kernel_filter::keep(interface, status.filter.as_deref())?;
+        rings[0].interface_drops = Some(InterfaceDrops::watch(interface));
         // Before it joins, a socket would get a copy of every packet. And each that joins moves flows between the others.
-        for ring in &rings {
-            ring.socket.keep_packets().map_err(failed)?;
+        for ring in &mut rings {
+            ring.start_ns = time_of_day_ns();
+            ring.socket
+                .attach_filter(&program)
+                .map_err(|error| match status.filter {
+                    Some(_) => kernel_filter::not_for_kernel(),
+                    None => failed(error),
+                })?;
         }
         Ok(rings)
     }
 
     /// A ring that drops every packet as yet.
-    fn open(interface: &str, promiscuous: bool, budget: &InputBudget) -> Result<Self> {
+    fn open(
+        interface: &str,
+        promiscuous: bool,
+        budget: &InputBudget,
+        status: &Arc<InputStatus>,
+    ) -> Result<Self> {
         if promiscuous && interface == ANY_INTERFACE {
             return Err(Error::usage(
                 "--promiscuous needs a named interface, not `any`",
@@ -110,7 +142,9 @@ impl Ring {
 
         let failed = |error| capture_failure(interface, &error);
         let socket = PacketSocket::new(interface).map_err(failed)?;
-        socket.drop_packets().map_err(failed)?;
+        socket
+            .attach_filter(&kernel_filter::drop_all())
+            .map_err(failed)?;
         let mapping = socket.map_ring(&request).map_err(failed)?;
         if promiscuous {
             socket.set_promiscuous().map_err(failed)?;
@@ -122,18 +156,55 @@ impl Ring {
             socket,
             mapping,
             next_block: 0,
+            start_ns: time_of_day_ns(),
+            drops_read_ns: time_of_day_ns(),
+            interface_drops: None,
+            offload: OffloadCheck::default(),
+            status: status.clone(),
             budget: budget.clone(),
             _memory: memory,
         })
     }
 
-    /// The packets that found the ring full since the last call.
-    pub fn take_drops(&self) -> Result<u64> {
-        let drops = self
+    pub fn start_ns(&self) -> i64 {
+        self.start_ns
+    }
+
+    fn blocks(&self) -> usize {
+        self.mapping.len() / BLOCK_BYTES
+    }
+
+    /// Counts the drops since the last call. The reads since then began at `first_block`.
+    fn count_drops(&mut self, first_block: usize) -> Result<()> {
+        let mut since_ns = std::mem::replace(&mut self.drops_read_ns, time_of_day_ns());
+        let packets = self
             .socket
             .take_drops()
             .map_err(|error| self.failure(&error))?;
-        Ok(drops.into())
+        if packets > 0 {
+            let newest_block = (first_block + self.blocks() - 1) % self.blocks();
+            if let Some((header, _)) = self.handed_over(newest_block) {
+                let last = header.ts_last_pkt;
+                // The C type has nanoseconds and microseconds in a union, and the kernel gives the former.
+                since_ns =
+                    since_ns.max(i64::from(last.ts_sec) * SECOND_NS + i64::from(last.ts_usec));
+            }
+            let drops = Drops::between(
+                since_ns,
+                time_of_day_ns(),
+                packets.into(),
+                DropCause::Kernel,
+            );
+            self.status.add_drops(drops);
+        }
+        if let Some(drops) = self
+            .interface_drops
+            .as_mut()
+            .and_then(InterfaceDrops::check)
+        {
+            self.status.add_drops(drops);
+        }
+        Ok(())
     }
 
     /// How much may gather unread. Each millisecond takes a block however little comes, so a small ring allows nothing.
@@ -146,6 +217,7 @@ impl Ring {
 
     /// The packets that are ready, after a short wait if there are none.
     pub fn next(&mut self) -> Result<ReadOutcome> {
+        let first_block = self.next_block;
         let mut content = self.take_ready_blocks();
         if content.is_none() {
             self.socket
@@ -153,6 +225,7 @@ impl Ring {
                 .map_err(|error| self.failure(&error))?;
             content = self.take_ready_blocks();
         }
+        self.count_drops(first_block)?;
         let Some(content) = content else {
             self.socket
                 .take_error()
@@ -170,33 +243,50 @@ impl Ring {
     fn take_ready_blocks(&mut self) -> Option<UnparsedContent> {
         let mut times = Vec::new();
         let mut frames = Frames::default();
-        while frames.bytes.len() < FULL_CHUNK_BYTES {
-            if !self.take_block(&mut times, &mut frames) {
+        // The newest block of a full ring is left, to tell when the drops began.
+        for _ in 1..self.blocks() {
+            if frames.bytes.len() >= FULL_CHUNK_BYTES || !self.take_block(&mut times, &mut frames) {
                 break;
             }
         }
         if times.is_empty() {
             return None;
         }
+        self.offload
+            .check(&frames.records, &self.socket, &self.status);
         Some(UnparsedContent::Frames { times, frames })
+    }
+
+    /// Where a block starts.
+    fn descriptor(&self, block: usize) -> *mut tpacket_block_desc {
+        // SAFETY: the block lies within the mapping.
+        unsafe { self.mapping.as_mut_ptr().add(block * BLOCK_BYTES) }.cast()
+    }
+
+    /// The one word of a block that both sides may touch at once.
+    fn block_status(&self, block: usize) -> &AtomicU32 {
+        // SAFETY: the block is page-aligned, and opens with its descriptor.
+        unsafe { AtomicU32::from_ptr(&raw mut (*self.descriptor(block)).hdr.bh1.block_status) }
+    }
+
+    /// A block's header and all its bytes; `None` if the kernel has not finished with it.
+    fn handed_over(&self, block: usize) -> Option<(libc::tpacket_hdr_v1, &[u8])> {
+        if self.block_status(block).load(Ordering::Acquire) & libc::TP_STATUS_USER == 0 {
+            return None;
+        }
+        let descriptor = self.descriptor(block);
+        // SAFETY: the kernel leaves the block alone until its status is set back, which follows the last use of this.
+        unsafe {
+            let bytes = std::slice::from_raw_parts(descriptor.cast::<u8>(), BLOCK_BYTES);
+            Some(((*descriptor).hdr.bh1, bytes))
+        }
     }
 
     /// Copies out the next block and hands it back. Returns false if the kernel has not finished with it.
     fn take_block(&mut self, times: &mut Vec<i64>, frames: &mut Frames) -> bool {
-        // SAFETY: the block lies within the mapping.
-        let start = unsafe { self.mapping.as_mut_ptr().add(self.next_block * BLOCK_BYTES) };
-        let descriptor = start.cast::<tpacket_block_desc>();
-        // SAFETY: the block is page-aligned, and opens with its descriptor. The status is the one word that both
-        // sides may touch at once, so it is read and written atomically.
-        let status = unsafe { AtomicU32::from_ptr(&raw mut (*descriptor).hdr.bh1.block_status) };
-        if status.load(Ordering::Acquire) & libc::TP_STATUS_USER == 0 {
+        let Some((header, block)) = self.handed_over(self.next_block) else {
             return false;
-        }
-        // SAFETY: the kernel leaves the block alone until its status is set back.
-        let header = unsafe { (*descriptor).hdr.bh1 };
-        // SAFETY: as above, and the status is set back after the last use of this.
-        let block = unsafe { std::slice::from_raw_parts(start, BLOCK_BYTES) };
-
+        };
         frames.bytes.reserve(header.blk_len as usize);
         let mut offset = header.offset_to_first_pkt as usize;
         for _ in 0..header.num_pkts {
@@ -218,8 +308,9 @@ impl Ring {
             frames.records.push(record);
             offset += packet.tp_next_offset as usize;
         }
-        status.store(libc::TP_STATUS_KERNEL, Ordering::Release);
-        self.next_block = (self.next_block + 1) % (self.mapping.len() / BLOCK_BYTES);
+        self.block_status(self.next_block)
+            .store(libc::TP_STATUS_KERNEL, Ordering::Release);
+        self.next_block = (self.next_block + 1) % self.blocks();
         true
     }
 }
@@ -234,15 +325,15 @@ fn copy_frame(
     let start = bytes.len() as u32;
     let mut wire_len = packet.tp_len;
     let link = match address.sll_hatype {
-        libc::ARPHRD_ETHER | libc::ARPHRD_LOOPBACK => ETHERNET,
-        libc::ARPHRD_IEEE80211_RADIOTAP => RADIOTAP,
-        _ => RAW_IP,
+        libc::ARPHRD_ETHER | libc::ARPHRD_LOOPBACK => ETHERNET.into(),
+        libc::ARPHRD_IEEE80211_RADIOTAP => RADIOTAP.into(),
+        _ => Link::of_protocol(u16::from_be(address.sll_protocol)),
     };
-    if link == RAW_IP {
+    if link.number == RAW_IP {
         // Any other link's header is left out, since the kernel says where the network layer starts.
         let header_bytes = usize::from(packet.tp_net.saturating_sub(packet.tp_mac));
         bytes.extend_from_slice(&frame[header_bytes.min(frame.len())..]);
-    } else if link == ETHERNET
+    } else if link.number == ETHERNET
         && packet.tp_status & libc::TP_STATUS_VLAN_VALID != 0
         && let Some((addresses, rest)) = frame.split_at_checked(VLAN_TAG_OFFSET)
     {

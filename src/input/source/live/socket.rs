@@ -1,12 +1,14 @@
 //! The system calls on a Linux AF_PACKET socket, as packet(7) describes them.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::time::Duration;
 
-use libc::{c_int, sock_filter, sockaddr_ll, tpacket_req3};
+use libc::{c_int, sockaddr_ll, tpacket_req3};
 use memmap2::{MmapOptions, MmapRaw};
+
+use crate::input::source::filter::Instruction;
 
 /// The name that stands for every interface, and the index that does.
 pub const ANY_INTERFACE: &str = "any";
@@ -21,12 +23,11 @@ pub struct PacketSocket {
 impl PacketSocket {
     /// A socket that receives nothing until [`Self::bind`], so that no other interface's packets slip in.
     pub fn new(interface: &str) -> io::Result<Self> {
-        // SAFETY: the name is a live C string.
-        let interface_index =
-            unsafe { libc::if_nametoindex(CString::new(interface)?.as_ptr()) } as c_int;
-        if interface_index == ANY_INDEX && interface != ANY_INTERFACE {
-            return Err(io::Error::from_raw_os_error(libc::ENODEV));
-        }
+        let interface_index = match interface_index(interface) {
+            Some(index) => index as c_int,
+            None if interface == ANY_INTERFACE => ANY_INDEX,
+            None => return Err(io::Error::from_raw_os_error(libc::ENODEV)),
+        };
         let no_protocol = 0;
         // SAFETY: the descriptor is new, and has no other owner.
         let descriptor = unsafe {
@@ -39,31 +40,33 @@ impl PacketSocket {
         })
     }
 
-    /// Drops every packet, until [`Self::keep_packets`].
-    pub fn drop_packets(&self) -> io::Result<()> {
-        self.attach_filter(&mut [bpf_keep_bytes(0)])
-    }
-
-    /// Keeps every packet but one kind. Loopback shows each packet leaving and again arriving, and dropping the first
-    /// copy in the kernel keeps it out of the count of drops too.
-    pub fn keep_packets(&self) -> io::Result<()> {
-        self.attach_filter(&mut [
-            bpf_load(libc::SKF_AD_HATYPE),
-            bpf_skip_unless_equal(libc::ARPHRD_LOOPBACK.into(), 3),
-            bpf_load(libc::SKF_AD_PKTTYPE),
-            bpf_skip_unless_equal(libc::PACKET_OUTGOING.into(), 1),
-            bpf_keep_bytes(0),
-            bpf_keep_bytes(u32::MAX),
-        ])
-    }
-
     /// Replaces the socket's filter.
-    fn attach_filter(&self, program: &mut [sock_filter]) -> io::Result<()> {
+    pub fn attach_filter(&self, program: &[Instruction]) -> io::Result<()> {
         let filter = libc::sock_fprog {
-            len: program.len() as u16,
-            filter: program.as_mut_ptr(),
+            // The kernel refuses anything near that length.
+            len: program.len().try_into().unwrap_or(u16::MAX),
+            // The two types have one layout, and the kernel only reads it.
+            filter: program.as_ptr().cast_mut().cast(),
         };
         self.set_option(libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, &filter)
+    }
+
+    /// The MTU of any interface.
+    pub fn mtu(&self, interface: &str) -> io::Result<u32> {
+        // SAFETY: zeros are a valid request. Its name stays ended by one, and the kernel fills in the MTU.
+        unsafe {
+            let mut request: libc::ifreq = std::mem::zeroed();
+            let name = &mut request.ifr_name[..libc::IFNAMSIZ - 1];
+            for (slot, byte) in name.iter_mut().zip(interface.bytes()) {
+                *slot = byte as libc::c_char;
+            }
+            check(libc::ioctl(
+                self.descriptor.as_raw_fd(),
+                libc::SIOCGIFMTU as _,
+                &raw mut request,
+            ))?;
+            Ok(request.ifr_ifru.ifru_mtu as u32)
+        }
     }
 
     /// Has the kernel make a TPACKET_V3 ring, and maps it.
@@ -192,32 +195,42 @@ fn check(result: c_int) -> io::Result<c_int> {
     }
 }
 
-/// The filter instruction that loads one of the kernel's facts about a packet.
-fn bpf_load(ancillary_field: c_int) -> sock_filter {
-    sock_filter {
-        code: (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16,
-        jt: 0,
-        jf: 0,
-        k: (libc::SKF_AD_OFF + ancillary_field) as u32,
-    }
+pub fn interface_index(name: &str) -> Option<u32> {
+    let name = CString::new(name).ok()?;
+    // SAFETY: the name is a live C string.
+    let index = unsafe { libc::if_nametoindex(name.as_ptr()) };
+    (index != 0).then_some(index)
 }
 
-/// The instruction that skips some others unless `value` was loaded.
-fn bpf_skip_unless_equal(value: u32, skipped_instructions: u8) -> sock_filter {
-    sock_filter {
-        code: (libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K) as u16,
-        jt: 0,
-        jf: skipped_instructions,
-        k: value,
+pub fn interface_name(index: u32) -> Option<String> {
+    let mut name = [0u8; libc::IF_NAMESIZE];
+    // SAFETY: the buffer has the size that the call asks for.
+    if unsafe { libc::if_indextoname(index, name.as_mut_ptr().cast()) }.is_null() {
+        return None;
     }
+    Some(
+        CStr::from_bytes_until_nul(&name)
+            .ok()?
+            .to_string_lossy()
+            .into_owned(),
+    )
 }
 
-/// The instruction that ends a filter. Keeping no bytes drops the packet.
-fn bpf_keep_bytes(max_bytes: u32) -> sock_filter {
-    sock_filter {
-        code: (libc::BPF_RET | libc::BPF_K) as u16,
-        jt: 0,
-        jf: 0,
-        k: max_bytes,
-    }
+/// The filter of any socket. It is empty if there is none.
+pub fn attached_filter(socket: BorrowedFd<'_>) -> io::Result<Vec<Instruction>> {
+    let mut program = vec![Instruction::default(); libc::BPF_MAXINSNS as usize];
+    // This option's length counts instructions, and not bytes.
+    let mut length = program.len() as u32;
+    // SAFETY: the kernel writes at most `length` instructions.
+    check(unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_GET_FILTER,
+            program.as_mut_ptr().cast(),
+            &raw mut length,
+        )
+    })?;
+    program.truncate(length as usize);
+    Ok(program)
 }

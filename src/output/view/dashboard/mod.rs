@@ -1,18 +1,21 @@
 //! The terminal dashboard. It draws on standard error, and restores the terminal however the run ends.
 
+mod events;
 mod graphs;
 mod panels;
 mod query_list;
 mod style;
 
 use std::io::{self, BufWriter, Stderr};
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
-use ratatui::crossterm::event::{self, KeyCode, KeyEventKind, KeyModifiers};
+use ratatui::crossterm::event::{KeyCode, KeyEventKind, KeyModifiers};
 use ratatui::crossterm::{cursor, execute, terminal};
 
+use self::events::Events;
 use crate::control::qos::Report;
 
 /// The target latencies that `+` and `-` step through.
@@ -22,7 +25,9 @@ const TARGETS_MS: [u64; 13] = [
 
 /// The terminal, in raw mode and on its alternate screen until this is dropped.
 pub struct Dashboard {
-    terminal: Terminal<CrosstermBackend<BufWriter<Stderr>>>,
+    /// It is never dropped, since that panics if the terminal has gone.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stderr>>>>,
+    events: Events,
     /// The index of the query whose rows are shown. A key can move it past the last; the next draw corrects that.
     selected: usize,
 }
@@ -42,8 +47,10 @@ impl Dashboard {
             previous_hook(panic);
         }));
         // This is made first, so that dropping it restores the terminal if a later step fails.
+        let backend = CrosstermBackend::new(BufWriter::new(io::stderr()));
         let dashboard = Self {
-            terminal: Terminal::new(CrosstermBackend::new(BufWriter::new(io::stderr())))?,
+            terminal: ManuallyDrop::new(Terminal::new(backend)?),
+            events: Events::start()?,
             selected: 0,
         };
         terminal::enable_raw_mode()?;
@@ -67,10 +74,8 @@ impl Dashboard {
 
     /// Waits up to `timeout` for a key. Those that only move the selection give no command.
     pub fn read_key(&mut self, report: &Report, timeout: Duration) -> io::Result<Option<Command>> {
-        if !event::poll(timeout)? {
-            return Ok(None);
-        }
-        let Some(key) = event::read()?.as_key_event() else {
+        let event = self.events.next(timeout)?;
+        let Some(key) = event.and_then(|event| event.as_key_event()) else {
             return Ok(None);
         };
         if key.kind == KeyEventKind::Release {

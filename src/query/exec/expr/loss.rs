@@ -3,9 +3,10 @@
 use hashbrown::HashMap;
 
 use crate::column::hash_keys;
+use crate::column::time::END;
 use crate::column::{Cell, Column, Table, Type, float_to_word, word_to_float};
 use crate::query::exec::aggregate::sketch_register;
-use crate::query::exec::loss_log::LossLog;
+use crate::query::exec::loss_log::{Damage, LossLog};
 use crate::query::plan::{LoggedFigure, LossFunction, UnplannedLoss, Widening};
 
 /// A normal variable lies within this many standard deviations of its mean 95% of the time.
@@ -68,7 +69,9 @@ pub fn apply(
         LossFunction::Logged(figure, widening) => {
             let figure_of = |span| logged_figure(figure, loss_log, span);
             let varying_log = loss_log.filter(|log| match figure {
-                LoggedFigure::Survived | LoggedFigure::IsIntact => log.has_unplanned_loss(),
+                LoggedFigure::Survived | LoggedFigure::IsIntact | LoggedFigure::HasNoDrops => {
+                    log.has_unplanned_loss()
+                }
                 LoggedFigure::LowestShare | LoggedFigure::IsLossless => !log.has_lost_nothing(),
             });
             for_each_span(arguments, widening, varying_log, figure_of)
@@ -113,6 +116,27 @@ pub fn kept(arguments: &Table, loss_log: Option<&LossLog>) -> Column {
     };
     let varying_log = loss_log.filter(|log| !log.has_lost_nothing());
     for_each_span(arguments, Widening::default(), varying_log, share_of)
+}
+
+/// `covered()`, whose arguments are the start and the end of a span. The whole input covers itself.
+pub fn covered(arguments: &Table, loss_log: Option<&LossLog>) -> Column {
+    let extent = loss_log.and_then(LossLog::extent);
+    let share_at = |row| {
+        let start = arguments.columns[0].cell(row).word()?;
+        let end = arguments.columns[1].cell(row).word()?;
+        if end == END {
+            return Some(1.0);
+        }
+        let extent = extent.as_ref()?;
+        let (from, to) = (start.max(*extent.start()), end.min(*extent.end()));
+        if from >= to {
+            return Some(0.0);
+        }
+        Some(to.abs_diff(from) as f64 / end.abs_diff(start) as f64)
+    };
+    (0..arguments.rows)
+        .map(|row| share_at(row).map_or(Cell::Null, float))
+        .collect()
 }
 
 /// Whether a column of doubles holds only 1.
@@ -170,11 +194,17 @@ fn logged_figure(
 ) -> Cell<'static> {
     let lowest_share = || loss_log.map_or(1.0, |log| log.lowest_share(span.clone()));
     let survived = || loss_log.map_or(Some(1.0), |log| log.survived(span.clone()));
+    let damage = || loss_log.map_or(Damage::None, |log| log.damage(span.clone()));
     match figure {
         LoggedFigure::LowestShare => float(lowest_share()),
         LoggedFigure::Survived => survived().map(float_to_word).into(),
-        LoggedFigure::IsIntact => boolean(survived() == Some(1.0)),
-        LoggedFigure::IsLossless => boolean(survived() == Some(1.0) && lowest_share() == 1.0),
+        LoggedFigure::IsLossless if lowest_share() < 1.0 => boolean(false),
+        LoggedFigure::IsIntact | LoggedFigure::IsLossless => match damage() {
+            Damage::None => boolean(true),
+            Damage::Possible => Cell::Null,
+            Damage::Late | Damage::Dropped => boolean(false),
+        },
+        LoggedFigure::HasNoDrops => boolean(damage() != Damage::Dropped),
     }
 }
 
@@ -189,7 +219,6 @@ fn estimate(
     let divisor = match unplanned {
         UnplannedLoss::Proportional if survived > 0.0 => survived,
         UnplannedLoss::Unknown if survived >= MIN_SURVIVED_SHARE => 1.0,
-        UnplannedLoss::Unbounded if survived == 1.0 => 1.0,
         _ => return None,
     };
     if correction == 0.0 && divisor == 1.0 {

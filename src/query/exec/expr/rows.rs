@@ -82,6 +82,9 @@ impl<'a> Rows<'a> {
             Expr::Apply(Function::Kept, arguments) => {
                 Ok(loss::kept(&self.eval_all(arguments)?, self.loss_log))
             }
+            Expr::Apply(Function::Covered, arguments) => {
+                Ok(loss::covered(&self.eval_all(arguments)?, self.loss_log))
+            }
             Expr::Apply(Function::Loss(function), arguments) => {
                 let arguments = self.eval_all(arguments)?;
                 Ok(loss::apply(

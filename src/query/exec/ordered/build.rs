@@ -1,6 +1,7 @@
 //! Chooses an operator for each node of a plan, and leaves to the parallel stage what needs no order.
 
 use super::demand::Demand;
+use super::fill::Fill;
 use super::helpers::Helpers;
 use super::in_order::InOrder;
 use super::interval_join::IntervalJoin;
@@ -26,7 +27,10 @@ use crate::query::plan::{Call, Grouping, Plan};
 pub struct BuildOptions {
     /// Keys of running calls are forgotten after this long with no row.
     pub ttl_ns: Option<i64>,
+    /// Other threads that may help it.
     pub helpers: Option<Helpers>,
+    /// Whether the clock moves the watermark.
+    pub is_live: bool,
 }
 
 /// The operators for `plan`, of whose rows `demand` is asked. Its stateless branches are added to `parallel`.
@@ -39,6 +43,15 @@ pub fn build_tree(
     if plan.is_stateless() {
         parallel.forwarded.push(plan.clone());
         return Node::Passed(parallel.forwarded.len() - 1);
+    }
+
+    if let Some((fill, unfilled)) = split_fill(plan, options) {
+        return Node::Operator {
+            operator: Box::new(fill),
+            // A window that the aggregate left out for the next filter would be taken for empty.
+            inputs: vec![build_tree(&unfilled, &Demand::default(), options, parallel)],
+            lag_ns: plan.lag_ns(),
+        };
     }
 
     if let Some(helpers) = options.helpers
@@ -89,6 +102,22 @@ pub fn build_tree(
             .collect(),
         lag_ns: plan.lag_ns(),
     }
+}
+
+/// If `plan` is an aggregate that fills empty windows, the operator for that, and the aggregate without it.
+fn split_fill(plan: &Plan, options: BuildOptions) -> Option<(Fill, Plan)> {
+    plan.filled_windows()?;
+    let mut unfilled = plan.clone();
+    let Plan::Aggregate {
+        grouping: Grouping::Windows { shape, fill, .. },
+        calls,
+        ..
+    } = &mut unfilled
+    else {
+        return None;
+    };
+    let fill = Fill::new(fill.take()?, *shape, calls, options.is_live);
+    Some((fill, unfilled))
 }
 
 /// The operator for the root of `plan`, which is not an aggregate over panes.

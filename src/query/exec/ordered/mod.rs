@@ -5,6 +5,7 @@
 mod build;
 mod demand;
 mod distinct_samples;
+mod fill;
 mod helpers;
 mod hold;
 mod hops;
@@ -28,6 +29,7 @@ mod window_call;
 mod window_join;
 mod windows;
 
+pub use build::BuildOptions;
 pub use helpers::{Helpers, Task};
 #[cfg(feature = "agents")]
 pub use operator::Operator;

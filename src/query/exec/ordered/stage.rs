@@ -2,7 +2,6 @@
 
 use super::build::{BuildOptions, build_tree};
 use super::demand::Demand;
-use super::helpers::Helpers;
 #[cfg(feature = "agents")]
 use super::operator::Operator;
 use super::tree::Node;
@@ -46,17 +45,19 @@ impl OrderedStage {
     /// after `ttl_ns` with no row.
     #[cfg(any(test, fuzzing, feature = "agents", feature = "forage"))]
     pub fn build(plan: &Plan, ttl_ns: Option<i64>, account: &Account) -> (ParallelStage, Self) {
-        Self::build_with_helpers(plan, ttl_ns, None, account)
+        let options = BuildOptions {
+            ttl_ns,
+            ..BuildOptions::default()
+        };
+        Self::build_with(plan, options, account)
     }
 
-    /// The same, with other threads to help it.
-    pub fn build_with_helpers(
+    /// The same, with all the options.
+    pub fn build_with(
         plan: &Plan,
-        ttl_ns: Option<i64>,
-        helpers: Option<Helpers>,
+        options: BuildOptions,
         account: &Account,
     ) -> (ParallelStage, Self) {
-        let options = BuildOptions { ttl_ns, helpers };
         let mut parallel = ParallelStage::empty(account);
         let ordered = Self {
             root: build_tree(plan, &Demand::default(), options, &mut parallel),

@@ -111,7 +111,7 @@ impl WindowRows {
     }
 
     /// Makes the rows of some slices at the same time. Reading groups out of their order mostly waits for memory.
-    /// A plan that has helpers loses nothing, so it has no loss log.
+    /// A plan that has helpers is never sampled, so these rows need no loss log.
     fn rows_of_slices(
         &self,
         closed: &ClosedGroups<'_>,

@@ -5,4 +5,4 @@ mod panes;
 mod random_query;
 mod sharing;
 mod shedding;
-mod traffic;
+pub mod traffic;

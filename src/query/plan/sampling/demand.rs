@@ -153,7 +153,7 @@ fn is_positive_factor(expr: &Expr) -> bool {
     match expr {
         // A double's word has the sign of the double.
         Expr::Literal(Value::Word(word)) => *word > 0,
-        Expr::Apply(Function::Kept, _) => true,
+        Expr::Apply(Function::Kept | Function::Covered, _) => true,
         _ => false,
     }
 }

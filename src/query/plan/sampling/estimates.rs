@@ -184,6 +184,12 @@ impl ReadingPlanner<'_> {
                     None => self.column_of(plain.clone()),
                 };
                 let correction = self.sample_figure(&plain, SampleFigure::Correction);
+                let mut survived = survived;
+                if self.is_changed_wholly_by_loss() {
+                    let is_intact = usual_span(self.aggregate).logged(LoggedFigure::IsIntact);
+                    let may_be_intact = Expr::apply(Function::Coalesce, [is_intact, Expr::word(1)]);
+                    survived = Expr::apply(Function::Case, [may_be_intact, survived]);
+                }
                 Expr::apply(Function::Loss(function), [total, correction, survived])
             }
             Reading::Margin => {
@@ -262,6 +268,17 @@ impl ReadingPlanner<'_> {
                 )
         };
         let is_of_packets = self.input().walk().into_iter().all(only_orders_packets);
+        let is_proportional =
+            (is_of_packets && !call.counts_distinct()) || self.carried_total(call).is_some();
+        if is_proportional && !self.is_changed_wholly_by_loss() {
+            UnplannedLoss::Proportional
+        } else {
+            UnplannedLoss::Unknown
+        }
+    }
+
+    /// Whether the least loss can take away all of the input's rows, as it does the groups that are `complete()`.
+    fn is_changed_wholly_by_loss(&self) -> bool {
         let is_complete = |function: &Function| {
             matches!(
                 function,
@@ -271,13 +288,7 @@ impl ReadingPlanner<'_> {
                 ))
             )
         };
-        if self.input().calls(is_complete) || self.input().scans_tracked_rows() {
-            UnplannedLoss::Unbounded
-        } else if (is_of_packets && !call.counts_distinct()) || self.carried_total(call).is_some() {
-            UnplannedLoss::Proportional
-        } else {
-            UnplannedLoss::Unknown
-        }
+        self.input().calls(is_complete) || self.input().scans_tracked_rows()
     }
 
     fn sample_figure(&mut self, call: &Call, figure: SampleFigure) -> Expr {

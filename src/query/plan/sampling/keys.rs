@@ -119,7 +119,7 @@ fn substitute(expr: &Expr, first_column: usize, values: &[Expr]) -> Option<Expr>
     let mut terms = 0;
     let is_unfit = result.any(&mut |term| {
         terms += 1;
-        terms > MAX_KEY_TERMS || matches!(term, Expr::Apply(Function::Kept, _))
+        terms > MAX_KEY_TERMS || matches!(term, Expr::Apply(function, _) if function.is_of_span())
     });
     (!is_unfit).then_some(result)
 }

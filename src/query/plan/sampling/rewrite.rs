@@ -46,6 +46,14 @@ impl SampledPlan {
         }
     }
 
+    /// The plan for a run that never samples, and so lacks only the packets that its input does.
+    pub fn unsampled(query: &Query) -> Plan {
+        let mut plan = query.plan_with_estimates.clone();
+        let columns: Vec<usize> = (0..plan.width()).collect();
+        plan_whole_readings(&mut plan);
+        prune(plan, &columns)
+    }
+
     /// What sampling would cost it that a user could not guess, if anything.
     pub fn warning(&self) -> Option<&'static str> {
         if self.never_recovers {
@@ -296,8 +304,8 @@ fn is_matched_or_intact(plan: &Plan, span: &Span) -> Option<Expr> {
     }
     let (_, times) = join_key_pair(plan, 0);
     let is_matched = Expr::apply(Function::And, times.map(Expr::not_null));
-    let is_intact = span.logged(LoggedFigure::IsIntact);
-    Some(Expr::apply(Function::Or, [is_matched, is_intact]))
+    let has_no_drops = span.logged(LoggedFigure::HasNoDrops);
+    Some(Expr::apply(Function::Or, [is_matched, has_no_drops]))
 }
 
 /// What tells a distinct count's values apart. A sketch forgets its values, and keeps only its registers apart.

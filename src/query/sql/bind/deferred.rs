@@ -3,7 +3,7 @@
 //! The binder sets such a call aside, and leaves a placeholder in its expression: a column whose
 //! position is beyond any real one. The planner replaces it once it has planned the operator.
 
-use crate::query::plan::{Call, Expr, Function, SortKey};
+use crate::query::plan::{Call, Expr, SortKey};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 
 /// The placeholder for a SELECT's first aggregate call. The others follow it.
@@ -30,7 +30,7 @@ impl Allowed {
                 .hint("filter on it with QUALIFY, or compute it in a subquery"));
         }
         if self < Self::Aggregates
-            && (expr.reads(|position| position >= FIRST_AGGREGATE) || calls_kept(expr))
+            && (expr.reads(|position| position >= FIRST_AGGREGATE) || reads_span(expr))
         {
             return Err(Diagnostic::new("an aggregate can't stand here")
                 .hint("filter on it with HAVING, or compute it in a subquery"));
@@ -39,10 +39,10 @@ impl Allowed {
     }
 }
 
-/// Whether any part of `expr` is `kept()`. Like an aggregate, that has no value until its window
-/// closes.
-pub fn calls_kept(expr: &Expr) -> bool {
-    expr.any(&mut |part| matches!(part, Expr::Apply(Function::Kept, _)))
+/// Whether any part of `expr` is `kept()` or `covered()`. Like an aggregate, those have no value until
+/// their window closes.
+pub fn reads_span(expr: &Expr) -> bool {
+    expr.any(&mut |part| matches!(part, Expr::Apply(function, _) if function.is_of_span()))
 }
 
 /// `call OVER (PARTITION BY partition ORDER BY order frame)`.

@@ -37,6 +37,10 @@ pub const FUNCTIONS: &[(&str, &str)] = &[
         "share of this window's packets that the query processed",
     ),
     (
+        "covered()",
+        "share of this window's span that lies between the input's start and its end",
+    ),
+    (
         "estimate(total)",
         "what a count or a sum would be with no loss; NULL if that can't be told",
     ),

@@ -17,7 +17,7 @@ mod scalar;
 
 pub use binder::{Binder, Mention, NamedValue};
 pub use call::sort_direction;
-pub use deferred::{Allowed, FIRST_AGGREGATE, FIRST_OVER, OverCall, OverFrame, calls_kept};
+pub use deferred::{Allowed, FIRST_AGGREGATE, FIRST_OVER, OverCall, OverFrame, reads_span};
 pub use estimate::Losses;
 pub use functions::FUNCTIONS;
 pub use operators::compare;

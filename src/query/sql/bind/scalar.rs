@@ -30,8 +30,9 @@ pub fn scalar(name: &str, mut arguments: Vec<Typed>) -> SqlResult<Typed> {
             return Ok(Typed::apply(Function::Hash, exprs, Int));
         }
         ("epoch_ns", 1) => return epoch_ns(arguments.remove(0)),
-        // The planner supplies its arguments, which are the edges of the window.
+        // The planner supplies their arguments, which are the edges of the window.
         ("kept", 0) => return Ok(Typed::apply(Function::Kept, [], Float)),
+        ("covered", 0) => return Ok(Typed::apply(Function::Covered, [], Float)),
 
         // These have a default for their last argument.
         ("round", 1) => arguments.push(Typed::word(0, Int)),

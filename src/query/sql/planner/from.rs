@@ -11,7 +11,7 @@ use crate::query::sql::bind::Binder;
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::names::plain_name;
 use crate::query::sql::relation::{Relation, Scope, ScopeColumn};
-use crate::query::sql::syntax::{call_arguments, plain_arguments, unsupported};
+use crate::query::sql::syntax::{argument_list, unsupported};
 
 /// The rows of FROM, and the WHERE clause if it is still to be applied to them.
 pub struct FromClause {
@@ -70,7 +70,6 @@ impl Planner<'_> {
 
     fn plan_from_item(&mut self, item: &TableFactor) -> SqlResult<FromItem> {
         unsupported::check_from_item(self.tokens, item)?;
-        // Arguments of a wrong form count as none, which no window function takes.
         let (mut rows, alias) = match item {
             TableFactor::Table {
                 name, alias, args, ..
@@ -78,10 +77,7 @@ impl Planner<'_> {
                 let name = plain_name(name)?;
                 let rows = match args {
                     None => FromItem::Ready(self.look_up(name)?),
-                    Some(args) => {
-                        let arguments = plain_arguments(&args.args).unwrap_or_default();
-                        self.plan_window_function(name, &arguments)?
-                    }
+                    Some(args) => self.plan_window_function(name, &args.args)?,
                 };
                 (rows, alias)
             }
@@ -91,11 +87,8 @@ impl Planner<'_> {
                 alias,
             } if call.filter.is_none() && call.over.is_none() => {
                 let name = plain_name(&call.name)?;
-                let arguments = match call_arguments(call, &name.value) {
-                    Some(arguments) => arguments.values,
-                    None => Vec::new(),
-                };
-                (self.plan_window_function(name, &arguments)?, alias)
+                let arguments = argument_list(call).map_or(&[][..], |list| &list.args);
+                (self.plan_window_function(name, arguments)?, alias)
             }
             TableFactor::Derived {
                 lateral: false,
@@ -118,7 +111,7 @@ impl Planner<'_> {
     fn plan_window_function(
         &mut self,
         function: &ast::Ident,
-        arguments: &[&ast::Expr],
+        arguments: &[ast::FunctionArg],
     ) -> SqlResult<FromItem> {
         let call = WindowCall::new(function, arguments)?;
         let input = match call.input {

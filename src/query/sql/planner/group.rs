@@ -3,7 +3,7 @@
 //! If a key is an edge of the rows' window, each group comes out as its window closes. Otherwise
 //! the groups cover the whole input, and come out at its end.
 
-use super::window::FromItem;
+use super::window::{FromItem, cannot_fill};
 use crate::column::Type;
 use crate::query::plan::{Call, CallKind, Expr, Grouping, Plan, WindowShape};
 use crate::query::sql::bind::{FIRST_AGGREGATE, FIRST_OVER};
@@ -50,6 +50,15 @@ pub fn group(
     let input_timing = rows.timing();
     let edges = take_edge_keys(&rows, &mut keys);
     let is_windowed = !edges.is_empty();
+    let (rows, fill) = match (rows, input_timing.window) {
+        (FromItem::ToFill(relation, _), Some(WindowKind::Fixed(shape)))
+            if is_windowed && keys.is_empty() =>
+        {
+            (FromItem::Unassigned(relation), Some(shape))
+        }
+        (FromItem::ToFill(_, place), _) => return Err(cannot_fill(place)),
+        (rows, _) => (rows, None),
+    };
 
     // The aggregate can find each row's windows itself, unless something needs their edges sooner.
     let needs_edges = keys.iter().any(|key| reads_edge(&input, key))
@@ -70,6 +79,7 @@ pub fn group(
             time: ROWTIME,
             shape,
             lag_ns,
+            fill,
         },
         Some(WindowKind::Session { gap_ns }) => {
             plan = plan.in_order_of(ROWTIME, lag_ns);
@@ -89,6 +99,7 @@ pub fn group(
                     time: ROWTIME,
                     shape: WindowShape::EACH_ROWTIME,
                     lag_ns,
+                    fill,
                 }
             } else {
                 Grouping::Whole

@@ -7,7 +7,7 @@
 //! | JOIN | `join` |
 //! | WHERE, HAVING, QUALIFY and DISTINCT, and the order of a SELECT's steps | `select` |
 //! | GROUP BY | `group` |
-//! | `kept()` | `kept` |
+//! | `kept()`, `covered()` | `span` |
 //! | OVER | `over` |
 //! | the SELECT list | `select_list` |
 //! | UNION ALL | `union` |
@@ -21,12 +21,12 @@ mod context;
 mod from;
 mod group;
 mod join;
-mod kept;
 mod order;
 mod over;
 mod query;
 mod select;
 mod select_list;
+mod span;
 mod union;
 mod window;
 

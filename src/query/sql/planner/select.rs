@@ -11,13 +11,13 @@ use sqlparser::ast::{self, Distinct, GroupByExpr, Spanned};
 use super::context::Planner;
 use super::from::FromClause;
 use super::group::{UngroupedColumn, group};
-use super::kept::supply_kept_arguments;
 use super::order::{Unsorted, bind_sort_keys, item_by_number};
 use super::over::plan_over_calls;
 use super::select_list::{bind_select_list, project_select_list};
+use super::span::supply_span_arguments;
 use super::window::FromItem;
 use crate::query::plan::{Call, Expr, SortKey};
-use crate::query::sql::bind::{Allowed, Binder, Mention, NamedValue, OverCall, calls_kept};
+use crate::query::sql::bind::{Allowed, Binder, Mention, NamedValue, OverCall, reads_span};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::relation::{Relation, Scope};
 use crate::query::sql::syntax::unsupported;
@@ -48,10 +48,11 @@ impl Planner<'_> {
             from.rows.assign_windows()?.filter_if_given(from.filter)
         };
         let exprs = bound.exprs_after_grouping();
-        if exprs.iter().any(|expr| calls_kept(expr)) {
+        if exprs.iter().any(|expr| reads_span(expr)) {
             let start = select.select_token.0.span.start;
-            relation = supply_kept_arguments(relation, exprs)
-                .map_err(|diagnostic| diagnostic.at(self.tokens.find_keyword("kept", start)))?;
+            relation = supply_span_arguments(relation, exprs, |name| {
+                self.tokens.find_keyword(name, start)
+            })?;
         }
         relation = relation.filter_if_given(bound.having.take());
         relation = plan_over_calls(relation, take(&mut bound.overs), bound.outputs.exprs_mut());

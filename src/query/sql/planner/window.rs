@@ -3,7 +3,8 @@
 //! Rows are not assigned to their windows at once. An aggregate can usually do without that step:
 //! it adds each row to one pane, where a hopping window would copy the row many times.
 
-use sqlparser::ast::{self, Spanned};
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Spanned};
+use sqlparser::tokenizer::Span;
 
 use crate::column::{Type, Value};
 use crate::query::plan::{Expr, Function, Plan, WindowShape};
@@ -13,7 +14,7 @@ use crate::query::sql::names::unknown_name;
 use crate::query::sql::relation::{
     ProjectedColumn, ROWTIME, Relation, Scope, TimeRole, Timing, WindowEdge, WindowKind,
 };
-use crate::query::sql::syntax::call_arguments;
+use crate::query::sql::syntax::{call_arguments, plain_arguments};
 
 /// The most panes in a hopping window. Closing a window merges all of its panes.
 const MAX_PANES: i64 = 10_000;
@@ -34,21 +35,30 @@ pub enum FromItem {
     /// A window function whose rows have not been assigned to windows. The rowtime's place holds each
     /// row's time, and the last two columns, the window's edges, are NULL.
     Unassigned(Relation),
+    /// The same, with `fill => true` at this place. Only a grouping by the window alone can read it.
+    ToFill(Relation, Span),
+}
+
+/// The diagnostic for `fill => true` where an empty window could have no row.
+pub fn cannot_fill(place: Span) -> Diagnostic {
+    Diagnostic::new("fill => true needs the window to be the only key of GROUP BY")
+        .at(place)
+        .hint("write GROUP BY window_start, and tell keys apart with count(*) FILTER (WHERE …)")
 }
 
 impl FromItem {
     pub fn scope(&self) -> &Scope {
-        let (Self::Ready(relation) | Self::Unassigned(relation)) = self;
+        let (Self::Ready(relation) | Self::Unassigned(relation) | Self::ToFill(relation, _)) = self;
         &relation.scope
     }
 
     pub fn scope_mut(&mut self) -> &mut Scope {
-        let (Self::Ready(relation) | Self::Unassigned(relation)) = self;
+        let (Self::Ready(relation) | Self::Unassigned(relation) | Self::ToFill(relation, _)) = self;
         &mut relation.scope
     }
 
     pub fn timing(&self) -> Timing {
-        let (Self::Ready(relation) | Self::Unassigned(relation)) = self;
+        let (Self::Ready(relation) | Self::Unassigned(relation) | Self::ToFill(relation, _)) = self;
         relation.timing
     }
 
@@ -57,6 +67,7 @@ impl FromItem {
         let mut relation = match self {
             Self::Ready(relation) => return Ok(relation),
             Self::Unassigned(relation) => relation,
+            Self::ToFill(_, place) => return Err(cannot_fill(place)),
         };
         let Some(WindowKind::Fixed(shape)) = relation.timing.window else {
             let message = "a session's edges are known only once it is grouped";
@@ -93,11 +104,16 @@ pub struct WindowCall<'a> {
     pub input: &'a ast::Expr,
     /// The argument that names their time.
     time: &'a ast::Expr,
+    /// Where `fill => true` is, if it is given.
+    fill: Option<Span>,
 }
 
 impl<'a> WindowCall<'a> {
-    pub fn new(function: &'a ast::Ident, arguments: &[&'a ast::Expr]) -> SqlResult<Self> {
-        let window = match (function.value.to_lowercase().as_str(), arguments) {
+    pub fn new(function: &'a ast::Ident, arguments: &'a [FunctionArg]) -> SqlResult<Self> {
+        let (arguments, fill) = split_fill(arguments)?;
+        // Arguments of a wrong form count as none, which no window function takes.
+        let arguments = plain_arguments(arguments).unwrap_or_default();
+        let window = match (function.value.to_lowercase().as_str(), &arguments[..]) {
             ("tumble", [_, _, size]) => WindowKind::Fixed(bind_shape(size, size)?),
             ("hop", [_, _, slide, size]) => WindowKind::Fixed(bind_shape(slide, size)?),
             ("session", [_, _, gap]) => WindowKind::Session {
@@ -109,7 +125,15 @@ impl<'a> WindowCall<'a> {
                 return Err(unknown_name("window", other, known).at(function.span));
             }
         };
+        if let (WindowKind::Session { .. }, Some(place)) = (window, fill) {
+            return Err(
+                Diagnostic::new("a session is never empty, so there is none to fill")
+                    .at(place)
+                    .hint("use TUMBLE or HOP"),
+            );
+        }
         Ok(Self {
+            fill,
             function,
             window,
             input: arguments[0],
@@ -137,6 +161,13 @@ impl<'a> WindowCall<'a> {
                     .hint(hint),
             );
         };
+        if let Some(place) = self.fill.filter(|_| input.timing.waits_for_end) {
+            return Err(Diagnostic::new(
+                "fill => true can't follow rows that wait for the end of the input",
+            )
+            .at(place)
+            .hint("put the windows directly over a stream, or over smaller windows"));
+        }
         let timing = Timing {
             window: Some(self.window),
             lag_ns: (time_lag_ns - self.early_close_ns(role, input.timing)).max(0),
@@ -154,7 +185,10 @@ impl<'a> WindowCall<'a> {
             .with_rowtime(Expr::Column(time_position))
             .project(columns);
         relation.timing = timing;
-        Ok(FromItem::Unassigned(relation))
+        Ok(match self.fill {
+            Some(place) => FromItem::ToFill(relation, place),
+            None => FromItem::Unassigned(relation),
+        })
     }
 
     /// The time argument, without the `DESCRIPTOR(…)` that Flink puts around it.
@@ -226,6 +260,24 @@ impl<'a> WindowCall<'a> {
         }
         columns
     }
+}
+
+/// Takes a last argument `fill => true` or `fill => false` off the others. The place is given only if it is true.
+fn split_fill(arguments: &[FunctionArg]) -> SqlResult<(&[FunctionArg], Option<Span>)> {
+    let [others @ .., FunctionArg::Named { name, arg, .. }] = arguments else {
+        return Ok((arguments, None));
+    };
+    if name.value.eq_ignore_ascii_case("fill")
+        && let FunctionArgExpr::Expr(ast::Expr::Value(literal)) = arg
+        && let ast::Value::Boolean(fills) = literal.value
+    {
+        return Ok((others, fills.then_some(name.span)));
+    }
+    Err(
+        Diagnostic::new("the only named argument of a window is fill, which is true or false")
+            .at(name.span)
+            .hint("write TUMBLE(tcp, ts, INTERVAL '10' SECOND, fill => true)"),
+    )
 }
 
 fn wrong_arguments(function: &ast::Ident) -> Diagnostic {

@@ -13,19 +13,7 @@ pub struct Arguments<T> {
 
 /// The arguments of a call to the function `name`, or `None` if they have some other form.
 pub fn call_arguments<'a>(call: &'a ast::Function, name: &str) -> Option<Arguments<&'a ast::Expr>> {
-    let ast::Function {
-        args: FunctionArguments::List(list),
-        parameters: FunctionArguments::None,
-        null_treatment: None,
-        within_group,
-        ..
-    } = call
-    else {
-        return None;
-    };
-    if !within_group.is_empty() || !list.clauses.is_empty() {
-        return None;
-    }
+    let list = argument_list(call)?;
     let is_distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
     let values = match (name, &list.args[..]) {
         ("count", [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]) if !is_distinct => Vec::new(),
@@ -41,6 +29,24 @@ pub fn call_arguments<'a>(call: &'a ast::Function, name: &str) -> Option<Argumen
         values,
         is_distinct,
     })
+}
+
+/// What stands between a call's parentheses, or `None` if the call has further clauses.
+pub fn argument_list(call: &ast::Function) -> Option<&ast::FunctionArgumentList> {
+    let ast::Function {
+        args: FunctionArguments::List(list),
+        parameters: FunctionArguments::None,
+        null_treatment: None,
+        within_group,
+        ..
+    } = call
+    else {
+        return None;
+    };
+    if !within_group.is_empty() || !list.clauses.is_empty() {
+        return None;
+    }
+    Some(list)
 }
 
 /// The expressions of a list, or `None` if it holds a named argument or a `*`.

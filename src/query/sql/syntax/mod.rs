@@ -5,6 +5,6 @@ mod parser;
 mod tokens;
 pub mod unsupported;
 
-pub use arguments::{Arguments, call_arguments, plain_arguments};
+pub use arguments::{Arguments, argument_list, call_arguments, plain_arguments};
 pub use parser::{MAX_DEPTH, parse};
 pub use tokens::{SourceText, Tokens};

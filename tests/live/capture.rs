@@ -1,145 +1,16 @@
-//! Capture from interfaces. Each test moves its thread into a new network namespace first, so nothing is sent or
-//! captured anywhere else. That takes root, `ip` and `tcpdump`; without them the tests skip, unless CI is set.
+//! What a capture gives, and how it starts and ends.
 
-#![cfg(target_os = "linux")]
-
-mod common;
-#[path = "cli/running.rs"]
-mod running;
-
-use std::ffi::CString;
 use std::fs::File;
 use std::io::Write;
-use std::os::fd::FromRawFd;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use common::weirq;
 use etherparse::PacketBuilder;
-use running::{Running, until};
 use serde_json::Value;
 
-const READ: &str = "weirq_packets_read_total";
-
-/// Settings under which a busy machine loses nothing.
-const PATIENT: [&str; 6] = ["--tuner", "off", "--buffer", "200k", "--lateness", "10m"];
-
-fn ip(args: &str) -> bool {
-    Command::new("ip")
-        .args(args.split(' '))
-        .status()
-        .is_ok_and(|status| status.success())
-}
-
-/// Enters a namespace with a loopback and the veth pair `near` and `far`, on which the kernel sends nothing itself.
-fn enter_namespace() -> bool {
-    // SAFETY: no memory is involved. Only this thread moves, and the processes that it starts.
-    let is_ready = unsafe { libc::unshare(libc::CLONE_NEWNET) } == 0
-        && Command::new("tcpdump").arg("--version").output().is_ok()
-        && ip("link add near type veth peer name far");
-    if !is_ready {
-        let needs = "capture tests need root, ip, tcpdump and veth interfaces";
-        assert!(std::env::var_os("CI").is_none(), "{needs}");
-        // The test harness would hide `eprintln!`.
-        std::io::stderr()
-            .write_all(format!("skipped: {needs}\n").as_bytes())
-            .unwrap();
-        return false;
-    }
-    for name in ["near", "far"] {
-        // This fails only where there is no IPv6 to silence.
-        ip(&format!("link set {name} addrgenmode none"));
-    }
-    assert!(
-        ["lo", "near", "far"]
-            .iter()
-            .all(|name| ip(&format!("link set {name} up")))
-    );
-    for name in ["near", "far"] {
-        let shown = || {
-            Command::new("ip")
-                .args(["link", "show", name])
-                .output()
-                .unwrap()
-                .stdout
-        };
-        until("the link", || {
-            String::from_utf8(shown())
-                .unwrap()
-                .contains("state UP")
-                .then_some(())
-        });
-    }
-    true
-}
-
-/// A socket that sends each write as one frame.
-fn wire(name: &str) -> File {
-    // SAFETY: each pointer and length describes a live value, zeros are a valid address, and the descriptor is new.
-    unsafe {
-        let socket = libc::socket(libc::AF_PACKET, libc::SOCK_RAW | libc::SOCK_CLOEXEC, 0);
-        let mut address: libc::sockaddr_ll = std::mem::zeroed();
-        address.sll_family = libc::AF_PACKET as u16;
-        address.sll_ifindex = libc::if_nametoindex(CString::new(name).unwrap().as_ptr()) as i32;
-        assert_eq!(
-            libc::bind(
-                socket,
-                (&raw const address).cast(),
-                size_of_val(&address) as u32
-            ),
-            0
-        );
-        // The kernel now stamps each packet once for all who capture it, so they agree on its window.
-        let on: libc::c_int = 1;
-        assert_eq!(
-            libc::setsockopt(
-                socket,
-                libc::SOL_SOCKET,
-                libc::SO_TIMESTAMP,
-                (&raw const on).cast(),
-                4
-            ),
-            0
-        );
-        File::from_raw_fd(socket)
-    }
-}
-
-/// One of a mix that gives every standard query rows. It is for no one's link address, so nothing answers.
-fn frame(number: u64) -> Vec<u8> {
-    let (mut frame, payload) = (Vec::new(), &[0; 1_400][..(number * 37 % 1_400) as usize]);
-    let (src, dst) = (
-        [192, 0, 2, (number % 13) as u8],
-        [198, 51, 100, (number % 29) as u8],
-    );
-    let (packet, port) = (
-        PacketBuilder::ethernet2([2; 6], [6; 6]).ipv4(src, dst, 64),
-        [53, 80, 443][number as usize % 3],
-    );
-    if number.is_multiple_of(4) {
-        packet.udp(4000, port).write(&mut frame, payload).unwrap();
-    } else {
-        packet
-            .tcp(4000, port, 1, 512)
-            .write(&mut frame, payload)
-            .unwrap();
-    }
-    frame
-}
-
-fn capture(interface: &str, flags: &[&str]) -> Running {
-    Running::start(&[&["run", "-i", interface], flags].concat())
-}
-
-/// A capture with no metrics, which would be loopback traffic.
-fn capture_silently(interface: &str, flags: &[&str]) -> Running {
-    let mut run = Running::spawn(&mut common::command(
-        &[&["run", "-i", interface], flags].concat(),
-    ));
-    run.read_stdout();
-    run.says("capturing on");
-    run
-}
+use crate::common::weirq;
+use crate::running::{Running, until};
+use crate::{PATIENT, READ, capture, capture_silently, enter_namespace, frame, ip, wire};
 
 fn same_as_tcpdump(sender: &str, receiver: &str) {
     const BURST: u64 = 2_000;
@@ -242,63 +113,6 @@ fn a_veth_pair_gives_the_same_rows_as_tcpdump_s_recording() {
     if enter_namespace() {
         same_as_tcpdump("near", "far");
     }
-}
-
-#[test]
-fn a_flood_is_all_accounted_for() {
-    const SENT: u64 = 80_000;
-    if !enter_namespace() {
-        return;
-    }
-    let report = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
-    let sql = "SELECT count(*) AS n, kept() AS kept FROM packets";
-    let run = capture(
-        "far",
-        &[
-            "-e",
-            sql,
-            "--buffer",
-            "500",
-            "--report",
-            report.path().to_str().unwrap(),
-        ],
-    );
-    run.address();
-    // More than the ring holds arrives while no one reads it.
-    let (mut wire, frame) = (wire("near"), frame(37));
-    run.signal(libc::SIGSTOP);
-    let stat = format!("/proc/{}/stat", run.child.id());
-    until("the pause", || {
-        std::fs::read_to_string(&stat)
-            .unwrap()
-            .contains(") T ")
-            .then_some(())
-    });
-    (0..SENT / 2).for_each(|_| wire.write_all(&frame).unwrap());
-    run.signal(libc::SIGCONT);
-    (0..SENT / 2).for_each(|_| wire.write_all(&frame).unwrap());
-    run.signal(libc::SIGTERM);
-    let ran = run.finish();
-
-    let report: Value = serde_json::from_reader(report.reopen().unwrap()).unwrap();
-    let [processed, lost, dropped] = [
-        "/queries/0/processed",
-        "/queries/0/lost",
-        "/packets/kernel_dropped",
-    ]
-    .map(|at| report.pointer(at).unwrap().as_u64().unwrap());
-    assert!(
-        dropped > 0 && ran.stderr.contains("dropped by the kernel"),
-        "{}",
-        ran.stderr
-    );
-    assert_eq!(processed + lost + dropped, SENT, "{}", ran.stderr);
-    let row: Value = serde_json::from_str(&ran.stdout).unwrap();
-    assert_eq!(row["n"], processed);
-    assert!(
-        (row["kept"].as_f64().unwrap() - processed as f64 / SENT as f64).abs() < 1e-12,
-        "{row}"
-    );
 }
 
 #[test]

@@ -1,19 +1,27 @@
-//! One query's record of its losses, by event time. It answers `kept()` and the estimates, and finds the windows that
-//! were wholly lost.
+//! One query's record of what became of its input, by event time. It answers `kept()`, `covered()` and the estimates,
+//! and finds the windows that were wholly lost.
 //!
 //! Sampling is planned loss, and is recorded as a share. Any other loss is unplanned, and is recorded as a count.
 //!
-//! Its size is bounded by [`MAX_ENTRIES`], and it is not charged to the query.
+//! Its size has a limit of its own, and it is not charged to the query.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::ops::Range;
+mod counts;
+mod missed;
+#[cfg(test)]
+mod tests;
+mod totals;
+
+use std::ops::{Range, RangeInclusive};
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
+pub use self::counts::{Damage, UnseenLoss};
+
+use self::counts::PacketCounts;
+use self::totals::{LateKey, LossTotals};
 #[cfg(feature = "agents")]
 use super::codec::{StateReader, StateWriter};
-use crate::column::time::{END, SECOND_NS, START};
+use crate::column::time::{END, SECOND_NS};
 use crate::column::{Column, is_rising, leading_count};
 #[cfg(feature = "agents")]
 use crate::error::Result;
@@ -25,8 +33,8 @@ const UNALIGNED_PANE_NS: i64 = SECOND_NS;
 /// How far back the log goes for those. A session's length has no bound.
 const UNALIGNED_HISTORY_NS: i64 = 86_400 * SECOND_NS;
 
-/// The most panes, and the most unseen losses, that are kept. Windows that reach behind them get a NULL share.
-const MAX_ENTRIES: usize = 1 << 18;
+/// A loss that is no longer than this many panes is shared out among them at once, which keeps later sums quick.
+const MAX_SHARED_PANES: u64 = 16;
 
 pub struct LossLog {
     /// Packets are counted in panes of this length, which no window's edge cuts.
@@ -35,6 +43,8 @@ pub struct LossLog {
     history_ns: i64,
     /// The query's shortest windows, which are the ones reported as wholly lost.
     shape: Option<WindowShape>,
+    /// Whether its rows can start and end anywhere in a pane.
+    is_unaligned: bool,
     /// Whether the query calls `kept()`, which alone needs the counts of the packets that pass the filters.
     answers_kept: bool,
     /// Whether it gives only the rows of keys that were in the sample throughout.
@@ -42,56 +52,6 @@ pub struct LossLog {
     totals: Mutex<LossTotals>,
     /// The rows that a second sample left out, and that have not yet been counted as lost packets.
     resampled: Mutex<usize>,
-}
-
-/// What became of some packets.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct PacketCounts {
-    /// Those that reached the query's filters, and those that were lost before them.
-    survived: u64,
-    lost: u64,
-    /// Those that passed the filters, and those of them that were in the sample.
-    passed: u64,
-    admitted: u64,
-    lowest_share: f64,
-}
-
-impl Default for PacketCounts {
-    fn default() -> Self {
-        Self {
-            survived: 0,
-            lost: 0,
-            passed: 0,
-            admitted: 0,
-            lowest_share: 1.0,
-        }
-    }
-}
-
-impl PacketCounts {
-    fn add(&mut self, more: Self) {
-        self.survived += more.survived;
-        self.lost += more.lost;
-        self.passed += more.passed;
-        self.admitted += more.admitted;
-        self.lowest_share = self.lowest_share.min(more.lowest_share);
-    }
-
-    fn survived_share(self) -> f64 {
-        if self.lost == 0 {
-            1.0
-        } else {
-            self.survived as f64 / (self.survived + self.lost) as f64
-        }
-    }
-
-    fn admitted_share(self) -> f64 {
-        if self.admitted == self.passed {
-            1.0
-        } else {
-            self.admitted as f64 / self.passed as f64
-        }
-    }
 }
 
 /// What became of the packets of a batch.
@@ -102,50 +62,6 @@ pub enum Fate {
         share: f64,
     },
     Lost,
-}
-
-/// Packets that were lost before their times were read.
-#[derive(Serialize, Deserialize)]
-struct UnseenLoss {
-    /// Their times lie somewhere in this span.
-    span: Range<i64>,
-    /// `None` if even their number is unknown.
-    packets: Option<u64>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct LossTotals {
-    /// By the pane's start.
-    panes: BTreeMap<i64, PacketCounts>,
-    /// Oldest first.
-    unseen: VecDeque<UnseenLoss>,
-    /// For the whole input, late packets included.
-    overall: PacketCounts,
-    /// False once an unknown number of packets has been lost.
-    is_overall_known: bool,
-    /// Entries before this time may have been dropped.
-    forgotten_before: i64,
-    /// The last watermark. The windows that it closed have been checked for total loss.
-    checked_to: i64,
-}
-
-impl Default for LossTotals {
-    fn default() -> Self {
-        Self {
-            panes: BTreeMap::new(),
-            unseen: VecDeque::new(),
-            overall: PacketCounts::default(),
-            is_overall_known: true,
-            forgotten_before: START,
-            checked_to: START,
-        }
-    }
-}
-
-impl LossTotals {
-    fn has_unplanned_loss(&self) -> bool {
-        !self.is_overall_known || self.overall.lost > 0
-    }
 }
 
 impl LossLog {
@@ -159,7 +75,8 @@ impl LossLog {
         for tracked in plan.tracked_scans() {
             history_ns = history_ns.saturating_add(tracked.reach_ns);
         }
-        if plan.walk().into_iter().any(is_unaligned) {
+        let is_unaligned = plan.walk().into_iter().any(is_unaligned);
+        if is_unaligned {
             pane_lengths_ns.push(UNALIGNED_PANE_NS);
             history_ns = history_ns.saturating_add(UNALIGNED_HISTORY_NS);
         }
@@ -170,6 +87,7 @@ impl LossLog {
                 .unwrap_or(END),
             history_ns,
             shape: shapes.into_iter().min_by_key(|shape| shape.size_ns),
+            is_unaligned,
             answers_kept: plan.calls(|function| *function == Function::Kept),
             keeps_whole_keys: plan.scans_tracked_rows()
                 || plan.calls(|function| {
@@ -178,6 +96,13 @@ impl LossLog {
             totals: Mutex::default(),
             resampled: Mutex::new(0),
         }
+    }
+
+    /// Whether a plan has any use for a log, other than to be sampled.
+    pub fn is_read_by(plan: &Plan) -> bool {
+        let fills = |node: &Plan| node.filled_windows().is_some();
+        plan.walk().into_iter().any(fills)
+            || plan.calls(|function| function.is_of_span() || matches!(function, Function::Loss(_)))
     }
 
     pub fn answers_kept(&self) -> bool {
@@ -203,10 +128,7 @@ impl LossLog {
                 lowest_share: share,
                 ..PacketCounts::default()
             },
-            Fate::Lost => PacketCounts {
-                lost: packets,
-                ..PacketCounts::default()
-            },
+            Fate::Lost => PacketCounts::of_lost(packets),
         });
     }
 
@@ -287,21 +209,77 @@ impl LossLog {
         }
     }
 
-    /// Counts packets that were never seen as lost to every window that overlaps `span`. `None` is an unknown number.
-    pub fn record_unseen(&self, span: Range<i64>, packets: Option<u64>) {
+    /// Shares a loss out among the windows that overlap it.
+    pub fn record_unseen(&self, loss: UnseenLoss) {
         let mut totals = self.totals.lock();
-        totals.overall.lost += packets.unwrap_or(0);
-        totals.is_overall_known &= packets.is_some();
+        totals.overall.add(loss.counts());
+        let span = loss.charged_span();
+        if span.is_empty() {
+            return;
+        }
+        if span.end.abs_diff(span.start) / MAX_SHARED_PANES < self.pane_ns as u64 {
+            let mut pane = self.pane_of(span.start);
+            while pane < span.end {
+                let end = pane.saturating_add(self.pane_ns);
+                let counts = loss.counts_within(&(pane..end));
+                totals.panes.entry(pane).or_default().add(counts);
+                pane = end;
+            }
+            return;
+        }
         // Spans of unknown loss that overlap say no more than one would.
-        if packets.is_none()
-            && let Some(last) = totals.unseen.back_mut()
-            && last.packets.is_none()
-            && (last.span.start..=last.span.end).contains(&span.start)
+        if loss.packets.is_none()
+            && let Some(last) = totals.unseen.last_mut()
+            && (last.packets, last.is_located) == (None, loss.is_located)
+            && (last.charged_span().start..=last.span.end).contains(&span.start)
         {
             last.span.end = last.span.end.max(span.end);
             return;
         }
-        totals.unseen.push_back(UnseenLoss { span, packets });
+        totals.unseen.push(loss);
+    }
+
+    /// Counts late packets as lost to the windows that were still open. Each is a time, and the watermark when it came.
+    pub fn record_late(&self, packets: impl Iterator<Item = (i64, i64)>) {
+        // A query with no windows processes late packets like any others.
+        if self.pane_ns == END {
+            return;
+        }
+        let mut totals = self.totals.lock();
+        for (time, watermark) in packets {
+            if time < watermark.saturating_sub(self.history_ns) {
+                continue;
+            }
+            let mut closed_to = self.pane_of(watermark);
+            if self.is_unaligned {
+                // What ends within that pane may or may not have closed.
+                closed_to = closed_to.saturating_add(self.pane_ns);
+            }
+            let key = LateKey {
+                pane: self.pane_of(time),
+                closed_to,
+            };
+            totals.late.entry(key).or_default().add(PacketCounts {
+                // It says little of any one session that another packet was late.
+                damage: if self.is_unaligned {
+                    Damage::Possible
+                } else {
+                    Damage::Late
+                },
+                ..PacketCounts::of_lost(1)
+            });
+            totals.has_late = true;
+        }
+    }
+
+    /// Notes that the input has had these positions.
+    pub fn record_extent(&self, extent: RangeInclusive<i64>) {
+        self.totals.lock().widen_extent(extent);
+    }
+
+    /// The input's first position and its last so far. `None` while it has had none.
+    pub fn extent(&self) -> Option<RangeInclusive<i64>> {
+        self.totals.lock().extent.clone()
     }
 
     /// Whether any packet may have been lost other than by sampling.
@@ -327,7 +305,7 @@ impl LossLog {
         } else {
             counts.admitted_share()
         };
-        Some(admitted_share * counts.survived_share())
+        Some(admitted_share * counts.survived_share()?)
     }
 
     /// The share of a span's packets that survived unplanned loss; `None` if that is unknown.
@@ -336,7 +314,22 @@ impl LossLog {
         if !totals.has_unplanned_loss() {
             return Some(1.0);
         }
-        Some(self.counts(&totals, span)?.survived_share())
+        self.counts(&totals, span)?.survived_share()
+    }
+
+    /// A span that the log no longer covers may have had any loss.
+    pub fn damage(&self, span: Range<i64>) -> Damage {
+        let totals = self.totals.lock();
+        if !totals.has_unplanned_loss() {
+            return Damage::None;
+        }
+        let counts = self.counts(&totals, span);
+        counts.map_or(Damage::Dropped, |counts| counts.damage)
+    }
+
+    pub fn is_wholly_lost(&self, window: Range<i64>) -> bool {
+        let totals = self.totals.lock();
+        totals.has_unplanned_loss() && missed::is_wholly_lost(&totals, window)
     }
 
     /// The lowest share at which any of a span's packets were sampled. For a span that the log no longer covers, it
@@ -346,122 +339,39 @@ impl LossLog {
         if span.end == END || span.start < totals.forgotten_before {
             return totals.overall.lowest_share;
         }
-        self.sum_of_panes(&totals, span).lowest_share
+        let panes = self.pane_of(span.start)..span.end;
+        totals.sum_of_panes(panes).lowest_share
     }
 
     /// A span that reaches [`END`] stands for the whole input.
     fn counts(&self, totals: &LossTotals, span: Range<i64>) -> Option<PacketCounts> {
         if span.end == END {
-            return totals.is_overall_known.then_some(totals.overall);
+            return Some(totals.overall);
         }
-        self.counts_within(totals, span)
-    }
-
-    fn sum_of_panes(&self, totals: &LossTotals, span: Range<i64>) -> PacketCounts {
-        let mut sum = PacketCounts::default();
-        for (_, counts) in totals
-            .panes
-            .range(self.pane_of(span.start)..span.end.max(span.start))
-        {
-            sum.add(*counts);
-        }
-        sum
+        totals.counts_within(self.pane_of(span.start)..span.end)
     }
 
     /// Whether a later watermark may find a window that was wholly lost.
     pub fn has_unchecked_losses(&self) -> bool {
         let totals = self.totals.lock();
-        let Some(shape) = self.shape.filter(|_| totals.overall.lost > 0) else {
-            return false;
-        };
-        let earliest_start = totals.checked_to.saturating_sub(shape.size_ns);
-        let mut panes = totals.panes.range(earliest_start..);
-        let mut unseen = totals.unseen.iter();
-        panes.any(|(_, counts)| counts.lost > 0)
-            || unseen.any(|loss| loss.span.end > earliest_start)
-    }
-
-    fn counts_within(&self, totals: &LossTotals, window: Range<i64>) -> Option<PacketCounts> {
-        let Range { start, end } = window;
-        if start < totals.forgotten_before {
-            return None;
-        }
-        let mut sum = self.sum_of_panes(totals, window);
-        for loss in &totals.unseen {
-            if loss.span.start < end && start < loss.span.end {
-                sum.lost += loss.packets?;
-            }
-        }
-        Some(sum)
+        let shape = self.shape.filter(|_| totals.has_unplanned_loss());
+        shape.is_some_and(|shape| missed::may_have_more(&totals, shape))
     }
 
     /// The windows that `watermark` closes in which packets were lost and none processed. Forgets what no open
     /// window needs.
     pub fn close(&self, watermark: i64) -> Vec<Range<i64>> {
         let mut totals = self.totals.lock();
-        let missed = self.wholly_lost_windows(&totals, watermark);
+        let missed = match self.shape.filter(|_| totals.has_unplanned_loss()) {
+            Some(shape) => missed::closed_by(&totals, shape, watermark),
+            None => Vec::new(),
+        };
         totals.checked_to = watermark;
         let horizon = watermark
             .saturating_sub(self.history_ns)
             .saturating_sub(self.pane_ns);
-        self.forget_before(&mut totals, horizon);
+        totals.forget_before(horizon, self.pane_ns);
         missed
-    }
-
-    fn wholly_lost_windows(&self, totals: &LossTotals, watermark: i64) -> Vec<Range<i64>> {
-        let Some(shape) = self.shape else {
-            return Vec::new();
-        };
-        if totals.overall.lost == 0 || watermark <= totals.checked_to {
-            return Vec::new();
-        }
-
-        // A window that was wholly lost holds one of these times.
-        let mut loss_times = Vec::new();
-        let earliest_start = totals.checked_to.saturating_sub(shape.size_ns);
-        for (&pane, counts) in totals.panes.range(earliest_start..watermark) {
-            if counts.survived == 0 {
-                loss_times.push(pane);
-            }
-        }
-        for loss in &totals.unseen {
-            loss_times.extend([loss.span.start, loss.span.end - 1]);
-        }
-
-        let mut closing_starts = BTreeSet::new();
-        for start in loss_times.into_iter().flat_map(|time| shape.starts(time)) {
-            let mark = start + shape.size_ns - 1;
-            if (totals.checked_to..watermark).contains(&mark) {
-                closing_starts.insert(start);
-            }
-        }
-
-        let mut missed = Vec::new();
-        for start in closing_starts {
-            let window = start..start + shape.size_ns;
-            let counts = self.counts_within(totals, window.clone());
-            if counts.is_some_and(|counts| counts.survived == 0) {
-                missed.push(window);
-            }
-        }
-        missed
-    }
-
-    /// Drops the entries before `horizon`, and then the oldest until there are at most [`MAX_ENTRIES`].
-    fn forget_before(&self, totals: &mut LossTotals, horizon: i64) {
-        while let Some((&pane, _)) = totals.panes.first_key_value()
-            && (pane < horizon || totals.panes.len() > MAX_ENTRIES)
-        {
-            totals.panes.remove(&pane);
-            let end = pane.saturating_add(self.pane_ns);
-            totals.forgotten_before = totals.forgotten_before.max(end);
-        }
-        while let Some(end) = totals.unseen.front().map(|loss| loss.span.end)
-            && (end < horizon || totals.unseen.len() > MAX_ENTRIES)
-        {
-            totals.unseen.pop_front();
-            totals.forgotten_before = totals.forgotten_before.max(end);
-        }
     }
 }
 
@@ -487,16 +397,7 @@ impl LossLog {
 
     /// Adds the entries that were saved or unloaded.
     pub fn load(&self, reader: &mut StateReader<'_>) -> Result<()> {
-        let more: LossTotals = reader.get()?;
-        let mut totals = self.totals.lock();
-        for (pane, counts) in more.panes {
-            totals.panes.entry(pane).or_default().add(counts);
-        }
-        totals.unseen.extend(more.unseen);
-        totals.overall.add(more.overall);
-        totals.is_overall_known &= more.is_overall_known;
-        totals.forgotten_before = totals.forgotten_before.max(more.forgotten_before);
-        totals.checked_to = totals.checked_to.max(more.checked_to);
+        self.totals.lock().absorb(reader.get()?);
         Ok(())
     }
 }

@@ -1,0 +1,127 @@
+//! SIGHUP, with a terminal and after it has gone.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use crate::running::{Running, open_terminal, until};
+use crate::{COUNT, Scratch, trace};
+
+/// An endless run in a session of its own, whose terminal is standard input. Returns it with the terminal's other end.
+fn on_terminal(
+    scratch: &Scratch,
+    wrapper: &str,
+    flags: &[&str],
+    prepare: impl FnOnce(&mut Command, &File),
+) -> (Child, File) {
+    let (master, slave) = open_terminal();
+    let input = scratch.write("t.tcp", trace(1_000));
+    let mut command = Command::new(wrapper);
+    command
+        .arg(env!("CARGO_BIN_EXE_weirq"))
+        .args([
+            "run",
+            "-r",
+            &input,
+            "--loop",
+            "--speed",
+            "1",
+            "--report",
+            &scratch.path("r.json"),
+        ])
+        .args(flags);
+    prepare(&mut command, &slave);
+    // SAFETY: both calls are safe between a fork and an exec.
+    unsafe {
+        command.stdin(slave).pre_exec(|| {
+            libc::setsid();
+            libc::ioctl(0, libc::TIOCSCTTY, 0);
+            Ok(())
+        });
+    }
+    (command.spawn().unwrap(), master)
+}
+
+fn read_until(terminal: &mut File, part: &str) {
+    let mut shown = Vec::new();
+    while !String::from_utf8_lossy(&shown).contains(part) {
+        let mut bytes = [0; 4_096];
+        let count = terminal.read(&mut bytes).unwrap();
+        shown.extend(&bytes[..count]);
+    }
+}
+
+#[test]
+fn a_lost_terminal_ends_the_run_as_sigterm_does() {
+    let scratch = Scratch::new();
+    let out = scratch.path("out");
+    for (flags, shown) in [
+        (&["-e", COUNT, "-o", &out, "--dashboard"][..], "q1"),
+        (
+            &["-e", COUNT, "-o", &out, "--metrics", "0", "--quiet"],
+            "metrics are at",
+        ),
+        (&["-e", "SELECT src FROM tcp"], "src"),
+    ] {
+        let (mut child, mut terminal) = on_terminal(&scratch, "env", flags, |command, slave| {
+            command
+                .stdout(slave.try_clone().unwrap())
+                .stderr(slave.try_clone().unwrap());
+        });
+        read_until(&mut terminal, shown);
+        drop(terminal);
+        let status = until("the run to end", || child.try_wait().unwrap());
+        assert_eq!(status.code(), Some(0), "{flags:?}");
+        let read = &scratch.json("r.json")["packets"]["read"];
+        if flags.contains(&"-o") {
+            assert_eq!(scratch.read("out/q1.csv"), format!("n\n{read}\n"));
+        }
+    }
+}
+
+#[test]
+fn sighup_reloads_while_the_terminal_is_there_and_under_nohup() {
+    for wrapper in ["env", "nohup"] {
+        let scratch = Scratch::new();
+        let (child, terminal) = on_terminal(
+            &scratch,
+            wrapper,
+            &["-e", COUNT, "--metrics", "0"],
+            |command, _| {
+                command.stdout(Stdio::null()).stderr(Stdio::piped());
+            },
+        );
+        let run = Running::watch(child);
+        run.address();
+        if wrapper == "nohup" {
+            drop(terminal);
+        } else {
+            run.signal(libc::SIGHUP);
+        }
+        run.says("reloaded");
+    }
+}
+
+#[test]
+fn sighup_before_the_run_has_started_does_not_kill() {
+    let scratch = Scratch::new();
+    let fifo = scratch.path("q.sql");
+    assert!(
+        Command::new("mkfifo")
+            .arg(&fifo)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let mut run = Running::start(&["run", "-r", "-", "--live", "-q", &fifo]);
+    // This returns once the run is reading its query.
+    let mut sql = File::options().write(true).open(&fifo).unwrap();
+    std::fs::rename(scratch.write("later", COUNT), &fifo).unwrap();
+    run.signal(libc::SIGHUP);
+    std::io::Write::write_all(&mut sql, COUNT.as_bytes()).unwrap();
+    drop(sql);
+    run.says("reloaded");
+    run.send("1 7 9 3 4 5\n");
+    assert_eq!(run.finish().stdout, "{\"n\":1}\n");
+}
