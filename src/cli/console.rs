@@ -9,7 +9,7 @@ use tracing::field::Field;
 use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::output::sink::StandardStream;
+use crate::output::sink::standard_error;
 
 /// The length of a new progress bar.
 pub const PROGRESS_STEPS: u64 = 1_000;
@@ -76,7 +76,7 @@ pub fn say(text: &str) {
 fn write_line(text: &str) {
     // If standard error is closed or blocked, there is nowhere to report that.
     let line = format!("{text}\n");
-    StandardStream::Error.write_all(line.as_bytes()).ok();
+    standard_error().write_all(line.as_bytes()).ok();
 }
 
 /// Over the limit, the oldest message that is not an error is dropped. An error is printed only once, and explains the

@@ -7,7 +7,7 @@ use std::io::IsTerminal;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::console::say;
 use super::ending::{Ending, catch_panic};
@@ -21,7 +21,7 @@ use crate::control::qos::Period;
 use crate::engine::{Config, OnPeriod, Outcome, Run, RunHandle};
 use crate::error::{Error, Result};
 use crate::input::source::Input;
-use crate::output::sink::{Latest, STOP_TIME, Sinks};
+use crate::output::sink::{Latest, Sinks};
 use crate::output::view::{ResultMetrics, hdr, metrics_server, summary};
 use crate::query::plan::Query;
 
@@ -123,9 +123,8 @@ impl Session {
         let run = start(sinks, &mut || {
             report_files = ReportFiles::create(&self.views.report, self.views.hgrm.as_deref())?;
             self.signals.register_stop()?;
-            if let Some(duration) = self.duration {
-                STOP_TIME.get_or_init(|| Instant::now() + duration);
-            }
+            #[cfg(unix)]
+            self.signals.limit_waits(self.duration)?;
             self.on_period()
         })?;
 

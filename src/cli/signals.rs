@@ -8,13 +8,14 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::terminal::Terminal;
 use crate::error::{Error, Result};
-use crate::output::sink::IS_STOP_REQUESTED;
 
 /// The requests that signals have made. Until it is registered, a signal has its default effect.
 #[derive(Default)]
 pub struct Signals {
     /// Set by Ctrl-C and SIGTERM.
     pub stop: Arc<AtomicBool>,
+    /// Set with it, and by any other request to stop. It is never cleared.
+    pub is_stopping: Arc<AtomicBool>,
     /// Set by SIGHUP.
     pub hangup: Arc<AtomicBool>,
     /// The terminal whose loss makes SIGHUP a request to stop.
@@ -36,9 +37,20 @@ impl Signals {
     pub fn register_stop(&self) -> Result<()> {
         for signal in [SIGINT, SIGTERM] {
             register(signal, &self.stop)?;
-            register(signal, &IS_STOP_REQUESTED)?;
+            register(signal, &self.is_stopping)?;
         }
         Ok(())
+    }
+
+    /// Keeps a blocked standard output or error from outlasting a stop, or the end of `duration` from now.
+    #[cfg(unix)]
+    pub fn limit_waits(&self, duration: Option<std::time::Duration>) -> Result<()> {
+        let (is_stopping, start) = (self.is_stopping.clone(), std::time::Instant::now());
+        crate::output::sink::limit_waits_after_stop(move || {
+            is_stopping.load(std::sync::atomic::Ordering::Relaxed)
+                || duration.is_some_and(|duration| start.elapsed() >= duration)
+        })
+        .map_err(|error| Error::failure(format!("can't start a thread: {error}")))
     }
 }
 

@@ -11,7 +11,7 @@ use super::ending::exit_now;
 use super::queries::Queries;
 use super::signals::Signals;
 use crate::engine::RunHandle;
-use crate::output::sink::{IS_STOP_REQUESTED, Latest};
+use crate::output::sink::Latest;
 use crate::output::view::dashboard::{Command, Dashboard};
 use crate::output::view::units;
 
@@ -95,7 +95,7 @@ impl<'a> Supervisor<'a> {
         // These are dropped in reverse order, so the held messages are printed on the restored screen.
         let _held_messages = console::hold();
         let mut dashboard = Dashboard::open()?;
-        while !self.run.wait(Duration::ZERO) && !IS_STOP_REQUESTED.load(Relaxed) {
+        while !self.run.wait(Duration::ZERO) && !self.signals.is_stopping.load(Relaxed) {
             let report = self.run.snapshot(DASHBOARD_PERIODS);
             let notice = console::last_held();
             dashboard.draw(&report, |query| latest.of(query), notice.as_deref())?;
@@ -125,7 +125,7 @@ impl<'a> Supervisor<'a> {
 
     /// Ends the input. It is not counted as a request, since both the kernel and the shell tell of a lost terminal.
     fn stop(&self) {
-        IS_STOP_REQUESTED.store(true, Relaxed);
+        self.signals.is_stopping.store(true, Relaxed);
         self.run.stop();
     }
 

@@ -4,6 +4,7 @@
 //! One whose rows are all NULL, or all IPv4 addresses, may hold words although others of its type hold strings. Only
 //! addresses are ever coded.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -143,6 +144,14 @@ impl Column {
     #[inline(always)]
     pub fn cell(&self, row: usize) -> Cell<'_> {
         self.view().cell(row)
+    }
+
+    /// The words that are not NULL, in a column of words.
+    pub fn valid_words(&self) -> Cow<'_, [i64]> {
+        match self.valid() {
+            None => self.words().into(),
+            Some(_) => self.cells().filter_map(|cell| cell.word()).collect(),
+        }
     }
 
     pub fn cells(&self) -> impl ExactSizeIterator<Item = Cell<'_>> {

@@ -68,8 +68,12 @@ impl RunningQuery {
             return;
         };
         for run in packets.runs() {
-            batch.times(run.clone(), |count, times, are_sorted| {
-                loss_log.record(count, times, are_sorted, fate)
+            batch.times(run.clone(), |times, are_sorted| {
+                if self.can_lose_packets {
+                    loss_log.record(times.len(), &times.valid_words(), are_sorted, fate);
+                } else {
+                    loss_log.record_unsampled(times, are_sorted);
+                }
             });
         }
     }

@@ -169,19 +169,12 @@ impl Batch {
         Self::new(slices, first_number, self.lateness_ns)
     }
 
-    /// Calls `visit` for each slice with how many of `packets` it holds, the times of those that are on time, and
-    /// whether these are known to be sorted.
-    pub fn times(&self, packets: Range<usize>, mut visit: impl FnMut(usize, &[i64], bool)) {
+    /// Calls `visit` for each slice with the times of those of `packets` that it holds, and whether these are known to
+    /// be sorted. A late packet's time is NULL.
+    pub fn times(&self, packets: Range<usize>, mut visit: impl FnMut(Column, bool)) {
         for (index, slice) in self.slices.iter().enumerate() {
-            let times = slice
-                .ts_unless_late()
-                .slice(self.rows_among(index, &packets));
-            if times.valid().is_none() {
-                visit(times.len(), times.words(), slice.is_in_order());
-            } else {
-                let on_time: Vec<i64> = times.cells().filter_map(|time| time.word()).collect();
-                visit(times.len(), &on_time, false);
-            }
+            let rows = self.rows_among(index, &packets);
+            visit(slice.ts_unless_late().slice(rows), slice.is_in_order());
         }
     }
 

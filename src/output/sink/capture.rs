@@ -9,7 +9,7 @@ use super::interface::{Sink, Sinks};
 use super::locked_file::create_locked;
 use super::rotation::Rotation;
 use super::series::Series;
-use super::standard_stream::StandardStream;
+use super::standard_output;
 use crate::column::{Cell, Table};
 use crate::error::{Error, Result};
 use crate::input::source::{CaptureFormat, CaptureWriter, CapturedPacket, InputHeaders};
@@ -34,7 +34,7 @@ pub fn to_capture(
     Box::new(move |_| {
         let Some(path) = &path else {
             refuse_terminal(&io::stdout())?;
-            let out = Box::new(StandardStream::Output);
+            let out = Box::new(standard_output());
             return Ok(new_sink(out, "standard output".into()));
         };
         let failed = |error| cannot_create(path, &error);

@@ -19,6 +19,7 @@ mod parquet_encoding;
 mod parquet_group;
 mod rotation;
 mod series;
+#[cfg(unix)]
 mod standard_stream;
 mod stdout;
 mod table;
@@ -30,5 +31,8 @@ pub use interface::{Sink, Sinks, discard};
 pub use latest::Latest;
 pub use locked_file::create_locked;
 pub use rotation::Rotation;
-pub use standard_stream::{IS_STOP_REQUESTED, STOP_TIME, StandardStream};
+#[cfg(unix)]
+pub use standard_stream::{limit_waits_after_stop, standard_error, standard_output};
+#[cfg(not(unix))]
+pub use std::io::{stderr as standard_error, stdout as standard_output};
 pub use stdout::to_stdout;

@@ -4,7 +4,7 @@ use super::format::Format;
 use super::interface::{Sink, Sinks, null_sink};
 use super::line_buffer::LineBuffer;
 use super::lines::{CsvHeader, LineSink};
-use super::standard_stream::StandardStream;
+use super::standard_output;
 use super::table::{LastHeader, TableSink};
 use crate::error::{Error, Result};
 use crate::query::plan::Query;
@@ -59,7 +59,7 @@ impl StandardOutput {
 
         let needs_label = self.has_several_queries || !matches_first;
         let label = needs_label.then_some(query.name.as_str());
-        let buffer = LineBuffer::new(StandardStream::Output, "standard output".into());
+        let buffer = LineBuffer::new(standard_output(), "standard output".into());
         let outputs = &query.outputs;
         Ok(match self.format {
             Format::Table => {

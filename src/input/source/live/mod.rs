@@ -77,8 +77,12 @@ impl Delivery {
     /// How long ago the oldest of these packets was captured.
     pub fn age(&self, packets: Range<usize>) -> Duration {
         let mut oldest_ns = self.now_ns;
-        self.batch.times(packets, |_, times, _| {
-            oldest_ns = times.iter().copied().fold(oldest_ns, i64::min);
+        self.batch.times(packets, |times, _| {
+            oldest_ns = times
+                .valid_words()
+                .iter()
+                .copied()
+                .fold(oldest_ns, i64::min);
         });
         let age_ns = self.now_ns.abs_diff(oldest_ns);
         if age_ns < MAX_AGE_NS {

@@ -10,6 +10,7 @@ mod missed;
 #[cfg(test)]
 mod tests;
 mod totals;
+mod uncounted;
 
 use std::ops::{Range, RangeInclusive};
 
@@ -132,6 +133,26 @@ impl LossLog {
         });
     }
 
+    /// As [`Self::record`], for packets that have all survived in a run that never samples. A late one's time is NULL.
+    pub fn record_unsampled(&self, times: Column, is_sorted: bool) {
+        let mut totals = self.totals.lock();
+        totals.overall.survived += times.len() as u64;
+        totals.uncounted.push(times, is_sorted);
+        self.count_held_times(&mut totals);
+    }
+
+    /// Call it whenever times have been held, or a loss has been recorded.
+    fn count_held_times(&self, totals: &mut LossTotals) {
+        let has_loss = totals.has_unplanned_loss();
+        while let Some(held) = totals.uncounted.pop(has_loss) {
+            let counts_of = |survived| PacketCounts {
+                survived,
+                ..PacketCounts::default()
+            };
+            self.add_to_panes(totals, &held.times.valid_words(), held.is_sorted, counts_of);
+        }
+    }
+
     /// Counts the packets that passed a filter, and those of them that were in the sample. A late one's time is NULL.
     pub fn record_sample(&self, passed_times: &Column, admitted_times: &Column) {
         self.add_column(passed_times, |passed| PacketCounts {
@@ -167,28 +188,30 @@ impl LossLog {
     }
 
     fn add_column(&self, times: &Column, counts_of: impl Fn(u64) -> PacketCounts) {
-        if times.valid().is_none() {
-            self.add(
-                times.len(),
-                times.words(),
-                is_rising(times.words()),
-                counts_of,
-            );
-        } else {
-            let on_time: Vec<i64> = times.cells().filter_map(|time| time.word()).collect();
-            self.add(times.len(), &on_time, false, counts_of);
-        }
+        let on_time = times.valid_words();
+        self.add(times.len(), &on_time, is_rising(&on_time), counts_of);
     }
 
     fn add(
         &self,
         packets: usize,
-        mut times: &[i64],
+        times: &[i64],
         is_sorted: bool,
         counts_of: impl Fn(u64) -> PacketCounts,
     ) {
         let mut totals = self.totals.lock();
         totals.overall.add(counts_of(packets as u64));
+        self.add_to_panes(&mut totals, times, is_sorted, counts_of);
+        self.count_held_times(&mut totals);
+    }
+
+    fn add_to_panes(
+        &self,
+        totals: &mut LossTotals,
+        mut times: &[i64],
+        is_sorted: bool,
+        counts_of: impl Fn(u64) -> PacketCounts,
+    ) {
         while let Some(&time) = times.first() {
             let pane = self.pane_of(time);
             let is_in_pane =
@@ -213,6 +236,7 @@ impl LossLog {
     pub fn record_unseen(&self, loss: UnseenLoss) {
         let mut totals = self.totals.lock();
         totals.overall.add(loss.counts());
+        self.count_held_times(&mut totals);
         let span = loss.charged_span();
         if span.is_empty() {
             return;
@@ -270,6 +294,7 @@ impl LossLog {
             });
             totals.has_late = true;
         }
+        self.count_held_times(&mut totals);
     }
 
     /// Notes that the input has had these positions.

@@ -6,6 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use serde::{Deserialize, Serialize};
 
 use super::counts::{Damage, PacketCounts, UnseenLoss};
+use super::uncounted::UncountedTimes;
 use crate::column::time::START;
 
 /// The most entries of each kind that are kept. Windows that reach behind them get a NULL share.
@@ -15,6 +16,9 @@ const MAX_ENTRIES: usize = 1 << 18;
 pub struct LossTotals {
     /// By the pane's start.
     pub panes: BTreeMap<i64, PacketCounts>,
+    /// Survivors that are not in `panes`. There are none once there has been a loss, and none at a tap.
+    #[serde(skip)]
+    pub uncounted: UncountedTimes,
     /// Those that are not shared out among the panes, oldest first.
     pub unseen: Vec<UnseenLoss>,
     /// Late packets, which are lost to the windows that were still open.
@@ -53,6 +57,7 @@ impl Default for LossTotals {
     fn default() -> Self {
         Self {
             panes: BTreeMap::new(),
+            uncounted: UncountedTimes::default(),
             unseen: Vec::new(),
             late: BTreeMap::new(),
             overall: PacketCounts::default(),
@@ -104,6 +109,9 @@ impl LossTotals {
     /// Drops the entries before `horizon`, and then the oldest until there are at most [`MAX_ENTRIES`] of each kind.
     pub fn forget_before(&mut self, horizon: i64, pane_ns: i64) {
         let mut forgotten_before = self.forgotten_before;
+        if let Some(time) = self.uncounted.forget_before(horizon) {
+            forgotten_before = forgotten_before.max(time + 1);
+        }
         while let Some((&pane, _)) = self.panes.first_key_value()
             && (pane < horizon || self.panes.len() > MAX_ENTRIES)
         {
