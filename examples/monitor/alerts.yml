@@ -1,7 +1,13 @@
-# Prometheus rules for the views of link.sql, and for weirq itself.
+# Prometheus rules for the views of link.sql, and for weirq itself. The scrape job is taken to be named weirq.
 groups:
   - name: weirq
     rules:
+      - alert: MonitorDown
+        # The other rules have no series to test then.
+        expr: up{job="weirq"} == 0
+        for: 1m
+        annotations:
+          summary: "{{ $labels.instance }} is not running, or its interface is down"
       - alert: LinkSilent
         expr: weirq_link_packets == 0
         for: 30s
@@ -22,6 +28,10 @@ groups:
         for: 10m
         annotations:
           summary: "{{ $labels.instance }} is dropping packets before it can read them"
+      - alert: WindowsLost
+        expr: increase(weirq_query_lost_windows_total[10m]) > 0
+        annotations:
+          summary: "Query {{ $labels.query }} has no row for some windows, whose packets were lost"
       - alert: QueryFailed
         expr: weirq_query_failed == 1
         annotations:

@@ -36,7 +36,7 @@ impl Retention {
         let has_capture_file = capture.is_some_and(|path| path.as_os_str() != "-");
         if self.rotates() && !output.has_folder() && !has_capture_file {
             return Err(Error::usage(
-                "--rotate needs files to write; add -o DIR, or -w FILE",
+                "--rotate makes files, and can't use standard output; add -o DIR, or -w FILE",
             ));
         }
         let has_lines = matches!(output.format(), Format::Csv | Format::Json);

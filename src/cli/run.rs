@@ -98,7 +98,8 @@ impl Flags {
     fn check_inputs(&self) -> Result<()> {
         if let Some(word) = self.stray.first() {
             return Err(Error::usage(format!(
-                "unexpected {word:?}; a trace goes after -r, and SQL after -e, in quotes"
+                "unexpected {word:?}; a trace goes after -r, and SQL after -e, in quotes, \
+                 as a filter does after --filter"
             )));
         }
         let traces = &self.traces.read;

@@ -255,8 +255,12 @@ fn ending(outcome: &Outcome) -> Ending {
 
 fn listen(address: SocketAddr) -> Result<TcpListener> {
     TcpListener::bind(address).map_err(|error| {
+        let remedy = match error.kind() {
+            std::io::ErrorKind::AddrNotAvailable => "give an address of this machine",
+            _ => "choose another port",
+        };
         Error::failure(format!(
-            "can't serve metrics on {address}: {error}; choose another port"
+            "can't serve metrics on {address}: {error}; {remedy}"
         ))
     })
 }

@@ -1,5 +1,7 @@
 //! Event time, in integer nanoseconds, and its decimal forms. Clock time is `Instant` or `Duration`, never this.
 
+use std::ops::RangeInclusive;
+
 pub const SECOND_NS: i64 = 1_000_000_000;
 
 /// The watermark once the input has ended. No packet has this time.
@@ -7,6 +9,12 @@ pub const END: i64 = i64::MAX;
 
 /// The watermark before the first packet.
 pub const START: i64 = i64::MIN;
+
+/// Makes `extent` the least span that holds both it and `more`.
+pub fn widen(extent: &mut Option<RangeInclusive<i64>>, more: RangeInclusive<i64>) {
+    let known = extent.take().unwrap_or(more.clone());
+    *extent = Some(*known.start().min(more.start())..=*known.end().max(more.end()));
+}
 
 /// Digits are ignored once the mantissa reaches this. It has more digits than an `i64`, so they hardly matter to the
 /// result, and ten times it, multiplied by a week in nanoseconds, still fits in an `i128`.

@@ -49,6 +49,8 @@ struct QueryTotals {
     result_delays: Latencies,
     /// The first error, even if a reload has started the query again.
     error: Option<Error>,
+    /// Whether a reload has started it again or removed it since it last failed.
+    has_recovered: bool,
     histogram_memory: Reservation,
 }
 
@@ -80,6 +82,7 @@ impl Counters {
             latencies: histogram.clone(),
             result_delays: histogram,
             error: None,
+            has_recovered: false,
             histogram_memory: self.memory.reservation(),
         })));
         drop(queries);
@@ -96,10 +99,15 @@ impl Counters {
     }
 
     pub fn record_error(&self, query: usize, error: &Error) {
-        self.totals_of(query)
-            .lock()
-            .error
-            .get_or_insert_with(|| error.clone());
+        let totals = self.totals_of(query);
+        let mut totals = totals.lock();
+        totals.error.get_or_insert_with(|| error.clone());
+        totals.has_recovered = false;
+    }
+
+    /// Hears that a reload has started a query again, or removed it.
+    pub fn record_recovery(&self, query: usize) {
+        self.totals_of(query).lock().has_recovered = true;
     }
 
     /// Counts a job that is through both stages.
@@ -181,6 +189,7 @@ impl Counters {
                     lowest: stats.lowest_share,
                 },
                 error: totals.error.as_ref().map(Error::to_string),
+                has_recovered: totals.has_recovered,
                 missed_windows: totals.missed_windows,
                 stats,
                 ..QueryReport::default()

@@ -14,15 +14,17 @@ pub fn log_drops(context: &RunContext, roster: &mut Roster) {
     for drops in context.input_status.take_drops() {
         let loss = loss_of(context, &drops);
         let is_told_late = loss.span.start < loss.charged_from;
-        if drops.cause == DropCause::RecordedInTotal
-            && is_told_late
-            && context.input_status.needs_drops_early
-        {
-            context.input_status.notice(
-                "the capture tells of its drops only after their windows have closed, so kept() and the \
-                 estimates of those miss them; read it from an uncompressed file"
-                    .into(),
-            );
+        if is_told_late && context.input_status.needs_drops_early {
+            let remedy = match drops.cause {
+                DropCause::RecordedInTotal => {
+                    "only an uncompressed file can be read ahead for them"
+                }
+                _ => "a longer --lateness would keep them open",
+            };
+            context.input_status.notice(format!(
+                "the capture tells of drops only after some of their windows have closed, \
+                 so kept() and the estimates of those miss them; {remedy}"
+            ));
         }
         for query in roster.queries() {
             query.log_dropped(loss.clone());
@@ -51,17 +53,15 @@ fn loss_of(context: &RunContext, drops: &Drops) -> UnseenLoss {
 /// Logs a batch's late packets. Unless the run is at top speed and so will soon say, the first is told at once.
 pub fn log_late(context: &RunContext, roster: &mut Roster, batch: &Batch) {
     let packets = batch.late_packets();
-    let Some(&(time, watermark)) = packets.first() else {
+    let Some(first) = packets.first() else {
         return;
     };
     for query in roster.queries() {
-        query.log_late(&packets);
+        query.log_late(&packets, batch);
     }
     if context.config.mode != Mode::TopSpeed && !std::mem::replace(&mut roster.has_told_late, true)
     {
-        let behind_ns = watermark
-            .saturating_add(context.config.lateness_ns())
-            .abs_diff(time);
+        let behind_ns = first.position.abs_diff(first.time);
         tracing::warn!(
             "a packet is {:.3} s late, and is in no window; more will be counted, and a longer --lateness keeps them",
             behind_ns as f64 / 1e9

@@ -14,7 +14,7 @@ use super::query::{RunningQuery, SharedSink};
 use super::roster::{Roster, RosterEntry};
 use super::tracker::{Reader, TableJob};
 use crate::column::Selection;
-use crate::column::time::END;
+use crate::column::time::{END, widen};
 use crate::control::admit::{Offer, Pressure, Verdict};
 use crate::control::qos::Arrival;
 use crate::error::{Error, Result};
@@ -49,7 +49,7 @@ pub fn offer_batch(
     }
     roster.watermark = watermark;
     if let Some(extent) = batch.extent() {
-        roster.widen_extent(extent);
+        widen(&mut roster.extent, extent);
     }
     if packets == 0 {
         return offer_watermark(context, roster, arrival);
@@ -307,6 +307,7 @@ pub fn start_query(
         }
     };
     end_query(context, roster, number);
+    context.counters.record_recovery(number);
 
     let counters = context.counters.clone();
     let wake_control = context.wake_control.clone();
@@ -343,6 +344,7 @@ pub fn start_query(
 /// Ends a query, whose open windows give their rows, and offers it no more packets.
 pub fn remove_query(context: &RunContext, roster: &mut Roster, number: usize) {
     end_query(context, roster, number);
+    context.counters.record_recovery(number);
     roster.entries[number].is_removed = true;
     context.admission.lock().remove(number);
 }

@@ -12,7 +12,7 @@ use super::context::RunContext;
 use super::{intake, restart, threads};
 use crate::control::qos::Arrival;
 use crate::error::Result;
-use crate::input::source::{Delivery, Live};
+use crate::input::source::{Delivery, Live, TimeChange};
 
 /// The inputs, and how many of them are still being read.
 struct Listeners {
@@ -76,8 +76,13 @@ fn offer(context: &Arc<RunContext>, delivery: Delivery) {
     let pressure = intake::pressure(context);
 
     let mut roster = context.roster.lock();
+    if let Some(TimeChange::Skipped(span)) = &delivery.time_change {
+        for query in roster.queries() {
+            query.log_skipped(span.clone());
+        }
+    }
     intake::offer_batch(context, &mut roster, delivery.batch, arrival, pressure);
-    if delivery.restarts_time {
+    if let Some(TimeChange::Restarted) = delivery.time_change {
         restart::restart_time(context, &mut roster);
     }
 }

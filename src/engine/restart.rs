@@ -20,12 +20,13 @@ pub fn restart_time(context: &Arc<RunContext>, roster: &mut Roster) {
     roster.tracker.restart();
     let queries: Vec<Arc<RunningQuery>> = roster.queries().cloned().collect();
     for query in queries {
-        let must_restart = query.definition.plan.follows_time() && !query.is_done();
-        match query.shared_sink().filter(|_| must_restart) {
-            Some(sink) => {
-                intake::start_query(context, roster, query.definition.clone(), sink, None)
-            }
-            None => roster.tracker.add_query(context, &query),
+        if query.depends_on_time()
+            && !query.is_done()
+            && let Some(sink) = query.shared_sink()
+        {
+            intake::start_query(context, roster, query.definition.clone(), sink, None);
+        } else {
+            roster.tracker.add_query(context, &query);
         }
     }
     roster.watermark = START;

@@ -66,12 +66,6 @@ impl Roster {
         }
     }
 
-    /// Takes a batch's part of the extent.
-    pub fn widen_extent(&mut self, more: RangeInclusive<i64>) {
-        let extent = self.extent.take().unwrap_or(more.clone());
-        self.extent = Some(*extent.start().min(more.start())..=*extent.end().max(more.end()));
-    }
-
     /// The queries that get new batches.
     pub fn queries(&self) -> impl Iterator<Item = &Arc<RunningQuery>> {
         self.entries.iter().filter_map(|entry| entry.query.as_ref())

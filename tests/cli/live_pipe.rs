@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 
 use crate::common::weirq;
 use crate::running::{Running, until};
-use crate::{COUNT, EACH_SECOND, assert_has, number, objects, trace};
+use crate::{COUNT, EACH_SECOND, Scratch, assert_has, number, objects, trace};
 
 #[test]
 fn a_quiet_window_closes_by_the_clock() {
@@ -43,6 +43,15 @@ fn a_quiet_pipe_is_filled_by_the_clock() {
 }
 
 #[test]
+fn a_pipe_that_stops_in_the_middle_of_a_packet_is_told_and_waited_for() {
+    let mut run = live(&["-e", EACH_SECOND]);
+    run.send("7.1 1 2 3 4 5\n7.2 1 2");
+    run.says("in the middle of a packet");
+    run.send(" 3 4 5\n");
+    assert_eq!(run.finish().stdout, "{\"s\":7,\"n\":2,\"kept\":1.0}\n");
+}
+
+#[test]
 fn one_time_far_ahead_makes_no_packet_late() {
     let mut run = live(&["-e", EACH_SECOND]);
     run.send("7.1 1 2 3 4 5\n86407 1 2 3 4 5\n7.2 1 2 3 4 5\n");
@@ -53,7 +62,8 @@ fn one_time_far_ahead_makes_no_packet_late() {
 #[test]
 fn windows_resume_after_the_clock_steps_either_way() {
     let sessions = "SELECT count(*) AS sessions FROM SESSION(tcp, ts, INTERVAL '1' HOUR) GROUP BY window_start";
-    let mut run = live(&["-e", EACH_SECOND, "-e", COUNT, "-e", sessions]);
+    let filled = EACH_SECOND.replace("SECOND)", "SECOND, fill => true)");
+    let mut run = live(&["-e", &filled, "-e", COUNT, "-e", sessions]);
     run.address();
     let start = std::time::Instant::now();
     let mut sent = 0;
@@ -81,12 +91,52 @@ fn windows_resume_after_the_clock_steps_either_way() {
     run.reaches("weirq_packets_read_total", sent);
     let late = run.metric("weirq_packets_late_total");
     let rows = objects(&run.finish().stdout);
+    let is_skipped =
+        |row: &serde_json::Value| (6_000..90_000).contains(&row["s"].as_u64().unwrap_or(0));
+    assert!(!rows.iter().any(is_skipped));
     let sum = |query, column| {
         let rows = rows.iter().filter(|row| row["_query"] == query);
         rows.map(|row| number(&row[column])).sum::<u64>()
     };
     assert_eq!([sum("q1", "n"), sum("q3", "sessions")], [sent - late; 2]);
     assert!(rows.contains(&serde_json::json!({"_query": "q2", "n": sent})));
+}
+
+#[test]
+fn a_second_pipe_whose_clock_is_behind_starts_time_again_only_once() {
+    let scratch = Scratch::new();
+    let fifo = scratch.path("second");
+    assert!(
+        std::process::Command::new("mkfifo")
+            .arg(&fifo)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let sql =
+        "SELECT src FROM TUMBLE(tcp, ts, INTERVAL '100 milliseconds') GROUP BY window_start, src";
+    let mut run = live(&["-r", &fifo, "-e", sql]);
+    let mut second = std::fs::File::options().write(true).open(&fifo).unwrap();
+    let start = std::time::Instant::now();
+    let line = |origin_s: f64, source| {
+        format!(
+            "{} {source} 2 3 4 5\n",
+            origin_s + start.elapsed().as_secs_f64()
+        )
+    };
+    // The second pipe follows the first while it is silent.
+    for (is_second_sending, shown) in [(false, r#"{"src":"1"}"#), (true, r#"{"src":"2"}"#)] {
+        until(shown, || {
+            run.send(&line(1_000.0, 1));
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            if is_second_sending {
+                second.write_all(line(900.0, 2).as_bytes()).unwrap();
+            }
+            run.has_printed(shown).then_some(())
+        });
+    }
+    drop(second);
+    assert_eq!(run.finish().stderr.matches("stepped back").count(), 1);
 }
 
 #[test]

@@ -75,3 +75,20 @@ fn a_changed_query_with_the_same_columns_goes_on_in_its_file() {
     run.finish();
     assert_eq!(scratch.read("out/stays.csv"), "src\n7\n");
 }
+
+#[test]
+fn a_failed_query_that_is_started_again_is_no_longer_shown_as_failed() {
+    let scratch = Scratch::new();
+    scratch.write("sql/stays.sql", COUNT);
+    scratch.write(
+        "sql/fails.sql",
+        "SELECT src_port * 9223372036854775807 FROM tcp",
+    );
+    let mut run = start(&scratch);
+    run.reaches("weirq_query_failed", 1);
+    run.signal(libc::SIGHUP);
+    run.says("reloaded");
+    assert_eq!(run.metric("weirq_query_failed"), 0);
+    run.send("12 1 2 3 4 5\n");
+    run.reaches("weirq_query_failed", 1);
+}

@@ -29,10 +29,10 @@ fn close_before(run: &mut Running, hour: u64) {
 
 fn series(run: &Running, prefix: &str) -> Vec<String> {
     let page = run.page();
-    page.lines()
-        .filter(|line| line.starts_with(prefix))
-        .map(String::from)
-        .collect()
+    let lines = page.lines().filter(|line| line.starts_with(prefix));
+    let mut lines = Vec::from_iter(lines.map(String::from));
+    lines.sort();
+    lines
 }
 
 #[track_caller]
@@ -68,8 +68,8 @@ fn the_latest_window_is_served_until_the_next_has_closed() {
     run.send("1 7 9 3 80 5\n2 7 9 3 80 6\n3 8 9 3 80 1\n3601 8 9 3 53 1\n3602 8 9 3 53 1\n");
     close_before(&mut run, 1);
     let first = [
-        "weirq_busy_bytes{dst_port=\"80\",src=\"7\"} 11",
-        "weirq_busy_n{dst_port=\"80\",src=\"7\"} 2",
+        "weirq_busy_bytes{src=\"7\",dst_port=\"80\"} 11",
+        "weirq_busy_n{src=\"7\",dst_port=\"80\"} 2",
     ];
     comes_to(&run, "weirq_busy", &first);
     assert_eq!(
@@ -80,7 +80,7 @@ fn the_latest_window_is_served_until_the_next_has_closed() {
     comes_to(
         &run,
         "weirq_busy_n",
-        &["weirq_busy_n{dst_port=\"53\",src=\"8\"} 2"],
+        &["weirq_busy_n{src=\"8\",dst_port=\"53\"} 2"],
     );
     close_before(&mut run, 3);
     comes_to(&run, "weirq_busy", &[]);
@@ -88,6 +88,23 @@ fn the_latest_window_is_served_until_the_next_has_closed() {
         run.finish().stdout.lines().next().unwrap(),
         r#"{"src":"7","dst_port":80,"n":2,"bytes":11,"id":null,"peer":"9"}"#
     );
+}
+
+#[test]
+fn keys_that_are_the_same_when_joined_are_different_series() {
+    let sql = format!(
+        "CREATE VIEW v WITH (metrics = true) AS
+        SELECT src, dst_port, count(*) AS n FROM {HOURS} GROUP BY window_start, src, dst_port"
+    );
+    let mut run = Running::start(&[&LIVE[..], &["-e", &sql]].concat());
+    run.send("1 1 9 3 180 5\n2 11 9 3 80 5\n3 11 9 3 80 5\n");
+    close_before(&mut run, 1);
+    run.reaches("weirq_query_rows_total", 2);
+    let expected = [
+        r#"weirq_v_n{src="1",dst_port="180"} 1"#,
+        r#"weirq_v_n{src="11",dst_port="80"} 2"#,
+    ];
+    assert_eq!(series(&run, "weirq_v"), expected);
 }
 
 #[test]
@@ -102,7 +119,7 @@ fn names_and_labels_are_made_safe() {
     run.send("1 7 9 3 80 5\n2.5 7 9 3 80 6\n");
     close_before(&mut run, 1);
     run.reaches("weirq_query_rows_total", 1);
-    let labels = r#"{key_1_kind="tcp",key_le="7\"\\\\n"}"#;
+    let labels = r#"{key_le="7\"\\\\n",key_1_kind="tcp"}"#;
     let expected = [("count_value", "2"), ("isup", "1"), ("span_seconds", "1.5")]
         .map(|(name, value)| format!("weirq_my_view_{name}{labels} {value}"));
     assert_eq!(series(&run, "weirq_my_view"), expected);

@@ -145,6 +145,7 @@ fn a_second_run_can_not_write_the_files_of_the_first() {
         &["-o", &out, "--format", "parquet"],
         &["-o", &out, "--rotate", "1h"],
         &["-w", &file],
+        &["-w", &file, "--rotate", "1h"],
         &["--report", &file],
     ] {
         let first = start(flags);
@@ -258,10 +259,34 @@ fn append_finds_the_file_that_a_reload_started() {
 }
 
 #[test]
+fn results_outlast_a_job_that_moves_empties_or_removes_files() {
+    let scratch = Scratch::new();
+    let path = scratch.path("q1.csv");
+    let mut run = start(&["-o", &scratch.path(""), "--append"]);
+    let changes: [&dyn Fn() -> std::io::Result<()>; 3] = [
+        &|| std::fs::rename(&path, scratch.path("old.csv")),
+        &|| std::fs::write(&path, ""),
+        &|| std::fs::remove_file(&path),
+    ];
+    for (change, source) in changes.into_iter().zip(1..) {
+        change().unwrap();
+        run.send(&format!("{source} {source} 9 3 4 5\n"));
+        run.reaches("weirq_query_rows_total", source);
+        assert_eq!(scratch.read("q1.csv"), format!("src,n\n{source},5\n"));
+    }
+
+    let mut run = start(&["-o", &scratch.path(""), "--rotate", "1h"]);
+    std::fs::remove_dir(scratch.path("q1")).unwrap();
+    run.send("1 7 9 3 4 5\n");
+    run.finish();
+    assert_eq!(finished(&scratch.path("q1")).len(), 1);
+}
+
+#[test]
 fn the_flags_need_files_that_suit_them() {
     for (flags, message) in [
         (&["--rotate", "1m"][..], "add -o DIR"),
-        (&["--rotate", "1m", "-w", "-"], "add -o DIR"),
+        (&["--rotate", "1m", "-w", "-"], "standard output"),
         (&["--rotate", "1ms", "-o", "unused"], "at least 100ms"),
         (&["--append"], "-o DIR"),
         (

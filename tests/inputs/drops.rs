@@ -134,7 +134,8 @@ fn statistics_that_can_not_be_read_first_are_told_to_be_late() {
         ("0,10,1.0,10,true", "30,10,0.25,40,")
     );
     assert!(
-        ran.stderr.contains("only after their windows have closed"),
+        ran.stderr
+            .contains("only after some of their windows have closed"),
         "{}",
         ran.stderr
     );
@@ -204,5 +205,20 @@ fn a_late_packet_is_lost_to_its_window_if_that_is_still_open() {
         let rows = ["0,1,1.0,1,true", "10,39,0.975,40,false"];
         run(trace.as_bytes(), EACH_TEN, &flags).expect(0, &rows, "late packets");
         run(trace.as_bytes(), WHOLE, &flags).expect(0, &["42,1.0,42,true"], "late packets");
+    }
+}
+
+#[test]
+fn drops_after_a_late_packet_fall_only_to_windows_that_are_open() {
+    let order = Order::Little;
+    let on_time = (0..60).flat_map(|second| packet(order, second));
+    let after = order.after_drops(60, 60 * SECOND_US, &frame());
+    let file = [order.opening(), on_time.collect(), packet(order, 0), after].concat();
+    for flags in [&["--workers", "1", "--buffer", "1"][..], &[]] {
+        // The late packet holds the position of those before it at 44 s.
+        let ran = run(&file, EACH_TEN, flags);
+        let estimates = Vec::from_iter(ran.rows().iter().map(|row| row.split(',').nth(3).unwrap()));
+        assert_eq!(estimates, ["10", "10", "10", "16", "20", "20", "1"]);
+        assert!(ran.stderr.contains("a longer --lateness"), "{}", ran.stderr);
     }
 }

@@ -77,6 +77,9 @@ pub struct QueryReport {
     pub result_delay_ns: Percentiles,
     /// Why the query failed; `None` if it has not.
     pub error: Option<String>,
+    /// Whether a reload has started it again or removed it since it last failed.
+    #[serde(skip)]
+    pub has_recovered: bool,
     /// The windows that have no row because all of their packets were lost.
     #[serde(skip)]
     pub missed_windows: u64,

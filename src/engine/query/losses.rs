@@ -1,14 +1,14 @@
 //! Tells a query's loss log what became of its packets and of the table's rows.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::RunningQuery;
 use crate::column::Selection;
 use crate::column::time::START;
 use crate::input::flow::RowFate;
-use crate::input::source::Batch;
-use crate::query::exec::{Fate, UnseenLoss};
+use crate::input::source::{Batch, LatePacket};
+use crate::query::exec::{Fate, LateArrival, UnseenLoss};
 
 impl RunningQuery {
     /// Logs packets that the query won't get. Call it before a job brings a watermark that is past them.
@@ -24,10 +24,20 @@ impl RunningQuery {
         }
     }
 
-    /// Logs late packets, each as its time and the watermark when it came. The table of connections takes them all.
-    pub fn log_late(&self, packets: &[(i64, i64)]) {
+    /// Logs a batch's late packets. The table of connections takes them all.
+    pub fn log_late(&self, packets: &[LatePacket], batch: &Batch) {
         if let Some(loss_log) = self.loss_log.as_ref().filter(|_| !self.needs.has_streams()) {
-            loss_log.record_late(packets.iter().copied());
+            loss_log.record_late(packets.iter().map(|packet| LateArrival {
+                time: packet.time,
+                watermark: batch.watermark_at(packet.position),
+            }));
+        }
+    }
+
+    /// Logs a span that a live clock has stepped over.
+    pub fn log_skipped(&self, span: Range<i64>) {
+        if let Some(loss_log) = &self.loss_log {
+            loss_log.record_skipped(span);
         }
     }
 
@@ -67,12 +77,13 @@ impl RunningQuery {
         let Some(loss_log) = &self.loss_log else {
             return;
         };
+        let latest = batch.latest_time();
         for run in packets.runs() {
             batch.times(run.clone(), |times, are_sorted| {
                 if self.can_lose_packets {
                     loss_log.record(times.len(), &times.valid_words(), are_sorted, fate);
                 } else {
-                    loss_log.record_unsampled(times, are_sorted);
+                    loss_log.record_unsampled(times, are_sorted, latest);
                 }
             });
         }

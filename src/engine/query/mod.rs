@@ -200,6 +200,12 @@ impl RunningQuery {
         }
     }
 
+    /// Whether it waits for the watermark, or leaves out the windows from before it joined.
+    pub fn depends_on_time(&self) -> bool {
+        let plan = &self.definition.plan;
+        plan.follows_time() || (self.start_time.is_some() && !plan.shapes().is_empty())
+    }
+
     /// `None` once its output is finished.
     pub fn shared_sink(&self) -> Option<SharedSink> {
         self.sink.lock().clone()

@@ -121,15 +121,24 @@ impl Batch {
         }
     }
 
-    /// The time of each late packet, and the watermark when it came.
-    pub fn late_packets(&self) -> Vec<(i64, i64)> {
-        let packets = self.slices.iter().flat_map(PacketSlice::late_packets);
-        let with_watermark = |LatePacket { time, position }| {
-            // Another live input may be holding the watermark back.
-            let watermark = position.saturating_sub(self.lateness_ns);
-            (time, watermark.min(self.watermark))
-        };
-        packets.map(with_watermark).collect()
+    /// No packet's time is later.
+    pub fn latest_time(&self) -> i64 {
+        let times = self.slices.iter().map(PacketSlice::latest_time);
+        times.max().unwrap_or(START)
+    }
+
+    pub fn late_packets(&self) -> Vec<LatePacket> {
+        self.slices
+            .iter()
+            .flat_map(PacketSlice::late_packets)
+            .collect()
+    }
+
+    /// The watermark when the packet with this position came. Another live input may be holding it back.
+    pub fn watermark_at(&self, position: i64) -> i64 {
+        position
+            .saturating_sub(self.lateness_ns)
+            .min(self.watermark)
     }
 
     /// The least and the greatest position that it shows the input to have had. `None` if it shows none.

@@ -23,7 +23,7 @@ pub struct Drops {
     /// Their times lie somewhere in this span, which is not empty.
     pub span: Range<i64>,
     pub cause: DropCause,
-    /// The time of the packet after which a file tells of them. It is `START` if they are known in good time.
+    /// A file's position when it tells of them. It is `START` if they are known in good time.
     pub told_after: i64,
 }
 
@@ -43,9 +43,12 @@ impl Drops {
     pub(super) fn shifted(&self, shift_ns: i64) -> Self {
         let [start, end] =
             [self.span.start, self.span.end].map(|time| time.saturating_add(shift_ns));
-        Self {
-            told_after: self.told_after.saturating_add(shift_ns),
-            ..Self::between(start, end, self.packets, self.cause)
-        }
+        Self::between(start, end, self.packets, self.cause)
+    }
+
+    /// Takes in later drops, of which only the number and the span are then known.
+    pub(super) fn absorb(&mut self, later: &Self) {
+        self.packets = self.packets.saturating_add(later.packets);
+        self.span = self.span.start.min(later.span.start)..self.span.end.max(later.span.end);
     }
 }

@@ -8,9 +8,13 @@ use std::sync::Arc;
 
 use super::drops::Drops;
 use super::status::InputStatus;
+use crate::column::time::START;
 
 /// Once a run has had more bad lines than this, they are counted but no longer named.
 const MAX_NAMED_BAD_LINES: u64 = 10;
+
+/// Once this many faults wait, drops that no packet comes between are joined.
+const MAX_SEPARATE_FAULTS: usize = 4_096;
 
 /// One problem. Its row and line count from the start of its chunk, until a [`FaultQueue`] takes it.
 pub struct Fault {
@@ -56,6 +60,8 @@ pub struct FaultQueue {
     lines_read: u64,
     /// The packets that have gone into batches.
     packets_handed_on: u64,
+    /// The position of the last of them.
+    position: i64,
 }
 
 impl FaultQueue {
@@ -67,40 +73,52 @@ impl FaultQueue {
             packets_read: 0,
             lines_read: 0,
             packets_handed_on: 0,
+            position: START,
         }
     }
 
     /// Adds the faults of the next chunk, which has this many packets and lines.
     pub fn add_chunk(&mut self, faults: Vec<Fault>, packets: usize, lines: u64) {
         for fault in faults {
+            let row = fault.row + self.packets_read;
+            if self.faults.len() >= MAX_SEPARATE_FAULTS
+                && let Some(last) = self.faults.back_mut().filter(|last| last.row == row)
+                && let (FaultKind::Drops(earlier), FaultKind::Drops(later)) =
+                    (&mut last.kind, &fault.kind)
+            {
+                earlier.absorb(later);
+                continue;
+            }
             self.faults.push_back(Fault {
-                row: fault.row + self.packets_read,
+                row,
                 line: fault.line.map(|line| line + self.lines_read),
                 ..fault
             });
         }
         self.packets_read += packets as u64;
         self.lines_read += lines;
-        self.report_reached();
+        self.advance(&[]);
     }
 
-    /// Notes that more packets have gone into a batch.
-    pub fn advance(&mut self, packets: usize) {
-        self.packets_handed_on += packets as u64;
-        self.report_reached();
-    }
-
-    /// Reports the faults that come before the next packet.
-    fn report_reached(&mut self) {
+    /// Notes that packets with these positions have gone into a batch, and reports the faults before the next packet.
+    pub fn advance(&mut self, positions: &[i64]) {
+        let first_row = self.packets_handed_on;
+        self.packets_handed_on += positions.len() as u64;
         let next_row = self.packets_handed_on;
         while let Some(fault) = self.faults.pop_front_if(|fault| fault.row <= next_row) {
-            self.report(&fault);
+            let before = &positions[..fault.row.saturating_sub(first_row) as usize];
+            self.report(&fault, before.last().copied().unwrap_or(self.position));
         }
+        self.position = positions.last().copied().unwrap_or(self.position);
     }
 
-    fn report(&self, fault: &Fault) {
+    /// `position` is that of the packet before the fault.
+    fn report(&self, fault: &Fault, position: i64) {
         if let FaultKind::Drops(drops) = &fault.kind {
-            return self.status.add_drops(drops.clone());
+            return self.status.add_drops(Drops {
+                told_after: position,
+                ..drops.clone()
+            });
         }
         let mut counts = self.status.counts();
         counts.damaged |= fault.kind != FaultKind::Notice;

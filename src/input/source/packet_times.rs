@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::column::time::START;
 use crate::column::{Column, mask_of, mask_of_pairs};
 use crate::input::packet::UNTIMED;
 
@@ -15,13 +16,17 @@ pub struct PacketTimes {
     pub(super) positions: Column,
     /// Whether every packet's time is its position, so that the three columns are one.
     pub(super) is_in_order: bool,
+    /// No packet's time is later.
+    pub(super) latest: i64,
 }
 
 impl PacketTimes {
     /// Times that are their own positions.
     pub fn in_order(times: Vec<i64>) -> Self {
+        let latest = times.last().copied().unwrap_or(START);
         let times = Column::from(times);
         Self {
+            latest,
             ts: times.clone(),
             ts_unless_late: times.clone(),
             positions: times,
@@ -42,6 +47,7 @@ impl PacketTimes {
             Column::with_nulls(words.collect(), Some(valid))
         };
         let ts = times_where(has_time);
+        let real_times = times.iter().copied().filter(|&time| time != UNTIMED);
         Self {
             ts_unless_late: if has_late_packets {
                 times_where(is_on_time)
@@ -51,6 +57,7 @@ impl PacketTimes {
             ts,
             positions: positions.into(),
             is_in_order: false,
+            latest: real_times.max().unwrap_or(START),
         }
     }
 
@@ -60,6 +67,7 @@ impl PacketTimes {
             ts_unless_late: self.ts_unless_late.slice(rows.clone()),
             positions: self.positions.slice(rows),
             is_in_order: self.is_in_order,
+            latest: self.latest,
         }
     }
 }

@@ -124,6 +124,11 @@ impl PacketSlice {
         &self.times.ts_unless_late
     }
 
+    /// No packet's time is later.
+    pub fn latest_time(&self) -> i64 {
+        self.times.latest
+    }
+
     /// Whether every packet's time is its position.
     pub fn is_in_order(&self) -> bool {
         self.times.is_in_order

@@ -13,7 +13,7 @@ use crate::memory::Pool;
 /// Past this many, notices are not shown. The packets that they concern are still counted.
 const MAX_NOTICES: usize = 30;
 
-/// The most drops that wait to be taken. It is more than a batch has packets.
+/// Past this many drops that wait to be taken, the latest are joined. Each packet of a batch can have its own.
 const MAX_WAITING_DROPS: usize = 1 << 16;
 
 /// Totals over all inputs, since the run began.
@@ -143,11 +143,7 @@ impl InputStatus {
         let mut waiting = self.drops.lock();
         let is_full = waiting.len() == MAX_WAITING_DROPS;
         match waiting.last_mut() {
-            Some(last) if is_full => {
-                last.packets = last.packets.saturating_add(drops.packets);
-                last.span =
-                    last.span.start.min(drops.span.start)..last.span.end.max(drops.span.end);
-            }
+            Some(last) if is_full => last.absorb(&drops),
             _ => waiting.push(drops),
         }
     }

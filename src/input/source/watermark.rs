@@ -192,7 +192,7 @@ impl WatermarkAssigner {
         } else {
             self.ready.pop_front()?
         };
-        self.faults.advance(taken.len());
+        self.faults.advance(taken.positions());
         Some(taken)
     }
 

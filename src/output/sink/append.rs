@@ -13,27 +13,18 @@ const MAX_LINE_BYTES: u64 = 16 << 20;
 /// A line that is removed is shown up to this length.
 const MAX_SHOWN_BYTES: usize = 200;
 
-/// How a file's columns compare with a query's.
-#[derive(PartialEq)]
-pub enum Contents {
-    /// It has no header and no row.
-    Empty,
-    SameColumns,
-    /// It has other columns, or is in another format.
-    Different,
-}
-
-/// Judges a file by its first line that is not blank.
-pub fn contents(file: &File, syntax: Syntax, outputs: &[Output]) -> io::Result<Contents> {
+/// Whether a file is empty or has these columns, as its first line that is not blank shows.
+pub fn can_take(file: &File, syntax: Syntax, outputs: &[Output]) -> io::Result<bool> {
     let mut reader = BufReader::new(file.take(MAX_LINE_BYTES));
     let mut line = Vec::new();
     while line.trim_ascii().is_empty() {
         line.clear();
         if reader.read_until(b'\n', &mut line)? == 0 {
-            return Ok(Contents::Empty);
+            // CSV rows after blank lines would have no header.
+            return Ok(syntax == Syntax::Json || file.metadata()?.len() == 0);
         }
     }
-    let has_same_columns = match syntax {
+    Ok(match syntax {
         Syntax::Csv => {
             let header = csv_header(outputs);
             let lower_case_cells = |line: &[u8]| csv_cells(&line.to_ascii_lowercase());
@@ -45,14 +36,8 @@ pub fn contents(file: &File, syntax: Syntax, outputs: &[Output]) -> io::Result<C
                 row.len() == outputs.len() && outputs.iter().all(has_key)
             }
             // The only row was cut short.
-            None if line.starts_with(b"{") && !line.ends_with(b"\n") => return Ok(Contents::Empty),
-            None => false,
+            None => line.starts_with(b"{") && !line.ends_with(b"\n"),
         },
-    };
-    Ok(if has_same_columns {
-        Contents::SameColumns
-    } else {
-        Contents::Different
     })
 }
 

@@ -45,9 +45,13 @@ pub fn to_capture(
         };
         let series = series_at(path);
         series.prepare().map_err(failed)?;
+        let lock = series.lock().map_err(failed)?;
         series.warn_of_leftovers().map_err(failed)?;
         let (new_sink, place) = (new_sink.clone(), series.place());
-        let open = move |file| Ok(new_sink(Box::new(file), place.clone()));
+        let open = move |file| {
+            let _held = &lock;
+            Ok(new_sink(Box::new(file), place.clone()))
+        };
         Ok(rotation.sink(series, "-w", Box::new(open)))
     })
 }

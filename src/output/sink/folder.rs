@@ -8,16 +8,18 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::append::{self, Contents};
+use super::append;
+use super::appended_file::AppendedFile;
 use super::format::Format;
 use super::interface::{Sink, Sinks, discard, null_sink};
 use super::line_buffer::LineBuffer;
-use super::lines::{CsvHeader, LineSink};
-use super::locked_file::{append_locked, create_locked, lock, sync_folder};
+use super::lines::{CsvHeader, LineSink, Syntax, csv_header};
+use super::locked_file::{append_locked, create_locked, lock};
 use super::parquet::ParquetSink;
 use super::rotation::Rotation;
 use super::series::Series;
 use super::table::{LastHeader, TableSink};
+use crate::column::text::printable;
 use crate::error::{Error, Result};
 use crate::query::plan::{Output, Query};
 
@@ -139,16 +141,17 @@ impl Folder {
             }
             let path = self.file_path(query, number);
             if number > 1 && files.is_empty() && !path.exists() {
+                let names = query.outputs.iter().map(|output| printable(&output.name));
                 return Err(Error::usage(format!(
-                    "can't append to {}: its columns are not those of query {}; \
+                    "can't append to {}: its columns are not those of query {}, which are {}; \
                      move it away, or rename the query",
                     self.file_path(query, 1).display(),
-                    query.name
+                    query.name,
+                    Vec::from_iter(names).join(", ")
                 )));
             }
             let opened = self.open_to_append(&path, &query.outputs);
-            let Some((header, buffer)) = opened.map_err(|error| cannot_create(&path, &error))?
-            else {
+            let Some(buffer) = opened.map_err(|error| cannot_create(&path, &error))? else {
                 continue;
             };
             let files = self.files.entry(query.name.clone()).or_default();
@@ -157,19 +160,13 @@ impl Folder {
                 outputs: query.outputs.clone(),
                 appender: Some(buffer.clone()),
             });
-            let mut sink = text_sink(self.format, &query.outputs, header, buffer);
-            // The header goes first, even if a reload replaces this sink before it has a row.
-            sink.flush().map_err(|error| cannot_create(&path, &error))?;
-            return Ok(sink);
+            let header = CsvHeader::AlreadyWritten;
+            return Ok(text_sink(self.format, &query.outputs, header, buffer));
         }
     }
 
     /// `None` if the file has other columns.
-    fn open_to_append(
-        &self,
-        path: &Path,
-        outputs: &[Output],
-    ) -> io::Result<Option<(CsvHeader, LineBuffer)>> {
+    fn open_to_append(&self, path: &Path, outputs: &[Output]) -> io::Result<Option<LineBuffer>> {
         let syntax = self.format.syntax().expect("the format was checked");
         let place = path.display().to_string();
         std::fs::create_dir_all(&self.path)?;
@@ -177,14 +174,21 @@ impl Folder {
         if !file.metadata()?.is_file() {
             return Err(io::Error::other("--append needs an ordinary file"));
         }
-        let header = match append::contents(&file, syntax, outputs)? {
-            Contents::Different => return Ok(None),
-            Contents::Empty => CsvHeader::Write,
-            Contents::SameColumns => CsvHeader::AlreadyWritten,
-        };
+        if !append::can_take(&file, syntax, outputs)? {
+            return Ok(None);
+        }
         append::mend_last_line(&file, &place, syntax, outputs)?;
-        sync_folder(&self.path)?;
-        Ok(Some((header, LineBuffer::synced(file, place))))
+        let header = match syntax {
+            Syntax::Csv => csv_header(outputs),
+            Syntax::Json => Vec::new(),
+        };
+        let mut file = AppendedFile {
+            file,
+            path: path.into(),
+            header,
+        };
+        file.prepare()?;
+        Ok(Some(LineBuffer::appending(file)))
     }
 
     fn rotate_files(&mut self, query: &Query, rotation: &Rotation) -> Result<Box<dyn Sink>> {

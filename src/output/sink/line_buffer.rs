@@ -1,11 +1,12 @@
 //! The buffer of the text formats. It is written out only in whole lines, so that the lines of queries that share a
 //! writer never mix.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+
+use super::appended_file::AppendedFile;
 
 /// The buffer is written out when it reaches this size. A larger one would save system calls and cost memory.
 const WRITE_THRESHOLD_BYTES: usize = 64 << 10;
@@ -18,8 +19,8 @@ const MAX_IDLE_BYTES: usize = 2 << 10;
 #[derive(Clone)]
 pub struct LineBuffer {
     writer: Arc<Mutex<dyn Write + Send>>,
-    /// The writer's file, if that is synced at the end.
-    synced_file: Option<Arc<File>>,
+    /// The same writer, if it is a file that is synced at the end.
+    appended: Option<Arc<Mutex<AppendedFile>>>,
     /// What error messages call the writer.
     place: String,
     /// Whole lines that are not yet written, and then the line that is being built.
@@ -30,18 +31,20 @@ impl LineBuffer {
     pub fn new(writer: impl Write + Send + 'static, place: String) -> Self {
         Self {
             writer: Arc::new(Mutex::new(writer)),
-            synced_file: None,
+            appended: None,
             place,
             bytes: Vec::new(),
         }
     }
 
-    /// A buffer for a file that must last through a power cut once it is finished.
-    pub fn synced(file: File, place: String) -> Self {
-        let file = Arc::new(file);
+    pub fn appending(file: AppendedFile) -> Self {
+        let place = file.path.display().to_string();
+        let file = Arc::new(Mutex::new(file));
         Self {
-            synced_file: Some(file.clone()),
-            ..Self::new(file, place)
+            writer: file.clone(),
+            appended: Some(file),
+            place,
+            bytes: Vec::new(),
         }
     }
 
@@ -77,8 +80,8 @@ impl LineBuffer {
 
     pub fn finish(&mut self) -> io::Result<()> {
         self.flush()?;
-        match &self.synced_file {
-            Some(file) => file.sync_all(),
+        match &self.appended {
+            Some(file) => file.lock().sync(),
             None => Ok(()),
         }
     }

@@ -6,6 +6,7 @@
 //! to its query's memory account.
 
 mod append;
+mod appended_file;
 mod capture;
 mod folder;
 mod format;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use super::locked_file::{lock, sync_folder};
+use super::locked_file::{create_locked, lock, sync_folder};
 
 const UNFINISHED_SUFFIX: &str = ".part";
 
@@ -50,6 +50,10 @@ impl Series {
 
     /// Makes the folder, and shows at once whether files can be made in it.
     pub fn prepare(&self) -> io::Result<()> {
+        self.start_file("")?.path.close()
+    }
+
+    fn make_folder(&self) -> io::Result<()> {
         let missing_folders = self.folder.ancestors().take_while(|path| !path.exists());
         let parents: Vec<&Path> = missing_folders.filter_map(Path::parent).collect();
         std::fs::create_dir_all(&self.folder)?;
@@ -57,10 +61,20 @@ impl Series {
             // The parent of a relative path's first part is empty.
             sync_folder(&parent.join("."))?;
         }
-        self.start_file("")?.path.close()
+        Ok(())
     }
 
-    /// Warns of the unfinished files that killed runs have left.
+    /// Keeps other runs from writing a series that shares its folder with other files. It lasts until the result is dropped.
+    pub fn lock(&self) -> io::Result<impl Send + use<>> {
+        let path = self
+            .folder
+            .join(format!(".{}{}.lock", self.prefix, self.suffix));
+        let file = create_locked(&path)?;
+        Ok((TempPath::try_from_path(path)?, file))
+    }
+
+    /// Warns of the unfinished files that earlier runs have left. Empty ones are removed, since a service that
+    /// starts again and again on a full disk would leave one each time.
     pub fn warn_of_leftovers(&self) -> io::Result<()> {
         let mut leftovers = Vec::new();
         for entry in self.folder.read_dir()? {
@@ -69,12 +83,16 @@ impl Series {
             let is_unfinished =
                 name.starts_with(&format!(".{}", self.prefix)) && name.ends_with(UNFINISHED_SUFFIX);
             if is_unfinished && File::open(entry.path()).is_ok_and(|file| lock(&file).is_ok()) {
-                leftovers.push(entry.path());
+                if entry.metadata()?.len() == 0 {
+                    std::fs::remove_file(entry.path())?;
+                } else {
+                    leftovers.push(entry.path());
+                }
             }
         }
         if let Some(latest) = leftovers.iter().max() {
             tracing::warn!(
-                "files that killed runs left unfinished, which stay until they are removed: {}, the latest being {}",
+                "files that earlier runs left unfinished, which stay until they are removed: {}, the latest being {}",
                 leftovers.len(),
                 latest.display()
             );
@@ -83,6 +101,8 @@ impl Series {
     }
 
     pub fn start_file(&self, stamp: &str) -> io::Result<UnfinishedFile> {
+        // A job that clears out old files may have removed it.
+        self.make_folder()?;
         let (file, path) = tempfile::Builder::new()
             .prefix(&format!(".{}{stamp}.", self.prefix))
             .suffix(&format!("{}{UNFINISHED_SUFFIX}", self.suffix))
@@ -108,8 +128,16 @@ impl Series {
         let mut final_path = self.final_path(&stamp);
         let mut number = 1;
         while let Err(refusal) = path.persist_noclobber(&final_path) {
-            if refusal.error.kind() != ErrorKind::AlreadyExists {
-                return Err(refusal.error);
+            match refusal.error.kind() {
+                ErrorKind::AlreadyExists => {}
+                ErrorKind::NotFound => {
+                    tracing::warn!(
+                        "{} was removed while it was being written",
+                        refusal.path.display()
+                    );
+                    return Ok(());
+                }
+                _ => return Err(refusal.error),
             }
             path = refusal.path;
             number += 1;

@@ -181,7 +181,7 @@ impl QueryMetrics {
             failed: gauge(
                 registry,
                 "query_failed",
-                "1 if the query has failed, and otherwise 0.",
+                "1 if the query has failed, until a reload starts it again or removes it.",
                 &["query"],
             )?,
         })
@@ -197,7 +197,10 @@ impl QueryMetrics {
         count(&self.lost_windows, query.missed_windows);
         set(&self.buffer, query.stats.buffer as f64);
         set(&self.waiting, query.stats.waiting as f64);
-        set(&self.failed, f64::from(query.error.is_some()));
+        set(
+            &self.failed,
+            f64::from(query.error.is_some() && !query.has_recovered),
+        );
 
         for (cause, packets) in [
             ("sampled", query.lost_by.sampled),

@@ -8,7 +8,8 @@ use std::io;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use prometheus::{GaugeVec, Opts, Registry, TextEncoder};
+use prometheus::TextEncoder;
+use prometheus::proto::{Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
 use super::result_names::ResultNames;
 use super::served_window::ServedWindow;
@@ -139,33 +140,46 @@ impl ServingSink {
         ServedRow { labels, values }
     }
 
-    fn encode(&self, window: &PendingWindow) -> prometheus::Result<ServedWindow> {
-        let registry = Registry::new();
-        let labels = self.names.labels.iter();
-        let labels: Vec<&str> = labels.map(|label| label.name.as_str()).collect();
-        let mut gauges = Vec::new();
-        for gauge in &self.names.gauges {
-            let column = &self.outputs[gauge.position].name;
-            let help = format!(
-                "The column {column} of view {}, in its latest window.",
-                self.view
-            );
-            let gauge = GaugeVec::new(Opts::new(&gauge.name, help), &labels)?;
-            registry.register(Box::new(gauge.clone()))?;
-            gauges.push(gauge);
+    fn series(&self, row: &ServedRow, value: f64) -> Metric {
+        let mut labels = Vec::new();
+        for (label, value) in self.names.labels.iter().zip(&row.labels) {
+            let mut pair = LabelPair::default();
+            pair.set_name(label.name.clone());
+            pair.set_value(value.clone());
+            labels.push(pair);
         }
+        let mut gauge = Gauge::default();
+        gauge.set_value(value);
+        let mut series = Metric::from_gauge(gauge);
+        series.set_label(labels);
+        series
+    }
+
+    fn encode(&self, window: &PendingWindow) -> prometheus::Result<ServedWindow> {
         let mut served_labels = HashSet::new();
-        for row in &window.rows {
-            if !served_labels.insert(&row.labels) {
+        let mut rows: Vec<&ServedRow> = window.rows.iter().collect();
+        rows.retain(|row| served_labels.insert(&row.labels));
+
+        // The library's own vectors of gauges take labels for the same if their values are the same when joined.
+        let mut families = Vec::new();
+        for (index, gauge) in self.names.gauges.iter().enumerate() {
+            let series_of = |row: &&ServedRow| Some(self.series(row, row.values[index]?));
+            let series: Vec<Metric> = rows.iter().filter_map(series_of).collect();
+            if series.is_empty() {
                 continue;
             }
-            for (gauge, value) in gauges.iter().zip(&row.values) {
-                if let Some(value) = *value {
-                    gauge.with_label_values(&row.labels).set(value);
-                }
-            }
+            let column = &self.outputs[gauge.position].name;
+            let mut family = MetricFamily::default();
+            family.set_name(gauge.name.clone());
+            family.set_help(format!(
+                "The column {column} of view {}, in its latest window.",
+                self.view
+            ));
+            family.set_field_type(MetricType::GAUGE);
+            family.set_metric(series);
+            families.push(family);
         }
-        let text = TextEncoder::new().encode_to_string(&registry.gather())?;
+        let text = TextEncoder::new().encode_to_string(&families)?;
         Ok(ServedWindow {
             sink_number: self.number,
             end_ns: window.rowtime.saturating_add(1),

@@ -15,6 +15,9 @@ use crate::input::source::Counts;
 
 const MILLISECOND_NS: u64 = 1_000_000;
 
+/// A week. Packets that are later than this have a wrong time, which no lateness would mend.
+const MAX_ADVISED_LATENESS_NS: u64 = 7 * 86_400_000 * MILLISECOND_NS;
+
 /// A header and rows as text. The first `label_columns` columns are aligned left, and the others right.
 pub fn aligned(rows: &[Vec<String>], label_columns: usize) -> String {
     let mut table = Table::new();
@@ -207,11 +210,12 @@ pub fn losses(report: &Report, counts: &Counts) -> Vec<String> {
         counts.recorded_dropped,
         "packets dropped when the capture was made, as the file records",
     );
-    let lateness = lateness_value(counts.lateness_needed_ns);
-    add(
-        counts.late,
-        &format!("late packets, which are in no window (--lateness {lateness} would keep them)"),
-    );
+    let mut late = "late packets, which are in no window".to_owned();
+    if counts.lateness_needed_ns <= MAX_ADVISED_LATENESS_NS {
+        let lateness = lateness_value(counts.lateness_needed_ns);
+        late += &format!(" (--lateness {lateness} would keep them)");
+    }
+    add(counts.late, &late);
     add(
         counts.untimed,
         "untimed packets, which have a NULL ts and are in no window",

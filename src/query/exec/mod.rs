@@ -27,7 +27,7 @@ mod stateless;
 mod tests;
 
 pub use expr::constant;
-pub use loss_log::{Fate, LossLog, UnseenLoss};
+pub use loss_log::{Fate, LateArrival, LossLog, UnseenLoss};
 pub use ordered::{BuildOptions, Helpers, JobConditions, OrderedStage, Task};
 pub use parallel::{ParallelOutput, ParallelStage};
 pub use sampler::Sampler;

@@ -100,6 +100,10 @@ impl Block<'_> {
             match self.halves(index) {
                 [END_OF_OPTIONS, _] => break,
                 [found, 8] if found == code => {
+                    // Some writers give all ones for a count that they don't know.
+                    if self.word(index + 1) & self.word(index + 2) == u32::MAX {
+                        break;
+                    }
                     let [first, second] = [1, 2].map(|word| u64::from(self.word(index + word)));
                     return if self.is_big_endian {
                         first << 32 | second
@@ -120,12 +124,10 @@ impl Block<'_> {
         }
         let [by_interface, by_system] =
             [ISB_IFDROP, ISB_OSDROP].map(|code| self.counter(STATISTICS_OPTIONS_WORD, code));
-        // Some writers give all ones for a count that they don't know.
-        let known = |count: u64| if count == u64::MAX { 0 } else { count };
         Some(Statistics {
             iface: self.word(2),
             ticks: self.ticks(),
-            dropped: known(by_interface).saturating_add(known(by_system)),
+            dropped: by_interface.saturating_add(by_system),
         })
     }
 

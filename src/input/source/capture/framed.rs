@@ -1,7 +1,6 @@
 //! What framing a buffer gives, whichever format it is in.
 
 use super::header::CaptureHeader;
-use crate::column::time::START;
 use crate::input::packet::{Frame, Layers, Link};
 use crate::input::source::drops::Drops;
 
@@ -77,9 +76,8 @@ impl Framed {
         }
     }
 
-    /// Adds drops after the records so far. `last_packet_ns` is the time of the file's last packet before them.
-    pub fn add_drops(&mut self, mut drops: Drops, last_packet_ns: Option<i64>) {
-        drops.told_after = last_packet_ns.unwrap_or(START);
+    /// Adds drops after the records so far.
+    pub fn add_drops(&mut self, drops: Drops) {
         self.drops.push((self.records.len(), drops));
     }
 }

@@ -28,8 +28,6 @@ pub struct Pcapng {
     is_big_endian: bool,
     /// The interfaces that the current section has described, by number.
     interfaces: Vec<Interface>,
-    /// The time of the last packet that had one.
-    last_packet_ns: Option<i64>,
 }
 
 struct Interface {
@@ -140,10 +138,7 @@ impl Pcapng {
             .ticks
             .map_or(UNTIMED, |ticks| interface.time_ns(ticks));
         if let Some(drops) = interface.drops.add_packet(time_ns, header.dropped) {
-            framed.add_drops(drops, self.last_packet_ns);
-        }
-        if time_ns != UNTIMED {
-            self.last_packet_ns = Some(time_ns);
+            framed.add_drops(drops);
         }
         framed.times.push(time_ns);
         framed.records.push(Record {
@@ -163,7 +158,7 @@ impl Pcapng {
             && let time_ns = interface.time_ns(statistics.ticks)
             && let Some(drops) = interface.drops.add_statistics(time_ns, statistics.dropped)
         {
-            framed.add_drops(drops, self.last_packet_ns);
+            framed.add_drops(drops);
         }
     }
 

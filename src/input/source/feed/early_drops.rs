@@ -8,7 +8,6 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::column::time::START;
 use crate::error::Result;
 use crate::input::source::budget::InputBudget;
 use crate::input::source::capture::ends_with_drops;
@@ -50,10 +49,7 @@ pub fn find_totals(
             if let FaultKind::Drops(drops) = &fault.kind
                 && drops.cause == DropCause::RecordedInTotal
             {
-                totals.push(Drops {
-                    told_after: START,
-                    ..drops.clone()
-                });
+                totals.push(drops.clone());
             }
         }
     }

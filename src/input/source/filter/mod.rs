@@ -21,8 +21,11 @@ use crate::input::packet::ETHERNET;
 pub struct Filter {
     expression: String,
     /// Those that have been compiled so far. Compiling may look up names, so it is done only once.
-    programs: Mutex<HashMap<FileKind, Arc<Program>>>,
+    programs: Mutex<HashMap<FileKind, Compiled>>,
 }
+
+/// A program, or libpcap's reason for refusing it.
+type Compiled = Result<Arc<Program>, String>;
 
 /// What a program for files depends on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -64,9 +67,8 @@ impl Filter {
 
     /// Fails if there is no libpcap, or if the expression is wrong for every link type.
     pub(super) fn check_syntax(&self) -> Result<()> {
-        api()?;
-        match self.program(ETHERNET, false) {
-            Err(error) if error.to_string().contains("syntax error") => Err(error),
+        match self.compile(ETHERNET, false)? {
+            Err(reason) if reason.contains("syntax error") => Err(self.refusal(&reason)),
             _ => Ok(()),
         }
     }
@@ -81,18 +83,24 @@ impl Filter {
     }
 
     fn program(&self, link: u16, is_big_endian: bool) -> Result<Arc<Program>> {
+        self.compile(link, is_big_endian)?
+            .map_err(|reason| self.refusal(&reason))
+    }
+
+    fn compile(&self, link: u16, is_big_endian: bool) -> Result<Compiled> {
         let kind = FileKind {
             link,
             is_big_endian,
         };
         let mut programs = self.programs.lock();
-        if let Some(program) = programs.get(&kind) {
-            return Ok(program.clone());
+        if let Some(compiled) = programs.get(&kind) {
+            return Ok(compiled.clone());
         }
-        let program = api()?.compile_for_file(&self.expression, link, is_big_endian);
-        let program = Arc::new(program.map_err(|reason| self.refusal(&reason))?);
-        programs.insert(kind, program.clone());
-        Ok(program)
+        let compiled = api()?.compile_for_file(&self.expression, link, is_big_endian);
+        Ok(programs
+            .entry(kind)
+            .or_insert(compiled.map(Arc::new))
+            .clone())
     }
 
     /// Removes the records that it rejects. `bytes` are those that were framed.

@@ -11,7 +11,8 @@ use crate::input::packet::UNTIMED;
 /// A time may be this far ahead of where the input can be by now, or else as far as the lateness.
 const MAX_AHEAD_NS: i64 = 2 * SECOND_NS;
 
-/// A step forward is followed after this many times in a row, or after two if none has disagreed for this long.
+/// A step forward is followed after this many such times in a row. Two are enough once this long has passed with no
+/// ordinary time.
 const STEP_FORWARD_TIMES: usize = 16;
 const STEP_FORWARD_WAIT_NS: i64 = SECOND_NS;
 
@@ -21,11 +22,11 @@ const STEP_BACK_WAIT_NS: i64 = 2 * SECOND_NS;
 /// Times that are late by no more than this soon catch up by themselves.
 const MAX_CATCH_UP_NS: i64 = SECOND_NS;
 
-/// A lasting change of an input's times, by so many nanoseconds.
+/// A lasting change of an input's times: where they would have been, and where they were.
 #[derive(Debug, PartialEq)]
-pub enum Step {
-    Forward(u64),
-    Back(u64),
+pub struct Step {
+    pub from_ns: i64,
+    pub to_ns: i64,
 }
 
 pub struct InputClock {
@@ -43,7 +44,7 @@ pub struct InputClock {
     /// The same, if they have all been late.
     behind: Option<TimesBehind>,
     /// A step forward that has been followed and not yet taken.
-    step_forward_ns: Option<u64>,
+    step_forward: Option<Step>,
 }
 
 #[derive(Clone, Copy)]
@@ -82,7 +83,7 @@ impl InputClock {
             heard_position: START,
             ahead: None,
             behind: None,
-            step_forward_ns: None,
+            step_forward: None,
         }
     }
 
@@ -132,8 +133,8 @@ impl InputClock {
 
     /// The step that the times since the last call have shown, if any.
     pub fn take_step(&mut self) -> Option<Step> {
-        if let Some(step_ns) = self.step_forward_ns.take() {
-            return Some(Step::Forward(step_ns));
+        if let Some(step) = self.step_forward.take() {
+            return Some(step);
         }
         let TimesBehind { since_ns, latest } = *self.behind.as_ref()?;
         let waited_ns = latest.at_ns - since_ns;
@@ -144,7 +145,10 @@ impl InputClock {
             return None;
         }
         self.behind = None;
-        Some(Step::Back(latest.lead_ns().abs_diff(self.lead_ns)))
+        Some(Step {
+            from_ns: self.position.max(latest.at_ns.saturating_add(self.lead_ns)),
+            to_ns: latest.time_ns,
+        })
     }
 
     #[inline]
@@ -168,6 +172,11 @@ impl InputClock {
 
     fn add_behind(&mut self, heard: HeardTime) {
         self.ahead = None;
+        if !self.has_followed {
+            // Its position so far is that of another input.
+            self.has_followed = true;
+            self.lead_ns = self.position.saturating_sub(heard.at_ns);
+        }
         // The next silence moves the position less, so that the times of a sparse input can catch up.
         self.heard_position = self.position.saturating_sub(MAX_CATCH_UP_NS);
         let since_ns = self
@@ -205,12 +214,18 @@ impl InputClock {
         else {
             return;
         };
-        // Either of the two may itself be stray.
-        let agreed = std::cmp::min_by_key(previous, latest, |heard| heard.lead_ns());
+        // Either of the two may itself be stray, so the one that is less far ahead is followed.
+        let nearer = std::cmp::min_by_key(previous, latest, |heard| heard.lead_ns());
         if self.has_followed {
-            self.step_forward_ns = Some(agreed.lead_ns().abs_diff(self.lead_ns));
+            let from_ns = nearer.at_ns.saturating_add(self.lead_ns);
+            // One chunk can hold several steps.
+            let step = self.step_forward.get_or_insert(Step {
+                from_ns,
+                to_ns: from_ns,
+            });
+            step.to_ns = nearer.time_ns;
         }
-        self.follow(agreed);
+        self.follow(nearer);
         self.observe(latest.time_ns, latest.at_ns);
     }
 }
@@ -226,7 +241,7 @@ mod tests {
 
     /// What comes of packets that each have a time and arrive at a moment, in milliseconds since the start: how many are
     /// late, the steps, and the last position. The input is silent between them.
-    fn run(packets: impl IntoIterator<Item = (i64, i64)>) -> (usize, Vec<Step>, i64) {
+    fn run(packets: impl IntoIterator<Item = (i64, i64)>) -> (usize, Vec<i64>, i64) {
         let mut clock = InputClock::new(100 * MS, TIME_OF_DAY_MS * MS, 0);
         let (mut late, mut steps) = (0, Vec::new());
         let mut packets = packets.into_iter().peekable();
@@ -236,7 +251,11 @@ mod tests {
             late +=
                 usize::from(time_ns < clock.observe(time_ns, at_ms * MS).saturating_sub(100 * MS));
             if packets.peek().is_none_or(|next| next.1 > at_ms) {
-                steps.extend(clock.take_step());
+                steps.extend(
+                    clock
+                        .take_step()
+                        .map(|step| (step.to_ns - step.from_ns) / MS),
+                );
             }
         }
         (late, steps, clock.position() / MS - TIME_OF_DAY_MS)
@@ -270,7 +289,7 @@ mod tests {
     #[test]
     fn a_lasting_step_forward_is_followed_and_told_once() {
         for gap_ms in [20, 5_000] {
-            let step = Step::Forward((HOUR_MS * MS) as u64);
+            let step = HOUR_MS;
             assert_eq!(
                 run(stepped(gap_ms, 20_000, HOUR_MS)),
                 (0, vec![step], HOUR_MS + 20_000)
@@ -280,7 +299,7 @@ mod tests {
 
     #[test]
     fn a_lasting_step_back_is_told_after_two_seconds() {
-        let step = Step::Back((HOUR_MS * MS) as u64);
+        let step = -HOUR_MS;
         assert_eq!(run(stepped(20, 6_980, -HOUR_MS)), (100, vec![], 4_980));
         assert_eq!(run(stepped(20, 7_000, -HOUR_MS)), (101, vec![step], 4_980));
     }

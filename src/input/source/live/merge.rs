@@ -1,5 +1,6 @@
 //! What the threads of a live run's inputs share: each input's position, and the watermark that they give together.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -27,6 +28,14 @@ pub struct LiveSettings {
     pub max_packets: u64,
     /// Whether the watermark may start again after the clock has stepped back.
     pub can_restart_time: bool,
+}
+
+/// What a step of the clock means for the queries.
+pub enum TimeChange {
+    /// It has stepped forward over this span, at or before the end of the batch.
+    Skipped(Range<i64>),
+    /// It has stepped back, so the watermark starts again after the batch.
+    Restarted,
 }
 
 pub struct LiveMerge {
@@ -132,8 +141,17 @@ impl LiveMerge {
         let clock = &mut self.inputs[input].clock;
         clock.observe_silence(now_ns, self.settings.pipe_transit_ns);
         if !clock.has_followed() {
-            clock.advance_to(highest_position);
+            clock.advance_to(highest_position.saturating_sub(self.settings.pipe_transit_ns));
         }
+    }
+
+    /// The rest of that packet is still to come, so the clock closes no window.
+    pub fn tell_of_incomplete_pipe(&self, input: usize) {
+        self.status.notice(format!(
+            "{} has stopped in the middle of a packet, and windows wait for the rest; \
+             if its writer holds output back, as tcpdump does without -U, turn that off",
+            self.inputs[input].name
+        ));
     }
 
     pub fn end(&mut self, input: usize) {
@@ -166,43 +184,41 @@ impl LiveMerge {
         batch
     }
 
-    /// Tells of a step of an input's clock, if there has been one. Returns whether time starts again, for every input.
-    pub fn handle_step(&mut self, input: usize) -> bool {
+    /// Tells of a step of an input's clock, if there has been one. A step back starts time again for every input.
+    pub fn handle_step(&mut self, input: usize) -> Option<TimeChange> {
         let MergedInput { name, clock, .. } = &mut self.inputs[input];
-        match clock.take_step() {
-            None => false,
-            Some(Step::Forward(step_ns)) => {
-                let is_recent =
-                    |told_at: Instant| told_at.elapsed() < STEP_FORWARD_WARNING_INTERVAL;
-                if !self.step_forward_told_at.is_some_and(is_recent) {
-                    self.step_forward_told_at = Some(Instant::now());
-                    tracing::warn!(
-                        "{name}: the clock has stepped forward by {}, and windows go on from there",
-                        in_seconds(step_ns)
-                    );
-                }
-                false
-            }
-            Some(Step::Back(_)) if !self.settings.can_restart_time => {
-                self.status.notice(format!(
-                    "{name}: the clock has stepped back, so packets are late until it catches up; \
-                     start the run again"
-                ));
-                false
-            }
-            Some(Step::Back(step_ns)) => {
+        let Step { from_ns, to_ns } = clock.take_step()?;
+        let step_ns = from_ns.abs_diff(to_ns);
+        if to_ns > from_ns {
+            let is_recent = |told_at: Instant| told_at.elapsed() < STEP_FORWARD_WARNING_INTERVAL;
+            if !self.step_forward_told_at.is_some_and(is_recent) {
+                self.step_forward_told_at = Some(Instant::now());
                 tracing::warn!(
-                    "{name}: the clock has stepped back by {}, so the open windows are closed, \
-                     and windows start again from there",
+                    "{name}: the clock has stepped forward by {}, and windows go on from there",
                     in_seconds(step_ns)
                 );
-                self.watermark = START;
-                for input in 0..self.inputs.len() {
-                    self.inputs[input].clock = self.new_clock();
-                }
-                true
             }
+            return Some(TimeChange::Skipped(from_ns..to_ns));
         }
+        if !self.settings.can_restart_time {
+            self.status.notice(format!(
+                "{name}: the clock has stepped back, so packets are late until it catches up; \
+                 start the run again"
+            ));
+            return None;
+        }
+        tracing::warn!(
+            "{name}: the clock has stepped back by {}, so the open windows are closed, \
+             and windows start again from there",
+            in_seconds(step_ns)
+        );
+        self.watermark = START;
+        for input in 0..self.inputs.len() {
+            self.inputs[input].clock = self.new_clock();
+        }
+        // With no time of its own, it would follow the other inputs again.
+        self.observe_time(input, to_ns);
+        Some(TimeChange::Restarted)
     }
 }
 

@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-pub use self::merge::LiveSettings;
+pub use self::merge::{LiveSettings, TimeChange};
 
 use self::gathering::Gathering;
 use self::merge::LiveMerge;
@@ -43,6 +43,9 @@ const MAX_AGE_NS: u64 = 60 * SECOND_NS as u64;
 
 /// How long a captured packet may take to reach us. A silent input's position stays this far behind the clock.
 pub const MAX_TRANSIT_NS: i64 = 20_000_000;
+
+/// The user is told of a pipe that has stopped in the middle of a packet for this long.
+const MAX_INCOMPLETE_TIME: Duration = Duration::from_secs(2);
 
 /// What gathers unread takes at most one part in this many of a pipe's queue, which is less than one chunk.
 const GATHERED_PARTS: usize = 16;
@@ -67,8 +70,7 @@ enum LiveReader {
 /// What one read of a live input gives. The batch may be empty, and then only moves the watermark.
 pub struct Delivery {
     pub batch: Batch,
-    /// Whether the clock has stepped back, so that the watermark starts again after this batch.
-    pub restarts_time: bool,
+    pub time_change: Option<TimeChange>,
     /// The time of day when it was delivered.
     now_ns: i64,
 }
@@ -138,6 +140,7 @@ impl Live {
         let mut reader = self.readers[input].lock();
         let is_pipe = matches!(*reader, LiveReader::Pipe(_));
         let mut stopped_ns = None;
+        let mut last_whole_at = Instant::now();
         let mut gathering = Gathering::new(reader.max_gathered_bytes(&self.budget));
         if let Some(start_ns) = reader.capture_start_ns() {
             let mut merge = self.merge.lock();
@@ -154,6 +157,11 @@ impl Live {
             });
             let has_ended = matches!(outcome, ReadOutcome::End);
             let is_idle = matches!(outcome, ReadOutcome::Idle);
+            if !matches!(outcome, ReadOutcome::Incomplete) {
+                last_whole_at = Instant::now();
+            } else if read_at.duration_since(last_whole_at) > MAX_INCOMPLETE_TIME {
+                self.merge.lock().tell_of_incomplete_pipe(input);
+            }
             let chunk = match outcome {
                 ReadOutcome::Chunk(unparsed) => Some(unparsed.parse()?),
                 ReadOutcome::Incomplete | ReadOutcome::Idle | ReadOutcome::End => None,
@@ -197,7 +205,7 @@ impl Live {
 fn take_delivery(merge: &mut LiveMerge, input: usize) -> Delivery {
     Delivery {
         batch: merge.take_batch(input),
-        restarts_time: merge.handle_step(input),
+        time_change: merge.handle_step(input),
         now_ns: time_of_day_ns(),
     }
 }

@@ -52,7 +52,8 @@ impl OffloadCheck {
                 status.notice(format!(
                     "{name} gives frames larger than its MTU of {mtu}, as segmentation offload makes, \
                      so packets are fewer and larger than on the wire; \
-                     `ethtool -K {name} gro off lro off gso off tso off` stops that"
+                     `ethtool -K {name} gro off lro off gso off tso off` stops that, \
+                     and a virtual link needs the same at its other end"
                 ));
                 self.has_warned = true;
                 return;

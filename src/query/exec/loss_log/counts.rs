@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::column::time::START;
 
-/// What a span of time has suffered. Of several, the last counts.
+/// What a span of time has suffered. Of several, the worst counts, which is the latest in this list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Damage {
     None,

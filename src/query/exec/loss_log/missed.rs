@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::counts::Damage;
 use super::totals::{LateKey, LossTotals};
 use crate::query::plan::WindowShape;
 
@@ -14,7 +15,9 @@ const MAX_CHECKED_WINDOWS: usize = 100_000;
 
 pub fn is_wholly_lost(totals: &LossTotals, window: Range<i64>) -> bool {
     let counts = totals.counts_within(window);
-    counts.is_some_and(|counts| counts.survived == 0 && counts.lost >= MIN_LOST_PACKETS)
+    counts.is_some_and(|counts| {
+        counts.survived == 0 && counts.lost >= MIN_LOST_PACKETS && counts.damage > Damage::Possible
+    })
 }
 
 /// Whether a later watermark may find such a window.
@@ -48,7 +51,7 @@ pub fn closed_by(totals: &LossTotals, shape: WindowShape, watermark: i64) -> Vec
     for loss in &totals.unseen {
         let span = loss.charged_span();
         let first_window = span.start..span.start.saturating_add(shape.size_ns);
-        if loss.counts_within(&first_window).lost >= MIN_LOST_PACKETS {
+        if loss.is_located && loss.counts_within(&first_window).lost >= MIN_LOST_PACKETS {
             loss_spans.push(span);
         }
     }

@@ -20,9 +20,10 @@ pub use self::counts::{Damage, UnseenLoss};
 
 use self::counts::PacketCounts;
 use self::totals::{LateKey, LossTotals};
+use self::uncounted::HeldTimes;
 #[cfg(feature = "agents")]
 use super::codec::{StateReader, StateWriter};
-use crate::column::time::{END, SECOND_NS};
+use crate::column::time::{END, SECOND_NS, widen};
 use crate::column::{Column, is_rising, leading_count};
 #[cfg(feature = "agents")]
 use crate::error::Result;
@@ -36,6 +37,9 @@ const UNALIGNED_HISTORY_NS: i64 = 86_400 * SECOND_NS;
 
 /// A loss that is no longer than this many panes is shared out among them at once, which keeps later sums quick.
 const MAX_SHARED_PANES: u64 = 16;
+
+/// The most steps of the clock that are remembered at once. The windows of any more are filled.
+const MAX_SKIPPED_SPANS: usize = 256;
 
 pub struct LossLog {
     /// Packets are counted in panes of this length, which no window's edge cuts.
@@ -63,6 +67,12 @@ pub enum Fate {
         share: f64,
     },
     Lost,
+}
+
+/// A late packet's time, and the watermark when it came.
+pub struct LateArrival {
+    pub time: i64,
+    pub watermark: i64,
 }
 
 impl LossLog {
@@ -133,11 +143,16 @@ impl LossLog {
         });
     }
 
-    /// As [`Self::record`], for packets that have all survived in a run that never samples. A late one's time is NULL.
-    pub fn record_unsampled(&self, times: Column, is_sorted: bool) {
+    /// As [`Self::record`], for packets that have all survived in a run that never samples. A late one's time is NULL,
+    /// and none is after `latest`.
+    pub fn record_unsampled(&self, times: Column, is_sorted: bool, latest: i64) {
         let mut totals = self.totals.lock();
         totals.overall.survived += times.len() as u64;
-        totals.uncounted.push(times, is_sorted);
+        totals.uncounted.push(HeldTimes {
+            times,
+            is_sorted,
+            latest,
+        });
         self.count_held_times(&mut totals);
     }
 
@@ -263,14 +278,14 @@ impl LossLog {
         totals.unseen.push(loss);
     }
 
-    /// Counts late packets as lost to the windows that were still open. Each is a time, and the watermark when it came.
-    pub fn record_late(&self, packets: impl Iterator<Item = (i64, i64)>) {
+    /// Counts late packets as lost to the windows that were still open.
+    pub fn record_late(&self, packets: impl Iterator<Item = LateArrival>) {
         // A query with no windows processes late packets like any others.
         if self.pane_ns == END {
             return;
         }
         let mut totals = self.totals.lock();
-        for (time, watermark) in packets {
+        for LateArrival { time, watermark } in packets {
             if time < watermark.saturating_sub(self.history_ns) {
                 continue;
             }
@@ -299,7 +314,23 @@ impl LossLog {
 
     /// Notes that the input has had these positions.
     pub fn record_extent(&self, extent: RangeInclusive<i64>) {
-        self.totals.lock().widen_extent(extent);
+        widen(&mut self.totals.lock().extent, extent);
+    }
+
+    /// Notes that a live clock has stepped over this span.
+    pub fn record_skipped(&self, span: Range<i64>) {
+        let skipped = &mut self.totals.lock().skipped;
+        if skipped.len() < MAX_SKIPPED_SPANS {
+            skipped.push(span);
+        }
+    }
+
+    /// The end of a span that the clock has stepped over, and that overlaps this window.
+    pub fn end_of_skipped(&self, window: &Range<i64>) -> Option<i64> {
+        let totals = self.totals.lock();
+        let mut spans = totals.skipped.iter();
+        let span = spans.find(|span| span.start < window.end && window.start < span.end)?;
+        Some(span.end)
     }
 
     /// The input's first position and its last so far. `None` while it has had none.

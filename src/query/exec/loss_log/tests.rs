@@ -57,12 +57,12 @@ fn a_drop_is_shared_out_once_and_the_windows_within_it_are_named() {
 }
 
 #[test]
-fn a_few_drops_over_a_long_time_name_no_window() {
+fn drops_of_no_known_time_name_no_window() {
     let log = each_second();
     survive(&log, 1, 0);
     log.record_unseen(UnseenLoss {
         is_located: false,
-        ..dropped(5, 0..3_600_000)
+        ..dropped(5_000, 0..60_000)
     });
     assert_eq!(log.damage(second(0)), Damage::Possible);
     assert_eq!(log.damage(START..END), Damage::Dropped);
@@ -80,7 +80,13 @@ fn a_huge_loss_over_a_long_time_is_checked_in_bounded_time() {
 fn a_late_packet_is_lost_only_to_the_windows_that_were_open() {
     let log = log_of("HOP(events, ts, INTERVAL '1' SECOND, INTERVAL '3' SECOND)");
     survive(&log, 3, 2_500);
-    log.record_late([(2_600 * MS, 4_000 * MS)].into_iter());
+    log.record_late(
+        [LateArrival {
+            time: 2_600 * MS,
+            watermark: 4_000 * MS,
+        }]
+        .into_iter(),
+    );
     let kept = [0, 1, 2].map(|start| log.kept(start * SECOND_NS..(start + 3) * SECOND_NS));
     assert_eq!(kept, [1.0, 1.0, 0.75].map(Some));
     assert_eq!(log.kept(START..END), Some(1.0));

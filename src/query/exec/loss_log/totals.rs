@@ -29,6 +29,8 @@ pub struct LossTotals {
     pub has_late: bool,
     /// The input's first position and its last so far.
     pub extent: Option<RangeInclusive<i64>>,
+    /// The spans that a live clock has stepped over. They did not pass, and so were not silent.
+    pub skipped: Vec<Range<i64>>,
     /// Entries before this time may have been dropped.
     pub forgotten_before: i64,
     /// The last watermark. The windows that it closed have been checked for total loss.
@@ -63,6 +65,7 @@ impl Default for LossTotals {
             overall: PacketCounts::default(),
             has_late: false,
             extent: None,
+            skipped: Vec::new(),
             forgotten_before: START,
             checked_to: START,
         }
@@ -72,11 +75,6 @@ impl Default for LossTotals {
 impl LossTotals {
     pub fn has_unplanned_loss(&self) -> bool {
         self.overall.damage != Damage::None || self.has_late
-    }
-
-    pub fn widen_extent(&mut self, more: RangeInclusive<i64>) {
-        let extent = self.extent.take().unwrap_or(more.clone());
-        self.extent = Some(*extent.start().min(more.start())..=*extent.end().max(more.end()));
     }
 
     /// The sum of the panes that start in `span`.
@@ -134,6 +132,7 @@ impl LossTotals {
             is_kept
         });
         self.forgotten_before = forgotten_before;
+        self.skipped.retain(|span| span.end >= horizon);
     }
 
     #[cfg(feature = "agents")]
@@ -142,13 +141,14 @@ impl LossTotals {
             self.panes.entry(pane).or_default().add(counts);
         }
         self.unseen.extend(more.unseen);
+        self.skipped.extend(more.skipped);
         for (key, counts) in more.late {
             self.late.entry(key).or_default().add(counts);
         }
         self.overall.add(more.overall);
         self.has_late |= more.has_late;
         if let Some(extent) = more.extent {
-            self.widen_extent(extent);
+            crate::column::time::widen(&mut self.extent, extent);
         }
         self.forgotten_before = self.forgotten_before.max(more.forgotten_before);
         self.checked_to = self.checked_to.max(more.checked_to);

@@ -14,7 +14,7 @@ pub struct HeldTimes {
     pub times: Column,
     pub is_sorted: bool,
     /// No time is later.
-    latest: i64,
+    pub latest: i64,
 }
 
 #[derive(Default)]
@@ -24,21 +24,9 @@ pub struct UncountedTimes {
 }
 
 impl UncountedTimes {
-    pub fn push(&mut self, times: Column, is_sorted: bool) {
-        let words = times.words();
-        let latest = if is_sorted {
-            words.last().copied()
-        } else {
-            words.iter().copied().max()
-        };
-        if let Some(latest) = latest {
-            self.packets += times.len();
-            self.held.push_back(HeldTimes {
-                times,
-                is_sorted,
-                latest,
-            });
-        }
+    pub fn push(&mut self, held: HeldTimes) {
+        self.packets += held.times.len();
+        self.held.push_back(held);
     }
 
     /// The oldest, if too many are held or if `takes_all`.

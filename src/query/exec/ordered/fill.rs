@@ -1,7 +1,7 @@
 //! Adds a row for each empty window to those of an aggregate that has no keys.
 //!
 //! Only the windows that overlap the input's extent are filled. One that was wholly lost is not known to be empty, and
-//! is not filled either.
+//! is not filled. Nor is one that a live clock has stepped over.
 
 use super::demand::Demand;
 use super::operator::Operator;
@@ -135,8 +135,13 @@ impl Fill {
         let from = self.filled_to.max(*extent.start());
         let to = until.min(extent.end().saturating_add(self.shape.size_ns));
         self.filled_to = from.max(until);
-        for rowtime in self.shape.rowtimes(from..to) {
+        let mut rowtimes = self.shape.rowtimes(from..to);
+        while let Some(rowtime) = rowtimes.next() {
             let window = self.shape.window_of(rowtime);
+            if let Some(end) = log.end_of_skipped(&window) {
+                rowtimes = self.shape.rowtimes(end.max(window.end)..to);
+                continue;
+            }
             if self.gap_windows == MAX_GAP_WINDOWS {
                 self.warn_of_limit(window.start);
                 break;

@@ -282,7 +282,7 @@ fn split_fill(arguments: &[FunctionArg]) -> SqlResult<(&[FunctionArg], Option<Sp
 
 fn wrong_arguments(function: &ast::Ident) -> Diagnostic {
     let hint = "write TUMBLE(tcp, ts, size), HOP(tcp, ts, slide, size) or SESSION(tcp, ts, gap), \
-                with spans such as INTERVAL '10' SECOND";
+                with spans such as INTERVAL '10' SECOND; the first two can end with fill => true";
     Diagnostic::new(format!("{function} doesn't take these arguments"))
         .at(function.span)
         .hint(hint)
