@@ -140,6 +140,25 @@ fn questions_on_connections_run_over_taps_and_their_streams_are_refused() {
 }
 
 #[test]
+fn a_filter_empty_windows_and_views_with_metrics_give_the_rows_of_one_process() {
+    let filled = "SELECT window_start, count(*) AS n, covered() AS covered
+        FROM TUMBLE(packets, ts, INTERVAL '70 milliseconds', fill => true) GROUP BY 1";
+    let served = "CREATE VIEW served WITH (metrics = true) AS
+        SELECT count(*) AS n FROM TUMBLE(packets, ts, INTERVAL '10' SECOND) GROUP BY window_start, dst_port";
+    let flags = ["-e", filled, "-e", served, "--filter", "udp port 53"];
+    let taps = ThreeTaps::start();
+    let expected = taps.rows_of_one_process(&flags);
+    let windows = Vec::from_iter(expected["\"q1\""].iter().map(|row| parse(row)));
+    assert!(windows.iter().any(|window| window["n"] == 0));
+    assert!(windows.iter().any(|window| window["covered"] != 1.0));
+    for placement in [&[][..], &["--host", "t2"]] {
+        let ran = taps.run(&[&flags[..], placement].concat());
+        assert_eq!(ran.status, 0, "{}", ran.stderr);
+        assert_eq!(rows_by_query(&ran.stdout), expected);
+    }
+}
+
+#[test]
 fn moves_lose_and_double_no_row() {
     let flags = [&PACED[..], &["--move-every", "300ms"]].concat();
     let log = assert_same_rows(&ThreeTaps::start(), &flags, |_| {});

@@ -164,6 +164,14 @@ fn what_flink_cannot_express_is_refused_by_name() {
             "SELECT count(*) FROM SESSION(tcp, ts, INTERVAL '1' SECOND) GROUP BY window_start",
             "SESSION",
         ),
+        (
+            "SELECT count(*) FROM TUMBLE(tcp, ts, INTERVAL '1' SECOND, fill => true) GROUP BY window_start",
+            "fill => true",
+        ),
+        (
+            "SELECT covered() FROM TUMBLE(tcp, ts, INTERVAL '1' SECOND) GROUP BY window_start",
+            "covered()",
+        ),
         ("SELECT lag(len) OVER (ORDER BY ts) FROM tcp", "lag()"),
         (
             "SELECT sum(len) OVER (ORDER BY ts) FROM tcp",
