@@ -13,7 +13,8 @@ fn a_flood_is_sampled_and_estimated_and_does_not_end_the_run() {
     let ceiling = ["--max-memory", "8MiB"];
     assert_eq!(weirq(&[&args[..], &ceiling].concat(), b"").status, 1);
 
-    let paced = ["--pps", "20k", "--target-latency", "10s"];
+    // Each worker has values of its own, which must be merged under the ceiling.
+    let paced = ["--pps", "20k", "--target-latency", "10s", "--workers", "2"];
     let (report, ran) = report(&[&args[..], &ceiling, &paced].concat(), b"");
     assert_eq!(ran.status, 0, "{}", ran.stderr);
     let query = &report["queries"][0];

@@ -40,6 +40,11 @@ pub trait Accumulators: Any + Send + Sync {
     /// Merges `other`'s group `from[i]` into the group `into[i]`, for each `i`.
     fn merge(&mut self, other: &dyn Accumulators, from: &[u32], into: &[u32]) -> Result<()>;
 
+    /// Frees the tables that only an update needs. They are made again if one comes.
+    fn drop_buckets(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Keeps only these groups, which rise, and numbers them anew.
     fn retain(&mut self, groups: &[u32]) -> Result<()>;
 

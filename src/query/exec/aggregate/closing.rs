@@ -80,6 +80,7 @@ impl Panes {
         let account = context.account;
         let mut keys = Charged::empty(account);
         for source in &mut sources {
+            source.sealed.partial.drop_buckets()?;
             let source_keys = &mut source.sealed.partial.keys;
             if source.groups.len() == source_keys.rows {
                 keys.absorb(std::mem::replace(source_keys, Charged::empty(account)))?;
@@ -113,6 +114,7 @@ impl Panes {
         let mut largest = open.pop().expect("the pane has an open partial aggregate");
         for mut other in std::mem::take(open) {
             other.index.drop_hash_tables()?;
+            other.partial.drop_buckets()?;
             for groups in ranges(0..other.index.len(), MERGE_SLICE_GROUPS) {
                 (context.pause)();
                 let from = row_list(groups);

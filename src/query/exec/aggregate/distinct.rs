@@ -139,6 +139,10 @@ impl Accumulators for Distinct {
             })
     }
 
+    fn drop_buckets(&mut self) -> Result<()> {
+        self.pairs.index.drop_buckets()
+    }
+
     fn retain(&mut self, groups: &[u32]) -> Result<()> {
         self.inner.retain(groups)?;
         let mut kept = Pairs::new(&self.pairs.account);

@@ -197,6 +197,12 @@ impl PartialAggregate {
         Ok(())
     }
 
+    /// Frees the tables that only an update needs, to leave room for the target of a merge.
+    pub fn drop_buckets(&mut self) -> Result<()> {
+        let mut calls = self.accumulators.iter_mut();
+        calls.try_for_each(|accumulators| accumulators.drop_buckets())
+    }
+
     /// Keeps only the accumulators of these groups, which are numbered anew. For a caller that keeps the keys elsewhere.
     pub fn retain(&mut self, groups: &[u32]) -> Result<()> {
         let mut calls = self.accumulators.iter_mut();
