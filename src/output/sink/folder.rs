@@ -143,8 +143,8 @@ impl Folder {
             if number > 1 && files.is_empty() && !path.exists() {
                 let names = query.outputs.iter().map(|output| printable(&output.name));
                 return Err(Error::usage(format!(
-                    "can't append to {}: its columns are not those of query {}, which are {}; \
-                     move it away, or rename the query",
+                    "can't append to {}: its columns are not those of query {}, which are {}, \
+                     or its first line is no longer as weirq wrote it; move it away, or rename the query",
                     self.file_path(query, 1).display(),
                     query.name,
                     Vec::from_iter(names).join(", ")
