@@ -3,7 +3,7 @@
 Usage: python3 benches/live.py
 
 Needs a release build, tcpdump, what veth.py does, and a quiet machine. The traffic is synthetic, with whole frames. The
-sender runs on the same cores, and the kernel copies each packet to the capture in the sender's time.
+senders run on the same cores, and the kernel copies each packet to the capture in their time.
 """
 
 import json
@@ -17,11 +17,11 @@ from pathlib import Path
 
 from compare import BINARY, FOLDER, call
 from twenty import STREAMS, TWENTY
-from veth import RECEIVER, Veth, veth_pair
+from veth import RECEIVER, Veth, reached_pps, veth_pair
 
-SECONDS, REPEATS = 4, 3
+SECONDS, REPEATS, SENDERS = 4, 3, 2
 
-# From the highest down. None is as fast as the sender can go.
+# From the highest down. None is as fast as the senders can go.
 RATES = (None, 600_000, 500_000, 400_000, 300_000, 200_000, 100_000, 50_000, 25_000)
 
 # The last of tcpdump's ring is handed over after a second.
@@ -48,7 +48,8 @@ class Capturer:
                 assert capture.stderr
                 capture.stderr.readline()
                 before = veth.sent_packets()
-                veth.send(trace, SECONDS, pps).wait()
+                senders = [veth.send(trace, SECONDS, pps and pps // SENDERS) for _ in range(SENDERS)]
+                reached = sum(map(reached_pps, senders))
                 time.sleep(SETTLE_S)
                 capture.terminate()
                 told = capture.stderr.read()
@@ -57,7 +58,7 @@ class Capturer:
                 whole = min(query["processed"] for query in json.loads(report.read_text())["queries"])
             else:
                 whole = int(re.findall(r"(\d+) packets? captured", told)[0])
-        return Trial(sent / SECONDS, whole == sent)
+        return Trial(reached, whole == sent)
 
 
 CAPTURERS = [
@@ -76,13 +77,13 @@ def full_frames() -> Path:
 
 
 def highest_lossless_rate(capturer: Capturer, veth: Veth, trace: Path) -> str:
-    """The first rate at which every trial is lossless, as the least that the sender reached in them."""
+    """The first rate at which every trial is lossless, as the least that the senders reached in them."""
     for pps in RATES:
         trials: list[Trial] = []
         while len(trials) < REPEATS and all(trial.is_lossless for trial in trials):
             trials.append(capturer.trial(veth, trace, pps))
         if all(trial.is_lossless for trial in trials):
-            limit = ", which is all that the sender gives" if pps is None else ""
+            limit = ", which is all that the senders give" if pps is None else ""
             return f"{min(trial.pps for trial in trials):,.0f}{limit}"
     return "none"
 

@@ -129,7 +129,8 @@ def soak(folder: Path, veth: Veth, rounds: int, captures: Sequence[str]) -> list
     """Prints the figures, and returns the faults."""
     steady, flood = steady_traffic(captures), syn_flood()
     queries = shutil.copytree(ROOT / "examples/monitor", folder / "queries")
-    accounts, before_kills = [], {}
+    accounts: list[Counter[str]] = []
+    before_kills: dict[Path, bytes] = {}
     monitor = Monitor(veth, folder)
     try:
         for number in range(rounds):
@@ -149,7 +150,7 @@ def soak(folder: Path, veth: Veth, rounds: int, captures: Sequence[str]) -> list
     status = monitor.process.wait()
 
     files = finished_files(folder)
-    rows = sum(duckdb.sql(f"SELECT count(*), max(hash(t)) FROM '{path}' t").fetchall()[0][0] for path in files)
+    rows = sum(duckdb.execute("SELECT count(*), max(hash(t)) FROM read_parquet(?) t", [str(path)]).fetchall()[0][0] for path in files)
     totals = sum(accounts, Counter[str]())
     print(f"{totals['sent']:,} packets sent, {totals['packets_read']:,} read, {totals['packets_kernel_dropped']:,} dropped "
           f"by the kernel and {totals['packets_late']:,} late; the queries lost {totals['query_lost'] / totals['query_offered']:.2%}")

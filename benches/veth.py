@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +30,12 @@ class Veth:
         """Starts to repeat a trace, with new addresses each time. With no rate, it goes as fast as it can."""
         rate = ["--topspeed"] if pps is None else [f"--pps={pps}", f"--pps-multi={max(1, pps // 2000)}", "--timer=nano"]
         words = ["tcpreplay", "-q", "-K", "--unique-ip", "--no-flow-stats", "--loop=0", f"--duration={seconds}", *rate]
-        return subprocess.Popen(self.command(*words, "-i", SENDER, trace), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        return subprocess.Popen(self.command(*words, "-i", SENDER, trace), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
+def reached_pps(sender: subprocess.Popen[bytes]) -> float:
+    """Waits for a sender, and gives the rate that it reports. It may run past its time to finish the trace."""
+    return float(re.findall(rb"([\d.]+) pps", sender.communicate()[0])[-1])
 
 
 @contextmanager
