@@ -11,7 +11,8 @@ fn a_flood_is_sampled_and_estimated_and_does_not_end_the_run() {
     let input = scratch.write("flood.tcp", flood());
     let args = ["run", "-r", &input, "-e", FLOOD_SOURCES];
     let ceiling = ["--max-memory", "8MiB"];
-    assert_eq!(weirq(&[&args[..], &ceiling].concat(), b"").status, 1);
+    let top_speed = [&args[..], &ceiling, &["--workers", "1"]].concat();
+    assert_eq!(weirq(&top_speed, b"").status, 1);
 
     // Each worker has values of its own, which must be merged under the ceiling.
     let paced = ["--pps", "20k", "--target-latency", "10s", "--workers", "2"];

@@ -97,8 +97,8 @@ pub fn pcap(frames: &[(u64, Vec<u8>)]) -> Vec<u8> {
 pub const FLOOD_PACKETS: u64 = 200_000;
 
 pub const FLOOD_SOURCES: &str =
-    "SELECT estimate(count(DISTINCT src)) AS sources, margin(count(DISTINCT src)) AS margin,
-    estimate(count(*)) AS packets, count(*) AS seen, complete() AS complete FROM tcp";
+    "SELECT estimate(count(DISTINCT src)) AS sources, margin(count(DISTINCT src)) AS sources_margin,
+    estimate(count(*)) AS packets, margin(count(*)) AS packets_margin, count(*) AS seen, complete() AS complete FROM tcp";
 
 /// A text trace in which each packet has a new source.
 pub fn flood() -> String {
@@ -114,15 +114,15 @@ pub fn assert_estimates_flood(row: &serde_json::Value, query: &serde_json::Value
     assert_eq!(row["seen"], query["processed"]);
     assert_eq!(row["complete"], false);
 
-    let error = |name: &str| row[name].as_u64().unwrap().abs_diff(FLOOD_PACKETS);
-    assert!(error("packets") < FLOOD_PACKETS / 5, "{row}");
+    assert!(row["packets"].as_u64() > row["seen"].as_u64(), "{row}");
     // A busy machine may also drop packets, which leaves no margin.
     if query["lost"] == query["lost_by"]["sampled"] {
         // The sample differs from run to run. Three margins are nearly six standard deviations.
-        assert!(
-            error("sources") <= 3 * row["margin"].as_u64().unwrap(),
-            "{row}"
-        );
+        for name in ["sources", "packets"] {
+            let error = row[name].as_u64().unwrap().abs_diff(FLOOD_PACKETS);
+            let margin = row[format!("{name}_margin")].as_u64().unwrap();
+            assert!(error <= 3 * margin, "{row}");
+        }
     }
 }
 
