@@ -37,6 +37,11 @@ impl Error {
         }
     }
 
+    /// The failure for a thread that the system would not start.
+    pub(crate) fn from_spawn(error: impl std::fmt::Display) -> Self {
+        Self::failure(format!("can't start a thread: {error}"))
+    }
+
     /// The failure of a run in which a thread panicked. `panic` is what `catch_unwind` or `join` returned.
     pub(crate) fn from_panic(thread: &str, panic: &(dyn Any + Send)) -> Self {
         let message = match (panic.downcast_ref::<&str>(), panic.downcast_ref::<String>()) {

@@ -50,7 +50,7 @@ impl Signals {
             is_stopping.load(std::sync::atomic::Ordering::Relaxed)
                 || duration.is_some_and(|duration| start.elapsed() >= duration)
         })
-        .map_err(|error| Error::failure(format!("can't start a thread: {error}")))
+        .map_err(Error::from_spawn)
     }
 }
 

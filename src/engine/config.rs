@@ -110,7 +110,7 @@ pub struct Config {
     pub max_memory: Option<u64>,
     /// A pool that the run shares with others. By default it has its own.
     pub pool: Option<Arc<Pool>>,
-    /// How many of a query's wholly lost windows get a warning of their own, here in each minute. All are counted.
+    /// How many of a query's wholly lost windows get a warning of their own in each minute. All are counted.
     pub max_named_windows: u64,
     /// Makes this a tap's run.
     pub outlet: Option<Arc<dyn Outlet>>,

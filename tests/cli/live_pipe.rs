@@ -4,28 +4,19 @@ use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 
 use crate::common::weirq;
-use crate::running::{Running, until};
+use crate::running::{LIVE_PIPE, Running, until};
 use crate::{COUNT, EACH_SECOND, Scratch, assert_has, number, objects, trace};
 
 #[test]
 fn a_quiet_window_closes_by_the_clock() {
-    let mut run = Running::start(&[
-        "run",
-        "-r",
-        "-",
-        "--live",
-        "--tuner",
-        "off",
-        "-e",
-        EACH_SECOND,
-    ]);
+    let mut run = Running::start(&[&LIVE_PIPE[..], &["-e", EACH_SECOND]].concat());
     run.send("7.8 1 2 3 4 5\n7.9 1 2 3 4 5\n");
     assert_eq!(run.prints("\"s\""), r#"{"s":7,"n":2,"kept":1.0}"#);
     assert_eq!(run.finish().stdout.lines().count(), 1);
 }
 
 fn live(flags: &[&str]) -> Running {
-    Running::start(&[&["run", "-r", "-", "--live", "--tuner", "off"], flags].concat())
+    Running::start(&[&LIVE_PIPE, flags].concat())
 }
 
 #[test]
@@ -141,7 +132,7 @@ fn a_second_pipe_whose_clock_is_behind_starts_time_again_only_once() {
 
 #[test]
 fn metrics_are_served_while_other_clients_stall() {
-    let mut run = Running::start(&["run", "-r", "-", "--live", "--tuner", "off", "-e", COUNT]);
+    let mut run = Running::start(&[&LIVE_PIPE[..], &["-e", COUNT]].concat());
     let mut stalled = Vec::from_iter((0..70).map(|_| TcpStream::connect(run.address()).unwrap()));
     stalled[69].write_all(b"GET /met").unwrap();
     run.send(&trace(100));

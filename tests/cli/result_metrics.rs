@@ -4,23 +4,14 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use crate::common::{has_program, weirq};
-use crate::running::{Running, until};
+use crate::running::{LIVE_PIPE, Running, until};
 use crate::{Scratch, assert_has};
 
 /// Windows so long that the clock closes none while a test runs.
 const HOURS: &str = "TUMBLE(tcp, ts, INTERVAL '1' HOUR)";
 
 /// The lateness makes a jump of some hours no step of the clock.
-const LIVE: [&str; 8] = [
-    "run",
-    "-r",
-    "-",
-    "--live",
-    "--tuner",
-    "off",
-    "--lateness",
-    "10h",
-];
+const LATENESS: [&str; 2] = ["--lateness", "10h"];
 
 /// Sends a packet that closes the windows before this hour. No view counts it.
 fn close_before(run: &mut Running, hour: u64) {
@@ -64,7 +55,7 @@ fn the_latest_window_is_served_until_the_next_has_closed() {
         SELECT src, dst_port, count(*) AS n, sum(payload_len) AS bytes, max(dns_id) AS id, first(dst) AS peer
         FROM {HOURS} GROUP BY window_start, src, dst_port HAVING count(*) > 1"
     );
-    let mut run = Running::start(&[&LIVE[..], &["-e", &sql]].concat());
+    let mut run = Running::start(&[&LIVE_PIPE[..], &LATENESS, &["-e", &sql]].concat());
     run.send("1 7 9 3 80 5\n2 7 9 3 80 6\n3 8 9 3 80 1\n3601 8 9 3 53 1\n3602 8 9 3 53 1\n");
     close_before(&mut run, 1);
     let first = [
@@ -96,7 +87,7 @@ fn keys_that_are_the_same_when_joined_are_different_series() {
         "CREATE VIEW v WITH (metrics = true) AS
         SELECT src, dst_port, count(*) AS n FROM {HOURS} GROUP BY window_start, src, dst_port"
     );
-    let mut run = Running::start(&[&LIVE[..], &["-e", &sql]].concat());
+    let mut run = Running::start(&[&LIVE_PIPE[..], &LATENESS, &["-e", &sql]].concat());
     run.send("1 1 9 3 180 5\n2 11 9 3 80 5\n3 11 9 3 80 5\n");
     close_before(&mut run, 1);
     run.reaches("weirq_query_rows_total", 2);
@@ -115,7 +106,7 @@ fn names_and_labels_are_made_safe() {
 ' AS le, 'tcp' AS "1 kind", count(*), count(*) > 0 AS "isUp", max(ts) - min(ts) AS span_seconds
         FROM {HOURS} GROUP BY window_start, src"#
     );
-    let mut run = Running::start(&[&LIVE[..], &["-e", &sql]].concat());
+    let mut run = Running::start(&[&LIVE_PIPE[..], &LATENESS, &["-e", &sql]].concat());
     run.send("1 7 9 3 80 5\n2.5 7 9 3 80 6\n");
     close_before(&mut run, 1);
     run.reaches("weirq_query_rows_total", 1);
@@ -139,7 +130,8 @@ fn rows_over_the_limit_or_with_repeated_labels_are_counted() {
     ];
     let mut run = Running::start(
         &[
-            &LIVE[..],
+            &LIVE_PIPE[..],
+            &LATENESS,
             &["--format", "null", "-e", &views[0], "-e", &views[1]],
         ]
         .concat(),
@@ -172,7 +164,7 @@ fn a_view_that_a_reload_removes_is_no_longer_served() {
         )
     };
     let sql = scratch.write("q.sql", view("old"));
-    let mut run = Running::start(&[&LIVE[..], &["-q", &sql]].concat());
+    let mut run = Running::start(&[&LIVE_PIPE[..], &LATENESS, &["-q", &sql]].concat());
     run.send("1 7 9 3 80 5\n");
     close_before(&mut run, 1);
     comes_to(&run, "weirq_old", &["weirq_old_n 1"]);

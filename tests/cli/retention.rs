@@ -6,7 +6,7 @@ use std::fs::File;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use crate::common::{pcap, weirq};
-use crate::running::{Running, until};
+use crate::running::{LIVE_PIPE, Running, until};
 use crate::{COUNT, Scratch, assert_has, succeeds};
 
 const SOURCES: &str = "SELECT src, payload_len AS n FROM tcp";
@@ -231,19 +231,8 @@ fn append_leaves_a_file_of_other_columns_alone() {
 fn append_finds_the_file_that_a_reload_started() {
     let scratch = Scratch::new();
     let sql = scratch.write("q.sql", SOURCES);
-    let args = [
-        "run",
-        "-r",
-        "-",
-        "--live",
-        "--tuner",
-        "off",
-        "-q",
-        &sql,
-        "-o",
-        &scratch.path(""),
-        "--append",
-    ];
+    let flags = ["-q", &sql, "-o", &scratch.path(""), "--append"];
+    let args = [&LIVE_PIPE[..], &flags].concat();
     let mut run = Running::start(&args);
     run.address();
     scratch.write("q.sql", COUNT);

@@ -12,6 +12,9 @@ use std::time::{Duration, Instant};
 
 use crate::common::{Ran, command};
 
+/// The start of a live run on standard input, with fixed settings.
+pub const LIVE_PIPE: [&str; 6] = ["run", "-r", "-", "--live", "--tuner", "off"];
+
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(180);
 

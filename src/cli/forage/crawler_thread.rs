@@ -55,7 +55,7 @@ impl CrawlerThread {
         let thread = std::thread::Builder::new()
             .name("crawler".into())
             .spawn(work)
-            .map_err(|error| Error::failure(format!("can't start a thread: {error}")))?;
+            .map_err(Error::from_spawn)?;
         Ok(Self {
             events,
             permits,

@@ -11,7 +11,7 @@ use super::packets::{BatchPackets, Place};
 use super::slice::{LatePacket, PacketSlice};
 use super::streams::PacketStream;
 use crate::catalog::{Emit, NUMBER, RowOrder, Source, Stream};
-use crate::column::time::START;
+use crate::column::time::{START, widen};
 use crate::column::{Column, Direction, Selection, Table, order_by};
 use crate::error::Result;
 use crate::input::packet::{ColumnOrigin, PacketColumn};
@@ -143,18 +143,20 @@ impl Batch {
 
     /// The least and the greatest position that it shows the input to have had. `None` if it shows none.
     pub fn extent(&self) -> Option<RangeInclusive<i64>> {
-        let mut ends = Vec::new();
+        let mut extent = None;
         if self.watermark != START {
-            ends.push(self.watermark.saturating_add(self.lateness_ns));
+            let position = self.watermark.saturating_add(self.lateness_ns);
+            extent = Some(position..=position);
         }
         for slice in &self.slices {
             // Untimed packets at the start of an input have no real position.
             let positions = slice.positions();
             let real = &positions[positions.partition_point(|&position| position == START)..];
-            ends.extend(real.first());
-            ends.extend(real.last());
+            if let Some((&first, &last)) = real.first().zip(real.last()) {
+                widen(&mut extent, first..=last);
+            }
         }
-        Some(*ends.iter().min()?..=*ends.iter().max()?)
+        extent
     }
 
     /// Every packet's position, rising.

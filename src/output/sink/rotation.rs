@@ -78,7 +78,7 @@ impl Rotation {
         std::thread::Builder::new()
             .name(THREAD_NAME.into())
             .spawn(work)
-            .map_err(|error| Error::failure(format!("can't start a thread: {error}")))?;
+            .map_err(Error::from_spawn)?;
         Ok(Self(state))
     }
 

@@ -73,7 +73,7 @@ fn compile_each(scripts: &[Script], catalog: &Catalog) -> Result<Vec<Result<Vec<
         .num_threads(scripts.len().clamp(1, cores.min(MAX_THREADS)))
         .stack_size(STACK_BYTES)
         .build()
-        .map_err(|error| Error::failure(format!("can't start a thread: {error}")))?;
+        .map_err(Error::from_spawn)?;
     let mut planned = Vec::new();
     let mut query_count = 0;
     for scripts in scripts.chunks(SCRIPTS_AT_ONCE) {

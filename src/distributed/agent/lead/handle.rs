@@ -98,7 +98,7 @@ impl Lead {
                 mesh.leave();
                 drop(thread_alive);
             })
-            .map_err(|error| Error::failure(format!("can't start a thread: {error}")))?;
+            .map_err(Error::from_spawn)?;
         Ok(Self {
             state,
             config,

@@ -94,7 +94,7 @@ fn spawn_thread(
         .name("member".into())
         .stack_size(STACK_BYTES)
         .spawn(work_and_report)
-        .map_err(|error| Error::failure(format!("can't start a thread: {error}")))
+        .map_err(Error::from_spawn)
 }
 
 /// Returns when the lead has the report, or is gone.
