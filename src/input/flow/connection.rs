@@ -60,6 +60,8 @@ pub struct Details {
     pub retransmissions: u32,
     pub out_of_order: u32,
     pub zero_windows: u32,
+    /// See [`Connection::successor`]: the earliest time of a packet that could have made its SYN a repeat.
+    pub predecessor_since: Option<i64>,
     /// Indexed by [`End`].
     pub holes: [Holes; 2],
     /// There is one only while bytes are being put together or parsed.
@@ -92,6 +94,7 @@ impl Details {
         self.retransmissions == 0
             && self.out_of_order == 0
             && self.zero_windows == 0
+            && self.predecessor_since.is_none()
             && self.holes.iter().all(Holes::is_empty)
             && self.application.is_none()
     }
@@ -138,6 +141,24 @@ impl Connection {
             server_name: None,
             details: None,
         }
+    }
+
+    /// The connection that `packet` begins in place of this one. It has yet to take that packet.
+    ///
+    /// While this one is active, whether a SYN is a repeat depends on this one's own SYN, which may have been missed. So
+    /// the successor's rows depend on as much as this one's do, unless the two SYNs are known to differ.
+    pub fn successor(&self, packet: &Packet<'_>) -> Self {
+        let mut successor = Self::new(packet);
+        let sender = self.direction(packet.from);
+        let has_other_syn = sender.has(Seen::Syn)
+            && packet
+                .tcp
+                .is_some_and(|header| header.data_seq() != sender.first_seq);
+        let is_active = packet.moment.ts.saturating_sub(self.last) < opening::QUIET_NS;
+        if is_active && !has_other_syn {
+            successor.details.get_or_insert_default().predecessor_since = Some(self.since());
+        }
+        successor
     }
 
     #[inline]
@@ -246,7 +267,7 @@ impl Connection {
             .opening
             .take(packet, header, &self.directions, self.client)
         {
-            output.add_handshake(self.key, self.client, handshake);
+            output.add_handshake(self, handshake);
         }
     }
 
@@ -333,7 +354,16 @@ impl Connection {
             Opening::Unseen { .. } => OTHER_IDLE_NS,
             Opening::Waiting { .. } | Opening::Over { .. } => opening::QUIET_NS,
         };
-        self.started.min(self.clock).saturating_sub(lookback_ns)
+        let own_since = self.started.min(self.clock).saturating_sub(lookback_ns);
+        own_since.min(self.predecessor_since())
+    }
+
+    /// The same for the packets of an earlier connection on its ports; [`END`] if none of those matters.
+    pub fn predecessor_since(&self) -> i64 {
+        let details = self.details.as_ref();
+        details
+            .and_then(|details| details.predecessor_since)
+            .unwrap_or(END)
     }
 
     /// The clock time at which it ends, if no packet comes.
@@ -367,7 +397,7 @@ impl Connection {
             let server = &self.directions[self.client.other() as usize];
             if let Some(handshake) = self.opening.give_up(server) {
                 has_failed = handshake.outcome != Outcome::Done && !self.is_reset();
-                output.add_handshake(self.key, self.client, handshake);
+                output.add_handshake(self, handshake);
             }
         }
         let has_ended = has_failed || self.idle_deadline() <= clock;

@@ -177,16 +177,17 @@ impl Output {
         });
     }
 
-    pub fn add_handshake(&mut self, key: Key, client: End, handshake: Handshake) {
+    pub fn add_handshake(&mut self, connection: &Connection, handshake: Handshake) {
         if !self.needs.reads(FlowStream::Handshakes) {
             return;
         }
+        let own_since = handshake.first_syn.saturating_sub(opening::QUIET_NS);
         let head = RowHead {
-            key,
-            client,
+            key: connection.key,
+            client: connection.client,
             ts: handshake.first_syn,
             cause: self.cause,
-            since: handshake.first_syn.saturating_sub(opening::QUIET_NS),
+            since: own_since.min(connection.predecessor_since()),
             // Even a finished one would have the wrong time if its last SYN were lost.
             needs_every_packet: true,
         };

@@ -204,7 +204,12 @@ impl Shard {
                 if !self.slots.get_mut(slot).is_replaced_by(packet) {
                     return slot;
                 }
+                let successor = self.slots.get_mut(slot).successor(packet);
                 self.expire(slot, END);
+                // Its own bytes are counted here, since the caller counts only what the packet adds.
+                self.held
+                    .replace(HeldBytes::default(), successor.held_bytes());
+                return self.slots.insert(hash, successor);
             }
         }
         self.slots.insert(hash, Connection::new(packet))

@@ -89,6 +89,32 @@ fn ports_that_are_used_again_during_a_dip_give_no_retransmission() {
 }
 
 #[test]
+fn a_repeated_syn_starts_no_connection_where_the_first_was_missed() {
+    let mut capture = Capture::default();
+    for port in 2000..2100 {
+        let web = path(&format!("10.0.0.1:{port}"), "10.0.0.2:80");
+        capture.connect(0, web).connect(20_000, web);
+        for second in 1..20 {
+            capture.tcp(1000 * second, web, ".", second as u32, 1, 1);
+        }
+    }
+    capture.0.sort_by_key(|(ns, _)| *ns);
+    let trace = capture.pcap();
+    for query in [
+        "handshakes ts client_port rtt",
+        "connections started client_port client_packets",
+    ] {
+        let all = rows_with(&trace, query, |_| Fate::Sampled(1.0));
+        assert_eq!(all.len(), 100);
+        let some = rows_with(&trace, query, |ms| {
+            Fate::Sampled(if ms < 1000 { 0.3 } else { 1.0 })
+        });
+        assert!(!some.is_empty(), "{query}");
+        assert!(some.iter().all(|row| all.contains(row)), "{query}");
+    }
+}
+
+#[test]
 fn weights_add_up_to_about_the_whole() {
     let share_at = |ms| Fate::Sampled(if ms < 20_000 { 0.4 } else { 0.8 });
     let weights = rows_with(&traffic(), "connections (weight)", share_at);
