@@ -33,6 +33,8 @@ pub fn keep_freed_pages_longer() {
         mimalloc::sys::mi_option_arena_purge_mult,
         TIMED_RUN_PURGE_DELAYS,
     );
+    // The pages that start-up has freed have set a timer by the old delay. It would return all that are free when it fires.
+    mimalloc::collect(true);
 }
 
 pub struct ResidentCheck {
