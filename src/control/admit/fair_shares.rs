@@ -50,6 +50,15 @@ impl Need {
     pub fn saturates(self, available: f64) -> bool {
         self.whole() > available && self.fixed > MAX_FIXED_PART * available
     }
+
+    /// Its fixed time, but no more than it could have without saturating `available`.
+    pub fn capped_fixed(self, available: f64) -> f64 {
+        if self.saturates(available) {
+            MAX_FIXED_PART * available
+        } else {
+            self.fixed
+        }
+    }
 }
 
 /// The share of each query, such that their work on sampled rows takes `budget` in all.

@@ -7,8 +7,8 @@
 //! follow only the costs, for as long as those that are sampled by packet can take the corrections. Next come those that
 //! can defer work instead of cutting keys.
 //!
-//! Decoding and filtering come before sampling. If they alone take nearly all of the time, the priority is *saturated*:
-//! nothing is sampled, and its queries drop whole batches, the same ones as far as they can.
+//! Decoding and filtering come before sampling. If they alone take nearly all of the time for a while, the priority is
+//! *saturated*: nothing is sampled, and its queries drop whole batches, the same ones as far as they can.
 
 use super::fair_shares::{Need, fair_shares, total};
 use super::query_share::{QueryShare, SampleUnit};
@@ -25,6 +25,10 @@ const PATIENCE_WHILE_PARKED_NS: u64 = 200_000_000;
 /// An overload is over when nothing has been sampled for this long. Near capacity it would otherwise start afresh many
 /// times a second, and miss the target each time.
 const OVERLOAD_MEMORY_NS: u64 = 300_000_000;
+
+/// Unless a priority is late, its costs must have called for saturation for this long. They can triple for some tens of
+/// milliseconds, as when a run first touches its memory, and each dropped batch costs seconds of rows and margins.
+const SATURATION_PATIENCE_NS: u64 = 200_000_000;
 
 /// A priority that is saturated already, or is late, counts as saturated if it would be with this part of its time.
 const NEAR_SATURATION_PART: f64 = 0.7;
@@ -134,11 +138,19 @@ impl Priority<'_> {
         let now_ns = self.goal.now_ns;
         let was_saturated = self.queries.iter().any(|query| query.is_saturated(now_ns));
         let need = total(self.needs.iter().copied());
-        let is_saturated = if was_saturated || (is_overloaded && self.is_late()) {
+        let is_urgent = was_saturated || (is_overloaded && self.is_late());
+        let lacks_time = if is_urgent {
             need.whole() > self.available && need.saturates(NEAR_SATURATION_PART * self.available)
         } else {
             is_overloaded && need.saturates(self.available)
         };
+        let mut has_lasted = false;
+        for query in &mut self.queries {
+            let since_ns = query.lacks_time_since_ns.unwrap_or(now_ns);
+            query.lacks_time_since_ns = lacks_time.then_some(since_ns);
+            has_lasted |= now_ns - since_ns >= SATURATION_PATIENCE_NS;
+        }
+        let is_saturated = lacks_time && (is_urgent || has_lasted);
         if is_saturated {
             for query in &mut self.queries {
                 query.saturated_at_ns = Some(now_ns);
@@ -240,7 +252,9 @@ impl Priority<'_> {
     /// a correction that brings the backlog to the buffer's size.
     fn overload_shares(&mut self) -> Vec<f64> {
         let all = total(self.needs.iter().copied());
-        let steady_budget = self.available - all.fixed;
+        // While saturation is in doubt, the sampled rows keep some time. A share by key would be slow to rise again.
+        let fixed = all.capped_fixed(self.available);
+        let steady_budget = self.available - fixed;
         let mut shares = fair_shares(&self.needs, steady_budget);
 
         // A query whose ordered stage is its limit is behind for a reason of its own, and is corrected alone.
@@ -264,7 +278,7 @@ impl Priority<'_> {
             }
         }
 
-        let budget_for = |backlog_ns| self.available * self.correction(backlog_ns) - all.fixed;
+        let budget_for = |backlog_ns| self.available * self.correction(backlog_ns) - fixed;
         let tolerance_ns = f64::min(
             KEY_TOLERANCE_BUFFERS * self.kept_backlog_ns(),
             KEY_TOLERANCE_PART_OF_TARGET * self.goal.target_ns as f64,

@@ -62,6 +62,8 @@ pub struct QueryShare {
     pub behind_since_ns: Option<u64>,
     /// When any query of its priority was last sampled.
     pub sampled_at_ns: Option<u64>,
+    /// Since when the costs have said, with no break, that sampling can't make room for its priority.
+    pub lacks_time_since_ns: Option<u64>,
     /// When its priority was last saturated.
     pub saturated_at_ns: Option<u64>,
     /// The part of the recent packets that were in batches which it did not drop.
@@ -82,6 +84,7 @@ impl QueryShare {
             max_key_share: 1.0,
             behind_since_ns: None,
             sampled_at_ns: None,
+            lacks_time_since_ns: None,
             saturated_at_ns: None,
             kept_batches: 1.0,
         }

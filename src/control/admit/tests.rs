@@ -133,6 +133,16 @@ fn shares(fixed_us: f64, sampled_us: f64, stall_ms: u64) -> Vec<f64> {
 }
 
 fn shares_by(unit: SampleUnit, fixed_us: f64, sampled_us: f64, stall_ms: u64) -> Vec<f64> {
+    shares_at_costs(unit, |_| fixed_us, sampled_us, stall_ms)
+}
+
+/// The same, where the cost before sampling depends on the time in milliseconds.
+fn shares_at_costs(
+    unit: SampleUnit,
+    fixed_us_at: impl Fn(u64) -> f64,
+    sampled_us: f64,
+    stall_ms: u64,
+) -> Vec<f64> {
     let mut admission = admission(SAMPLING, &[1], 1_000, 1);
     admission.open(0, 1, unit);
     let mut waiting = 0;
@@ -148,6 +158,7 @@ fn shares_by(unit: SampleUnit, fixed_us: f64, sampled_us: f64, stall_ms: u64) ->
         if (1_000..1_000 + stall_ms).contains(&now_ms) {
             continue;
         }
+        let fixed_us = fixed_us_at(now_ms);
         let done = waiting.min((10_000.0 / (fixed_us + share * sampled_us)) as u64);
         waiting -= done;
         let sampled_ns = done as f64 * share * sampled_us * 1e3;
@@ -185,6 +196,13 @@ fn batches_are_dropped_whole_only_if_sampling_cannot_make_room() {
     let shares = shares(16.0, 20.0, 0);
     let dropped = shares[100..].iter().filter(|&&share| share == 0.0).count();
     assert!((135..155).contains(&dropped), "{dropped} of 200");
+}
+
+#[test]
+fn costs_that_are_high_only_at_the_start_drop_no_batch_and_leave_a_useful_share() {
+    let fixed_us_at = |now_ms| if now_ms < 80 { 11.0 } else { 4.0 };
+    let shares = shares_at_costs(SampleUnit::Connection, fixed_us_at, 20.0, 0);
+    assert!(shares.iter().all(|&share| share > 0.05), "{shares:?}");
 }
 
 #[test]
