@@ -116,10 +116,14 @@ impl Index {
             });
         }
         if self.packed.is_none() {
-            self.extents = words.iter().map(Extent::new).collect();
+            self.extents.clear();
         }
-        for (extent, column) in self.extents.iter_mut().zip(&words) {
-            extent.include(column);
+        for (position, column) in words.iter().enumerate() {
+            let has_codes = self.layouts[position] != Layout::Words;
+            if position == self.extents.len() {
+                self.extents.push(Extent::new(column, has_codes));
+            }
+            self.extents[position].include(column, has_codes);
         }
 
         let packed = match self.packed.take() {

@@ -2,12 +2,16 @@
 //!
 //! Each column has a field for the bits in which its word differs from the column's *base*, and a bit that marks NULL if
 //! it needs one. No field crosses from one lane into the next.
+//!
+//! Codes lie far from the other words. So in a column that has them, a field's lowest bit says whether it holds a code, and
+//! the rest is then the code's place. Two addresses of one site so fit in one lane, though some are IPv6.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use multiversion::multiversion;
 
-use crate::column::{Column, Table};
+use crate::column::{Column, FIRST_CODE, Table};
 
 /// Keys are packed and looked up this many at a time. They then stay in the nearest cache.
 pub const BLOCK_ROWS: usize = 128;
@@ -26,16 +30,24 @@ pub struct Packing {
 /// What a column of words has held.
 #[derive(Clone, Copy)]
 pub struct Extent {
-    /// One of its words. Addresses and times have their high bits in common, and those need no room.
-    base: i64,
-    /// The bits in which any word differs from that.
+    origin: Origin,
+    /// The bits that are set in any word's difference from that.
     differences: i64,
     has_nulls: bool,
 }
 
+/// What a column's words are told apart from.
+#[derive(Clone, Copy, PartialEq)]
+struct Origin {
+    /// One of its words that is no code. Addresses and times have their high bits in common, and those need no room.
+    base: i64,
+    /// If so, no word is negative.
+    has_codes: bool,
+}
+
 #[derive(Clone)]
 struct ColumnFields {
-    base: i64,
+    origin: Origin,
     word: Field,
     null: Option<Field>,
 }
@@ -48,18 +60,48 @@ struct Field {
     bits: u32,
 }
 
+impl Origin {
+    #[inline(always)]
+    fn difference(self, word: i64) -> i64 {
+        if !self.has_codes {
+            return word ^ self.base;
+        }
+        let of_code = (word - FIRST_CODE) << 1 | 1;
+        select_unpredictable(word >= FIRST_CODE, of_code, (word ^ self.base) << 1)
+    }
+
+    #[inline(always)]
+    fn word(self, difference: i64) -> i64 {
+        if !self.has_codes {
+            return difference ^ self.base;
+        }
+        let rest = difference >> 1;
+        select_unpredictable(difference & 1 == 1, FIRST_CODE + rest, rest ^ self.base)
+    }
+}
+
 impl Extent {
     /// That of no rows, for words like those of `column`.
-    pub fn new(column: &Column) -> Self {
+    pub fn new(column: &Column, has_codes: bool) -> Self {
+        let mut words = column.words().iter().copied();
+        let base = words.find(|&word| !has_codes || word < FIRST_CODE);
         Self {
-            base: column.words().first().copied().unwrap_or(0),
+            origin: Origin {
+                base: base.unwrap_or(0),
+                has_codes,
+            },
             differences: 0,
             has_nulls: false,
         }
     }
 
-    pub fn include(&mut self, column: &Column) {
-        self.differences |= differences(column.words(), self.base);
+    /// `has_codes` says whether this column, or any that was included before, can have codes.
+    pub fn include(&mut self, column: &Column, has_codes: bool) {
+        if has_codes && !self.origin.has_codes {
+            self.origin.has_codes = true;
+            self.differences <<= 1;
+        }
+        self.differences |= differences(column.words(), self.origin);
         self.has_nulls |= column.valid().is_some();
     }
 
@@ -75,10 +117,10 @@ impl Extent {
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn differences(words: &[i64], base: i64) -> i64 {
+fn differences(words: &[i64], origin: Origin) -> i64 {
     let mut all_bits = 0;
-    for word in words {
-        all_bits |= word ^ base;
+    for &word in words {
+        all_bits |= origin.difference(word);
     }
     all_bits
 }
@@ -111,7 +153,7 @@ impl Packing {
             let words_in_lane = word_lanes.iter().filter(|&&other| other == lane).count();
             let spare_bits = (u64::BITS - used_bits[lane]) / words_in_lane as u32;
             columns.push(ColumnFields {
-                base: extent.base,
+                origin: extent.origin,
                 word: field(lane, extent.bits() + spare_bits),
                 null: null_lane.map(|lane| field(lane, 1)),
             });
@@ -122,10 +164,12 @@ impl Packing {
         }
     }
 
-    /// Whether it has room for columns of these extents, which have the bases that it was made for.
+    /// Whether it has room for columns of these extents.
     pub fn holds(&self, extents: &[Extent]) -> bool {
         self.columns.iter().zip(extents).all(|(fields, extent)| {
-            extent.bits() <= fields.word.bits && (fields.null.is_some() || !extent.has_nulls)
+            extent.origin == fields.origin
+                && extent.bits() <= fields.word.bits
+                && (fields.null.is_some() || !extent.has_nulls)
         })
     }
 
@@ -139,11 +183,11 @@ impl Packing {
 
     /// Packs some rows of columns of words, at most a block, into the start of each lane.
     pub fn pack(&self, columns: &[Column], rows: Range<usize>, block: &mut [Lane]) {
-        for (ColumnFields { base, word, null }, column) in self.columns.iter().zip(columns) {
+        for (ColumnFields { origin, word, null }, column) in self.columns.iter().zip(columns) {
             put_words(
                 &mut block[word.lane],
                 &column.words()[rows.clone()],
-                *base,
+                *origin,
                 word.shift,
             );
             let Some(null) = null else {
@@ -161,7 +205,7 @@ impl Packing {
         }
     }
 
-    /// For each of `keys`, a word that sorts as its columns do, with NULLs last.
+    /// For each of `keys`, a word that sorts as its columns do, with NULLs last. No column may have codes.
     pub fn ordered_words(&self, keys: &[u64], extents: &[Extent]) -> Vec<i64> {
         let mut words = vec![0; keys.len() / self.lanes];
         let blocks = keys.chunks(BLOCK_ROWS * self.lanes);
@@ -178,7 +222,7 @@ impl Packing {
                 if let Some(null) = fields.null {
                     append(null, 1, 0);
                 }
-                append(fields.word, extent.bits(), fields.base);
+                append(fields.word, extent.bits(), fields.origin.base);
             }
         }
         words
@@ -194,9 +238,9 @@ impl Packing {
         let columns = self
             .columns
             .iter()
-            .map(|&ColumnFields { base, word, null }| {
+            .map(|&ColumnFields { origin, word, null }| {
                 let valid = null.map(|null| read(null).map(|bit| bit == 0).collect());
-                Column::with_nulls(read(word).map(|bits| bits ^ base).collect(), valid)
+                Column::with_nulls(read(word).map(|bits| origin.word(bits)).collect(), valid)
             });
         Table::new(keys.len() / self.lanes, columns.collect())
     }
@@ -204,9 +248,9 @@ impl Packing {
 
 /// A lane's first field has no shift, and replaces what the lane held.
 #[multiversion(targets("x86_64+avx2"))]
-fn put_words(lane: &mut Lane, words: &[i64], base: i64, shift: u32) {
+fn put_words(lane: &mut Lane, words: &[i64], origin: Origin, shift: u32) {
     let kept_bits = if shift == 0 { 0 } else { u64::MAX };
     for (key, &word) in lane.iter_mut().zip(words) {
-        *key = *key & kept_bits | ((word ^ base) as u64) << shift;
+        *key = *key & kept_bits | (origin.difference(word) as u64) << shift;
     }
 }
