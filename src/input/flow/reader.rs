@@ -145,6 +145,11 @@ impl Reading {
         let by_table: usize = by_table
             .map(|(&count, is_needed)| if is_needed { count } else { 0 })
             .sum();
+        let table_shares = self.step.input.sample.shares;
+        let is_table_wider = |class: usize| is_needed[class] && table_shares[class] > share;
+        if !(0..is_needed.len()).any(is_table_wider) {
+            return by_table;
+        }
         let bound = RankBound::of(share);
         let is_left_out =
             |entry: &&Entry| is_needed[entry.class as usize] & !entry.hash.is_within(bound);

@@ -11,7 +11,8 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use super::packing::BLOCK_ROWS;
 use super::slots::Slots;
 use crate::column::{
-    Builder, Cell, Column, Dictionary, FIRST_CODE, place_of_code, rows_in, rows_of_codes,
+    Builder, Cell, Column, Dictionary, FIRST_CODE, place_of_code, replace_codes, rows_in,
+    rows_of_codes,
 };
 use crate::query::exec::charged::Measured;
 
@@ -19,8 +20,8 @@ use crate::query::exec::charged::Measured;
 const SHORT_LANES: usize = 4;
 const SHORT_BYTES: usize = SHORT_LANES * size_of::<u64>();
 
-/// In place of the offset of a string that no row has had.
-const NOT_CODED: i64 = i64::MIN;
+/// In place of the word of a string that no row has had.
+const NOT_CODED: i64 = -1;
 
 #[derive(Default)]
 pub struct StringCodes {
@@ -31,10 +32,9 @@ pub struct StringCodes {
     /// Their places there, by their hashes.
     long_places: HashTable<u32>,
     hasher: DefaultHashBuilder,
-    /// The last column's dictionary, which can't change while this refers to it.
+    /// The last column's dictionary, which can't change while this refers to it, and the word for each of its strings.
     last_dictionary: Weak<Dictionary>,
-    /// What to add to a word of that column: 0 for one that is no code, and then an offset for each string's code.
-    last_offsets: Vec<i64>,
+    last_words: Vec<i64>,
 }
 
 /// A string's kind, and its number among those of that kind.
@@ -94,7 +94,7 @@ impl StringCodes {
     pub fn drop_hash_tables(&mut self) {
         self.long_places = HashTable::new();
         self.last_dictionary = Weak::new();
-        self.last_offsets = Vec::new();
+        self.last_words = Vec::new();
         if let Some(short) = &mut self.short {
             short.drop_buckets();
         }
@@ -110,33 +110,27 @@ impl StringCodes {
         // A source and a destination share a dictionary, and so share the work on its strings.
         if self.last_dictionary.as_ptr() != Arc::as_ptr(dictionary) {
             self.last_dictionary = Arc::downgrade(dictionary);
-            self.last_offsets = vec![NOT_CODED; 1 + dictionary.len()];
-            self.last_offsets[0] = 0;
+            self.last_words = vec![NOT_CODED; dictionary.len()];
         }
-        // Codes and other words alternate at random, so no loop over the rows has a branch.
-        let entry_of = |word: i64| (word - (FIRST_CODE - 1)).max(0) as usize;
-        let mut is_wanted = vec![false; self.last_offsets.len()];
-        for &word in words {
-            is_wanted[entry_of(word)] = true;
+        let mut words = words.to_vec();
+        let rows = rows_of_codes(&words);
+        let mut is_wanted = vec![false; dictionary.len()];
+        for &row in &rows {
+            is_wanted[(words[row as usize] - FIRST_CODE) as usize] = true;
         }
-        for (is_wanted, &offset) in is_wanted.iter_mut().zip(&self.last_offsets) {
-            *is_wanted &= offset == NOT_CODED;
+        for (is_wanted, &word) in is_wanted.iter_mut().zip(&self.last_words) {
+            *is_wanted &= word == NOT_CODED;
         }
-        let wanted = rows_in(&is_wanted[1..]);
+        let wanted = rows_in(&is_wanted);
         let string_at = |&place: &u32| Cell::Bytes(dictionary.string(place as usize));
         for (&place, word) in wanted
             .iter()
             .zip(self.words_of(wanted.iter().map(string_at)))
         {
-            self.last_offsets[1 + place as usize] = word - (FIRST_CODE + i64::from(place));
+            self.last_words[place as usize] = word;
         }
-        let offsets = &self.last_offsets[..];
-        column.with_words(
-            words
-                .iter()
-                .map(|&word| word + offsets[entry_of(word)])
-                .collect(),
-        )
+        replace_codes(&mut words, &rows, &self.last_words);
+        column.with_words(words)
     }
 
     fn words_of<'a>(&mut self, cells: impl ExactSizeIterator<Item = Cell<'a>>) -> Vec<i64> {
@@ -269,6 +263,6 @@ impl Measured for StringCodes {
         self.short.as_ref().map_or(0, Slots::resident_bytes)
             + self.long.heap_bytes()
             + self.long_places.allocation_size()
-            + self.last_offsets.resident_bytes()
+            + self.last_words.resident_bytes()
     }
 }
