@@ -166,6 +166,7 @@ impl Connection {
         output: &mut Output,
         act: impl FnOnce(&mut Reassembler, &mut Inlet<'_, '_>),
     ) {
+        let since = self.since();
         let Some(Details {
             application: Some(Application::Tcp(conversation)),
             ..
@@ -181,6 +182,7 @@ impl Connection {
         let mut inlet = Inlet {
             dispatcher: &mut conversation.dispatcher,
             key: &self.key,
+            since,
             from,
             learned: &mut learned,
             output,
@@ -237,7 +239,7 @@ impl Connection {
                 .server_name()
                 .map(|name| output.server_names.share(name));
         }
-        output.add_findings(self.key, self.client);
+        output.add_findings(self.key, self.client, self.since());
     }
 
     fn read_dns(&mut self, message: DnsMessage<'_>, packet: &Packet<'_>, output: &mut Output) {
@@ -263,7 +265,7 @@ impl Connection {
         if let Some(Application::Dns(lookups)) = application {
             lookups[asker as usize].take(message, packet.moment, &mut output.findings);
         }
-        output.add_findings(self.key, asker);
+        output.add_findings(self.key, asker, END);
         self.drop_application_if_idle();
     }
 
@@ -286,7 +288,7 @@ impl Connection {
             Some(Application::Dns(lookups)) => {
                 for asker in End::BOTH {
                     lookups[asker as usize].expire(clock, &mut output.findings);
-                    output.add_findings(self.key, asker);
+                    output.add_findings(self.key, asker, END);
                 }
             }
             Some(Application::Quic(quic)) => {
@@ -296,7 +298,7 @@ impl Connection {
                         .server_name()
                         .map(|name| output.server_names.share(name));
                 }
-                output.add_findings(self.key, self.client);
+                output.add_findings(self.key, self.client, self.since());
             }
         }
         if clock == END {

@@ -60,8 +60,8 @@ pub struct Details {
     pub retransmissions: u32,
     pub out_of_order: u32,
     pub zero_windows: u32,
-    /// See [`Connection::successor`]: the earliest time of a packet that could have made its SYN a repeat.
-    pub predecessor_since: Option<i64>,
+    /// If its ports were in use just before its SYN: the earliest time of a packet that could have changed where it starts.
+    pub earlier_since: Option<i64>,
     /// Indexed by [`End`].
     pub holes: [Holes; 2],
     /// There is one only while bytes are being put together or parsed.
@@ -94,7 +94,7 @@ impl Details {
         self.retransmissions == 0
             && self.out_of_order == 0
             && self.zero_windows == 0
-            && self.predecessor_since.is_none()
+            && self.earlier_since.is_none()
             && self.holes.iter().all(Holes::is_empty)
             && self.application.is_none()
     }
@@ -146,19 +146,30 @@ impl Connection {
     /// The connection that `packet` begins in place of this one. It has yet to take that packet.
     ///
     /// While this one is active, whether a SYN is a repeat depends on this one's own SYN, which may have been missed. So
-    /// the successor's rows depend on as much as this one's do, unless the two SYNs are known to differ.
+    /// the successor's rows depend on this one's packets too.
     pub fn successor(&self, packet: &Packet<'_>) -> Self {
         let mut successor = Self::new(packet);
+        if packet.moment.ts.saturating_sub(self.last) >= opening::QUIET_NS {
+            return successor;
+        }
         let sender = self.direction(packet.from);
         let has_other_syn = sender.has(Seen::Syn)
             && packet
                 .tcp
-                .is_some_and(|header| header.data_seq() != sender.first_seq);
-        let is_active = packet.moment.ts.saturating_sub(self.last) < opening::QUIET_NS;
-        if is_active && !has_other_syn {
-            successor.details.get_or_insert_default().predecessor_since = Some(self.since());
-        }
+                .is_some_and(|header| header.is_syn() && header.data_seq() != sender.first_seq);
+        // A SYN that differs settles it, whatever came before this one's.
+        successor.depend_from(if has_other_syn {
+            self.started
+        } else {
+            self.since()
+        });
         successor
+    }
+
+    /// Notes that a packet from this time on could have changed where it starts.
+    fn depend_from(&mut self, since: i64) {
+        let since = since.min(self.earlier_since());
+        self.details.get_or_insert_default().earlier_since = Some(since);
     }
 
     #[inline]
@@ -170,13 +181,21 @@ impl Connection {
     #[inline]
     pub fn is_replaced_by(&self, packet: &Packet<'_>) -> bool {
         let sender = self.direction(packet.from);
-        if sender.packets.checked_add(packet.frames).is_none() {
+        if sender.packets.checked_add(packet.frames).is_none() || self.has_given_up() {
             return true;
         }
         match packet.tcp {
             Some(header) if header.is_syn() && !header.is_rst() => !self.owns_syn(packet, header),
             _ => false,
         }
+    }
+
+    /// Whether its opening has failed with no reset. It then takes no more packets, and stays only until it has been quiet,
+    /// to be the predecessor of any that they begin.
+    #[inline]
+    fn has_given_up(&self) -> bool {
+        matches!(self.opening, Opening::Over { outcome, .. } if outcome != Outcome::Done)
+            && !self.is_reset()
     }
 
     fn owns_syn(&self, packet: &Packet<'_>, header: TcpHeader) -> bool {
@@ -202,6 +221,9 @@ impl Connection {
         let is_young = packet.moment.ts.saturating_sub(self.started) < opening::QUIET_NS;
         if is_waiting {
             true
+        } else if sender.has(Seen::Rst) && packet.moment.ts > self.last {
+            // This end reset an earlier connection, of which nothing else was seen.
+            false
         } else if sender.has(Seen::Seq) {
             is_young && follows(sender.first_seq)
         } else {
@@ -247,11 +269,16 @@ impl Connection {
         if matches!(self.opening, Opening::Over { .. }) {
             return;
         }
-        let sender = &mut self.directions[packet.from as usize];
         if header.is_syn() && !header.is_rst() {
             if matches!(self.opening, Opening::Unseen { .. }) {
                 self.client = likely_client(packet);
+                // The packets that seem to have overtaken it could be the last of a connection that was missed.
+                let peer = self.direction(packet.from.other());
+                if self.direction(packet.from).packets > packet.frames || peer.packets > 0 {
+                    self.depend_from(self.since());
+                }
             }
+            let sender = &mut self.directions[packet.from as usize];
             if sender.has(Seen::Syn) && header.data_seq() != sender.first_seq {
                 sender.set(Seen::Seq, false);
             }
@@ -355,14 +382,14 @@ impl Connection {
             Opening::Waiting { .. } | Opening::Over { .. } => opening::QUIET_NS,
         };
         let own_since = self.started.min(self.clock).saturating_sub(lookback_ns);
-        own_since.min(self.predecessor_since())
+        own_since.min(self.earlier_since())
     }
 
     /// The same for the packets of an earlier connection on its ports; [`END`] if none of those matters.
-    pub fn predecessor_since(&self) -> i64 {
+    pub fn earlier_since(&self) -> i64 {
         let details = self.details.as_ref();
         details
-            .and_then(|details| details.predecessor_since)
+            .and_then(|details| details.earlier_since)
             .unwrap_or(END)
     }
 
@@ -373,6 +400,7 @@ impl Connection {
             _ if self.key.proto != TCP => OTHER_IDLE_NS,
             // The opening's own deadline comes first.
             Opening::Waiting { .. } => TCP_IDLE_NS,
+            _ if self.has_given_up() => opening::QUIET_NS,
             _ if self.is_reset() || self.is_shut() => CLOSED_IDLE_NS,
             _ if self.has_finished() => CLOSING_IDLE_NS,
             // It has been quiet for long enough already.
@@ -392,15 +420,13 @@ impl Connection {
 
     /// Gives up what is due by `clock`, and says whether the connection has ended. With [`END`] it always has.
     pub fn expire(&mut self, clock: i64, output: &mut Output) -> bool {
-        let mut has_failed = false;
         if self.opening.deadline(self.clock, self.is_reset()) <= clock {
             let server = &self.directions[self.client.other() as usize];
             if let Some(handshake) = self.opening.give_up(server) {
-                has_failed = handshake.outcome != Outcome::Done && !self.is_reset();
                 output.add_handshake(self, handshake);
             }
         }
-        let has_ended = has_failed || self.idle_deadline() <= clock;
+        let has_ended = self.idle_deadline() <= clock;
         self.expire_application(if has_ended { END } else { clock }, output);
         has_ended
     }

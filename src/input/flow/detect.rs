@@ -61,6 +61,8 @@ struct Prefix {
 pub struct Inlet<'a, 'b> {
     pub dispatcher: &'a mut Dispatcher,
     pub key: &'a Key,
+    /// The connection depends on no packet from before this time.
+    pub since: i64,
     pub from: End,
     pub learned: &'a mut Learned<'b>,
     pub output: &'a mut Output,
@@ -241,7 +243,8 @@ impl Inlet<'_, '_> {
             return;
         };
         let parser = &parsing.parser;
-        self.output.add_findings(*self.key, parsing.client);
+        self.output
+            .add_findings(*self.key, parsing.client, self.since);
         let mut is_done = parser.is_done();
         if parser.has_seen_message() {
             *self.learned.service = Some(parsing.service);

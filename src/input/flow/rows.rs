@@ -7,12 +7,9 @@ use super::needs::{Needs, dns_end};
 use super::opening::{self, Handshake};
 use super::streams::FlowStream;
 use crate::column::KeyHash;
-use crate::column::time::{END, SECOND_NS, START};
+use crate::column::time::{END, START};
 use crate::input::packet::TCP;
-use crate::input::protocol::{DNS_QUIET_NS, Findings, Hello, Lookup, Moment, Request};
-
-/// A message that was sent this long before a row's first packet could have been what that one repeats.
-pub const REPEAT_LOOKBACK_NS: i64 = 10 * SECOND_NS;
+use crate::input::protocol::{Findings, Hello, Lookup, Moment, Request};
 
 /// What the rows of every stream have.
 #[derive(Clone, Copy)]
@@ -187,7 +184,7 @@ impl Output {
             client: connection.client,
             ts: handshake.first_syn,
             cause: self.cause,
-            since: own_since.min(connection.predecessor_since()),
+            since: own_since.min(connection.earlier_since()),
             // Even a finished one would have the wrong time if its last SYN were lost.
             needs_every_packet: true,
         };
@@ -197,9 +194,10 @@ impl Output {
         });
     }
 
-    /// Makes rows of the findings, which are of the connection with this key.
+    /// Makes rows of the findings, which are of the connection with this key. They depend on its packets from `since`.
+    /// That is [`END`] for lookups in datagrams, which don't depend on one another.
     #[inline]
-    pub fn add_findings(&mut self, key: Key, client: End) {
+    pub fn add_findings(&mut self, key: Key, client: End, since: i64) {
         let Findings {
             lookups,
             hellos,
@@ -210,25 +208,25 @@ impl Output {
             return;
         }
         let cause = self.cause;
-        let head = |first: Moment, lookback_ns: i64, is_answered: bool| RowHead {
+        let head = |first: Moment, since: i64, is_answered: bool| RowHead {
             key,
             client,
             ts: first.ts,
             cause,
-            since: first.clock.saturating_sub(lookback_ns),
+            since,
             needs_every_packet: !is_answered,
         };
         let needs = self.needs;
         for data in lookups.drain(..).filter(|_| needs.reads(FlowStream::Dns)) {
-            let head = head(data.asked, DNS_QUIET_NS, data.rcode.is_some());
+            let head = head(data.asked, since.min(data.since), data.rcode.is_some());
             self.rows.lookups.push(Row { head, data });
         }
         for data in hellos.drain(..).filter(|_| needs.reads(FlowStream::Tls)) {
-            let head = head(data.sent, REPEAT_LOOKBACK_NS, data.version.is_some());
+            let head = head(data.sent, since, data.version.is_some());
             self.rows.hellos.push(Row { head, data });
         }
         for data in requests.drain(..).filter(|_| needs.reads(FlowStream::Http)) {
-            let head = head(data.sent, REPEAT_LOOKBACK_NS, data.status.is_some());
+            let head = head(data.sent, since, data.status.is_some());
             self.rows.requests.push(Row { head, data });
         }
     }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::rows::REPEAT_LOOKBACK_NS;
 use super::{connection, opening};
 use crate::catalog::{Stream, Tracked, TrackedPart, declare_columns};
 use crate::input::protocol::{DNS_QUIET_NS, DNS_TIMEOUT_NS, HTTP_TIMEOUT_NS, TLS_TIMEOUT_NS};
@@ -173,7 +172,7 @@ impl FlowStream {
         let reach_ns = match self {
             // Windows may go by `expires`, which is further on than `ts`.
             Self::Dns => DNS_TIMEOUT_NS + 2 * DNS_QUIET_NS,
-            _ => self.lag_ns().max(REPEAT_LOOKBACK_NS),
+            _ => self.lag_ns(),
         };
         stream.with_tracked(Tracked { part, reach_ns })
     }

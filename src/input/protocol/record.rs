@@ -53,6 +53,8 @@ pub struct Lookup {
     pub asked: Moment,
     /// The quiet time after its last packet ends here, by the clock.
     pub expires: i64,
+    /// It depends on no message from before this clock time.
+    pub since: i64,
     pub id: u16,
     /// Of the first question, as the column `dns_name` has it.
     pub name: Option<String>,

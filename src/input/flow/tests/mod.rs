@@ -3,6 +3,7 @@
 mod capture;
 mod disorder;
 mod limits;
+mod missed;
 mod partition;
 mod run;
 mod sampling;

@@ -173,6 +173,16 @@ fn one_direction_is_enough() {
 }
 
 #[test]
+fn a_syn_after_its_senders_lone_reset_starts_a_connection() {
+    let mut capture = Capture::default();
+    capture.tcp(0, web(1), "R.", 1, 1, 0).connect(700, web(1));
+    capture.gives(
+        "connections state client_packets",
+        &["midstream,0", "open,2"],
+    );
+}
+
+#[test]
 fn timeouts_part_openings_and_connections() {
     let mut capture = Capture::default();
     // The fourth SYN comes after ten quiet seconds.

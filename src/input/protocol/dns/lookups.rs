@@ -17,6 +17,8 @@ const MAX_ENTRIES: usize = 4096;
 struct Waiting {
     /// Of its first request.
     asked: Moment,
+    /// As in [`Lookup`].
+    since: i64,
     name: Option<String>,
     record_type: Option<u16>,
 }
@@ -30,6 +32,7 @@ impl Waiting {
         Lookup {
             asked: self.asked,
             expires,
+            since: self.since,
             id,
             name: self.name,
             record_type: self.record_type,
@@ -48,8 +51,9 @@ struct Response {
 
 /// A response that came a short while ago.
 enum Recent {
-    /// It has given its row, so a copy of it must not answer a later request.
-    Matched,
+    /// It has given its row, so a copy of it must not answer a later request. Had its lookup timed out, it would
+    /// have, so such a request depends on the messages from that lookup's `since`.
+    Matched { since: i64 },
     /// Its request has not come.
     Early(Box<Response>),
 }
@@ -57,7 +61,7 @@ enum Recent {
 impl Recent {
     fn held_bytes(&self) -> usize {
         match self {
-            Recent::Matched => 0,
+            Recent::Matched { .. } => 0,
             Recent::Early(response) => {
                 size_of::<Response>()
                     + response
@@ -70,10 +74,20 @@ impl Recent {
     }
 }
 
+/// Lookups that ended while their requests may still be repeated: they timed out, or took a response that came before them.
+/// The next repeat starts another lookup, so where that one starts depends on them.
+#[derive(Clone, Copy)]
+struct CutShort {
+    since: i64,
+    /// No request after this is such a repeat.
+    deadline: i64,
+}
+
 #[derive(Default)]
 pub struct Lookups {
     waiting: Table<Waiting>,
     recent: Table<Recent>,
+    cut_short: Option<CutShort>,
     /// The bytes that the values in both tables have allocated.
     value_bytes: usize,
 }
@@ -95,8 +109,11 @@ impl Lookups {
             self.waiting.insert(entry);
             return;
         }
-        let lookup = Waiting {
+        // It may repeat a request, or be answered by a response that seems to have none.
+        let own_since = moment.clock.saturating_sub(QUIET_NS + RESPONSE_MEMORY_NS);
+        let mut lookup = Waiting {
             asked: moment,
+            since: own_since.min(self.cut_short.map_or(END, |earlier| earlier.since)),
             name: message.name(),
             record_type: message.record_type(),
         };
@@ -104,10 +121,15 @@ impl Lookups {
         for response_key in [key, Key::without_question(key.id)] {
             if let Some(entry) = self.recent.remove(response_key) {
                 self.value_bytes -= entry.value.held_bytes();
-                if let Recent::Early(response) = entry.value {
-                    give_answered(key.id, lookup, *response, findings);
-                    self.remember(key, Recent::Matched, moment, findings);
-                    return;
+                match entry.value {
+                    Recent::Matched { since } => lookup.since = lookup.since.min(since),
+                    Recent::Early(response) => {
+                        let since = lookup.since;
+                        self.note_cut_short(since, moment.clock);
+                        give_answered(key.id, lookup, *response, findings);
+                        self.remember(key, Recent::Matched { since }, moment, findings);
+                        return;
+                    }
                 }
             }
         }
@@ -135,11 +157,12 @@ impl Lookups {
 
         if let Some(entry) = remove_match(&mut self.waiting, message, key) {
             self.value_bytes -= entry.value.text_bytes();
+            let since = entry.value.since;
             give_answered(key.id, entry.value, read_response(), findings);
-            self.remember(entry.key, Recent::Matched, moment, findings);
+            self.remember(entry.key, Recent::Matched { since }, moment, findings);
         } else if let Some(mut entry) = remove_match(&mut self.recent, message, key) {
             // A copy, or a further message of a zone transfer, which may go on for long.
-            if let Recent::Matched = entry.value {
+            if let Recent::Matched { .. } = entry.value {
                 entry.deadline = moment.clock.saturating_add(RESPONSE_MEMORY_NS);
             }
             self.recent.insert(entry);
@@ -151,6 +174,18 @@ impl Lookups {
                 findings,
             );
         }
+    }
+
+    fn note_cut_short(&mut self, since: i64, clock: i64) {
+        let mut both = CutShort {
+            since,
+            deadline: clock.saturating_add(QUIET_NS),
+        };
+        if let Some(earlier) = self.cut_short {
+            both.since = both.since.min(earlier.since);
+            both.deadline = both.deadline.max(earlier.deadline);
+        }
+        self.cut_short = Some(both);
     }
 
     /// `key` must be in neither table.
@@ -182,14 +217,22 @@ impl Lookups {
 
     /// The earliest clock time at which [`Self::expire`] has something to do. [`END`] if nothing is held.
     pub fn deadline(&self) -> i64 {
-        self.waiting.deadline().min(self.recent.deadline())
+        let cut_short = self.cut_short.map_or(END, |earlier| earlier.deadline);
+        self.waiting
+            .deadline()
+            .min(self.recent.deadline())
+            .min(cut_short)
     }
 
     /// Gives up whatever has a deadline of `clock` or earlier.
     pub fn expire(&mut self, clock: i64, findings: &mut Findings) {
         while let Some(entry) = self.waiting.remove_due(clock) {
+            if entry.deadline == entry.value.asked.clock.saturating_add(TIMEOUT_NS) {
+                self.note_cut_short(entry.value.since, entry.deadline);
+            }
             self.give_unanswered(entry, findings);
         }
+        self.cut_short.take_if(|earlier| earlier.deadline <= clock);
         while let Some(entry) = self.recent.remove_due(clock) {
             self.value_bytes -= entry.value.held_bytes();
         }
@@ -197,7 +240,7 @@ impl Lookups {
 
     /// Whether nothing is held, so that a new `Lookups` would do the same.
     pub fn is_idle(&self) -> bool {
-        self.waiting.len() == 0 && self.recent.len() == 0
+        self.waiting.len() == 0 && self.recent.len() == 0 && self.cut_short.is_none()
     }
 
     /// The bytes that it holds, with its own size.

@@ -97,6 +97,7 @@ fn a_repeated_request_joins_its_lookup() {
     let expected = Lookup {
         asked: at(0),
         expires: at(11_000).clock,
+        since: at(-6_000).clock,
         id: 7,
         name: Some("www.example.com".into()),
         record_type: Some(A),

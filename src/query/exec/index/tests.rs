@@ -174,3 +174,17 @@ fn text_on_either_side_of_the_short_length_keeps_its_number_and_bytes() {
             .eq(keys.columns[0].cells())
     );
 }
+
+#[test]
+fn two_addresses_of_one_site_take_one_lane_beside_ipv6() {
+    let mut index = Index::new(&Account::for_query(&Pool::unlimited()), 0);
+    let ipv4 = [[10, 0, 0, 1], [10, 255, 255, 254]].map(Address::v4_word);
+    let mut dictionary = Dictionary::default();
+    let ipv6 = dictionary.push(&Address::v6_bytes([1; 16]));
+    let dual = Column::from(vec![ipv6, ipv4[1]]).coded_by(&Arc::new(dictionary));
+    for (column, numbers) in [(Column::from(ipv4.to_vec()), [0, 1]), (dual, [2, 1])] {
+        let keys = Table::new(2, vec![column.clone(), column]);
+        assert_eq!(index.assign(&keys).unwrap(), numbers);
+    }
+    assert_eq!(index.packed.unwrap().packing.lanes, 1);
+}
