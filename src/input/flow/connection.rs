@@ -14,16 +14,13 @@ use crate::input::packet::{TCP, UDP};
 
 /// A connection ends once it has been idle for this long. TCP's keep-alives and pools can leave one idle for minutes.
 pub const TCP_IDLE_NS: i64 = 300 * SECOND_NS;
-const OTHER_IDLE_NS: i64 = 60 * SECOND_NS;
+pub const OTHER_IDLE_NS: i64 = 60 * SECOND_NS;
 
 /// After its close or reset, it waits this long for the last ACKs and repeats.
 const CLOSED_IDLE_NS: i64 = 5 * SECOND_NS;
 
 /// A FIN that has not been acknowledged may be sent again. This is Linux's longest wait before it does so.
 const CLOSING_IDLE_NS: i64 = 120 * SECOND_NS;
-
-/// A SYN that comes after other packets is theirs only if their sequence numbers are at most this far on from it.
-const MAX_BYTES_BEFORE_SYN: u32 = 1 << 20;
 
 /// A port below this is a server's, unless the packets say otherwise.
 const FIRST_USER_PORT: u16 = 1024;
@@ -35,7 +32,7 @@ pub struct Connection {
     pub started: i64,
     pub last: i64,
     /// The latest clock time of its packets. Idle time counts from here.
-    clock: i64,
+    pub clock: i64,
     /// When its shard will next look at it. That is never after [`Self::deadline`].
     pub timer: i64,
     /// Indexed by [`End`].
@@ -143,92 +140,9 @@ impl Connection {
         }
     }
 
-    /// The connection that `packet` begins in place of this one. It has yet to take that packet.
-    ///
-    /// While this one is active, whether a SYN is a repeat depends on this one's own SYN, which may have been missed. So
-    /// the successor's rows depend on this one's packets too.
-    pub fn successor(&self, packet: &Packet<'_>) -> Self {
-        let mut successor = Self::new(packet);
-        if packet.moment.ts.saturating_sub(self.last) >= opening::QUIET_NS {
-            return successor;
-        }
-        let sender = self.direction(packet.from);
-        let has_other_syn = sender.has(Seen::Syn)
-            && packet
-                .tcp
-                .is_some_and(|header| header.is_syn() && header.data_seq() != sender.first_seq);
-        // A SYN that differs settles it, whatever came before this one's.
-        successor.depend_from(if has_other_syn {
-            self.started
-        } else {
-            self.since()
-        });
-        successor
-    }
-
-    /// Notes that a packet from this time on could have changed where it starts.
-    fn depend_from(&mut self, since: i64) {
-        let since = since.min(self.earlier_since());
-        self.details.get_or_insert_default().earlier_since = Some(since);
-    }
-
     #[inline]
     pub fn direction(&self, from: End) -> &Direction {
         &self.directions[from as usize]
-    }
-
-    /// Whether a packet with this connection's key belongs to a later one, because the ports are being used again.
-    #[inline]
-    pub fn is_replaced_by(&self, packet: &Packet<'_>) -> bool {
-        let sender = self.direction(packet.from);
-        if sender.packets.checked_add(packet.frames).is_none() || self.has_given_up() {
-            return true;
-        }
-        match packet.tcp {
-            Some(header) if header.is_syn() && !header.is_rst() => !self.owns_syn(packet, header),
-            _ => false,
-        }
-    }
-
-    /// Whether its opening has failed with no reset. It then takes no more packets, and stays only until it has been quiet,
-    /// to be the predecessor of any that they begin.
-    #[inline]
-    fn has_given_up(&self) -> bool {
-        matches!(self.opening, Opening::Over { outcome, .. } if outcome != Outcome::Done)
-            && !self.is_reset()
-    }
-
-    fn owns_syn(&self, packet: &Packet<'_>, header: TcpHeader) -> bool {
-        let sender = self.direction(packet.from);
-        let peer = self.direction(packet.from.other());
-        let is_waiting = matches!(self.opening, Opening::Waiting { .. });
-        if sender.has(Seen::Syn) {
-            if header.data_seq() != sender.first_seq {
-                // A server that uses SYN cookies can answer each SYN with another number.
-                return is_waiting && header.is_ack();
-            }
-            let is_after_close = self.has_closed() && packet.moment.ts >= self.last;
-            // No stack repeats a SYN this long after its handshake, but a trace that is replayed does.
-            let since = |time: i64| packet.moment.ts.saturating_sub(time);
-            let is_long_after = packet.moment.ts != END
-                && (since(self.last) >= opening::QUIET_NS
-                    || since(self.started) >= opening::TIMEOUT_NS);
-            return is_waiting || header.is_ack() || !(is_after_close || is_long_after);
-        }
-
-        // It is this end's first SYN, and other packets have overtaken it.
-        let follows = |seq: u32| seq.wrapping_sub(header.data_seq()) <= MAX_BYTES_BEFORE_SYN;
-        let is_young = packet.moment.ts.saturating_sub(self.started) < opening::QUIET_NS;
-        if is_waiting {
-            true
-        } else if sender.has(Seen::Rst) && packet.moment.ts > self.last {
-            // This end reset an earlier connection, of which nothing else was seen.
-            false
-        } else if sender.has(Seen::Seq) {
-            is_young && follows(sender.first_seq)
-        } else {
-            is_young && (!peer.has(Seen::Ack) || follows(peer.last_ack) || peer.has(Seen::Syn))
-        }
     }
 
     /// Takes its next packet, and says whether that is a retransmission.
@@ -334,7 +248,7 @@ impl Connection {
     }
 
     #[inline]
-    fn is_reset(&self) -> bool {
+    pub fn is_reset(&self) -> bool {
         self.directions.iter().any(|each| each.has(Seen::Rst))
     }
 
@@ -346,7 +260,7 @@ impl Connection {
     }
 
     #[inline]
-    fn has_closed(&self) -> bool {
+    pub fn has_closed(&self) -> bool {
         self.is_reset() || self.has_finished()
     }
 
@@ -372,25 +286,6 @@ impl Connection {
             _ if self.is_reset() => State::Reset,
             _ => State::Open,
         }
-    }
-
-    /// The earliest time at which a packet that was not seen would have been part of it.
-    pub fn since(&self) -> i64 {
-        let lookback_ns = match self.opening {
-            Opening::Unseen { .. } if self.key.proto == TCP => TCP_IDLE_NS,
-            Opening::Unseen { .. } => OTHER_IDLE_NS,
-            Opening::Waiting { .. } | Opening::Over { .. } => opening::QUIET_NS,
-        };
-        let own_since = self.started.min(self.clock).saturating_sub(lookback_ns);
-        own_since.min(self.earlier_since())
-    }
-
-    /// The same for the packets of an earlier connection on its ports; [`END`] if none of those matters.
-    pub fn earlier_since(&self) -> i64 {
-        let details = self.details.as_ref();
-        details
-            .and_then(|details| details.earlier_since)
-            .unwrap_or(END)
     }
 
     /// The clock time at which it ends, if no packet comes.

@@ -8,7 +8,7 @@
 //! | Hash each packet's endpoints, and leave out the connections that are not in the sample. | `partition` | packets by shard |
 //! | Put IP fragments together. | `fragments` | more packets |
 //! | Find each packet's connection, and fire the timers that the watermark has reached. | `shard`, `slots` | |
-//! | Follow TCP's state. | `connection`, with `opening` and `sequence` | `connections`, `handshakes` and `retransmitted` |
+//! | Follow TCP's state. | `connection`, with `opening`, `sequence` and `reuse` | `connections`, `handshakes` and `retransmitted` |
 //! | Put bytes in order, tell their protocol and parse them. | `application`, with `reassembly`, `detect` and `names` | `dns`, `tls` and `http` |
 //! | Merge the shards' rows. | `step`, `rows` | |
 //! | Give each query the rows of the connections that it has had whole. | `reader`, with `history` and `columns` | tables |
@@ -32,6 +32,7 @@ mod packet;
 mod partition;
 mod reader;
 mod reassembly;
+mod reuse;
 mod rows;
 mod sequence;
 mod shard;
