@@ -295,10 +295,11 @@ impl Connection {
             _ if self.key.proto != TCP => OTHER_IDLE_NS,
             // The opening's own deadline comes first.
             Opening::Waiting { .. } => TCP_IDLE_NS,
+            // This has passed already, unless the opening timed out while its SYN was being repeated.
             _ if self.has_given_up() => opening::QUIET_NS,
             _ if self.is_reset() || self.is_shut() => CLOSED_IDLE_NS,
             _ if self.has_finished() => CLOSING_IDLE_NS,
-            // It has been quiet for long enough already.
+            // Only the answer to its SYN was seen. It waits as long as an opening does.
             _ if matches!(self.state(), State::Failed(_)) => opening::QUIET_NS,
             _ => TCP_IDLE_NS,
         };

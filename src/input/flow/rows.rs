@@ -195,7 +195,7 @@ impl Output {
     }
 
     /// Makes rows of the findings, which are of the connection with this key. They depend on its packets from `since`.
-    /// That is [`END`] for lookups in datagrams, which don't depend on one another.
+    /// That is [`END`] for lookups in datagrams, where each lookup's own `since` says it all.
     #[inline]
     pub fn add_findings(&mut self, key: Key, client: End, since: i64) {
         let Findings {

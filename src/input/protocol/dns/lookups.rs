@@ -51,8 +51,10 @@ struct Response {
 
 /// A response that came a short while ago.
 enum Recent {
-    /// It has given its row, so a copy of it must not answer a later request. Had its lookup timed out, it would
-    /// have, so such a request depends on the messages from that lookup's `since`.
+    /// It has given its row, so a copy of it must not answer a later request.
+    ///
+    /// `since` is that of its lookup. With other messages from then on, that lookup could have timed out, and this response
+    /// would answer the next request. So that request takes `since` over.
     Matched { since: i64 },
     /// Its request has not come.
     Early(Box<Response>),

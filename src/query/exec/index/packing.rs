@@ -41,7 +41,7 @@ pub struct Extent {
 struct Origin {
     /// One of its words that is no code. Addresses and times have their high bits in common, and those need no room.
     base: i64,
-    /// If so, no word is negative.
+    /// Whether the column can hold codes. No word of such a column is negative.
     has_codes: bool,
 }
 
