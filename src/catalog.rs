@@ -29,6 +29,38 @@ pub struct Field {
     /// What `weirq explain` says of it.
     pub meaning: String,
     pub exposure: Exposure,
+    pub values: ValueSet,
+}
+
+/// What is known of a column's values beyond their type. It decides how a literal that is compared with them is read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ValueSet {
+    #[default]
+    Any,
+    /// Integers from the first to the second.
+    Range(i64, i64),
+    /// Numbers that have names, such as 443 and `https`.
+    Port,
+    Protocol,
+    EtherType,
+    DnsType,
+    DnsRcode,
+    /// Addresses that are never networks.
+    Host,
+    /// The results of `prefix`.
+    Network,
+    /// Link addresses, in lower case with colons.
+    Mac,
+    /// DNS names, in lower case with no final dot.
+    Name,
+    /// DNS names in any spelling.
+    NameAsSent,
+    /// Text that is in upper case by convention.
+    UpperCase,
+    /// Such as `TLS 1.3`, or a number in hexadecimal.
+    TlsVersion,
+    /// These and no others.
+    Words(&'static [&'static str]),
 }
 
 /// How SQL can get at a column.
@@ -50,6 +82,7 @@ impl Field {
             kind,
             meaning: meaning.into(),
             exposure: Exposure::Listed,
+            values: ValueSet::Any,
         }
     }
 }
@@ -202,6 +235,13 @@ pub trait Source {
 pub struct Catalog {
     streams: Vec<Arc<Stream>>,
     elsewhere: Vec<StreamElsewhere>,
+    questions: Vec<Question>,
+}
+
+/// A ready question, which can stand in FROM where its name means nothing else.
+pub struct Question {
+    pub name: &'static str,
+    pub sql: &'static str,
 }
 
 /// A stream that another command offers.
@@ -219,6 +259,15 @@ impl Catalog {
     /// Notes a stream that this run doesn't offer, so that a query which names it is told where it belongs.
     pub fn register_elsewhere(&mut self, stream: Arc<Stream>, hint: &'static str) {
         self.elsewhere.push(StreamElsewhere { stream, hint });
+    }
+
+    /// Of two questions with one name, the first is the one that it means.
+    pub fn register_question(&mut self, question: Question) {
+        self.questions.push(question);
+    }
+
+    pub fn questions(&self) -> &[Question] {
+        &self.questions
     }
 
     pub fn streams(&self) -> &[Arc<Stream>] {
@@ -243,14 +292,14 @@ impl Catalog {
 
 /// Declares a stream's columns as an enum that is private to its source: the four common ones, and then those listed.
 ///
-/// A column's line may end with its [`Exposure`].
+/// A column's type may have its [`ValueSet`] in parentheses, and its line may end with its [`Exposure`].
 ///
 /// The source decodes a column with a `match` on that enum, so a column with no decoder fails to compile.
 macro_rules! declare_columns {
     (
         $(#[$attribute:meta])*
         $visibility:vis enum $columns:ident {
-            $($variant:ident: $name:literal, $kind:ident, $meaning:literal $(, $exposure:ident)?;)*
+            $($variant:ident: $name:literal, $kind:ident $(($($values:tt)+))?, $meaning:literal $(, $exposure:ident)?;)*
         }
     ) => {
         $(#[$attribute])*
@@ -272,6 +321,7 @@ macro_rules! declare_columns {
                 let own_fields = [$(
                     $crate::catalog::Field {
                         $(exposure: $crate::catalog::Exposure::$exposure,)?
+                        $(values: $crate::catalog::ValueSet::$($values)+,)?
                         ..$crate::catalog::Field::new($name, $crate::column::Type::$kind, $meaning)
                     },
                 )*];

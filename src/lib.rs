@@ -43,6 +43,7 @@ mod library;
 mod memory;
 mod output;
 mod query;
+mod questions;
 mod streams;
 
 #[doc(hidden)]

@@ -6,6 +6,7 @@ use crate::catalog::{Catalog, Stream};
 use crate::forage::pages_stream;
 use crate::input::flow::FlowStream;
 use crate::input::source::PacketStream;
+use crate::questions;
 
 /// The streams of packets, and then those of the table of connections.
 fn from_packets() -> impl Iterator<Item = Arc<Stream>> {
@@ -15,9 +16,18 @@ fn from_packets() -> impl Iterator<Item = Arc<Stream>> {
         .chain(FlowStream::ALL.map(FlowStream::schema))
 }
 
+/// A catalog of the ready questions, and no stream yet.
+fn with_questions() -> Catalog {
+    let mut catalog = Catalog::default();
+    for question in questions::all() {
+        catalog.register_question(question);
+    }
+    catalog
+}
+
 /// For a run over packets.
 pub fn over_packets() -> Catalog {
-    let mut catalog = Catalog::default();
+    let mut catalog = with_questions();
     for stream in from_packets() {
         catalog.register(stream);
     }
@@ -27,7 +37,7 @@ pub fn over_packets() -> Catalog {
 
 /// For a run over several machines.
 pub fn over_taps() -> Catalog {
-    let mut catalog = Catalog::default();
+    let mut catalog = with_questions();
     for stream in PacketStream::ALL {
         catalog.register(stream.schema());
     }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use crate::column::hash_keys;
 use crate::column::{Table, Type, word_to_float};
 use crate::output::sink::Sinks;
-use crate::query::plan::{AGGREGATE_KEYS_COLUMN, CallKind, Plan, Query};
+use crate::query::plan::{AGGREGATE_KEYS_COLUMN, Plan, Query};
 
 /// A query keeps at most this many rows. Past that it keeps a sample of them, which is the same in every run.
 const MAX_ROWS: usize = 100_000;
@@ -186,11 +186,7 @@ fn computed_columns(plan: &Plan) -> Vec<bool> {
             .collect(),
         Plan::Aggregate { keys, calls, .. } => {
             let mut columns = vec![false; AGGREGATE_KEYS_COLUMN + keys.len()];
-            columns.extend(
-                calls
-                    .iter()
-                    .map(|call| !matches!(call.kind, CallKind::First | CallKind::Last)),
-            );
+            columns.extend(calls.iter().map(|call| !call.kind.needs_row_order()));
             columns
         }
         Plan::WindowJoin { .. } | Plan::IntervalJoin { .. } => inputs.concat(),

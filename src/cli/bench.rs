@@ -150,7 +150,7 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     let mut queries = Vec::new();
     if !flags.simulate {
         config = config.checked()?;
-        queries = flags.queries.compile()?;
+        queries = flags.queries.compile(&config.zone)?;
     }
     let gaps_ns = flags.gaps.as_deref().map(read_gaps).transpose()?;
     let outputs = flags.report.iter().chain(&flags.hgrm).chain(&flags.hlog);

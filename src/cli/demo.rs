@@ -15,7 +15,8 @@ use crate::engine::{Config, Mode};
 use crate::error::Result;
 use crate::input::source::{Input, Pace, Recipe, Synthetic, write_pcap};
 use crate::output::sink;
-use crate::output::view::{summary, units};
+use crate::output::units;
+use crate::output::view::summary;
 use crate::query::sql::compile_all;
 use crate::streams;
 

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use crate::engine::Outcome;
 use crate::error::{Error, ErrorKind};
 
 const FAILURE_STATUS: u8 = 1;
@@ -16,6 +17,19 @@ pub enum Ending {
     Damaged,
     /// Part of the work failed, and the error was printed when it happened.
     Failed,
+}
+
+impl Ending {
+    /// How a run that did not fail as a whole has ended. A failed query counts for more than a damaged input.
+    pub fn of(outcome: &Outcome) -> Self {
+        if outcome.first_error().is_some() {
+            Self::Failed
+        } else if outcome.counts.damaged && !outcome.is_pipe_closed {
+            Self::Damaged
+        } else {
+            Self::Done
+        }
+    }
 }
 
 /// The exit status of a command that gave this result.

@@ -2,7 +2,7 @@
 
 use super::ending::Ending;
 use super::files::print;
-use super::queries::{Queries, built_in_files};
+use super::queries::Queries;
 use crate::catalog::{Exposure, Field};
 use crate::column::text::printable;
 use crate::column::time::SECOND_NS;
@@ -12,8 +12,8 @@ use crate::input::flow::FlowStream;
 use crate::input::source::PacketStream;
 use crate::output::view::summary::aligned;
 use crate::query::plan::{Query, SampledPlan};
-use crate::query::sql::{FUNCTIONS, compile_all};
-use crate::streams;
+use crate::query::sql::{FUNCTIONS, InputKind, Options, compile};
+use crate::{questions, streams};
 
 #[derive(clap::Args)]
 #[command(
@@ -29,9 +29,10 @@ pub struct Flags {
 
 const CLAUSES: &str = "Windows and clauses:
  FROM TUMBLE(tcp, ts, size), HOP(tcp, ts, slide, size) or SESSION(tcp, ts, gap) adds window_start and window_end.
- A span looks like INTERVAL '10' SECOND or INTERVAL '500 microseconds'. ORDER BY and LIMIT apply to each window.
- WITH, WHERE, GROUP BY, HAVING, FILTER, DISTINCT, UNION ALL, OVER, QUALIFY, CASE, IN, BETWEEN, LIKE, CAST,
- src <<= '10.0.0.0/8', and joins on equal window_start or on b.ts BETWEEN a.ts AND a.ts + span.";
+ A span looks like INTERVAL '10' SECOND or INTERVAL '500 microseconds'. ORDER BY and LIMIT then apply to each window.
+ port and host in a comparison mean either end: WHERE host = '10.0.0.0/8' AND port = 443 AND proto = 'tcp'.
+ WITH, WHERE, GROUP BY, HAVING, FILTER, DISTINCT, UNION, OVER, QUALIFY, CASE, IN, BETWEEN, LIKE, ILIKE, ~, CAST, AT TIME ZONE,
+ * EXCLUDE, subqueries, and joins on equal window_start or on b.ts BETWEEN a.ts AND a.ts + span.";
 
 pub fn run(flags: &Flags) -> Result<Ending> {
     if flags.queries.is_empty() {
@@ -39,17 +40,28 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     }
     let scripts = flags.queries.scripts()?;
     // Wrong SQL is an error even if only its text is asked for.
-    let queries = compile_all(&scripts, &streams::all())?;
+    let options = Options {
+        input: InputKind::Repeatable,
+        ..Options::default()
+    };
+    let compiled = compile(&scripts, &streams::all(), &options)?;
+    compiled.warn();
     let sections: Vec<String> = if flags.sql {
         scripts.into_iter().map(|script| script.text).collect()
     } else {
-        queries.iter().map(describe).collect()
+        let subqueries = compiled.subqueries.iter().map(|subquery| {
+            let Query { name, plan, .. } = &subquery.query;
+            format!("{name} is answered in an earlier pass\n{plan}")
+        });
+        subqueries
+            .chain(compiled.queries.iter().map(describe))
+            .collect()
     };
     print(sections.join("\n").trim_end())
 }
 
 /// The query's name, priority and columns, its plan, and how it would be sampled.
-fn describe(query: &Query) -> String {
+pub fn describe(query: &Query) -> String {
     let columns: Vec<String> = query
         .outputs
         .iter()
@@ -89,7 +101,7 @@ fn reference() -> String {
          {CLAUSES}\n\n\
          Functions:\n\
          {functions}\n\n\
-         Built-in questions. Run one with `-q syn_flood`, or a group with `-q alerts`.\n\
+         Built-in questions. Run one with `-q syn_flood`, or a group with `-q alerts`, or read one in FROM.\n\
          {questions}"
     )
 }
@@ -119,7 +131,7 @@ fn flow_streams() -> String {
     text
 }
 
-fn column_table<'a>(fields: impl Iterator<Item = (usize, &'a Field)>) -> String {
+pub fn column_table<'a>(fields: impl Iterator<Item = (usize, &'a Field)>) -> String {
     let mut rows = Vec::new();
     for (_, field) in fields {
         let mut meaning = field.meaning.clone();
@@ -131,7 +143,7 @@ fn column_table<'a>(fields: impl Iterator<Item = (usize, &'a Field)>) -> String 
     left_aligned(&rows)
 }
 
-fn function_table() -> String {
+pub fn function_table() -> String {
     let mut rows = Vec::new();
     for (form, meaning) in FUNCTIONS.iter() {
         rows.push(vec![form.to_string(), meaning.to_string()]);
@@ -140,9 +152,9 @@ fn function_table() -> String {
 }
 
 /// Each question's name, with the comment on its first line.
-fn question_table() -> String {
+pub fn question_table() -> String {
     let mut rows = Vec::new();
-    for file in built_in_files() {
+    for file in questions::files() {
         let name = file.path().with_extension("").display().to_string();
         let text = file.contents_utf8().unwrap_or_default();
         let first_line = text.lines().next().unwrap_or_default();
@@ -151,6 +163,6 @@ fn question_table() -> String {
     left_aligned(&rows)
 }
 
-fn left_aligned(rows: &[Vec<String>]) -> String {
+pub fn left_aligned(rows: &[Vec<String>]) -> String {
     aligned(rows, usize::MAX)
 }

@@ -17,7 +17,7 @@ use crate::distributed::export::{
 use crate::engine::Config;
 use crate::error::{Error, Result};
 use crate::input::source::{CopyFinder, Counts, Feed, InputStatus};
-use crate::query::sql::compile_all;
+use crate::query::sql::{Options, compile};
 use crate::streams;
 
 const EXAMPLE: &str = "Example:
@@ -51,7 +51,13 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     let folder_in_script = absolute_text(folder)?;
     let mut scripts = flags.queries.scripts()?;
     packet_forms::substitute(&mut scripts, packet_forms::FOR_FLINK, "in Flink");
-    let queries = compile_all(&scripts, &streams::over_packets())?;
+    let options = Options {
+        zone: flags.traces.reading.timezone.clone(),
+        ..Options::default()
+    };
+    let compiled = compile(&scripts, &streams::over_packets(), &options)?;
+    compiled.warn();
+    let queries = compiled.queries;
     let script = match flags.to {
         TargetEngine::Flink => Script::flink(&queries, &folder_in_script)?,
     };

@@ -1,22 +1,38 @@
 //! The groups of flags that several commands share.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::values;
+use crate::column::text::printable;
+use crate::column::time::{END, START};
+use crate::column::zone::Zone;
 use crate::control::qos::GivenSettings;
 use crate::control::tune::Learning;
 use crate::engine::Config;
+use crate::error::{Error, Result};
 use crate::input::source::{Filter, Input};
 
 /// The trace files to read.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct Traces {
-    /// A pcap, pcapng or text trace, compressed or not, or - for standard input. Several merge by time
+    /// A pcap, pcapng or text trace, compressed or not; a folder or a 'pattern' of them; or - for standard input. Several merge by time
     #[arg(short, long, value_name = "PATH", num_args = 1..)]
     pub read: Vec<PathBuf>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+/// Which of the input's packets are read, and how.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Input")]
+pub struct Reading {
+    /// The zone of typed times, calendar functions, tables and charts: a name such as Europe/Berlin, or `local`
+    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = Zone::named, allow_hyphen_values = true)]
+    pub timezone: Zone,
     /// Read only the packets that this tcpdump filter accepts; it needs libpcap
     #[arg(long, value_name = "EXPR")]
     filter: Option<String>,
@@ -29,6 +45,18 @@ pub struct Traces {
     /// Drop a copy of an IP packet seen within a millisecond, as mirror ports and `-i any` make
     #[arg(long)]
     dedup: bool,
+}
+
+/// The span of time to read.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Input")]
+pub struct TimeRange {
+    /// Read only the packets at or after this time, such as '2024-05-01 12:00'
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+    /// Read only the packets before this time
+    #[arg(long, value_name = "TIME")]
+    to: Option<String>,
 }
 
 /// The target, the limits, and the settings that the tuner starts from or must leave alone.
@@ -70,13 +98,43 @@ pub struct Tuning {
 impl Traces {
     /// Replaces the inputs of `config`, and how they are read, with those of the flags.
     pub fn apply(&self, config: Config) -> Config {
+        self.reading.apply(&self.read, config)
+    }
+}
+
+impl Reading {
+    /// As [`Traces::apply`], for the traces at these paths.
+    pub fn apply(&self, paths: &[PathBuf], config: Config) -> Config {
         Config {
-            inputs: self.read.iter().map(|path| input_at(path)).collect(),
+            inputs: paths.iter().map(|path| input_at(path)).collect(),
+            zone: self.timezone.clone(),
             filter: self.filter.clone().map(Filter::new).map(Arc::new),
             lateness: self.lateness,
             opens_tunnels: self.inner,
             drops_copies: self.dedup,
             ..config
+        }
+    }
+}
+
+impl TimeRange {
+    pub fn is_given(&self) -> bool {
+        self.from.is_some() || self.to.is_some()
+    }
+
+    /// `None` if neither flag is given.
+    pub fn in_zone(&self, zone: &Zone) -> Result<Option<Range<i64>>> {
+        let bound = |flag: &str, text: &Option<String>| {
+            let time = text.as_deref().map(|text| values::time(text, zone));
+            time.transpose()
+                .map_err(|message| Error::usage(printable(&message)).within(flag))
+        };
+        match (bound("--from", &self.from)?, bound("--to", &self.to)?) {
+            (None, None) => Ok(None),
+            (Some(from), Some(to)) if from >= to => {
+                Err(Error::usage("--to must be later than --from"))
+            }
+            (from, to) => Ok(Some(from.unwrap_or(START)..to.unwrap_or(END))),
         }
     }
 }

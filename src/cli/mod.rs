@@ -23,12 +23,16 @@ mod reports;
 mod retention;
 mod run;
 mod session;
+mod shell;
 mod signals;
+mod summary;
 mod supervisor;
 mod terminal;
 mod values;
 mod write_packets;
 
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -43,10 +47,14 @@ const VALUES_WITH_UNITS: [&str; 3] = ["SPAN", "RATE", "SIZE"];
 #[derive(Parser)]
 #[command(name = "weirq", version, max_term_width = 110)]
 #[command(
-    before_help = "Examples:\n  weirq demo\n  weirq run -r trace.pcap -e \"SELECT src, count(*) FROM packets GROUP BY src\""
+    before_help = "Examples:\n  weirq trace.pcap\n  weirq shell -r captures/\n  weirq run -r trace.pcap -e \"SELECT src, count(*) FROM packets GROUP BY src\"\n  weirq demo"
 )]
 /// Continuous SQL over network packets, in one binary that tunes itself
 enum Command {
+    /// Show what is in a trace; `weirq FILE` does the same
+    Summary(Box<summary::Flags>),
+    /// Type SQL at a prompt, over trace files
+    Shell(Box<shell::Flags>),
     /// Run queries over trace files or live traffic
     Run(Box<run::Flags>),
     /// Show the tuner at work on a synthetic load that shifts
@@ -90,10 +98,30 @@ pub fn main() -> ExitCode {
 
 /// Reads the arguments. For `--help` and for wrong flags, it prints and exits.
 fn parse() -> Command {
-    let matches = Command::command()
-        .mut_subcommands(|command| command.mut_args(allow_negative_value))
-        .get_matches();
+    let weirq =
+        Command::command().mut_subcommands(|command| command.mut_args(allow_negative_value));
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if arguments
+        .get(1)
+        .is_some_and(|first| weirq.find_subcommand(first).is_none() && names_a_trace(first))
+    {
+        arguments.insert(1, "summary".into());
+    }
+    let matches = weirq.get_matches_from(arguments);
     Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
+/// Whether a first argument that is no command is meant for a file, and is not a flag or a mistyped command.
+fn names_a_trace(argument: &OsStr) -> bool {
+    let text = argument.to_string_lossy();
+    match &*text {
+        "-" => true,
+        "help" => false,
+        _ => {
+            !text.starts_with('-')
+                && (Path::new(argument).exists() || text.contains(['.', '/', '*', '?']))
+        }
+    }
 }
 
 /// Lets a negative value with a unit reach its flag's parser, whose message names the flag.
@@ -108,6 +136,8 @@ fn allow_negative_value(flag: clap::Arg) -> clap::Arg {
 
 fn dispatch(command: Command) -> Result<Ending> {
     match command {
+        Command::Summary(flags) => summary::run(&flags),
+        Command::Shell(flags) => shell::run(&flags),
         Command::Run(flags) => run::run(*flags),
         Command::Demo(flags) => demo::run(*flags),
         Command::Bench(flags) => bench::run(&flags),
@@ -161,4 +191,5 @@ pub fn fuzz(bytes: &[u8]) {
     values::learning(text).ok();
     values::count(text).ok();
     values::bytes(text).ok();
+    values::time(text, &crate::column::zone::Zone::UTC).ok();
 }

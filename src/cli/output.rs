@@ -14,7 +14,7 @@ use crate::query::plan::Query;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputFlags {
-    /// [default: table on a terminal, json in a pipe, csv with -o]
+    /// [default: table on a terminal, json in a pipe, csv with -o unless its name ends in .json or .parquet]
     #[arg(long, value_name = "NAME", ignore_case = true)]
     format: Option<Format>,
     /// Write one file for each query in this folder
@@ -34,8 +34,8 @@ impl OutputFlags {
     pub fn format(&self) -> Format {
         if let Some(format) = self.format {
             format
-        } else if self.output.is_some() {
-            Format::Csv
+        } else if let Some(folder) = &self.output {
+            format_in_name(folder).unwrap_or(Format::Csv)
         } else if self.is_on_screen() {
             Format::Table
         } else {
@@ -66,11 +66,28 @@ impl OutputFlags {
         let Some(folder) = &self.output else {
             return sink::to_stdout(self.format(), queries.len());
         };
-        if !folder.exists() && is_named_like_a_file(folder) {
-            tracing::warn!(
-                "-o makes a folder, so {} will hold one file for each query",
-                folder.display()
-            );
+        if self.format() == Format::Chart {
+            return Err(Error::usage(
+                "a chart goes to standard output; leave out -o",
+            ));
+        }
+        let extension = folder
+            .extension()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
+        if let Some(file) = self.files(queries).first().filter(|_| !folder.exists()) {
+            if extension.starts_with("pcap") {
+                tracing::warn!(
+                    "-o makes a folder, and writes rows to {}; -w writes packets",
+                    file.display()
+                );
+            } else if Format::from_str(&extension, false).is_ok() {
+                tracing::warn!(
+                    "-o makes a folder with a file for each query, such as {}",
+                    file.display()
+                );
+            }
         }
         // A query has up to five files open, and the usual soft limit is 1,024. If it stays, opening a file says so.
         #[cfg(unix)]
@@ -79,11 +96,15 @@ impl OutputFlags {
     }
 }
 
-/// Whether the extension is a format's name, as in `out.csv`.
-fn is_named_like_a_file(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default().to_string_lossy();
-    let ignore_case = true;
-    Format::from_str(&extension, ignore_case).is_ok()
+/// The format whose files have the extension of this name, as in `out.parquet`.
+fn format_in_name(path: &Path) -> Option<Format> {
+    let extension = path.extension()?;
+    let formats = [Format::Csv, Format::Json, Format::Parquet];
+    formats.into_iter().find(|format| {
+        format
+            .extension()
+            .is_some_and(|own| extension.eq_ignore_ascii_case(own))
+    })
 }
 
 /// Fails if an output is also an input or another output, so that a typing mistake can't destroy a trace.

@@ -10,6 +10,7 @@ use super::files::{OutputFile, print, read_text};
 use super::queries::Queries;
 use super::{console, values};
 use crate::column::text::printable;
+use crate::column::zone::Zone;
 use crate::distributed::place::paper::{COSTS, HOSTS, SCENARIOS, SIDE_MS, Scenario, Trial};
 use crate::distributed::place::paper_report::PaperReport;
 use crate::distributed::place::{
@@ -187,7 +188,7 @@ fn measure_queries(flags: &Flags) -> Result<MeasuredGraph> {
              take the plan from --format json, and add them",
         ));
     }
-    measure(&flags.queries.compile()?, &flags.tap, sink)
+    measure(&flags.queries.compile(&Zone::UTC)?, &flags.tap, sink)
 }
 
 /// Repeats the paper's experiments, on hosts drawn from `measured` if it is given.

@@ -5,18 +5,16 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, File, include_dir};
+use include_dir::File;
 
 use super::files::read_text;
 use crate::column::text::printable;
+use crate::column::zone::Zone;
 use crate::error::{Error, Result};
 use crate::output::view::check_result_names;
 use crate::query::plan::Query;
-use crate::query::sql::{Script, compile_all};
-use crate::streams;
-
-/// The built-in questions, in a folder for each group.
-static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/queries");
+use crate::query::sql::{Options, Script, compile};
+use crate::{questions, streams};
 
 /// A larger file is not read, since it is more likely a trace than SQL.
 const MAX_SCRIPT_BYTES: u64 = 2 << 20;
@@ -68,11 +66,35 @@ impl Queries {
         Ok(scripts)
     }
 
-    /// Reads the SQL, and plans it over the streams of packets.
+    pub fn reloadable(self, zone: &Zone) -> ReloadableQueries {
+        ReloadableQueries {
+            queries: self,
+            zone: zone.clone(),
+        }
+    }
+
+    /// Reads the SQL, and plans it over the streams of packets, which are read once.
+    pub fn compile(&self, zone: &Zone) -> Result<Vec<Query>> {
+        let options = Options {
+            zone: zone.clone(),
+            ..Options::default()
+        };
+        let compiled = compile(&self.scripts()?, &streams::over_packets(), &options)?;
+        compiled.warn();
+        check_result_names(&compiled.queries)?;
+        Ok(compiled.queries)
+    }
+}
+
+/// What a reload reads again, and the zone of the run.
+pub struct ReloadableQueries {
+    queries: Queries,
+    zone: Zone,
+}
+
+impl ReloadableQueries {
     pub fn compile(&self) -> Result<Vec<Query>> {
-        let queries = compile_all(&self.scripts()?, &streams::over_packets())?;
-        check_result_names(&queries)?;
-        Ok(queries)
+        self.queries.compile(&self.zone)
     }
 }
 
@@ -130,17 +152,9 @@ fn sql_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Every built-in question, in order of path. The benchmark's group, `standard`, comes last, so that a name which it
-/// shares with another group means the other group's question.
-pub fn built_in_files() -> Vec<&'static File<'static>> {
-    let mut files: Vec<_> = BUILT_IN.dirs().flat_map(Dir::files).collect();
-    files.sort_by_key(|file| (file.path().starts_with("standard"), file.path()));
-    files
-}
-
 /// A group such as `alerts`, a question such as `syn_flood`, or either by its path in the project.
 pub fn built_in(path: &Path) -> Result<Vec<Script>> {
-    let files = built_in_files();
+    let files = questions::files();
     let relative_path = path.strip_prefix("queries").unwrap_or(path);
     let name = relative_path.with_extension("");
 

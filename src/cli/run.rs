@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::ending::Ending;
-use super::flags::{Traces, Tuning};
+use super::flags::{TimeRange, Traces, Tuning};
 use super::output::{OutputFlags, refuse_overwrites};
 use super::packet_forms;
 use super::peers::Taps;
@@ -16,20 +16,22 @@ use super::retention::Retention;
 use super::session::{Session, ViewFlags};
 use super::signals::Signals;
 use super::values;
-use super::write_packets::write_packets;
+use super::write_packets::{capture_query, write_packets};
 use crate::control::tune::TunerName;
-use crate::engine::{Config, Mode};
+use crate::engine::{CheckedScripts, Config, Mode};
 use crate::error::{Error, Result};
 use crate::input::source::{Input, Pace};
 use crate::output::sink::{self, Format};
 use crate::output::view::check_result_names;
 use crate::query::plan::Query;
-use crate::query::sql::compile_all;
 use crate::streams;
 
 const EXAMPLES: &str = "Examples:
   weirq run -r trace.pcap -q top_talkers
   weirq run -r trace.pcap -e \"SELECT window_start, sum(len) FROM TUMBLE(packets, ts, INTERVAL '1' SECOND) GROUP BY 1\"
+  weirq run -r captures/ --timezone local --from '2024-05-01 02:00' --to '2024-05-01 03:00' --format chart \\
+      -e \"SELECT date_trunc('minute', ts), sum(len) FROM packets GROUP BY 1\"
+  weirq run -r trace.pcap -e \"SELECT * FROM tcp WHERE host = '10.0.0.7' AND port = 443\" -w some.pcap
   weirq run -i eth0 -q alerts --target-latency 20ms --dashboard";
 
 #[derive(clap::Args)]
@@ -37,6 +39,8 @@ const EXAMPLES: &str = "Examples:
 pub struct Flags {
     #[command(flatten)]
     traces: Traces,
+    #[command(flatten)]
+    time_range: TimeRange,
     /// Capture from an interface, or from `any` (Linux)
     #[arg(short, long, value_name = "NAME")]
     interface: Vec<String>,
@@ -120,6 +124,11 @@ impl Flags {
                 "--fanout divides a capture from an interface, so it needs -i",
             ));
         }
+        if !self.taps.tap.is_empty() && self.time_range.is_given() {
+            return Err(Error::usage(
+                "--from and --to are for traces on this machine; with --tap, use WHERE",
+            ));
+        }
         if self.taps.has_peer_but_no_tap() {
             return Err(Error::usage(
                 "--peer needs --tap NAME; `weirq agent --list --peer ADDR` shows the taps",
@@ -148,6 +157,7 @@ impl Flags {
             count: self.count,
             duration: self.duration,
             tuner: self.tuner,
+            time_range: self.time_range.in_zone(&self.traces.reading.timezone)?,
             ..self.tuning.config()
         });
         for name in &self.interface {
@@ -179,11 +189,18 @@ impl Flags {
     }
 
     /// Fails if a file that the run would write is one that it reads, or writes already.
-    fn check_files(&self, queries: &[Query]) -> Result<()> {
+    fn check_files(&self, config: &Config, queries: &[Query]) -> Result<()> {
         let mut inputs = self.queries.paths().to_vec();
         for path in &self.traces.read {
             inputs.push(or_standard_stream(path, "/dev/stdin"));
         }
+        inputs.extend(
+            config
+                .inputs
+                .iter()
+                .filter_map(Input::path)
+                .map(Path::to_owned),
+        );
         let mut outputs = Vec::new();
         if !self.retention.rotates() {
             outputs = self.output.files(queries);
@@ -210,7 +227,7 @@ pub fn run(flags: Flags) -> Result<Ending> {
     flags
         .retention
         .check(&flags.output, flags.write.as_deref())?;
-    let config = flags.config()?;
+    let mut config = flags.config()?;
     let mut scripts = flags.queries.scripts()?;
     let catalog = if flags.taps.tap.is_empty() {
         streams::over_packets()
@@ -218,9 +235,13 @@ pub fn run(flags: Flags) -> Result<Ending> {
         packet_forms::substitute(&mut scripts, packet_forms::FOR_TAPS, "over taps");
         streams::over_taps()
     };
-    let queries = compile_all(&scripts, &catalog)?;
-    check_result_names(&queries)?;
-    flags.check_files(&queries)?;
+    let checked = CheckedScripts::new(&scripts, Vec::new(), &catalog, &config)?;
+    check_result_names(checked.queries())?;
+    flags.check_files(&config, checked.queries())?;
+    if flags.write.is_some() {
+        capture_query(checked.queries())?;
+    }
+    let queries = checked.answer_subqueries(&mut config, &signals.is_stopping)?;
     config.huge_pages(&queries).apply();
     if let Some(path) = &flags.write {
         let rotation = flags.retention.start_rotation()?;
@@ -248,7 +269,7 @@ pub fn run(flags: Flags) -> Result<Ending> {
         views: flags.views,
         signals,
         duration: flags.duration,
-        reloadable_queries: Some(flags.queries),
+        reloadable_queries: Some(flags.queries.reloadable(&config.zone)),
         are_rows_on_screen,
         prints_periods: false,
     };

@@ -12,7 +12,7 @@ use std::time::Duration;
 use super::console::say;
 use super::ending::{Ending, catch_panic};
 use super::files::OutputFile;
-use super::queries::Queries;
+use super::queries::ReloadableQueries;
 use super::reports::ReportFiles;
 use super::signals::Signals;
 use super::supervisor::Supervisor;
@@ -70,7 +70,7 @@ pub struct Session {
     /// After this long, the run stops by itself.
     pub duration: Option<Duration>,
     /// The queries that SIGHUP reads again. With `None`, it reloads nothing.
-    pub reloadable_queries: Option<Queries>,
+    pub reloadable_queries: Option<ReloadableQueries>,
     /// Whether rows are printed on the terminal.
     pub are_rows_on_screen: bool,
     /// Whether a line is printed for each tuning period.
@@ -139,7 +139,7 @@ impl Session {
             return Err(failure);
         }
         written?;
-        Ok(ending(&outcome))
+        Ok(Ending::of(&outcome))
     }
 
     /// What is done at the end of each tuning period: its line on the terminal, and its entry in the interval log.
@@ -229,9 +229,7 @@ impl Session {
         let failed_before_reading = outcome.failure.is_some() && outcome.counts.read == 0;
         if !self.views.quiet && !failed_before_reading {
             let gap = if self.is_screen_in_use() { "\n" } else { "" };
-            let headline = summary::headline(report);
-            let table = summary::aligned(&summary::query_table(report), 1);
-            say(&format!("{gap}{headline}\n{table}"));
+            say(&format!("{gap}{}", summary::closing(report)));
         }
         for loss in losses {
             tracing::warn!("{loss}");
@@ -239,17 +237,6 @@ impl Session {
         if let Some(failed_queries) = summary::failed_queries(report) {
             tracing::warn!("{failed_queries}");
         }
-    }
-}
-
-/// How a run that did not fail as a whole has ended. A failed query counts for more than a damaged input.
-fn ending(outcome: &Outcome) -> Ending {
-    if outcome.first_error().is_some() {
-        Ending::Failed
-    } else if outcome.counts.damaged && !outcome.is_pipe_closed {
-        Ending::Damaged
-    } else {
-        Ending::Done
     }
 }
 
@@ -299,6 +286,8 @@ mod tests {
     use std::sync::atomic::Ordering::SeqCst;
 
     use super::*;
+    use crate::cli::queries::Queries;
+    use crate::column::zone::Zone;
     use crate::control::qos::{QueryReport, Report};
     use crate::input::source::Counts;
 
@@ -364,7 +353,7 @@ mod tests {
             views: flags.views,
             signals: Signals::default(),
             duration: None,
-            reloadable_queries: Some(flags.queries),
+            reloadable_queries: Some(flags.queries.reloadable(&Zone::UTC)),
             are_rows_on_screen: false,
             prints_periods: false,
         }
@@ -403,11 +392,11 @@ mod tests {
     fn a_failed_query_counts_for_more_than_a_damaged_input() {
         let mut outcome = empty_outcome();
         outcome.counts.damaged = true;
-        assert_eq!(ending(&outcome), Ending::Damaged);
+        assert_eq!(Ending::of(&outcome), Ending::Damaged);
         outcome.report.queries.push(QueryReport {
             error: Some("overflow".into()),
             ..QueryReport::default()
         });
-        assert_eq!(ending(&outcome), Ending::Failed);
+        assert_eq!(Ending::of(&outcome), Ending::Failed);
     }
 }

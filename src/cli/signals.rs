@@ -34,6 +34,13 @@ impl Signals {
         Ok(signals)
     }
 
+    /// Takes over Ctrl-C alone, which then sets the flag.
+    pub fn on_interrupt() -> Result<Arc<AtomicBool>> {
+        let flag = Arc::default();
+        register(SIGINT, &flag)?;
+        Ok(flag)
+    }
+
     pub fn register_stop(&self) -> Result<()> {
         for signal in [SIGINT, SIGTERM] {
             register(signal, &self.stop)?;

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use super::console::{self, PROGRESS_STEPS};
 use super::ending::exit_now;
-use super::queries::Queries;
+use super::queries::ReloadableQueries;
 use super::signals::Signals;
 use crate::engine::RunHandle;
 use crate::output::sink::Latest;
+use crate::output::units;
 use crate::output::view::dashboard::{Command, Dashboard};
-use crate::output::view::units;
 
 /// How often signals and progress are checked. It is short enough for Ctrl-C to seem immediate.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -33,7 +33,7 @@ pub struct Supervisor<'a> {
     run: &'a dyn RunHandle,
     signals: &'a Signals,
     /// The queries that SIGHUP reads again. With `None`, it reloads nothing.
-    reloadable_queries: Option<&'a Queries>,
+    reloadable_queries: Option<&'a ReloadableQueries>,
     /// When the user first asked the run to stop.
     stop_requested_at: Option<Instant>,
 }
@@ -42,7 +42,7 @@ impl<'a> Supervisor<'a> {
     pub fn new(
         run: &'a dyn RunHandle,
         signals: &'a Signals,
-        reloadable_queries: Option<&'a Queries>,
+        reloadable_queries: Option<&'a ReloadableQueries>,
     ) -> Self {
         Self {
             run,
@@ -139,7 +139,7 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn reload(&self, queries: &Queries) {
+    fn reload(&self, queries: &ReloadableQueries) {
         let compiled = queries.compile();
         match compiled.and_then(|queries| self.run.reload(queries)) {
             Ok((started, removed)) => {

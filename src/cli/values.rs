@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::column::time::{Decimal, SECOND_NS};
+use crate::column::zone::{Zone, parse_time};
 use crate::control::qos::GivenSettings;
 use crate::control::tune::Learning;
 use crate::input::source::Pace;
@@ -189,6 +191,14 @@ pub fn report_path(text: &str) -> Parsed<PathBuf> {
         }
     }
     Err("a report's name must end in .json or .html".into())
+}
+
+/// A date and a time, which are in `zone` unless they name one, or seconds since 1970.
+pub fn time(text: &str, zone: &Zone) -> Parsed<i64> {
+    parse_time(text, zone).or_else(|message| {
+        let time_ns = Decimal::parse(text).and_then(|seconds| seconds.times(SECOND_NS));
+        time_ns.ok_or(format!("{message}; a time looks like '2024-05-01 12:00', and may end in Z, +02:00 or Europe/Berlin"))
+    })
 }
 
 /// An address, or a bare port, which is on loopback.

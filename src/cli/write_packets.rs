@@ -25,7 +25,7 @@ pub fn write_packets(
 }
 
 /// The run's one query, with the columns of a capture in place of its select list.
-fn capture_query(queries: &[Query]) -> Result<Query> {
+pub fn capture_query(queries: &[Query]) -> Result<Query> {
     let [query] = queries else {
         return Err(Error::usage(format!(
             "-w takes one query, and there are {}; join conditions with OR, \

@@ -89,7 +89,7 @@ impl Address {
             Self::Host(host) => return read(Cell::Word(host.into())),
             Self::Ip(net) => net,
         };
-        let is_network = net.prefix_len() < net.max_prefix_len();
+        let is_network = self.is_network();
         // Room for the longest form, an IPv6 network.
         let mut bytes = [0; V6_BYTES + 1];
         let mut len = match net.addr() {
@@ -119,6 +119,11 @@ impl Address {
         let prefix_len = u8::try_from(bits.min(net.prefix_len().into())).ok()?;
         let network = IpNet::new(net.addr(), prefix_len).ok()?;
         Some(Self::Ip(network.trunc()))
+    }
+
+    /// Whether it has a prefix length that leaves some bits open.
+    pub fn is_network(self) -> bool {
+        matches!(self, Self::Ip(net) if net.prefix_len() < net.max_prefix_len())
     }
 
     /// Whether `network` contains this address or network. A host number is within only itself.

@@ -38,6 +38,11 @@ impl Builder {
         self.words.len() + self.bounds.len().saturating_sub(1)
     }
 
+    /// The size of the strings so far.
+    pub fn string_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     #[inline(always)]
     fn holds_words(&self) -> bool {
         self.bounds.is_empty()

@@ -27,6 +27,8 @@ pub enum Type {
     Float,
     /// Nanoseconds since the Unix epoch.
     Time,
+    /// What the clocks of some zone show, as `zone.rs` describes. Only AT TIME ZONE gives one.
+    WallClock,
     /// Nanoseconds.
     Interval,
     /// A word or a string, as `address.rs` describes.
@@ -44,6 +46,7 @@ impl fmt::Display for Type {
             Self::Int => "BIGINT",
             Self::Float => "DOUBLE",
             Self::Time => "TIMESTAMP",
+            Self::WallClock => "TIMESTAMP WITHOUT TIME ZONE",
             Self::Interval => "INTERVAL",
             Self::Address => "INET",
             Self::Text => "TEXT",

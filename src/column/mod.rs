@@ -8,6 +8,7 @@ mod array;
 mod bitmap_sort;
 mod buffer;
 mod builder;
+pub mod calendar;
 mod cell;
 mod copy;
 mod dictionary;
@@ -23,6 +24,7 @@ mod table;
 pub mod text;
 pub mod time;
 mod view;
+pub mod zone;
 
 pub use address::Address;
 pub use array::{Column, compare_as_words};

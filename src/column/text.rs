@@ -10,6 +10,7 @@ use super::cell::{Cell, Type, word_to_float};
 use super::digits::print_fraction;
 pub use super::digits::print_integer;
 use super::time::SECOND_NS;
+use super::zone::Zone;
 
 /// A time's fraction has 3, 6 or 9 digits: milliseconds, microseconds or nanoseconds.
 const TIME_DIGIT_GROUP: usize = 3;
@@ -51,7 +52,11 @@ impl Printer {
             (Type::Float, Cell::Word(word)) => {
                 out.extend_from_slice(ryu::Buffer::new().format(word_to_float(word)).as_bytes())
             }
-            (Type::Time, Cell::Word(ns)) => self.print_time(ns, out),
+            (Type::Time, Cell::Word(ns)) => {
+                self.print_time(ns, out);
+                out.push(b'Z');
+            }
+            (Type::WallClock, Cell::Word(ns)) => self.print_time(ns, out),
             (Type::Interval, Cell::Word(ns)) => print_seconds(ns, out),
             (_, Cell::Word(word)) => print_integer(word, out),
             (Type::Bytes, Cell::Bytes(bytes)) => print_hex(bytes, out),
@@ -59,7 +64,7 @@ impl Printer {
         }
     }
 
-    /// Appends a time in RFC 3339, in UTC.
+    /// Appends a time in RFC 3339, in UTC and with no zone.
     #[inline]
     fn print_time(&mut self, ns: i64, out: &mut Vec<u8>) {
         let second = ns.div_euclid(SECOND_NS);
@@ -71,7 +76,6 @@ impl Printer {
         }
         out.extend_from_slice(&self.cached_text);
         print_fraction(ns.rem_euclid(SECOND_NS) as u32, TIME_DIGIT_GROUP, out);
-        out.push(b'Z');
     }
 }
 
@@ -89,6 +93,18 @@ pub fn shown(kind: Type, cell: Cell<'_>) -> String {
     } else {
         printable(&to_string(kind, cell)).into_owned()
     }
+}
+
+/// As [`shown`], with a time in `zone` and that zone's offset after it.
+pub fn shown_in(zone: &Zone, kind: Type, cell: Cell<'_>) -> String {
+    if let (Type::Time, Cell::Word(ns), false) = (kind, cell, zone.is_utc())
+        && let Some(wall_clock_ns) = zone.wall_clock_at(ns)
+    {
+        let mut text = to_string(Type::WallClock, Cell::Word(wall_clock_ns));
+        zone.format(ns, "%:z", &mut text);
+        return text;
+    }
+    shown(kind, cell)
 }
 
 /// Appends two lower-case hex digits for each byte.

@@ -3,6 +3,11 @@
 use std::ops::RangeInclusive;
 
 pub const SECOND_NS: i64 = 1_000_000_000;
+pub const HOUR_NS: i64 = 3_600 * SECOND_NS;
+pub const DAY_NS: i64 = 24 * HOUR_NS;
+
+/// A window or a bucket must be shorter than this, about 146 years. It keeps sums of times and spans from overflowing.
+pub const MAX_SPAN_NS: i64 = 1 << 62;
 
 /// The watermark once the input has ended. No packet has this time.
 pub const END: i64 = i64::MAX;
@@ -79,12 +84,12 @@ pub fn unit_ns(name: &str) -> Option<i64> {
     Some(match name.to_ascii_lowercase().as_str() {
         "ns" | "nanosecond" | "nanoseconds" => 1,
         "us" | "µs" | "usec" | "microsecond" | "microseconds" => 1_000,
-        "ms" | "msec" | "millisecond" | "milliseconds" => 1_000_000,
+        "ms" | "msec" | "millis" | "millisecond" | "milliseconds" => 1_000_000,
         "s" | "sec" | "secs" | "second" | "seconds" => SECOND_NS,
         "m" | "min" | "mins" | "minute" | "minutes" => 60 * SECOND_NS,
-        "h" | "hr" | "hour" | "hours" => 3_600 * SECOND_NS,
-        "d" | "day" | "days" => 86_400 * SECOND_NS,
-        "w" | "week" | "weeks" => 604_800 * SECOND_NS,
+        "h" | "hr" | "hrs" | "hour" | "hours" => HOUR_NS,
+        "d" | "day" | "days" => DAY_NS,
+        "w" | "week" | "weeks" => 7 * DAY_NS,
         _ => return None,
     })
 }
@@ -114,18 +119,6 @@ pub fn parse_interval(text: &str) -> Option<i64> {
 /// Splits `text` before the first character that passes `test`, or at its end if none does.
 fn split_before(text: &str, test: impl Fn(char) -> bool) -> (&str, &str) {
     text.split_at(text.find(test).unwrap_or(text.len()))
-}
-
-/// An RFC 3339 time, or a date and time with no offset, which is taken as UTC.
-pub fn parse_time(text: &str) -> Option<i64> {
-    let timestamp = match text.parse::<jiff::Timestamp>() {
-        Ok(timestamp) => timestamp,
-        Err(_) => {
-            let civil: jiff::civil::DateTime = text.parse().ok()?;
-            jiff::tz::Offset::UTC.to_timestamp(civil).ok()?
-        }
-    };
-    i64::try_from(timestamp.as_nanosecond()).ok()
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::catalog::ON_TIME;
 use crate::column::time::SECOND_NS;
+use crate::column::zone::Zone;
 use crate::column::{Table, Type};
 use crate::distributed::place::{Graph, Operator, Source};
 use crate::engine::{Config, Run, RunHandle};
@@ -210,10 +211,7 @@ fn partial_aggregate(plan: &Plan) -> Option<Plan> {
         Grouping::Whole => {}
         Grouping::Windows { shape, fill, .. } => {
             *fill = None;
-            *shape = WindowShape {
-                slide_ns: shape.pane_ns(),
-                size_ns: shape.pane_ns(),
-            };
+            *shape = WindowShape::tumbling(shape.pane_ns());
         }
         // Where a session ends depends on the packets of every tap.
         Grouping::Sessions { .. } => return None,
@@ -337,6 +335,7 @@ fn run_plans(
             plan,
             outputs: Vec::new(),
             metrics: None,
+            zone: Zone::UTC,
         });
         totals.push(Arc::new(AtomicU64::new(0)));
     }

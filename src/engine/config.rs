@@ -1,11 +1,13 @@
 //! What a run is to do, with its defaults and limits.
 
 use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytesize::ByteSize;
 
+use crate::column::zone::Zone;
 use crate::control::admit::{Shedding, max_gather_ns};
 use crate::control::qos::{Bounds, GivenSettings, Knob, Settings};
 use crate::control::tune::{Learning, TunerName};
@@ -14,14 +16,14 @@ use crate::input::source::MANY_QUERIES;
 #[cfg(feature = "agents")]
 use crate::input::source::{Feed, Live};
 use crate::input::source::{
-    Filter, Input, InputHeaders, InputStatus, LiveSettings, MAX_TRANSIT_NS, Pace,
+    Filter, Input, InputHeaders, InputStatus, LiveSettings, MAX_TRANSIT_NS, Pace, expand,
 };
 use crate::memory::{Account, HugePages, Pool, default_ceiling};
 use crate::query::exec::{LossLog, OrderedStage, ParallelStage};
 use crate::query::plan::{Plan, Query, SampledPlan};
 
-/// Each input holds a file open, and each batch merges them all.
-const MAX_INPUTS: usize = 256;
+/// Each pipe and interface has a thread.
+const MAX_UNRECORDED_INPUTS: usize = 256;
 const MAX_WORKERS: u64 = 256;
 const MIN_MEMORY_BYTES: u64 = 1 << 20;
 const MIN_PERIOD: Duration = Duration::from_millis(1);
@@ -84,6 +86,14 @@ pub struct Config {
     pub lateness: Option<Duration>,
     /// Packets that it rejects are not read.
     pub filter: Option<Arc<Filter>>,
+    /// Packets whose times are outside it are not read.
+    pub time_range: Option<Range<i64>>,
+    /// The zone that the queries were planned in, for a tap that plans them again.
+    pub zone: Zone,
+    /// Whether warnings about the input are left out, since a later pass will give them.
+    pub is_first_pass: bool,
+    /// Warnings about the input that the user has had already.
+    pub known_notices: Vec<String>,
     /// Whether streams describe the innermost packet of a tunnel.
     pub opens_tunnels: bool,
     /// Whether copies of IP packets are dropped.
@@ -136,6 +146,10 @@ impl Default for Config {
             duration: None,
             lateness: None,
             filter: None,
+            time_range: None,
+            zone: Zone::UTC,
+            is_first_pass: false,
+            known_notices: Vec::new(),
             opens_tunnels: false,
             drops_copies: false,
             input_headers: None,
@@ -190,10 +204,25 @@ impl Config {
             &format!("from 1 to {MAX_WORKERS}"),
         )?;
 
-        if self.inputs.len() > MAX_INPUTS {
+        if self.mode != Mode::Live {
+            self.inputs = expand(self.inputs)?;
+        }
+        let is_recorded = |input: &&Input| self.mode != Mode::Live && input.size().is_some();
+        if self
+            .inputs
+            .iter()
+            .filter(|input| !is_recorded(input))
+            .count()
+            > MAX_UNRECORDED_INPUTS
+        {
             return Err(Error::usage(format!(
-                "there are more than the limit of {MAX_INPUTS} inputs; join some with mergecap"
+                "more than the limit of {MAX_UNRECORDED_INPUTS} inputs are live, or are no files"
             )));
+        }
+        if self.time_range.is_some() && self.mode == Mode::Live {
+            return Err(Error::usage(
+                "--from and --to are for recorded input; on live input, use WHERE or --duration",
+            ));
         }
         if !(1..=MAX_FANOUT).contains(&self.fanout) {
             return Err(Error::usage(format!(
@@ -257,6 +286,11 @@ impl Config {
         }
         Feed::open(&self.inputs, 0, status)?;
         Ok(())
+    }
+
+    /// Whether the run goes on until it is stopped.
+    pub fn is_endless(&self) -> bool {
+        (self.mode == Mode::Live || self.looping) && self.count.is_none() && self.duration.is_none()
     }
 
     pub fn lateness_ns(&self) -> i64 {
@@ -328,7 +362,13 @@ impl Config {
 
     /// What the inputs of a new run of these queries will share.
     pub fn input_status(&self, queries: &[Query]) -> Arc<InputStatus> {
-        let mut status = InputStatus::new(self.memory_pool());
+        let mut status = if self.is_first_pass {
+            InputStatus::silent(self.memory_pool())
+        } else {
+            InputStatus::new(self.memory_pool())
+        };
+        status.skip_notices(self.known_notices.clone());
+        status.time_range = self.time_range.clone();
         status.opens_tunnels = self.opens_tunnels;
         status.headers = self.input_headers.clone();
         status.filter = self.filter.clone();

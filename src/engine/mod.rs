@@ -20,6 +20,7 @@ mod deferral;
 mod halt;
 mod handle;
 mod helpers;
+mod host_numbers;
 mod input_losses;
 mod intake;
 mod job;
@@ -27,6 +28,7 @@ mod jobs;
 mod lifecycle;
 mod listen;
 mod missed_windows;
+mod passes;
 mod query;
 mod queues;
 mod reload;
@@ -45,6 +47,7 @@ mod worker;
 pub use config::{Config, Mode, cores};
 pub use control::OnPeriod;
 pub use handle::{Outcome, RunHandle};
+pub use passes::{CheckedScripts, finish_unless_stopped};
 pub use run::Run;
 #[cfg(feature = "agents")]
 pub use {

@@ -12,6 +12,7 @@ use super::context::RunContext;
 use super::control::{Controller, OnPeriod, finish_queries};
 use super::halt::Halt;
 use super::handle::{Outcome, RunHandle};
+use super::host_numbers::warn_of_mixed_host_numbers;
 use super::query::share_sink;
 use super::{intake, listen, reload, replay, settings, threads};
 use crate::control::qos::Report;
@@ -59,6 +60,7 @@ impl Run {
         let input_status = config.input_status(&queries);
         let (feed, reading) = open_inputs(&config, &input_status)?;
         warn_of_unmet_settings(&config);
+        warn_of_mixed_host_numbers(&queries, &input_status);
         let query_sinks = queries.iter().map(&mut sinks).collect::<Result<Vec<_>>>()?;
 
         if config.mode == Mode::TopSpeed {
@@ -161,7 +163,7 @@ fn open_inputs(config: &Config, status: &Arc<InputStatus>) -> Result<(Option<Fee
     // To loop or to reach a mean rate, the trace's span and its number of packets must be known first.
     let needs_survey = config.looping || matches!(config.mode, Mode::Paced(Pace::Rates(_)));
     let survey = if needs_survey {
-        Survey::take(&config.inputs, status)?
+        Survey::take(&config.inputs, config.lateness_ns(), status)?
     } else {
         Survey::default()
     };

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -11,11 +12,11 @@ use parking_lot::Mutex;
 use super::engine::Engine;
 use super::row::Row;
 use crate::column::Table;
-use crate::engine::{Config, Mode, Run};
+use crate::engine::{CheckedScripts, Config, Mode, Run};
 use crate::error::Error;
 use crate::input::source::{Input, Pace, Pusher};
 use crate::output::sink::Sinks;
-use crate::query::sql::{Script, compile_all};
+use crate::query::sql::Script;
 use crate::streams;
 
 /// The rates, in packets a second, at which files can be replayed.
@@ -61,7 +62,7 @@ impl Builder {
         self
     }
 
-    /// Adds a pcap, pcapng or text trace, compressed or not. Several merge by time.
+    /// Adds a pcap, pcapng or text trace, compressed or not, or a folder or a pattern of them. Several merge by time.
     pub fn read(mut self, path: impl Into<PathBuf>) -> Self {
         self.config.inputs.push(Input::Path(path.into()));
         self
@@ -116,15 +117,18 @@ impl Builder {
         self
     }
 
-    /// Plans the queries, opens the input and starts the threads.
+    /// Plans the queries, opens the input and starts the threads. A subquery within an expression is answered
+    /// first, in a pass of its own.
     ///
     /// # Errors
     ///
     /// Wrong SQL or settings, or a file that can't be read. A message calls a setting by its command-line flag.
     pub fn start(self) -> Result<Engine, Error> {
         self.check()?;
-        let queries = compile_all(&self.scripts, &streams::over_packets())?;
-        let mut config = self.config;
+        let mut config = self.config.checked()?;
+        let catalog = streams::over_packets();
+        let queries = CheckedScripts::new(&self.scripts, Vec::new(), &catalog, &config)?
+            .answer_subqueries(&mut config, &AtomicBool::new(false))?;
         let mut pusher = None;
         if let Some(link_type) = self.pushed_link_type {
             let (new_pusher, input) = Pusher::new(link_type);

@@ -39,7 +39,7 @@ pub enum Value {
     Network(IpAddr, u8),
     /// An INET that is a text trace's host number.
     Host(u32),
-    /// TEXT. It may come from a packet, and hold control characters.
+    /// TEXT. It may come from a packet, and hold control characters. The result of AT TIME ZONE is also given as text.
     Text(String),
     /// BYTEA.
     Bytes(Vec<u8>),
@@ -107,6 +107,7 @@ fn value(kind: Type, cell: Cell<'_>) -> Value {
         (Type::Bool, Cell::Word(word)) => Value::Bool(word != 0),
         (Type::Float, Cell::Word(word)) => Value::Float(word_to_float(word)),
         (Type::Time, Cell::Word(ns)) => Value::Time(ns),
+        (Type::WallClock, _) => Value::Text(shown(kind, cell)),
         (Type::Interval, Cell::Word(ns)) => Value::Interval(ns),
         (_, Cell::Word(word)) => Value::Int(word),
         (Type::Bytes, Cell::Bytes(bytes)) => Value::Bytes(bytes.into()),

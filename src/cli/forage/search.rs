@@ -17,7 +17,7 @@ use crate::hive::Rules;
 use crate::memory::Pool;
 use crate::output::sink::FileMode;
 use crate::query::plan::Query;
-use crate::query::sql::{Script, compile_all};
+use crate::query::sql::{Options, Script, compile};
 use crate::streams;
 
 /// The budget of a search that is not a watch. The help of `--budget` names it.
@@ -113,7 +113,9 @@ fn compile_queries(flags: &Flags) -> Result<Vec<Query>> {
             built_in_script("best", BEST_PAGES_SQL)
         });
     }
-    compile_all(&scripts, &streams::over_pages())
+    let compiled = compile(&scripts, &streams::over_pages(), &Options::default())?;
+    compiled.warn();
+    Ok(compiled.queries)
 }
 
 fn built_in_script(name: &str, sql: &str) -> Script {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::cli::console;
 use crate::column::text::printable;
 use crate::forage::search::{CrawlSummary, Page, RELEVANCE_THRESHOLD};
-use crate::output::view::units;
+use crate::output::units;
 
 /// The totals of one search so far.
 #[derive(Default)]

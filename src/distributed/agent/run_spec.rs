@@ -19,6 +19,8 @@ use crate::query::sql::Script;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RunSpec {
     pub scripts: Vec<Script>,
+    /// The name of the zone that they are planned in.
+    pub zone: String,
     /// In `--tap` order, which decides the order of packets with equal times.
     pub taps: Vec<NodeId>,
     /// The fewest bytes of parcels that a fragment merges between two checkpoints.

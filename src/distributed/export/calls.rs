@@ -4,7 +4,7 @@
 
 use super::form::Form;
 use super::inference::FormVariable;
-use super::refusal::refuse;
+use super::refusal::{NO_TRANSLATION, refuse};
 use super::relation::Term;
 use super::translator::Translator;
 use crate::column::Type;
@@ -102,12 +102,19 @@ impl Translator {
             CallKind::Percentile(..) => {
                 refuse("approx_percentile()", "Flink would give other estimates")
             }
+            CallKind::Quantile(..) => refuse("median() or quantile_cont()", NO_TRANSLATION),
+            CallKind::ArgMin | CallKind::ArgMax => refuse("arg_min() or arg_max()", NO_TRANSLATION),
+            CallKind::StringAgg { .. } => refuse("string_agg()", NO_TRANSLATION),
+            CallKind::FirstValue => refuse("first_value()", NO_TRANSLATION),
             CallKind::WeightedSample(_)
             | CallKind::ClusterVariance
             | CallKind::DistinctSample(..) => {
                 unreachable!("the plan is for a run with no loss")
             }
-            CallKind::Lag(_) => refuse("lag()", "Flink's goes only by its clock of milliseconds"),
+            CallKind::Lag(_) => refuse(
+                "lag() or lead()",
+                "Flink's goes only by its clock of milliseconds",
+            ),
             CallKind::Rank { .. } => refuse(
                 "rank() or dense_rank()",
                 "within a window Flink has only row_number()",

@@ -33,7 +33,7 @@ impl Form {
     pub fn of(kind: Type) -> Self {
         match kind {
             Type::Bool => Self::Bool,
-            Type::Int | Type::Time | Type::Interval => Self::Int,
+            Type::Int | Type::Time | Type::WallClock | Type::Interval => Self::Int,
             Type::Float => Self::Float,
             Type::Text => Self::Text,
             Type::Address => Self::Address,

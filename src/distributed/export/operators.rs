@@ -12,7 +12,9 @@ use super::translator::Translator;
 use crate::catalog::{NUMBER, ON_TIME, Stream, TS};
 use crate::error::Result;
 use crate::input::source::PacketStream;
-use crate::query::plan::{Call, CallKind, Expr, Function, Grouping, Plan, SortKey, WindowShape};
+use crate::query::plan::{
+    Call, CallKind, Expr, Extent, Function, Grouping, Plan, SortKey, WindowShape,
+};
 
 /// The table that has every packet, of whichever stream.
 pub const PACKETS_TABLE: &str = "packets";
@@ -222,15 +224,12 @@ impl Translator {
             && size_ns % MILLISECOND_NS == 0
             && rows.offset_ms(&rows.columns[time]).is_some()
         {
-            let tumbling = WindowShape {
-                slide_ns: *size_ns,
-                size_ns: *size_ns,
-            };
+            let tumbling = WindowShape::tumbling(*size_ns);
             let windowed = self.assign_windows(rows, time, tumbling)?;
             rows = self.view(windowed);
             let start_index = rows.columns.len() - 1;
             for expr in &mut exprs {
-                replace_with_column(expr, &window_start, start_index);
+                expr.replace(&window_start, &Expr::Column(start_index));
             }
         }
         rows.columns = self.exprs(&exprs, &rows.columns)?;
@@ -255,15 +254,5 @@ fn is_count_of_rows(call: &Call) -> bool {
         && call.arguments.is_empty()
         && !call.distinct
         && call.filter.is_none()
-}
-
-/// Replaces each occurrence of `target` in `expr` by the column at `index`.
-fn replace_with_column(expr: &mut Expr, target: &Expr, index: usize) {
-    if expr == target {
-        *expr = Expr::Column(index);
-    } else if let Expr::Apply(_, arguments) = expr {
-        for argument in arguments {
-            replace_with_column(argument, target, index);
-        }
-    }
+        && !matches!(call.extent, Extent::Last(_))
 }

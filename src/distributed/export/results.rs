@@ -9,11 +9,12 @@ use crate::column::time::SECOND_NS;
 pub fn result_sql(value: &str, kind: Type) -> String {
     match kind {
         // RFC 3339, with the zeros at the end of the fraction dropped three at a time.
-        Type::Time => format!(
+        Type::Time | Type::WallClock => format!(
             "CONCAT(FROM_UNIXTIME({}, 'yyyy-MM-dd''T''HH:mm:ss'), \
-             REGEXP_REPLACE('.' || LPAD(CAST({} AS STRING), 9, '0'), '[.]?(000)+$', ''), 'Z')",
+             REGEXP_REPLACE('.' || LPAD(CAST({} AS STRING), 9, '0'), '[.]?(000)+$', ''), '{}')",
             floor_divide(value, SECOND_NS),
-            modulo(value, SECOND_NS)
+            modulo(value, SECOND_NS),
+            if kind == Type::Time { "Z" } else { "" }
         ),
         Type::Interval => format!("(CAST({value} AS DOUBLE) / {SECOND_NS})"),
         Type::Address => format!("SPLIT_INDEX({value}, ' ', 1)"),
@@ -25,7 +26,7 @@ pub fn result_sql(value: &str, kind: Type) -> String {
 /// The form of what [`result_sql`] gives.
 pub fn result_form(kind: Type) -> Form {
     match kind {
-        Type::Time | Type::Address | Type::Bytes => Form::Text,
+        Type::Time | Type::WallClock | Type::Address | Type::Bytes => Form::Text,
         Type::Interval => Form::Float,
         Type::Bool | Type::Int | Type::Float | Type::Text => Form::of(kind),
     }

@@ -2,8 +2,8 @@
 
 use super::form::{Form, hex, quoted};
 use super::numbers::constant_word;
-use super::refusal::refuse;
-use super::relation::Term;
+use super::refusal::{refuse, refuse_function};
+use super::relation::{Term, join_sql};
 use super::translator::Translator;
 use crate::column::{Address, Builder, Type, Value};
 use crate::error::Result;
@@ -29,10 +29,18 @@ impl Translator {
         let last = &terms[terms.len() - 1].sql;
         let last_argument = &arguments[arguments.len() - 1];
         match function {
-            Function::Lower => self.function_term(terms, &[Text], Text, format!("LOWER({first})")),
-            Function::Upper => self.function_term(terms, &[Text], Text, format!("UPPER({first})")),
+            Function::Lower(Type::Text) => {
+                self.function_term(terms, &[Text], Text, format!("LOWER({first})"))
+            }
+            Function::Upper(Type::Text) => {
+                self.function_term(terms, &[Text], Text, format!("UPPER({first})"))
+            }
             Function::Concat => {
-                self.function_term(terms, &[Text], Text, format!("({first} || {last})"))
+                self.unify_forms(terms)?;
+                Ok(Term::new(
+                    format!("({})", join_sql(terms, " || ")),
+                    terms[0].form,
+                ))
             }
             Function::Length(kind) => {
                 let width = element_width(*kind);
@@ -43,7 +51,7 @@ impl Translator {
                 self.unify_forms(terms)?;
                 Ok(self.term(format!("(POSITION({last} IN {first}) > 0)"), Bool))
             }
-            Function::Like => self.like(terms, last_argument),
+            Function::Like(_) => self.like(terms, last_argument),
             Function::Substring(kind) => {
                 let sql = substring(first, *kind, &arguments[1], last_argument)?;
                 let form = Form::of(*kind);
@@ -54,15 +62,28 @@ impl Translator {
                 self.function_term(terms, &[Text, Int], Text, sql)
             }
             Function::Within => {
-                let sql = within(first, last_argument)?;
+                let sql = within(first, constant_network(last_argument)?);
                 self.function_term(terms, &[Form::Address], Bool, sql)
+            }
+            Function::InNetworks(set) => {
+                let tests: Vec<String> = set
+                    .members()
+                    .iter()
+                    .map(|&member| within(first, member))
+                    .collect();
+                self.function_term(
+                    terms,
+                    &[Form::Address],
+                    Bool,
+                    format!("({})", tests.join(" OR ")),
+                )
             }
             Function::Prefix => refuse(
                 "prefix()",
                 "Flink has no type for networks; test for one with <<=",
             ),
             Function::Hash => refuse("hash()", "Flink has no XXH3; flow_id can be exported"),
-            _ => unreachable!("{function:?} is not on text"),
+            _ => refuse_function(function),
         }
     }
 
@@ -151,15 +172,15 @@ fn regex_literal(character: char) -> String {
     }
 }
 
+fn constant_network(expr: &Expr) -> Result<Address> {
+    match expr {
+        Expr::Literal(value) if let Some(network) = Address::from_cell(value.cell()) => Ok(network),
+        _ => refuse("this <<=", "the network must be a constant"),
+    }
+}
+
 /// SQL for whether an address is in a network. A network's addresses are a range of their encodings.
-fn within(address: &str, network: &Expr) -> Result<String> {
-    let network = match network {
-        Expr::Literal(value) => Address::from_cell(value.cell()),
-        _ => None,
-    };
-    let Some(network) = network else {
-        return refuse("this <<=", "the network must be a constant");
-    };
+fn within(address: &str, network: Address) -> String {
     let mut ends = Builder::default();
     if let Address::Ip(network) = network {
         Address::Ip(network.network().into()).push_to(&mut ends);
@@ -172,5 +193,5 @@ fn within(address: &str, network: &Expr) -> Result<String> {
     let lowest = hex(ends.cell(0), "");
     let highest = hex(ends.cell(1), "");
     // An address goes on after its encoding with a space, which sorts before the tilde.
-    Ok(format!("({address} BETWEEN '{lowest}' AND '{highest}~')"))
+    format!("({address} BETWEEN '{lowest}' AND '{highest}~')")
 }

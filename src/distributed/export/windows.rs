@@ -53,7 +53,8 @@ impl Translator {
             arguments_ms = vec![slide_ms, size_ms];
         }
         // Flink's windows go by the time attribute. They are moved back by as much as the column is ahead of that.
-        let window_offset_ms = (-time_offset_ms).rem_euclid(slide_ms);
+        let window_offset_ms =
+            (shape.offset_ns / MILLISECOND_NS - time_offset_ms).rem_euclid(slide_ms);
         if window_offset_ms != 0 {
             arguments_ms.push(window_offset_ms);
         }

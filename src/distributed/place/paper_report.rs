@@ -6,8 +6,8 @@ use super::paper::{
     ALGORITHMS, COSTS, NARROW, SCENARIOS, Scenario, Trial, WIDE_ONE_SOURCE, WIDE_SEVEN_SOURCES,
 };
 use crate::column::time::SECOND_NS;
+use crate::output::units::{count, time};
 use crate::output::view::summary::aligned;
-use crate::output::view::units::{count, time};
 use crate::output::view::{Chart, Page};
 
 /// Both tables begin with this many columns of text, which are aligned left.

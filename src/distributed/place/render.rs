@@ -11,8 +11,8 @@ use super::graph::Graph;
 use super::options::Cost;
 use super::solver::Placement;
 use crate::column::text::printable;
+use crate::output::units::{count, share};
 use crate::output::view::summary::aligned;
-use crate::output::view::units::{count, share};
 
 /// The table begins with this many columns of text, which are aligned left.
 const TEXT_COLUMNS: usize = 1;

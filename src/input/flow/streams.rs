@@ -15,6 +15,19 @@ pub enum FlowStream {
     Http,
 }
 
+// The values of the columns `state`, `service` and `outcome`.
+const STATES: [&str; 7] = [
+    "unanswered",
+    "refused",
+    "half open",
+    "open",
+    "closed",
+    "reset",
+    "midstream",
+];
+const SERVICES: [&str; 5] = ["tls", "quic", "http", "dns", "ssh"];
+const OUTCOMES: [&str; 4] = ["done", "unanswered", "refused", "half open"];
+
 /// Declares a stream's columns after those that all five have, which are [`CommonColumn`]'s.
 macro_rules! declare_flow_columns {
     ($(#[$attribute:meta])* $columns:ident { $($own:tt)* }) => {
@@ -23,11 +36,11 @@ macro_rules! declare_flow_columns {
             pub enum $columns {
                 Weight: "(weight)", Float, "", Hidden;
                 Rank: "(rank)", Float, "", Hidden;
-                Proto: "proto", Int, "IP protocol: 6 is TCP, 17 is UDP";
-                Client: "client", Address, "the end that opened the connection, or that asked";
-                ClientPort: "client_port", Int, "its port";
-                Server: "server", Address, "the other end";
-                ServerPort: "server_port", Int, "its port";
+                Proto: "proto", Int(Protocol), "IP protocol: 6 is TCP, 17 is UDP";
+                Client: "client", Address(Host), "the end that opened the connection, or that asked";
+                ClientPort: "client_port", Int(Port), "its port";
+                Server: "server", Address(Host), "the other end";
+                ServerPort: "server_port", Int(Port), "its port";
                 CommunityId: "community_id", Text, "the flow's Community ID, as Zeek and Suricata give it";
                 $($own)*
             }
@@ -44,9 +57,9 @@ declare_flow_columns! {
     ConnectionColumn {
         Started: "started", Time, "its first packet; ts is its last";
         Duration: "duration", Interval, "from the first to the last";
-        State: "state", Text, "unanswered, refused, half open, open, closed, reset or midstream";
-        Service: "service", Text, "tls, quic, http, dns or ssh";
-        ServerName: "server_name", Text, "from its first ClientHello or HTTP request";
+        State: "state", Text(Words(&STATES)), "unanswered, refused, half open, open, closed, reset or midstream";
+        Service: "service", Text(Words(&SERVICES)), "tls, quic, http, dns or ssh";
+        ServerName: "server_name", Text(Name), "from its first ClientHello or HTTP request";
         ClientPackets: "client_packets", Int, "packets from the client";
         ServerPackets: "server_packets", Int, "packets from the server";
         ClientBytes: "client_bytes", Int, "bytes on the wire from the client";
@@ -65,17 +78,17 @@ declare_flow_columns! {
     HandshakeColumn {
         LastSyn: "last_syn", Time, "its last SYN; ts is its first";
         Syns: "syns", Int, "how many SYNs the client sent";
-        Outcome: "outcome", Text, "done, unanswered, refused or half open";
+        Outcome: "outcome", Text(Words(&OUTCOMES)), "done, unanswered, refused or half open";
         Rtt: "rtt", Interval, "from the last SYN to the client's ACK";
     }
 }
 
 declare_flow_columns! {
     DnsColumn {
-        Id: "id", Int, "message id";
-        Name: "name", Text, "the first question's name, in lower case with no final dot";
-        RecordType: "type", Int, "the first question's type: A 1, TXT 16, AAAA 28";
-        Rcode: "rcode", Int, "response code: 0 is success, 3 is NXDOMAIN; NULL if no response came";
+        Id: "id", Int(Range(0, 65_535)), "message id";
+        Name: "name", Text(Name), "the first question's name, in lower case with no final dot";
+        RecordType: "type", Int(DnsType), "the first question's type: A 1, TXT 16, AAAA 28";
+        Rcode: "rcode", Int(DnsRcode), "response code: 0 is success, 3 is NXDOMAIN; NULL if no response came";
         Answers: "answers", Text, "the data of the answers, joined by commas";
         Ttl: "ttl", Int, "the least TTL among the answers";
         Wait: "wait", Interval, "from the first request, which is ts, to the response";
@@ -85,21 +98,21 @@ declare_flow_columns! {
 
 declare_flow_columns! {
     TlsColumn {
-        ServerName: "server_name", Text, "the name that the client asked for, in lower case";
+        ServerName: "server_name", Text(Name), "the name that the client asked for, in lower case";
         Alpn: "alpn", Text, "the protocols that the client offered, joined by commas";
-        Version: "version", Text, "the version that the server chose, as in TLS 1.3";
-        Cipher: "cipher", Text, "the cipher suite that the server chose";
+        Version: "version", Text(TlsVersion), "the version that the server chose, as in TLS 1.3";
+        Cipher: "cipher", Text(UpperCase), "the cipher suite that the server chose";
         Ja4: "ja4", Text, "the client's JA4 fingerprint";
     }
 }
 
 declare_flow_columns! {
     HttpColumn {
-        Method: "method", Text, "GET, POST and so on";
-        Host: "host", Text, "the Host header, as sent";
+        Method: "method", Text(UpperCase), "GET, POST and so on";
+        Host: "host", Text(NameAsSent), "the Host header, as sent";
         Path: "path", Text, "the request's target, as sent";
         UserAgent: "user_agent", Text, "the User-Agent header";
-        Status: "status", Int, "of the final response; NULL if none came";
+        Status: "status", Int(Range(0, 999)), "of the final response; NULL if none came";
         ContentType: "content_type", Text, "of the response";
         RequestBytes: "request_bytes", Int, "bytes of the request's body";
         ResponseBytes: "response_bytes", Int, "bytes of the response's body";

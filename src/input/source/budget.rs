@@ -7,6 +7,8 @@
 //! oversized. Pausing would not free it, so it is charged to the overhead account, which can refuse it.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::memory::{Account, Pool};
 
@@ -71,8 +73,8 @@ impl ChunkSize {
 pub struct InputBudget {
     pub overhead: Account,
     pub batches: Account,
-    /// How many inputs the run has.
-    inputs: usize,
+    /// How many inputs are open at once. Every copy of the budget has the same count.
+    inputs: Arc<AtomicUsize>,
     /// How many later packets must be read before a packet can be handed on.
     lookahead_packets: usize,
     /// How many times the usual size a chunk is.
@@ -84,10 +86,23 @@ impl InputBudget {
         Self {
             overhead: Account::for_overhead(pool),
             batches: Account::for_batches(pool),
-            inputs: inputs.max(1),
+            inputs: Arc::new(inputs.into()),
             lookahead_packets,
             scale: 1,
         }
+    }
+
+    /// For reading only the first few packets of a file, in the smallest chunks.
+    pub fn for_a_look(pool: &Arc<Pool>) -> Self {
+        Self::new(pool, MAX_BYTES_OVER_INPUTS / MIN_CHUNK_BYTES, 0)
+    }
+
+    pub fn set_inputs(&self, inputs: usize) {
+        self.inputs.store(inputs, Relaxed);
+    }
+
+    fn inputs(&self) -> usize {
+        self.inputs.load(Relaxed).max(1)
     }
 
     /// The same, for chunks that so many queries read.
@@ -99,7 +114,7 @@ impl InputBudget {
     }
 
     fn share_bytes(&self) -> usize {
-        self.batches.pool().batch_budget_bytes() / (SHARES_PER_INPUT * self.inputs + SPARE_SHARES)
+        self.batches.pool().batch_budget_bytes() / (SHARES_PER_INPUT * self.inputs() + SPARE_SHARES)
     }
 
     /// How many bytes of text to read for the chunk after `last`.
@@ -122,7 +137,7 @@ impl InputBudget {
         let expansion = last.decoded_bytes().div_ceil(last.bytes.max(1)).max(1);
         ideal_bytes
             .min(self.share_bytes() / expansion)
-            .min(MAX_BYTES_OVER_INPUTS / self.inputs)
+            .min(MAX_BYTES_OVER_INPUTS / self.inputs())
             .max(MIN_CHUNK_BYTES)
     }
 
@@ -138,14 +153,14 @@ impl InputBudget {
     /// How many bytes may wait between a pipe's thread and its reader.
     pub fn pipe_queue_bytes(&self) -> usize {
         self.share_bytes()
-            .min(MAX_BYTES_OVER_INPUTS / self.inputs)
+            .min(MAX_BYTES_OVER_INPUTS / self.inputs())
             .clamp(MIN_CHUNK_BYTES, MAX_PIPE_QUEUE_BYTES)
     }
 
     /// The most that an interface's capture ring should take. All rings together get half as much as batches do.
     #[cfg(target_os = "linux")]
     pub fn max_ring_bytes(&self) -> usize {
-        self.batches.pool().batch_budget_bytes() / 2 / self.inputs
+        self.batches.pool().batch_budget_bytes() / 2 / self.inputs()
     }
 }
 

@@ -97,13 +97,13 @@ impl FaultQueue {
         }
         self.packets_read += packets as u64;
         self.lines_read += lines;
-        self.advance(&[]);
+        self.advance(self.packets_handed_on, &[]);
     }
 
     /// Notes that packets with these positions have gone into a batch, and reports the faults before the next packet.
-    pub fn advance(&mut self, positions: &[i64]) {
-        let first_row = self.packets_handed_on;
-        self.packets_handed_on += positions.len() as u64;
+    /// `first_row` packets came before them, of which some may have been outside the run's range of times.
+    pub fn advance(&mut self, first_row: u64, positions: &[i64]) {
+        self.packets_handed_on = first_row + positions.len() as u64;
         let next_row = self.packets_handed_on;
         while let Some(fault) = self.faults.pop_front_if(|fault| fault.row <= next_row) {
             let before = &positions[..fault.row.saturating_sub(first_row) as usize];
@@ -115,10 +115,16 @@ impl FaultQueue {
     /// `position` is that of the packet before the fault.
     fn report(&self, fault: &Fault, position: i64) {
         if let FaultKind::Drops(drops) = &fault.kind {
-            return self.status.add_drops(Drops {
-                told_after: position,
-                ..drops.clone()
-            });
+            let range = self.status.time_range.as_ref();
+            if range
+                .is_none_or(|range| drops.span.start < range.end && range.start < drops.span.end)
+            {
+                self.status.add_drops(Drops {
+                    told_after: position,
+                    ..drops.clone()
+                });
+            }
+            return;
         }
         let mut counts = self.status.counts();
         counts.damaged |= fault.kind != FaultKind::Notice;

@@ -1,12 +1,16 @@
 //! Tells an input's format from its first bytes, never from its name.
 
-use super::capture::{Pcap, Pcapng};
+use super::capture::{Framed, Pcap, Pcapng};
 use super::text::{self, Head, Layout};
 
 /// The most comments and blank lines before a text trace's first packet.
 const MAX_HEAD_BYTES: usize = 1 << 20;
 
+/// Why an input with no bytes can't be read.
+pub const EMPTY: &str = "it is empty";
+
 /// A format, with what its reader must remember between chunks.
+#[derive(Clone)]
 pub enum Format {
     Pcap(Pcap),
     Pcapng(Pcapng),
@@ -15,6 +19,17 @@ pub enum Format {
         /// The lines before the first packet, until the first chunk has counted them.
         skipped_lines: u64,
     },
+}
+
+impl Format {
+    /// Finds the whole records in the next bytes of a capture. `None` for text.
+    pub fn split_records(&mut self, bytes: &[u8]) -> Option<Framed> {
+        match self {
+            Self::Pcap(pcap) => Some(pcap.split_records(bytes)),
+            Self::Pcapng(pcapng) => Some(pcapng.split_records(bytes)),
+            Self::Text { .. } => None,
+        }
+    }
 }
 
 /// Why an input gives no more bytes.
@@ -141,7 +156,7 @@ pub fn identify(start: &[u8], ending: Option<&Ending>) -> Identity {
     };
     Identity::Unreadable(match ending {
         Some(Ending::Damaged(damage)) => damage.clone(),
-        Some(Ending::Complete) if start.is_empty() => "it is empty".into(),
+        Some(Ending::Complete) if start.is_empty() => EMPTY.into(),
         Some(Ending::Complete) | None => reason,
     })
 }

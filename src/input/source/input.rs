@@ -1,7 +1,7 @@
 //! Where packets come from.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +17,8 @@ pub const POLL_TIMEOUT: Duration = Duration::from_millis(50);
 pub enum Input {
     /// A file or a named pipe.
     Path(PathBuf),
+    /// A file that was found in a folder or by a pattern. If it is no trace, it is skipped.
+    Found(PathBuf),
     /// A trace that can be read once, such as standard input.
     Stream {
         name: String,
@@ -41,17 +43,24 @@ impl Input {
     /// Its name in messages, which is safe to print on a terminal.
     pub fn name(&self) -> String {
         match self {
-            Self::Path(path) => printable(&path.to_string_lossy()).into_owned(),
+            Self::Path(path) | Self::Found(path) => printable(&path.to_string_lossy()).into_owned(),
             Self::Stream { name, .. }
             | Self::Memory { name, .. }
             | Self::Interface { name, .. } => printable(name).into_owned(),
         }
     }
 
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Path(path) | Self::Found(path) => Some(path),
+            Self::Stream { .. } | Self::Memory { .. } | Self::Interface { .. } => None,
+        }
+    }
+
     /// Its size in bytes, if it is a file that can be read more than once.
     pub fn size(&self) -> Option<u64> {
         match self {
-            Self::Path(path) => {
+            Self::Path(path) | Self::Found(path) => {
                 let metadata = path.metadata().ok()?;
                 metadata.is_file().then_some(metadata.len())
             }

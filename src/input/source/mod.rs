@@ -4,10 +4,11 @@
 //!
 //! | step | module | gives |
 //! | --- | --- | --- |
+//! | List the files of a folder or a pattern. | `folders` | inputs |
 //! | Read and decompress. | `bytes` | bytes |
 //! | Tell the format, and cut the bytes at the end of a record or a line. | `reader`, with `format`, `capture` and `text` | a `Chunk` |
 //! | Leave out the packets that `--filter` rejects. | `filter` | |
-//! | Give each packet a position in event time, and find the late ones. | `watermark` | a `PacketSlice` |
+//! | Give each packet a position in event time, find the late ones, and leave out those outside `--from` and `--to`. | `watermark` | a `PacketSlice` |
 //! | Merge the inputs by position. | `feed` | a [`Batch`] |
 //! | In a paced replay, say when each packet is due. | `pace` and `survey` | a [`Stretch`] |
 //! | Find the copies that a mirror port makes. | `copies` | |
@@ -28,6 +29,7 @@ mod drops;
 mod fault;
 mod feed;
 mod filter;
+mod folders;
 mod format;
 mod frame_columns;
 mod input;
@@ -38,6 +40,7 @@ mod packet_times;
 mod packets;
 mod pushed;
 mod reader;
+mod rereadable;
 mod slice;
 mod status;
 mod streams;
@@ -54,11 +57,13 @@ pub use copies::CopyFinder;
 pub use drops::{DropCause, Drops};
 pub use feed::{Feed, Progress};
 pub use filter::Filter;
+pub use folders::expand;
 pub use input::Input;
 pub use live::{Delivery, Live, LiveSettings, MAX_TRANSIT_NS, TimeChange};
 pub use pace::{Pace, Pacer, Stretch};
 pub use packets::{BatchPackets, Contents, OrdinaryPacket};
 pub use pushed::Pusher;
+pub use rereadable::Rereadable;
 pub use slice::LatePacket;
 pub use status::{Counts, InputStatus};
 pub use streams::PacketStream;

@@ -78,6 +78,16 @@ pub struct Reader {
 impl Reader {
     /// Opens an input. A file's format is found at once, so that a foreign one is refused before anything is written.
     pub fn open(input: &Input, budget: &InputBudget, status: &InputStatus) -> Result<Self> {
+        Self::open_if_trace(input, budget, status)?
+            .map_err(|reason| Error::failure(format!("can't read {}: {reason}", input.name())))
+    }
+
+    /// The same, but a file that is no trace gives the reason, and no error.
+    pub fn open_if_trace(
+        input: &Input,
+        budget: &InputBudget,
+        status: &InputStatus,
+    ) -> Result<Result<Self, String>> {
         if let Some(filter) = &status.filter {
             filter.check_syntax()?;
         }
@@ -105,11 +115,21 @@ impl Reader {
             reader.format = format::identify_capture(&reader.buffer);
             while reader.format.is_none() {
                 reader.fill_to(reader.next_growth_step())?;
-                reader.identify()?;
+                if let Some(reason) = reader.identify()? {
+                    return Ok(Err(reason));
+                }
             }
             reader.check_filter()?;
         }
-        Ok(reader)
+        Ok(Ok(reader))
+    }
+
+    /// The same reader, which gives every packet.
+    pub fn without_filter(self) -> Self {
+        Self {
+            filter: None,
+            ..self
+        }
     }
 
     /// Fails if the filter doesn't suit the link type at the start of a file.
@@ -118,10 +138,9 @@ impl Reader {
             return Ok(());
         };
         self.fill_to(GROWTH_STEP_BYTES)?;
-        let framed = match format::identify_capture(&self.buffer) {
-            Some(Format::Pcap(mut pcap)) => pcap.split_records(&self.buffer),
-            Some(Format::Pcapng(mut pcapng)) => pcapng.split_records(&self.buffer),
-            Some(Format::Text { .. }) | None => return Ok(()),
+        let format = format::identify_capture(&self.buffer);
+        let Some(framed) = format.and_then(|mut format| format.split_records(&self.buffer)) else {
+            return Ok(());
         };
         filter
             .check_link(&framed)
@@ -183,16 +202,25 @@ impl Reader {
                 ReadOutcome::Incomplete
             });
         }
-        if self.format.is_none() {
-            self.identify()?;
+        if self.format.is_none()
+            && let Some(reason) = self.identify()?
+        {
+            return Err(self.unreadable(reason));
         }
 
-        let mut framed = match &mut self.format {
-            None => return Ok(ReadOutcome::Incomplete),
-            Some(Format::Pcap(pcap)) => pcap.split_records(&self.buffer),
-            Some(Format::Pcapng(pcapng)) => pcapng.split_records(&self.buffer),
-            Some(Format::Text { .. }) => self.split_lines(),
+        let Some(format) = &mut self.format else {
+            return Ok(ReadOutcome::Incomplete);
         };
+        let mut framed = format
+            .split_records(&self.buffer)
+            .unwrap_or_else(|| self.split_lines());
+        let starts_next_file = framed
+            .stop
+            .take_if(|stop| matches!(stop, Stop::NextFile))
+            .is_some();
+        if starts_next_file {
+            self.format = format::identify_capture(&self.buffer[framed.used_bytes..]);
+        }
         self.buffer_offset += framed.used_bytes as u64;
         self.min_buffer_bytes = framed.next_record_bytes;
         if let Some(filter) = &self.filter {
@@ -204,8 +232,12 @@ impl Reader {
         if framed.used_bytes > 0 {
             self.add_drops(&mut framed, &mut faults);
         }
-        let damage = self.find_damage(&mut framed)?;
-        let is_last = self.ending.is_some() || damage.is_some();
+        let damage = if starts_next_file {
+            None
+        } else {
+            self.find_damage(&mut framed)?
+        };
+        let is_last = !starts_next_file && (self.ending.is_some() || damage.is_some());
         faults.extend(damage);
         self.report_header(&framed, is_last);
         if framed.used_bytes == 0 && !is_last {
@@ -289,8 +321,8 @@ impl Reader {
         Ok(Fill::End)
     }
 
-    /// Sets the format, if the buffer shows it.
-    fn identify(&mut self) -> Result<()> {
+    /// Sets the format, if the buffer shows it. If it shows that the input is no trace, gives the reason.
+    fn identify(&mut self) -> Result<Option<String>> {
         match format::identify(&self.buffer, self.ending.as_ref()) {
             Identity::Known {
                 format: Format::Text { .. },
@@ -314,10 +346,10 @@ impl Reader {
                 self.format = Some(format);
                 self.buffer.drain(..skipped_bytes);
                 self.buffer_offset = skipped_bytes as u64;
-                Ok(())
+                Ok(None)
             }
-            Identity::NeedsMoreBytes => Ok(()),
-            Identity::Unreadable(reason) => Err(self.unreadable(reason)),
+            Identity::NeedsMoreBytes => Ok(None),
+            Identity::Unreadable(reason) => Ok(Some(reason)),
         }
     }
 
@@ -350,7 +382,7 @@ impl Reader {
             (None, Some(Ending::Complete)) if framed.used_bytes < self.buffer.len() => {
                 "the capture is cut short in the middle of a record".into()
             }
-            (None, Some(Ending::Complete) | None) => return Ok(None),
+            (Some(Stop::NextFile), _) | (None, Some(Ending::Complete) | None) => return Ok(None),
         };
         Ok(Some(Fault {
             row: framed.times.len() as u64,

@@ -15,7 +15,7 @@ use super::packet_times::PacketTimes;
 use super::packets::{DecodedBody, SlicePackets};
 use super::status::InputStatus;
 use super::streams::PacketStream;
-use crate::column::{Column, rows_where};
+use crate::column::{Cell, Column, rows_where};
 use crate::input::packet::{self, ColumnOrigin, FiveTuple, PacketColumn, TCP, UDP};
 use crate::memory::{Account, Reservation};
 
@@ -113,6 +113,26 @@ impl PacketSlice {
             times,
             self.status.clone(),
         )
+    }
+
+    /// How many packets of its input come before it.
+    pub fn earlier_packets(&self) -> u64 {
+        self.first_frame as u64 - 1
+    }
+
+    /// Each run of its packets whose times are in `range`.
+    pub fn runs_within(&self, range: Range<i64>) -> Vec<Self> {
+        let is_within = |cell: Cell<'_>| cell.word().is_some_and(|time| range.contains(&time));
+        let verdicts: Vec<bool> = self.times.ts.cells().map(is_within).collect();
+        let mut runs = Vec::new();
+        let mut start = 0;
+        for run in verdicts.chunk_by(|a, b| a == b) {
+            if run[0] {
+                runs.push(self.slice(start..start + run.len()));
+            }
+            start += run.len();
+        }
+        runs
     }
 
     pub fn positions(&self) -> &[i64] {

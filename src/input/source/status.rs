@@ -1,6 +1,7 @@
 //! What a run reports about its inputs: counts of packets by cause, and warnings.
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::capture::InputHeaders;
 use super::drops::{DropCause, Drops};
 use super::filter::Filter;
+use super::streams::PacketStream;
 use crate::memory::Pool;
 
 /// Past this many, notices are not shown. The packets that they concern are still counted.
@@ -91,6 +93,11 @@ pub struct InputStatus {
     pub headers: Option<Arc<InputHeaders>>,
     /// Packets that it rejects are not read.
     pub filter: Option<Arc<Filter>>,
+    /// Packets whose times are outside it are not read.
+    pub time_range: Option<Range<i64>>,
+    /// Among several files, the first text trace of TCP that has host numbers, and the first of UDP.
+    numbered_tcp_file: OnceLock<String>,
+    numbered_udp_file: OnceLock<String>,
     /// Whether any query asks what its windows have lost, so that drops must be known before those close.
     pub needs_drops_early: bool,
     /// The drops that have been counted, and that the queries have not been told of.
@@ -110,6 +117,9 @@ impl InputStatus {
             queries: 0,
             headers: None,
             filter: None,
+            time_range: None,
+            numbered_tcp_file: OnceLock::new(),
+            numbered_udp_file: OnceLock::new(),
             needs_drops_early: false,
             drops: Mutex::default(),
             notices: Mutex::default(),
@@ -151,6 +161,28 @@ impl InputStatus {
     /// The drops since the last call.
     pub fn take_drops(&self) -> Vec<Drops> {
         std::mem::take(&mut self.drops.lock())
+    }
+
+    /// Notes a text trace of `tcp` or of `udp` whose hosts are numbers.
+    pub(super) fn note_host_numbers(&self, stream: PacketStream, file_name: String) {
+        let first = if stream == PacketStream::Tcp {
+            &self.numbered_tcp_file
+        } else {
+            &self.numbered_udp_file
+        };
+        first.get_or_init(|| file_name);
+    }
+
+    /// The names of two such files, one of each protocol.
+    pub fn files_with_own_host_numbers(&self) -> Option<(&String, &String)> {
+        self.numbered_tcp_file
+            .get()
+            .zip(self.numbered_udp_file.get())
+    }
+
+    /// Counts these warnings as given.
+    pub fn skip_notices(&mut self, notices: Vec<String>) {
+        *self.notices.get_mut() = notices;
     }
 
     pub fn notices(&self) -> Vec<String> {

@@ -21,7 +21,7 @@ pub struct Survey {
 
 impl Survey {
     /// Reads the inputs to their end. They must be files.
-    pub fn take(inputs: &[Input], status: &InputStatus) -> Result<Self> {
+    pub fn take(inputs: &[Input], lateness_ns: i64, status: &InputStatus) -> Result<Self> {
         for input in inputs {
             // Opening a missing file gives the better message.
             let is_missing = matches!(input, Input::Path(path) if !path.exists());
@@ -35,7 +35,8 @@ impl Survey {
         }
         let mut silent = InputStatus::silent(status.memory.clone());
         silent.filter = status.filter.clone();
-        let feed = Feed::open(inputs, 0, Arc::new(silent))?;
+        silent.time_range = status.time_range.clone();
+        let feed = Feed::open(inputs, lateness_ns, Arc::new(silent))?;
         let mut packets = 0;
         let mut first_position = None;
         let mut time = PacedTime::default();

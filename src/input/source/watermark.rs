@@ -21,7 +21,7 @@ use crate::input::packet::UNTIMED;
 pub const LOOKAHEAD_PACKETS: usize = 15;
 
 /// In a text trace whose first time is at least this and whose second is not, later times are offsets.
-const MIN_ABSOLUTE_TIME_NS: i64 = 100_000_000 * SECOND_NS;
+pub const MIN_ABSOLUTE_TIME_NS: i64 = 100_000_000 * SECOND_NS;
 
 /// How the inputs of a run, or of one pass of a loop, are placed in time.
 #[derive(Clone, Copy)]
@@ -85,6 +85,11 @@ impl WatermarkAssigner {
             faults: FaultQueue::new(input_name, status.clone()),
             status,
         }
+    }
+
+    /// The same, for an input of which no packet is to have a lower position.
+    pub fn starting_at(self, position: i64) -> Self {
+        Self { position, ..self }
     }
 
     pub fn ready(&self) -> &VecDeque<PacketSlice> {
@@ -192,7 +197,9 @@ impl WatermarkAssigner {
         } else {
             self.ready.pop_front()?
         };
-        self.faults.advance(taken.positions());
+        self.faults
+            .advance(taken.earlier_packets(), taken.positions());
+        self.pass_skipped_packets();
         Some(taken)
     }
 
@@ -248,7 +255,20 @@ impl WatermarkAssigner {
         let slice = PacketSlice::new(chunk, first_row, first_frame, times, self.status.clone());
         self.positioned_packets += slice.len() as i64;
         self.position = slice.positions()[slice.len() - 1];
-        self.ready.push_back(slice);
+        let Some(range) = &self.status.time_range else {
+            return self.ready.push_back(slice);
+        };
+        let [start, end] =
+            [range.start, range.end].map(|time| time.saturating_add(self.settings.shift_ns));
+        self.ready.extend(slice.runs_within(start..end));
+        self.pass_skipped_packets();
+    }
+
+    /// Once no packet is ready, the faults among those outside the range of times are due too.
+    fn pass_skipped_packets(&mut self) {
+        if self.ready.is_empty() && self.status.time_range.is_some() {
+            self.faults.advance(self.positioned_packets as u64, &[]);
+        }
     }
 
     /// Whether each of the times is its own position, as in most traces.

@@ -83,12 +83,7 @@ impl Folder {
                 && file.outputs == query.outputs
             {
                 let header = CsvHeader::AlreadyWritten;
-                return Ok(text_sink(
-                    self.format,
-                    &query.outputs,
-                    header,
-                    appender.clone(),
-                ));
+                return Ok(text_sink(self.format, query, header, appender.clone()));
             }
         }
         let next_number = files.last().map_or(1, |file| file.number + 1);
@@ -124,7 +119,7 @@ impl Folder {
         } else {
             let buffer = LineBuffer::new(file, place);
             latest.appender = Some(buffer.clone());
-            text_sink(self.format, &query.outputs, CsvHeader::Write, buffer)
+            text_sink(self.format, query, CsvHeader::Write, buffer)
         };
         self.files.insert(query.name.clone(), vec![latest]);
         Ok(sink)
@@ -161,7 +156,7 @@ impl Folder {
                 appender: Some(buffer.clone()),
             });
             let header = CsvHeader::AlreadyWritten;
-            return Ok(text_sink(self.format, &query.outputs, header, buffer));
+            return Ok(text_sink(self.format, query, header, buffer));
         }
     }
 
@@ -206,13 +201,17 @@ impl Folder {
             series.warn_of_leftovers().map_err(failed)?;
             self.locked_folders.insert(query.name.clone(), folder);
         }
-        let (format, outputs, place) = (self.format, query.outputs.clone(), series.place());
+        let (format, query, place) = (self.format, query.clone(), series.place());
         let open = move |file| -> io::Result<Box<dyn Sink>> {
             if format == Format::Parquet {
-                return Ok(Box::new(ParquetSink::new(file, &outputs, place.clone())?));
+                return Ok(Box::new(ParquetSink::new(
+                    file,
+                    &query.outputs,
+                    place.clone(),
+                )?));
             }
             let buffer = LineBuffer::new(file, place.clone());
-            Ok(text_sink(format, &outputs, CsvHeader::Write, buffer))
+            Ok(text_sink(format, &query, CsvHeader::Write, buffer))
         };
         Ok(rotation.sink(series, "-o", Box::new(open)))
     }
@@ -221,15 +220,16 @@ impl Folder {
 /// A sink with no labels, since the file holds only one query's rows.
 fn text_sink(
     format: Format,
-    outputs: &[Output],
+    query: &Query,
     header: CsvHeader,
     buffer: LineBuffer,
 ) -> Box<dyn Sink> {
+    let outputs = &query.outputs;
     match format {
-        Format::Table => Box::new(TableSink::new(outputs, None, buffer, LastHeader::default())),
+        Format::Table => Box::new(TableSink::new(query, None, buffer, LastHeader::default())),
         Format::Json => Box::new(LineSink::json(outputs, None, buffer)),
         Format::Csv => Box::new(LineSink::csv(outputs, header, buffer)),
-        Format::Parquet | Format::Null => null_sink(),
+        Format::Parquet | Format::Chart | Format::Null => null_sink(),
     }
 }
 

@@ -9,6 +9,7 @@ pub enum Format {
     Json,
     Csv,
     Parquet,
+    Chart,
     Null,
 }
 
@@ -20,7 +21,7 @@ impl Format {
             Self::Json => Some("json"),
             Self::Csv => Some("csv"),
             Self::Parquet => Some("parquet"),
-            Self::Null => None,
+            Self::Chart | Self::Null => None,
         }
     }
 
@@ -29,7 +30,7 @@ impl Format {
         match self {
             Self::Json => Some(Syntax::Json),
             Self::Csv => Some(Syntax::Csv),
-            Self::Table | Self::Parquet | Self::Null => None,
+            Self::Table | Self::Chart | Self::Parquet | Self::Null => None,
         }
     }
 }

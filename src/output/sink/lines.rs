@@ -120,7 +120,11 @@ impl LineFormat {
                 (Syntax::Csv, Type::Text, Cell::Bytes(text)) => {
                     push_csv_text(&String::from_utf8_lossy(text), line);
                 }
-                (Syntax::Json, Type::Time | Type::Address | Type::Bytes, cell) => {
+                (
+                    Syntax::Json,
+                    Type::Time | Type::WallClock | Type::Address | Type::Bytes,
+                    cell,
+                ) => {
                     line.push(b'"');
                     format.printer.print(cell, line);
                     line.push(b'"');

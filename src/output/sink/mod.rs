@@ -1,4 +1,4 @@
-//! Writes each query's rows as an aligned table, CSV, JSON or Parquet, or as the records of a capture file.
+//! Writes each query's rows as an aligned table, a chart, CSV, JSON or Parquet, or as the records of a capture file.
 //!
 //! Text from packets is untrusted. Every format writes it so that a terminal or a spreadsheet won't act on it.
 //!
@@ -8,6 +8,7 @@
 mod append;
 mod appended_file;
 mod capture;
+mod chart;
 mod folder;
 mod format;
 mod interface;
@@ -23,9 +24,11 @@ mod series;
 #[cfg(unix)]
 mod standard_stream;
 mod stdout;
+mod stoppable;
 mod table;
 
 pub use capture::to_capture;
+pub use chart::Screen;
 pub use folder::{FileMode, to_folder};
 pub use format::Format;
 pub use interface::{Sink, Sinks, discard};
@@ -37,3 +40,4 @@ pub use standard_stream::{limit_waits_after_stop, standard_error, standard_outpu
 #[cfg(not(unix))]
 pub use std::io::{stderr as standard_error, stdout as standard_output};
 pub use stdout::to_stdout;
+pub use stoppable::until_stopped;

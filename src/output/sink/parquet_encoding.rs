@@ -36,7 +36,7 @@ pub fn schema(outputs: &[Output]) -> Result<Schema> {
 fn physical_type(kind: Type) -> PhysicalType {
     match kind {
         Type::Bool => PhysicalType::BOOLEAN,
-        Type::Int | Type::Time => PhysicalType::INT64,
+        Type::Int | Type::Time | Type::WallClock => PhysicalType::INT64,
         Type::Float | Type::Interval => PhysicalType::DOUBLE,
         Type::Address | Type::Text | Type::Bytes => PhysicalType::BYTE_ARRAY,
     }
@@ -44,8 +44,8 @@ fn physical_type(kind: Type) -> PhysicalType {
 
 fn logical_type(kind: Type) -> Option<LogicalType> {
     match kind {
-        Type::Time => {
-            let is_utc = true;
+        Type::Time | Type::WallClock => {
+            let is_utc = kind == Type::Time;
             Some(LogicalType::timestamp(is_utc, TimeUnit::NANOS))
         }
         Type::Address | Type::Text => Some(LogicalType::String),

@@ -1,5 +1,6 @@
 //! Opens a sink on standard output for each query.
 
+use super::chart::{ChartSink, Screen};
 use super::format::Format;
 use super::interface::{Sink, Sinks, null_sink};
 use super::line_buffer::LineBuffer;
@@ -64,8 +65,14 @@ impl StandardOutput {
         Ok(match self.format {
             Format::Table => {
                 let last_header = self.last_header.clone();
-                Box::new(TableSink::new(outputs, label, buffer, last_header))
+                Box::new(TableSink::new(query, label, buffer, last_header))
             }
+            Format::Chart => Box::new(ChartSink::new(
+                query,
+                label,
+                buffer,
+                Screen::of_standard_output(),
+            )?),
             Format::Json => Box::new(LineSink::json(outputs, label, buffer)),
             Format::Csv => Box::new(LineSink::csv(outputs, header, buffer)),
             Format::Parquet | Format::Null => null_sink(),

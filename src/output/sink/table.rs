@@ -11,9 +11,10 @@ use unicode_width::UnicodeWidthStr;
 
 use super::interface::Sink;
 use super::line_buffer::LineBuffer;
-use crate::column::text::{printable, shown};
+use crate::column::text::{printable, shown_in};
+use crate::column::zone::Zone;
 use crate::column::{Table, Type};
-use crate::query::plan::Output;
+use crate::query::plan::{Output, Query};
 
 /// A column widens to at most this many terminal cells. A longer value pushes the rest of its own row to the right.
 const MAX_WIDTH: usize = 64;
@@ -35,6 +36,7 @@ pub type LastHeader = Arc<Mutex<String>>;
 /// Prints one query's rows in aligned columns.
 pub struct TableSink {
     columns: Vec<ColumnLayout>,
+    zone: Zone,
     /// The query's name, which goes above its header when queries share the writer.
     label: Option<String>,
     buffer: LineBuffer,
@@ -73,13 +75,14 @@ impl ColumnLayout {
 
 impl TableSink {
     pub fn new(
-        outputs: &[Output],
+        query: &Query,
         label: Option<&str>,
         buffer: LineBuffer,
         last_header: LastHeader,
     ) -> Self {
         Self {
-            columns: outputs.iter().map(ColumnLayout::new).collect(),
+            zone: query.zone.clone(),
+            columns: query.outputs.iter().map(ColumnLayout::new).collect(),
             label: label.map(|label| printable(label).into_owned()),
             buffer,
             last_header,
@@ -154,7 +157,7 @@ impl Sink for TableSink {
         for row in 0..rows.rows {
             let mut cells = Vec::with_capacity(self.columns.len());
             for (layout, column) in self.columns.iter().zip(&rows.columns) {
-                let cell = shown(layout.kind, column.cell(row));
+                let cell = shown_in(&self.zone, layout.kind, column.cell(row));
                 block_bytes += size_of::<String>() + cell.len();
                 cells.push(cell);
             }

@@ -1,7 +1,8 @@
-//! A line chart, drawn as SVG.
+//! Charts, drawn as SVG.
 
 use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
 use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 /// Okabe and Ito's colours, as 0xRRGGBB. Colour-blind readers can tell them apart.
 pub const COLOURS: [u32; 8] = [
@@ -10,6 +11,8 @@ pub const COLOURS: [u32; 8] = [
 
 const WIDTH_PX: u32 = 560;
 const HEIGHT_PX: u32 = 250;
+const MARK_PX: i32 = 5;
+const LABEL_FONT: (&str, u32) = ("sans-serif", 14);
 
 /// An axis reaches at least this far, so that a chart with no points, or only zeros, can still be drawn.
 const MIN_AXIS_END: f64 = 1e-3;
@@ -87,15 +90,77 @@ impl Chart {
             .y_labels(7)
             .max_light_lines(0)
             .bold_line_style(BLACK.mix(0.1))
-            .label_style(("sans-serif", 14))
+            .label_style(LABEL_FONT)
             .x_label_formatter(&|x| (self.x_label)(*x))
             .y_label_formatter(&|y| (self.y_label)(*y))
             .draw()?;
         for ((_, points), colour) in self.lines.iter().zip(COLOURS.iter().cycle()) {
-            let [_, red, green, blue] = colour.to_be_bytes();
-            let style = RGBColor(red, green, blue).stroke_width(2);
+            let style = rgb(*colour).stroke_width(2);
             chart.draw_series(LineSeries::new(self.drawable(points), style))?;
         }
         area.present()
     }
+}
+
+/// A bar for each of some consecutive bins of time.
+pub struct TimeChart {
+    pub title: String,
+    pub values: Vec<f64>,
+    /// Each label of the x axis, with its distance from the start in bins.
+    pub marks: Vec<(f64, String)>,
+    pub y_label: fn(f64) -> String,
+}
+
+impl TimeChart {
+    pub fn svg(&self) -> String {
+        let mut svg = String::new();
+        self.draw(&mut svg)
+            .expect("drawing into a string can't fail");
+        svg
+    }
+
+    fn draw(&self, svg: &mut String) -> DrawResult {
+        let max_y = self.values.iter().copied().fold(MIN_AXIS_END, f64::max);
+        let area = SVGBackend::with_string(svg, (WIDTH_PX, HEIGHT_PX)).into_drawing_area();
+        let mut chart = ChartBuilder::on(&area)
+            .margin(10)
+            .margin_right(44)
+            .x_label_area_size(24)
+            .y_label_area_size(80)
+            .build_cartesian_2d(0.0..self.values.len() as f64, 0.0..max_y * LINEAR_HEADROOM)?;
+        let mut mesh = chart.configure_mesh();
+        mesh.x_labels(0)
+            .y_labels(6)
+            .max_light_lines(0)
+            .bold_line_style(BLACK.mix(0.1));
+        mesh.label_style(LABEL_FONT)
+            .y_label_formatter(&|y| (self.y_label)(*y))
+            .draw()?;
+
+        let bar_of = |(&value, bin): (&f64, u32)| {
+            Rectangle::new(
+                [(f64::from(bin), 0.0), (f64::from(bin + 1), value)],
+                rgb(COLOURS[0]).filled(),
+            )
+        };
+        chart.draw_series(
+            self.values
+                .iter()
+                .zip(0..)
+                .filter(|(value, _)| **value > 0.0)
+                .map(bar_of),
+        )?;
+        let style = TextStyle::from(LABEL_FONT).pos(Pos::new(HPos::Center, VPos::Top));
+        for (position, label) in &self.marks {
+            let (x, y) = chart.backend_coord(&(*position, 0.0));
+            area.draw(&PathElement::new([(x, y), (x, y + MARK_PX)], BLACK))?;
+            area.draw_text(label, &style, (x, y + 2 * MARK_PX))?;
+        }
+        area.present()
+    }
+}
+
+fn rgb(colour: u32) -> RGBColor {
+    let [_, red, green, blue] = colour.to_be_bytes();
+    RGBColor(red, green, blue)
 }

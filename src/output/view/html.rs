@@ -3,8 +3,8 @@
 use super::page::Page;
 use super::run_charts::{self, NamedRun};
 use super::summary::{comparison_table, failures, headline, query_table, setting};
-use super::units::time;
 use crate::control::qos::{Comparison, Knob, Period, Report};
+use crate::output::units::time;
 
 /// At most this many changes of the settings are listed, so that a long run's page stays readable.
 const MAX_LISTED_CHANGES: usize = 300;

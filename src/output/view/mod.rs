@@ -8,13 +8,13 @@ pub mod hdr;
 pub mod html;
 pub mod metrics;
 pub mod metrics_server;
+pub mod overview;
 mod page;
 mod result_metrics;
 mod result_names;
 mod run_charts;
 mod served_window;
 pub mod summary;
-pub mod units;
 
 pub use chart::Chart;
 pub use page::Page;

@@ -2,7 +2,7 @@
 
 use html_escape::encode_text;
 
-use super::chart::{COLOURS, Chart};
+use super::chart::{COLOURS, Chart, TimeChart};
 
 const STYLE: &str = "\
     body{font:15px/1.45 system-ui,sans-serif;color:#1b1f24;background:#fff;\
@@ -12,10 +12,21 @@ const STYLE: &str = "\
     td,th{padding:.2em .7em;border-bottom:1px solid #ddd;text-align:left;overflow-wrap:anywhere}\
     figure{display:inline-block;vertical-align:top;margin:.6em 1em .6em 0;width:560px;max-width:100%}\
     svg{max-width:100%;height:auto}\
+    figure table{width:100%;margin:.3em 0;table-layout:fixed}\
+    figure td+td{width:9em;text-align:right;white-space:nowrap}\
+    .bar{background:linear-gradient(90deg,#cfe5f3 var(--length),transparent 0)}\
     figcaption span{margin-left:.8em;font-size:13px;white-space:nowrap}";
 
 /// Forbids scripts and requests, as a second defence after escaping.
 const SECURITY_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+/// One row of [`Page::bars`].
+pub struct Bar<'a> {
+    pub name: &'a str,
+    pub label: String,
+    /// From 0 to 1.
+    pub length: f64,
+}
 
 /// A page that is built from top to bottom.
 pub struct Page {
@@ -74,6 +85,32 @@ impl Page {
             }
         }
         self.html += &format!("</figcaption>{}</figure>", chart.svg());
+    }
+
+    pub fn time_chart(&mut self, chart: &TimeChart) {
+        self.html += "<figure><figcaption>";
+        self.element("b", &chart.title);
+        self.html += &format!("</figcaption>{}</figure>", chart.svg());
+    }
+
+    /// Adds a list whose names each have a bar behind them.
+    pub fn bars<'a>(&mut self, title: &str, note: &str, bars: impl Iterator<Item = Bar<'a>>) {
+        self.html += "<figure><figcaption>";
+        self.element("b", title);
+        self.element("span", note);
+        self.html += "</figcaption><table>";
+        for Bar {
+            name,
+            label,
+            length,
+        } in bars
+        {
+            let (percent, name) = (100.0 * length, encode_text(name));
+            self.html +=
+                &format!("\n<tr><td class=\"bar\" style=\"--length:{percent:.1}%\">{name}</td>");
+            self.element("td", &label);
+        }
+        self.html += "</table></figure>";
     }
 
     /// The whole document.

@@ -1,8 +1,8 @@
 //! The charts of the HTML reports. Most have one line for each run, with a step for each tuning period.
 
 use super::chart::Chart;
-use super::units::{count, rate, share, time};
 use crate::control::qos::{Knob, Latencies, Period, Report};
+use crate::output::units::{count, rate, share, time};
 
 /// The percentile chart goes up to this many nines, which is 99.999%, with this many points for each.
 const MAX_NINES: u32 = 5;

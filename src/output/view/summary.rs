@@ -8,15 +8,17 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::units::{count, figure, rate, share, time};
 use crate::column::text::printable;
 use crate::control::qos::{Comparison, Knob, Period, QueryReport, Report};
 use crate::input::source::Counts;
+use crate::output::units::{count, figure, rate, share, time};
 
 const MILLISECOND_NS: u64 = 1_000_000;
 
 /// A week. Packets that are later than this have a wrong time, which no lateness would mend.
 const MAX_ADVISED_LATENESS_NS: u64 = 7 * 86_400_000 * MILLISECOND_NS;
+
+const RESPONSE_COLUMNS: [&str; 4] = ["p50", "p99", "p99.9", "max"];
 
 /// A header and rows as text. The first `label_columns` columns are aligned left, and the others right.
 pub fn aligned(rows: &[Vec<String>], label_columns: usize) -> String {
@@ -70,6 +72,27 @@ pub fn headline(report: &Report) -> String {
     line
 }
 
+/// What closes a run on the terminal. At top speed nothing waits, so response times are left out.
+pub fn closing(report: &Report) -> String {
+    let headline = headline(report);
+    let mut table = query_table(report);
+    if report.target_ns.is_none() {
+        if let [query] = &report.queries[..] {
+            let plural = if query.rows == 1 { "" } else { "s" };
+            return format!("{} row{plural} from {headline}", query.rows);
+        }
+        let is_kept: Vec<bool> = table[0]
+            .iter()
+            .map(|name| !RESPONSE_COLUMNS.contains(&name.as_str()))
+            .collect();
+        for row in &mut table {
+            let mut is_kept = is_kept.iter();
+            row.retain(|_| is_kept.next() == Some(&true));
+        }
+    }
+    format!("{headline}\n{}", aligned(&table, 1))
+}
+
 /// A header, and a row for each query. The columns for the share and the status are there only if a query was
 /// sampled, or has failed.
 pub fn query_table(report: &Report) -> Vec<Vec<String>> {
@@ -79,7 +102,7 @@ pub fn query_table(report: &Report) -> Vec<Vec<String>> {
     if has_shares {
         header.push("sampled at");
     }
-    header.extend(["p50", "p99", "p99.9", "max"]);
+    header.extend(RESPONSE_COLUMNS);
     if has_status {
         header.push("status");
     }
@@ -169,31 +192,46 @@ pub fn failed_queries(report: &Report) -> Option<String> {
     ))
 }
 
+/// A sentence for each cause by which queries lost packets. Every query is offered every packet, so a sum over them could
+/// exceed the packets that were read. The query that lost the most is given.
+fn query_losses(report: &Report) -> Vec<String> {
+    let worst = |cause: &str, count: fn(&QueryReport) -> u64| {
+        let losers = report.queries.iter().filter(|query| count(query) > 0);
+        let query = losers.clone().max_by_key(|query| count(query))?;
+        let name = printable(&query.name);
+        let whose = match losers.count() {
+            1 if report.queries.len() == 1 => String::new(),
+            1 => format!(", for {name}"),
+            queries => format!(", for {name}, which lost the most of {queries} queries"),
+        };
+        Some(format!("{cause}: {}{whose}", count(query)))
+    };
+    let sentences = [
+        worst(
+            "packets left out of samples (estimate() allows for them; count and sum alone don't)",
+            |query| query.lost_by.sampled,
+        ),
+        worst("packets lost to full buffers", |query| query.lost_by.buffer),
+        worst(
+            "packets lost to queries that were suspended or stopped",
+            |query| query.lost_by.suspended,
+        ),
+        worst("packets skipped while the reader caught up", |query| {
+            query.lost_by.reader
+        }),
+    ];
+    sentences.into_iter().flatten().collect()
+}
+
 /// A sentence for each cause by which the run lost, skipped or could not decode anything.
 pub fn losses(report: &Report, counts: &Counts) -> Vec<String> {
     let total = |count: fn(&QueryReport) -> u64| report.queries.iter().map(count).sum::<u64>();
-    let mut sentences = Vec::new();
+    let mut sentences = query_losses(report);
     let mut add = |count: u64, cause: &str| {
         if count > 0 {
             sentences.push(format!("{cause}: {count}"));
         }
     };
-    add(
-        total(|query| query.lost_by.sampled),
-        "packets left out of samples, over all queries (estimate() allows for them; count and sum alone don't)",
-    );
-    add(
-        total(|query| query.lost_by.buffer),
-        "packets lost to full buffers, over all queries",
-    );
-    add(
-        total(|query| query.lost_by.suspended),
-        "packets lost to queries that were suspended or stopped",
-    );
-    add(
-        total(|query| query.lost_by.reader),
-        "packets skipped while the reader caught up, over all queries",
-    );
     add(
         total(|query| query.missed_windows),
         "windows wholly lost, which have no row",
@@ -210,7 +248,7 @@ pub fn losses(report: &Report, counts: &Counts) -> Vec<String> {
         counts.recorded_dropped,
         "packets dropped when the capture was made, as the file records",
     );
-    let mut late = "late packets, which are in no window".to_owned();
+    let mut late = "late packets, which are in no window or bucket of time".to_owned();
     if counts.lateness_needed_ns <= MAX_ADVISED_LATENESS_NS {
         let lateness = lateness_value(counts.lateness_needed_ns);
         late += &format!(" (--lateness {lateness} would keep them)");

@@ -19,6 +19,19 @@ pub enum CallKind {
     First,
     /// The latest value, with the arguments of `First`.
     Last,
+    /// The value in the first row that an OVER call sees.
+    FirstValue,
+    /// The value in the row of the least or greatest key, and in the earliest of several. The arguments are the value,
+    /// the key, and then the time and the number of the row.
+    ArgMin,
+    ArgMax,
+    /// The arguments are the text, the separator, a sort key, and then the time and the number of the row.
+    StringAgg {
+        /// Whether only the first of equal texts is kept.
+        distinct: bool,
+    },
+    /// The exact quantile at this share, interpolated between two values.
+    Quantile(Type, f64),
     /// An estimate of the number of distinct values.
     ApproxDistinct,
     /// The value below which this share of the values lies, from 0 to 1.
@@ -37,6 +50,37 @@ pub enum CallKind {
     /// A figure for the distinct count of the same arguments and filter, whose values were ranked with this seed. It
     /// has no state, and reads that call's.
     DistinctSample(SampleFigure, u64),
+}
+
+impl CallKind {
+    /// Whether its last two arguments are the time and the number of the row, which the planner supplies.
+    pub fn needs_row_order(self) -> bool {
+        matches!(
+            self,
+            Self::First | Self::Last | Self::ArgMin | Self::ArgMax | Self::StringAgg { .. }
+        )
+    }
+
+    /// Of so many arguments, how many at the front make it skip a row in which they are NULL.
+    pub fn strict_arguments(self, arguments: usize) -> usize {
+        match self {
+            Self::First | Self::Last | Self::FirstValue | Self::Lag(_) => 0,
+            Self::StringAgg { .. } => 1,
+            Self::ArgMin | Self::ArgMax => 2,
+            _ => arguments,
+        }
+    }
+}
+
+/// Which rows each of a call's results covers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Extent {
+    /// A whole group or partition.
+    Whole,
+    /// The rows so far, so that there is a result after each.
+    Growing,
+    /// The last so many rows, with the current one.
+    Last(usize),
 }
 
 /// What is wanted of an aggregate call. A plan that is run has only [`Reading::Value`].
@@ -65,6 +109,7 @@ pub struct Call {
     /// The condition of `FILTER (WHERE ...)`. The call ignores rows for which it is not true.
     pub filter: Option<Expr>,
     pub reading: Reading,
+    pub extent: Extent,
 }
 
 impl Call {
@@ -76,6 +121,7 @@ impl Call {
             distinct: false,
             filter: None,
             reading: Reading::Value,
+            extent: Extent::Whole,
         }
     }
 

@@ -3,8 +3,13 @@
 //! An expression doesn't record its type. The binder has checked it, and has chosen each function for its arguments.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
+use super::functions::{
+    CalendarFunction, MathFunction, Pattern, RegexpFunction, SortKeyPart, StringFunction,
+};
 use super::loss::LossFunction;
+use super::networks::NetworkSet;
 use crate::column::{Type, Value};
 
 /// A value that is computed for each row.
@@ -79,6 +84,8 @@ pub enum Function {
     Same,
     /// Membership of a sorted list with no NULL in it.
     In(Vec<Value>),
+    /// Whether an address lies in one of the networks, or a network is one of them.
+    InNetworks(Arc<NetworkSet>),
     /// Conditions and results in turn, then, if there is an ELSE, the result for when none holds.
     Case,
     /// The first argument that is not NULL.
@@ -104,19 +111,28 @@ pub enum Function {
     Ceil,
     Sqrt,
     Ln,
+    Math(MathFunction),
+    Calendar(Arc<CalendarFunction>),
     /// The greatest multiple of this many nanoseconds that is not above the argument.
     Align(i64),
     /// From the first type to the second.
     Cast(Type, Type),
-    Lower,
-    Upper,
+    /// Of BYTEA, these change only ASCII letters.
+    Lower(Type),
+    Upper(Type),
     /// In characters for TEXT, and otherwise in bytes.
     Length(Type),
+    /// Takes any number of strings.
     Concat,
     /// Whether the second argument occurs in the first.
     Contains,
     /// The arguments are the string and the pattern.
-    Like,
+    Like(Type),
+    String(StringFunction, Type),
+    /// Its result is TEXT or BOOLEAN, whichever type of string it reads.
+    Regexp(RegexpFunction, Pattern),
+    /// Bytes that sort as the arguments do. They are never NULL.
+    SortKey(Vec<SortKeyPart>),
     /// The arguments are the string, the first position, counted from 1, and the length.
     Substring(Type),
     /// The last labels of a DNS name. The arguments are the name, and how many labels.
@@ -131,8 +147,16 @@ pub enum Function {
     Kept,
     /// The share of the span between two times that lies between the input's first position and its last.
     Covered,
+    /// Stands for the subquery of this number until it has been answered. No plan that is run has it.
+    Subquery(usize),
     /// Only a sampled plan has these.
     Loss(LossFunction),
+}
+
+impl From<CalendarFunction> for Function {
+    fn from(function: CalendarFunction) -> Self {
+        Self::Calendar(Arc::new(function))
+    }
 }
 
 impl Function {
@@ -220,6 +244,25 @@ impl Expr {
             Self::Apply(Function::Align(_), _) => Some(self),
             Self::Apply(_, arguments) => arguments.iter().find_map(Self::window_start),
             _ => None,
+        }
+    }
+
+    /// If it calls a function on times, that function and its argument.
+    pub fn as_calendar_call(&self) -> Option<(&CalendarFunction, &Self)> {
+        match self {
+            Self::Apply(Function::Calendar(function), arguments) => Some((function, &arguments[0])),
+            _ => None,
+        }
+    }
+
+    /// Replaces each occurrence of `target`.
+    pub fn replace(&mut self, target: &Self, replacement: &Self) {
+        if self == target {
+            *self = replacement.clone();
+        } else if let Self::Apply(_, arguments) = self {
+            for argument in arguments {
+                argument.replace(target, replacement);
+            }
         }
     }
 

@@ -2,8 +2,10 @@
 
 mod call;
 mod expr;
+mod functions;
 mod loss;
 mod metrics;
+mod networks;
 mod node;
 mod prune;
 mod query;
@@ -13,10 +15,14 @@ mod show;
 mod timing;
 mod window;
 
-pub use call::{Call, CallKind, Reading};
+pub use call::{Call, CallKind, Extent, Reading};
 pub use expr::{Arithmetic, Comparison, Expr, Function};
+pub use functions::{
+    CalendarFunction, MathFunction, Pattern, RegexpFunction, SortKeyPart, StringFunction,
+};
 pub use loss::{LoggedFigure, LossFunction, SampleFigure, SampleKey, UnplannedLoss, Widening};
 pub use metrics::{ColumnRole, ServedWindows, ViewMetrics};
+pub use networks::NetworkSet;
 pub use node::{AGGREGATE_KEYS_COLUMN, JoinKind, Plan, SortKey};
 pub use prune::prune;
 pub use query::{Output, Query};

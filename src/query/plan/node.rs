@@ -317,15 +317,46 @@ impl Plan {
         }
     }
 
-    /// Whether any of its projections or filters calls a function that `is_wanted`.
+    /// Whether it or any operator below it calls a function that `is_wanted`.
     pub fn calls(&self, is_wanted: impl Fn(&Function) -> bool) -> bool {
         let is_call =
             &mut |expr: &Expr| matches!(expr, Expr::Apply(function, _) if is_wanted(function));
-        self.walk().into_iter().any(|node| match node {
-            Self::Project { exprs, .. } => exprs.iter().any(|expr| expr.any(is_call)),
-            Self::Filter { predicate, .. } => predicate.any(is_call),
-            _ => false,
-        })
+        let mut exprs = self.walk().into_iter().flat_map(Self::exprs);
+        exprs.any(|expr| expr.any(is_call))
+    }
+
+    /// The expressions that this operator evaluates.
+    fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Self::Scan { .. }
+            | Self::Windows { .. }
+            | Self::Interleave { .. }
+            | Self::Number { .. }
+            | Self::Limit { .. } => Vec::new(),
+            Self::Filter { predicate, .. } => vec![predicate],
+            Self::Project { exprs, .. } => exprs.iter().collect(),
+            Self::Sample { key, .. } | Self::Resample { key, .. } => key.exprs.iter().collect(),
+            Self::Aggregate { keys, calls, .. } => keys
+                .iter()
+                .chain(calls.iter().flat_map(Call::exprs))
+                .collect(),
+            Self::Sort { keys, .. } => keys.iter().map(|key| &key.expr).collect(),
+            Self::WindowJoin { keys, residual, .. } | Self::IntervalJoin { keys, residual, .. } => {
+                keys.iter().flatten().chain(residual).collect()
+            }
+            Self::Over {
+                partition,
+                order,
+                call,
+                ..
+            } => {
+                let order = order.iter().map(|key| &key.expr);
+                partition.iter().chain(order).chain(call.exprs()).collect()
+            }
+            Self::Running {
+                partition, call, ..
+            } => partition.iter().chain(call.exprs()).collect(),
+        }
     }
 
     /// The rows for which `predicate` is true, with all their columns.

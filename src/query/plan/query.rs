@@ -3,6 +3,7 @@
 use super::metrics::ViewMetrics;
 use super::node::Plan;
 use crate::column::Type;
+use crate::column::zone::Zone;
 
 /// One query, ready to run.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +19,8 @@ pub struct Query {
     /// One for each column that `plan` gives, but for the rowtime that it gives last if it has metrics.
     pub outputs: Vec<Output>,
     pub metrics: Option<ViewMetrics>,
+    /// The zone in which tables and charts show its times.
+    pub zone: Zone,
 }
 
 /// One column of a query's result.

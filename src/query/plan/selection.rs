@@ -57,6 +57,7 @@ impl Query {
         }
         Ok(Self {
             metrics: None,
+            zone: self.zone.clone(),
             name: self.name.clone(),
             priority: self.priority,
             plan: with_only_fields(self.plan.clone(), fields),

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-use super::call::Call;
+use super::call::{Call, Extent};
 use super::expr::{Arithmetic, Comparison, Expr, Function};
 use super::node::{Plan, SortKey};
 use super::window::{Grouping, WindowShape};
@@ -124,11 +124,38 @@ impl Display for Expr {
                 let values = list(values.iter().cloned().map(Self::Literal));
                 write!(f, "{} IN ({values})", arguments[0])
             }
+            Self::Apply(Function::InNetworks(set), arguments) => {
+                write!(f, "{} IN ({})", arguments[0], list(set.members()))
+            }
+            Self::Apply(Function::Regexp(function, pattern), arguments) => {
+                let pattern = pattern.0.as_str().escape_debug();
+                write!(
+                    f,
+                    "regexp_{}({}, '{pattern}')",
+                    variant_name(function),
+                    arguments[0]
+                )
+            }
+            Self::Apply(Function::Subquery(number), arguments) => {
+                write!(f, "subquery_{}({})", number + 1, list(arguments))
+            }
             Self::Apply(Function::Cast(_, to), arguments) => write!(f, "{}::{to}", arguments[0]),
             Self::Apply(function, arguments) => match infix_operator(function) {
                 Some(operator) => write!(f, "({})", join(arguments, operator)),
-                None => write!(f, "{}({})", variant_name(function), list(arguments)),
+                None => write!(f, "{}({})", function.name(), list(arguments)),
             },
+        }
+    }
+}
+
+impl Function {
+    /// What a plan calls it.
+    fn name(&self) -> String {
+        match self {
+            Self::Math(function) => variant_name(function),
+            Self::String(function, _) => variant_name(function),
+            Self::Calendar(function) => variant_name(function),
+            other => variant_name(other),
         }
     }
 }
@@ -163,7 +190,11 @@ impl Display for Call {
         let distinct = if self.distinct { "DISTINCT " } else { "" };
         let arguments = list(&self.arguments);
         let filter = clause("where", &self.filter);
-        write!(f, "{name}({distinct}{arguments}){filter}")
+        write!(f, "{name}({distinct}{arguments}){filter}")?;
+        if let Extent::Last(rows) = self.extent {
+            write!(f, " of the last {rows} rows")?;
+        }
+        Ok(())
     }
 }
 
@@ -181,12 +212,16 @@ impl Display for WindowShape {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let size = span(self.size_ns);
         if *self == Self::EACH_ROWTIME {
-            f.write_str("each window")
+            f.write_str("each window")?;
         } else if self.slide_ns == self.size_ns {
-            write!(f, "{size} tumbling windows")
+            write!(f, "{size} tumbling windows")?;
         } else {
-            write!(f, "{size} windows every {}", span(self.slide_ns))
+            write!(f, "{size} windows every {}", span(self.slide_ns))?;
         }
+        if self.offset_ns != 0 {
+            write!(f, " offset by {}", span(self.offset_ns))?;
+        }
+        Ok(())
     }
 }
 
@@ -245,7 +280,7 @@ fn variant_name(value: impl fmt::Debug) -> String {
     let debug = format!("{value:?}");
     let name: String = debug
         .chars()
-        .take_while(char::is_ascii_alphabetic)
+        .take_while(char::is_ascii_alphanumeric)
         .collect();
     name.to_lowercase()
 }

@@ -1,8 +1,24 @@
 //! How a plan relates to event time: its lags, its windows, and a start in the middle of the input.
 
 use super::expr::{Comparison, Expr, Function};
+use super::functions::CalendarFunction;
 use super::node::{AGGREGATE_START_COLUMN, Plan};
 use super::window::{Grouping, WindowShape};
+use crate::column::calendar::Buckets;
+use crate::column::time::HOUR_NS;
+
+/// The offset of every zone today is a multiple of this.
+const CALENDAR_STEP_NS: i64 = HOUR_NS / 4;
+
+/// If a projection puts rows into the buckets of a calendar, those, and the time that it goes by.
+fn assigned_buckets(exprs: &[Expr]) -> Option<(&Buckets, &Expr)> {
+    exprs
+        .iter()
+        .find_map(|expr| match expr.as_calendar_call()? {
+            (CalendarFunction::BucketRowtime(buckets), time) => Some((buckets, time)),
+            _ => None,
+        })
+}
 
 impl Plan {
     /// How far behind the watermark this operator works.
@@ -37,12 +53,15 @@ impl Plan {
                 ..
             } => Some(*shape),
             // A row has only one tumbling window, so a projection can assign it.
-            Self::Project { exprs, .. } => match exprs.iter().find_map(Expr::window_start)? {
-                &Expr::Apply(Function::Align(size_ns), _) => Some(WindowShape {
-                    slide_ns: size_ns,
-                    size_ns,
+            Self::Project { exprs, .. } => match exprs.iter().find_map(Expr::window_start) {
+                Some(&Expr::Apply(Function::Align(size_ns), _)) => {
+                    Some(WindowShape::tumbling(size_ns))
+                }
+                // Each bucket of a calendar lies in one of these windows.
+                _ => assigned_buckets(exprs).map(|(buckets, _)| WindowShape {
+                    slide_ns: CALENDAR_STEP_NS,
+                    ..WindowShape::tumbling(buckets.max_length_ns())
                 }),
-                _ => None,
             },
             _ => None,
         }
@@ -101,6 +120,9 @@ impl Plan {
             Self::Project { input, exprs } => {
                 if let Some(start) = exprs.iter().find_map(Expr::window_start) {
                     input.keep_windows_from(start.clone(), time);
+                } else if let Some((buckets, row_time)) = assigned_buckets(exprs) {
+                    let function = CalendarFunction::BucketStart(buckets.clone());
+                    input.keep_windows_from(Expr::apply(function.into(), [row_time.clone()]), time);
                 }
             }
             _ => {}

@@ -2,26 +2,48 @@
 
 use std::ops::Range;
 
-/// Windows of a fixed size, which start at each multiple of the slide since the epoch. A window includes its start
-/// and not its end.
+/// Windows of a fixed size, which start an offset after each multiple of the slide since the epoch. A window includes
+/// its start and not its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WindowShape {
     /// The time from one window's start to the next one's. For tumbling windows it equals `size_ns`.
     pub slide_ns: i64,
     /// The time from a window's start to its end.
     pub size_ns: i64,
+    /// It is not negative, and is less than the slide.
+    pub offset_ns: i64,
 }
 
 impl WindowShape {
     /// One window for each value of a rowtime. It groups rows that already have their windows.
-    pub const EACH_ROWTIME: Self = Self {
-        slide_ns: 1,
-        size_ns: 1,
-    };
+    pub const EACH_ROWTIME: Self = Self::tumbling(1);
 
-    /// The length of a pane, the longest span that divides time without crossing any window's edge.
+    /// One after another from the epoch.
+    pub const fn tumbling(size_ns: i64) -> Self {
+        Self {
+            slide_ns: size_ns,
+            size_ns,
+            offset_ns: 0,
+        }
+    }
+
+    /// Whether each window is one pane.
+    pub fn is_one_pane(self) -> bool {
+        self == Self::tumbling(self.size_ns)
+    }
+
+    /// The start of the first window that ends after `time`.
+    pub fn first_start_ending_after(self, time: i64) -> i128 {
+        let slide_ns = i128::from(self.slide_ns);
+        let offset_ns = i128::from(self.offset_ns);
+        let latest_ended_start = i128::from(time) - i128::from(self.size_ns);
+        ((latest_ended_start - offset_ns).div_euclid(slide_ns) + 1) * slide_ns + offset_ns
+    }
+
+    /// The length of a pane, the longest span that divides time from the epoch without crossing any window's edge.
     pub fn pane_ns(self) -> i64 {
-        greatest_common_divisor(self.size_ns, self.slide_ns)
+        let unshifted_ns = greatest_common_divisor(self.size_ns, self.slide_ns);
+        greatest_common_divisor(unshifted_ns, self.offset_ns)
     }
 
     /// The window whose last nanosecond this is.
@@ -31,7 +53,7 @@ impl WindowShape {
 
     /// The last nanoseconds of windows that lie in `span`, in rising order.
     pub fn rowtimes(self, span: Range<i64>) -> impl Iterator<Item = i64> {
-        let to_next_ns = (i128::from(self.size_ns - 1) - i128::from(span.start))
+        let to_next_ns = (i128::from(self.size_ns - 1 + self.offset_ns) - i128::from(span.start))
             .rem_euclid(self.slide_ns.into());
         let first = span.start.saturating_add(to_next_ns as i64);
         (first..span.end).step_by(self.slide_ns as usize)
@@ -39,18 +61,16 @@ impl WindowShape {
 
     /// The starts of the windows that hold `time`, in rising order. Windows that leave 64-bit time are left out.
     pub fn starts(self, time: i64) -> impl Iterator<Item = i64> {
-        let slide = i128::from(self.slide_ns);
         let size = i128::from(self.size_ns);
-        let time = i128::from(time);
-        let first_window = (time - size).div_euclid(slide) + 1;
-        let last_window = time.div_euclid(slide);
-        (first_window..=last_window).filter_map(move |window| {
-            let start = window * slide;
-            if i64::try_from(start + size).is_err() {
-                return None;
-            }
-            i64::try_from(start).ok()
-        })
+        let starts = self.first_start_ending_after(time)..=i128::from(time);
+        starts
+            .step_by(self.slide_ns as usize)
+            .filter_map(move |start| {
+                if i64::try_from(start + size).is_err() {
+                    return None;
+                }
+                i64::try_from(start).ok()
+            })
     }
 }
 

@@ -4,6 +4,7 @@
 //! first offer, which is the narrowest, is kept.
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use sqlparser::ast::Ident;
 use sqlparser::tokenizer::{Location, Span};
 
 use crate::column::text::printable;
@@ -17,8 +18,8 @@ const DEFAULT_HINT: &str = "`weirq explain` lists the streams, columns and funct
 /// The result of any step from text to a plan.
 pub type SqlResult<T> = Result<T, Diagnostic>;
 
-/// One mistake in a script.
-#[derive(Debug)]
+/// One mistake in a script, or what may be one.
+#[derive(Debug, PartialEq)]
 pub struct Diagnostic {
     /// The text to underline. It is empty until [`Self::at`] is called.
     span: Span,
@@ -26,6 +27,8 @@ pub struct Diagnostic {
     message: String,
     /// What to try, if there is better advice than [`DEFAULT_HINT`].
     hint: Option<String>,
+    /// The parts of a name that means no column, if that is the mistake.
+    pub missing_column: Vec<Ident>,
 }
 
 impl Diagnostic {
@@ -34,6 +37,7 @@ impl Diagnostic {
             span: Span::empty(),
             message: message.into(),
             hint: None,
+            missing_column: Vec::new(),
         }
     }
 
@@ -49,6 +53,11 @@ impl Diagnostic {
         self
     }
 
+    /// Its message alone, for another place.
+    pub fn into_message(self) -> String {
+        self.message
+    }
+
     /// Says what to try.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
@@ -58,6 +67,11 @@ impl Diagnostic {
     /// The error that the user sees: the message, the underlined part of `text`, and the hint.
     /// `origin` names the file or flag that `text` came from.
     pub fn render(&self, origin: &str, text: &str) -> Error {
+        Error::usage(self.to_text(origin, text))
+    }
+
+    /// The same, with no word before the message. Whoever prints it says whether it is an error or a warning.
+    pub fn to_text(&self, origin: &str, text: &str) -> String {
         let start = byte_offset(text, self.span.start);
         let end = byte_offset(text, self.span.end).max(start);
         let snippet = Snippet::source(text)
@@ -73,13 +87,12 @@ impl Diagnostic {
             .element(snippet)
             .element(Level::HELP.message(printable(hint)));
         let rendered = Renderer::plain().render(&[report]);
-        // Whoever prints an `Error` adds a prefix of their own.
-        Error::usage(rendered.trim_start_matches("error: "))
+        rendered.trim_start_matches("error: ").into()
     }
 }
 
 /// The offset in `text` of a line and a column, which count from 1.
-fn byte_offset(text: &str, location: Location) -> usize {
+pub fn byte_offset(text: &str, location: Location) -> usize {
     let lines_before = (location.line as usize).saturating_sub(1);
     let chars_before = (location.column as usize).saturating_sub(1);
     let line_start: usize = text

@@ -4,7 +4,7 @@
 //!
 //! | module | its job |
 //! | --- | --- |
-//! | `script` | The entry point, [`compile_all`]. Checks the limits of a run. |
+//! | `script` | The entry point, [`compile`]. Checks the limits of a run. |
 //! | `syntax` | Text to tokens, and tokens to sqlparser's syntax tree. |
 //! | `statement` | Takes each SELECT or CREATE VIEW, and names the query and its outputs. |
 //! | `planner` | Turns the clauses into operators, from FROM up to LIMIT. |
@@ -14,8 +14,10 @@
 //!
 //! | module | what it holds |
 //! | --- | --- |
+//! | `options` | The scripts, the run's time zone, and the answers of subqueries. |
 //! | `relation` | The plan so far, the names of its columns, and how its rows follow event time. |
 //! | `types` | An expression with its type, and the rules for converting it. |
+//! | `byte_literals` | Quoted text that stands for bytes. |
 //! | `names`, `synonyms` | Suggestions for a wrong name. |
 //! | `diagnostic` | The error type, and how it is shown. |
 //!
@@ -23,8 +25,10 @@
 //! and their columns come from the catalog, and no plan depends on what they are called.
 
 mod bind;
+mod byte_literals;
 mod diagnostic;
 mod names;
+mod options;
 mod planner;
 mod relation;
 mod script;
@@ -33,5 +37,8 @@ mod synonyms;
 mod syntax;
 mod types;
 
-pub use bind::FUNCTIONS;
-pub use script::{MAX_QUERIES, Script, compile_all};
+pub use bind::{FUNCTIONS, name_of_number};
+pub use options::{InputKind, Options, Script, Subquery};
+pub use script::{MAX_QUERIES, compile, compile_all};
+pub use statement::Compiled;
+pub use syntax::statement_ends;

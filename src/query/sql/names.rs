@@ -7,7 +7,10 @@ use super::synonyms::our_name_for;
 
 /// A typing mistake is one edit, and one more for each this many bytes of the name. More edits
 /// would catch more mistakes, but suggest more unrelated names.
-const BYTES_PER_EXTRA_EDIT: usize = 4;
+const BYTES_PER_EXTRA_EDIT: usize = 8;
+
+/// Changing one letter of a shorter name gives an unrelated one as often as not: `sin` and `min`, or `tos` and `tls`.
+const MIN_BYTES_TO_REPLACE_LETTER: usize = 5;
 
 /// Edit distance takes time in the product of the lengths, so a name this long gets no guess.
 const LONG_NAME_BYTES: usize = 64;
@@ -46,12 +49,19 @@ pub fn unknown_name<'a>(
 }
 
 /// The known name that is the fewest edits away, if that is few enough for a typing mistake.
-fn nearest<'a>(lower_case_name: &str, known: &[&'a str]) -> Option<&'a str> {
+pub fn nearest<'a>(lower_case_name: &str, known: &[&'a str]) -> Option<&'a str> {
     if lower_case_name.len() >= LONG_NAME_BYTES {
         return None;
     }
     let edits = |known: &str| strsim::osa_distance(lower_case_name, &known.to_lowercase());
-    let nearest = known.iter().copied().min_by_key(|known| edits(known))?;
+    let is_short = lower_case_name.len() < MIN_BYTES_TO_REPLACE_LETTER;
+    let could_be_meant = |known: &&str| {
+        let has_same_start = known.to_lowercase().chars().next() == lower_case_name.chars().next();
+        let replaces_letter = strsim::hamming(lower_case_name, known) == Ok(1);
+        !is_short || (has_same_start && !replaces_letter && known.len() >= lower_case_name.len())
+    };
+    let candidates = known.iter().copied().filter(could_be_meant);
+    let nearest = candidates.min_by_key(|known| edits(known))?;
     let max_edits = 1 + lower_case_name.len() / BYTES_PER_EXTRA_EDIT;
     (edits(nearest) <= max_edits).then_some(nearest)
 }

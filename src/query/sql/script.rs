@@ -1,8 +1,9 @@
 //! The scripts of one run to its queries, within the limits on their size and number.
 
-use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
+use rayon::iter::{IndexedParallelIterator, IntoParallelRefIterator, ParallelIterator};
 
-use super::statement::plan_statements;
+use super::options::{Options, Script};
+use super::statement::{Compiled, plan_script};
 use crate::catalog::Catalog;
 use crate::error::{Error, Result};
 use crate::query::plan::Query;
@@ -21,24 +22,22 @@ const MAX_THREADS: usize = 4;
 /// Errors and the limit on queries are looked for after this many scripts.
 const SCRIPTS_AT_ONCE: usize = 32;
 
-/// The text of a file or of a flag.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Script {
-    /// The name of a bare SELECT in it.
-    pub name: String,
-    /// What a diagnostic calls it.
-    pub origin: String,
-    /// One or more statements, separated by semicolons.
-    pub text: String,
+/// As [`compile`], in UTC, for input that is read once, and with no warnings.
+pub fn compile_all(scripts: &[Script], catalog: &Catalog) -> Result<Vec<Query>> {
+    Ok(compile(scripts, catalog, &Options::default())?.queries)
 }
 
 /// Plans every query of the scripts. Their names must differ, since they name files and rows.
-pub fn compile_all(scripts: &[Script], catalog: &Catalog) -> Result<Vec<Query>> {
-    let mut queries: Vec<Query> = Vec::new();
+pub fn compile(scripts: &[Script], catalog: &Catalog, options: &Options) -> Result<Compiled> {
+    let mut all = Compiled::default();
+    let queries = &mut all.queries;
     // The origin of each of `queries`.
     let mut origins: Vec<&str> = Vec::new();
-    for (script, planned) in scripts.iter().zip(compile_each(scripts, catalog)?) {
-        for query in planned? {
+    for (script, planned) in scripts.iter().zip(compile_each(scripts, catalog, options)?) {
+        let planned = planned?;
+        all.subqueries.extend(planned.subqueries);
+        all.warnings.extend(planned.warnings);
+        for query in planned.queries {
             let has_same_name = |earlier: &Query| earlier.name.eq_ignore_ascii_case(&query.name);
             if let Some(index) = queries.iter().position(has_same_name) {
                 return Err(Error::usage(format!(
@@ -63,11 +62,15 @@ pub fn compile_all(scripts: &[Script], catalog: &Catalog) -> Result<Vec<Query>> 
              or see `weirq explain` for ready ones",
         ));
     }
-    Ok(queries)
+    Ok(all)
 }
 
 /// What comes of each script, as far as the first that fails or has too many queries before it.
-fn compile_each(scripts: &[Script], catalog: &Catalog) -> Result<Vec<Result<Vec<Query>>>> {
+fn compile_each(
+    scripts: &[Script],
+    catalog: &Catalog,
+    options: &Options,
+) -> Result<Vec<Result<Compiled>>> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = rayon::ThreadPoolBuilder::new()
         .num_threads(scripts.len().clamp(1, cores.min(MAX_THREADS)))
@@ -77,9 +80,13 @@ fn compile_each(scripts: &[Script], catalog: &Catalog) -> Result<Vec<Result<Vec<
     let mut planned = Vec::new();
     let mut query_count = 0;
     for scripts in scripts.chunks(SCRIPTS_AT_ONCE) {
-        let results = scripts.par_iter().map(|script| compile(script, catalog));
+        let earlier_scripts = planned.len();
+        let results = scripts
+            .par_iter()
+            .enumerate()
+            .map(|(index, script)| compile_one(script, earlier_scripts + index, catalog, options));
         for result in threads.install(|| results.collect::<Vec<_>>()) {
-            query_count += result.as_ref().map_or(0, Vec::len);
+            query_count += result.as_ref().map_or(0, |compiled| compiled.queries.len());
             let is_last = result.is_err() || query_count > MAX_QUERIES;
             planned.push(result);
             if is_last {
@@ -90,14 +97,19 @@ fn compile_each(scripts: &[Script], catalog: &Catalog) -> Result<Vec<Result<Vec<
     Ok(planned)
 }
 
-/// Plans the queries of one script.
-fn compile(script: &Script, catalog: &Catalog) -> Result<Vec<Query>> {
+/// Plans the queries of the script that has this index in its run.
+fn compile_one(
+    script: &Script,
+    index: usize,
+    catalog: &Catalog,
+    options: &Options,
+) -> Result<Compiled> {
     if script.text.len() > MAX_SCRIPT_MIB << 20 {
         return Err(Error::usage(format!(
             "{}: the SQL is longer than the limit of {MAX_SCRIPT_MIB} MiB",
             script.origin
         )));
     }
-    plan_statements(&script.text, &script.name, catalog)
+    plan_script(script, index, catalog, options)
         .map_err(|diagnostic| diagnostic.render(&script.origin, &script.text))
 }

@@ -6,15 +6,17 @@
 use sqlparser::ast::{self, CreateTableOptions, CreateView, Spanned, SqlOption, Statement};
 use sqlparser::tokenizer::Location;
 
-use super::bind::Losses;
+use super::bind::{BindContext, Losses};
 use super::diagnostic::{Diagnostic, SqlResult};
 use super::names::plain_name;
-use super::planner::Planner;
+use super::options::{Options, Script, Subquery, SubqueryId};
+use super::planner::{Findings, Planner};
 use super::relation::{ROWTIME, Relation, WindowKind};
 use super::syntax::{Tokens, parse, unsupported};
 use crate::catalog::Catalog;
 use crate::column::Type;
-use crate::query::plan::{Output, Plan, Query, ServedWindows, ViewMetrics, prune};
+use crate::column::zone::Zone;
+use crate::query::plan::{Function, Output, Plan, Query, ServedWindows, ViewMetrics, prune};
 
 /// The priority of a query that states none.
 const DEFAULT_PRIORITY: i64 = 1;
@@ -44,24 +46,126 @@ impl Default for ViewOptions {
     }
 }
 
-/// Plans each statement of `text`. A bare SELECT is called `default_name`.
-pub fn plan_statements(text: &str, default_name: &str, catalog: &Catalog) -> SqlResult<Vec<Query>> {
-    let tokens = Tokens::new(text)?;
+/// What one or more scripts compile to.
+#[derive(Default)]
+pub struct Compiled {
+    pub queries: Vec<Query>,
+    /// What they need answered. Unless there is none, they can't be run, and must be compiled again with the answers.
+    pub subqueries: Vec<Subquery>,
+    pub warnings: Vec<String>,
+}
+
+impl Compiled {
+    /// Gives the warnings.
+    pub fn warn(&self) {
+        for warning in &self.warnings {
+            tracing::warn!("{warning}");
+        }
+    }
+}
+
+/// Plans each statement of the script that has this index in its run.
+pub fn plan_script(
+    script: &Script,
+    index: usize,
+    catalog: &Catalog,
+    options: &Options,
+) -> SqlResult<Compiled> {
+    let tokens = Tokens::new(&script.text)?;
     let statements = parse(&tokens)?;
-    let plan_all = |losses| {
-        let planner = Planner::new(&tokens, catalog, losses);
-        plan_each(planner, &tokens, &statements, default_name)
+    let id_of = |number| SubqueryId {
+        script: index,
+        number,
     };
-    let mut queries = plan_all(Losses::Impossible)?;
-    for (query, lossy) in queries.iter_mut().zip(plan_all(Losses::Possible)?) {
+    let answers = |number| options.answers.get(&id_of(number)).cloned();
+    let plan_all = |losses| {
+        let findings = Findings::new(&answers);
+        let mut planner = Planner::new(&tokens, catalog, options, losses, &findings);
+        for view in &options.views {
+            define_view(&mut planner, view)?;
+        }
+        findings.warnings.take();
+        let queries = plan_each(planner, &tokens, &statements, &script.name)?;
+
+        let mut subqueries = Vec::new();
+        for (number, (mut relation, usage)) in findings.subqueries.take().into_iter().enumerate() {
+            relation.scope.columns.truncate(1);
+            let name = format!("subquery {} of {}", number + 1, script.name);
+            let options = ViewOptions::default();
+            let query = PlannedStatement {
+                name,
+                options,
+                relation,
+            }
+            .into_query(&Zone::UTC)?;
+            subqueries.push(Subquery {
+                id: id_of(number),
+                usage,
+                query,
+            });
+        }
+        let warnings = tokens
+            .caret_warnings()
+            .into_iter()
+            .take(1)
+            .chain(findings.warnings.take());
+        Ok(Compiled {
+            queries,
+            subqueries,
+            warnings: warnings
+                .map(|warning| warning.to_text(&script.origin, &script.text))
+                .collect(),
+        })
+    };
+
+    let mut compiled = plan_all(Losses::Impossible)?;
+    let lossy = plan_all(Losses::Possible)?;
+    for (query, lossy) in compiled.queries.iter_mut().zip(lossy.queries) {
         query.plan_with_estimates = lossy.plan;
     }
-    Ok(queries)
+    for (subquery, lossy) in compiled.subqueries.iter_mut().zip(lossy.subqueries) {
+        subquery.query.plan_with_estimates = lossy.query.plan;
+    }
+    compiled.subqueries = needed_subqueries(compiled.subqueries, &compiled.queries);
+    Ok(compiled)
+}
+
+/// Those that still stand in one of the queries, or in another that does.
+fn needed_subqueries(all: Vec<Subquery>, queries: &[Query]) -> Vec<Subquery> {
+    let mut needed: Vec<Subquery> = Vec::new();
+    // A subquery comes after those within it.
+    for subquery in all.into_iter().rev() {
+        let placeholder = Function::Subquery(subquery.id.number);
+        let mut readers = queries
+            .iter()
+            .chain(needed.iter().map(|outer| &outer.query));
+        if readers.any(|query| {
+            query
+                .plan_with_estimates
+                .calls(|function| *function == placeholder)
+        }) {
+            needed.push(subquery);
+        }
+    }
+    needed.reverse();
+    needed
+}
+
+/// Defines the view of a CREATE VIEW that is no part of the script.
+fn define_view(planner: &mut Planner<'_>, text: &str) -> SqlResult<()> {
+    let tokens = Tokens::new(text)?;
+    for statement in parse(&tokens)? {
+        if let Statement::CreateView(view) = statement {
+            let planned = plan_view(&mut planner.with_tokens(&tokens), &tokens, &view)?;
+            planner.define(&planned.name, planned.relation);
+        }
+    }
+    Ok(())
 }
 
 fn plan_each(
     mut planner: Planner<'_>,
-    tokens: &Tokens<'_>,
+    tokens: &Tokens,
     statements: &[Statement],
     default_name: &str,
 ) -> SqlResult<Vec<Query>> {
@@ -90,7 +194,7 @@ fn plan_each(
                 .at(statement.span())
                 .hint("name each one: CREATE VIEW name AS SELECT …"));
         }
-        queries.push(planned.into_query().map_err(place)?);
+        queries.push(planned.into_query(planner.zone()).map_err(place)?);
     }
     if queries.is_empty() {
         return Err(
@@ -103,7 +207,7 @@ fn plan_each(
 /// Plans a view, and defines its name for the statements that follow.
 fn plan_view(
     planner: &mut Planner<'_>,
-    tokens: &Tokens<'_>,
+    tokens: &Tokens,
     view: &CreateView,
 ) -> SqlResult<PlannedStatement> {
     let name = plain_name(&view.name)?;
@@ -190,7 +294,7 @@ fn served_windows(relation: &Relation) -> SqlResult<ServedWindows> {
 
 impl PlannedStatement {
     /// Names the outputs, and drops from the plan every column that they don't need.
-    fn into_query(self) -> SqlResult<Query> {
+    fn into_query(self, zone: &Zone) -> SqlResult<Query> {
         let mut outputs = Vec::new();
         let mut positions = Vec::new();
         for column in &self.relation.scope.columns {
@@ -219,6 +323,7 @@ impl PlannedStatement {
             name: self.name,
             priority: self.options.priority,
             metrics,
+            zone: zone.clone(),
             plan_with_estimates: plan.clone(),
             plan,
             outputs,

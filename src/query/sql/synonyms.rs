@@ -11,7 +11,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ),
     (
         "src",
-        "ip.src ipv6.src ip.addr host addr saddr source src_ip srcip sip src_addr id.orig_h",
+        "ip.src ipv6.src saddr source src_ip srcip sip src_addr id.orig_h",
     ),
     (
         "dst",
@@ -23,7 +23,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ),
     (
         "dst_port",
-        "dport dstport port tcp.dstport udp.dstport tcp.port udp.port id.resp_p",
+        "dport dstport tcp.dstport udp.dstport id.resp_p",
     ),
     ("len", "frame.len length size bytes"),
     ("ip_len", "ip.len ipv6.plen"),
@@ -64,14 +64,27 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("packets", "ip ipv6 icmp frames pcap"),
     ("connections", "conn conns flows"),
     ("tls", "ssl quic"),
+    ("approx_percentile", "approx_quantile"),
     (
-        "approx_percentile",
-        "median percentile percentile_cont percentile_disc quantile approx_quantile",
+        "quantile_cont",
+        "percentile percentile_disc quantile quantile_disc",
     ),
+    ("arg_min", "argmin min_by"),
+    ("arg_max", "argmax max_by"),
+    ("string_agg", "group_concat listagg array_agg list"),
+    ("approx_count_distinct", "uniq"),
+    ("regexp_matches", "regexp regexp_like match"),
+    ("position", "instr locate"),
+    ("length", "len strlen char_length octet_length"),
+    ("strftime", "to_char date_format"),
+    ("to_timestamp", "from_unixtime"),
+    ("time_bucket", "date_bin"),
+    ("hex", "to_hex encode"),
+    ("if", "iif"),
     ("avg", "mean average"),
-    ("coalesce", "ifnull nvl"),
+    ("coalesce", "nvl isnull"),
     ("prefix", "subnet network"),
-    ("epoch_ns", "epoch"),
+    ("epoch", "unixepoch unix_timestamp"),
 ];
 
 /// Prefixes of tshark's fields that are also names of streams.
@@ -91,4 +104,21 @@ pub fn our_name_for(lower_case_name: &str, known: &[&str]) -> Option<&'static st
 /// `qualifier` names a stream in FROM.
 pub fn is_field_prefix(qualifier: &str) -> bool {
     FIELD_PREFIXES.contains(&qualifier)
+}
+
+/// What to write in place of a word from tcpdump's or tshark's filters that is no column here.
+pub fn filter_hint(lower_case_name: &str, has_column: impl Fn(&str) -> bool) -> Option<String> {
+    let (needed_column, condition) = match lower_case_name {
+        "tcp" | "udp" | "icmp" | "icmpv6" | "gre" | "esp" | "sctp" => {
+            ("proto", format!("proto = '{lower_case_name}'"))
+        }
+        "arp" => ("ethertype", "ethertype = 'arp'".into()),
+        "ip" => ("ip_version", "ip_version = 4".into()),
+        "ip6" | "ipv6" => ("ip_version", "ip_version = 6".into()),
+        "dns" => ("dns_id", "dns_id IS NOT NULL".into()),
+        "ip.addr" | "ipv6.addr" | "addr" | "net" => ("src", "host = '10.0.0.0/8'".into()),
+        "tcp.port" | "udp.port" => ("src_port", "port = 443".into()),
+        _ => return None,
+    };
+    has_column(needed_column).then(|| format!("as a condition, write {condition}"))
 }

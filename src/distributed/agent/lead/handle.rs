@@ -22,7 +22,7 @@ use crate::error::{Error, Result};
 use crate::memory::{Account, Pool, default_ceiling};
 use crate::output::sink::Sinks;
 use crate::query::plan::Query;
-use crate::query::sql::{Script, compile_all};
+use crate::query::sql::{InputKind, Options, Script, compile};
 use crate::streams;
 
 /// The fewest bytes of parcels between two checkpoints. Fewer would let the taps free parcels sooner, and leave less
@@ -46,6 +46,9 @@ impl Lead {
         mut sinks: Sinks,
         on_period: impl FnOnce() -> Result<OnPeriod>,
     ) -> Result<Self> {
+        let zone = config.zone.name().ok_or_else(|| {
+            Error::usage("this machine's time zone has no name that an agent would know; give one to --timezone")
+        })?;
         let mesh = Mesh::join(&remote.reach, None)?;
         let agents = find_agents(&mesh, remote)?;
         if agents.are_taps_live {
@@ -57,7 +60,16 @@ impl Lead {
         config.max_memory.get_or_insert_with(default_ceiling);
         let pool = config.memory_pool();
         let mut queries = Vec::new();
-        for query in compile_all(&scripts, &streams::over_taps())? {
+        let options = Options {
+            zone: config.zone.clone(),
+            input: if config.is_endless() {
+                InputKind::Endless
+            } else {
+                InputKind::Once
+            },
+            ..Options::default()
+        };
+        for query in compile(&scripts, &streams::over_taps(), &options)?.queries {
             let sink = sinks(&query)?;
             queries.push(RemoteQuery::new(
                 query,
@@ -73,6 +85,7 @@ impl Lead {
 
         let spec = RunSpec {
             scripts,
+            zone,
             taps: agents.taps,
             // A fragment moves at most once between two checkpoints, so forced moves need frequent ones.
             min_checkpoint_interval_bytes: match remote.move_every {

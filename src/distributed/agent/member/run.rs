@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use super::fragment::{Fragment, FragmentState};
 use super::tap::Tap;
+use crate::column::zone::Zone;
 use crate::distributed::agent::connections::{Connections, POLL_INTERVAL, Received};
 use crate::distributed::agent::evictable::Evictable;
 use crate::distributed::agent::merge::Merge;
@@ -21,7 +22,7 @@ use crate::engine::Config;
 use crate::error::{Error, Result};
 use crate::memory::{Account, Pool};
 use crate::query::plan::Query;
-use crate::query::sql::compile_all;
+use crate::query::sql::{Options, compile};
 use crate::streams;
 
 /// One process's share of one run.
@@ -71,7 +72,12 @@ impl Member {
 
     fn join(agent_config: &Config, spec: RunSpec, connections: &mut Connections) -> Result<Self> {
         let config = spec.settings.applied_to(agent_config).checked()?;
-        let queries = compile_all(&spec.scripts, &streams::over_taps())?;
+        let zone = Zone::named(&spec.zone).map_err(Error::usage)?;
+        let options = Options {
+            zone,
+            ..Options::default()
+        };
+        let queries = compile(&spec.scripts, &streams::over_taps(), &options)?.queries;
         let mut tap = None;
         if spec.taps.contains(&connections.mesh().node) {
             let waker = connections.waker();

@@ -1,6 +1,7 @@
 //! The four decompressors, each of which can say how much memory it takes.
 //!
-//! Each reads on past the end of a stream, since `cat` and parallel compressors put several in one file.
+//! Each reads on past the end of a stream, since `cat` and parallel compressors put several in one file. Zeros
+//! after a stream are skipped, since tapes and block devices pad files with them.
 //!
 //! The sizes are of resident memory. xz and zstd allocate the whole window that a header names, but touch it only as
 //! they write output, so a small file takes little however it was compressed.
@@ -8,9 +9,9 @@
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
 use bzip2::bufread::BzDecoder;
-use flate2::bufread::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 use liblzma::stream::{self as xz, Action, Status};
-use zstd::zstd_safe::{self, DCtx, InBuffer, OutBuffer};
+use zstd::zstd_safe::{self, DCtx, DParameter, InBuffer, OutBuffer};
 
 pub type ByteStream = Box<dyn Read + Send>;
 
@@ -22,10 +23,50 @@ pub trait Codec: Read + Send {
     fn resident_bytes(&self, output_bytes: usize) -> usize;
 }
 
+/// Skips any zeros, and returns the start of the next stream, which is empty at the end of the input.
+fn next_stream(input: &mut Compressed) -> io::Result<&[u8]> {
+    loop {
+        let zeros = input
+            .fill_buf()?
+            .iter()
+            .take_while(|&&byte| byte == 0)
+            .count();
+        if zeros == 0 {
+            return input.fill_buf();
+        }
+        input.consume(zeros);
+    }
+}
+
+/// The decoder of the current member. It is `None` only while it is being replaced.
+pub struct Gzip(Option<GzDecoder<Compressed>>);
+
+impl Gzip {
+    pub fn new(input: Compressed) -> Self {
+        Self(Some(GzDecoder::new(input)))
+    }
+}
+
+impl Read for Gzip {
+    fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
+        while let Some(decoder) = &mut self.0 {
+            let count = decoder.read(output)?;
+            if count > 0 || next_stream(decoder.get_mut())?.is_empty() {
+                return Ok(count);
+            }
+            self.0 = self
+                .0
+                .take()
+                .map(|finished| GzDecoder::new(finished.into_inner()));
+        }
+        Ok(0)
+    }
+}
+
 /// Deflate's window of 32 KiB (RFC 1951), and its code tables.
 const GZIP_BYTES: usize = 48 << 10;
 
-impl Codec for MultiGzDecoder<Compressed> {
+impl Codec for Gzip {
     fn resident_bytes(&self, _output_bytes: usize) -> usize {
         GZIP_BYTES
     }
@@ -71,7 +112,7 @@ impl Read for Bzip2 {
             if count > 0 {
                 return Ok(count);
             }
-            let next_header = decoder.get_mut().fill_buf()?;
+            let next_header = next_stream(decoder.get_mut())?;
             if next_header.is_empty() {
                 break;
             }
@@ -170,6 +211,9 @@ impl Codec for Xz {
 /// and not yet given.
 const ZSTD_AHEAD_BYTES: usize = 224 << 10;
 
+/// The window of `zstd --long=31`, which is the largest. A 32-bit build refuses it, and keeps the default of 27.
+const ZSTD_MAX_WINDOW_LOG: u32 = 31;
+
 /// Zstandard. Its context allocates the window when it reads a frame's header, and knows its own size.
 pub struct Zstd {
     input: Compressed,
@@ -182,9 +226,13 @@ pub struct Zstd {
 
 impl Zstd {
     pub fn new(input: Compressed) -> Self {
+        let mut context = DCtx::create();
+        context
+            .set_parameter(DParameter::WindowLogMax(ZSTD_MAX_WINDOW_LOG))
+            .ok();
         Self {
             input,
-            context: DCtx::create(),
+            context,
             is_in_frame: true,
             may_have_output: false,
         }
@@ -196,7 +244,11 @@ impl Read for Zstd {
         loop {
             let mut input: &[u8] = &[];
             if !self.may_have_output {
-                input = self.input.fill_buf()?;
+                input = if self.is_in_frame {
+                    self.input.fill_buf()?
+                } else {
+                    next_stream(&mut self.input)?
+                };
                 if input.is_empty() && self.is_in_frame {
                     return Err(io::Error::new(ErrorKind::UnexpectedEof, "incomplete frame"));
                 } else if input.is_empty() {

@@ -2,10 +2,9 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use encoding_rs_io::DecodeReaderBytes;
-use flate2::bufread::MultiGzDecoder;
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use super::codecs::{ByteStream, Bzip2, Codec, Xz, Zstd};
+use super::codecs::{ByteStream, Bzip2, Codec, Gzip, Xz, Zstd};
 use crate::memory::{Account, Pool, Reservation};
 
 /// The longest magic number, which is that of xz.
@@ -55,7 +54,7 @@ fn decode_by_magic(magic: &[u8], rest: ByteStream, account: &Account) -> io::Res
     let raw: ByteStream = Box::new(Cursor::new(magic.to_vec()).chain(rest));
     let buffered = |raw| BufReader::with_capacity(INPUT_BUFFER_BYTES, raw);
     let codec: Box<dyn Codec> = match magic {
-        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(buffered(raw))),
+        [0x1f, 0x8b, ..] => Box::new(Gzip::new(buffered(raw))),
         [0xfd, b'7', b'z', b'X', b'Z'] => Box::new(Xz::new(buffered(raw))?),
         // A zstd file may open with a skippable frame, as those of pzstd do.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
@@ -72,7 +71,11 @@ fn decode_by_magic(magic: &[u8], rest: ByteStream, account: &Account) -> io::Res
     };
     charged.reserve_for(0)?;
     let output = BufReader::with_capacity(OUTPUT_BUFFER_BYTES, charged);
-    Ok(Box::new(FixedSizeReads(output)))
+    // What was compressed may be UTF-16. Anything with no such mark passes as it is.
+    let text = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .build(FixedSizeReads(output));
+    Ok(Box::new(text))
 }
 
 /// A decompressor whose reservation grows ahead of it.

@@ -9,6 +9,7 @@ mod pipe;
 
 use std::fs::File;
 use std::io::{self, Cursor, ErrorKind, Read, Seek};
+use std::sync::Arc;
 
 pub use decompress::decode;
 
@@ -24,8 +25,8 @@ pub enum Bytes {
     /// A file or a trace in memory, which never has to be waited for.
     Stored {
         stream: ByteStream,
-        /// A second handle on the file, which shares its position.
-        file: Option<File>,
+        /// The file that the stream reads, for its position.
+        file: Option<Arc<File>>,
     },
     Piped(Pipe),
 }
@@ -48,7 +49,7 @@ impl Bytes {
 
     fn try_open(input: &Input, budget: &InputBudget) -> io::Result<Self> {
         match input.clone() {
-            Input::Path(path) => {
+            Input::Path(path) | Input::Found(path) => {
                 let metadata = path.metadata()?;
                 if metadata.is_dir() {
                     return Err(ErrorKind::IsADirectory.into());
@@ -58,9 +59,9 @@ impl Bytes {
                     let open = move || Ok(Box::new(File::open(path)?) as ByteStream);
                     return Pipe::start(open, budget).map(Self::Piped);
                 }
-                let file = File::open(path)?;
+                let file = Arc::new(File::open(path)?);
                 Ok(Self::Stored {
-                    stream: decode_file(Box::new(file.try_clone()?), &budget.overhead)?,
+                    stream: decode_file(Box::new(file.clone()), &budget.overhead)?,
                     file: Some(file),
                 })
             }
@@ -113,7 +114,10 @@ fn open_failure(input: &Input, error: io::Error) -> Error {
     };
     let hint = match error.kind() {
         ErrorKind::NotFound => "check the path, or make a trace with `weirq gen -o trace.pcap`",
-        ErrorKind::IsADirectory => "give each file its own -r",
+        ErrorKind::IsADirectory => "only recorded input can be a folder",
+        _ if error.raw_os_error() == Some(libc::EMFILE) => {
+            "too many files overlap in time; raise `ulimit -n`"
+        }
         _ => "check the file and its permissions",
     };
     Error::failure(format!("can't read {}: {error}; {hint}", input.name()))

@@ -11,7 +11,7 @@ use crate::input::source::drops::{DropCause, Drops};
 /// unit that they give it in.
 const MAX_STATISTICS_DELAY_NS: u64 = 3_600 * SECOND_NS as u64;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct DropCounts {
     /// The sum of what its packets say, and the last total.
     of_packets: u64,

@@ -88,6 +88,8 @@ pub enum Stop {
     Damage(String),
     /// The record may be sound, so ending there would hide packets. The run fails.
     Limit(String),
+    /// Another file starts there, as `cat` joins them, and needs a framer of its own.
+    NextFile,
 }
 
 impl Stop {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use pcap_parser::{PcapHeader, parse_pcap_header};
+use pcap_parser::{PcapHeader, SHB_MAGIC, parse_pcap_header};
 
 use super::framed::{Framed, MAX_RECORD_BYTES, Record, Stop};
 use super::header::{CaptureHeader, MICROSECOND_NS};
@@ -24,7 +24,7 @@ const PREFETCH_BYTES: usize = 1024;
 const WRITTEN_VERSION: u32 = 0x0004_0002;
 
 /// The framer of one pcap file.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Pcap {
     /// `None` until the file's header has been read.
     header: Option<PcapHeader>,
@@ -44,24 +44,45 @@ impl Pcap {
     /// Finds the whole records in `bytes`, which start where the last call stopped.
     pub fn split_records(&mut self, bytes: &[u8]) -> Framed {
         let mut framed = Framed::for_buffer(bytes.len());
-        if self.header.is_none()
-            && let Ok((_, header)) = parse_pcap_header(bytes)
-        {
-            framed.used_bytes = FILE_HEADER_BYTES;
-            framed.links.push(link_type(&header));
-            framed.header = Some(capture_header(&header));
-            self.header = Some(header);
+        loop {
+            if self.header.is_none()
+                && let Ok((_, header)) = parse_pcap_header(&bytes[framed.used_bytes..])
+            {
+                framed.used_bytes += FILE_HEADER_BYTES;
+                framed.links.push(link_type(&header));
+                capture_header(&header).merge_into(&mut framed.header);
+                self.header = Some(header);
+            }
+            let Some(header) = &self.header else {
+                return framed;
+            };
+            framed.is_big_endian = header.is_bigendian();
+            if framed.is_big_endian {
+                take_records(bytes, header, &mut framed, u32::from_be_bytes);
+            } else {
+                take_records(bytes, header, &mut framed, u32::from_le_bytes);
+            }
+
+            // A file of the same kind goes on in the same chunk, however small the files are.
+            let next_header = parse_pcap_header(&bytes[framed.used_bytes..]);
+            match (&framed.stop, next_header) {
+                (Some(Stop::NextFile), Ok((_, next)))
+                    if next.is_bigendian() == framed.is_big_endian =>
+                {
+                    framed.stop = None;
+                    self.header = None;
+                }
+                _ => return framed,
+            }
         }
-        let Some(header) = &self.header else {
-            return framed;
+    }
+
+    /// Whether a file's header starts these bytes. A record with no bytes has the same only at a few exact times.
+    pub fn starts_file(bytes: &[u8]) -> bool {
+        let &[magic, version, ..] = bytes.as_chunks().0 else {
+            return false;
         };
-        framed.is_big_endian = header.is_bigendian();
-        if framed.is_big_endian {
-            take_records(bytes, header, &mut framed, u32::from_be_bytes);
-        } else {
-            take_records(bytes, header, &mut framed, u32::from_le_bytes);
-        }
-        framed
+        Self::recognises(magic) && matches!(version, [2, 0, 4, 0] | [0, 2, 0, 4])
     }
 }
 
@@ -107,13 +128,19 @@ fn take_records(
         prefetch_at(bytes, offset + PREFETCH_BYTES);
         let [seconds, fraction, captured_len, wire_len] = words.map(&read);
         let captured_bytes = captured_len as usize;
-        if captured_bytes > MAX_RECORD_BYTES {
-            framed.stop = Some(Stop::too_large(captured_bytes));
-            break;
-        }
-        if seconds | fraction | wire_len == 0 {
-            framed.stop = Some(Stop::damage("zeros stand where a record should"));
-            break;
+        // Where these two would be, a pcap file's header has zeros, and a pcapng file's has a large number.
+        if captured_bytes > MAX_RECORD_BYTES || wire_len == 0 {
+            std::hint::cold_path();
+            if Pcap::starts_file(&bytes[offset..]) || seconds == SHB_MAGIC {
+                framed.stop = Some(Stop::NextFile);
+            } else if captured_bytes > MAX_RECORD_BYTES {
+                framed.stop = Some(Stop::too_large(captured_bytes));
+            } else if seconds | fraction == 0 {
+                framed.stop = Some(Stop::damage("zeros stand where a record should"));
+            }
+            if framed.stop.is_some() {
+                break;
+            }
         }
         let start = offset + header_bytes;
         let end = start + captured_bytes;

@@ -9,6 +9,7 @@ use super::block::{Block, MIN_BLOCK_BYTES, PacketHeader, WORD_BYTES, read_word};
 use super::drop_counts::DropCounts;
 use super::framed::{Framed, MAX_RECORD_BYTES, Record, Stop};
 use super::header::{CaptureHeader, MICROSECOND_NS};
+use super::pcap::Pcap;
 use crate::column::time::SECOND_NS;
 use crate::input::packet::UNTIMED;
 
@@ -22,7 +23,7 @@ const BINARY_RESOLUTION_FLAG: u8 = 0x80;
 pub(super) const MAX_INTERFACES: usize = 1 << 16;
 
 /// The framer of one pcapng file.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Pcapng {
     /// The byte order of the current section.
     is_big_endian: bool,
@@ -30,6 +31,7 @@ pub struct Pcapng {
     interfaces: Vec<Interface>,
 }
 
+#[derive(Clone)]
 struct Interface {
     link: u16,
     /// The most bytes that are captured of a frame.
@@ -83,6 +85,8 @@ impl Pcapng {
         };
         if Self::recognises(block_type) {
             self.start_section(byte_order)?;
+        } else if Pcap::starts_file(words.as_flattened()) {
+            return Err(Stop::NextFile);
         }
         let length = read_word(length_word, self.is_big_endian) as usize;
         if length > MAX_RECORD_BYTES {

@@ -30,7 +30,7 @@ pub fn find_totals(
     budget: &InputBudget,
     memory: &Arc<Pool>,
 ) -> Result<Option<Vec<Drops>>> {
-    let (Input::Path(path), Some(size)) = (input, input.size()) else {
+    let (Some(path), Some(size)) = (input.path(), input.size()) else {
         return Ok(None);
     };
     if !read_end(path, size).is_ok_and(|end| ends_with_drops(&end)) {

@@ -46,6 +46,16 @@ pub fn choose_read_ahead(queues: &[InputQueue], max_chunks_ahead: usize) -> Opti
         .min_by_key(|&input| queues[input].chunks_ahead())
 }
 
+/// The greatest position that the next batch could reach, as far as the inputs have been read. `None` if they have no
+/// more to give.
+pub fn horizon(queues: &[InputQueue]) -> Option<i64> {
+    let reach = |queue: &InputQueue| match queue.offered_positions().last() {
+        Some(positions) => positions.last().copied(),
+        None => (!queue.is_done()).then(|| queue.position()),
+    };
+    queues.iter().filter_map(reach).min()
+}
+
 /// How many packets of each input make the next batch: the first `max_packets` in the merged order, or as many as no
 /// packet that is yet to be offered can come before. It is `None` if there are none.
 pub fn plan_batch(queues: &[InputQueue], max_packets: usize) -> Option<Vec<usize>> {

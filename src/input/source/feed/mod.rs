@@ -3,13 +3,17 @@
 //! A caller alternates [`Feed::read`], which reads one chunk, and [`Feed::pop`], which gives the packets that are
 //! ready. Any number of threads may do so at once, and one thread alone always makes progress.
 //!
+//! Of several files, only those that overlap the present position are *active*: open, and in the merge.
+//!
 //! There are two kinds of lock, and no thread holds both. Each reader's is held while it reads, which may wait for a
 //! pipe or for memory. The merge's is held only for bookkeeping, so that `pop` and `stop` never wait long. Text is
 //! parsed with neither.
 
 mod early_drops;
+mod last_time;
 mod merge;
 mod queue;
+mod schedule;
 #[cfg(test)]
 mod tests;
 
@@ -21,13 +25,15 @@ use parking_lot::Mutex;
 
 use self::merge::Urgency;
 use self::queue::{InputQueue, MergeDepth, ReadResult};
+use self::schedule::{ScheduledInput, schedule};
 use super::batch::Batch;
 use super::budget::InputBudget;
 use super::input::Input;
 use super::reader::{ReadOutcome, Reader};
 use super::status::InputStatus;
 use super::watermark::{LOOKAHEAD_PACKETS, WatermarkAssigner, WatermarkSettings};
-use crate::error::Result;
+use crate::column::time::START;
+use crate::error::{Error, Result};
 
 /// From this many inputs on, files are merged with [`MergeDepth::TwoSlices`]. With fewer, the slices of a batch are
 /// long enough anyway, and a batch of one chunk's worth stays in the cache.
@@ -36,9 +42,14 @@ const MANY_INPUTS: usize = 8;
 /// Keeps a batch that draws on many inputs from becoming one long job.
 const MAX_BATCH_PACKETS: usize = 32 << 10;
 
+/// The most inputs that may overlap in time. Each batch merges them all.
+const MAX_ACTIVE_INPUTS: usize = 4_096;
+
 pub struct Feed {
-    /// In the order in which they were named.
-    inputs: Vec<OpenInput>,
+    /// In order of their starts.
+    inputs: Vec<ScheduledInput>,
+    /// How many bytes of files have been read. It is kept outside the locks, so that a view never waits for a read.
+    read_bytes: AtomicU64,
     status: Arc<InputStatus>,
     budget: InputBudget,
     lateness_ns: i64,
@@ -64,75 +75,75 @@ pub enum Progress {
     Ended,
 }
 
-struct OpenInput {
-    input: Input,
-    /// Its size when it was opened, or `None` for a pipe.
-    file_bytes: Option<u64>,
-    /// How much of that has been read. It is kept outside the reader's lock, so that a view never waits for a read.
-    file_position: AtomicU64,
-    reader: Mutex<NumberingReader>,
+/// What the threads that read an active input share.
+struct InputReader {
+    /// Its index in [`Feed::inputs`].
+    input: usize,
+    /// `None` until its first read.
+    reader: Mutex<Option<NumberingReader>>,
 }
 
 /// A reader that numbers its chunks.
 struct NumberingReader {
     reader: Reader,
-    /// The pass of a loop that it was opened for.
-    pass: u64,
     next_chunk: u64,
     /// Whether its last chunk was oversized.
     is_oversized: bool,
+    /// How much of its file is counted in [`Feed::read_bytes`].
+    counted_bytes: u64,
 }
 
 struct MergeState {
-    /// One for each input. Each pass of a loop has new ones.
+    /// One of each for every active input, in the order in which those were named.
     queues: Vec<InputQueue>,
+    readers: Vec<Arc<InputReader>>,
+    /// How many inputs have become active in this pass.
+    started_inputs: usize,
     /// How many packets have been popped, which is the number of the next.
     popped_packets: u64,
     /// The feed ends when this many have been popped.
     max_packets: u64,
-    /// How many passes of a loop have ended.
-    pass: u64,
+    /// What is added to every time in this pass of a loop.
+    shift_ns: i64,
     /// Whether [`Feed::stop`] has been called.
     is_stopping: bool,
 }
 
 /// A read that a thread has taken on, with what it must know of the merge once it has let go of the lock.
 struct ReadTask {
-    input: usize,
+    reader: Arc<InputReader>,
     urgency: Urgency,
-    pass: u64,
     is_stopping: bool,
 }
 
 impl Feed {
+    /// Fails if any input can't be read.
     pub fn open(inputs: &[Input], lateness_ns: i64, status: Arc<InputStatus>) -> Result<Self> {
-        let budget = InputBudget::new(&status.memory, inputs.len(), LOOKAHEAD_PACKETS)
-            .for_queries(status.queries);
-        let mut open_inputs = Vec::new();
-        for input in inputs {
-            let reader = NumberingReader::open(input, &budget, &status, 0)?;
-            open_inputs.push(OpenInput {
-                input: input.clone(),
-                file_bytes: input.size(),
-                file_position: AtomicU64::new(reader.reader.file_position()),
-                reader: Mutex::new(reader),
-            });
-        }
+        let budget =
+            InputBudget::new(&status.memory, 1, LOOKAHEAD_PACKETS).for_queries(status.queries);
         let feed = Self {
-            inputs: open_inputs,
+            inputs: schedule(inputs, lateness_ns, &status)?,
+            read_bytes: AtomicU64::new(0),
             status,
             budget,
             lateness_ns,
             looping: None,
             merge: Mutex::new(MergeState {
                 queues: Vec::new(),
+                readers: Vec::new(),
+                started_inputs: 0,
                 popped_packets: 0,
                 max_packets: u64::MAX,
-                pass: 0,
+                shift_ns: 0,
                 is_stopping: false,
             }),
         };
-        feed.merge.lock().queues = feed.new_queues(0);
+        let mut merge = feed.merge.lock();
+        feed.update_active_inputs(&mut merge)?;
+        for shared in &merge.readers {
+            *shared.reader.lock() = Some(feed.open_reader(shared.input)?);
+        }
+        drop(merge);
         Ok(feed)
     }
 
@@ -158,7 +169,11 @@ impl Feed {
 
     /// Whether a call of [`Self::read`] might now have to wait for another.
     pub fn is_being_read(&self) -> bool {
-        self.inputs.iter().any(|input| input.reader.is_locked())
+        self.merge
+            .lock()
+            .readers
+            .iter()
+            .any(|shared| shared.reader.is_locked())
     }
 
     /// The fraction of the files that has been read, if all inputs are files and are read once.
@@ -167,12 +182,10 @@ impl Feed {
             return None;
         }
         let mut total_bytes = 0;
-        let mut read_bytes = 0;
         for input in &self.inputs {
             total_bytes += input.file_bytes?;
-            read_bytes += input.file_position.load(Relaxed);
         }
-        Some(read_bytes as f64 / total_bytes.max(1) as f64)
+        Some(self.read_bytes.load(Relaxed) as f64 / total_bytes.max(1) as f64)
     }
 
     /// Reads one chunk of an input that [`Self::pop`] is waiting for. If there is no such input and memory is not
@@ -182,9 +195,12 @@ impl Feed {
         if merge.popped_packets == merge.max_packets {
             return Ok(Progress::Ended);
         }
-        let is_finished = |queue: &InputQueue| !queue.is_open() && !queue.is_being_read();
-        if merge.queues.iter().all(is_finished) {
+        self.update_active_inputs(&mut merge)?;
+        if merge.queues.is_empty() {
             return Ok(self.end_pass(&mut merge));
+        }
+        if merge.queues.iter().all(InputQueue::is_wholly_read) {
+            return Ok(Progress::Read);
         }
         let Some(task) = self.begin_read(&mut merge, max_ahead) else {
             return Ok(Progress::Busy);
@@ -196,7 +212,12 @@ impl Feed {
             ReadResult::Abandoned => Progress::Busy,
             _ => Progress::Read,
         };
-        self.merge.lock().queues[task.input].finish_read(result)?;
+        let mut merge = self.merge.lock();
+        let index = merge
+            .readers
+            .iter()
+            .position(|shared| Arc::ptr_eq(shared, &task.reader));
+        merge.queues[index.expect("an input stays active while it is read")].finish_read(result)?;
         Ok(progress)
     }
 
@@ -205,6 +226,9 @@ impl Feed {
         let mut merge = self.merge.lock();
         let remaining_packets = merge.max_packets - merge.popped_packets;
         let max_packets = remaining_packets.min(max_packets.min(MAX_BATCH_PACKETS) as u64);
+        if self.is_next_input_due(&merge) {
+            return None;
+        }
         let counts = merge::plan_batch(&merge.queues, max_packets as usize)?;
 
         let mut slices = Vec::new();
@@ -227,21 +251,19 @@ impl Feed {
         };
         merge.queues[input].begin_read();
         Some(ReadTask {
-            input,
+            reader: merge.readers[input].clone(),
             urgency,
-            pass: merge.pass,
             is_stopping: merge.is_stopping,
         })
     }
 
     /// Reads a chunk under its reader's lock, and parses it with no lock held.
     fn read_chunk(&self, task: &ReadTask) -> Result<ReadResult> {
-        let input = &self.inputs[task.input];
-        let mut numbering = input.reader.lock();
-        if numbering.pass != task.pass {
-            *numbering =
-                NumberingReader::open(&input.input, &self.budget, &self.status, task.pass)?;
-        }
+        let mut guard = task.reader.reader.lock();
+        let numbering = match &mut *guard {
+            Some(numbering) => numbering,
+            None => guard.insert(self.open_reader(task.reader.input)?),
+        };
         if task.is_stopping {
             numbering.reader.close();
         }
@@ -253,9 +275,12 @@ impl Feed {
         }
 
         let outcome = numbering.reader.next()?;
-        input
-            .file_position
-            .store(numbering.reader.file_position(), Relaxed);
+        let file_position = numbering.reader.file_position();
+        self.read_bytes.fetch_add(
+            file_position.saturating_sub(numbering.counted_bytes),
+            Relaxed,
+        );
+        numbering.counted_bytes = file_position;
         let number = numbering.next_chunk;
         let unparsed = match outcome {
             ReadOutcome::Chunk(unparsed) => unparsed,
@@ -265,7 +290,7 @@ impl Feed {
         let is_oversized = unparsed.is_oversized();
         numbering.next_chunk += 1;
         numbering.is_oversized = is_oversized;
-        drop(numbering);
+        drop(guard);
 
         Ok(ReadResult::Chunk {
             number,
@@ -276,72 +301,100 @@ impl Feed {
 
     /// Once every input has been read to its end and popped, ends the feed or starts the next pass of a loop.
     fn end_pass(&self, merge: &mut MergeState) -> Progress {
-        if merge.queues.iter().any(|queue| queue.chunks_ahead() > 0) {
-            return Progress::Read;
-        }
-        self.warn_if_inputs_do_not_overlap(&merge.queues);
         match self.looping {
             Some(Looping { shift_ns }) if merge.popped_packets > 0 => {
-                merge.pass += 1;
-                merge.queues = self.new_queues(shift_ns.saturating_mul(merge.pass as i64));
+                merge.shift_ns = merge.shift_ns.saturating_add(shift_ns);
+                merge.started_inputs = 0;
                 Progress::Read
             }
             _ => Progress::Ended,
         }
     }
 
-    fn warn_if_inputs_do_not_overlap(&self, queues: &[InputQueue]) {
-        let spans = queues
-            .iter()
-            .zip(&self.inputs)
-            .filter_map(|(queue, open)| Some((queue.span()?, &open.input)));
-        if let Some((earlier_span, earlier)) = spans.clone().min_by_key(|(span, _)| span.end())
-            && let Some((later_span, later)) = spans.max_by_key(|(span, _)| span.start())
-            && earlier_span.end() < later_span.start()
-        {
-            self.status.notice(format!(
-                "{} ends before {} starts; if they should overlap, their times have different origins",
-                earlier.name(),
-                later.name()
-            ));
+    /// Drops the inputs that have given all their packets, and starts those whose time has come.
+    fn update_active_inputs(&self, merge: &mut MergeState) -> Result<()> {
+        let mut are_done = merge.queues.iter().map(InputQueue::is_done);
+        merge.readers.retain(|_| are_done.next() == Some(false));
+        merge.queues.retain(|queue| !queue.is_done());
+
+        let horizon = merge::horizon(&merge.queues);
+        let Some(horizon) = horizon.or_else(|| self.next_start(merge)) else {
+            return Ok(());
+        };
+        while self.next_start(merge).is_some_and(|start| start <= horizon) {
+            if merge.queues.len() == MAX_ACTIVE_INPUTS {
+                return Err(Error::failure(format!(
+                    "more than the limit of {MAX_ACTIVE_INPUTS} inputs overlap in time; join some with mergecap"
+                )));
+            }
+            self.start_next_input(merge);
         }
+        self.budget.set_inputs(merge.queues.len());
+        Ok(())
     }
 
-    /// Empty queues for a pass whose times are shifted by `shift_ns`.
-    fn new_queues(&self, shift_ns: i64) -> Vec<InputQueue> {
+    /// The start of the first input that is not active yet, in this pass.
+    fn next_start(&self, merge: &MergeState) -> Option<i64> {
+        let next = self
+            .inputs
+            .get(merge.started_inputs)
+            .filter(|_| !merge.is_stopping)?;
+        Some(match next.start {
+            START => START,
+            start => start.saturating_add(merge.shift_ns),
+        })
+    }
+
+    /// Whether the next batch could need packets of an input that is not active yet.
+    fn is_next_input_due(&self, merge: &MergeState) -> bool {
+        let Some(start) = self.next_start(merge) else {
+            return false;
+        };
+        merge::horizon(&merge.queues).is_none_or(|horizon| start <= horizon)
+    }
+
+    fn start_next_input(&self, merge: &mut MergeState) {
+        let scheduled = &self.inputs[merge.started_inputs];
         let settings = WatermarkSettings {
             lookahead_packets: LOOKAHEAD_PACKETS,
             lateness_ns: self.lateness_ns,
-            shift_ns,
+            shift_ns: merge.shift_ns,
         };
-        let mut queues = Vec::new();
-        for open in &self.inputs {
-            // A pipe may be slow to give a second slice, and its first must not wait for that.
-            let depth = if self.inputs.len() >= MANY_INPUTS && open.file_bytes.is_some() {
-                MergeDepth::TwoSlices
-            } else {
-                MergeDepth::OneSlice
-            };
-            let assigner = WatermarkAssigner::new(open.input.name(), self.status.clone(), settings);
-            queues.push(InputQueue::new(assigner, depth));
-        }
-        queues
+        // A pipe may be slow to give a second slice, and its first must not wait for that.
+        let depth = if merge.queues.len() + 1 >= MANY_INPUTS && scheduled.file_bytes.is_some() {
+            MergeDepth::TwoSlices
+        } else {
+            MergeDepth::OneSlice
+        };
+        let assigner =
+            WatermarkAssigner::new(scheduled.input.name(), self.status.clone(), settings)
+                .starting_at(self.next_start(merge).unwrap_or(START));
+        let reader = InputReader {
+            input: merge.started_inputs,
+            reader: Mutex::new(None),
+        };
+        let place = merge
+            .readers
+            .partition_point(|active| self.inputs[active.input].rank < scheduled.rank);
+        merge.queues.insert(place, InputQueue::new(assigner, depth));
+        merge.readers.insert(place, Arc::new(reader));
+        merge.started_inputs += 1;
     }
-}
 
-impl NumberingReader {
-    fn open(input: &Input, budget: &InputBudget, status: &InputStatus, pass: u64) -> Result<Self> {
-        let mut reader = Reader::open(input, budget, status)?;
-        if status.needs_drops_early
-            && let Some(totals) = early_drops::find_totals(input, budget, &status.memory)?
+    fn open_reader(&self, input: usize) -> Result<NumberingReader> {
+        let input = &self.inputs[input].input;
+        let mut reader = Reader::open(input, &self.budget, &self.status)?;
+        if self.status.needs_drops_early
+            && let Some(totals) =
+                early_drops::find_totals(input, &self.budget, &self.status.memory)?
         {
             reader.give_totals_first(totals);
         }
-        Ok(Self {
+        Ok(NumberingReader {
             reader,
-            pass,
             next_chunk: 0,
             is_oversized: false,
+            counted_bytes: 0,
         })
     }
 }

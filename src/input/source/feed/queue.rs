@@ -4,9 +4,7 @@
 //! puts them back in sequence for the watermark assigner.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
-use crate::column::time::START;
 use crate::error::Result;
 use crate::input::source::chunk::Chunk;
 use crate::input::source::slice::PacketSlice;
@@ -49,8 +47,6 @@ pub struct InputQueue {
     reads_in_progress: usize,
     /// Whether the chunk that came last was oversized. Such an input is never read ahead.
     is_oversized: bool,
-    /// The first and last positions that have gone into batches.
-    span: Option<RangeInclusive<i64>>,
 }
 
 impl InputQueue {
@@ -63,7 +59,6 @@ impl InputQueue {
             total_chunks: None,
             reads_in_progress: 0,
             is_oversized: false,
-            span: None,
         }
     }
 
@@ -72,8 +67,13 @@ impl InputQueue {
         self.assigner.position()
     }
 
-    pub fn span(&self) -> Option<&RangeInclusive<i64>> {
-        self.span.as_ref()
+    pub fn is_wholly_read(&self) -> bool {
+        !self.is_open() && !self.is_being_read()
+    }
+
+    /// Whether all its packets have gone into batches.
+    pub fn is_done(&self) -> bool {
+        self.is_wholly_read() && self.chunks_ahead() == 0
     }
 
     /// Whether its reader may have more chunks.
@@ -158,17 +158,7 @@ impl InputQueue {
         while packets > 0 {
             let slice = self.assigner.take(packets).expect("they were offered");
             packets -= slice.len();
-            self.extend_span(slice.positions());
             slices.push(slice);
-        }
-    }
-
-    fn extend_span(&mut self, positions: &[i64]) {
-        // Untimed packets at the start of an input have no real position.
-        let positions = &positions[positions.partition_point(|&position| position == START)..];
-        if let Some((&first, &last)) = positions.first().zip(positions.last()) {
-            let start = self.span.as_ref().map_or(first, |span| *span.start());
-            self.span = Some(start..=last);
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::recording::{Percentile, RecordedFile, Recording};
 use super::show::change;
 use crate::column::text::printable;
-use crate::output::view::units::time;
+use crate::output::units::time;
 
 /// How much slower than the first file a later one may be.
 #[derive(Clone, Copy, Debug)]

@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::recording::{Origin, Percentile, RecordedFile, Recording, Times};
 use crate::column::text::{is_control, printable};
+use crate::output::units::{share, time};
 use crate::output::view::Page;
 use crate::output::view::run_charts::percentile_chart;
-use crate::output::view::units::{share, time};
 
 /// A header, and a row for each recording. Those of later files show their change against the first file.
 pub fn table(files: &[RecordedFile]) -> Vec<Vec<String>> {

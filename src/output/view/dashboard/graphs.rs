@@ -8,7 +8,7 @@ use ratatui::widgets::{Sparkline, SparklineBar};
 
 use super::style::titled;
 use crate::control::qos::{Latencies, Period, Report};
-use crate::output::view::units::{rate, time};
+use crate::output::units::{rate, time};
 
 /// The ratio between the two ends of the histogram's logarithmic axis.
 const HISTOGRAM_RANGE: f64 = 1e4;

@@ -8,8 +8,8 @@ use ratatui::widgets::{Row, Table, TableState};
 
 use crate::column::text::printable;
 use crate::control::qos::{Period, PeriodQuery, QueryReport};
+use crate::output::units::{count, share, time};
 use crate::output::view::summary::lost_while_running;
-use crate::output::view::units::{count, share, time};
 
 /// Draws the list, scrolled so that the `selected` query shows. `last` is the latest period.
 pub fn draw(

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::charged::Charged;
 use crate::query::exec::expr::Rows;
-use crate::query::plan::{Call, CallKind};
+use crate::query::plan::{Call, Extent};
 
 pub struct Arguments {
     /// A column for each argument.
@@ -17,20 +17,21 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn of(call: &Call, rows: Rows<'_>) -> Result<Self> {
-        let values = rows.eval_all(&call.arguments)?;
+        let mut values = rows.eval_all(&call.arguments)?;
         let filter = call.filter.as_ref();
         let mut counted = filter.map(|filter| rows.verdicts(filter)).transpose()?;
-        let skips_nulls = !matches!(
-            call.kind,
-            CallKind::First | CallKind::Last | CallKind::Lag(_)
-        );
-        if skips_nulls {
-            for valid in values.columns.iter().filter_map(Column::valid) {
-                intersect(
-                    counted.get_or_insert_with(|| vec![true; values.rows]),
-                    valid,
-                );
-            }
+        let strict_columns = &values.columns[..call.kind.strict_arguments(values.columns.len())];
+        for valid in strict_columns.iter().filter_map(Column::valid) {
+            intersect(
+                counted.get_or_insert_with(|| vec![true; values.rows]),
+                valid,
+            );
+        }
+        // Every row moves a frame on, so there a last argument says whether it counts.
+        if let Extent::Last(_) = call.extent {
+            let flags = counted.take().unwrap_or_else(|| vec![true; values.rows]);
+            let words: Vec<i64> = flags.into_iter().map(i64::from).collect();
+            values.columns.push(words.into());
         }
         Ok(Self { values, counted })
     }

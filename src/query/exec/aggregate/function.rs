@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::sampled::{DistinctEstimate, ValueSample};
-use crate::column::{Cell, Column, Table, View};
+use crate::column::{Cell, Column, Table, Value, View};
 use crate::error::Result;
 
 /// An aggregate function. The value holds the call's constants, such as a percentile's share.
@@ -17,6 +17,9 @@ pub trait Aggregate: Copy + Send + Sync + 'static {
 
     /// Whether [`Self::owned_bytes`] can be more than 0.
     const OWNS_MEMORY: bool = false;
+
+    /// Whether a state may be as large as its input, so that a merge is no quicker than adding the rows again.
+    const GROWS_WITH_INPUT: bool = false;
 
     /// Whether a value that a group has had changes nothing, and adding it is slow enough to be worth avoiding.
     const SKIPS_REPEATS: bool = false;
@@ -37,7 +40,8 @@ pub trait Aggregate: Copy + Send + Sync + 'static {
     /// Adds the rows that `other` has seen. It is exact, so the order of merges changes nothing.
     fn merge(self, state: &mut Self::State, other: &Self::State);
 
-    fn result(self, state: &Self::State) -> Result<Cell<'_>>;
+    /// A string that is not part of the state is put in `scratch`.
+    fn result<'a>(self, state: &'a Self::State, scratch: &'a mut Value) -> Result<Cell<'a>>;
 
     /// Only a distinct count is asked for this.
     fn estimate_distinct(_state: &Self::State, _sample: ValueSample) -> DistinctEstimate {

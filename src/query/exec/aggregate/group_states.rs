@@ -6,7 +6,7 @@ use super::accumulator::{Accumulators, Groups, RunningRows, downcast};
 use super::function::{Aggregate, Input};
 use super::repeats::rows_without_most_repeats;
 use super::sampled::{DistinctEstimate, ValueSample};
-use crate::column::{Builder, Cell, Column, Table};
+use crate::column::{Builder, Cell, Column, Table, Value};
 use crate::error::Result;
 use crate::memory::{Account, Reservation};
 use crate::query::exec::charged::{Charged, Measured, growth_bytes, reserve};
@@ -99,6 +99,7 @@ impl<A: Aggregate> StateArray<A> {
     fn run(&mut self, function: A, rows: RunningRows<'_>, out: &mut ResultBuilder) -> Result<()> {
         let views = rows.arguments.views();
         let input = Input::first_row_of(rows.arguments, &views);
+        let mut scratch = Value::Null;
         let Some(peers) = rows.peers else {
             for (row, (&group, &is_counted)) in rows.groups.iter().zip(rows.counted).enumerate() {
                 if is_counted {
@@ -106,7 +107,7 @@ impl<A: Aggregate> StateArray<A> {
                         function.add(state, input.at_row(row));
                     });
                 }
-                out.push(function.result(&self.states[group as usize])?)?;
+                out.push(function.result(&self.states[group as usize], &mut scratch)?)?;
             }
             return Ok(());
         };
@@ -118,8 +119,12 @@ impl<A: Aggregate> StateArray<A> {
             self.change_each(counted.map(|row| (rows.groups[row], row)), |state, row| {
                 function.add(state, input.at_row(row));
             });
-            for &group in &rows.groups[peer_rows] {
-                out.push(function.result(&self.states[group as usize])?)?;
+            // A result can take as long as its group is large, and all the rows of a partition may be peers.
+            for run in rows.groups[peer_rows].chunk_by(|a, b| a == b) {
+                let result = function.result(&self.states[run[0] as usize], &mut scratch)?;
+                for _ in run {
+                    out.push(result)?;
+                }
             }
         }
         Ok(())
@@ -202,13 +207,17 @@ impl<A: Aggregate> Accumulators for GroupStates<A> {
     ) -> Result<Charged<Column>> {
         let states = &downcast::<Self>(source).array.states[..];
         let mut out = ResultBuilder::new(account, groups.len())?;
-        let result_of = |&group: &u32| self.function.result(&states[group as usize]);
-        let words = groups
-            .iter()
-            .map_while(|group| result_of(group).ok()?.word());
+        let mut scratch = Value::Null;
+        let words = groups.iter().map_while(|&group| {
+            let result = self.function.result(&states[group as usize], &mut scratch);
+            result.ok()?.word()
+        });
         let done = out.builder.start_with_words(groups.len(), words);
-        for group in &groups[done..] {
-            out.push(result_of(group)?)?;
+        for &group in &groups[done..] {
+            out.push(
+                self.function
+                    .result(&states[group as usize], &mut scratch)?,
+            )?;
         }
         out.finish(account)
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::exact::ExactSum;
 use super::function::{Aggregate, Input};
-use crate::column::{Cell, Type, float_to_word, word_to_float};
+use crate::column::{Cell, Type, Value, float_to_word, word_to_float};
 use crate::error::{Error, Result};
 
 fn overflow() -> Error {
@@ -35,7 +35,7 @@ impl Aggregate for Count {
         *count += other;
     }
 
-    fn result(self, count: &i64) -> Result<Cell<'_>> {
+    fn result<'a>(self, count: &'a i64, _: &'a mut Value) -> Result<Cell<'a>> {
         Ok(Cell::Word(*count))
     }
 }
@@ -99,7 +99,7 @@ impl Aggregate for IntegerSum {
     }
 
     #[inline(always)]
-    fn result(self, sum: &WideSum) -> Result<Cell<'_>> {
+    fn result<'a>(self, sum: &'a WideSum, _: &'a mut Value) -> Result<Cell<'a>> {
         // It is 0 with no term, and 1 for terms whose sum has not wrapped.
         match sum.wraps_and_mark {
             0 => Ok(Cell::Null),
@@ -138,7 +138,7 @@ impl Aggregate for IntegerMean {
     }
 
     #[inline(always)]
-    fn result(self, state: &CountedWideSum) -> Result<Cell<'_>> {
+    fn result<'a>(self, state: &'a CountedWideSum, _: &'a mut Value) -> Result<Cell<'a>> {
         let Some(sum) = state.sum.value() else {
             return Ok(Cell::Null);
         };
@@ -194,7 +194,7 @@ impl Aggregate for FloatSum {
         state.count += other.count;
     }
 
-    fn result(self, state: &CountedSum) -> Result<Cell<'_>> {
+    fn result<'a>(self, state: &'a CountedSum, _: &'a mut Value) -> Result<Cell<'a>> {
         if state.count == 0 {
             return Ok(Cell::Null);
         }
@@ -262,7 +262,7 @@ impl Aggregate for Stddev {
         state.squares.merge(&other.squares);
     }
 
-    fn result(self, state: &Moments) -> Result<Cell<'_>> {
+    fn result<'a>(self, state: &'a Moments, _: &'a mut Value) -> Result<Cell<'a>> {
         if state.count < 2 {
             return Ok(Cell::Null);
         }
@@ -330,7 +330,7 @@ impl<F: Fn(i64, i64) -> i64 + Copy + Send + Sync + 'static> Aggregate for Reduce
     }
 
     #[inline]
-    fn result(self, state: &MaybeWord) -> Result<Cell<'_>> {
+    fn result<'a>(self, state: &'a MaybeWord, _: &'a mut Value) -> Result<Cell<'a>> {
         Ok(state.is_set.then_some(state.word).into())
     }
 }

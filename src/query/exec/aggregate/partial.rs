@@ -1,18 +1,12 @@
 //! Some groups, with their accumulators. The same key may have a group in many partial aggregates, until they are
 //! merged.
 
-use std::cmp::Ordering::{Greater, Less};
 use std::ops::Range;
 
 use super::accumulator::{Accumulators, Groups};
 use super::arguments::Arguments;
-use super::distinct::Distinct;
-use super::group_states::GroupStates;
-use super::numeric::{Count, FloatSum, IntegerMean, IntegerSum, Reduce, Stddev};
-use super::pick::{Extreme, FirstOrLast, Lag, Previous, Rank};
-use super::sampled::{ClusterVariance, WeightedSample};
-use super::sketch::{ApproxDistinct, Percentile};
-use crate::column::{Column, Table, Type};
+use super::choice::{new_accumulators, source_of};
+use crate::column::{Column, Table};
 use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::charged::Charged;
@@ -22,61 +16,6 @@ use crate::query::exec::emit::{EMIT_ROWS, Emit, ranges, row_list};
 use crate::query::exec::expr::{Rows, is_all_ones};
 use crate::query::exec::sorting::distinct_keys;
 use crate::query::plan::{Call, CallKind};
-
-/// The accumulators of a call, with no groups yet.
-pub fn new_accumulators(account: &Account, call: &Call) -> Box<dyn Accumulators> {
-    let plain = match call.kind {
-        CallKind::Count => GroupStates::boxed(account, Count),
-        CallKind::Sum(Type::Float) => GroupStates::boxed(account, FloatSum::Sum),
-        CallKind::Avg(Type::Float) => GroupStates::boxed(account, FloatSum::Mean),
-        CallKind::Sum(_) => GroupStates::boxed(account, IntegerSum),
-        CallKind::Avg(Type::Interval) => GroupStates::boxed(account, IntegerMean::Interval),
-        CallKind::Avg(_) => GroupStates::boxed(account, IntegerMean::Float),
-        CallKind::Stddev(input_type) => GroupStates::boxed(account, Stddev { input_type }),
-        CallKind::Min(Type::Address | Type::Text | Type::Bytes) => {
-            GroupStates::boxed(account, Extreme { wanted: Less })
-        }
-        CallKind::Max(Type::Address | Type::Text | Type::Bytes) => {
-            GroupStates::boxed(account, Extreme { wanted: Greater })
-        }
-        CallKind::Min(_) => GroupStates::boxed(account, Reduce { combine: i64::min }),
-        CallKind::Max(_) => GroupStates::boxed(account, Reduce { combine: i64::max }),
-        CallKind::BitOr => {
-            let combine = |a, b| a | b;
-            GroupStates::boxed(account, Reduce { combine })
-        }
-        CallKind::First => GroupStates::boxed(account, FirstOrLast { wanted: Less }),
-        CallKind::Last => GroupStates::boxed(account, FirstOrLast { wanted: Greater }),
-        CallKind::ApproxDistinct => GroupStates::boxed(account, ApproxDistinct),
-        CallKind::Percentile(input_type, share) => {
-            GroupStates::boxed(account, Percentile { input_type, share })
-        }
-        CallKind::Lag(1) => GroupStates::boxed(account, Previous),
-        CallKind::Lag(rows) => GroupStates::boxed(account, Lag { rows }),
-        CallKind::WeightedSample(figure) => GroupStates::boxed(account, WeightedSample(figure)),
-        CallKind::ClusterVariance => GroupStates::boxed(account, ClusterVariance),
-        CallKind::DistinctSample(..) => unreachable!("it reads the state of another call"),
-        CallKind::Rank { dense } => GroupStates::boxed(account, Rank { dense }),
-    };
-    if call.distinct {
-        Distinct::boxed(account, plain)
-    } else {
-        plain
-    }
-}
-
-/// The first call that keeps the same state as the one at `position`. Percentiles of the same values do.
-fn source_of(calls: &[Call], position: usize) -> usize {
-    let call = &calls[position];
-    let is_percentile = |call: &Call| matches!(call.kind, CallKind::Percentile(..));
-    let is_alike = |other: &Call| {
-        is_percentile(other) && other.counts_same_values(call) && other.filter == call.filter
-    };
-    if !is_percentile(call) {
-        return position;
-    }
-    calls.iter().position(is_alike).unwrap_or(position)
-}
 
 pub struct PartialAggregate {
     /// A row for each group: a time that tells its pane, window or session, and then its keys.

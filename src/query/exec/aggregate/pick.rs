@@ -1,7 +1,6 @@
-//! The calls that pick one of their rows: by value, by time, or by position.
+//! The calls that pick one of their rows: by value, by time, or by a key.
 
 use std::cmp::Ordering;
-use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +36,7 @@ impl Aggregate for Extreme {
         self.offer(held, other.cell());
     }
 
-    fn result(self, held: &Value) -> Result<Cell<'_>> {
+    fn result<'a>(self, held: &'a Value, _: &'a mut Value) -> Result<Cell<'a>> {
         Ok(held.cell())
     }
 
@@ -55,10 +54,21 @@ pub struct FirstOrLast {
 
 /// Where a row lies in the input. A NULL in either part sorts after all others.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct RowPosition {
+pub struct RowPosition {
     time: i64,
     /// Breaks ties between rows of the same time.
     number: i64,
+}
+
+impl RowPosition {
+    /// Reads the argument at this index, and the next.
+    #[inline(always)]
+    pub fn of(input: Input<'_>, argument: usize) -> Self {
+        Self {
+            time: input.cell(argument).word().unwrap_or(i64::MAX),
+            number: input.cell(argument + 1).word().unwrap_or(i64::MAX),
+        }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -88,11 +98,7 @@ impl Aggregate for FirstOrLast {
 
     #[inline(always)]
     fn add(self, picked: &mut PickedRow, input: Input<'_>) {
-        let position = RowPosition {
-            time: input.cell(1).word().unwrap_or(i64::MAX),
-            number: input.cell(2).word().unwrap_or(i64::MAX),
-        };
-        self.offer(picked, position, input.cell(0));
+        self.offer(picked, RowPosition::of(input, 1), input.cell(0));
     }
 
     fn merge(self, picked: &mut PickedRow, other: &PickedRow) {
@@ -101,7 +107,7 @@ impl Aggregate for FirstOrLast {
         }
     }
 
-    fn result(self, picked: &PickedRow) -> Result<Cell<'_>> {
+    fn result<'a>(self, picked: &'a PickedRow, _: &'a mut Value) -> Result<Cell<'a>> {
         Ok(picked.value.cell())
     }
 
@@ -110,140 +116,59 @@ impl Aggregate for FirstOrLast {
     }
 }
 
-/// The value from some rows before. Its arguments are the value, and the default for when there is no such row.
-///
-/// It only ever runs in order, so a merge is a copy to an empty group.
+/// `arg_min` and `arg_max`. The arguments are the value, the key, and the two parts of a [`RowPosition`].
 #[derive(Clone, Copy)]
-pub struct Lag {
-    pub rows: usize,
+pub struct ByExtremeKey {
+    /// How a row's key must compare with that of the one held, to replace it. Of equal keys the earliest is kept.
+    pub wanted: Ordering,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct RecentValues {
-    /// The values of the last [`Lag::rows`] rows, oldest first.
-    values: VecDeque<Value>,
-    /// The result for the last row.
-    result: Value,
-    /// The total size of the strings in `values`.
-    string_bytes: usize,
+#[derive(Default, Serialize, Deserialize)]
+pub struct KeyedRow {
+    key: Value,
+    row: PickedRow,
 }
 
-impl Aggregate for Lag {
-    type State = RecentValues;
-
-    const OWNS_MEMORY: bool = true;
-
-    fn add(self, recent: &mut RecentValues, input: Input<'_>) {
-        let value = Value::from(input.cell(0));
-        recent.string_bytes += value.heap_bytes();
-        recent.values.push_back(value);
-        if recent.values.len() > self.rows
-            && let Some(oldest) = recent.values.pop_front()
-        {
-            recent.string_bytes -= oldest.heap_bytes();
-            recent.result = oldest;
-        } else {
-            recent.result = input.cell(1).into();
+impl ByExtremeKey {
+    #[inline(always)]
+    fn offer(self, held: &mut KeyedRow, key: Cell<'_>, position: RowPosition, value: Cell<'_>) {
+        let order = key.cmp(&held.key.cell());
+        let replaces =
+            |held_position| order == self.wanted || (order.is_eq() && position < held_position);
+        if held.row.position.is_none_or(replaces) {
+            held.key = key.into();
+            held.row.position = Some(position);
+            held.row.value = value.into();
         }
     }
-
-    fn merge(self, recent: &mut RecentValues, other: &RecentValues) {
-        recent.clone_from(other);
-    }
-
-    fn result(self, recent: &RecentValues) -> Result<Cell<'_>> {
-        Ok(recent.result.cell())
-    }
-
-    fn owned_bytes(recent: &RecentValues) -> usize {
-        recent.values.capacity() * size_of::<Value>()
-            + recent.string_bytes
-            + recent.result.heap_bytes()
-    }
 }
 
-/// [`Lag`] by one row, which needs no queue.
-#[derive(Clone, Copy)]
-pub struct Previous;
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct LastValue {
-    /// `None` until there is a row.
-    value: Option<Value>,
-    /// The result for the last row.
-    result: Value,
-}
-
-impl Aggregate for Previous {
-    type State = LastValue;
+impl Aggregate for ByExtremeKey {
+    type State = KeyedRow;
 
     const OWNS_MEMORY: bool = true;
 
     #[inline(always)]
-    fn add(self, last: &mut LastValue, input: Input<'_>) {
-        if let (Some(Value::Word(value)), Value::Word(result), Cell::Word(word)) =
-            (&mut last.value, &mut last.result, input.cell(0))
-        {
-            *result = std::mem::replace(value, word);
-            return;
+    fn add(self, held: &mut KeyedRow, input: Input<'_>) {
+        self.offer(
+            held,
+            input.cell(1),
+            RowPosition::of(input, 2),
+            input.cell(0),
+        );
+    }
+
+    fn merge(self, held: &mut KeyedRow, other: &KeyedRow) {
+        if let Some(position) = other.row.position {
+            self.offer(held, other.key.cell(), position, other.row.value.cell());
         }
-        let previous = last.value.replace(input.cell(0).into());
-        last.result = previous.unwrap_or_else(|| input.cell(1).into());
     }
 
-    fn merge(self, last: &mut LastValue, other: &LastValue) {
-        last.clone_from(other);
+    fn result<'a>(self, held: &'a KeyedRow, _: &'a mut Value) -> Result<Cell<'a>> {
+        Ok(held.row.value.cell())
     }
 
-    #[inline(always)]
-    fn result(self, last: &LastValue) -> Result<Cell<'_>> {
-        Ok(last.result.cell())
-    }
-
-    #[inline(always)]
-    fn owned_bytes(last: &LastValue) -> usize {
-        last.value.as_ref().map_or(0, Value::heap_bytes) + last.result.heap_bytes()
-    }
-}
-
-/// A row's rank. Its argument is a number that is equal for rows that tie. As for [`Lag`], a merge is a copy.
-#[derive(Clone, Copy)]
-pub struct Rank {
-    /// Whether ties leave no gap in the ranks after them.
-    pub dense: bool,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Ranking {
-    /// How many rows have been added.
-    rows: i64,
-    /// The rank of the last row.
-    rank: i64,
-    /// The argument of the last row.
-    tie: i64,
-}
-
-impl Aggregate for Rank {
-    type State = Ranking;
-
-    fn add(self, ranking: &mut Ranking, input: Input<'_>) {
-        if ranking.rows == 0 || ranking.tie != input.word() {
-            let ahead = if self.dense {
-                ranking.rank
-            } else {
-                ranking.rows
-            };
-            ranking.rank = ahead + 1;
-        }
-        ranking.rows += 1;
-        ranking.tie = input.word();
-    }
-
-    fn merge(self, ranking: &mut Ranking, other: &Ranking) {
-        *ranking = *other;
-    }
-
-    fn result(self, ranking: &Ranking) -> Result<Cell<'_>> {
-        Ok(Cell::Word(ranking.rank))
+    fn owned_bytes(held: &KeyedRow) -> usize {
+        held.key.heap_bytes() + held.row.value.heap_bytes()
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::function::{Aggregate, Input};
 use super::sketch::tree_bytes;
 use crate::column::KeyHash;
-use crate::column::{Cell, float_to_word, word_to_float};
+use crate::column::{Cell, Value, float_to_word, word_to_float};
 use crate::error::Result;
 use crate::query::plan::SampleFigure;
 
@@ -42,7 +42,7 @@ impl Aggregate for WeightedSample {
         *sum += other;
     }
 
-    fn result(self, sum: &f64) -> Result<Cell<'_>> {
+    fn result<'a>(self, sum: &'a f64, _: &'a mut Value) -> Result<Cell<'a>> {
         Ok(Cell::Word(float_to_word(*sum)))
     }
 }
@@ -72,7 +72,7 @@ impl Aggregate for ClusterVariance {
         }
     }
 
-    fn result(self, clusters: &Self::State) -> Result<Cell<'_>> {
+    fn result<'a>(self, clusters: &'a Self::State, _: &'a mut Value) -> Result<Cell<'a>> {
         let variance = clusters.values().map(|sum| sum * sum).sum();
         Ok(Cell::Word(float_to_word(variance)))
     }

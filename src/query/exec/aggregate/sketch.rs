@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::function::{Aggregate, Input};
 use super::sampled::{DistinctEstimate, ValueSample};
-use crate::column::{Cell, Type, float_to_word, rows_where, word_to_float};
+use crate::column::{Cell, Type, Value, float_to_word, rows_where, word_to_float};
 use crate::error::Result;
 
 /// HyperLogLog (Flajolet and others, 2007). Unlike the paper's, it counts exactly until the hashes would outgrow the
@@ -96,6 +96,8 @@ impl Aggregate for ApproxDistinct {
 
     const OWNS_MEMORY: bool = true;
 
+    const GROWS_WITH_INPUT: bool = true;
+
     const SKIPS_REPEATS: bool = true;
 
     #[inline]
@@ -115,7 +117,7 @@ impl Aggregate for ApproxDistinct {
         }
     }
 
-    fn result(self, sketch: &Sketch) -> Result<Cell<'_>> {
+    fn result<'a>(self, sketch: &'a Sketch, _: &'a mut Value) -> Result<Cell<'a>> {
         if sketch.registers.is_empty() {
             Ok(Cell::Word(sketch.hashes.len() as i64))
         } else {
@@ -201,6 +203,8 @@ impl Aggregate for Percentile {
 
     const OWNS_MEMORY: bool = true;
 
+    const GROWS_WITH_INPUT: bool = true;
+
     const PREFERS_RUNS: bool = true;
 
     #[inline]
@@ -229,7 +233,7 @@ impl Aggregate for Percentile {
         }
     }
 
-    fn result(self, counts: &Self::State) -> Result<Cell<'_>> {
+    fn result<'a>(self, counts: &'a Self::State, _: &'a mut Value) -> Result<Cell<'a>> {
         let total = counts.values().sum::<u64>() as f64;
         let mut seen = 0;
         for (&bucket, count) in counts {

@@ -9,7 +9,7 @@ use multiversion::multiversion;
 
 use crate::column::{Column, Dictionary, Type, compare_as_words, float_to_word, word_to_float};
 use crate::error::{Error, Result};
-use crate::query::plan::{Arithmetic, Function};
+use crate::query::plan::{Arithmetic, Function, MathFunction};
 
 /// Rounding any `i64` to this many digits before the point gives zero, so more digits change nothing.
 const MAX_ROUNDED_INTEGER_DIGITS: i64 = 20;
@@ -91,7 +91,15 @@ pub fn apply(function: &Function, arguments: &[Column]) -> Option<Result<Column>
         Function::Floor => unary(arguments, |a| float(word_to_float(a).floor())),
         Function::Ceil => unary(arguments, |a| float(word_to_float(a).ceil())),
         Function::Sqrt => unary(arguments, square_root),
-        Function::Ln => unary(arguments, logarithm),
+        Function::Ln => unary(arguments, |a| logarithm(a, f64::ln)),
+        Function::Math(function) => match function {
+            MathFunction::Log2 => unary(arguments, |a| logarithm(a, f64::log2)),
+            MathFunction::Log10 => unary(arguments, |a| logarithm(a, f64::log10)),
+            MathFunction::Exp => unary(arguments, |a| finite(word_to_float(a).exp())),
+            MathFunction::Power => {
+                binary(arguments, |a, b| power(word_to_float(a), word_to_float(b)))
+            }
+        },
         Function::Cast(Type::Int, Type::Float) => unary(arguments, |a| float(a as f64)),
         Function::Align(step_ns) => unary(arguments, |time| align(time, step_ns)),
         _ => return None,
@@ -264,11 +272,21 @@ fn square_root(word: i64) -> RowResult {
 }
 
 #[inline]
-fn logarithm(word: i64) -> RowResult {
+fn logarithm(word: i64, in_base: fn(f64) -> f64) -> RowResult {
     if word <= 0 {
         return Null;
     }
-    float(word_to_float(word).ln())
+    float(in_base(word_to_float(word)))
+}
+
+/// NULL for a root of a negative number, and for a negative power of zero, which is a division by zero.
+#[inline]
+fn power(base: f64, exponent: f64) -> RowResult {
+    let value = base.powf(exponent);
+    if value.is_nan() || (base == 0.0 && exponent < 0.0) {
+        return Null;
+    }
+    finite(value)
 }
 
 /// The last multiple of `step_ns` at or before `time`. NULL if that is before the earliest time.
@@ -288,6 +306,11 @@ fn float_arithmetic(operator: Arithmetic, a: f64, b: f64) -> RowResult {
         Arithmetic::Divide => a / b,
         Arithmetic::Remainder => a % b,
     };
+    finite(value)
+}
+
+#[inline]
+fn finite(value: f64) -> RowResult {
     if value.is_finite() {
         float(value)
     } else {

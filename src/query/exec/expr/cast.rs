@@ -1,7 +1,7 @@
 //! CAST. The binder allows only the pairs of types that are handled here.
 
 use crate::column::text::{Printer, printable, to_string};
-use crate::column::time::{SECOND_NS, parse_interval, parse_time};
+use crate::column::time::{SECOND_NS, parse_interval};
 use crate::column::{Address, Builder, Cell, Type, float_to_word, word_to_float};
 use crate::error::{Error, Result};
 
@@ -24,13 +24,12 @@ pub fn cast(
         (Type::Int, Type::Address) => u32::try_from(word).ok().map(i64::from),
         (Type::Float, Type::Int) => nearest_integer(word_to_float(word)),
         (Type::Float, Type::Interval) => nearest_integer(word_to_float(word) * SECOND_NS as f64),
-        (Type::Interval | Type::Time, Type::Float) => {
+        (Type::Interval | Type::Time | Type::WallClock, Type::Float) => {
             Some(float_to_word(word as f64 / SECOND_NS as f64))
         }
         (Type::Text, Type::Int) => trimmed(bytes).parse().ok(),
         (Type::Text, Type::Float) => parse_finite(trimmed(bytes)).map(float_to_word),
         (Type::Text, Type::Bool) => parse_bool(trimmed(bytes)).map(i64::from),
-        (Type::Text, Type::Time) => parse_time(trimmed(bytes)),
         (Type::Text, Type::Interval) => parse_interval(trimmed(bytes)),
         // The results of the remaining casts may be strings.
         (Type::Text, Type::Address) => {

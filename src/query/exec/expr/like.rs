@@ -2,6 +2,8 @@
 //!
 //! On a mismatch the search backs up only to the last `%`, so its steps are at most the product of the two lengths.
 
+use crate::column::Type;
+
 /// How far a match has come, in bytes.
 #[derive(Clone, Copy)]
 struct Offsets {
@@ -9,11 +11,10 @@ struct Offsets {
     pattern: usize,
 }
 
-/// Whether `pattern` matches all of `text`. If the text is not UTF-8, each byte is a character.
-pub fn like(text: &[u8], pattern: &[u8]) -> bool {
-    let is_utf8 = str::from_utf8(text).is_ok();
+/// Whether `pattern` matches all of `text`. In BYTEA, each byte is a character.
+pub fn like(text: &[u8], pattern: &[u8], kind: Type) -> bool {
     let char_bytes_at = |offset: usize| {
-        if is_utf8 {
+        if kind == Type::Text {
             utf8_char_bytes(&text[offset..])
         } else {
             1
@@ -70,7 +71,9 @@ fn utf8_char_bytes(text: &[u8]) -> usize {
 mod tests {
     #[test]
     fn like_matches_characters_and_escapes() {
-        let like = |text: &str, pattern: &str| super::like(text.as_bytes(), pattern.as_bytes());
+        let like = |text: &str, pattern: &str| {
+            super::like(text.as_bytes(), pattern.as_bytes(), super::Type::Text)
+        };
         assert!(like("www.example.com", "%.ex%e.com"));
         assert!(like("é", "_"));
         assert!(like("5%", "5\\%"));

@@ -5,14 +5,18 @@
 
 mod arithmetic;
 mod branches;
+mod calendar;
 mod cast;
 mod like;
 mod loss;
 mod masks;
 mod networks;
+mod regexp;
 mod rows;
 mod scalar;
 mod select;
+mod sort_key;
+mod strings;
 
 pub use loss::is_all_ones;
 pub use rows::{Rows, constant};

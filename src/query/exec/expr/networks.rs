@@ -1,4 +1,4 @@
-//! `prefix`, and `<<=` with a constant network, on addresses that are words and codes.
+//! `prefix`, and the tests for constant networks, on addresses that are words and codes.
 
 use std::hint::select_unpredictable;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::column::{
     Address, Cell, Column, Dictionary, FIRST_CODE, KeyHash, Table, place_of_code, rows_of_codes,
 };
 use crate::error::Result;
-use crate::query::plan::Function;
+use crate::query::plan::{Function, NetworkSet};
 
 const IPV4_BITS: i64 = 32;
 
@@ -34,6 +34,19 @@ pub fn apply(function: &Function, addresses: Column, constant: Cell<'_>) -> Resu
     let rows = addresses.len();
     let arguments = vec![addresses, Column::repeat(constant, rows)];
     scalar::apply(function, &Table::new(rows, arguments))
+}
+
+/// Whether each address or network matches the set.
+pub fn are_in_set(set: &NetworkSet, addresses: &Column) -> Column {
+    let Some(words) = addresses.words_and_codes() else {
+        let verdict = |cell| Address::from_cell(cell).map(|address| set.matches(address).into());
+        return addresses.cells().map(verdict).map(Cell::from).collect();
+    };
+    let is_in_set = |&word: &i64| match place_of_code(word) {
+        None => set.holds_word(word),
+        Some(_) => address_of(addresses, word).is_some_and(|address| set.matches(address)),
+    };
+    addresses.with_words(words.iter().map(|word| is_in_set(word).into()).collect())
 }
 
 /// `prefix` with a length for each row.

@@ -3,7 +3,7 @@
 //! A *row* is an index into the table. A *position* is an index into the rows that are being evaluated, and so into
 //! the result.
 
-use super::{arithmetic, branches, loss, masks, networks, scalar};
+use super::{arithmetic, branches, calendar, loss, masks, networks, regexp, scalar};
 use crate::column::{Column, Table, Value, mask_of};
 use crate::error::Result;
 use crate::query::exec::loss_log::LossLog;
@@ -93,6 +93,15 @@ impl<'a> Rows<'a> {
                     self.loss_log,
                     self.share,
                 ))
+            }
+            Expr::Apply(Function::InNetworks(set), arguments) => {
+                Ok(networks::are_in_set(set, &self.eval(&arguments[0])?))
+            }
+            Expr::Apply(Function::Calendar(function), arguments) => {
+                calendar::apply(function, &self.eval(&arguments[0])?)
+            }
+            Expr::Apply(Function::Regexp(function, pattern), arguments) => {
+                regexp::apply(function, &pattern.0, &self.eval(&arguments[0])?)
             }
             Expr::Apply(function, exprs) => {
                 if let (Function::Prefix | Function::Within, [addresses, Expr::Literal(constant)]) =

@@ -4,6 +4,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::cast::cast;
 use super::like::like;
+use super::sort_key;
+use super::strings::{self, check_size, length, offset_after};
 use crate::column::{Address, Builder, Cell, Column, Table, Type};
 use crate::error::Result;
 use crate::query::plan::Function;
@@ -25,6 +27,7 @@ pub fn apply(function: &Function, arguments: &Table) -> Result<Column> {
             out.push(Cell::Null);
         } else {
             apply_strict(function, &cells, &mut scratch, &mut out)?;
+            check_size(out.string_bytes())?;
         }
     }
     Ok(out.finish())
@@ -34,7 +37,7 @@ pub fn apply(function: &Function, arguments: &Table) -> Result<Column> {
 fn apply_null_aware<'a>(
     function: &Function,
     cells: &[Cell<'a>],
-    scratch: &mut Vec<u8>,
+    scratch: &'a mut Vec<u8>,
 ) -> Option<Cell<'a>> {
     let not_null = cells.iter().copied().filter(|cell| !cell.is_null());
     Some(match function {
@@ -49,6 +52,10 @@ fn apply_null_aware<'a>(
             }
             // Dropping a bit keeps the hash from being negative.
             Cell::Word((xxh3_64(scratch) >> 1) as i64)
+        }
+        Function::SortKey(parts) => {
+            sort_key::encode(parts, cells, scratch);
+            Cell::Bytes(scratch)
         }
         _ => return None,
     })
@@ -76,24 +83,26 @@ fn apply_strict(
             out.push(boolean(search.is_ok()));
         }
         Function::Cast(from, to) => cast(cells[0], *from, *to, scratch, out)?,
-        Function::Lower => out.push(Cell::Bytes(text(0).to_lowercase().as_bytes())),
-        Function::Upper => out.push(Cell::Bytes(text(0).to_uppercase().as_bytes())),
-        Function::Length(Type::Text) => out.push(Cell::Word(text(0).chars().count() as i64)),
-        Function::Length(_) => out.push(Cell::Word(bytes(0).len() as i64)),
+        Function::Lower(Type::Text) => out.push(Cell::Bytes(text(0).to_lowercase().as_bytes())),
+        Function::Upper(Type::Text) => out.push(Cell::Bytes(text(0).to_uppercase().as_bytes())),
+        Function::Lower(_) => out.push(Cell::Bytes(&bytes(0).to_ascii_lowercase())),
+        Function::Upper(_) => out.push(Cell::Bytes(&bytes(0).to_ascii_uppercase())),
+        Function::Length(kind) => out.push(Cell::Word(length(bytes(0), *kind))),
         Function::Concat => {
-            scratch.extend_from_slice(bytes(0));
-            scratch.extend_from_slice(bytes(1));
+            for index in 0..cells.len() {
+                scratch.extend_from_slice(bytes(index));
+            }
             out.push(Cell::Bytes(scratch));
         }
         Function::Contains => out.push(boolean(memchr::memmem::find(bytes(0), bytes(1)).is_some())),
-        Function::Like => out.push(boolean(like(bytes(0), bytes(1)))),
+        Function::Like(kind) => out.push(boolean(like(bytes(0), bytes(1), *kind))),
         Function::Substring(kind) => {
-            let first = word(1);
-            let count = word(2).max(0);
-            let start = byte_offset(bytes(0), *kind, first);
-            let end = byte_offset(bytes(0), *kind, first.saturating_add(count));
+            let skipped = word(1).saturating_sub(1);
+            let start = offset_after(bytes(0), *kind, skipped);
+            let end = offset_after(bytes(0), *kind, skipped.saturating_add(word(2).max(0)));
             out.push(Cell::Bytes(&bytes(0)[start..end]));
         }
+        Function::String(function, kind) => strings::apply(*function, *kind, cells, scratch, out)?,
         Function::Domain => out.push(last_labels(bytes(0), word(1))),
         Function::Within => {
             let is_within = match (address(0), address(1)) {
@@ -113,20 +122,6 @@ fn apply_strict(
 
 fn boolean(value: bool) -> Cell<'static> {
     Cell::Word(value.into())
-}
-
-/// The offset in `string` of an SQL position, which counts from 1: in characters for TEXT, and otherwise in bytes.
-/// A position outside the string gives its nearer end.
-fn byte_offset(string: &[u8], kind: Type, position: i64) -> usize {
-    let skipped = usize::try_from(position.saturating_sub(1)).unwrap_or(0);
-    if kind != Type::Text {
-        return skipped.min(string.len());
-    }
-    let text = str::from_utf8(string).unwrap_or_default();
-    match text.char_indices().nth(skipped) {
-        Some((offset, _)) => offset,
-        None => string.len(),
-    }
 }
 
 /// The last `count` labels of a DNS name, or all of them if it has fewer. NULL if `count` is below 1.

@@ -27,7 +27,9 @@ use crate::column::time::{END, SECOND_NS, widen};
 use crate::column::{Column, is_rising, leading_count};
 #[cfg(feature = "agents")]
 use crate::error::Result;
-use crate::query::plan::{Function, Grouping, LossFunction, Plan, WindowShape};
+use crate::query::plan::{
+    Function, Grouping, LossFunction, Plan, WindowShape, greatest_common_divisor,
+};
 
 /// Sessions, interval joins and running calls can start at any time, so their losses are kept in panes of this length.
 const UNALIGNED_PANE_NS: i64 = SECOND_NS;
@@ -94,7 +96,7 @@ impl LossLog {
         Self {
             pane_ns: pane_lengths_ns
                 .into_iter()
-                .reduce(common_pane_ns)
+                .reduce(greatest_common_divisor)
                 .unwrap_or(END),
             history_ns,
             shape: shapes.into_iter().min_by_key(|shape| shape.size_ns),
@@ -467,13 +469,4 @@ fn is_unaligned(plan: &Plan) -> bool {
         } | Plan::IntervalJoin { .. }
             | Plan::Running { .. }
     )
-}
-
-/// The greatest common divisor of two pane lengths.
-fn common_pane_ns(first_ns: i64, second_ns: i64) -> i64 {
-    let shape = WindowShape {
-        slide_ns: first_ns,
-        size_ns: second_ns,
-    };
-    shape.pane_ns()
 }

@@ -89,10 +89,8 @@ impl Hops {
     /// The rowtime of the next window that has rows, or [`END`].
     pub fn next_rowtime(&self) -> i64 {
         let panes = &self.levels[0];
-        let slide_ns = i128::from(self.shape.slide_ns);
         let size_ns = i128::from(self.shape.size_ns);
-        let first_start_holding =
-            |time: i64| ((i128::from(time) - size_ns).div_euclid(slide_ns) + 1) * slide_ns;
+        let first_start_holding = |time: i64| self.shape.first_start_ending_after(time);
 
         let mut start = first_start_holding(self.emitted_to);
         while let Some(&pane) = panes.blocks.times().get(panes.first_group_from(start)) {

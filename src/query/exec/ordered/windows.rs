@@ -65,7 +65,7 @@ impl Windows {
             window_shape = Some(shape);
         }
         let (calls, distinct_samples) = split_calls(calls);
-        let hopping_shape = window_shape.filter(|shape| shape.slide_ns != shape.size_ns);
+        let hopping_shape = window_shape.filter(|shape| !shape.is_one_pane());
         let key_columns = AGGREGATE_KEYS_COLUMN..AGGREGATE_KEYS_COLUMN + keys.len();
         Self {
             hops: hopping_shape.map(|shape| Hops::new(account, shape, &calls)),

@@ -128,12 +128,19 @@ fn would_invent_rows(plan: &Plan, demand: &Demand) -> bool {
         Plan::Aggregate { .. } => calls_that_must_be_exact(plan, demand).iter().any(|call| {
             !matches!(
                 call.kind,
-                CallKind::Avg(_) | CallKind::Stddev(_) | CallKind::Percentile(..)
+                CallKind::Avg(_)
+                    | CallKind::Stddev(_)
+                    | CallKind::Percentile(..)
+                    | CallKind::Quantile(..)
             )
         }),
         Plan::Running { input, call, .. } => {
             let is_tested = demand.columns[input.width()] == ColumnUse::MustBeExact;
             (is_tested || matches!(call.kind, CallKind::Lag(_))) && !is_over_totals(input)
+        }
+        // A sample has other neighbours than the whole input has.
+        Plan::Over { input, call, .. } => {
+            matches!(call.kind, CallKind::Lag(_)) && !is_over_totals(input)
         }
         Plan::WindowJoin { sides, kind, .. } | Plan::IntervalJoin { sides, kind, .. } => {
             *kind != JoinKind::Inner && !sides.iter().all(is_over_totals)
@@ -168,7 +175,7 @@ fn is_lower_bound(call: &Call) -> bool {
         Expr::Apply(Function::Integer(operator) | Function::Float(operator), _) => {
             *operator == Arithmetic::Subtract
         }
-        Expr::Apply(function, _) => *function == Function::Ln,
+        Expr::Apply(function, _) => matches!(function, Function::Ln | Function::Math(_)),
         _ => false,
     };
     match call.kind {

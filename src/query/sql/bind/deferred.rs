@@ -52,6 +52,8 @@ pub struct OverCall {
     pub partition: Vec<Expr>,
     pub order: Vec<SortKey>,
     pub frame: OverFrame,
+    /// Whether it sees the rows from the last to the first, as `lead` does.
+    pub is_reversed: bool,
 }
 
 impl OverCall {
@@ -65,7 +67,7 @@ impl OverCall {
     }
 }
 
-/// Which rows of its partition an OVER call reads. A frame always starts at the first.
+/// Where the rows that an OVER call reads end. Its call says where they start.
 #[derive(Clone, Copy, PartialEq)]
 pub enum OverFrame {
     /// ROWS: up to the current row.

@@ -52,13 +52,13 @@ impl Binder<'_> {
         };
 
         // The call is set aside even where a constant takes its place, since it makes the SELECT a grouped one.
-        let bound_reading = match self.losses {
+        let bound_reading = match self.context.losses() {
             Losses::Impossible => Reading::Value,
             Losses::Possible => reading,
         };
         let placeholder = self.calls.add_aggregate(call.with_reading(bound_reading));
         self.allowed.check(&placeholder)?;
-        Ok(match (self.losses, reading) {
+        Ok(match (self.context.losses(), reading) {
             // Zero is the same word in every type of number.
             (Losses::Impossible, Reading::Margin) => Typed::word(0, kind),
             (Losses::Impossible, Reading::IsComplete) => Typed::word(1, kind),

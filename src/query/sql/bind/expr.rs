@@ -1,17 +1,17 @@
-//! Binds each form of expression but the function call.
+//! Tells the forms of expression apart, and binds those that have no file of their own.
 //!
-//! Forms that the plan lacks are written out in those that it has: BETWEEN as two comparisons,
-//! ILIKE as LIKE over lower case, and `-x` as `x * -1`.
+//! Forms that the plan lacks are written out in those that it has, such as `-x` as `x * -1`.
 
 use sqlparser::ast::{
-    self, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, InTarget, Spanned, UnaryOperator,
+    self, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, InTarget, Spanned,
+    TrimWhereField, UnaryOperator,
 };
 
 use super::binder::Binder;
 use super::literal;
-use super::operators::{arithmetic, binary, compare, not};
+use super::operators::{arithmetic, binary, comparison_of, is_network_operator, not};
 use super::scalar::scalar;
-use crate::column::{Type, Value};
+use crate::column::Type;
 use crate::query::plan::{Arithmetic, Comparison, Expr, Function};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::syntax::MAX_DEPTH;
@@ -24,10 +24,6 @@ const MAX_OPERATOR_DEPTH: usize = 2 * MAX_DEPTH;
 /// The most terms in an expression once BETWEEN, CASE and aliases are written out. Each of those
 /// copies its operand, so nesting them could double the size at every level.
 const MAX_TERMS: usize = 50_000;
-
-/// An item of an IN list that is not a literal costs a comparison for each row. One is refused if
-/// more than this many have come before it.
-const MAX_IN_COMPARISONS: usize = 100;
 
 /// The field of a FLOOR or CEIL that has no `TO unit`.
 const NO_UNIT: CeilFloorKind = CeilFloorKind::DateTimeField(DateTimeField::NoDateTime);
@@ -57,9 +53,17 @@ impl Binder<'_> {
                 .at(expr.span())
                 .hint("split it with WITH"));
         }
+        let earlier_warnings = self.warnings.len();
         self.depth += 1;
-        let result = self.bind_form(expr);
+        let mut result = self.bind_form(expr);
         self.depth -= 1;
+        // A long list may have a warning for each item, and the first shows what is wrong.
+        if let Some(warning) = self.warnings.drain(earlier_warnings..).next() {
+            self.context.warn(warning.at(expr.span()));
+        }
+        if let Ok(value) = &mut result {
+            value.zone.clone_from(self.context.zone());
+        }
         match result {
             Ok(value) if has_too_many_terms(&value.expr) => {
                 Err(Diagnostic::new("the expression is too large").at(expr.span()))
@@ -86,7 +90,7 @@ impl Binder<'_> {
             Sql::Nested(inner) => self.bind(inner),
             Sql::Value(value) => literal::value(&value.value),
             Sql::TypedString(text) => {
-                literal::value(&text.value.value)?.cast(literal::data_type(&text.data_type)?)
+                self.cast(literal::value(&text.value.value)?, &text.data_type)
             }
             Sql::Interval(interval) => literal::interval(interval),
             Sql::Function(call) => self.bind_call(call),
@@ -95,7 +99,7 @@ impl Binder<'_> {
             Sql::BinaryOp { left, op, right } => match op {
                 BinaryOperator::And => self.bind_chain(whole, op, Function::And),
                 BinaryOperator::Or => self.bind_chain(whole, op, Function::Or),
-                _ => binary(op, self.bind(left)?, self.bind(right)?),
+                _ => self.bind_binary(left, op, right),
             },
 
             Sql::IsNull(operand) => self.bind_is_null(operand),
@@ -124,6 +128,20 @@ impl Binder<'_> {
                 let test = self.bind_in_list(expr, list)?;
                 Ok(if *negated { not(test) } else { test })
             }
+            Sql::In {
+                expr,
+                target: InTarget::Subquery(query),
+                negated,
+                global: false,
+            } => {
+                let test = self.bind_in_subquery(expr, query)?;
+                Ok(if *negated { not(test) } else { test })
+            }
+            Sql::Exists { subquery, negated } => {
+                let test = self.bind_exists(subquery)?;
+                Ok(if *negated { not(test) } else { test })
+            }
+            Sql::Subquery(query) => self.bind_scalar_subquery(query),
             Sql::Like {
                 negated,
                 any: false,
@@ -131,7 +149,7 @@ impl Binder<'_> {
                 pattern,
                 escape_char: None,
             } => {
-                let test = scalar("like", vec![self.bind(expr)?, self.bind(pattern)?])?;
+                let test = self.bind_like(expr, pattern, false)?;
                 Ok(if *negated { not(test) } else { test })
             }
             Sql::ILike {
@@ -141,9 +159,7 @@ impl Binder<'_> {
                 pattern,
                 escape_char: None,
             } => {
-                let text = scalar("lower", vec![self.bind(expr)?])?;
-                let pattern = scalar("lower", vec![self.bind(pattern)?])?;
-                let test = scalar("like", vec![text, pattern])?;
+                let test = self.bind_like(expr, pattern, true)?;
                 Ok(if *negated { not(test) } else { test })
             }
 
@@ -152,7 +168,10 @@ impl Binder<'_> {
                 expr,
                 data_type,
                 format: None,
-            } => self.bind(expr)?.cast(literal::data_type(data_type)?),
+            } => {
+                let value = self.bind(expr)?;
+                self.cast(value, data_type)
+            }
             Sql::Case {
                 operand,
                 conditions,
@@ -167,11 +186,31 @@ impl Binder<'_> {
             Sql::Ceil { expr, field } if *field == NO_UNIT => {
                 scalar("ceil", vec![self.bind(expr)?])
             }
-            Sql::Extract {
-                field: DateTimeField::Epoch,
+            Sql::Extract { field, expr, .. } => {
+                let time = self.bind(expr)?;
+                self.extract(field.to_string().trim_matches('\''), time)
+            }
+            Sql::AtTimeZone {
+                timestamp,
+                time_zone,
+            } => self.bind_at_time_zone(timestamp, time_zone),
+            Sql::Position { expr, r#in } => self.bind_scalar("strpos", &[r#in, expr]),
+            Sql::Trim {
                 expr,
-                ..
-            } => self.bind(expr)?.cast(Type::Float),
+                trim_where,
+                trim_what,
+                trim_characters,
+            } => {
+                let name = match trim_where {
+                    Some(TrimWhereField::Leading) => "ltrim",
+                    Some(TrimWhereField::Trailing) => "rtrim",
+                    Some(TrimWhereField::Both) | None => "trim",
+                };
+                let mut arguments = vec![&**expr];
+                arguments.extend(trim_what.as_deref());
+                arguments.extend(trim_characters.iter().flatten());
+                self.bind_scalar(name, &arguments)
+            }
             Sql::Substring {
                 expr,
                 substring_from: Some(from),
@@ -185,12 +224,55 @@ impl Binder<'_> {
                 scalar("substring", arguments)
             }
 
-            Sql::In { .. } | Sql::Exists { .. } | Sql::Subquery(_) => {
-                Err(Diagnostic::new("a subquery can stand only in FROM or WITH")
-                    .hint("join with it instead"))
+            Sql::Tuple(_) => Err(Diagnostic::new("a list in parentheses is no value")
+                .hint("compare one column at a time, or join on several")),
+            Sql::RLike { .. } | Sql::SimilarTo { .. } => {
+                Err(Diagnostic::new("this operator is not supported")
+                    .hint("x ~ 'pattern' searches with a regular expression"))
             }
             _ => Err(Diagnostic::new("this kind of expression is not supported")),
         }
+    }
+
+    /// Any binary operator but AND and OR.
+    fn bind_binary(
+        &mut self,
+        left: &ast::Expr,
+        operator: &BinaryOperator,
+        right: &ast::Expr,
+    ) -> SqlResult<Typed> {
+        // The bit and subnet operators are custom ones to the parser, so all are matched by their text.
+        let symbol = operator.to_string();
+        if comparison_of(&symbol).is_some() || is_network_operator(&symbol) {
+            let (lefts, rights) = (self.bind_ends(left)?, self.bind_ends(right)?);
+            if let Some(comparison) = comparison_of(&symbol) {
+                return self.compare_ends(comparison, &lefts, &rights);
+            }
+            return self.for_any_pair(&lefts, &rights, |_, left, right| {
+                binary(&symbol, left, right)
+            });
+        }
+        let (left, right) = (self.bind(left)?, self.bind(right)?);
+        match symbol.as_str() {
+            "~" | "~*" => self.search(&left, &right, symbol == "~*"),
+            "!~" | "!~*" => self.search(&left, &right, symbol == "!~*").map(not),
+            "||" if left.kind == Some(Type::Bool) && right.kind == Some(Type::Bool) => {
+                self.warnings.push(
+                    Diagnostic::new("|| joins these two conditions as text").hint("write OR"),
+                );
+                binary(&symbol, left, right)
+            }
+            _ => binary(&symbol, left, right),
+        }
+    }
+
+    /// There is no type DATE, so a date is the time at which its day starts.
+    fn cast(&self, mut value: Typed, to: &ast::DataType) -> SqlResult<Typed> {
+        value.zone.clone_from(self.context.zone());
+        if *to == ast::DataType::Date {
+            return self.date_trunc("day", value);
+        }
+        value.cast(literal::data_type(to)?)
     }
 
     fn bind_unary(&mut self, operator: &UnaryOperator, operand: &ast::Expr) -> SqlResult<Typed> {
@@ -255,52 +337,6 @@ impl Binder<'_> {
         Ok(Typed::apply(Function::Same, [operand, wanted], Type::Bool))
     }
 
-    /// `left IS NOT DISTINCT FROM right`.
-    fn bind_same(&mut self, left: &ast::Expr, right: &ast::Expr) -> SqlResult<Typed> {
-        let operands = unify(self.bind_all([left, right])?)?;
-        Ok(Typed::apply(Function::Same, operands.exprs, Type::Bool))
-    }
-
-    fn bind_between(
-        &mut self,
-        operand: &ast::Expr,
-        low: &ast::Expr,
-        high: &ast::Expr,
-    ) -> SqlResult<Typed> {
-        let operand = self.bind(operand)?;
-        let from_low = compare(Comparison::Ge, operand.clone(), self.bind(low)?)?;
-        let to_high = compare(Comparison::Le, operand, self.bind(high)?)?;
-        Ok(Typed::apply(
-            Function::And,
-            [from_low.expr, to_high.expr],
-            Type::Bool,
-        ))
-    }
-
-    /// The literals of the list make one sorted set. Each other item, and a NULL, is compared by
-    /// itself, which gives SQL's answer of NULL where nothing matches and something is NULL.
-    fn bind_in_list(&mut self, operand: &ast::Expr, list: &[ast::Expr]) -> SqlResult<Typed> {
-        let mut items = unify(self.bind_all(std::iter::once(operand).chain(list))?)?.exprs;
-        let operand = items.remove(0);
-        let mut literals = Vec::new();
-        let mut tests = Vec::new();
-        for item in items {
-            match item {
-                Expr::Literal(value) if value != Value::Null => literals.push(value),
-                _ if tests.len() > MAX_IN_COMPARISONS => {
-                    return Err(Diagnostic::new("a long IN list can hold only literals"));
-                }
-                item => {
-                    let equals = Function::Compare(Comparison::Eq);
-                    tests.push(Expr::apply(equals, [operand.clone(), item]));
-                }
-            }
-        }
-        literals.sort_by(|a, b| a.cell().cmp(&b.cell()));
-        tests.push(Expr::apply(Function::In(literals), [operand]));
-        Ok(Typed::apply(Function::Or, tests, Type::Bool))
-    }
-
     /// `CASE [operand] WHEN … THEN … [ELSE otherwise] END`.
     fn bind_case(
         &mut self,
@@ -308,7 +344,7 @@ impl Binder<'_> {
         branches: &[ast::CaseWhen],
         otherwise: Option<&ast::Expr>,
     ) -> SqlResult<Typed> {
-        let operand = operand.map(|operand| self.bind(operand)).transpose()?;
+        let operand = operand.map(|operand| self.bind_ends(operand)).transpose()?;
         let results = branches
             .iter()
             .map(|branch| &branch.result)
@@ -320,8 +356,9 @@ impl Binder<'_> {
             if let Some(branch) = branches.get(index) {
                 let condition = match &operand {
                     Some(operand) => {
-                        let candidate = self.bind(&branch.condition)?;
-                        compare(Comparison::Eq, operand.clone(), candidate)?.expr
+                        let candidates = self.bind_ends(&branch.condition)?;
+                        self.compare_ends(Comparison::Eq, operand, &candidates)?
+                            .expr
                     }
                     None => self.bind_as(&branch.condition, Type::Bool)?,
                 };
@@ -329,7 +366,7 @@ impl Binder<'_> {
             }
             arguments.push(result);
         }
-        Ok(Typed::apply(Function::Case, arguments, results.kind))
+        Ok(Typed::apply(Function::Case, arguments, results.kind).with_values(results.values))
     }
 }
 

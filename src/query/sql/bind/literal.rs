@@ -1,8 +1,12 @@
 //! Reads literals and the names of types.
 
+use std::net::Ipv4Addr;
+
 use sqlparser::ast;
 
 use crate::column::Type;
+use crate::column::time::parse_interval;
+use crate::query::sql::byte_literals::from_hex;
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::types::Typed;
 
@@ -14,7 +18,9 @@ pub fn value(value: &ast::Value) -> SqlResult<Typed> {
         ast::Value::SingleQuotedString(text) | ast::Value::EscapedStringLiteral(text) => {
             Some(Typed::bytes(text.as_bytes(), Type::Text))
         }
-        ast::Value::HexStringLiteral(hex) => hex_bytes(hex),
+        ast::Value::HexStringLiteral(hex) => {
+            from_hex(hex.as_bytes()).map(|bytes| Typed::bytes(&bytes, Type::Bytes))
+        }
         ast::Value::Number(digits, _) => number("", digits),
         _ => None,
     };
@@ -27,33 +33,42 @@ pub fn negative_number(digits: &str, value: &ast::Value) -> SqlResult<Typed> {
 }
 
 fn fits_no_type(value: &ast::Value) -> Diagnostic {
-    Diagnostic::new(format!("{value} is not a value that fits any type"))
-        .hint("integers have 64 bits, and text goes in single quotes")
+    let diagnostic = Diagnostic::new(format!("{value} is not a value that fits any type"));
+    let ast::Value::Number(digits, _) = value else {
+        return diagnostic.hint(r"text goes in single quotes, and bytes look like '\x1603'");
+    };
+    let has_tail = digits
+        .trim_end_matches(|c: char| c.is_ascii_digit())
+        .contains(char::is_alphabetic);
+    if digits.parse::<Ipv4Addr>().is_ok() {
+        diagnostic.hint(format!(
+            "an address or a network goes in single quotes: '{digits}'"
+        ))
+    } else if digits.ends_with('s') && parse_interval(digits).is_some() {
+        diagnostic.hint(format!("a span of time is INTERVAL '{digits}'"))
+    } else if has_tail && !digits.starts_with("0x") && digits.parse::<f64>().is_err() {
+        diagnostic.hint("a number has no unit: write 10_000 or 1e4, and a space before an alias")
+    } else {
+        diagnostic.hint("numbers have 64 bits, and text goes in single quotes")
+    }
 }
 
-/// A decimal or hexadecimal integer, or a finite float. Underscores may group the digits.
+/// A decimal, hexadecimal, octal or binary integer, or a finite float. Underscores may group the digits.
 fn number(sign: &str, digits: &str) -> Option<Typed> {
     let digits = digits.replace('_', "").to_lowercase();
-    if let Some(hex) = digits.strip_prefix("0x") {
-        let integer = i64::from_str_radix(&format!("{sign}{hex}"), 16).ok()?;
-        return Some(Typed::word(integer, Type::Int));
+    for (prefix, radix) in [("0x", 16), ("0o", 8), ("0b", 2)] {
+        if let Some(rest) = digits.strip_prefix(prefix) {
+            let integer = i64::from_str_radix(&format!("{sign}{rest}"), radix).ok()?;
+            return Some(Typed::word(integer, Type::Int));
+        }
     }
-    let signed = format!("{sign}{digits}");
+    // Some databases mark a long integer with an L.
+    let signed = format!("{sign}{}", digits.strip_suffix('l').unwrap_or(&digits));
     if digits.contains(['.', 'e']) {
         let float: f64 = signed.parse().ok()?;
         return float.is_finite().then(|| Typed::float(float));
     }
     Some(Typed::word(signed.parse().ok()?, Type::Int))
-}
-
-/// The bytes of `X'…'`, which has two digits for each.
-fn hex_bytes(hex: &str) -> Option<Typed> {
-    let mut bytes = Vec::new();
-    for start in (0..hex.len()).step_by(2) {
-        let pair = hex.get(start..start + 2)?;
-        bytes.push(u8::from_str_radix(pair, 16).ok()?);
-    }
-    Some(Typed::bytes(&bytes, Type::Bytes))
 }
 
 /// `INTERVAL '10' SECOND` or `INTERVAL '10 seconds'`. Both are read as a cast from text.
@@ -84,7 +99,7 @@ pub fn data_type(name: &ast::DataType) -> SqlResult<Type> {
         "DOUBLE" | "DOUBLE PRECISION" | "FLOAT" | "FLOAT8" | "REAL" | "NUMERIC" | "DECIMAL" => {
             Ok(Type::Float)
         }
-        "TIMESTAMP" | "TIMESTAMPTZ" => Ok(Type::Time),
+        "TIMESTAMP" | "TIMESTAMPTZ" | "TIMESTAMP WITH TIME ZONE" => Ok(Type::Time),
         "INTERVAL" => Ok(Type::Interval),
         "INET" | "CIDR" => Ok(Type::Address),
         "TEXT" | "VARCHAR" | "STRING" => Ok(Type::Text),

@@ -1,9 +1,7 @@
 //! The operators: which types each takes, and which it gives.
 
-use sqlparser::ast::BinaryOperator;
-
 use super::scalar::scalar;
-use crate::column::Type::{self, Bool, Float, Int, Interval, Text, Time};
+use crate::column::Type::{self, Address, Bool, Float, Int, Interval, Time, WallClock};
 use crate::query::plan::{Arithmetic, Comparison, Expr, Function};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::types::{Typed, unify};
@@ -12,30 +10,61 @@ pub fn not(test: Typed) -> Typed {
     Typed::apply(Function::Not, [test.expr], Bool)
 }
 
-/// Any binary operator but AND and OR.
-pub fn binary(operator: &BinaryOperator, left: Typed, right: Typed) -> SqlResult<Typed> {
-    // The bit and subnet operators are custom ones to the parser, so all are matched by their text.
-    match operator.to_string().as_str() {
+pub fn comparison_of(symbol: &str) -> Option<Comparison> {
+    Some(match symbol {
+        "=" => Comparison::Eq,
+        "<>" => Comparison::Ne,
+        "<" => Comparison::Lt,
+        "<=" => Comparison::Le,
+        ">" => Comparison::Gt,
+        ">=" => Comparison::Ge,
+        _ => return None,
+    })
+}
+
+/// Whether it tests for a network, where its operands are addresses.
+pub fn is_network_operator(symbol: &str) -> bool {
+    matches!(symbol, "<<=" | ">>=" | "<<" | ">>")
+}
+
+/// A binary operator that is no comparison, search, AND or OR.
+pub fn binary(symbol: &str, left: Typed, right: Typed) -> SqlResult<Typed> {
+    let has_type = |kind| left.kind == Some(kind) || right.kind == Some(kind);
+    match symbol {
         "+" => arithmetic(Arithmetic::Add, left, right),
         "-" => arithmetic(Arithmetic::Subtract, left, right),
         "*" => arithmetic(Arithmetic::Multiply, left, right),
         "/" => arithmetic(Arithmetic::Divide, left, right),
         "%" => arithmetic(Arithmetic::Remainder, left, right),
-        "=" => compare(Comparison::Eq, left, right),
-        "<>" => compare(Comparison::Ne, left, right),
-        "<" => compare(Comparison::Lt, left, right),
-        "<=" => compare(Comparison::Le, left, right),
-        ">" => compare(Comparison::Gt, left, right),
-        ">=" => compare(Comparison::Ge, left, right),
-        symbol @ ("&" | "|" | "<<" | ">>" | "<<=") => scalar(symbol, vec![left, right]),
+        "<<" if has_type(Address) => strictly_within(left, right),
+        ">>" if has_type(Address) => strictly_within(right, left),
+        "&" | "|" | "<<" | ">>" | "<<=" => scalar(symbol, vec![left, right]),
         ">>=" => scalar("<<=", vec![right, left]),
+        "^" if has_type(Float) => Err(Diagnostic::new("^ is exclusive or, which takes integers")
+            .hint("for a power, write power(x, y)")),
         "^" | "#" => scalar("xor", vec![left, right]),
-        "||" => scalar("||", vec![left.cast(Text)?, right.cast(Text)?]),
-        "&&" => Err(Diagnostic::new("the operator && is not supported").hint("write AND")),
-        other => Err(Diagnostic::new(format!(
-            "the operator {other} is not supported"
-        ))),
+        "||" => scalar("||", vec![left, right]),
+        _ => {
+            let diagnostic = Diagnostic::new(format!("the operator {symbol} is not supported"));
+            Err(match symbol {
+                "&&" if has_type(Address) => diagnostic.hint("write src <<= '10.0.0.0/8'"),
+                "&&" => diagnostic.hint("write AND"),
+                "//" => diagnostic.hint("/ gives an integer if both sides are integers"),
+                _ => diagnostic,
+            })
+        }
     }
+}
+
+/// As `<<=`, but a network is not within itself.
+fn strictly_within(inner: Typed, outer: Typed) -> SqlResult<Typed> {
+    let is_within = scalar("<<=", vec![inner.clone(), outer.clone()])?;
+    let differs = compare(Comparison::Ne, inner, outer)?;
+    Ok(Typed::apply(
+        Function::And,
+        [is_within.expr, differs.expr],
+        Bool,
+    ))
 }
 
 /// Compares two values in their common type. A literal goes on the right, so that later steps have
@@ -72,11 +101,15 @@ fn overloads(operator: Arithmetic) -> Vec<Overload> {
             overload(Interval, Interval, Interval),
             overload(Time, Interval, Time),
             overload(Interval, Time, Time),
+            overload(WallClock, Interval, WallClock),
+            overload(Interval, WallClock, WallClock),
         ]),
         Arithmetic::Subtract => overloads.extend([
             overload(Interval, Interval, Interval),
             overload(Time, Time, Interval),
             overload(Time, Interval, Time),
+            overload(WallClock, WallClock, Interval),
+            overload(WallClock, Interval, WallClock),
         ]),
         Arithmetic::Multiply => overloads.extend([
             overload(Interval, Int, Interval),

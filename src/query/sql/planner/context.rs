@@ -1,28 +1,55 @@
 //! What the planner knows throughout a script: its text, and the names that FROM can use.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use sqlparser::ast::Ident;
+use sqlparser::ast::{Ident, Statement};
 
-use crate::catalog::{self, Catalog, Exposure, Stream};
+use crate::catalog::{self, Catalog, Exposure, Question, Stream};
+use crate::column::Column;
 use crate::query::plan::{Expr, Plan};
-use crate::query::sql::bind::Losses;
+use crate::query::sql::bind::{Losses, SubqueryUse};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
-use crate::query::sql::names::unknown_name;
+use crate::query::sql::names::{nearest, unknown_name};
+use crate::query::sql::options::Options;
 use crate::query::sql::relation::{ProjectedColumn, Relation, Scope, TimeRole, Timing};
-use crate::query::sql::syntax::Tokens;
+use crate::query::sql::syntax::{Tokens, parse};
+use crate::query::sql::types::Typed;
 
 /// The most operators in a plan. Each use of a WITH name or a view copies its plan, so a short
 /// script could otherwise double the size at every step.
 const MAX_OPERATORS: usize = 500;
 
 /// Plans the queries of one script.
+#[derive(Clone)]
 pub struct Planner<'a> {
-    pub(super) tokens: &'a Tokens<'a>,
+    pub(super) tokens: &'a Tokens,
     catalog: &'a Catalog,
+    pub(super) options: &'a Options,
     pub(super) losses: Losses,
+    pub(super) findings: &'a Findings<'a>,
     /// The earlier views, and then the WITH names in scope, innermost last.
-    pub(super) definitions: Vec<Definition>,
+    pub(super) definitions: Vec<Rc<Definition>>,
+}
+
+/// What is gathered from all parts of a script.
+pub struct Findings<'a> {
+    /// The answers of its subqueries so far, by their numbers.
+    pub(super) answers: &'a dyn Fn(usize) -> Option<Column>,
+    pub warnings: RefCell<Vec<Diagnostic>>,
+    /// Each subquery within an expression, at its number. Its one column is the first that SQL can name.
+    pub subqueries: RefCell<Vec<(Relation, SubqueryUse)>>,
+}
+
+impl<'a> Findings<'a> {
+    pub fn new(answers: &'a dyn Fn(usize) -> Option<Column>) -> Self {
+        Self {
+            answers,
+            warnings: RefCell::default(),
+            subqueries: RefCell::default(),
+        }
+    }
 }
 
 /// A view, or an item of WITH.
@@ -32,38 +59,94 @@ pub(super) struct Definition {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(tokens: &'a Tokens<'a>, catalog: &'a Catalog, losses: Losses) -> Self {
+    pub fn new(
+        tokens: &'a Tokens,
+        catalog: &'a Catalog,
+        options: &'a Options,
+        losses: Losses,
+        findings: &'a Findings<'a>,
+    ) -> Self {
         Self {
             tokens,
             catalog,
+            options,
             losses,
+            findings,
             definitions: Vec::new(),
+        }
+    }
+
+    /// A planner that knows the same names, for another text.
+    pub fn with_tokens<'b>(&self, tokens: &'b Tokens) -> Planner<'b>
+    where
+        'a: 'b,
+    {
+        Planner {
+            tokens,
+            ..self.clone()
         }
     }
 
     /// Lets FROM use `name`, in place of any earlier meaning of it.
     pub fn define(&mut self, name: &str, relation: Relation) {
-        self.definitions.push(Definition {
+        self.definitions.push(Rc::new(Definition {
             name: name.into(),
             relation,
-        });
+        }));
     }
 
-    /// What a name in FROM stands for. A WITH name or a view wins over a stream.
+    /// What a name in FROM stands for. A WITH name or a view wins over a stream, and a stream over a ready question.
     pub(super) fn look_up(&self, name: &Ident) -> SqlResult<Relation> {
+        let is_named = |known: &str| known.eq_ignore_ascii_case(&name.value);
         let definition = self
             .definitions
             .iter()
-            .rfind(|definition| definition.name.eq_ignore_ascii_case(&name.value));
+            .rfind(|definition| is_named(&definition.name));
         let mut relation = if let Some(definition) = definition {
             definition.relation.clone()
         } else if let Some(stream) = self.catalog.find(&name.value) {
             scan(stream)
+        } else if let Some(question) = self
+            .catalog
+            .questions()
+            .iter()
+            .find(|question| is_named(question.name))
+        {
+            // Its mistakes have their places in its own text.
+            self.plan_question(question).map_err(|diagnostic| {
+                let message = format!(
+                    "{} can't run here: {}",
+                    question.name,
+                    diagnostic.into_message()
+                );
+                Diagnostic::new(message).at(name.span)
+            })?
         } else {
             return Err(self.unknown_stream(&name.value).at(name.span));
         };
         relation.scope.set_table(&name.value);
         Ok(relation)
+    }
+
+    /// A ready question sees none of the script's names.
+    fn plan_question(&self, question: &Question) -> SqlResult<Relation> {
+        let tokens = Tokens::new(question.sql)?;
+        let [Statement::Query(query)] = &parse(&tokens)?[..] else {
+            unreachable!("a ready question is one SELECT")
+        };
+        Planner::new(
+            &tokens,
+            self.catalog,
+            self.options,
+            self.losses,
+            self.findings,
+        )
+        .plan_query(query)
+    }
+
+    /// Whether FROM could name a stream so.
+    pub(super) fn is_stream(&self, name: &str) -> bool {
+        self.catalog.find(name).is_some()
     }
 
     fn unknown_stream(&self, name: &str) -> Diagnostic {
@@ -75,7 +158,21 @@ impl<'a> Planner<'a> {
             .iter()
             .map(|definition| definition.name.as_str());
         let streams = self.catalog.streams().iter().map(|stream| stream.name());
-        unknown_name("stream", name, defined.chain(streams))
+        let names: Vec<&str> = defined.chain(streams).collect();
+        if name.contains(['.', '/']) {
+            let hint = "a trace goes after -r, and its packets are then FROM packets";
+            return Diagnostic::new(format!("there is no stream `{name}`")).hint(hint);
+        }
+        let questions = self
+            .catalog
+            .questions()
+            .iter()
+            .map(|question| question.name);
+        let diagnostic = unknown_name("stream", name, names.iter().copied());
+        match nearest(&name.to_lowercase(), &Vec::from_iter(questions)) {
+            Some(question) => diagnostic.hint(format!("did you mean `{question}`?")),
+            None => diagnostic,
+        }
     }
 }
 
@@ -92,13 +189,10 @@ fn scan(stream: &Arc<Stream>) -> Relation {
         } else {
             TimeRole::Plain
         };
+        let value = Typed::new(Expr::Column(scanned.len()), field.kind).with_values(field.values);
         columns.push(ProjectedColumn {
-            table: None,
-            name: field.name.clone(),
-            kind: Some(field.kind),
-            role,
             is_by_name: field.exposure == Exposure::ByName,
-            expr: Expr::Column(scanned.len()),
+            ..ProjectedColumn::new(&field.name, value, role)
         });
         scanned.push(position);
     }

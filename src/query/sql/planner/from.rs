@@ -7,7 +7,7 @@ use super::context::{Planner, check_size};
 use super::join::join;
 use super::window::{FromItem, WindowCall};
 use crate::query::plan::{Expr, JoinKind};
-use crate::query::sql::bind::Binder;
+use crate::query::sql::bind::{BindContext, Where};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::names::plain_name;
 use crate::query::sql::relation::{Relation, Scope, ScopeColumn};
@@ -32,7 +32,7 @@ impl Planner<'_> {
     pub(super) fn plan_from(
         &mut self,
         from: &[ast::TableWithJoins],
-        filter: Option<&ast::Expr>,
+        filter: Where<'_>,
     ) -> SqlResult<FromClause> {
         let Some((first, others)) = from.split_first() else {
             return Err(Diagnostic::new("a query needs FROM")
@@ -41,12 +41,12 @@ impl Planner<'_> {
         let joins = joined_items(first, others)?;
         let mut rows = self.plan_from_item(&first.relation)?;
         if joins.is_empty() {
-            let filter = Binder::new(rows.scope()).bind_condition(filter)?;
+            let filter = filter.bind(rows.scope(), self)?;
             return Ok(FromClause { rows, filter });
         }
         for (index, right) in joins.iter().enumerate() {
             let is_last = index + 1 == joins.len();
-            let filter = if is_last { filter } else { None };
+            let filter = if is_last { filter } else { Where::default() };
             let joined = self
                 .plan_join(rows, right, filter)
                 .map_err(|diagnostic| diagnostic.at(right.item.span()))?;
@@ -59,11 +59,11 @@ impl Planner<'_> {
         &mut self,
         left: FromItem,
         joined: &JoinedItem<'_>,
-        filter: Option<&ast::Expr>,
+        filter: Where<'_>,
     ) -> SqlResult<Relation> {
         let left = left.assign_windows()?;
         let right = self.plan_from_item(joined.item)?.assign_windows()?;
-        let relation = join(left, right, joined.kind, joined.constraint, filter)?;
+        let relation = join(left, right, joined.kind, joined.constraint, filter, self)?;
         check_size(&relation.plan)?;
         Ok(relation)
     }
@@ -75,6 +75,7 @@ impl Planner<'_> {
                 name, alias, args, ..
             } => {
                 let name = plain_name(name)?;
+                self.warn_of_stream_as_alias(name, alias.as_ref());
                 let rows = match args {
                     None => FromItem::Ready(self.look_up(name)?),
                     Some(args) => self.plan_window_function(name, &args.args)?,
@@ -107,20 +108,56 @@ impl Planner<'_> {
         Ok(rows)
     }
 
+    /// In `FROM tcp udp`, the second stream is not read.
+    fn warn_of_stream_as_alias(&self, name: &ast::Ident, alias: Option<&TableAlias>) {
+        if let Some(TableAlias {
+            name: alias,
+            explicit: false,
+            ..
+        }) = alias
+            && self.is_stream(&name.value)
+            && self.is_stream(&alias.value)
+            && !name.value.eq_ignore_ascii_case(&alias.value)
+        {
+            let warning = Diagnostic::new(format!(
+                "`{alias}` is taken for an alias of {name}, and not for a stream"
+            ));
+            self.warn(
+                warning
+                    .at(alias.span)
+                    .hint("put AS before it if that is meant"),
+            );
+        }
+    }
+
     /// Plans TUMBLE, HOP or SESSION, and the stream or subquery that it reads.
     fn plan_window_function(
         &mut self,
         function: &ast::Ident,
         arguments: &[ast::FunctionArg],
     ) -> SqlResult<FromItem> {
-        let call = WindowCall::new(function, arguments)?;
+        let call = WindowCall::new(function, arguments, self)?;
         let input = match call.input {
             ast::Expr::Identifier(name) => self.look_up(name)?,
             ast::Expr::Subquery(query) => self.plan_query(query)?,
             _ => return Err(call.wrong_arguments()),
         };
-        call.apply(input)
+        call.apply(input, self)
     }
+}
+
+/// Whether FROM itself calls a window function.
+pub fn has_window_function(from: &[ast::TableWithJoins]) -> bool {
+    let mut items = from.iter().flat_map(|first| {
+        let joined = first.joins.iter().map(|join| &join.relation);
+        joined.chain([&first.relation])
+    });
+    items.any(|item| {
+        matches!(
+            item,
+            TableFactor::Table { args: Some(_), .. } | TableFactor::TableFunction { .. }
+        )
+    })
 }
 
 /// Lists the items after the first. A comma is an inner join with no condition.

@@ -1,11 +1,11 @@
 //! Plans GROUP BY, and rewrites the expressions after it in terms of its output.
 //!
-//! If a key is an edge of the rows' window, each group comes out as its window closes. Otherwise
+//! If a key is an edge of the rows' window or bucket, each group comes out as that closes. Otherwise
 //! the groups cover the whole input, and come out at its end.
 
 use super::window::{FromItem, cannot_fill};
 use crate::column::Type;
-use crate::query::plan::{Call, CallKind, Expr, Grouping, Plan, WindowShape};
+use crate::query::plan::{Call, Expr, Grouping, Plan, WindowShape};
 use crate::query::sql::bind::{FIRST_AGGREGATE, FIRST_OVER};
 use crate::query::sql::diagnostic::SqlResult;
 use crate::query::sql::relation::{
@@ -49,7 +49,10 @@ pub fn group(
     let input = rows.scope().clone();
     let input_timing = rows.timing();
     let edges = take_edge_keys(&rows, &mut keys);
-    let is_windowed = !edges.is_empty();
+    let is_windowed = !edges.is_empty()
+        || keys
+            .iter()
+            .any(|key| input.role(key) == TimeRole::BucketStart);
     let (rows, fill) = match (rows, input_timing.window) {
         (FromItem::ToFill(relation, _), Some(WindowKind::Fixed(shape)))
             if is_windowed && keys.is_empty() =>
@@ -195,11 +198,11 @@ fn edge_position(edge: WindowEdge) -> usize {
     }
 }
 
-/// Gives each `first` and `last` among `calls` the time and the number that order its rows. Where
+/// Gives the `calls` that need them the time and the number that order their rows. Where
 /// the input's numbers don't tell the rows apart, the returned plan numbers them afresh.
 pub fn supply_row_order<'a>(mut plan: Plan, calls: impl IntoIterator<Item = &'a mut Call>) -> Plan {
     let mut ordered_calls: Vec<&mut Call> = calls.into_iter().collect();
-    ordered_calls.retain(|call| matches!(call.kind, CallKind::First | CallKind::Last));
+    ordered_calls.retain(|call| call.kind.needs_row_order());
     if ordered_calls.is_empty() {
         return plan;
     }

@@ -1,13 +1,13 @@
-//! Plans ORDER BY and LIMIT. They apply to each tumbling or hopping window, and otherwise to the
-//! whole result.
+//! Plans ORDER BY and LIMIT. They apply to each tumbling or hopping window if the query has one in FROM, or selects
+//! anything that is made from its edges. Otherwise they apply to the whole result.
 
 use sqlparser::ast::{self, LimitClause, Spanned};
 
 use crate::column::{Type, Value};
 use crate::query::plan::{Expr, Plan, SortKey};
-use crate::query::sql::bind::{Binder, NamedValue, sort_direction};
+use crate::query::sql::bind::{BindContext, Binder, NamedValue, sort_direction};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
-use crate::query::sql::relation::{ROWTIME, Relation, Scope, WindowKind};
+use crate::query::sql::relation::{ROWTIME, Relation, Scope, TimeRole, WindowKind};
 
 /// LIMIT and OFFSET.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,19 +24,19 @@ impl RowLimit {
         limit: None,
     };
 
-    pub fn bind(clause: &LimitClause) -> SqlResult<Self> {
+    pub fn bind(clause: &LimitClause, context: &dyn BindContext) -> SqlResult<Self> {
         let mut bound = Self::NONE;
         match clause {
             LimitClause::OffsetCommaLimit { offset, limit } => {
-                bound.skip = row_count(offset)?;
-                bound.limit = Some(row_count(limit)?);
+                bound.skip = row_count(offset, context)?;
+                bound.limit = Some(row_count(limit, context)?);
             }
             LimitClause::LimitOffset { limit, offset, .. } => {
                 if let Some(offset) = offset {
-                    bound.skip = row_count(&offset.value)?;
+                    bound.skip = row_count(&offset.value, context)?;
                 }
                 if let Some(limit) = limit {
-                    bound.limit = Some(row_count(limit)?);
+                    bound.limit = Some(row_count(limit, context)?);
                 }
             }
         }
@@ -45,8 +45,8 @@ impl RowLimit {
 }
 
 /// The constant after LIMIT or OFFSET.
-fn row_count(expr: &ast::Expr) -> SqlResult<u64> {
-    match Binder::new(&Scope::default()).bind_as(expr, Type::Int)? {
+fn row_count(expr: &ast::Expr, context: &dyn BindContext) -> SqlResult<u64> {
+    match Binder::new(&Scope::default(), context).bind_as(expr, Type::Int)? {
         Expr::Literal(Value::Word(count @ 0..)) => Ok(count as u64),
         _ => Err(
             Diagnostic::new("LIMIT and OFFSET take a whole number, 0 or more")
@@ -61,33 +61,37 @@ pub struct Unsorted {
     pub relation: Relation,
     /// The keys of ORDER BY, over the columns of the relation's plan.
     pub keys: Vec<SortKey>,
+    pub first_key_role: Option<TimeRole>,
+    /// Whether the query has a window in its own FROM, or selects anything that is made from the edges of one.
+    pub is_about_windows: bool,
 }
 
 impl Unsorted {
     pub fn sort_and_limit(self, row_limit: RowLimit) -> Relation {
-        let Self { mut relation, keys } = self;
+        let Self {
+            mut relation,
+            keys,
+            first_key_role,
+            is_about_windows,
+        } = self;
         if keys.is_empty() && row_limit == RowLimit::NONE {
             return relation;
         }
+        let timing = relation.timing;
+        if is_about_windows
+            && !timing.is_bucketed
+            && matches!(timing.window, Some(WindowKind::Fixed(_)))
+        {
+            return sort_each_rowtime(relation, keys, row_limit);
+        }
+
         let RowLimit { skip, limit } = row_limit;
-        if let Some(WindowKind::Fixed(_)) = relation.timing.window {
-            // The rows of one window share a rowtime.
-            relation.plan = Plan::Sort {
-                inputs: vec![relation.plan],
-                rowtime: Some(ROWTIME),
-                lag_ns: relation.timing.lag_ns,
-                keys,
-                skip,
-                limit,
-            };
-            relation.timing.is_ordered = true;
-        } else if keys.is_empty() {
-            relation.plan = Plan::Limit {
-                input: relation.plan.into(),
-                skip,
-                limit,
-            };
-        } else {
+        let starts_with_rowtime = first_key_role.is_some_and(|role| timing.follows_rowtime(role))
+            && !keys[0].direction.descending;
+        if starts_with_rowtime {
+            // The rows of a later window would all come after, so none has to wait for them.
+            relation = sort_each_rowtime(relation, keys, RowLimit::NONE);
+        } else if !keys.is_empty() {
             relation = relation.with_last_rowtime();
             relation.plan = Plan::Sort {
                 inputs: vec![relation.plan],
@@ -97,9 +101,31 @@ impl Unsorted {
                 skip,
                 limit,
             };
+            return relation;
+        }
+        if row_limit != RowLimit::NONE {
+            relation.plan = Plan::Limit {
+                input: relation.plan.into(),
+                skip,
+                limit,
+            };
         }
         relation
     }
+}
+
+/// Sorts and limits the rows of each window, which share a rowtime.
+fn sort_each_rowtime(mut relation: Relation, keys: Vec<SortKey>, row_limit: RowLimit) -> Relation {
+    relation.plan = Plan::Sort {
+        inputs: vec![relation.plan],
+        rowtime: Some(ROWTIME),
+        lag_ns: relation.timing.lag_ns,
+        keys,
+        skip: row_limit.skip,
+        limit: row_limit.limit,
+    };
+    relation.timing.is_ordered = true;
+    relation
 }
 
 /// Binds the keys of ORDER BY. A bare number or name means one of the `items` of the SELECT list

@@ -5,6 +5,7 @@
 //! 3. Otherwise it is computed at the end of the input.
 
 use super::group::supply_row_order;
+use crate::column::Direction;
 use crate::query::plan::{Expr, Plan, SortKey};
 use crate::query::sql::bind::{FIRST_OVER, OverCall, OverFrame};
 use crate::query::sql::relation::{ROWTIME, Relation, TimeRole};
@@ -17,6 +18,16 @@ pub fn plan_over_calls(
 ) -> Relation {
     let calls = overs.iter_mut().map(|over| &mut over.call);
     relation.plan = supply_row_order(relation.plan, calls);
+
+    if overs.iter().any(|over| over.is_reversed) {
+        let number = Expr::Column(relation.plan.width());
+        relation.plan = Plan::Number {
+            input: relation.plan.into(),
+        };
+        for over in overs.iter_mut().filter(|over| over.is_reversed) {
+            reverse_order(&mut over.order, number.clone());
+        }
+    }
 
     // After a call that waits for the end, no column rises with time. So such calls go last.
     let mut order: Vec<usize> = (0..overs.len()).collect();
@@ -35,6 +46,18 @@ pub fn plan_over_calls(
         });
     }
     relation
+}
+
+/// Makes the keys give the rows from the last to the first. Rows that tie are told apart by their `number`.
+fn reverse_order(order: &mut Vec<SortKey>, number: Expr) {
+    order.push(SortKey {
+        expr: number,
+        direction: Direction::default(),
+    });
+    for SortKey { direction, .. } in order {
+        direction.descending = !direction.descending;
+        direction.nulls_first = !direction.nulls_first;
+    }
 }
 
 fn plan_over_call(relation: Relation, over: OverCall) -> Relation {
@@ -58,12 +81,9 @@ fn is_within_window(relation: &Relation, over: &OverCall) -> bool {
         .any(|key| determines_rowtime(relation, key))
 }
 
-/// Whether `key` is a window's edge at a fixed distance from the rowtime.
+/// Whether `key` is the edge of a window or a bucket, and has one value for each rowtime.
 fn determines_rowtime(relation: &Relation, key: &Expr) -> bool {
-    match relation.scope.role(key) {
-        TimeRole::Edge(edge) => relation.timing.edge_below_rowtime_ns(edge).is_some(),
-        _ => false,
-    }
+    relation.timing.follows_rowtime(relation.scope.role(key))
 }
 
 /// The call's only sort key, if that rises with the watermark and the call reads no later row.
@@ -75,7 +95,7 @@ fn rising_time<'a>(relation: &Relation, over: &'a OverCall) -> Option<&'a Expr> 
         return None;
     }
     let lag_ns = relation.timing.streaming_lag_ns(relation.scope.role(expr));
-    lag_ns.is_some().then_some(expr)
+    (lag_ns.is_some() || relation.scope.role(expr) == TimeRole::BucketStart).then_some(expr)
 }
 
 /// Computes the call over the rows of each rowtime, once the watermark has passed it.

@@ -6,9 +6,10 @@ use sqlparser::tokenizer::Location;
 use super::context::{Planner, check_size};
 use super::from::apply_alias;
 use super::order::{RowLimit, Unsorted, bind_sort_keys};
-use super::union::union_all;
+use super::union::{distinct_rows, union_all};
 use crate::query::sql::bind::{Binder, NamedValue};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
+use crate::query::sql::options::InputKind;
 use crate::query::sql::relation::Relation;
 use crate::query::sql::syntax::unsupported;
 
@@ -39,7 +40,7 @@ impl Planner<'_> {
         let mut limit = RowLimit::NONE;
         if let Some(clause) = &query.limit_clause {
             unsupported::check_limit(self.tokens, start, clause)?;
-            limit = RowLimit::bind(clause)?;
+            limit = RowLimit::bind(clause, self)?;
         }
         let relation = body.sort_and_limit(limit);
         check_size(&relation.plan)?;
@@ -69,19 +70,29 @@ impl Planner<'_> {
 
     /// Plans a SELECT, a union or a query in parentheses, and binds the keys of its ORDER BY.
     fn plan_body(&mut self, body: &SetExpr, order: &[ast::OrderByExpr]) -> SqlResult<Unsorted> {
-        let relation = match body {
+        let (relation, is_about_windows) = match body {
             // A SELECT binds the keys itself, since they can read columns that it leaves out.
             SetExpr::Select(select) => return self.plan_select(select, order),
-            SetExpr::Query(query) => self.plan_query(query)?,
+            SetExpr::Query(query) => {
+                let relation = self.plan_query(query)?;
+                let is_about_windows = relation
+                    .scope
+                    .columns
+                    .iter()
+                    .any(|column| column.is_from_window);
+                (relation, is_about_windows)
+            }
             SetExpr::SetOperation {
                 op: SetOperator::Union,
-                set_quantifier: SetQuantifier::All,
+                set_quantifier:
+                    set_quantifier
+                    @ (SetQuantifier::All | SetQuantifier::Distinct | SetQuantifier::None),
                 ..
-            } => self.plan_union(body)?,
+            } => self.plan_union(body, *set_quantifier)?,
             SetExpr::SetOperation { op, left, .. } => {
-                return Err(Diagnostic::new("the only set operation is UNION ALL")
+                return Err(Diagnostic::new("the only set operations are UNION and UNION ALL")
                     .at(self.tokens.find_keyword(&op.to_string(), left.span().end))
-                    .hint("for distinct rows: SELECT DISTINCT * FROM (… UNION ALL …)"));
+                    .hint("UNION goes by position; for the others, write x IN (SELECT …) or x NOT IN (SELECT …)"));
             }
             _ => return Err(Diagnostic::new("expected SELECT").at(body.span())),
         };
@@ -92,33 +103,54 @@ impl Planner<'_> {
                 value: column.typed(),
             });
         }
-        let keys = bind_sort_keys(&mut Binder::new(&relation.scope), &items, order)?;
-        Ok(Unsorted { relation, keys })
+        let keys = bind_sort_keys(&mut Binder::new(&relation.scope, self), &items, order)?;
+        Ok(Unsorted {
+            first_key_role: keys.first().map(|key| relation.scope.role(&key.expr)),
+            relation,
+            keys,
+            is_about_windows,
+        })
     }
 
-    /// Plans a run of UNION ALL as one operator.
-    fn plan_union(&mut self, union: &SetExpr) -> SqlResult<Relation> {
+    /// Plans a run of unions of one kind as one operator. It also says whether any branch is about windows, as
+    /// [`Unsorted`] has it.
+    fn plan_union(&mut self, union: &SetExpr, kind: SetQuantifier) -> SqlResult<(Relation, bool)> {
         // The tree leans left, so the branches are found from the last to the first.
         let mut branches = Vec::new();
         let mut rest = union;
         while let SetExpr::SetOperation {
             left,
             op: SetOperator::Union,
-            set_quantifier: SetQuantifier::All,
+            set_quantifier,
             right,
         } = rest
+            && *set_quantifier == kind
         {
             branches.push(&**right);
             rest = left;
         }
         branches.push(rest);
         let mut relations = Vec::new();
+        let mut is_about_windows = false;
         for branch in branches.into_iter().rev() {
-            relations.push(self.plan_body(branch, &[])?.relation);
+            let body = self.plan_body(branch, &[])?;
+            is_about_windows |= body.is_about_windows;
+            relations.push(body.relation);
         }
-        union_all(relations).map_err(|diagnostic| {
-            diagnostic.at(self.tokens.find_keyword("union", first_select(union)))
-        })
+        let place = self.tokens.find_keyword("union", first_select(union));
+        let mut relation = union_all(relations).map_err(|diagnostic| diagnostic.at(place))?;
+        if kind != SetQuantifier::All {
+            relation = distinct_rows(relation)?;
+            if relation.timing.waits_for_end && self.options.input == InputKind::Endless {
+                return Err(Diagnostic::new(
+                    "this UNION waits for the end of the input, which has none",
+                )
+                .at(place)
+                .hint("write UNION ALL, select window_start in each branch, or give --duration"));
+            }
+        }
+        check_size(&relation.plan)?;
+        Ok((relation, is_about_windows))
     }
 }
 

@@ -8,8 +8,9 @@ use std::mem::take;
 
 use sqlparser::ast::{self, Distinct, GroupByExpr, Spanned};
 
+use super::bucket::assign_buckets;
 use super::context::Planner;
-use super::from::FromClause;
+use super::from::{FromClause, has_window_function};
 use super::group::{UngroupedColumn, group};
 use super::order::{Unsorted, bind_sort_keys, item_by_number};
 use super::over::plan_over_calls;
@@ -17,7 +18,7 @@ use super::select_list::{bind_select_list, project_select_list};
 use super::span::supply_span_arguments;
 use super::window::FromItem;
 use crate::query::plan::{Call, Expr, SortKey};
-use crate::query::sql::bind::{Allowed, Binder, Mention, NamedValue, OverCall, reads_span};
+use crate::query::sql::bind::{Allowed, Binder, Mention, NamedValue, OverCall, Where, reads_span};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::relation::{Relation, Scope};
 use crate::query::sql::syntax::unsupported;
@@ -39,7 +40,11 @@ impl Planner<'_> {
         select: &ast::Select,
         order: &[ast::OrderByExpr],
     ) -> SqlResult<Unsorted> {
-        let from = self.plan_from(&select.from, select.selection.as_ref())?;
+        let filter = Where {
+            condition: select.selection.as_ref(),
+            items: &select.projection,
+        };
+        let from = self.plan_from(&select.from, filter)?;
         let mut bound = BoundSelect::new(self, select, order, from.rows.scope())?;
 
         let mut relation = if bound.is_grouped() {
@@ -63,7 +68,14 @@ impl Planner<'_> {
         let Outputs {
             items, sort_keys, ..
         } = bound.outputs;
-        Ok(project_select_list(relation, items, sort_keys))
+        let mut unsorted = project_select_list(relation, items, sort_keys);
+        let columns = &mut unsorted.relation.scope.columns;
+        for (column, &is_from_window) in columns.iter_mut().zip(&bound.are_items_from_window) {
+            column.is_from_window = is_from_window;
+        }
+        unsorted.is_about_windows =
+            has_window_function(&select.from) || bound.are_items_from_window.contains(&true);
+        Ok(unsorted)
     }
 }
 
@@ -74,6 +86,8 @@ struct BoundSelect {
     having: Option<Expr>,
     overs: Vec<OverCall>,
     outputs: Outputs,
+    /// For each item, whether it is made from the edges of a window.
+    are_items_from_window: Vec<bool>,
     /// Where the clauses name each column of FROM.
     mentions: Vec<Mention>,
 }
@@ -104,12 +118,11 @@ impl BoundSelect {
         order: &[ast::OrderByExpr],
         scope: &Scope,
     ) -> SqlResult<Self> {
-        let mut binder = Binder::new(scope);
-        binder.losses = planner.losses;
+        let mut binder = Binder::new(scope, planner);
         binder.named_windows = &select.named_window;
 
         binder.allowed = Allowed::OverCalls;
-        let items = bind_select_list(&mut binder, planner.tokens, select)?;
+        let items = bind_select_list(&mut binder, planner, select)?;
         binder.aliases = items.clone();
         let sort_keys = bind_sort_keys(&mut binder, &items, order)?;
         let qualify = binder.bind_condition(select.qualify.as_ref())?;
@@ -121,6 +134,10 @@ impl BoundSelect {
         let group_by = bind_group_keys(&mut binder, &select.group_by, &items)?;
 
         Ok(Self {
+            are_items_from_window: items
+                .iter()
+                .map(|item| binder.is_from_window(&item.value.expr))
+                .collect(),
             group_by,
             aggregates: binder.calls.aggregates,
             having,
@@ -153,9 +170,10 @@ impl BoundSelect {
     /// Plans WHERE and GROUP BY, and rewrites the later clauses over the groups.
     fn plan_grouping(&mut self, from: FromClause) -> SqlResult<Relation> {
         let scope = from.rows.scope().clone();
-        let keys = take(&mut self.group_by);
+        let mut keys = take(&mut self.group_by);
         let calls = take(&mut self.aggregates);
-        let grouped = group(from.rows, from.filter, keys, calls)?;
+        let rows = assign_buckets(from.rows, &mut keys, self.exprs_after_grouping());
+        let grouped = group(rows, from.filter, keys, calls)?;
         match grouped.rewrite_all(self.exprs_after_grouping()) {
             Ok(()) => Ok(grouped.relation),
             Err(column) => Err(self.not_grouped(&scope, column)),
@@ -172,7 +190,7 @@ impl BoundSelect {
             .column_at(position)
             .expect("only named columns are bound");
         let name = &column.name;
-        let hint = format!("add it to GROUP BY, or use an aggregate such as first({name})");
+        let hint = format!("add it to GROUP BY, or use an aggregate such as any_value({name})");
         let diagnostic =
             Diagnostic::new(format!("`{name}` is neither grouped nor aggregated")).hint(hint);
         match self
@@ -231,7 +249,9 @@ fn plan_distinct(
     order: &[ast::OrderByExpr],
 ) -> SqlResult<Relation> {
     let keys = outputs.items.iter().map(|item| item.value.expr.clone());
-    let grouped = group(FromItem::Ready(relation), None, keys.collect(), Vec::new())?;
+    let mut keys: Vec<Expr> = keys.collect();
+    let rows = assign_buckets(FromItem::Ready(relation), &mut keys, outputs.exprs_mut());
+    let grouped = group(rows, None, keys, Vec::new())?;
     // Each item is a key, so only a key of ORDER BY can fail.
     if grouped.rewrite_all(outputs.exprs_mut()).is_err() {
         return Err(

@@ -45,9 +45,12 @@ fn time_span(relation: &Relation) -> Option<TimeSpan> {
         let start = Expr::Column(ROWTIME).plus(-below_rowtime_ns);
         return Some(TimeSpan { start, end });
     }
-    // A session's start doesn't follow from its rowtime, so it must be among the columns.
+    // The start of a session or a bucket doesn't follow from its rowtime, so it must be among the columns.
     for column in &relation.scope.columns {
-        if column.role == TimeRole::Edge(WindowEdge::Start) {
+        if matches!(
+            column.role,
+            TimeRole::Edge(WindowEdge::Start) | TimeRole::BucketStart
+        ) {
             let start = Expr::Column(column.position);
             return Some(TimeSpan { start, end });
         }

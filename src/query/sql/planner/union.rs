@@ -1,16 +1,19 @@
-//! Plans UNION ALL.
+//! Plans UNION ALL, and the DISTINCT that UNION adds to it.
 //!
 //! Branches that only filter and project the input merge in the input's order. Branches that wait
 //! for the watermark merge in order of their rowtimes. Any other mixture comes out at the end of the
 //! input, branch by branch.
 
+use super::group::group;
+use super::window::FromItem;
+use crate::catalog::ValueSet;
 use crate::column::Type;
-use crate::query::plan::Plan;
+use crate::query::plan::{Expr, Plan};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::relation::{
     ProjectedColumn, ROWTIME, Relation, Scope, TimeRole, Timing, WindowKind,
 };
-use crate::query::sql::types::{Typed, common_type};
+use crate::query::sql::types::{Typed, common_type, common_values};
 
 /// What one column is in every branch.
 struct UnionColumn {
@@ -19,6 +22,8 @@ struct UnionColumn {
     /// `None` if it is a bare NULL in every branch.
     kind: Option<Type>,
     role: TimeRole,
+    values: ValueSet,
+    is_from_window: bool,
 }
 
 /// The rows of two or more branches.
@@ -38,6 +43,7 @@ pub fn union_all(mut branches: Vec<Relation>) -> SqlResult<Relation> {
     let lags_ns = branches.iter().map(|branch| branch.timing.lag_ns);
     let lag_ns = lags_ns.max().unwrap_or(0);
     let waits_for_end = branches[0].timing.waits_for_end;
+    let is_bucketed = branches.iter().all(|branch| branch.timing.is_bucketed);
     let columns = union_columns(&branches, window)?;
     let mut inputs = Vec::new();
     let mut scope = Scope::default();
@@ -74,6 +80,7 @@ pub fn union_all(mut branches: Vec<Relation>) -> SqlResult<Relation> {
         window,
         lag_ns,
         waits_for_end,
+        is_bucketed,
         ..Timing::ORDERED
     };
     Ok(Relation {
@@ -81,6 +88,36 @@ pub fn union_all(mut branches: Vec<Relation>) -> SqlResult<Relation> {
         scope,
         timing,
     })
+}
+
+/// Each row once. Rows that have the edge of a window come as it closes, and any others at the end of the input.
+pub fn distinct_rows(relation: Relation) -> SqlResult<Relation> {
+    let scope = relation.scope.clone();
+    let mut exprs: Vec<Expr> = scope
+        .columns
+        .iter()
+        .map(|column| column.typed().expr)
+        .collect();
+    let grouped = group(FromItem::Ready(relation), None, exprs.clone(), Vec::new())?;
+    if grouped.rewrite_all(&mut exprs).is_err() {
+        unreachable!("each column is a key");
+    }
+    let mut columns = Vec::new();
+    for (column, expr) in scope.columns.iter().zip(exprs) {
+        let role = grouped.relation.scope.role(&expr);
+        columns.push(ProjectedColumn {
+            is_from_window: column.is_from_window,
+            ..ProjectedColumn::new(
+                &column.name,
+                Typed {
+                    expr,
+                    ..column.typed()
+                },
+                role,
+            )
+        });
+    }
+    Ok(grouped.relation.project(columns))
 }
 
 fn check_widths(branches: &[Relation]) -> SqlResult<()> {
@@ -120,6 +157,8 @@ fn union_columns(branches: &[Relation], window: Option<WindowKind>) -> SqlResult
         columns.push(UnionColumn {
             name: first.name.clone(),
             kind: common_type(&values)?,
+            values: common_values(&values),
+            is_from_window: first.is_from_window,
             role: if keeps_role {
                 first.role
             } else {
@@ -140,6 +179,8 @@ fn convert_branch(branch: Relation, columns: &[UnionColumn]) -> SqlResult<Relati
             kind: wanted.kind,
             role: wanted.role,
             is_by_name: false,
+            values: wanted.values,
+            is_from_window: wanted.is_from_window,
             expr: own.typed().coerce(wanted.kind.unwrap_or(Type::Text))?,
         });
     }

@@ -6,21 +6,20 @@
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Spanned};
 use sqlparser::tokenizer::Span;
 
+use crate::column::time::MAX_SPAN_NS;
 use crate::column::{Type, Value};
 use crate::query::plan::{Expr, Function, Plan, WindowShape};
-use crate::query::sql::bind::Binder;
+use crate::query::sql::bind::{BindContext, Binder};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::names::unknown_name;
 use crate::query::sql::relation::{
     ProjectedColumn, ROWTIME, Relation, Scope, TimeRole, Timing, WindowEdge, WindowKind,
 };
 use crate::query::sql::syntax::{call_arguments, plain_arguments};
+use crate::query::sql::types::Typed;
 
 /// The most panes in a hopping window. Closing a window merges all of its panes.
-const MAX_PANES: i64 = 10_000;
-
-/// A span must be below this, about 146 years. It keeps sums of times and spans from overflowing.
-const SPAN_LIMIT_NS: i64 = 1 << 62;
+pub const MAX_PANES: i64 = 10_000;
 
 /// The columns that a window function appends, in their order.
 const EDGE_COLUMNS: [(&str, WindowEdge); 2] = [
@@ -76,8 +75,7 @@ impl FromItem {
             return Err(Diagnostic::new(message).hint(hint));
         };
         let width = relation.plan.width();
-        let is_tumbling = shape.slide_ns == shape.size_ns;
-        let start = if is_tumbling {
+        let start = if shape.is_one_pane() {
             Expr::apply(Function::Align(shape.size_ns), [Expr::Column(ROWTIME)])
         } else {
             relation.plan = Plan::Windows {
@@ -109,15 +107,23 @@ pub struct WindowCall<'a> {
 }
 
 impl<'a> WindowCall<'a> {
-    pub fn new(function: &'a ast::Ident, arguments: &'a [FunctionArg]) -> SqlResult<Self> {
+    pub fn new(
+        function: &'a ast::Ident,
+        arguments: &'a [FunctionArg],
+        context: &dyn BindContext,
+    ) -> SqlResult<Self> {
         let (arguments, fill) = split_fill(arguments)?;
         // Arguments of a wrong form count as none, which no window function takes.
         let arguments = plain_arguments(arguments).unwrap_or_default();
         let window = match (function.value.to_lowercase().as_str(), &arguments[..]) {
-            ("tumble", [_, _, size]) => WindowKind::Fixed(bind_shape(size, size)?),
-            ("hop", [_, _, slide, size]) => WindowKind::Fixed(bind_shape(slide, size)?),
+            ("tumble", [_, _, size, offset @ ..]) if offset.len() <= 1 => {
+                WindowKind::Fixed(bind_shape(size, size, offset.first().copied(), context)?)
+            }
+            ("hop", [_, _, slide, size, offset @ ..]) if offset.len() <= 1 => {
+                WindowKind::Fixed(bind_shape(slide, size, offset.first().copied(), context)?)
+            }
             ("session", [_, _, gap]) => WindowKind::Session {
-                gap_ns: bind_span_ns(gap)?,
+                gap_ns: bind_span_ns(gap, context)?,
             },
             ("tumble" | "hop" | "session", _) => return Err(wrong_arguments(function)),
             (other, _) => {
@@ -146,9 +152,9 @@ impl<'a> WindowCall<'a> {
     }
 
     /// Puts the windows over `input`, which is the planned form of [`Self::input`].
-    pub fn apply(&self, input: Relation) -> SqlResult<FromItem> {
+    pub fn apply(&self, input: Relation, context: &dyn BindContext) -> SqlResult<FromItem> {
         let time_syntax = self.time_column()?;
-        let time = Binder::new(&input.scope).bind_as(time_syntax, Type::Time)?;
+        let time = Binder::new(&input.scope, context).bind_as(time_syntax, Type::Time)?;
         let role = input.scope.role(&time);
         let (&Expr::Column(time_position), Some(time_lag_ns)) =
             (&time, input.timing.column_lag_ns(role))
@@ -214,6 +220,7 @@ impl<'a> WindowCall<'a> {
             && let Some(WindowKind::Fixed(inner)) = input.window
             && let WindowKind::Fixed(outer) = self.window
             && outer.pane_ns() % inner.slide_ns == 0
+            && inner.offset_ns == 0
         {
             return inner.slide_ns - 1;
         }
@@ -241,21 +248,20 @@ impl<'a> WindowCall<'a> {
             };
             columns.push(ProjectedColumn {
                 table: column.table.clone(),
-                name: column.name.clone(),
-                kind: column.kind,
-                role,
                 is_by_name: column.is_by_name,
-                expr: Expr::Column(column.position),
+                is_from_window: column.is_from_window,
+                ..ProjectedColumn::new(&column.name, column.typed(), role)
             });
         }
         for (name, edge) in EDGE_COLUMNS {
             columns.push(ProjectedColumn {
                 table: input.columns[0].table.clone(),
-                name: name.into(),
-                kind: Some(Type::Time),
-                role: TimeRole::Edge(edge),
-                is_by_name: false,
-                expr: Expr::NULL,
+                is_from_window: true,
+                ..ProjectedColumn::new(
+                    name,
+                    Typed::new(Expr::NULL, Type::Time),
+                    TimeRole::Edge(edge),
+                )
             });
         }
         columns
@@ -282,16 +288,16 @@ fn split_fill(arguments: &[FunctionArg]) -> SqlResult<(&[FunctionArg], Option<Sp
 
 fn wrong_arguments(function: &ast::Ident) -> Diagnostic {
     let hint = "write TUMBLE(tcp, ts, size), HOP(tcp, ts, slide, size) or SESSION(tcp, ts, gap), \
-                with spans such as INTERVAL '10' SECOND; the first two can end with fill => true";
+                with spans such as INTERVAL '10' SECOND; the first two can end with an offset, and with fill => true";
     Diagnostic::new(format!("{function} doesn't take these arguments"))
         .at(function.span)
         .hint(hint)
 }
 
 /// The constant that gives a size, a slide or a gap.
-fn bind_span_ns(expr: &ast::Expr) -> SqlResult<i64> {
-    match Binder::new(&Scope::default()).bind_as(expr, Type::Interval)? {
-        Expr::Literal(Value::Word(span_ns @ 1..SPAN_LIMIT_NS)) => Ok(span_ns),
+fn bind_span_ns(expr: &ast::Expr, context: &dyn BindContext) -> SqlResult<i64> {
+    match Binder::new(&Scope::default(), context).bind_as(expr, Type::Interval)? {
+        Expr::Literal(Value::Word(span_ns @ 1..MAX_SPAN_NS)) => Ok(span_ns),
         _ => Err(
             Diagnostic::new("a window's span must be above zero and below a century")
                 .at(expr.span())
@@ -300,17 +306,33 @@ fn bind_span_ns(expr: &ast::Expr) -> SqlResult<i64> {
     }
 }
 
-fn bind_shape(slide: &ast::Expr, size: &ast::Expr) -> SqlResult<WindowShape> {
-    let shape = WindowShape {
-        slide_ns: bind_span_ns(slide)?,
-        size_ns: bind_span_ns(size)?,
+fn bind_shape(
+    slide: &ast::Expr,
+    size: &ast::Expr,
+    offset: Option<&ast::Expr>,
+    context: &dyn BindContext,
+) -> SqlResult<WindowShape> {
+    let mut shape = WindowShape {
+        slide_ns: bind_span_ns(slide, context)?,
+        size_ns: bind_span_ns(size, context)?,
+        offset_ns: 0,
     };
+    if let Some(offset) = offset {
+        let Expr::Literal(Value::Word(offset_ns)) =
+            Binder::new(&Scope::default(), context).bind_as(offset, Type::Interval)?
+        else {
+            return Err(Diagnostic::new("a window's offset must be a constant")
+                .at(offset.span())
+                .hint("write INTERVAL '-2' HOUR"));
+        };
+        shape.offset_ns = offset_ns.rem_euclid(shape.slide_ns);
+    }
     let panes = shape.size_ns / shape.pane_ns();
     if panes > MAX_PANES {
         let message = format!("each window would have {panes} panes, and the limit is {MAX_PANES}");
         return Err(Diagnostic::new(message)
             .at(slide.span())
-            .hint("use a longer slide that divides the size"));
+            .hint("a pane divides the size, the slide and the offset, so choose rounder ones"));
     }
     Ok(shape)
 }

@@ -10,9 +10,11 @@ mod timing;
 pub use scope::{Scope, ScopeColumn};
 pub use timing::{Presence, TimeRole, Timing, WindowEdge, WindowKind};
 
+use crate::catalog::ValueSet;
 use crate::column::Type;
 use crate::column::time::END;
 use crate::query::plan::{Expr, Plan};
+use crate::query::sql::types::Typed;
 
 /// The row's number in the input. It is NULL after an aggregate or a join.
 pub const ROW_NUMBER: usize = 0;
@@ -38,10 +40,28 @@ pub struct ProjectedColumn {
     /// `None` for a column of bare NULLs.
     pub kind: Option<Type>,
     pub role: TimeRole,
-    /// As in [`ScopeColumn`].
+    /// These three are as in [`ScopeColumn`].
     pub is_by_name: bool,
+    pub values: ValueSet,
+    pub is_from_window: bool,
     /// Its value, over the columns of the plan that is projected.
     pub expr: Expr,
+}
+
+impl ProjectedColumn {
+    /// A column that `*` gives, with no qualifier and no part in any window.
+    pub fn new(name: &str, value: Typed, role: TimeRole) -> Self {
+        Self {
+            table: None,
+            name: name.into(),
+            kind: value.kind,
+            role,
+            is_by_name: false,
+            values: value.values,
+            is_from_window: false,
+            expr: value.expr,
+        }
+    }
 }
 
 impl Relation {
@@ -106,6 +126,8 @@ impl Relation {
                 position: exprs.len(),
                 is_merged: false,
                 is_by_name: column.is_by_name,
+                values: column.values,
+                is_from_window: column.is_from_window,
             });
             exprs.push(column.expr);
         }

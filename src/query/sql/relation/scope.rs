@@ -4,12 +4,21 @@ use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Span;
 
 use super::timing::TimeRole;
+use crate::catalog::ValueSet;
 use crate::column::Type;
 use crate::query::plan::{Expr, Function};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::names::unknown_name;
-use crate::query::sql::synonyms::is_field_prefix;
+use crate::query::sql::synonyms::{filter_hint, is_field_prefix};
 use crate::query::sql::types::Typed;
+
+/// The names that mean either end in a comparison, and the columns that the ends may have.
+const EITHER_END: [(&str, [&str; 2]); 4] = [
+    ("port", ["src_port", "dst_port"]),
+    ("port", ["client_port", "server_port"]),
+    ("host", ["src", "dst"]),
+    ("host", ["client", "server"]),
+];
 
 /// What SQL knows of one column of a plan.
 #[derive(Clone, Debug)]
@@ -26,6 +35,9 @@ pub struct ScopeColumn {
     pub is_merged: bool,
     /// `*` leaves it out, and any other column or alias of its name wins over it.
     pub is_by_name: bool,
+    pub values: ValueSet,
+    /// Whether it is `window_start` or `window_end`, or is computed from them.
+    pub is_from_window: bool,
 }
 
 impl ScopeColumn {
@@ -38,6 +50,8 @@ impl ScopeColumn {
             position,
             is_merged: false,
             is_by_name: false,
+            values: ValueSet::Any,
+            is_from_window: false,
         }
     }
 
@@ -46,6 +60,8 @@ impl ScopeColumn {
         Typed {
             expr: Expr::Column(self.position),
             kind: self.kind,
+            values: self.values,
+            ..Typed::NULL
         }
     }
 
@@ -80,7 +96,9 @@ impl Scope {
         let are_all_by_name = named.clone().all(|column| column.is_by_name);
         let mut found = named.filter(|column| are_all_by_name || !column.is_by_name);
         let Some(column) = found.next() else {
-            return Err(self.unknown_column(parts).at(span));
+            let mut diagnostic = self.unknown_column(parts).at(span);
+            diagnostic.missing_column = parts.to_vec();
+            return Err(diagnostic);
         };
         if found.next().is_some() {
             let table = column.table.as_deref().unwrap_or("alias");
@@ -91,6 +109,20 @@ impl Scope {
             );
         }
         Ok(column)
+    }
+
+    /// The columns of the two ends, if `parts` is `port` or `host` and the rows have two.
+    pub fn ends(&self, parts: &[Ident]) -> Option<[Vec<Ident>; 2]> {
+        let (name, qualifiers) = parts.split_last()?;
+        let mut pairs = EITHER_END
+            .iter()
+            .filter(|(either, _)| name.value.eq_ignore_ascii_case(either));
+        pairs.find_map(|(_, ends)| {
+            let ends = ends.map(|end| [qualifiers, &[Ident::with_span(name.span, end)]].concat());
+            ends.iter()
+                .all(|end| self.find(end).is_ok())
+                .then_some(ends)
+        })
     }
 
     /// The diagnostic for a name that means no column, with a hint for the likeliest mistake.
@@ -107,12 +139,23 @@ impl Scope {
                 "windows come from the FROM clause: TUMBLE(packets, ts, INTERVAL '1' SECOND)",
             );
         }
+        if let Some([one, other]) = self.ends(parts) {
+            let [one, other] = [&one, &other].map(|end| &end[qualifiers.len()].value);
+            return missing.hint(format!(
+                "{name} means either end, and only in a comparison; here, write {one} or {other}"
+            ));
+        }
         if qualifiers.is_empty() && last.quote_style == Some('"') {
             return missing.hint(format!("text and addresses go in single quotes: '{name}'"));
         }
 
         let part_names: Vec<&str> = parts.iter().map(|part| part.value.as_str()).collect();
         let dotted_name = part_names.join(".");
+        if let Some(hint) = filter_hint(&dotted_name.to_lowercase(), |needed| {
+            self.has_column(needed)
+        }) {
+            return Diagnostic::new(format!("there is no column `{dotted_name}`")).hint(hint);
+        }
         let mut table_columns = Vec::new();
         for column in &self.columns {
             if !qualifiers.is_empty() && column.matches_qualifier(qualifiers.last()) {
@@ -127,6 +170,13 @@ impl Scope {
         } else {
             unknown_name("column", name, table_columns)
         }
+    }
+
+    /// Whether any column has this name.
+    pub fn has_column(&self, name: &str) -> bool {
+        self.columns
+            .iter()
+            .any(|column| column.name.eq_ignore_ascii_case(name))
     }
 
     /// The column at a position of the plan, unless it has no name.

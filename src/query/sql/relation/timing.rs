@@ -36,6 +36,8 @@ pub enum TimeRole {
     Edge(WindowEdge),
     /// An edge of the row's window, or NULL where an outer join found no match.
     NullableEdge(WindowEdge, Presence),
+    /// The start of a bucket of a calendar, whose last nanosecond is the rowtime. Such buckets differ in length.
+    BucketStart,
 }
 
 impl TimeRole {
@@ -111,6 +113,8 @@ pub struct Timing {
     pub has_late_rows: bool,
     /// No row comes before the input ends.
     pub waits_for_end: bool,
+    /// The rows are grouped by a bucket of time. They come as those of windows do, but the query named no window.
+    pub is_bucketed: bool,
 }
 
 impl Timing {
@@ -121,6 +125,7 @@ impl Timing {
         is_ordered: true,
         has_late_rows: false,
         waits_for_end: false,
+        is_bucketed: false,
     };
 
     /// The output of an operator that waits for the end of the input.
@@ -139,6 +144,15 @@ impl Timing {
         }
     }
 
+    /// Whether a column of this role has one value for each rowtime, and rises with it.
+    pub fn follows_rowtime(self, role: TimeRole) -> bool {
+        match role {
+            TimeRole::Edge(edge) => self.edge_below_rowtime_ns(edge).is_some(),
+            TimeRole::BucketStart => true,
+            _ => false,
+        }
+    }
+
     /// How far behind the watermark a column of this role can be, or `None` if there is no bound.
     pub fn column_lag_ns(self, role: TimeRole) -> Option<i64> {
         let below_rowtime_ns = match role {
@@ -150,7 +164,7 @@ impl Timing {
             TimeRole::Edge(edge) => self.edge_below_rowtime_ns(edge)?,
             // Rows that were put in order have waited for their rowtime.
             TimeRole::Prompt => return (!self.is_ordered).then_some(0),
-            TimeRole::Plain | TimeRole::NullableEdge(..) => return None,
+            TimeRole::Plain | TimeRole::NullableEdge(..) | TimeRole::BucketStart => return None,
         };
         Some(self.lag_ns.saturating_add(below_rowtime_ns).max(0))
     }

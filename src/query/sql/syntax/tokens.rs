@@ -1,26 +1,22 @@
-//! Text to tokens, adjusted for what the parser's generic dialect lacks.
+//! Text to tokens.
 //!
 //! The tokens outlive parsing, because the syntax tree keeps neither the places of most keywords
 //! nor an expression as it was typed.
 
-use sqlparser::dialect::GenericDialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
-use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
+use super::dialect::TokenDialect;
+use super::repairs::{self, is_keyword};
+use crate::query::sql::diagnostic::{Diagnostic, SqlResult, byte_offset};
 
 /// The most names and operators in a script, which bounds the depth of its syntax tree. Literals
 /// and commas don't count, so a long IN list is fine.
 const MAX_WORDS: usize = 10_000;
 
-/// As custom operators these bind alike and from the left, as in PostgreSQL. The generic dialect
-/// would read `x >> 4 & 1` as `x >> (4 & 1)`.
-const BIT_OPERATORS: [&str; 6] = ["&", "|", "^", "#", "<<", ">>"];
-
 /// The tokens of a script, less white space and comments.
-pub struct Tokens<'a> {
-    text: &'a str,
-    /// The text again, indexed as a [`Location`] is: by line, and then by character.
+pub struct Tokens {
+    /// The text, indexed as a [`Location`] is: by line, and then by character.
     lines: Vec<Vec<char>>,
     /// In the order of the text.
     list: Vec<TokenWithSpan>,
@@ -50,9 +46,9 @@ impl SourceText {
     }
 }
 
-impl<'a> Tokens<'a> {
-    pub fn new(text: &'a str) -> SqlResult<Self> {
-        let raw = Tokenizer::new(&GenericDialect, text)
+impl Tokens {
+    pub fn new(text: &str) -> SqlResult<Self> {
+        let raw = Tokenizer::new(&TokenDialect, text)
             .tokenize_with_location()
             .map_err(|error| {
                 Diagnostic::new(error.message).at(Span::new(error.location, error.location))
@@ -61,13 +57,13 @@ impl<'a> Tokens<'a> {
             .split_inclusive('\n')
             .map(|line| line.chars().collect());
         let mut tokens = Self {
-            text,
             lines: lines.collect(),
             list: Vec::new(),
         };
         for token in raw {
             if !matches!(token.token, Token::Whitespace(_)) {
-                tokens.push(token);
+                let typed = tokens.text_of(token.span);
+                repairs::push(&mut tokens.list, token, typed);
             }
         }
         let mut words = tokens
@@ -83,43 +79,44 @@ impl<'a> Tokens<'a> {
         Ok(tokens)
     }
 
-    pub fn text(&self) -> &str {
-        self.text
-    }
-
     pub fn list(&self) -> &[TokenWithSpan] {
         &self.list
     }
 
-    /// Appends a token, in the form that the parser needs.
-    fn push(&mut self, mut token: TokenWithSpan) {
-        // Flink writes `TUMBLE(TABLE stream, …)`, which means the same without TABLE.
-        if let [.., function, parenthesis] = &self.list[..]
-            && is_keyword(&function.token, &["tumble", "hop", "session"])
-            && parenthesis.token == Token::LParen
-            && is_keyword(&token.token, &["table"])
-        {
-            return;
+    /// A warning for each `^` that stands beside a decimal number, where most people mean a power.
+    pub fn caret_warnings(&self) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        for [left, operator, right] in self.list.array_windows() {
+            let numbers = [left, right]
+                .into_iter()
+                .filter_map(|side| match &side.token {
+                    Token::Number(digits, _) => Some(digits),
+                    _ => None,
+                });
+            let are_decimal: Vec<bool> = numbers
+                .map(|digits| !digits.contains(['x', 'X', 'b', 'B']))
+                .collect();
+            if matches!(&operator.token, Token::CustomBinaryOperator(symbol) if symbol == "^")
+                && !are_decimal.is_empty()
+                && !are_decimal.contains(&false)
+            {
+                let hint = "for a power, write power(10, 6) or 1e6; for exclusive or with no warning, write #";
+                warnings.push(
+                    Diagnostic::new("^ is exclusive or, and not a power")
+                        .at(operator.span)
+                        .hint(hint),
+                );
+            }
         }
-        // The tokenizer splits the subnet operators `<<=` and `>>=` in two.
-        if token.token == Token::Eq
-            && let Some(previous) = self.list.last_mut()
-            && previous.span.end == token.span.start
-            && let Token::CustomBinaryOperator(operator) = &mut previous.token
-            && (operator == "<<" || operator == ">>")
-        {
-            operator.push('=');
-            previous.span.end = token.span.end;
-            return;
-        }
-        let typed = self.text_of(token.span);
-        if BIT_OPERATORS.contains(&typed.as_str()) {
-            token.token = Token::CustomBinaryOperator(typed);
-        } else if matches!(token.token, Token::HexStringLiteral(_)) && typed.starts_with('0') {
-            // `0x1f` is a number, and only `X'1f'` is a string of bytes.
-            token.token = Token::Number(typed, false);
-        }
-        self.list.push(token);
+        warnings
+    }
+
+    /// Whether AS stands just before this place.
+    pub fn follows_as(&self, place: Location) -> bool {
+        let earlier = self.list.partition_point(|token| token.span.start < place);
+        self.list[..earlier]
+            .last()
+            .is_some_and(|token| is_keyword(&token.token, &["as"]))
     }
 
     /// The text of a token, as far as the end of its first line.
@@ -185,21 +182,23 @@ impl<'a> Tokens<'a> {
     }
 }
 
-/// Whether the token is one of these words, unquoted and in any letter case.
-fn is_keyword(token: &Token, keywords: &[&str]) -> bool {
-    let Token::Word(word) = token else {
-        return false;
-    };
-    word.quote_style.is_none()
-        && keywords
-            .iter()
-            .any(|keyword| word.value.eq_ignore_ascii_case(keyword))
-}
-
 /// Whether the token counts towards [`MAX_WORDS`].
 fn counts_as_word(token: &Token) -> bool {
     !matches!(
         token,
         Token::Comma | Token::Number(..) | Token::SingleQuotedString(_)
     )
+}
+
+/// The offset of each semicolon that ends a statement. There is none if a quote or a comment is left open.
+pub fn statement_ends(text: &str) -> Vec<usize> {
+    let tokens = Tokenizer::new(&TokenDialect, text)
+        .tokenize_with_location()
+        .unwrap_or_default();
+    let semicolons = tokens
+        .iter()
+        .filter(|token| token.token == Token::SemiColon);
+    semicolons
+        .map(|token| byte_offset(text, token.span.start))
+        .collect()
 }

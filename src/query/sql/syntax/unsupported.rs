@@ -14,7 +14,7 @@ use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 
 /// The clauses of one node of the syntax tree.
 struct Clauses<'a> {
-    tokens: &'a Tokens<'a>,
+    tokens: &'a Tokens,
     /// Where to start looking for a clause's keyword.
     start: Location,
 }
@@ -32,7 +32,7 @@ impl Clauses<'_> {
     }
 }
 
-pub fn check_view(tokens: &Tokens<'_>, start: Location, view: &CreateView) -> SqlResult<()> {
+pub fn check_view(tokens: &Tokens, start: Location, view: &CreateView) -> SqlResult<()> {
     let CreateView {
         columns,
         options,
@@ -73,7 +73,7 @@ pub fn check_view(tokens: &Tokens<'_>, start: Location, view: &CreateView) -> Sq
 }
 
 /// Checks what surrounds a query's body, apart from the items of WITH and the LIMIT clause.
-pub fn check_query(tokens: &Tokens<'_>, start: Location, query: &ast::Query) -> SqlResult<()> {
+pub fn check_query(tokens: &Tokens, start: Location, query: &ast::Query) -> SqlResult<()> {
     let ast::Query {
         with,
         order_by,
@@ -102,7 +102,7 @@ pub fn check_query(tokens: &Tokens<'_>, start: Location, query: &ast::Query) -> 
     clauses.refuse_if(interpolates, "INTERPOLATE")
 }
 
-pub fn check_with_item(tokens: &Tokens<'_>, start: Location, item: &ast::Cte) -> SqlResult<()> {
+pub fn check_with_item(tokens: &Tokens, start: Location, item: &ast::Cte) -> SqlResult<()> {
     let ast::Cte {
         from,
         materialized,
@@ -115,7 +115,7 @@ pub fn check_with_item(tokens: &Tokens<'_>, start: Location, item: &ast::Cte) ->
     clauses.refuse_if(from.is_some(), "FROM after a WITH query")
 }
 
-pub fn check_limit(tokens: &Tokens<'_>, start: Location, limit: &LimitClause) -> SqlResult<()> {
+pub fn check_limit(tokens: &Tokens, start: Location, limit: &LimitClause) -> SqlResult<()> {
     let LimitClause::LimitOffset {
         limit_by,
         limit: _,
@@ -127,7 +127,7 @@ pub fn check_limit(tokens: &Tokens<'_>, start: Location, limit: &LimitClause) ->
     Clauses { tokens, start }.refuse_if(!limit_by.is_empty(), "LIMIT BY")
 }
 
-pub fn check_select(tokens: &Tokens<'_>, select: &ast::Select) -> SqlResult<()> {
+pub fn check_select(tokens: &Tokens, select: &ast::Select) -> SqlResult<()> {
     let ast::Select {
         select_token,
         optimizer_hints,
@@ -173,7 +173,7 @@ pub fn check_select(tokens: &Tokens<'_>, select: &ast::Select) -> SqlResult<()> 
 }
 
 /// Checks what follows a name in FROM. The planner matches the other kinds of item in full.
-pub fn check_from_item(tokens: &Tokens<'_>, item: &TableFactor) -> SqlResult<()> {
+pub fn check_from_item(tokens: &Tokens, item: &TableFactor) -> SqlResult<()> {
     let TableFactor::Table {
         name,
         args,

@@ -119,7 +119,11 @@ impl JoinInputs {
             .take_while(|column| column.position >= width)
             .count();
         let mut both = unify(vec![left.typed(), right.typed()])?;
-        let merged = ScopeColumn::new(&left.name, Some(both.kind), TimeRole::Plain, width + index);
+        let merged = ScopeColumn {
+            values: both.values,
+            is_from_window: left.is_from_window || right.is_from_window,
+            ..ScopeColumn::new(&left.name, Some(both.kind), TimeRole::Plain, width + index)
+        };
         columns.insert(merged_so_far, merged);
 
         // The value comes from a side that the row is sure to have.

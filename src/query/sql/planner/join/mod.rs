@@ -11,12 +11,12 @@ mod interval;
 mod side;
 mod window;
 
-use sqlparser::ast::{self, JoinConstraint};
+use sqlparser::ast::JoinConstraint;
 
 use self::inputs::{JoinInputs, JoinOutput};
 use crate::column::Type;
 use crate::query::plan::{Expr, JoinKind};
-use crate::query::sql::bind::Binder;
+use crate::query::sql::bind::{BindContext, Binder, Where};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::names::plain_name;
 use crate::query::sql::relation::{ROW_NUMBER, ROW_TIME, ROWTIME, Relation};
@@ -27,7 +27,8 @@ pub fn join(
     right: Relation,
     kind: JoinKind,
     constraint: &JoinConstraint,
-    filter: Option<&ast::Expr>,
+    filter: Where<'_>,
+    context: &dyn BindContext,
 ) -> SqlResult<Relation> {
     let mut inputs = JoinInputs::new(left, right, kind);
     let width = inputs.width();
@@ -35,7 +36,7 @@ pub fn join(
     let mut merged = Vec::new();
     match constraint {
         JoinConstraint::On(on) => {
-            let condition = Binder::new(&inputs.scope).bind_as(on, Type::Bool)?;
+            let condition = Binder::new(&inputs.scope, context).bind_as(on, Type::Bool)?;
             inputs.conditions = condition.conjuncts();
         }
         JoinConstraint::Using(names) => {
@@ -45,7 +46,7 @@ pub fn join(
         }
         _ => {}
     }
-    let filters = match Binder::new(&inputs.scope).bind_condition(filter)? {
+    let filters = match filter.bind(&inputs.scope, context)? {
         Some(filter) => filter.conjuncts(),
         None => Vec::new(),
     };
@@ -85,7 +86,9 @@ fn plan_operator(mut inputs: JoinInputs) -> SqlResult<JoinOutput> {
     if let Some(range) = interval::take_time_range(&mut inputs) {
         return interval::plan(inputs, range);
     }
-    if inputs.sides.left.timing.waits_for_end || inputs.sides.right.timing.waits_for_end {
+    // A grouping by buckets could as well have waited for the end, as any other with no window does.
+    let may_wait = |side: &Relation| side.timing.waits_for_end || side.timing.is_bucketed;
+    if may_wait(&inputs.sides.left) || may_wait(&inputs.sides.right) {
         // The whole input is then one window.
         inputs.sides = inputs.sides.map(Relation::with_last_rowtime);
         inputs.scope.forget_roles();

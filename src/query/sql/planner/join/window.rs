@@ -52,6 +52,7 @@ pub fn plan(mut inputs: JoinInputs, shift_ns: i64) -> JoinOutput {
     let right = inputs.sides.right.timing;
     let mut timing = Timing {
         window: left.window,
+        is_bucketed: left.is_bucketed,
         ..Timing::ORDERED
     };
     let operator_lag_ns = if left.waits_for_end || right.waits_for_end {

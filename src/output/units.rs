@@ -1,4 +1,6 @@
-//! Numbers as people read them: to three digits, with a unit.
+//! Numbers as people read them: to three digits, with a unit. Also text of a given width.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::control::qos::{Figure, Unit};
 
@@ -48,6 +50,48 @@ pub fn time(ns: f64) -> String {
 /// A number, such as `1.5M`.
 pub fn count(value: f64) -> String {
     scaled(value, &["", "k", "M", "G", "T"])
+}
+
+/// A size, such as `1.5 MB`.
+pub fn bytes(value: f64) -> String {
+    scaled(value, &[" B", " kB", " MB", " GB", " TB"])
+}
+
+/// Bits for each second, such as `12 Mbit/s`.
+pub fn bit_rate(value: f64) -> String {
+    scaled(
+        value,
+        &[" bit/s", " kbit/s", " Mbit/s", " Gbit/s", " Tbit/s"],
+    )
+}
+
+/// A span of any length, such as `12.3 s` or `2 h 5 min`.
+pub fn long_time(ns: f64) -> String {
+    let seconds = (ns / 1e9).round() as u64;
+    match seconds {
+        0..120 => time(ns),
+        120..3_600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        3_600..172_800 => format!("{} h {} min", seconds / 3_600, seconds / 60 % 60),
+        _ => format!("{} days", three_digits(seconds as f64 / 86_400.0)),
+    }
+}
+
+/// The text, cut to a width in terminal cells. `…` marks a cut.
+pub fn cut_to(text: &str, max_width: usize) -> String {
+    if text.width() <= max_width {
+        return text.into();
+    }
+    let mut width = 1;
+    let fits = |c: &char| {
+        width += c.width().unwrap_or(0);
+        width <= max_width
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// The text, with spaces after it up to a width in terminal cells.
+pub fn padded_to(text: &str, width: usize) -> String {
+    format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
 
 /// A number for each second, such as `1.5M/s`.

@@ -1,0 +1,40 @@
+//! What a binder needs of the planner that calls it.
+
+use sqlparser::ast;
+
+use super::estimate::Losses;
+use crate::column::zone::Zone;
+use crate::column::{Column, Type};
+use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
+
+/// The planner implements it. An expression can hold a query, and without it each module would import the other.
+pub trait BindContext {
+    /// The zone of typed times and of calendar functions.
+    fn zone(&self) -> &Zone;
+
+    fn losses(&self) -> Losses;
+
+    fn warn(&self, warning: Diagnostic);
+
+    /// Plans a subquery, and looks its answer up.
+    fn subquery(&self, query: &ast::Query, usage: SubqueryUse) -> SqlResult<BoundSubquery>;
+}
+
+/// How an expression reads the rows of a subquery.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SubqueryUse {
+    /// As one value.
+    Scalar,
+    /// As the list of an IN.
+    List,
+    Exists,
+}
+
+pub struct BoundSubquery {
+    /// Its number in its script, from 0.
+    pub number: usize,
+    /// The type of its column.
+    pub kind: Type,
+    /// Its values, once it has been run.
+    pub answer: Option<Column>,
+}
