@@ -7,6 +7,7 @@
 Each query is written once, with `{ours|theirs}` wherever the dialects differ.
 Every relation has the same columns, so that any operator can read any other:
 times t and e, integers a and b, a flag f, text s, an address h and a float x.
+Times are integers in DuckDB, and TIMESTAMPTZ only within a call. Each trace has one of several zones.
 Rows are compared as multisets; tests/random checks their order.
 """
 
@@ -30,6 +31,9 @@ LATENESS_MS = 300
 PACKETS = 120
 QUERIES_PER_TRACE = 200
 COLUMNS = "teabfshx"
+# Each trace starts just before the clocks change in Berlin or in New York, or before a month ends in Kolkata.
+ZONES = [("UTC", 1_700_000_000), ("Europe/Berlin", 1_711_846_790), ("America/New_York", 1_730_613_590),
+         ("Asia/Kolkata", 1_709_231_390)]  # fmt: skip
 # Their text sorts as they do.
 HOSTS = ["10.0.0.1", "10.0.0.2", "10.0.1.3", "2001:db8::1", "2001:db8::2"]
 TABLE = """
@@ -38,6 +42,9 @@ CREATE OR REPLACE TABLE packets (n BIGINT, late BOOLEAN, ts BIGINT, len BIGINT,
     tcp_flags BIGINT, syn BOOLEAN, ack BOOLEAN);
 CREATE OR REPLACE VIEW tcp AS FROM packets WHERE proto = 6;
 CREATE OR REPLACE VIEW udp AS FROM packets WHERE proto = 17;
+SET order_by_non_integer_literal = true;
+CREATE MACRO instant(ns) AS make_timestamptz(ns // 1000);
+CREATE MACRO nanoseconds(time) AS epoch_us(time) * 1000;
 """
 
 
@@ -64,9 +71,9 @@ def packet(rng):
     return frame, [len(frame), proto, ttl, src, dst, *ports, *flags]
 
 
-def trace(rng):
+def trace(rng, start_s):
     """A pcap file with ties, gaps and late packets, and the rows that it holds."""
-    clock, times = 1_700_000_000_000, []
+    clock, times = 1000 * start_s, []
     for _ in range(PACKETS):
         clock += rng.choice([0, 0, 50, 50, 100, 150] * 6 + [3000])
         times.append((clock - rng.choice([0] * 20 + [50, 100, 300, 350, 2000])) * MS)
@@ -85,7 +92,7 @@ def dialect(sql, side):
     count = 1
     while count:
         sql, count = re.subn(r"\{([^{}|]*)\|([^{}|]*)\}", rf"\{side + 1}", sql)
-    return sql.replace(" BITOR ", " | ")
+    return sql.replace(" BITOR ", " | ").replace(" CONCAT ", " || ")
 
 
 def either(ours, theirs):
@@ -117,8 +124,9 @@ class Relation:
 
 
 class Generator:
-    def __init__(self, rng):
+    def __init__(self, rng, zone):
         self.rng = rng
+        self.zone = zone
 
     def pick(self, *choices):
         choice = self.rng.choice(choices)
@@ -141,6 +149,9 @@ class Generator:
         form = form.replace("$?", "$" + self.pick(*"aaash"))
         form = form.replace("$=", self.pick("=", "<>", "<", "<=", ">", ">="))
         form = form.replace("$!", self.maybe("NOT "))
+        form = re.sub(r"\$t", lambda _: self.instant(tables), form)
+        form = re.sub(r"\$\[(.*?)\]", lambda match: self.pick(*match[1].split(";")), form)
+        form = form.replace("$z", f"'{self.zone}'")
         parts = {}
 
         def part(match):
@@ -149,6 +160,11 @@ class Generator:
             return parts[match[0]]
 
         return "(" + re.sub(r"\$([afsh])(\d?)", part, form) + ")"
+
+    def instant(self, tables):
+        """A row's time, moved by some days."""
+        time, ms = self.pick(*tables) + "t", self.pick(0, 0, 0, 1, 200, -45) * 86_400_000
+        return either(f"({time} + {span(ms)})", f"instant({time} + {span(ms)})")
 
     def where(self, clause="WHERE", tables=("",)):
         if self.rng.random() < 0.65:
@@ -187,18 +203,20 @@ class Generator:
         return self.pick(self.scan, lambda: self.project(self.scan()))
 
     def shape(self):
-        return self.pick(
+        slide, size = self.pick(
             (500, 500), (1000, 1000), (2000, 2000), (700, 700),
             (500, 1000), (400, 1000), (1000, 300),
         )  # fmt: skip
+        return slide, size, self.pick(0, 0, 0, 250, -1100)
 
     def windows(self, source, shape):
-        (slide, size), time = shape, self.pick(*source.clocks)
-        ours = f"HOP(({source.sql}), {time}, {span(slide)}, {span(size)})"
+        (slide, size, offset), time = shape, self.pick(*source.clocks)
+        last = f", {span(offset)}" if offset else ""
+        ours = f"HOP(({source.sql}), {time}, {span(slide)}, {span(size)}{last})"
         if slide == size:
-            ours = f"TUMBLE(({source.sql}), {time}, {span(size)})"
+            ours = f"TUMBLE(({source.sql}), {time}, {span(size)}{last})"
         theirs = (
-            f"(SELECT *, ({time} // {span(slide)} - k) * {span(slide)} AS window_start,"
+            f"(SELECT *, (({time} - {span(offset)}) // {span(slide)} - k) * {span(slide)} + {span(offset)} AS window_start,"
             f" window_start + {span(size)} AS window_end"
             f" FROM {source.on_time()}, range(3) r(k) WHERE {time} < window_end)"
         )
@@ -219,17 +237,36 @@ class Generator:
     def aggregate(self, kind, is_packets=False, over=""):
         value = "a" if kind == "x" else self.expr(kind, 1)
         distinct = self.pick("", "", "DISTINCT ")
-        names = {"a": ["sum", "count", "bit_or", "min", "max"], "x": ["avg", "stddev"]}
+        names = {"a": ["sum", "count", "bit_or", "min", "max"], "x": ["avg", "stddev", "median"]}
+        names["f"] = ["min", "max", "bool_and", "bool_or"]
         name = self.pick(*names.get(kind, ["min", "max"]))
+        if " PRECEDING AND" in over:
+            distinct = ""
         calls = [f"{name}({distinct}{value})"] * 4
-        if kind == "a":
+        if kind == "x":
+            share = self.pick(0, 0.1, 0.5, 0.99, 1)
+            calls.append(f"quantile_cont({distinct}a, {share})")
+            if not over:
+                calls.append(f"percentile_cont({share}) WITHIN GROUP (ORDER BY a{self.maybe(' DESC')})")
+        if kind == "s" and not over:
+            separator = self.pick("','", "''", "' - '")
+            calls.append(f"left(string_agg(DISTINCT s, {separator} ORDER BY s{self.maybe(' DESC')})#, 40)")
+            keys = self.order(self.rng.sample("abfh", 2)).replace("q.", "")
+            calls.append(f"left(string_agg({value}, {separator} ORDER BY {keys}, {value})#, 40)")
+        if is_packets and kind != "x" and not over:
+            order = either("", " ORDER BY t, n")
+            calls.append(f"any_value({value}{order})")
+            calls.append(f"arg_{self.pick('min', 'max')}({value}, {self.pick(*'absh')}{order})")
+        if kind == "a" and " PRECEDING AND" not in over:
             pair = either("b, s", "CASE WHEN b IS NOT NULL AND s IS NOT NULL THEN (b, s) END")
             calls += ["count(*)", f"count(DISTINCT {pair})"]
         if is_packets and kind != "x":
             order = either("", " ORDER BY t, n")
             calls += [f"first({value}{order})", f"last({value}{order})"]
         test = self.where()
-        call = self.pick(*calls) + (f" FILTER ({test})" if test else "") + over
+        clauses, call = (f" FILTER ({test})" if test else "") + over, self.pick(*calls)
+        # A call within another marks the place of its clauses.
+        call = call.replace(")#,", f"){clauses},") if ")#," in call else call + clauses
         return either(call, f"({call})::BIGINT") if kind == "a" else call
 
     def grouped(self, source, shape):
@@ -250,6 +287,45 @@ class Generator:
         sql = f"SELECT {listed(edges + items)} FROM {rows} q{where}"
         sql += f" GROUP BY {by}" if by else ""
         return replace(result, sql=sql + self.pick("", "", " HAVING count(*) > 1"))
+
+    def bucketed(self, source):
+        """Groups by a bucket of time, which as a window leaves late packets out."""
+        time = self.pick(*source.clocks)
+        unit = self.pick("second", "minute", "day", "week", "month")
+        width = self.pick("700 milliseconds", "7 minutes", "6 hours", "2 days", "5 months")
+        ours, theirs = self.pick(
+            (f"date_trunc('{unit}', q.{time})", f"date_trunc('{unit}', instant(q.{time}))"),
+            (f"time_bucket(INTERVAL '{width}', q.{time})", f"time_bucket(INTERVAL '{width}', instant(q.{time}), '{self.zone}')"),
+        )
+        bucket, keys = either(ours, f"nanoseconds({theirs})"), self.rng.sample("bfsh", self.pick(0, 1))
+        items = [
+            name if name in keys else self.aggregate(kind, source.is_packets)
+            for name, kind in zip("abfshx", "aafshx")
+        ]
+        by = ", ".join([bucket, *("q." + key for key in keys)])
+        sql = f"SELECT {listed([bucket, 'max(q.e)', *items])} FROM {source.on_time()} q{self.where()} GROUP BY {by}"
+        return Relation(sql, "")
+
+    def with_subquery(self, source):
+        inner = f"FROM ({self.timed(self.pick(0, 0, 1)).sql}) r"
+        column = self.pick(*"absh")
+        test = self.pick(
+            f"{column} {self.maybe('NOT ')}IN (SELECT {column} {inner}{self.where()})",
+            f"{column} {self.pick('=', '<', '>=')} (SELECT {self.pick('min', 'max')}({column}) {inner}{self.where()})",
+            f"{self.maybe('NOT ')}EXISTS (SELECT a {inner}{self.where()})",
+        )
+        sql = self.pick(
+            f"SELECT * FROM ({source.sql}) q WHERE {test}",
+            f"SELECT * EXCLUDE (f), {test} AS f FROM ({source.sql}) q",
+        )
+        return replace(source, sql=sql)
+
+    def leading(self, source):
+        """Orders by every column, so that ties can't matter."""
+        by = self.maybe("PARTITION BY b") + " ORDER BY " + self.order(self.rng.sample("teabfsh", 7))
+        lead = f"lead({self.expr('a', 1)}{self.pick('', ', 2', ', 3, -1')}) OVER ({by})"
+        items = listed(["t", "e", lead, "b", "f", f"first_value(s) OVER ({by})", "h", "CAST(b AS DOUBLE)"])
+        return Relation(f"SELECT {items} FROM ({source.sql}) q{self.where()}", "")
 
     def windowed(self, depth, shape):
         """A relation whose t and e are the edges of this shape's windows."""
@@ -295,6 +371,7 @@ class Generator:
                 lambda: self.interval_join(inner(), inner()),
                 lambda: self.running(inner()),
                 lambda: self.project(inner()),
+                lambda: self.with_subquery(inner()),
             )
             if relation.clocks:
                 break
@@ -329,7 +406,13 @@ class Generator:
 
     def union(self, *branches):
         columns = ", ".join(COLUMNS)
-        sql = " UNION ALL ".join(f"SELECT {columns} FROM ({b.sql}) q" for b in branches)
+        operator = self.pick(" UNION ALL ", " UNION ALL ", " UNION ")
+        if operator == " UNION ":
+            # Floats that differ in their last digits would be one row in one engine and two in the other.
+            columns = columns.replace("x", "CAST(a AS DOUBLE) AS x")
+        sql = operator.join(f"SELECT {columns} FROM ({b.sql}) q" for b in branches)
+        if operator == " UNION " and not branches[0].window:
+            return Relation(sql, "")
         return replace(branches[0], sql=sql, is_packets=False)
 
     def distinct(self, source):
@@ -381,7 +464,10 @@ class Generator:
             if source.is_packets:
                 exact = by + either("", ", n")
                 calls.append(self.aggregate(kind, over=f" OVER ({exact} ROWS UNBOUNDED PRECEDING)"))
+                moving = f" OVER ({exact} ROWS BETWEEN {self.pick(0, 1, 2, 7)} PRECEDING AND CURRENT ROW)"
+                calls += [self.aggregate(kind, over=moving)] * 2
                 if kind == "a":
+                    calls.append(f"first_value({self.expr('a', 1)}){self.pick(moving, f' OVER ({exact})')}")
                     rest = self.pick("", ", 2", ", 3, -1")
                     calls.append(f"lag({self.expr('a', 1)}{rest}) OVER ({exact})")
             return self.pick(*calls)
@@ -399,6 +485,7 @@ class Generator:
             lambda: self.windowed(min(depth, 2), self.shape()),
             lambda: self.grouped(self.timed(depth), None),
             lambda: self.union(self.timed(depth), self.timed(1)),
+            lambda: self.pick_of(self.bucketed, self.bucketed, self.leading)(self.timed(depth)),
             lambda: self.pick_of(self.distinct, self.top, self.over)(self.timed(depth)),
         )
         times = [either(f"epoch_ns({name})", name) for name in "te"]
@@ -406,10 +493,12 @@ class Generator:
 
 
 # $a stands for any integer expression, and each $a1 for the same one. $_ has the
-# form's own type, $? any one type, $= is a comparison and $! an optional NOT.
+# form's own type, $? any one type, $= is a comparison and $! an optional NOT. $t is a time, $z the
+# zone, and $[x;y] one of x and y.
 SHARED_FORMS = [
     "CASE WHEN $f THEN $_ ELSE $_ END",
     "CASE $a WHEN 1 THEN $_ WHEN $a THEN $_ END",
+    "if($f, $_, $_)",
     "coalesce($_, $_)",
     "nullif($_, $_)",
     "least($_, $_)",
@@ -422,6 +511,16 @@ FORMS = {
         "$a & $a", "$a BITOR $a", "{$a1 ^ $a2|xor($a1, $a2)}", "{$a1 # $a2|xor($a1, $a2)}",
         "$a >> 1", "length($s)", "CAST($f AS BIGINT)", "CAST(CAST($a AS TEXT) AS BIGINT)",
         "CAST(round(CAST($a AS DOUBLE) / 4) AS BIGINT)", "CAST(floor(CAST($a AS DOUBLE) / 2) AS BIGINT)",
+        "position($s IN $s)", "position('0' IN $s)",
+        "{get_byte(CAST($s1 AS BYTEA), 1)|CASE WHEN strlen($s1) > 1 THEN CAST('0x' CONCAT substring(hex($s1), 3, 2) AS BIGINT) END}",
+        "CAST(floor(power($a % 5, $[0;2;3])) AS BIGINT)", "CAST(floor(10 * exp($a % 5)) AS BIGINT)",
+        "CAST(floor(100 * $[log2;log10](abs($a % 900) + 1.5)) AS BIGINT)",
+        "extract($[year;quarter;month;week;day;dow;isodow;doy;hour;minute;second;millisecond] FROM $t)",
+        "extract($[day;hour;minute] FROM $t AT TIME ZONE '$[Asia/Kathmandu;America/St_Johns]')",
+        "CAST(floor(epoch($t)) AS BIGINT) % 100000",
+        "CAST(epoch(date_trunc('$[minute;day;week;month;quarter;year]', $t)) AS BIGINT) % 99991",
+        "CAST(epoch(time_bucket(INTERVAL '$[7 minutes;5 hours;3 days;2 months]', $t{|, $z})) AS BIGINT) % 99991",
+        "CAST(epoch(time_bucket(INTERVAL '7 minutes', $t, $[TIMESTAMPTZ '2001-02-03 04:05:06Z';TIMESTAMPTZ '2030-01-01 00:00:01Z'])) AS BIGINT) % 99991",
     ],
     "f": [
         "$? $= $?", "$? $= $?", "$a $= 2", "$f AND $f", "$f OR $f", "NOT $f",
@@ -429,10 +528,21 @@ FORMS = {
         "$a $!IN (1, 2, 80)", "$a $!IN (3, NULL)", "$? $!IN ($?, $?)", "$? $!BETWEEN $? AND $?",
         "$s $!LIKE '1%'", "$s $!LIKE '%0._'", "$s $!LIKE '%:%1'", "$s $!LIKE '_'", "$s ILIKE 'a%'",
         "contains($s, $s)", "CAST($a AS BOOLEAN)", "{$h1 <<= '10.0.0.0/24'|$h1 LIKE '10.0.0.%'}",
+        "{$h1 <> '10.0.0.0/24'|$h1 NOT LIKE '10.0.0.%'}", "starts_with($s, $s)", "ends_with($s, '1')",
+        "{$h1 IN ('10.0.0.0/24', '2001:db8::2')|$h1 IN ('10.0.0.1', '10.0.0.2', '2001:db8::2')}",
+        "{$s1 ~ '0\\.[01]'|regexp_matches($s1, '0\\.[01]')}", "regexp_matches($s, '$[^a;\\d+$;B$]', '$[i;c]')",
+        "$t > TIMESTAMPTZ '2024-03-31 03:00:02'",
     ],
     "s": [
         "lower($s)", "upper($s)", "substring($s, 2, 3)",
         "CAST($a AS TEXT)", "CAST($h AS TEXT)", "CAST($f AS TEXT)",
+        "split_part($s, '$[.;:;;0.]', $a % 4)", "left(concat($s, $a, $f), 30)", "left(replace($s, '$[0;.;;10]', $s), 30)",
+        "$[left;right]($s, $a % 6)", "$[trim;ltrim;rtrim]($s, '$[1;10.;é]')", "trim(concat(' é', $s, ' '))",
+        "hex($a)", "left(hex($s), 30)", "regexp_extract($s, '(\\d+)\\.(\\d)?', $[0;1;2])",
+        "left(regexp_replace($s, '$[(0);(\\d*);(b)]', '<\\1>', '$[g;i;gi]'), 30)",
+        "strftime($t, '$[%Y-%m-%d %H:%M:%S.%g;%a %b %-d %I %p;%j %U %V %G %y %%;%c %f %z]')",
+        "strftime(to_timestamp($a % 1000 * $[86400;0.25]), '%x %X.%g')",
+        "strftime(($t AT TIME ZONE 'Asia/Tokyo') AT TIME ZONE 'Europe/Lisbon', '%d %H:%M')",
     ],
     "h": [],
 }  # fmt: skip
@@ -470,15 +580,17 @@ def run_weirq(command, folder, queries):
 def compare(weirq, seed, count):
     """Yields each query over one trace, its number of rows, and what went wrong."""
     rng = random.Random(seed)
-    file, rows = trace(rng)
+    zone, start_s = ZONES[seed % len(ZONES)]
+    file, rows = trace(rng, start_s)
     database = duckdb.connect(config={"threads": 1})
     database.execute(TABLE)
+    database.execute(f"SET timezone = '{zone}'")
     values = ", ".join(str(tuple(row)).replace("None", "NULL") for row in rows)
     database.execute(f"INSERT INTO packets VALUES {values}")
     # Planning would take most of the time, and the plain plan is the better witness.
     database.execute("PRAGMA disable_optimizer")
-    queries = [Generator(rng).query() for _ in range(count)]
-    command = [weirq, "run", "-r", "trace.pcap", "-o", "out"]
+    queries = [Generator(rng, zone).query() for _ in range(count)]
+    command = [weirq, "run", "-r", "trace.pcap", "-o", "out", "--timezone", zone]
     command += ["--format", "json", "--lateness", f"{LATENESS_MS}ms"]
     command += ["--buffer", str(rng.choice([3, 17, 1000]))]
     with tempfile.TemporaryDirectory() as folder:

@@ -1,6 +1,9 @@
 //! The HTML reports, as a browser shows them.
 
 mod common;
+#[path = "questions/trace.rs"]
+#[allow(dead_code)]
+mod trace;
 
 use std::path::Path;
 use std::process::Command;
@@ -102,4 +105,32 @@ fn a_bench_on_real_threads_has_each_load_and_tuner() {
         let matching_rows = rows.filter(|row| row.contains(text)).count();
         assert_eq!(matching_rows, wanted_rows, "{text}\n{}", ran.stdout);
     }
+}
+
+#[test]
+fn a_summary_has_its_parts_and_a_name_from_a_packet_stays_text() {
+    use trace::{Trace, flow};
+    let request = b"GET / HTTP/1.1\r\nHost: a.example\r\n\r\n";
+    let mut trace = Trace::default();
+    trace.ask(0, flow("10.0.0.1:4000", "10.0.0.2:53"), 1, "<img/src=x>");
+    trace.exchange(9_000, flow("10.0.0.1:4000", "10.0.0.2:80"), request, 1, b"");
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("<i>.pcap");
+    std::fs::write(&path, trace.pcap()).unwrap();
+
+    let Some(dom) = report_dom(&["summary", path.to_str().unwrap()]) else {
+        return;
+    };
+    assert!(
+        dom.contains(">&lt;img/src=x&gt;</td>") && !dom.contains("<img") && !dom.contains("<i>")
+    );
+    for part in [
+        "<b>Protocols</b>",
+        "<b>Talkers</b>",
+        ">a.example</td>",
+        "<td>unanswered lookup to 10.0.0.2</td>",
+    ] {
+        assert!(dom.contains(part), "{part}");
+    }
+    assert_eq!(dom.matches("<svg").count(), 2);
 }

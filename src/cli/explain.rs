@@ -13,7 +13,8 @@ use crate::input::source::PacketStream;
 use crate::output::view::summary::aligned;
 use crate::query::plan::{Query, SampledPlan};
 use crate::query::sql::{FUNCTIONS, InputKind, Options, compile};
-use crate::{questions, streams};
+use crate::questions;
+use crate::streams;
 
 #[derive(clap::Args)]
 #[command(

@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 use crate::output::view::check_result_names;
 use crate::query::plan::Query;
 use crate::query::sql::{Options, Script, compile};
-use crate::{questions, streams};
+use crate::questions;
+use crate::streams;
 
 /// A larger file is not read, since it is more likely a trace than SQL.
 const MAX_SCRIPT_BYTES: u64 = 2 << 20;

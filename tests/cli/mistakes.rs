@@ -26,7 +26,7 @@ fn wrong_sql_is_marked_and_gets_a_hint() {
         (
             "SELECT src FROM tcp EXCEPT SELECT src FROM udp",
             "EXCEPT",
-            "UNION ALL",
+            "NOT IN",
         ),
     ] {
         let marks = format!(
@@ -47,8 +47,8 @@ fn what_cannot_run_is_refused_before_anything_is_read_or_written() {
         "",
         "DROP TABLE tcp",
         "SELECT src FROM tcp FOR UPDATE",
-        "SELECT src FROM tcp UNION SELECT src FROM udp",
-        "SELECT src FROM tcp WHERE src IN (SELECT src FROM udp)",
+        "SELECT src FROM tcp INTERSECT SELECT src FROM udp",
+        "SELECT src FROM tcp WHERE src IN (SELECT src, dst FROM udp)",
         "SELECT src, count(*) FROM tcp GROUP BY ROLLUP(src)",
         "SELECT a.src FROM tcp a CROSS JOIN udp b",
         "SELECT src FROM tcp TABLESAMPLE BERNOULLI (10)",
@@ -209,7 +209,7 @@ fn a_new_output_folder_that_is_named_like_a_file_gets_a_warning() {
     let folder = scratch.path("out.csv");
     assert_eq!(
         messages_with_output(&folder),
-        format!("warning: -o makes a folder, so {folder} will hold one file for each query\n")
+        format!("warning: -o makes a folder with a file for each query, such as {folder}/q1.csv\n")
     );
     assert_eq!(scratch.read("out.csv/q1.csv"), "n\n10\n");
 

@@ -1,7 +1,7 @@
-//! SIGHUP, with a terminal and after it has gone.
+//! What needs a terminal: SIGHUP, also after the terminal has gone, and the shell's prompt.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
@@ -32,6 +32,11 @@ fn on_terminal(
         ])
         .args(flags);
     prepare(&mut command, &slave);
+    (spawn_on(command, slave), master)
+}
+
+/// Starts a command in a session of its own, whose terminal is its standard input.
+fn spawn_on(mut command: Command, slave: File) -> Child {
     // SAFETY: both calls are safe between a fork and an exec.
     unsafe {
         command.stdin(slave).pre_exec(|| {
@@ -40,7 +45,7 @@ fn on_terminal(
             Ok(())
         });
     }
-    (command.spawn().unwrap(), master)
+    command.spawn().unwrap()
 }
 
 fn read_until(terminal: &mut File, part: &str) {
@@ -124,4 +129,37 @@ fn sighup_before_the_run_has_started_does_not_kill() {
     run.says("reloaded");
     run.send("1 7 9 3 4 5\n");
     assert_eq!(run.finish().stdout, "{\"n\":1}\n");
+}
+
+#[test]
+fn the_shell_completes_remembers_and_outlasts_ctrl_c() {
+    let scratch = Scratch::new();
+    let input = scratch.write("t.tcp", trace(50_000));
+    let (mut master, slave) = open_terminal();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_weirq"));
+    command
+        .args(["shell", "-r", &input])
+        .env("HOME", scratch.path(""))
+        .env("TERM", "xterm");
+    command
+        .stdout(slave.try_clone().unwrap())
+        .stderr(slave.try_clone().unwrap());
+    let mut child = spawn_on(command, slave);
+    let mut type_and_see = |keys: &str, shown: &str| {
+        master.write_all(keys.as_bytes()).unwrap();
+        read_until(&mut master, shown);
+    };
+    type_and_see("", "weirq> ");
+    // Nobody reads these rows for now, so the query can't end before it is stopped.
+    type_and_see("SELECT * FROM tcp;\r", "────");
+    type_and_see("\x03", "stopped before the end");
+    type_and_see("\r", "weirq> ");
+    type_and_see("SELECT sum(payload_l\t) FROM tcp;\r", "5000000");
+    master.write_all(b"quit\r").unwrap();
+    assert!(until("the shell to end", || child.try_wait().unwrap()).success());
+    assert!(
+        scratch
+            .read(".weirq_history")
+            .contains("SELECT sum(payload_len) FROM tcp;")
+    );
 }

@@ -38,7 +38,7 @@ fn a_foreign_file_is_refused_with_advice() {
 #[test]
 fn a_wrong_path_is_named() {
     weirq(&["run", "-r", "no-such.pcap", "-e", SQL], b"").expect(1, &[], "can't read no-such.pcap");
-    weirq(&["run", "-r", "src", "-e", SQL], b"").expect(1, &[], "give each file its own -r");
+    weirq(&["run", "-r", "src", "-e", SQL], b"").expect(1, &[], "files is a trace");
 }
 
 #[test]

@@ -69,10 +69,10 @@ fn inputs_merge_by_time_and_ties_go_to_the_first() {
 }
 
 #[test]
-fn inputs_that_do_not_overlap_get_a_warning() {
-    run_files(&[b"1 1 2 3 4 5\n", &at_seconds([1_000])], WINDOWS).expect(
+fn inputs_that_count_time_from_different_origins_get_a_warning() {
+    run_files(&[b"1 1 2 3 4 5\n", &at_seconds([1_700_000_000])], WINDOWS).expect(
         0,
-        &["0,1", "1000,1"],
+        &["0,1", "1700000000,1"],
         "different origins",
     );
 }

@@ -16,6 +16,8 @@ const COLUMNS: [&str; 9] = [
     "outer_dst",
 ];
 const STREAMS: [&str; 5] = ["connections", "handshakes", "dns", "tls", "http"];
+const EITHER_END: [&str; 2] = ["port", "host"];
+const QUESTIONS: [&str; 2] = ["top_talkers", "flows"];
 
 fn assert_not_captured(names: &[&str], queries: &[&str]) {
     for query in queries {
@@ -39,6 +41,7 @@ fn a_new_column_captures_no_alias() {
          SELECT NAME FROM a JOIN udp b ON a.src = b.src AND b.ts BETWEEN a.ts AND a.ts + INTERVAL '5' SECOND",
     ];
     assert_not_captured(&COLUMNS, &queries);
+    assert_not_captured(&EITHER_END, &queries);
 }
 
 #[test]
@@ -49,6 +52,7 @@ fn a_new_stream_captures_no_name_of_a_subquery() {
         "CREATE VIEW NAME AS SELECT NAME.src FROM udp NAME",
     ];
     assert_not_captured(&STREAMS, &queries);
+    assert_not_captured(&QUESTIONS, &queries);
 }
 
 #[test]

@@ -52,7 +52,14 @@ impl Trace {
             .segment(ms + 3 + wait_ms, flow.back(), ".", 1, response)
     }
 
-    fn segment(&mut self, ms: u64, flow: Flow, flags: &str, seq: u32, data: &[u8]) -> &mut Self {
+    pub fn segment(
+        &mut self,
+        ms: u64,
+        flow: Flow,
+        flags: &str,
+        seq: u32,
+        data: &[u8],
+    ) -> &mut Self {
         let window = if flags.contains('0') { 0 } else { 1000 };
         let mut packet = flow.ip().tcp(flow.0.port(), flow.1.port(), seq, window);
         for flag in flags.chars().filter(|&flag| flag != '0') {
@@ -105,14 +112,19 @@ impl Trace {
         self
     }
 
+    /// A pcap file of the packets, in order of time.
+    pub fn pcap(&self) -> Vec<u8> {
+        let mut frames = self.0.clone();
+        frames.sort_by_key(|frame| frame.0);
+        common::pcap(&frames)
+    }
+
     /// Checks a question's CSV rows. Times are shortened to minutes and seconds.
     #[track_caller]
     pub fn gives(&self, question: &str, rows: &[&str]) {
-        let mut frames = self.0.clone();
-        frames.sort_by_key(|frame| frame.0);
         let ran = common::weirq(
             &["run", "-r", "-", "--format", "csv", "-q", question],
-            &common::pcap(&frames),
+            &self.pcap(),
         );
         assert_eq!(ran.status, 0, "{}", ran.stderr);
         let output = ran.stdout.replace("1970-01-01T00:", "");

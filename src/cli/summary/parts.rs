@@ -272,7 +272,9 @@ impl Answers {
             let culprit = shown(Type::Address, self.0[query].columns[1].cell(0));
             let example = match self.count(query, 2) {
                 Some(most) if most == count => format!(" {} {culprit}", part.culprit[0]),
-                Some(most @ 2..) => format!(" ({} {} {culprit})", HumanCount(most), part.culprit[0]),
+                Some(most @ 2..) => {
+                    format!(" ({} {} {culprit})", HumanCount(most), part.culprit[0])
+                }
                 _ => String::new(),
             };
             troubles.push(Trouble {

@@ -59,7 +59,7 @@ declare_flow_columns! {
         Duration: "duration", Interval, "from the first to the last";
         State: "state", Text(Words(&STATES)), "unanswered, refused, half open, open, closed, reset or midstream";
         Service: "service", Text(Words(&SERVICES)), "tls, quic, http, dns or ssh";
-        ServerName: "server_name", Text(Name), "from its first ClientHello or HTTP request";
+        ServerName: "server_name", Text(NameAsSent), "from its first ClientHello or HTTP request";
         ClientPackets: "client_packets", Int, "packets from the client";
         ServerPackets: "server_packets", Int, "packets from the server";
         ClientBytes: "client_bytes", Int, "bytes on the wire from the client";
@@ -98,7 +98,7 @@ declare_flow_columns! {
 
 declare_flow_columns! {
     TlsColumn {
-        ServerName: "server_name", Text(Name), "the name that the client asked for, in lower case";
+        ServerName: "server_name", Text(NameAsSent), "the name that the client asked for, in lower case";
         Alpn: "alpn", Text, "the protocols that the client offered, joined by commas";
         Version: "version", Text(TlsVersion), "the version that the server chose, as in TLS 1.3";
         Cipher: "cipher", Text(UpperCase), "the cipher suite that the server chose";

@@ -55,10 +55,13 @@ pub fn nearest<'a>(lower_case_name: &str, known: &[&'a str]) -> Option<&'a str> 
     }
     let edits = |known: &str| strsim::osa_distance(lower_case_name, &known.to_lowercase());
     let is_short = lower_case_name.len() < MIN_BYTES_TO_REPLACE_LETTER;
+    let mut undoubled = lower_case_name.as_bytes().to_vec();
+    undoubled.dedup();
     let could_be_meant = |known: &&str| {
         let has_same_start = known.to_lowercase().chars().next() == lower_case_name.chars().next();
         let replaces_letter = strsim::hamming(lower_case_name, known) == Ok(1);
-        !is_short || (has_same_start && !replaces_letter && known.len() >= lower_case_name.len())
+        let drops_letter = known.len() < undoubled.len();
+        !is_short || (has_same_start && !replaces_letter && !drops_letter)
     };
     let candidates = known.iter().copied().filter(could_be_meant);
     let nearest = candidates.min_by_key(|known| edits(known))?;

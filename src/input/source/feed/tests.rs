@@ -254,7 +254,8 @@ fn a_panic_on_the_thread_of_a_pipe_is_an_error() {
 #[test]
 fn progress_and_stopping_do_not_wait_for_a_read() {
     let feed = open(&[in_memory(capture(3, 60))], &Pool::unlimited()).unwrap();
-    let _reading = feed.inputs[0].reader.lock();
+    let shared = feed.merge.lock().readers[0].clone();
+    let _reading = shared.reader.lock();
     assert!(feed.share_read().is_some());
     feed.stop();
     assert!(feed.read(1).unwrap() == Progress::Ended);

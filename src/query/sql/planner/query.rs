@@ -92,7 +92,7 @@ impl Planner<'_> {
             SetExpr::SetOperation { op, left, .. } => {
                 return Err(Diagnostic::new("the only set operations are UNION and UNION ALL")
                     .at(self.tokens.find_keyword(&op.to_string(), left.span().end))
-                    .hint("UNION goes by position; for the others, write x IN (SELECT …) or x NOT IN (SELECT …)"));
+                    .hint("for INTERSECT write x IN (SELECT …), and for EXCEPT x NOT IN (SELECT …); UNION matches columns by position"));
             }
             _ => return Err(Diagnostic::new("expected SELECT").at(body.span())),
         };
