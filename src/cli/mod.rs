@@ -101,11 +101,13 @@ fn parse() -> Command {
     let weirq =
         Command::command().mut_subcommands(|command| command.mut_args(allow_negative_value));
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    if arguments
-        .get(1)
-        .is_some_and(|first| weirq.find_subcommand(first).is_none() && names_a_trace(first))
-    {
-        arguments.insert(1, "summary".into());
+    match arguments.get(1) {
+        // As tcpdump and tshark are called.
+        Some(first) if first == "-r" || first == "-i" => arguments.insert(1, "run".into()),
+        Some(first) if weirq.find_subcommand(first).is_none() && names_a_trace(first) => {
+            arguments.insert(1, "summary".into());
+        }
+        _ => {}
     }
     let matches = weirq.get_matches_from(arguments);
     Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())

@@ -37,7 +37,8 @@ pub fn capture_query(queries: &[Query]) -> Result<Query> {
     let stream = query.selected_stream().map_err(refusal)?;
     if PacketStream::of(stream).is_none() {
         return Err(Error::usage(format!(
-            "-w writes packets, and the rows of {} are not packets; select from packets, tcp or udp",
+            "-w writes packets, and the rows of {} are not packets; select from packets, tcp or udp, \
+             as in: SELECT * FROM tcp WHERE host = '10.0.0.1' AND port = 51234",
             stream.name()
         )));
     }

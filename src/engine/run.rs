@@ -255,6 +255,14 @@ impl RunHandle for Run {
         self.finished.recv().ok();
         let report = self.snapshot(usize::MAX);
         let counts = *self.context.input_status.counts();
+        let config = &self.context.config;
+        if counts.read == 0 && config.time_range.is_some() && config.filter.is_none() {
+            self.context.input_status.notice(
+                "no packet is within --from and --to, whose times are in the zone of --timezone, \
+                 or else UTC; `weirq FILE` shows the span of a trace"
+                    .into(),
+            );
+        }
         let is_pipe_closed = matches!(self.context.lifecycle.lock().halt, Some(Halt::ClosedPipe));
         Outcome {
             report,

@@ -155,6 +155,7 @@ fn the_shell_completes_remembers_and_outlasts_ctrl_c() {
     type_and_see("\x03", "stopped before the end");
     type_and_see("\r", "weirq> ");
     type_and_see("SELECT sum(payload_l\t) FROM tcp;\r", "5000000");
+    type_and_see("SELECT * FROM tcp LIMIT 1;\r", "Lines are cut");
     master.write_all(b"quit\r").unwrap();
     assert!(until("the shell to end", || child.try_wait().unwrap()).success());
     assert!(

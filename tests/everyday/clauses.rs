@@ -137,3 +137,19 @@ fn what_needs_the_end_of_an_endless_input_is_refused() {
     let by_window = format!("SELECT * FROM {SECONDS} UNION SELECT * FROM {SECONDS}");
     run(&sample(), &by_window, &["--live"]).says(0, "");
 }
+
+#[test]
+fn a_top_that_may_mislead_draws_a_warning() {
+    let ask = |sql| run(&sample(), sql, &[]);
+    ask("SELECT tcp_seq FROM packets ORDER BY tcp_seq DESC LIMIT 1").says(0, "DESC NULLS LAST");
+    ask("SELECT * FROM top_talkers LIMIT 1").says(0, "applies to each window");
+    for sql in [
+        "SELECT len FROM packets ORDER BY len DESC LIMIT 1",
+        "SELECT len FROM packets ORDER BY tcp_seq DESC NULLS FIRST LIMIT 1",
+        "SELECT len FROM packets ORDER BY tcp_seq DESC",
+        "SELECT src FROM top_talkers LIMIT 1",
+    ] {
+        let ran = ask(sql);
+        assert_eq!((ran.status, &*ran.stderr), (0, ""), "{sql}");
+    }
+}

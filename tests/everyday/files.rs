@@ -115,7 +115,7 @@ fn rotated_files_need_few_descriptors_and_draw_no_warning() {
         .arg(folder.path())
         .args([
             "-e",
-            "SELECT count(*) AS n FROM TUMBLE(udp, ts, INTERVAL '1' HOUR) GROUP BY window_start",
+            "SELECT count(*) AS n FROM TUMBLE(udp, ts, INTERVAL '1' DAY) GROUP BY window_start",
         ])
         .output()
         .unwrap();
@@ -143,7 +143,6 @@ fn from_and_to_keep_wiresharks_numbers() {
             "5",
         ),
         (&["--to", "1704103201.5"], "1 2"),
-        (&["--from", "2025-01-01"], ""),
     ] {
         run(&capture(0..5), sql, flags).gives(rows, flags[1]);
     }
@@ -153,6 +152,8 @@ fn from_and_to_keep_wiresharks_numbers() {
         &["--from", "4"],
     )
     .gives("1 3", "out of order");
+    run(&capture([0]), sql, &["--from", "2025-01-01"])
+        .says(0, "no packet is within --from and --to");
     run(&capture([0]), sql, &["--from", "11:00"]).says(2, "--from");
     run(&capture([0]), sql, &["--from", "2", "--to", "1"]).says(2, "later");
     run(&capture([0]), sql, &["--from", "2", "--live"]).says(2, "recorded");

@@ -146,3 +146,12 @@ fn hosts_that_are_matched_across_text_traces_draw_a_warning() {
         );
     }
 }
+
+#[test]
+fn habits_from_other_tools_work_or_are_pointed_onwards() {
+    let sql = "SELECT count(*) AS n FROM udp";
+    let ran = crate::common::weirq(&["-r", "-", "-e", sql], b"1 7 9 4000 53\n");
+    assert_eq!(ran.stdout, "{\"n\":1}\n");
+    crate::run(b"", "FROM tcp LIMIT 1", &[]).says(2, "help: start with SELECT");
+    crate::run(b"", "COPY (SELECT * FROM dns) TO 'x.csv'", &[]).says(2, "-o DIR");
+}

@@ -35,21 +35,23 @@ use crate::streams;
 const EXAMPLE: &str = "Example:\n  weirq shell -r captures/ --timezone local";
 
 const HELP: &str = "\
-SELECT … ;                  a query; it ends at a semicolon or an empty line, and Ctrl-C stops it
-CREATE VIEW name AS … ;     names a query for later ones
-top_talkers                 runs a ready question, which can also stand in FROM
-SHOW TABLES                 the streams, views and ready questions
-SHOW FUNCTIONS              the functions
-DESCRIBE name               its columns; also for a query
-EXPLAIN SELECT … ;          its plan
-SET format = chart          or table, csv or json
-SET timezone = local        or a name such as Europe/Berlin
-quit                        or Ctrl-D
+SELECT … ;              a query; it ends at a semicolon or an empty line
+CREATE VIEW name AS … ; names a query for later ones
+top_talkers             runs a ready question, which can also stand in FROM
+SHOW TABLES             the streams, views and ready questions
+SHOW FUNCTIONS          the functions
+DESCRIBE name           its columns; also for a query
+EXPLAIN SELECT … ;      its plan
+SET format = chart      or table, csv or json
+SET timezone = local    or a name such as Europe/Berlin
+quit                    or Ctrl-D; Ctrl-C stops one query
 
 For example:
-  SELECT server_name, sum(server_bytes) AS bytes FROM connections GROUP BY 1 ORDER BY 2 DESC LIMIT 10;
-  SELECT date_trunc('second', ts), count(*) FROM packets WHERE port = 443 GROUP BY 1;
-To save packets, use `weirq run -r FILE -e \"SELECT * FROM packets WHERE …\" -w some.pcap`.";
+  SELECT server_name, sum(server_bytes) FROM connections
+    GROUP BY 1 ORDER BY 2 DESC LIMIT 10;
+  SELECT date_trunc('second', ts), count(*) FROM packets GROUP BY 1;
+To save packets:
+  weirq run -r FILE -e \"SELECT * FROM packets WHERE …\" -w some.pcap";
 
 const KEYWORDS: &str = "SELECT FROM WHERE GROUP ORDER HAVING LIMIT DISTINCT BETWEEN INTERVAL FILTER OVER PARTITION QUALIFY \
     UNION JOIN LIKE ILIKE EXCLUDE TUMBLE HOP SESSION SHOW TABLES FUNCTIONS DESCRIBE EXPLAIN CREATE VIEW window_start window_end \
@@ -133,9 +135,7 @@ impl Shell {
     fn converse(&mut self) -> Result<Ending> {
         let mut prompt = Prompt::new(self.words())?;
         self.is_stopping = Signals::on_interrupt()?;
-        say(
-            "Type SQL, ending with a semicolon. `help` lists what else there is, and Tab completes names.",
-        );
+        say("Type SQL, ending with a semicolon, or `help`. Tab completes names.");
         while let Some(statements) = prompt.read()? {
             for text in statements {
                 self.is_stopping.store(false, Relaxed);
@@ -212,10 +212,7 @@ impl Shell {
         let queries = self
             .check(&as_script(text))?
             .answer_subqueries(&mut config, &self.is_stopping)?;
-        let sinks = sink::until_stopped(
-            sink::to_stdout(self.format, queries.len())?,
-            self.is_stopping.clone(),
-        );
+        let sinks = sink::until_stopped(sink::to_prompt(self.format)?, self.is_stopping.clone());
         let outcome =
             finish_unless_stopped(&Run::start(config, queries, sinks)?, &self.is_stopping)?;
         if self.ending != Ending::Failed && Ending::of(&outcome) != Ending::Done {
@@ -271,9 +268,9 @@ impl Shell {
                 .map(|(name, _)| vec![name.clone(), "a view".into()]),
         );
         format!(
-            "Streams:\n{}\n\nReady questions, which go by the name after the slash:\n{}",
-            left_aligned(&rows),
-            question_table()
+            "Ready questions, which go by the name after the slash:\n{}\n\nStreams:\n{}",
+            question_table(),
+            left_aligned(&rows)
         )
     }
 

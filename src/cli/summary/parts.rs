@@ -48,7 +48,7 @@ const RANKINGS: [RankingPart; 5] = [
         name_of: |cells| shown(Type::Address, cells[0]),
     },
     RankingPart {
-        title: "Sites",
+        title: "Sites by name",
         question: "top_sites",
         sql: "sum(client_packets + server_packets), sum(client_bytes + server_bytes), server_name \
               FROM connections WHERE server_name IS NOT NULL GROUP BY server_name",

@@ -226,7 +226,13 @@ fn text_sink(
 ) -> Box<dyn Sink> {
     let outputs = &query.outputs;
     match format {
-        Format::Table => Box::new(TableSink::new(query, None, buffer, LastHeader::default())),
+        Format::Table => Box::new(TableSink::new(
+            query,
+            None,
+            buffer,
+            LastHeader::default(),
+            None,
+        )),
         Format::Json => Box::new(LineSink::json(outputs, None, buffer)),
         Format::Csv => Box::new(LineSink::csv(outputs, header, buffer)),
         Format::Parquet | Format::Chart | Format::Null => null_sink(),

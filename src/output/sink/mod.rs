@@ -39,5 +39,5 @@ pub use rotation::Rotation;
 pub use standard_stream::{limit_waits_after_stop, standard_error, standard_output};
 #[cfg(not(unix))]
 pub use std::io::{stderr as standard_error, stdout as standard_output};
-pub use stdout::to_stdout;
+pub use stdout::{to_prompt, to_stdout};
 pub use stoppable::until_stopped;

@@ -28,6 +28,25 @@ pub fn to_stdout(format: Format, query_count: usize) -> Result<Sinks> {
     Ok(Box::new(move |query| stdout.open(query)))
 }
 
+/// As [`to_stdout`] for one query, but a table's lines are cut to the width of a terminal.
+pub fn to_prompt(format: Format) -> Result<Sinks> {
+    let screen = Screen::of_standard_output();
+    if format != Format::Table || !screen.is_terminal {
+        return to_stdout(format, 1);
+    }
+    Ok(Box::new(move |query| {
+        let buffer = LineBuffer::new(standard_output(), "standard output".into());
+        let width = Some(screen.width);
+        Ok(Box::new(TableSink::new(
+            query,
+            None,
+            buffer,
+            LastHeader::default(),
+            width,
+        )))
+    }))
+}
+
 fn needs_a_folder(what: &str) -> Error {
     Error::usage(format!(
         "{what} can't go to standard output; add -o DIR for one file for each query"
@@ -65,7 +84,7 @@ impl StandardOutput {
         Ok(match self.format {
             Format::Table => {
                 let last_header = self.last_header.clone();
-                Box::new(TableSink::new(query, label, buffer, last_header))
+                Box::new(TableSink::new(query, label, buffer, last_header, None))
             }
             Format::Chart => Box::new(ChartSink::new(
                 query,

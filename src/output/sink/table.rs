@@ -14,6 +14,7 @@ use super::line_buffer::LineBuffer;
 use crate::column::text::{printable, shown_in};
 use crate::column::zone::Zone;
 use crate::column::{Table, Type};
+use crate::output::units::cut_to;
 use crate::query::plan::{Output, Query};
 
 /// A column widens to at most this many terminal cells. A longer value pushes the rest of its own row to the right.
@@ -43,6 +44,9 @@ pub struct TableSink {
     /// Locked while a block is printed, so that no other query's lines come between a header and its rows.
     last_header: LastHeader,
     has_printed: bool,
+    /// Longer lines are cut to this many terminal cells.
+    max_line_width: Option<usize>,
+    has_cut_line: bool,
 }
 
 /// How one column is shown.
@@ -79,6 +83,7 @@ impl TableSink {
         label: Option<&str>,
         buffer: LineBuffer,
         last_header: LastHeader,
+        max_line_width: Option<usize>,
     ) -> Self {
         Self {
             zone: query.zone.clone(),
@@ -87,6 +92,8 @@ impl TableSink {
             buffer,
             last_header,
             has_printed: false,
+            max_line_width,
+            has_cut_line: false,
         }
     }
 
@@ -104,7 +111,10 @@ impl TableSink {
             }
             line.push_str(COLUMN_GAP);
         }
-        line.trim_end().into()
+        match self.max_line_width {
+            Some(width) => cut_to(line.trim_end(), width),
+            None => line.trim_end().into(),
+        }
     }
 
     /// The label, the columns' names and a rule under each, at the current widths.
@@ -129,6 +139,15 @@ impl TableSink {
                 column.width = column.width.max(cell.width().min(MAX_WIDTH));
             }
         }
+
+        let gaps = COLUMN_GAP.len() * (self.columns.len() - 1);
+        let width = gaps
+            + self
+                .columns
+                .iter()
+                .map(|column| column.width)
+                .sum::<usize>();
+        self.has_cut_line |= self.max_line_width.is_some_and(|max| width > max);
 
         let header = self.header();
         let mut last_header = self.last_header.lock();
@@ -175,6 +194,12 @@ impl Sink for TableSink {
 
     /// A query that has the writer to itself shows its header even if it gave no row.
     fn finish(&mut self) -> io::Result<()> {
+        if self.has_cut_line {
+            let note = "Lines are cut to the screen. Select fewer columns, or SET format = json.";
+            self.buffer.bytes.extend_from_slice(note.as_bytes());
+            self.buffer.end_line()?;
+            self.buffer.flush()?;
+        }
         if self.has_printed || self.label.is_some() {
             return Ok(());
         }

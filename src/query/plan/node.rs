@@ -37,6 +37,8 @@ pub enum JoinKind {
 pub struct SortKey {
     pub expr: Expr,
     pub direction: Direction,
+    /// Whether NULLs come first only because the key is DESC, which users of other databases don't expect.
+    pub has_nulls_first_unasked: bool,
 }
 
 /// An operator, with the tree of operators that feeds it.

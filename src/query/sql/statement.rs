@@ -179,6 +179,11 @@ fn plan_each(
                 relation: planner.plan_query(query).map_err(place)?,
             },
             Statement::CreateView(view) => plan_view(&mut planner, tokens, view).map_err(place)?,
+            Statement::Copy { .. } => {
+                return Err(Diagnostic::new("COPY is not supported")
+                    .at(statement.span())
+                    .hint("to save rows, give the query to `weirq run` with -o DIR"));
+            }
             _ => {
                 return Err(Diagnostic::new("this is not a query")
                     .at(statement.span())

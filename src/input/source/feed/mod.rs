@@ -10,7 +10,7 @@
 //! parsed with neither.
 
 mod early_drops;
-mod last_time;
+mod last_times;
 mod merge;
 mod queue;
 mod schedule;

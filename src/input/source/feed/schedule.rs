@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::last_time::last_time;
+use super::last_times::last_times;
 use crate::column::Address;
 use crate::column::time::START;
 use crate::error::{Error, Result};
@@ -127,11 +127,12 @@ fn is_outside_range(input: &Input, start: i64, lateness_ns: i64, status: &InputS
     if !starts_after && start >= range.start {
         return false;
     }
-    match input.path().and_then(|path| last_time(path).ok()?) {
-        Some(last) if last < start => false,
-        Some(last) => starts_after || last.saturating_add(lateness_ns) < range.start,
-        None => starts_after,
-    }
+    let times = input.path().and_then(|path| last_times(path).ok());
+    let times = times.unwrap_or_default();
+    let is_out_of_order = times.iter().any(|&time| time < start);
+    let last = times.iter().max();
+    let ends_before = last.is_some_and(|last| last.saturating_add(lateness_ns) < range.start);
+    !is_out_of_order && (starts_after || ends_before)
 }
 
 fn note_host_numbers(first: &PacketSlice, input: &Input, status: &InputStatus) {

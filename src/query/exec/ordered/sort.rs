@@ -3,7 +3,7 @@
 use super::hold::Hold;
 use super::operator::Operator;
 use crate::column::time::END;
-use crate::column::{Column, Direction, Table, rows_in};
+use crate::column::{Cell, Column, Direction, Table, rows_in};
 use crate::error::Result;
 use crate::memory::Account;
 use crate::query::exec::charged::Charged;
@@ -111,6 +111,29 @@ impl Sort {
         })
     }
 
+    /// A top ten of the whole input that starts with NULL is seldom what was meant.
+    fn warn_of_leading_null(
+        &self,
+        table: &Table,
+        first_row: u32,
+        context: Context<'_>,
+    ) -> Result<()> {
+        let is_top_of_all = self.rowtime_column.is_none() && self.end.is_some();
+        if let Some(key) = self.keys.first()
+            && is_top_of_all
+            && key.has_nulls_first_unasked
+        {
+            let row = Charged::take_from(context.account, table, &[first_row])?;
+            let value = context.evaluate(&row, std::slice::from_ref(&key.expr))?;
+            if value.columns[0].cell(0) == Cell::Null {
+                tracing::warn!(
+                    "DESC put NULLs first, as in PostgreSQL; for the greatest values, write DESC NULLS LAST"
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// `columns` has any rowtime, and then the values of the keys.
     fn sort(&self, columns: &Table, account: &Account) -> Result<Charged<Vec<u32>>> {
         let of_rowtime = self.rowtime_column.map(|_| Direction::default());
@@ -191,6 +214,9 @@ impl Operator for Sort {
             return Ok(());
         }
         let rows = self.wanted_rows(&table, self.skip, context)?;
+        if let Some(&first_row) = rows.first() {
+            self.warn_of_leading_null(&table, first_row, context)?;
+        }
         emit_rows(context.account, &table, &rows, emit)
     }
 

@@ -47,6 +47,7 @@ impl BoundWindow {
         let order = self.order.into_iter().map(|key| SortKey {
             expr: key.value.expr,
             direction: key.direction,
+            has_nulls_first_unasked: false,
         });
         Ok(OverCall {
             call,

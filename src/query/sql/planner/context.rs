@@ -25,7 +25,7 @@ const MAX_OPERATORS: usize = 500;
 #[derive(Clone)]
 pub struct Planner<'a> {
     pub(super) tokens: &'a Tokens,
-    catalog: &'a Catalog,
+    pub(super) catalog: &'a Catalog,
     pub(super) options: &'a Options,
     pub(super) losses: Losses,
     pub(super) findings: &'a Findings<'a>,

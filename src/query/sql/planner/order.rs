@@ -67,21 +67,26 @@ pub struct Unsorted {
 }
 
 impl Unsorted {
+    pub fn is_sorted_by_window(&self) -> bool {
+        let timing = self.relation.timing;
+        self.is_about_windows
+            && !timing.is_bucketed
+            && matches!(timing.window, Some(WindowKind::Fixed(_)))
+    }
+
     pub fn sort_and_limit(self, row_limit: RowLimit) -> Relation {
+        let is_by_window = self.is_sorted_by_window();
         let Self {
             mut relation,
             keys,
             first_key_role,
-            is_about_windows,
+            ..
         } = self;
         if keys.is_empty() && row_limit == RowLimit::NONE {
             return relation;
         }
         let timing = relation.timing;
-        if is_about_windows
-            && !timing.is_bucketed
-            && matches!(timing.window, Some(WindowKind::Fixed(_)))
-        {
+        if is_by_window {
             return sort_each_rowtime(relation, keys, row_limit);
         }
 
@@ -145,7 +150,11 @@ pub fn bind_sort_keys(
             binder.bind(&key.expr)?.expr
         };
         let direction = sort_direction(key)?;
-        keys.push(SortKey { expr, direction });
+        keys.push(SortKey {
+            expr,
+            direction,
+            has_nulls_first_unasked: direction.nulls_first && key.options.nulls_first.is_none(),
+        });
     }
     Ok(keys)
 }

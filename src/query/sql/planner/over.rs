@@ -51,6 +51,7 @@ pub fn plan_over_calls(
 /// Makes the keys give the rows from the last to the first. Rows that tie are told apart by their `number`.
 fn reverse_order(order: &mut Vec<SortKey>, number: Expr) {
     order.push(SortKey {
+        has_nulls_first_unasked: false,
         expr: number,
         direction: Direction::default(),
     });
@@ -88,7 +89,12 @@ fn determines_rowtime(relation: &Relation, key: &Expr) -> bool {
 
 /// The call's only sort key, if that rises with the watermark and the call reads no later row.
 fn rising_time<'a>(relation: &Relation, over: &'a OverCall) -> Option<&'a Expr> {
-    let [SortKey { expr, direction }] = &over.order[..] else {
+    let [
+        SortKey {
+            expr, direction, ..
+        },
+    ] = &over.order[..]
+    else {
         return None;
     };
     if direction.descending || over.frame == OverFrame::WholePartition {

@@ -7,7 +7,7 @@ use super::context::{Planner, check_size};
 use super::from::apply_alias;
 use super::order::{RowLimit, Unsorted, bind_sort_keys};
 use super::union::{distinct_rows, union_all};
-use crate::query::sql::bind::{Binder, NamedValue};
+use crate::query::sql::bind::{BindContext, Binder, NamedValue};
 use crate::query::sql::diagnostic::{Diagnostic, SqlResult};
 use crate::query::sql::options::InputKind;
 use crate::query::sql::relation::Relation;
@@ -41,10 +41,33 @@ impl Planner<'_> {
         if let Some(clause) = &query.limit_clause {
             unsupported::check_limit(self.tokens, start, clause)?;
             limit = RowLimit::bind(clause, self)?;
+            if body.is_sorted_by_window() && self.selects_all_of_question(&query.body) {
+                let message = "this LIMIT applies to each window, since * selects window_start";
+                self.warn(Diagnostic::new(message).at(clause.span()).hint(
+                    "for a limit on the whole result, select other columns, or add them up with GROUP BY",
+                ));
+            }
         }
         let relation = body.sort_and_limit(limit);
         check_size(&relation.plan)?;
         Ok(relation)
+    }
+
+    /// Whether it is `SELECT *` from a ready question, whose window the user may not know of.
+    fn selects_all_of_question(&self, body: &SetExpr) -> bool {
+        if let SetExpr::Select(select) = body
+            && let [ast::SelectItem::Wildcard(_)] = &select.projection[..]
+            && let [from] = &select.from[..]
+            && let ast::TableFactor::Table { name, .. } = &from.relation
+        {
+            let is_named = |known: &str| known.eq_ignore_ascii_case(&name.to_string());
+            let mut definitions = self.definitions.iter();
+            let mut questions = self.catalog.questions().iter();
+            !definitions.any(|definition| is_named(&definition.name))
+                && questions.any(|question| is_named(question.name))
+        } else {
+            false
+        }
     }
 
     /// Plans each item of WITH. An item can use the names of those before it.

@@ -166,7 +166,9 @@ pub fn check_select(tokens: &Tokens, select: &ast::Select) -> SqlResult<()> {
     clauses.refuse_if(!cluster_by.is_empty(), "CLUSTER BY")?;
     clauses.refuse_if(!distribute_by.is_empty(), "DISTRIBUTE BY")?;
     clauses.refuse_if(!sort_by.is_empty(), "SORT BY")?;
-    clauses.refuse_if(*flavor != SelectFlavor::Standard, "FROM before SELECT")?;
+    clauses
+        .refuse_if(*flavor != SelectFlavor::Standard, "FROM before SELECT")
+        .map_err(|refusal| refusal.hint("start with SELECT, as in SELECT * FROM tcp"))?;
     let has_other_clause =
         !optimizer_hints.is_empty() || select_modifiers.is_some() || value_table_mode.is_some();
     clauses.refuse_if(has_other_clause, "SELECT in this form")
