@@ -48,13 +48,14 @@ fn spawn_on(mut command: Command, slave: File) -> Child {
     command.spawn().unwrap()
 }
 
-fn read_until(terminal: &mut File, part: &str) {
+fn read_until(terminal: &mut File, part: &str) -> String {
     let mut shown = Vec::new();
     while !String::from_utf8_lossy(&shown).contains(part) {
         let mut bytes = [0; 4_096];
         let count = terminal.read(&mut bytes).unwrap();
         shown.extend(&bytes[..count]);
     }
+    String::from_utf8_lossy(&shown).into()
 }
 
 #[test]
@@ -163,4 +164,21 @@ fn the_shell_completes_remembers_and_outlasts_ctrl_c() {
             .read(".weirq_history")
             .contains("SELECT sum(payload_len) FROM tcp;")
     );
+}
+
+#[test]
+fn a_summary_with_long_names_fits_24_rows() {
+    let scratch = Scratch::new();
+    let lines = (100..130).map(|n| format!("{n} 192.168.100.{n} 192.168.200.{n} 4000 {n} 9\n"));
+    let input = scratch.write(&"long".repeat(30), String::from_iter(lines));
+    let (mut master, slave) = open_terminal();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_weirq"));
+    command.arg(&input).stdout(slave.try_clone().unwrap());
+    let mut child = spawn_on(command, slave);
+    let shown = read_until(&mut master, "for SQL");
+    let rows = shown
+        .lines()
+        .map(|line| line.chars().count().div_ceil(80).max(1));
+    assert!(rows.sum::<usize>() < 24, "{shown}");
+    assert!(until("the summary to end", || child.try_wait().unwrap()).success());
 }

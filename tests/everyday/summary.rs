@@ -87,3 +87,28 @@ fn a_first_word_is_a_file_only_if_it_is_no_command() {
     assert!(in_folder("absent.pcap").contains("can't read absent.pcap"));
     common::weirq(&[text_of(folder.path()), "--report", "r.json"], b"").says(2, ".html");
 }
+
+#[test]
+fn a_flood_and_guessed_passwords_are_signs_of_trouble() {
+    let mut trace = Trace::default();
+    for n in 0..200 {
+        trace.tcp(
+            n,
+            flow(&format!("10.1.0.{n}:4000"), "10.0.0.2:80"),
+            "S",
+            0,
+            0,
+        );
+    }
+    for n in 200..210 {
+        let login = flow(&format!("10.0.0.1:4{n}"), "10.0.0.2:22");
+        trace.connect(n, login).tcp(n + 10, login, ".", 1, 100);
+    }
+    let text = summary(&trace.pcap(), &[]);
+    for part in [
+        "200 SYNs of a flood to 10.0.0.2 -q syn_flood",
+        "10 likely SSH guesses from 10.0.0.1 -q ssh_brute_force",
+    ] {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}

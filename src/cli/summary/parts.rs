@@ -100,7 +100,19 @@ const fn trouble(
     }
 }
 
-const TROUBLES: [TroublePart; 10] = [
+const TROUBLES: [TroublePart; 12] = [
+    trouble(
+        ["SYN of a flood", "SYNs of a flood"],
+        "syn_flood",
+        "unfinished",
+        ["to", "victim"],
+    ),
+    trouble(
+        ["likely SSH guess", "likely SSH guesses"],
+        "ssh_brute_force",
+        "connections",
+        ["from", "client"],
+    ),
     trouble(
         ["port scan", "port scans"],
         "port_scan",

@@ -27,21 +27,37 @@ const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█
 /// `example` is a command that tells more, for the last line.
 pub fn text(overview: &Overview, example: &str, screen: Screen) -> String {
     let width = (screen.width - 1).clamp(MIN_WIDTH, MAX_WIDTH);
+    let roomy = (MIN_ENTRIES..=MAX_ENTRIES).rev();
+    let roomy = roomy.map(|entries| (entries, Density::Roomy));
+    let dense = (1..=MIN_ENTRIES).rev();
+    let dense = dense.map(|entries| (entries, Density::Dense));
     let mut lines = Vec::new();
-    for entries in (MIN_ENTRIES..=MAX_ENTRIES).rev() {
-        lines = layout(overview, example, width, entries);
-        if lines.len() < screen.height {
+    for (entries, density) in roomy.chain(dense) {
+        lines = layout(overview, example, width, entries, density);
+        let rows = lines
+            .iter()
+            .map(|line| line.width().div_ceil(screen.width).max(1));
+        if rows.sum::<usize>() < screen.height {
             break;
         }
-    }
-    // Blank lines are the last thing to give up.
-    if lines.len() >= screen.height {
-        lines.retain(|line| !line.is_empty());
     }
     lines.join("\n")
 }
 
-fn layout(overview: &Overview, example: &str, width: usize, entries: usize) -> Vec<String> {
+#[derive(Clone, Copy, PartialEq)]
+enum Density {
+    Roomy,
+    /// No blank lines, and names are cut so that all rankings stand in pairs.
+    Dense,
+}
+
+fn layout(
+    overview: &Overview,
+    example: &str,
+    width: usize,
+    entries: usize,
+    density: Density,
+) -> Vec<String> {
     let mut lines = vec![format!("{}: {}", overview.title, overview.size_line())];
     if overview.packets == 0 {
         return lines;
@@ -56,7 +72,7 @@ fn layout(overview: &Overview, example: &str, width: usize, entries: usize) -> V
             .iter()
             .take(entries)
             .map(|entry| entry.name.width());
-        names.all(|name| name <= name_room(half))
+        density == Density::Dense || names.all(|name| name <= name_room(half))
     };
     let mut rankings: Vec<&Ranking> = overview.rankings.iter().collect();
     while !rankings.is_empty() {
@@ -91,6 +107,7 @@ fn layout(overview: &Overview, example: &str, width: usize, entries: usize) -> V
     lines.extend(trouble_lines(overview, width));
     lines.push(String::new());
     lines.push(format!("More: {example}"));
+    lines.retain(|line| density == Density::Roomy || !line.is_empty());
     lines
 }
 
