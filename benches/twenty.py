@@ -2,8 +2,8 @@
 
 Usage: python3 benches/twenty.py [CAPTURE ...]
 
-The synthetic busy link is always measured. Given Ethernet captures, it also measures them, repeated to make a large file,
-and there also times the streams connections, dns, tls and http, written as JSON.
+The synthetic busy link is always measured, and so is its summary. Given Ethernet captures, it also measures them, repeated
+to make a large file, and there also times the streams connections, dns, tls and http, written as JSON.
 
 Needs a release build, tcpdump, editcap, mergecap, GNU time and 1.5 GB of disk. Traces are made in target/bench.
 """
@@ -74,7 +74,7 @@ def repeated(captures: Sequence[str]) -> Path:
 
 def print_rows(cases: dict[str, tuple[Path, Sequence[object]]]) -> None:
     """Each round runs every case and its peer once, so that a slow spell of the machine falls on all alike."""
-    commands = {name: [BINARY, "run", "-r", path, *flags] for name, (path, flags) in cases.items()}
+    commands = {name: [BINARY, *arguments, "-r", path] for name, (path, arguments) in cases.items()}
     pairs: dict[str, list[tuple[float, float]]] = {name: [] for name in cases}
     for _ in range(REPEATS):
         for name, (path, _) in cases.items():
@@ -85,15 +85,16 @@ def print_rows(cases: dict[str, tuple[Path, Sequence[object]]]) -> None:
 
 
 def main(captures: Sequence[str]) -> None:
-    twenty = ["--format", "null", *TWENTY]
+    twenty = ["run", "--format", "null", *TWENTY]
     cases: dict[str, tuple[Path, Sequence[object]]] = {
         "twenty questions, busy link": (busy_link(), twenty),
         "twenty questions, a fifth of it IPv6": (busy_link(is_dual_stack=True), twenty),
+        "summary, busy link": (busy_link(), ["summary"]),
     }
     if captures:
         real = repeated(captures)
         cases["twenty questions, real packets"] = (real, twenty)
-        cases["four streams as JSON, real packets"] = (real, ["--format", "json", "-o", FOLDER / "streams", *STREAMS])
+        cases["four streams as JSON, real packets"] = (real, ["run", "--format", "json", "-o", FOLDER / "streams", *STREAMS])
     print("| case | weirq | its peak memory | tcpdump, only reading | weirq over tcpdump |\n| --- | --- | --- | --- | --- |")
     print_rows(cases)
 

@@ -221,3 +221,13 @@ fn no_ready_question_draws_a_warning() {
         assert_eq!((ran.status, &*ran.stderr), (0, ""));
     }
 }
+
+#[test]
+fn a_comment_never_takes_the_next_line() {
+    let ask = |line_end| {
+        let sql = format!("SELECT count(*) FROM udp -- none{line_end}WHERE dst_port = 80");
+        crate::run(b"1 7 9 4000 53\n", &sql, &[])
+    };
+    ask("\r\n").gives("0", "CRLF");
+    ask("\r").says(2, "carriage return");
+}

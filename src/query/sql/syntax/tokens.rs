@@ -4,7 +4,7 @@
 //! nor an expression as it was typed.
 
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Whitespace};
 
 use super::dialect::TokenDialect;
 use super::repairs::{self, is_keyword};
@@ -61,6 +61,7 @@ impl Tokens {
             list: Vec::new(),
         };
         for token in raw {
+            refuse_comment_over_lines(&token)?;
             if !matches!(token.token, Token::Whitespace(_)) {
                 let typed = tokens.text_of(token.span);
                 repairs::push(&mut tokens.list, token, typed);
@@ -188,6 +189,22 @@ fn counts_as_word(token: &Token) -> bool {
         token,
         Token::Comma | Token::Number(..) | Token::SingleQuotedString(_)
     )
+}
+
+/// The tokenizer ends a `--` comment only at a line feed, and would take the lines after a lone carriage return for part of it.
+fn refuse_comment_over_lines(token: &TokenWithSpan) -> SqlResult<()> {
+    match &token.token {
+        Token::Whitespace(Whitespace::SingleLineComment { comment, .. })
+            if comment.trim_end().contains('\r') =>
+        {
+            Err(
+                Diagnostic::new("a carriage return alone does not end this comment")
+                    .at(token.span)
+                    .hint("end each line with a line feed, or give the file to -q"),
+            )
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The offset of each semicolon that ends a statement. There is none if a quote or a comment is left open.
