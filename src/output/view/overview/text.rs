@@ -72,16 +72,17 @@ fn layout(
             .iter()
             .take(entries)
             .map(|entry| entry.name.width());
-        density == Density::Dense || names.all(|name| name <= name_room(half))
+        names.all(|name| name <= name_room(half))
     };
+    let can_pair = |ranking: &Ranking| density == Density::Dense || fits_half(ranking);
     let mut rankings: Vec<&Ranking> = overview.rankings.iter().collect();
     while !rankings.is_empty() {
         lines.push(String::new());
         let left = rankings.remove(0);
         let partner = rankings
             .iter()
-            .position(|ranking| fits_half(ranking))
-            .filter(|_| fits_half(left));
+            .position(|ranking| can_pair(ranking))
+            .filter(|_| can_pair(left));
         let Some(partner) = partner else {
             lines.extend(ranking_lines(
                 left,
