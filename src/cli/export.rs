@@ -10,14 +10,13 @@ use super::ending::Ending;
 use super::files::OutputFile;
 use super::flags::Traces;
 use super::packet_forms;
-use super::queries::Queries;
+use super::queries::{Queries, compile_with_warnings};
 use crate::distributed::export::{
     ONE_ROW, ONE_ROW_FILE, PACKETS_FILE, RUNNER, RUNNER_FILE, SCRIPT_FILE, Script, write_packets,
 };
 use crate::engine::Config;
 use crate::error::{Error, Result};
 use crate::input::source::{CopyFinder, Counts, Feed, InputStatus};
-use crate::query::sql::{Options, compile};
 use crate::streams;
 
 const EXAMPLE: &str = "Example:
@@ -51,13 +50,8 @@ pub fn run(flags: &Flags) -> Result<Ending> {
     let folder_in_script = absolute_text(folder)?;
     let mut scripts = flags.queries.scripts()?;
     packet_forms::substitute(&mut scripts, packet_forms::FOR_FLINK, "in Flink");
-    let options = Options {
-        zone: flags.traces.reading.timezone.clone(),
-        ..Options::default()
-    };
-    let compiled = compile(&scripts, &streams::over_packets(), &options)?;
-    compiled.warn();
-    let queries = compiled.queries;
+    let zone = &flags.traces.reading.timezone;
+    let queries = compile_with_warnings(&scripts, &streams::over_packets(), zone)?;
     let script = match flags.to {
         TargetEngine::Flink => Script::flink(&queries, &folder_in_script)?,
     };

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use include_dir::File;
 
 use super::files::read_text;
+use crate::catalog::Catalog;
 use crate::column::text::printable;
 use crate::column::zone::Zone;
 use crate::error::{Error, Result};
@@ -76,15 +77,25 @@ impl Queries {
 
     /// Reads the SQL, and plans it over the streams of packets, which are read once.
     pub fn compile(&self, zone: &Zone) -> Result<Vec<Query>> {
-        let options = Options {
-            zone: zone.clone(),
-            ..Options::default()
-        };
-        let compiled = compile(&self.scripts()?, &streams::over_packets(), &options)?;
-        compiled.warn();
-        check_result_names(&compiled.queries)?;
-        Ok(compiled.queries)
+        let queries = compile_with_warnings(&self.scripts()?, &streams::over_packets(), zone)?;
+        check_result_names(&queries)?;
+        Ok(queries)
     }
+}
+
+/// Plans the scripts for input that is read once, and gives their warnings.
+pub fn compile_with_warnings(
+    scripts: &[Script],
+    catalog: &Catalog,
+    zone: &Zone,
+) -> Result<Vec<Query>> {
+    let options = Options {
+        zone: zone.clone(),
+        ..Options::default()
+    };
+    let compiled = compile(scripts, catalog, &options)?;
+    compiled.warn();
+    Ok(compiled.queries)
 }
 
 /// What a reload reads again, and the zone of the run.

@@ -9,15 +9,17 @@ use super::totals::SearchTotals;
 use crate::cli::console;
 use crate::cli::ending::Ending;
 use crate::cli::output::refuse_overwrites;
+use crate::cli::queries::compile_with_warnings;
 use crate::cli::signals::Signals;
 use crate::column::text::printable;
+use crate::column::zone::Zone;
 use crate::error::{Error, Result};
 use crate::forage::search::{CrawlSettings, PageQueries, Sites, Terms, crawl, start_url};
 use crate::hive::Rules;
 use crate::memory::Pool;
 use crate::output::sink::FileMode;
 use crate::query::plan::Query;
-use crate::query::sql::{Options, Script, compile};
+use crate::query::sql::Script;
 use crate::streams;
 
 /// The budget of a search that is not a watch. The help of `--budget` names it.
@@ -113,9 +115,7 @@ fn compile_queries(flags: &Flags) -> Result<Vec<Query>> {
             built_in_script("best", BEST_PAGES_SQL)
         });
     }
-    let compiled = compile(&scripts, &streams::over_pages(), &Options::default())?;
-    compiled.warn();
-    Ok(compiled.queries)
+    compile_with_warnings(&scripts, &streams::over_pages(), &Zone::UTC)
 }
 
 fn built_in_script(name: &str, sql: &str) -> Script {

@@ -46,7 +46,6 @@ pub struct TableSink {
     has_printed: bool,
     /// Longer lines are cut to this many terminal cells.
     max_line_width: Option<usize>,
-    has_cut_line: bool,
 }
 
 /// How one column is shown.
@@ -93,7 +92,6 @@ impl TableSink {
             last_header,
             has_printed: false,
             max_line_width,
-            has_cut_line: false,
         }
     }
 
@@ -115,6 +113,13 @@ impl TableSink {
             Some(width) => cut_to(line.trim_end(), width),
             None => line.trim_end().into(),
         }
+    }
+
+    /// Whether its lines are cut.
+    fn is_too_wide(&self) -> bool {
+        let cells: usize = self.columns.iter().map(|column| column.width).sum();
+        let gaps = COLUMN_GAP.len() * (self.columns.len() - 1);
+        self.max_line_width.is_some_and(|max| cells + gaps > max)
     }
 
     /// The label, the columns' names and a rule under each, at the current widths.
@@ -139,15 +144,6 @@ impl TableSink {
                 column.width = column.width.max(cell.width().min(MAX_WIDTH));
             }
         }
-
-        let gaps = COLUMN_GAP.len() * (self.columns.len() - 1);
-        let width = gaps
-            + self
-                .columns
-                .iter()
-                .map(|column| column.width)
-                .sum::<usize>();
-        self.has_cut_line |= self.max_line_width.is_some_and(|max| width > max);
 
         let header = self.header();
         let mut last_header = self.last_header.lock();
@@ -194,7 +190,7 @@ impl Sink for TableSink {
 
     /// A query that has the writer to itself shows its header even if it gave no row.
     fn finish(&mut self) -> io::Result<()> {
-        if self.has_cut_line {
+        if self.has_printed && self.is_too_wide() {
             let note = "Lines are cut to the screen. Select fewer columns, or SET format = json.";
             self.buffer.bytes.extend_from_slice(note.as_bytes());
             self.buffer.end_line()?;

@@ -243,11 +243,12 @@ impl Binder<'_> {
     ) -> SqlResult<Typed> {
         // The bit and subnet operators are custom ones to the parser, so all are matched by their text.
         let symbol = operator.to_string();
-        if comparison_of(&symbol).is_some() || is_network_operator(&symbol) {
+        if let Some(comparison) = comparison_of(&symbol) {
             let (lefts, rights) = (self.bind_ends(left)?, self.bind_ends(right)?);
-            if let Some(comparison) = comparison_of(&symbol) {
-                return self.compare_ends(comparison, &lefts, &rights);
-            }
+            return self.compare_ends(comparison, &lefts, &rights);
+        }
+        if is_network_operator(&symbol) {
+            let (lefts, rights) = (self.bind_ends(left)?, self.bind_ends(right)?);
             return self.for_any_pair(&lefts, &rights, |_, left, right| {
                 binary(&symbol, left, right)
             });

@@ -25,7 +25,7 @@ const MAX_OPERATORS: usize = 500;
 #[derive(Clone)]
 pub struct Planner<'a> {
     pub(super) tokens: &'a Tokens,
-    pub(super) catalog: &'a Catalog,
+    catalog: &'a Catalog,
     pub(super) options: &'a Options,
     pub(super) losses: Losses,
     pub(super) findings: &'a Findings<'a>,
@@ -97,21 +97,11 @@ impl<'a> Planner<'a> {
 
     /// What a name in FROM stands for. A WITH name or a view wins over a stream, and a stream over a ready question.
     pub(super) fn look_up(&self, name: &Ident) -> SqlResult<Relation> {
-        let is_named = |known: &str| known.eq_ignore_ascii_case(&name.value);
-        let definition = self
-            .definitions
-            .iter()
-            .rfind(|definition| is_named(&definition.name));
-        let mut relation = if let Some(definition) = definition {
+        let mut relation = if let Some(definition) = self.definition_named(&name.value) {
             definition.relation.clone()
         } else if let Some(stream) = self.catalog.find(&name.value) {
             scan(stream)
-        } else if let Some(question) = self
-            .catalog
-            .questions()
-            .iter()
-            .find(|question| is_named(question.name))
-        {
+        } else if let Some(question) = self.question_named(&name.value) {
             // Its mistakes have their places in its own text.
             self.plan_question(question).map_err(|diagnostic| {
                 let message = format!(
@@ -126,6 +116,21 @@ impl<'a> Planner<'a> {
         };
         relation.scope.set_table(&name.value);
         Ok(relation)
+    }
+
+    fn definition_named(&self, name: &str) -> Option<&Rc<Definition>> {
+        let mut definitions = self.definitions.iter();
+        definitions.rfind(|definition| definition.name.eq_ignore_ascii_case(name))
+    }
+
+    fn question_named(&self, name: &str) -> Option<&Question> {
+        let mut questions = self.catalog.questions().iter();
+        questions.find(|question| question.name.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether a name in FROM stands for a ready question.
+    pub(super) fn is_question(&self, name: &str) -> bool {
+        self.definition_named(name).is_none() && self.question_named(name).is_some()
     }
 
     /// A ready question sees none of the script's names.

@@ -60,11 +60,7 @@ impl Planner<'_> {
             && let [from] = &select.from[..]
             && let ast::TableFactor::Table { name, .. } = &from.relation
         {
-            let is_named = |known: &str| known.eq_ignore_ascii_case(&name.to_string());
-            let mut definitions = self.definitions.iter();
-            let mut questions = self.catalog.questions().iter();
-            !definitions.any(|definition| is_named(&definition.name))
-                && questions.any(|question| is_named(question.name))
+            self.is_question(&name.to_string())
         } else {
             false
         }
